@@ -1,0 +1,36 @@
+"""Ways to reach a reviewer. Each backend is one module that has the functions of `Backend`."""
+
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, cast
+
+from demur.records.calls import Answer, Failure, Request
+from demur.records.policy import Reviewer
+
+
+@dataclass(frozen=True)
+class Call:
+    reviewer: Reviewer
+    request: Request
+    prompt: str
+    snapshot: Path
+    """This call's own copy of the tree."""
+    scratch: Path
+    """An empty folder beside it."""
+    timeout: float
+
+
+class Backend(Protocol):
+    def ask(self, call: Call) -> Answer | Failure:
+        """Make one attempt. Retries belong to the caller, who records them."""
+
+    def diagnose(self, reviewer: Reviewer) -> Failure | None:
+        """Why this reviewer cannot answer, found without spending anything."""
+
+    def is_metered(self, reviewer: Reviewer) -> bool:
+        """Whether calls are paid for one by one, and so count towards the cost cap."""
+
+
+def backend_of(reviewer: Reviewer) -> Backend:
+    return cast(Backend, importlib.import_module(f"demur.backends.{reviewer.backend}"))

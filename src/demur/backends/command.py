@@ -1,0 +1,34 @@
+"""Any program can be a reviewer: the prompt on its standard input, the report on its standard output."""
+
+import os
+import shutil
+
+import msgspec
+
+from demur.backends import Call
+from demur.execution.process import run_process
+from demur.records.calls import Answer, Failure
+from demur.records.policy import Reviewer
+
+
+def ask(call: Call) -> Answer | Failure:
+    request = call.scratch / "request.json"
+    request.write_bytes(msgspec.json.encode(call.request))
+    env = {**os.environ, "DEMUR_REQUEST": str(request), "PWD": str(call.snapshot)}
+    done = run_process(call.reviewer.command, cwd=call.snapshot, env=env, timeout=call.timeout, stdin=call.prompt)
+    if done.timed_out:
+        return Failure("timeout", f"no answer within {call.timeout:.0f} s", "Raise `review.timeout`.", done.stderr)
+    if done.exit_code != 0:
+        cause = "its output passed the limit" if done.flooded else f"it exited with {done.exit_code}"
+        return Failure("crash", cause, "Mend the reviewer's command.", done.stderr or done.stdout)
+    return Answer(done.stdout)
+
+
+def diagnose(reviewer: Reviewer) -> Failure | None:
+    if shutil.which(reviewer.command[0]):
+        return None
+    return Failure("missing", f"{reviewer.command[0]} is not a program", "Install it, or correct `command`.")
+
+
+def is_metered(reviewer: Reviewer) -> bool:
+    return False

@@ -1,0 +1,144 @@
+"""A repository, read the same way whatever the user's configuration and environment say."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from demur.errors import UsageError
+from demur.records.pin import REGULAR, SUBMODULE, Tree
+
+# These say how to reach git, its remotes and `safe.directory`. The rest can point git at another repository or index.
+_INHERITED = ("GIT_EXEC_PATH", "GIT_SSH", "GIT_SSL", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_GLOBAL")
+_SETTINGS = {
+    "core.fsmonitor": "false",
+    "core.hooksPath": os.devnull,  # writing even a private index fires a hook
+    "core.splitIndex": "false",  # a split index leaves shared files in the user's .git
+    "core.safecrlf": "false",
+    "diff.suppressBlankEmpty": "false",
+}
+
+
+class Entry(NamedTuple):
+    mode: str
+    blob: str
+
+
+def decode(data: bytes) -> str:
+    return data.decode("utf-8-sig", "backslashreplace")
+
+
+def _git(cwd: Path, *args: str, index: Path | None = None) -> "subprocess.Popen[bytes]":
+    env = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key.startswith(_INHERITED)}
+    env |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_TERMINAL_PROMPT": "0"}
+    if index:
+        env["GIT_INDEX_FILE"] = str(index)
+    settings = [word for key, value in _SETTINGS.items() for word in ("-c", f"{key}={value}")]
+    pipe = subprocess.PIPE
+    try:
+        return subprocess.Popen(["git", "-C", cwd, *settings, *args], env=env, stdin=pipe, stdout=pipe, stderr=pipe)
+    except FileNotFoundError:
+        raise UsageError("git is not installed.", "Install git and put it on PATH.") from None
+
+
+class Repository:
+    def __init__(self, folder: Path) -> None:
+        query = _git(folder, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
+        found, complaint = query.communicate()
+        if query.returncode:
+            cause = f"{folder} is not in a git working tree ({decode(complaint).strip().removeprefix('fatal: ')})."
+            raise UsageError(cause, "Run demur inside a repository, or point it at one with `demur -C DIR`.")
+        self.root, self.git_dir, self.common_dir = map(Path, os.fsdecode(found).splitlines())
+        self._entries: dict[str, dict[str, Entry]] = {}
+        self._reader = _git(self.root, "cat-file", "--batch")
+        self._reading = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._reader.kill()
+        self._reader.communicate()
+
+    def run(self, *args: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
+        process = _git(self.root, *args, index=index)
+        output, complaint = process.communicate(stdin)
+        if process.returncode:
+            cause = f"`git {args[0]}` failed: {decode(complaint).strip()}"
+            raise UsageError(cause, "Mend what git reports, and run the same command again.")
+        return output
+
+    def ask(self, *args: str) -> str | None:
+        """The answer to a question that git may decline."""
+        process = _git(self.root, *args)
+        output, _ = process.communicate()
+        return None if process.returncode else decode(output).strip()
+
+    def commit(self, revision: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+
+    @contextmanager
+    def private_index(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix="demur-index-") as folder:
+            yield Path(folder, "index")
+
+    def working_tree(self) -> str:
+        """The tree that `git add -A` would give."""
+        with self.private_index() as index:
+            if (self.git_dir / "index").exists():
+                # With its time kept, so that git still looks again at files written in the same instant as it.
+                shutil.copy2(self.git_dir / "index", index)
+            self.run("add", "--all", index=index)
+            return decode(self.run("write-tree", index=index)).strip()
+
+    def ignored(self) -> list[str]:
+        """Ignored paths of the working tree. A folder that is ignored whole is one entry, ending in a slash."""
+        listing = self.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        return os.fsdecode(listing).split("\0")[:-1]
+
+    def entries(self, tree: str) -> dict[str, Entry]:
+        if tree not in self._entries:
+            rows = (row.partition("\t") for row in decode(self.run("ls-tree", "-r", "-z", tree)).split("\0")[:-1])
+            self._entries[tree] = {path: Entry(meta[:6], meta.rpartition(" ")[2]) for meta, _, path in rows}
+        return self._entries[tree]
+
+    def modes(self, tree: Tree) -> dict[str, str]:
+        """Every path of a tree after its edits, with its mode."""
+        modes = {path: entry.mode for path, entry in self.entries(tree.hash).items()}
+        for edit in tree.edits:
+            if edit.content is None:
+                modes.pop(edit.path, None)
+            else:
+                modes[edit.path] = edit.mode or modes.get(edit.path, REGULAR)
+        return modes
+
+    def blob(self, name: str) -> bytes | None:
+        """A blob as stored. Unlike a checkout or an archive, this obeys no attribute."""
+        ask, answer = self._reader.stdin, self._reader.stdout
+        assert ask and answer
+        with self._reading:
+            ask.write(f"{name}\n".encode())
+            ask.flush()
+            header = answer.readline().split()
+            if not header[-1].isdigit():
+                return None
+            content = answer.read(int(header[-1]) + 1)[:-1]
+        return content if header[1] == b"blob" else None
+
+    def read(self, tree: Tree, path: str) -> bytes | None:
+        for edit in reversed(tree.edits):
+            if edit.path == path:
+                return edit.content
+        if path.isprintable() and "\\" not in path and not path.startswith(("./", "../")):
+            return self.blob(f"{tree.hash}:{path}")
+        entry = self.entries(tree.hash).get(path)
+        return self.blob(entry.blob) if entry and entry.mode != SUBMODULE else None
+
+    def text(self, tree: Tree, path: str) -> str | None:
+        content = self.read(tree, path)
+        return None if content is None else decode(content)

@@ -1,0 +1,88 @@
+"""Pin a change: settle what its base and head are, once."""
+
+import shlex
+from dataclasses import dataclass
+
+from demur.change.diff import changed_files, without_positions
+from demur.change.git import Repository, decode
+from demur.errors import UsageError
+from demur.records import digest
+from demur.records.pin import ChangedFile, Pin, Tree
+
+_DEFAULT_BRANCHES = ("origin/HEAD", "main", "master", "origin/main", "origin/master")
+
+
+@dataclass(frozen=True)
+class Change:
+    repository: Repository
+    pin: Pin
+    files: tuple[ChangedFile, ...]
+    diffs: dict[str, str]
+    """The hunks of every changed text file, by path."""
+    revision: str | None
+    """The head as the user named it; None for the working tree."""
+
+    @property
+    def base(self) -> Tree:
+        return Tree(self.pin.base)
+
+    @property
+    def head(self) -> Tree:
+        return Tree(self.pin.tree)
+
+    def has_moved(self) -> bool:
+        return tree_of(self.repository, self.revision) != self.pin.tree
+
+    def trailers(self) -> str:
+        """The names that the change's commits give as their authors and helpers."""
+        names = "--format=%an <%ae>%n%(trailers:key=Co-authored-by,key=Assisted-by,key=Generated-by,valueonly)"
+        return self.repository.ask("rev-list", names, f"{self.pin.base}..{self.pin.head}") or ""
+
+
+def pin_change(repository: Repository, base: str | None = None, head: str | None = None) -> Change:
+    base_commit, head_commit = resolve(repository, base, head)
+    if head is None and ((repository.git_dir / "MERGE_HEAD").exists() or repository.run("ls-files", "--unmerged")):
+        remedy = "Resolve and commit it, abort it, or review a commit with `--head HEAD`."
+        raise UsageError("A merge is in progress in the working tree.", remedy)
+    tree = tree_of(repository, head and head_commit)
+    files, diffs = changed_files(repository, base_commit, tree)
+    patch = [
+        (file.old_path, file.path, file.mode, without_positions(diffs[file.path]) if file.path in diffs else file.blob)
+        for file in files
+    ]
+    pin = Pin(str(repository.root), base_commit, head_commit, tree, digest(patch))
+    return Change(repository, pin, tuple(files), diffs, head)
+
+
+def tree_of(repository: Repository, revision: str | None) -> str:
+    if revision is None:
+        return repository.working_tree()
+    return decode(repository.run("rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}")).strip()
+
+
+def default_branch(repository: Repository) -> str | None:
+    return next((name for name in _DEFAULT_BRANCHES if repository.commit(name)), None)
+
+
+def resolve(repository: Repository, base: str | None, head: str | None) -> tuple[str, str]:
+    """The merge base and the head commit."""
+    head_commit = repository.commit(head or "HEAD")
+    if not head_commit and not repository.commit("HEAD"):
+        remedy = 'Commit a starting point first: `git commit --allow-empty -m "Start"`.'
+        raise UsageError("The repository has no commits, so a change has no base.", remedy)
+    target = base or default_branch(repository)
+    target_commit = target and repository.commit(target)
+    merge_base = head_commit and target_commit and repository.ask("merge-base", target_commit, head_commit)
+    if head_commit and merge_base:
+        return merge_base, head_commit
+
+    if head_commit and repository.ask("rev-parse", "--is-shallow-repository") == "true":
+        fetch = "git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'"
+        cause = f"This clone is shallow and has no merge base with {target or 'the default branch'}."
+        raise UsageError(cause, f"Fetch its history: `{fetch}`.")
+    if not target:
+        raise UsageError("There is no origin/HEAD, main or master to compare with.", "Name the base: `--base REV`.")
+    if not head_commit or not target_commit:
+        unknown = shlex.quote(target if head_commit else head or "HEAD")
+        raise UsageError(f"{unknown} is not a commit in this repository.", "Check its spelling, or `git fetch` it.")
+    raise UsageError(f"{target} shares no history with the change.", "Name the branch that it grew from: `--base REV`.")

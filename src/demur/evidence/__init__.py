@@ -1,0 +1,1 @@
+"""Runs that demur makes itself, and what they show."""

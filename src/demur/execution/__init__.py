@@ -1,0 +1,1 @@
+"""Processes, sandboxes, and the running of jobs."""

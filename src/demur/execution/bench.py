@@ -1,0 +1,54 @@
+"""Everything that a stage works with."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from demur.change.pin import Change
+from demur.execution.process import stop_everything
+from demur.execution.progress import Progress
+from demur.execution.runner import Runner
+from demur.kernel.masking import Mask
+from demur.records.policy import Policy
+from demur.store.cache import Cache
+
+
+@dataclass(frozen=True)
+class Bench:
+    change: Change
+    policy: Policy
+    runner: Runner
+    cache: Cache
+    scratch: Path
+    """A folder outside the repository that is removed when the command ends."""
+    mask: Mask
+    progress: Progress
+
+
+@contextmanager
+def open_bench(change: Change, policy: Policy, state: Path, progress: Progress) -> Iterator[Bench]:
+    _sweep()
+    mask = Mask(os.environ)
+    with tempfile.TemporaryDirectory(prefix=f"demur-scratch-{os.getpid()}-", ignore_cleanup_errors=True) as folder:
+        scratch = Path(folder).resolve()
+        runner = Runner(change.repository, policy, state, scratch, mask, progress)
+        try:
+            yield Bench(change, policy, runner, Cache(state), scratch, mask, progress)
+        except KeyboardInterrupt:
+            stop_everything()
+            raise
+
+
+def _sweep() -> None:
+    """Remove the snapshots of runs that were killed."""
+    for folder in Path(tempfile.gettempdir()).glob("demur-scratch-*-*"):
+        try:
+            os.kill(int(folder.name.split("-")[2]), 0)
+        except ProcessLookupError:
+            shutil.rmtree(folder, ignore_errors=True)
+        except (PermissionError, ValueError):
+            continue

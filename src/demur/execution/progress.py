@@ -1,0 +1,16 @@
+"""How stages tell a person what is going on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Progress:
+    """Says nothing. The command line has ones that do; they are called from several threads."""
+
+    def say(self, line: str) -> None:
+        pass
+
+    @contextmanager
+    def step(self, label: str) -> Iterator[None]:
+        self.say(label)
+        yield

@@ -1,0 +1,1 @@
+"""Pure functions: every judgement that demur makes itself."""

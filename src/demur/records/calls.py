@@ -1,0 +1,61 @@
+"""One question to a reviewer, and what it cost."""
+
+from typing import Any, Literal
+
+from msgspec import field
+
+from demur.records import Record
+
+FailureCode = Literal["missing", "login", "quota", "rate_limit", "outage", "timeout", "crash", "malformed", "budget"]
+
+
+class Request(Record, frozen=True):
+    """What a `command` reviewer finds in $DEMUR_REQUEST."""
+
+    role: str
+    seat: str
+    nonce: str = ""
+    pass_number: int = field(default=1, name="pass")
+    lenses: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    candidates: tuple[dict[str, Any], ...] = ()
+    schema: dict[str, Any] = field(default_factory=dict)
+
+
+class Usage(Record, frozen=True):
+    input_tokens: int = 0
+    """Cached ones included."""
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    """US dollars; None when no price is known."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.output_tokens + other.output_tokens,
+            sum(costs) if costs else None,
+        )
+
+
+class Answer(Record, frozen=True):
+    text: str
+    model: str | None = None
+    """The model that answered, where the backend says."""
+    usage: Usage = Usage()
+
+
+class Failure(Record, frozen=True):
+    code: FailureCode
+    message: str
+    """The cause, in one line."""
+    remedy: str = ""
+    excerpt: str = ""
+    retry_after: float | None = None
+    usage: Usage = Usage()
+
+    @property
+    def transient(self) -> bool:
+        return self.code in ("rate_limit", "outage")

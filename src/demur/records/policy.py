@@ -1,0 +1,73 @@
+"""The shape of `demur.toml`."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from demur.records import Record, Tier
+
+Seconds = Annotated[float, Meta(gt=0)]
+Count = Annotated[int, Meta(gt=0)]
+ModelSize = Literal["strong", "mid", "small"]
+
+
+class Table(Record, frozen=True, forbid_unknown_fields=True):
+    """A table of the policy, in which a misspelt key is an error."""
+
+
+class Tests(Table, frozen=True):
+    command: str | None = None
+    setup: str | None = None
+    carry: tuple[str, ...] = ()
+    timeout: Seconds = 900
+
+
+class Check(Table, frozen=True):
+    name: str
+    command: str
+    cwd: str = "."
+    paths: tuple[str, ...] = ()
+
+
+class Sandbox(Table, frozen=True):
+    kind: Literal["auto", "bubblewrap", "sandbox-exec", "wrapper", "none"] = "auto"
+    read: tuple[str, ...] = ()
+    network: bool = False
+    env: tuple[str, ...] = ()
+    wrapper: tuple[str, ...] = ()
+    memory_mb: Count = 8192
+
+
+class Reviewer(Table, frozen=True):
+    backend: Literal["claude", "codex", "api", "command"]
+    model: str | None = None
+    effort: str | None = None
+    size: ModelSize | None = None
+    family: str | None = None
+    command: tuple[str, ...] = ()
+    base_url: str | None = None
+    api_key_env: str | None = None
+
+
+class Review(Table, frozen=True):
+    author: str | None = None
+    small: Literal["if-available", "always", "never"] = "if-available"
+    same_family: bool = False
+    sign_off: tuple[Tier, ...] = ("L",)
+    timeout: Seconds = 900
+    max_cost: dict[Tier, float] = field(default_factory=lambda: {"S": 1.0, "M": 5.0, "L": 20.0})
+    max_calls: dict[Tier, int] = field(default_factory=lambda: {"S": 30, "M": 80, "L": 300})
+    leave_out: tuple[str, ...] = ()
+
+
+class Probe(Table, frozen=True):
+    seconds: Annotated[float, Meta(ge=0)] = 0
+
+
+class Policy(Table, frozen=True):
+    tests: Tests = Tests()
+    checks: tuple[Check, ...] = ()
+    review: Review = field(default_factory=Review)
+    probe: Probe = Probe()
+    sandbox: Sandbox = Sandbox()
+    reviewers: dict[str, Reviewer] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Case folders, their event logs, and the job cache."""
