@@ -1,0 +1,200 @@
+"""Which lineage a model belongs to, and what it costs. The facts are in models.toml."""
+
+import os
+import re
+from functools import cache
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+import msgspec
+
+from demur.errors import UsageError
+from demur.records import Record
+from demur.records.calls import Usage
+from demur.records.policy import ModelSize, Reviewer
+
+_NEVER = "(?!)"
+_SIGNATURE = re.compile(r"([^<>:\n]*)<([^<>\n]*)>")
+# What an agent's name may hold beside its lineage. Any other word, such as a surname, makes it a person's.
+_AGENT_WORDS = re.compile(r"code|coder|cli|agent|assist|assistant|ai|bot|labs|connector|pro|flash|context|v?\d.*")
+
+
+class Vendor(Record, frozen=True):
+    host: str
+    keys: tuple[str, ...]
+    defaults: dict[ModelSize, str]
+    cli: Literal["claude", "codex"] | None = None
+
+
+class Family(Record, frozen=True):
+    models: str
+    words: str = _NEVER
+    addresses: str = _NEVER
+
+
+class Catalogue(Record, frozen=True):
+    sizes: dict[ModelSize, str]
+    aliases: dict[str, str]
+    effort: dict[ModelSize, str]
+    vendors: dict[str, Vendor]
+    families: dict[str, Family]
+
+
+@cache
+def catalogue() -> Catalogue:
+    return msgspec.toml.decode(Path(__file__).with_suffix(".toml").read_bytes(), type=Catalogue)
+
+
+def family_of(name: str) -> str | None:
+    """The lineage of a model, whoever serves it, or of a vendor's or an agent's name."""
+    name = name.strip().lower()
+    families = catalogue().families
+    if name in families:
+        return name
+    lineages = {family: facts.models for family, facts in families.items()}
+    vendors = {family: facts.words for family, facts in families.items()}
+    model = name.rpartition("/")[2]
+    return _first_named(lineages, model) or _first_named(lineages, name) or _first_named(vendors, model)
+
+
+def families_in(text: str) -> set[str]:
+    """The families of the agents among signatures such as `Claude <noreply@anthropic.com>`."""
+    signatures = (match for line in text.lower().splitlines() for match in _SIGNATURE.findall(line[:300]))
+    return {family for name, address in signatures if (family := _agent_family(name, address.strip()))}
+
+
+def _agent_family(name: str, address: str) -> str | None:
+    for family, facts in catalogue().families.items():
+        if re.fullmatch(facts.addresses, address):
+            return family
+    name, _, remark = name.partition("(")
+    if named := family_of(remark):  # aider (gpt-5)
+        return named
+    words = re.findall(r"[^\W_]+", name)
+    is_automatic = "[bot]" in name or re.match(r"no-?reply@", address)
+    is_product = len(words) > 1 and all(family_of(word) or _AGENT_WORDS.fullmatch(word) for word in words)
+    return family_of(name) if is_automatic or is_product else None
+
+
+def _first_named(patterns: dict[str, str], name: str) -> str | None:
+    found = [(match.start(), key) for key, pattern in patterns.items() if (match := _find_word(pattern, name))]
+    return min(found)[1] if found else None
+
+
+def _find_word(pattern: str, name: str) -> re.Match[str] | None:
+    return re.search(rf"(?<![a-z])(?:{pattern})(?![a-z])", name)
+
+
+def resolve(reviewer: Reviewer) -> Reviewer:
+    """The same reviewer with its exact model, family, size and thinking level filled in."""
+    _check(reviewer)
+    model = _exact_model(reviewer)
+    family = _family(reviewer, model)
+    size = reviewer.size or _size_of(model or "")
+    effort = reviewer.effort
+    if not effort and reviewer.backend != "command" and not reviewer.base_url:
+        effort = catalogue().effort.get(size)
+    resolved = msgspec.structs.replace(reviewer, model=model, family=family, size=size, effort=effort)
+    if reviewer.backend == "api" and not reviewer.base_url and family not in catalogue().vendors:
+        raise UsageError(f"demur does not know who serves {model}.", "Set `base_url` to an OpenAI-compatible server.")
+    return resolved
+
+
+def _check(reviewer: Reviewer) -> None:
+    if reviewer.backend == "command" and not any(reviewer.command[:1]):
+        raise UsageError("A `command` reviewer has no command.", 'Set one, as in command = ["python3", "review.py"].')
+    if not reviewer.model and (reviewer.backend == "api" or (reviewer.base_url and reviewer.backend != "command")):
+        raise UsageError(f"A reviewer with the backend `{reviewer.backend}` has no model.", "Set its `model`.")
+    if reviewer.base_url and not _host(reviewer.base_url):
+        raise UsageError("A reviewer's `base_url` is not a web address.", "Write it like http://localhost:11434/v1.")
+    if reviewer.api_key_env and not reviewer.api_key_env.isidentifier():
+        raise UsageError("A reviewer's `api_key_env` is not a variable's name.", "Give the name, never the key itself.")
+
+
+def _exact_model(reviewer: Reviewer) -> str | None:
+    if reviewer.model:
+        return reviewer.model if reviewer.base_url else catalogue().aliases.get(reviewer.model.lower(), reviewer.model)
+    vendor = vendor_of(reviewer)
+    return vendor.defaults[reviewer.size or "strong"] if vendor and vendor.cli == reviewer.backend else None
+
+
+def _family(reviewer: Reviewer, model: str | None) -> str:
+    if stated := (reviewer.family or "").strip().lower():
+        return family_of(stated) or stated
+    if family := family_of(model or ""):
+        return family
+    raise UsageError(
+        f"demur cannot tell the family of the reviewer {model or reviewer.command[0]}.",
+        'Set its `family` to the model\'s lineage, as in family = "qwen".',
+    )
+
+
+def _size_of(model: str) -> ModelSize:
+    # In a name like 235b-a22b the second number counts only the active parameters, and a word bound skips it.
+    return next((size for size, pattern in catalogue().sizes.items() if _find_word(pattern, model.lower())), "strong")
+
+
+def vendor_of(reviewer: Reviewer) -> Vendor | None:
+    """The vendor whose own service this reviewer calls; None for any other server."""
+    vendors = catalogue().vendors
+    if reviewer.base_url:
+        secure = reviewer.base_url.startswith("https://")
+        return next((each for each in vendors.values() if secure and each.host == _host(reviewer.base_url)), None)
+    own = next((each for each in vendors.values() if each.cli == reviewer.backend), None)
+    return own or vendors.get(reviewer.family or "")
+
+
+def key_variables(reviewer: Reviewer) -> tuple[str, ...]:
+    """Where its key may come from. A vendor's key goes to another server only when the policy names it."""
+    if reviewer.api_key_env:
+        return (reviewer.api_key_env,)
+    vendor = vendor_of(reviewer)
+    return vendor.keys if vendor else ()
+
+
+def key_of(reviewer: Reviewer) -> str | None:
+    return next((key for name in key_variables(reviewer) if (key := os.environ.get(name, "").strip())), None)
+
+
+def is_loopback(url: str | None) -> bool:
+    host = _host(url or "")
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _host(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        return parts.hostname or "" if parts.scheme in ("http", "https") and parts.port != 0 else ""
+    except ValueError:
+        return ""
+
+
+def estimate(reviewer: Reviewer, prompt_characters: int) -> float | None:
+    """Dollars for a typical call: the prompt, some files read over a few cached turns, thinking and a report."""
+    fresh = prompt_characters // 4 + 15_000
+    cached = 3 * fresh
+    return priced(reviewer.model, fresh + cached, cached, 0, 6_000, requests=4).cost
+
+
+def priced(model: str | None, inputs: int, cached: int, written: int, outputs: int, requests: int = 1) -> Usage:
+    """Usage at the list price. `inputs` includes the tokens read from the cache and those written to it."""
+    from genai_prices import Usage as Tokens
+    from genai_prices import calc_price
+
+    # A long request costs more for each token, so a total over several is priced as that many average ones.
+    average = Tokens(
+        input_tokens=inputs // requests,
+        cache_read_tokens=cached // requests,
+        cache_write_tokens=written // requests,
+        output_tokens=outputs // requests,
+    )
+    try:
+        cost = float(calc_price(average, (model or "").rpartition("/")[2]).total_price) * requests
+    except (LookupError, ValueError):
+        cost = None
+    return Usage(inputs, cached, outputs, cost)
