@@ -1,0 +1,130 @@
+"""Who a test is: an id that is the same on every tree, and the file that it stands in."""
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from demur.change.git import Repository
+from demur.kernel.paths import extension_of, kind_of
+from demur.records.pin import Tree
+from demur.records.runs import TestCase
+
+SCRIPTS = ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts")
+
+_DECLARATIONS = {
+    ("go",): r"(?m)^func (?P<name>\w+)\(",
+    ("rs",): r"\bfn (?P<name>\w+)",
+    SCRIPTS: r"""(?:\b(?:test|it|describe|suite)(?:\.\w+)*)\(\s*(['"`])(?P<name>(?:\\.|(?!\1)[^\\\n])*)\1""",
+}
+
+
+class Locator:
+    """Finds the files of a tree from the ways in which runners speak of them."""
+
+    def __init__(self, repository: Repository, tree: Tree, cwd: str) -> None:
+        self._repository, self._tree = repository, tree
+        self.cwd = posixpath.normpath(cwd)
+        self._declared: dict[str, set[str]] = {}
+        self._modules: dict[str, tuple[str | None, list[str]]] = {}
+
+    @cached_property
+    def paths(self) -> dict[str, str]:
+        return self._repository.modes(self._tree)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in sorted(self.paths, key=lambda path: (not is_within(path, self.cwd), len(path), path)):
+            found[posixpath.basename(path)].append(path)
+        return dict(found)
+
+    def text(self, path: str) -> str:
+        return self._repository.text(self._tree, path) or ""
+
+    def under_cwd(self, path: str) -> str:
+        return posixpath.normpath(posixpath.join(self.cwd, path))
+
+    def named(self, name: str) -> list[str]:
+        """Files with this last part, the nearest first."""
+        return self._by_name.get(name, [])
+
+    def file(self, reported: str) -> str | None:
+        """A path that is absolute, wherever the snapshot stood, or relative to a folder that the runner chose."""
+        reported = reported.removeprefix("file://")
+        namesakes = self.named(posixpath.basename(reported))
+        if reported.startswith("/"):
+            return max((path for path in namesakes if reported.endswith(f"/{path}")), key=len, default=None)
+        if self.under_cwd(reported) in self.paths:
+            return self.under_cwd(reported)
+        return next((path for path in namesakes if f"/{path}".endswith(f"/{reported}")), None)
+
+    def module(self, dotted: str) -> tuple[str | None, list[str]]:
+        """The file of `tests.test_shop.TestTotal` or `com.acme.ShopTest$Inner`, and the classes within it."""
+        if dotted not in self._modules:
+            parts = re.split(r"[.$]", dotted)
+            found = (
+                (path, parts[end:])
+                for end in range(len(parts), 0, -1)
+                for extension in ("py", "java", "kt", "scala", "groovy")
+                if (path := self._dotted_file(parts[:end], extension))
+            )
+            self._modules[dotted] = next(found, (None, parts))
+        return self._modules[dotted]
+
+    def _dotted_file(self, parts: list[str], extension: str) -> str | None:
+        # A folder's own name may hold dots, so compare in the dotted spelling.
+        wanted = ".".join(["", *parts, extension])
+        namesakes = self.named(f"{parts[-1]}.{extension}")
+        return next((path for path in namesakes if f".{path}".replace("/", ".").endswith(wanted)), None)
+
+    def declares(self, path: str) -> set[str]:
+        """The functions or test titles in a file."""
+        if path not in self._declared:
+            pattern = next(pattern for kinds, pattern in _DECLARATIONS.items() if extension_of(path) in kinds)
+            names = (match["name"] for match in re.finditer(pattern, self.text(path)))
+            self._declared[path] = {re.sub(r"\\(.)", r"\1", name) for name in names}
+        return self._declared[path]
+
+    def with_extension(self, *extensions: str) -> list[str]:
+        return sorted(path for path in self.paths if extension_of(path) in extensions and is_within(path, self.cwd))
+
+    @cached_property
+    def titles(self) -> dict[str, list[str]]:
+        """The JavaScript test files in which each title stands."""
+        found = defaultdict(list)
+        for path in self.with_extension(*SCRIPTS):
+            for title in self.declares(path) if kind_of(path) == "test" else ():
+                found[title].append(path)
+        return dict(found)
+
+
+def is_within(path: str, folder: str) -> bool:
+    return folder == "." or path == folder or path.startswith(f"{folder}/")
+
+
+def id_of(*parts: str | None) -> str:
+    return "::".join(filter(None, parts))
+
+
+def unique(cases: Iterable[TestCase]) -> tuple[TestCase, ...]:
+    """Number the second and later tests that share a title."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for case in cases:
+        name = case.id
+        while seen[name]:
+            seen[case.id] += 1
+            name = f"{case.id} #{seen[case.id]}"
+        seen[name] += 1
+        numbered.append(replace(case, id=name))
+    return tuple(numbered)
+
+
+def function_of(case: TestCase) -> str:
+    """The id without parameters or subtests, which all rows of one test function share."""
+    head = re.match(rf"(?s).*?::{re.escape(case.name)}(?=$|[\[(/]| #\d+$)", case.id)
+    return head[0] if head else case.id

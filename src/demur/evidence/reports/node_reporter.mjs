@@ -1,0 +1,28 @@
+// Writes the results of `node --test` as Jest's JSON. Node 20's own JUnit names no file and loses a parent's failure.
+import { inspect } from "node:util";
+
+export default async function* report(events) {
+  const files = {};
+  const titles = [];
+  for await (const { type, data } of events) {
+    if (!data?.file) continue;
+    const file = (files[data.file] ??= { name: data.file, status: "passed", message: "", assertionResults: [] });
+    if (type === "test:stderr") file.message += data.message;
+    if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
+    if (type !== "test:pass" && type !== "test:fail") continue;
+
+    const error = data.details.error;
+    if (data.nesting === 0 && /\.[cm]?[jt]sx?$/.test(data.name) && data.file.endsWith(data.name)) {
+      if (error) file.status = "failed";
+    } else if (error ? error.failureType !== "subtestsFailed" : data.details.type !== "suite") {
+      const cause = error?.cause ?? error;
+      file.assertionResults.push({
+        title: data.name,
+        ancestorTitles: titles.slice(0, data.nesting),
+        status: data.skip || data.todo ? "skipped" : error ? "failed" : "passed",
+        failureMessages: error ? [cause.stack ?? inspect(cause), error.failureType] : [],
+      });
+    }
+  }
+  yield JSON.stringify({ testResults: Object.values(files) });
+}
