@@ -4,7 +4,7 @@ from pathlib import Path
 
 from demur.change.git import Repository
 from demur.kernel.paths import stays_inside
-from demur.records.pin import EXECUTABLE, SUBMODULE, SYMLINK, Tree
+from demur.records.pin import EXECUTABLE, SUBMODULE, SYMLINK, Edit, Tree
 
 
 def materialise(repository: Repository, tree: Tree, folder: Path) -> None:
@@ -33,3 +33,20 @@ def materialise(repository: Repository, tree: Tree, folder: Path) -> None:
             target.write_bytes(content)
             if mode == EXECUTABLE:
                 target.chmod(0o755)
+
+
+def materialise_for_run(repository: Repository, tree: Tree, folder: Path) -> None:
+    """With each submodule at its pinned commit, and without bytecode, which Python can prefer to the source."""
+    bytecode = [path for path in repository.modes(tree) if "__pycache__/" in path and path.endswith(".pyc")]
+    materialise(repository, tree.edited(*(Edit(path, None) for path in bytecode)), folder)
+    for path, commit in checked_out_submodules(repository, tree).items():
+        with Repository(repository.root / path) as submodule:
+            if not submodule.commit(commit):
+                raise OSError(f"the submodule {path} lacks commit {commit[:12]}; run `git submodule update`")
+            materialise_for_run(submodule, Tree(commit), folder / path)
+
+
+def checked_out_submodules(repository: Repository, tree: Tree) -> dict[str, str]:
+    entries = repository.entries(tree.hash)
+    paths = (path for path, mode in repository.modes(tree).items() if mode == SUBMODULE and path in entries)
+    return {path: entries[path].blob for path in paths if (repository.root / path / ".git").exists()}

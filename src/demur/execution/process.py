@@ -4,10 +4,12 @@ import os
 import selectors
 import signal
 import subprocess
+import sys
 import tempfile
+import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +29,7 @@ class Finished:
     seconds: float
     timed_out: bool
     flooded: bool
+    out_of_memory: bool = False
 
 
 def run_process(
@@ -37,6 +40,7 @@ def run_process(
     timeout: float,
     stdin: str = "",
     merge_output: bool = False,
+    max_memory: int | None = None,
 ) -> Finished:
     """Raises OSError when the program cannot be started."""
     started = time.monotonic()
@@ -52,19 +56,22 @@ def run_process(
     quiet = subprocess.DEVNULL
     with subprocess.Popen(watch, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True) as watchdog:
         try:
-            out, err = _read(process, started + timeout)
-            flooded = len(out) + len(err) > MAX_OUTPUT_BYTES
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(0 if flooded else max(0, started + timeout - time.monotonic()))
-            exit_code = None if flooded else process.poll()
+            with _memory_limit(process.pid, max_memory) as out_of_memory:
+                out, err = _read(process, started + timeout)
+                flooded = len(out) + len(err) > MAX_OUTPUT_BYTES
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0 if flooded else max(0, started + timeout - time.monotonic()))
+            stopped = flooded or out_of_memory.is_set()
+            exit_code = None if stopped else process.poll()
         finally:
             with process:
                 _kill(process.pid)
             watchdog.kill()
             _live_groups.discard(process.pid)
-    timed_out = exit_code is None and not flooded
+    timed_out = exit_code is None and not stopped
     seconds = time.monotonic() - started
-    return Finished(exit_code, out.decode(errors="replace"), err.decode(errors="replace"), seconds, timed_out, flooded)
+    stdout, complaint = out.decode(errors="replace"), err.decode(errors="replace")
+    return Finished(exit_code, stdout, complaint, seconds, timed_out, flooded, out_of_memory.is_set())
 
 
 def stop_everything() -> None:
@@ -75,6 +82,47 @@ def stop_everything() -> None:
 def _kill(group: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(group, signal.SIGKILL)
+
+
+@contextmanager
+def _memory_limit(leader: int, limit: int | None) -> Iterator[threading.Event]:
+    """Watches what is resident. An rlimit counts address space, of which Node, Go and the JVM reserve far more."""
+    over, exceeded = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        while limit and not over.wait(0.2):
+            if _resident(leader) > limit:
+                exceeded.set()
+                _kill(leader)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield exceeded
+    finally:
+        over.set()
+
+
+def _resident(leader: int) -> int:
+    """Bytes of memory that a process and its descendants hold."""
+    table = list(_process_table())
+    family, newest = set(), {leader}
+    while newest:
+        family |= newest
+        newest = {pid for pid, parent, _ in table if parent in newest} - family
+    return sum(size for pid, _, size in table if pid in family)
+
+
+def _process_table() -> Iterator[tuple[int, int, int]]:
+    if sys.platform == "darwin":
+        for row in subprocess.check_output(["/bin/ps", "-Ao", "pid=,ppid=,rss="]).splitlines():
+            pid, parent, kilobytes = map(int, row.split())
+            yield pid, parent, kilobytes * 1024
+        return
+    for folder in Path("/proc").iterdir():
+        if folder.name.isdigit():
+            with suppress(OSError, IndexError):
+                fields = (folder / "stat").read_bytes().rpartition(b")")[2].split()
+                yield int(folder.name), int(fields[1]), int(fields[21]) * os.sysconf("SC_PAGE_SIZE")
 
 
 def _read(process: "subprocess.Popen[bytes]", deadline: float) -> tuple[bytearray, bytearray]:

@@ -2,59 +2,152 @@
 
 import os
 import tempfile
+import threading
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 
 from demur.change.git import Repository
-from demur.change.snapshot import materialise
-from demur.execution.process import run_process
+from demur.change.snapshot import checked_out_submodules, materialise_for_run
+from demur.execution.command import execute, remove
+from demur.execution.dependencies import Installed, carried_files, carry, stamps
+from demur.execution.environment import activate, furnish, grant, granted_paths, link_stores, passed_through
 from demur.execution.progress import Progress
+from demur.execution.sandboxes import Cell, choose_sandbox
+from demur.execution.setups import Setups, setup_key
+from demur.execution.toolchains import Toolchains, find_toolchains
 from demur.kernel.masking import Mask
+from demur.records import digest
+from demur.records.pin import Tree
 from demur.records.policy import Policy
-from demur.records.runs import JUNIT, Run, RunJob
+from demur.records.runs import Run, RunJob
+from demur.store.cache import Cache
+
+_REFUSAL = (
+    "code written by a reviewer runs only in a sandbox, and none works here; "
+    'see `demur doctor`, or allow it with `sandbox.kind = "none"`'
+)
 
 
 class Runner:
+    """May be called from several threads. It looks at nothing until it is first used."""
+
     def __init__(
         self, repository: Repository, policy: Policy, state: Path, scratch: Path, mask: Mask, progress: Progress
     ) -> None:
-        self._repository, self._policy, self._scratch = repository, policy, scratch
-        self._mask, self._progress = mask, progress
+        self._repository, self._root = repository, repository.root
+        self._tests, self._settings = policy.tests, policy.sandbox
+        self._scratch, self._mask, self._progress = scratch, mask, progress
+        self._cache, self._setups = Cache(state), Setups(state)
+        self._slots = threading.Semaphore(max(2, os.cpu_count() or 0))
+        self._turns: dict[str, threading.Lock] = {}
+        self._runs: dict[str, Run] = {}
 
-    @property
+    @cached_property
     def sandbox(self) -> str:
-        """The kind in use: bubblewrap, sandbox-exec, wrapper or none."""
-        return "bubblewrap"
+        """The kind in use: bubblewrap, sandbox-exec, wrapper or none. Raises UsageError if the chosen one is broken."""
+        return choose_sandbox(self._settings)
 
     def run(self, job: RunJob, label: str, keep: Callable[[Run], bool] = lambda run: True) -> Run:
-        with self._progress.step(label), tempfile.TemporaryDirectory(dir=self._scratch) as name:
-            try:
-                return self._mask.record(self._execute(job, Path(name)))
-            except OSError as error:
-                return Run(None, problem=f"it could not start: {error}")
+        """Whatever the job does wrong is the run's `problem`. A completed run is cached if `keep` says so."""
+        if job.untrusted and self.sandbox == "none" and self._settings.kind != "none":
+            return Run(None, problem=_REFUSAL)
+        try:
+            key = self._key(job)
+            with self._turns.setdefault(key, threading.Lock()):
+                if known := self._runs.get(key) or self._cache.get(key, Run):
+                    return self._mask.record(known)
+                run = self._runs[key] = self._run_afresh(job, label)
+        except (OSError, ValueError, NotImplementedError) as error:
+            return Run(None, problem=self._mask.text(f"it could not be run: {error}"))
+        if not run.problem and not run.timed_out and keep(run):
+            self._cache.put(key, run)
+        return run
 
-    def _execute(self, job: RunJob, folder: Path) -> Run:
-        root, tree, out = self._repository.root, folder / "tree", folder / "out"
-        materialise(self._repository, job.tree, tree)
-        out.mkdir()
-        argv = ["bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
-        argv += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
-        homes = [str(Path.home() / name) for name in (".pyenv", ".rustup", ".cargo/bin")]
-        for path in ("/usr", "/bin", "/lib", "/lib64", "/etc", *homes, *self._policy.sandbox.read):
-            argv += ["--ro-bind-try", path, path]
-        argv += ["--bind", str(tree), str(root), "--bind", str(out), "/tmp/out", "--chdir", str(root / job.cwd)]
-        for path in (str(root / name) for name in (".venv", "node_modules")):
-            argv += ["--ro-bind-try", path, path]
-        env = {"PATH": os.environ["PATH"], "HOME": "/tmp", "LANG": "C.UTF-8", "NO_COLOR": "1"}
-        env["RUSTUP_HOME"] = str(Path.home() / ".rustup")
-        env |= {name: value.replace(JUNIT, "/tmp/out/junit.xml") for name, value in job.env.items()}
-        argv += ["/bin/sh", "-c", job.command.replace(JUNIT, "/tmp/out/junit.xml")]
-        done = run_process(argv, cwd=tree, env=env, timeout=job.timeout, merge_output=True)
-        files = {str(path.relative_to(tree)): path for glob in job.collect for path in (tree / job.cwd).glob(glob)}
-        files[JUNIT] = out / "junit.xml"
-        reports = {
-            key: path.read_text(errors="replace")
-            for key, path in files.items()
-            if path.is_file() and path.resolve() == path
-        }
-        return Run(done.exit_code, done.stdout[-20_000:], done.seconds, done.timed_out, reports=reports)
+    @cached_property
+    def _tools(self) -> Toolchains:
+        return find_toolchains(self._root)
+
+    @cached_property
+    def _carried(self) -> list[str]:
+        return carried_files(self._repository, self._tests.carry)
+
+    @cached_property
+    def _surroundings(self) -> str:
+        granted = [path for path in granted_paths(self._settings, self._root) if path.exists()]
+        granted += [packages for path in granted for packages in path.glob("lib/python*/site-packages")]
+        files = stamps([*granted, *(self._root / name for name in self._carried)])
+        return repr((self.sandbox, self._settings, passed_through(self._settings), self._tools.fingerprint(), files))
+
+    def _key(self, job: RunJob) -> str:
+        packages = self._setup_key(job) if self._tests.setup else self._installed(job, None).fingerprint()
+        submodules = checked_out_submodules(self._repository, job.tree)
+        return digest("run", job, self._surroundings, repr((self._root, packages)), submodules)
+
+    def _setup_key(self, job: RunJob) -> str:
+        programs = [folder.resolve() for folder in self._tools.path]
+        surroundings = repr((self.sandbox, self._settings.wrapper, self._root, programs, self._tools.env))
+        return setup_key(self._repository, _tree_to_install(job), self._tests.setup or "", surroundings)
+
+    def _installed(self, job: RunJob, setup: Path | None) -> Installed:
+        tracked = self._repository.modes(job.tree)
+        if not setup:
+            return Installed.find(self._root, self._root, tracked)
+        origin = self._root if self.sandbox == "bubblewrap" else setup / "tree"
+        return Installed.find(setup / "tree", origin, tracked).without_links()
+
+    def _run_afresh(self, job: RunJob, label: str) -> Run:
+        setup = None
+        if command := self._tests.setup:
+            install = RunJob(_tree_to_install(job), command, self._tests.timeout)
+            result = self._setups.get(self._setup_key(job), lambda folder: self._install(install, folder))
+            if isinstance(result, Run):
+                why = result.problem or ("it timed out" if result.timed_out else f"exit code {result.exit_code}")
+                problem = f"tests.setup failed ({why}): {result.output.strip()[-500:]}"
+                return Run(None, result.output, result.seconds, problem=problem)
+            setup = result
+        with self._slots, self._progress.step(label):
+            folder = Path(tempfile.mkdtemp(prefix="run-", dir=self._scratch)).resolve()
+            try:
+                return self._run_in(folder, job, setup)
+            finally:
+                remove(folder)
+
+    def _run_in(self, folder: Path, job: RunJob, setup: Path | None) -> Run:
+        cell = Cell(self.sandbox, folder, self._root, job.timeout, self._settings.network)
+        materialise_for_run(self._repository, job.tree, cell.snapshot)
+        installed = self._installed(job, setup)
+        installed.place(cell)
+        if not setup and cell.kind != "wrapper":
+            cell.readable += installed.base_pythons()
+        carry(self._root, self._carried, cell)
+        grant(cell, self._settings)
+        env = furnish(cell, self._settings, self._tools)
+        link_stores(cell, self._tools, setup and setup / "home")
+        leading = activate(cell, installed, job.cwd, env)
+        if setup:
+            leading.append(cell.inside("home") / ".local/bin")
+        return execute(cell, job, env, leading, self._settings, self._mask)
+
+    def _install(self, job: RunJob, folder: Path) -> Run:
+        with self._progress.step("Installing dependencies"):
+            cell = Cell(self.sandbox, folder, self._root, job.timeout, network=True)
+            materialise_for_run(self._repository, job.tree, cell.snapshot)
+            env = furnish(cell, self._settings, self._tools)
+            cell.readable += granted_paths(self._settings, self._root)
+            # Installers go to the active environment, which is the user's.
+            env.pop("CONDA_PREFIX", None)
+            if active := env.pop("VIRTUAL_ENV", None):
+                env["PATH"] = ":".join(entry for entry in env["PATH"].split(":") if entry != f"{active}/bin")
+            try:
+                return execute(cell, job, env, [cell.inside("tree") / ".venv/bin"], self._settings, self._mask)
+            finally:
+                for part in ("tmp", "home/.npm", "home/.cache/pip", "home/.cache/uv"):
+                    if (folder / part).resolve() == folder / part:
+                        remove(folder / part)
+                (folder / "run.sh").unlink(missing_ok=True)  # it holds the values of sandbox.env
+
+
+def _tree_to_install(job: RunJob) -> Tree:
+    """A set-up has the network, so a reviewer's edits never reach it."""
+    return Tree(job.tree.hash) if job.untrusted else job.tree

@@ -1,0 +1,96 @@
+"""Run one command in a furnished cell, and read what it left behind as the untrusted thing that it is."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from demur.execution.process import MAX_OUTPUT_BYTES, run_process
+from demur.execution.sandboxes import Cell
+from demur.kernel.masking import Mask
+from demur.kernel.paths import stays_inside
+from demur.records.policy import Sandbox
+from demur.records.runs import JUNIT, Run, RunJob
+
+MAX_OUTPUT_CHARACTERS = 20_000
+MAX_REPORT_BYTES = 64_000_000
+
+_ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))?")
+
+
+def execute(cell: Cell, job: RunJob, env: dict[str, str], leading: list[Path], settings: Sandbox, mask: Mask) -> Run:
+    """Raises OSError or ValueError for a job that cannot be started."""
+    (cell.folder / "run.sh").write_bytes(os.fsencode(_script(cell, job, env, leading)))
+    # A report that came with the tree is not one that the command wrote.
+    stale = {path: path.stat().st_mtime_ns for path in _collected(cell, job).values()}
+    argv, outer = cell.launch(settings)
+    memory = settings.memory_mb * 2**20
+    done = run_process(argv, cwd=cell.folder, env=outer, timeout=job.timeout, merge_output=True, max_memory=memory)
+
+    def cleaned(text: str) -> str:
+        return mask.text(text.replace(str(cell.snapshot), str(cell.root)))
+
+    output = _bounded(cleaned(_ESCAPES.sub("", done.stdout)))
+    files = {name: path for name, path in _collected(cell, job).items() if stale.get(path) != path.stat().st_mtime_ns}
+    if _is_plain_file(junit := cell.folder / "out/junit.xml"):
+        files[JUNIT] = junit
+    if done.flooded:
+        problem = f"it printed more than {MAX_OUTPUT_BYTES // 10**6} MB"
+    elif done.out_of_memory:
+        problem = f"it used more than {settings.memory_mb} MB of memory (sandbox.memory_mb)"
+    elif not done.timed_out and not os.path.lexists(cell.folder / "out/started"):
+        problem = f"it could not start: {output.strip()[-500:]}"
+    elif sum(path.stat().st_size for path in files.values()) > MAX_REPORT_BYTES:
+        problem = f"its reports are larger than {MAX_REPORT_BYTES // 10**6} MB"
+    else:
+        reports = {name: cleaned(path.read_bytes().decode("utf-8-sig", "replace")) for name, path in files.items()}
+        return Run(done.exit_code, output, done.seconds, done.timed_out, reports=reports)
+    return Run(None, output, done.seconds, problem=problem)
+
+
+def remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # Go, for one, leaves read-only folders
+        subprocess.run(["/bin/chmod", "-R", "u+rwx", folder], capture_output=True)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _script(cell: Cell, job: RunJob, env: Mapping[str, str], leading: Iterable[Path]) -> str:
+    cwd = os.path.normpath(job.cwd)
+    if cwd != "." and not stays_inside(cwd):
+        raise ValueError(f"{job.cwd} is outside the repository")
+    junit = str(cell.inside("out") / "junit.xml")
+    env = {**env, **{name: value.replace(JUNIT, junit) for name, value in job.env.items()}}
+    lines = [
+        *(f"export {shlex.quote(f'{name}={value}')}" for name, value in env.items()),
+        f'export PATH={shlex.quote("".join(f"{folder}:" for folder in leading))}"$PATH"',
+        f"cd {shlex.quote(str(cell.inside('tree') / cwd))} || exit",
+        # Without this mark, a sandbox that failed to start would look like a test that failed.
+        f": > {shlex.quote(str(cell.inside('out') / 'started'))}",
+        f"exec /bin/sh -c {shlex.quote(job.command.replace(JUNIT, shlex.quote(junit)))}\n",
+    ]
+    if any("\0" in line for line in lines):
+        raise ValueError("the command holds a NUL character")
+    return "\n".join(lines)
+
+
+def _collected(cell: Cell, job: RunJob) -> dict[str, Path]:
+    folder = Path(os.path.normpath(cell.snapshot / job.cwd))
+    found = sorted(Path(os.path.normpath(path)) for glob in job.collect for path in folder.glob(glob))
+    inside = (path for path in found if path.is_relative_to(cell.snapshot) and _is_plain_file(path))
+    return {os.fsencode(path.relative_to(cell.snapshot)).decode(errors="replace"): path for path in inside}
+
+
+def _is_plain_file(path: Path) -> bool:
+    """Not a FIFO, which would block, and not reached through a link, which could lead to any file of the user's."""
+    return os.path.realpath(path) == str(path) and path.is_file()
+
+
+def _bounded(text: str) -> str:
+    if (excess := len(text) - MAX_OUTPUT_CHARACTERS) <= 0:
+        return text
+    head = MAX_OUTPUT_CHARACTERS // 4
+    return f"{text[:head]}\n[{excess:,} characters left out]\n{text[head + excess :]}"

@@ -1,0 +1,213 @@
+"""The ways to confine a run. Each turns a cell into the command line that starts the cell's script."""
+
+import json
+import math
+import os
+import re
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from demur.errors import UsageError
+from demur.execution.process import run_process
+from demur.execution.toolchains import SYSTEM
+from demur.records.policy import Sandbox
+
+_INSIDE = Path("/run/demur")
+_WRAPPER_VARIABLES = ("PATH", "HOME", "XDG_RUNTIME_DIR", "DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST")
+_LOGIN = re.compile(rb"://[^/\s]*@|_auth|password|token|secret|key=", re.IGNORECASE)
+_MACOS_SYSTEM = (
+    "/System/Library /System/Cryptexes /System/Volumes/Preboot /Library/Apple /Library/Developer /Library/Frameworks "
+    "/Library/Java /Applications/Xcode.app /private/var/db/timezone /private/var/db/dyld /private/var/select /dev"
+)
+_MACOS_RULES = """(version 1)
+(deny default)
+(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm pseudo-tty)
+(allow signal process-info* (target same-sandbox))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read* (literal "/"))
+(allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+"""
+_MACOS_LOOPBACK = """(allow network-bind network-inbound (local ip "localhost:*"))
+(allow network-outbound (remote ip "localhost:*"))
+"""
+_MACOS_NETWORK = """(allow network* system-socket)
+(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))
+"""
+
+
+@dataclass
+class Cell:
+    """One run's folder, holding `tree`, `home`, `tmp`, `out` and `run.sh`, and what else the run may reach."""
+
+    kind: str
+    folder: Path
+    root: Path
+    timeout: float
+    network: bool = False
+    readable: list[Path] = field(default_factory=list)
+    mounts: list[tuple[Path, Path]] = field(default_factory=list)
+    """Read-only, from a host path to another path inside."""
+
+    def __post_init__(self) -> None:
+        for part in ("tree", "home", "tmp", "out"):
+            (self.folder / part).mkdir(parents=True)
+
+    @property
+    def can_mount(self) -> bool:
+        return self.kind == "bubblewrap"
+
+    @property
+    def snapshot(self) -> Path:
+        return self.folder / "tree"
+
+    def inside(self, part: str) -> Path:
+        """Where the run sees a part of its folder."""
+        if not self.can_mount:
+            return self.folder / part
+        return {"tree": self.root, "tmp": Path("/tmp")}.get(part, _INSIDE / part)
+
+    def is_vacant(self, path: str | Path) -> bool:
+        """Whether something can go here in the snapshot, neither over the tree's own files nor through its links."""
+        place = self.snapshot / path
+        return Path(os.path.realpath(place)) == place and not os.path.lexists(place)
+
+    def launch(self, settings: Sandbox) -> tuple[list[str], dict[str, str]]:
+        """The command line, and the environment of the confining program. The script sets the run's own."""
+        script = ["/bin/sh", str(self.inside("run.sh"))]
+        match self.kind:
+            case "bubblewrap":
+                return [shutil.which("bwrap") or "bwrap", *_bubblewrap(self), *script], {}
+            case "sandbox-exec":
+                return ["/usr/bin/sandbox-exec", "-p", macos_profile(self), *script], {}
+            case "wrapper":
+                env = {name: os.environ[name] for name in _WRAPPER_VARIABLES if name in os.environ}
+                return [*_wrapper(self, settings.wrapper), *script], env
+        return script, {}
+
+
+def choose_sandbox(settings: Sandbox) -> str:
+    """The kind to use. One that the user asked for is never swapped for a weaker one."""
+    kind: str = settings.kind
+    if kind == "auto" and not settings.wrapper:
+        kind = "sandbox-exec" if sys.platform == "darwin" else "bubblewrap"
+        return "none" if diagnose(kind, settings) else kind
+    kind = "wrapper" if kind == "auto" else kind
+    if kind != "none" and (trouble := diagnose(kind, settings)):
+        raise trouble
+    return kind
+
+
+def diagnose(kind: str, settings: Sandbox) -> UsageError | None:
+    """Why this kind of sandbox cannot be used here and what mends it, found by starting it. None when it works."""
+    if kind == "bubblewrap" and not shutil.which("bwrap"):
+        remedy = "Install it (Linux only): `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
+        return UsageError("bubblewrap is not installed.", remedy)
+    if kind == "wrapper" and not settings.wrapper:
+        return UsageError("sandbox.wrapper is empty.", 'Set it, such as `["docker", "run", "{mounts}", "IMAGE"]`.')
+    with tempfile.TemporaryDirectory(prefix="demur-probe-") as name:
+        cell = Cell(kind, Path(name).resolve(), _INSIDE / "tree", timeout=120)
+        (cell.folder / "run.sh").write_text("echo started\n")
+        argv, env = cell.launch(settings)
+        try:
+            done = run_process(argv, cwd=cell.folder, env=env, timeout=cell.timeout)
+        except OSError as error:
+            complaint = str(error)
+        else:
+            if done.exit_code == 0 and "started" in done.stdout:
+                return None
+            complaint = done.stderr.strip()[-500:] or "it did not run the command that it was given"
+    return UsageError(f"The {kind} sandbox does not start: {complaint}", _remedy(kind, complaint))
+
+
+def _remedy(kind: str, complaint: str) -> str:
+    if kind == "wrapper":
+        return "Mend sandbox.wrapper: it must run the arguments that follow it, with {folder} at the same path."
+    if kind == "sandbox-exec":
+        return 'It needs macOS, and cannot start inside another sandbox. Elsewhere, set `sandbox.kind = "auto"`.'
+    if re.search("uid map|RTM_NEWADDR", complaint):
+        return (
+            "AppArmor restricts user namespaces, as on Ubuntu 24.04. Give bwrap a profile with the `userns` rule, or "
+            "run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`."
+        )
+    return (
+        "Allow user namespaces: `sudo sysctl user.max_user_namespaces=15000` (on Debian also "
+        "`kernel.unprivileged_userns_clone=1`). Start a container with `--security-opt seccomp=unconfined "
+        "--security-opt apparmor=unconfined --security-opt systempaths=unconfined`."
+    )
+
+
+def _bubblewrap(cell: Cell) -> Iterator[str]:
+    yield from ("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+    if cell.network:
+        yield "--share-net"
+    yield from ("--proc", "/proc", "--dev", "/dev", "--bind", str(cell.folder / "tmp"), "/tmp")
+    host = [*SYSTEM, Path("/etc/resolv.conf"), Path("/sys/devices/system/cpu"), *cell.readable]
+    for path in _outermost(host):
+        if path in SYSTEM and path.is_symlink():
+            yield from ("--symlink", str(path.readlink()), str(path))
+        elif not path.is_relative_to(cell.root):
+            yield from ("--ro-bind", str(path), str(path))
+    for path in _private_settings():
+        if not any(path.is_relative_to(granted) for granted in cell.readable):
+            yield from ("--tmpfs", str(path)) if path.is_dir() else ("--ro-bind", os.devnull, str(path))
+    for part in ("tree", "home", "out", "run.sh"):
+        yield from ("--bind", str(cell.folder / part), str(cell.inside(part)))
+    for source, target in cell.mounts:
+        yield from ("--ro-bind", str(source), str(target))
+    yield from ("--remount-ro", "/", "--chdir", "/")
+
+
+@cache
+def _private_settings() -> list[Path]:
+    """What must be covered in /etc: logins in shared files, and the private files that are open to root."""
+    shared = [Path("/etc", name) for name in ("pip.conf", "npmrc", "environment", "gitconfig")]
+    private = [path for path in shared if os.access(path, os.R_OK) and _LOGIN.search(path.read_bytes())]
+    if os.geteuid() == 0:
+        listed = [*Path("/etc").glob("*"), *Path("/etc").glob("*/*")]
+        private += [path for path in listed if not path.lstat().st_mode & stat.S_IROTH]
+    return _outermost(private)
+
+
+def _outermost(paths: Iterable[Path]) -> list[Path]:
+    """Those that exist, under their own and their real names, less any that lies within another."""
+    present = {str(path) for path in paths if os.access(path, os.F_OK)}
+    kept: list[str] = []
+    for name in sorted(f"{name.rstrip('/')}/" for name in present | set(map(os.path.realpath, present))):
+        if not kept or not name.startswith(kept[-1]):
+            kept.append(name)
+    return list(map(Path, kept))
+
+
+def macos_profile(cell: Cell) -> str:
+    def within(path: Path) -> str:
+        return f"(subpath {json.dumps(str(path), ensure_ascii=False)})"
+
+    readable = _outermost([*SYSTEM, *map(Path, _MACOS_SYSTEM.split()), *cell.readable])
+    own = within(cell.folder)
+    return (
+        _MACOS_RULES
+        + "".join(f"(allow file-read* {within(path)})\n" for path in readable)
+        + f"(allow file-read* file-write* {own})\n(allow network-bind network-outbound {own})\n"
+        + (_MACOS_NETWORK if cell.network else _MACOS_LOOPBACK)
+    )
+
+
+def _wrapper(cell: Cell, words: Iterable[str]) -> Iterator[str]:
+    values = {
+        "folder": cell.folder,
+        "network": "bridge" if cell.network else "none",
+        "timeout": math.ceil(cell.timeout) + 1,
+        "user": f"{os.getuid()}:{os.getgid()}",
+    }
+    for word in words:
+        if word == "{mounts}":
+            yield f"--volume={cell.folder}:{cell.folder}"
+            yield from (f"--volume={path}:{path}:ro" for path in _outermost(cell.readable))
+        else:
+            yield re.sub(r"\{(\w+)\}", lambda found: str(values.get(found[1], found[0])), word)

@@ -1,0 +1,64 @@
+"""Keep what `tests.setup` installed, under the hash of what decides it."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from demur.change.git import Repository
+from demur.execution.command import remove
+from demur.records import digest
+from demur.records.pin import Tree
+from demur.records.runs import Run
+from demur.store.files import locked
+
+KEPT = 4
+
+_MANIFEST = re.compile(
+    r"""(^|/)(
+      [^/]*\.lockb? | [^/]*[-.]lock\.(json|ya?ml) | pylock[^/]*\.toml | npm-shrinkwrap\.json
+    | package\.json | pnpm-workspace\.yaml | \.npmrc | \.yarnrc(\.yml)? | \.nvmrc | patches/[^/]*\.patch
+    | pyproject\.toml | setup\.(py|cfg) | uv\.toml | Pipfile | \.python-version | environment\.ya?ml
+    | [^/]*(requirements|constraints)[^/]*(/[^/]*)?\.(txt|in)
+    | go\.(mod|sum|work) | Cargo\.toml | pom\.xml | Makefile | [Jj]ustfile | \.tool-versions
+    )$""",
+    re.VERBOSE,
+)
+
+
+def setup_key(repository: Repository, tree: Tree, command: str, surroundings: object) -> str:
+    """A file that the command names, such as its script, counts as a manifest."""
+    named = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", command)}
+    paths = [path for path in repository.modes(tree) if path in named or _MANIFEST.search(path)]
+    return digest(command, surroundings, {path: repository.read(tree, path) for path in paths})[:24]
+
+
+class Setups:
+    def __init__(self, state: Path) -> None:
+        self._state = state
+        self._failures: dict[str, Run] = {}
+
+    def get(self, key: str, install: Callable[[Path], Run]) -> Path | Run:
+        """The folder in which the set-up succeeded, now or earlier; otherwise the run in which it failed."""
+        folder = self._state.resolve() / "setups" / key
+        done = folder.with_suffix(".done")
+        with locked(folder.parent / ".lock"):
+            if key in self._failures:
+                return self._failures[key]
+            if not (done.exists() and folder.is_dir()):
+                done.unlink(missing_ok=True)
+                remove(folder)
+                if (run := install(folder)).exit_code != 0:
+                    remove(folder)
+                    return self._failures.setdefault(key, run)
+            done.touch()
+            _evict(folder.parent)
+        return folder
+
+
+def _evict(setups: Path) -> None:
+    for mark in sorted(setups.glob("*.done"), key=os.path.getmtime)[:-KEPT]:
+        mark.unlink()
+    for folder in setups.iterdir():
+        if folder.is_dir() and not folder.with_suffix(".done").exists():
+            remove(folder)
