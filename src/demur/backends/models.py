@@ -15,6 +15,9 @@ from demur.records import Record
 from demur.records.calls import Usage
 from demur.records.policy import ModelSize, Reviewer
 
+NO_KEY = "no-key"
+"""Sent to a server that needs no key, so that no CLI or SDK falls back on the user's own."""
+
 _NEVER = "(?!)"
 _SIGNATURE = re.compile(r"([^<>:\n]*)<([^<>\n]*)>")
 # What an agent's name may hold beside its lineage. Any other word, such as a surname, makes it a person's.
@@ -70,7 +73,7 @@ def _agent_family(name: str, address: str) -> str | None:
         if re.fullmatch(facts.addresses, address):
             return family
     name, _, remark = name.partition("(")
-    if named := family_of(remark):  # aider (gpt-5)
+    if re.search(r"[\d/]", remark) and (named := family_of(remark)):  # aider (gpt-5)
         return named
     words = re.findall(r"[^\W_]+", name)
     is_automatic = "[bot]" in name or re.match(r"no-?reply@", address)
@@ -132,7 +135,6 @@ def _family(reviewer: Reviewer, model: str | None) -> str:
 
 
 def _size_of(model: str) -> ModelSize:
-    # In a name like 235b-a22b the second number counts only the active parameters, and a word bound skips it.
     return next((size for size, pattern in catalogue().sizes.items() if _find_word(pattern, model.lower())), "strong")
 
 
@@ -152,6 +154,11 @@ def key_variables(reviewer: Reviewer) -> tuple[str, ...]:
         return (reviewer.api_key_env,)
     vendor = vendor_of(reviewer)
     return vendor.keys if vendor else ()
+
+
+def has_own_key(reviewer: Reviewer) -> bool:
+    """Whether the policy says how a CLI reaches its model, in which case the CLI's login is left out of it."""
+    return bool(reviewer.base_url or reviewer.api_key_env)
 
 
 def key_of(reviewer: Reviewer) -> str | None:

@@ -1,0 +1,121 @@
+"""Claude Code as a reviewer: three tools that read, and nothing loaded from the repository or the user's settings."""
+
+import json
+import os
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from msgspec.structs import replace
+
+from demur.backends import Call
+from demur.backends.agent import cut_short, events, query, run_agent
+from demur.backends.failures import login_remedy, missing_key, refusal
+from demur.backends.models import NO_KEY, has_own_key, is_loopback, key_of, priced
+from demur.backends.schemas import portable
+from demur.records.calls import Answer, Failure, Usage
+from demur.records.policy import Reviewer
+
+_ISOLATION = ("--safe-mode", "--restricted")
+_FLAGS = (
+    *("-p", "--output-format", "stream-json", "--verbose", *_ISOLATION),
+    *("--strict-mcp-config", "--disable-slash-commands", "--no-session-persistence"),
+    *("--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"),
+)
+_SETTINGS = {
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or `@path` in a diff would inline that file
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "0",
+}
+# Left by a Claude Code that runs demur, and would override the policy.
+_INHERITED = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_EFFORT_LEVEL")
+_LOGINS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_")
+
+
+def ask(call: Call) -> Answer | Failure:
+    reviewer, schema = call.reviewer, call.request.schema
+    options = {
+        "model": reviewer.model,
+        "effort": reviewer.effort,
+        "json-schema": schema and json.dumps(portable(schema)),
+    }
+    arguments = [*_FLAGS, *(f"--{name}={value}" for name, value in options.items() if value)]
+    keyless = missing_key(reviewer) if has_own_key(reviewer) else None
+    finished = keyless or run_agent(call, arguments, _environment(reviewer))
+    if isinstance(finished, Failure):
+        return finished
+    stream = list(events(finished))
+    # The CLI words its own errors as messages from the model `<synthetic>`.
+    messages = [e["message"] for e in stream if e.get("type") == "assistant" and e["message"]["model"] != "<synthetic>"]
+    model = messages[-1]["model"] if messages else None
+    result = next((event for event in reversed(stream) if event.get("type") == "result"), None)
+    usage = _usage(model or reviewer.model, messages, result)
+    if result is None:
+        return cut_short(call, finished, usage)
+    if (text := _report(result, messages)) is not None:
+        return Answer(text, model, usage)
+    said = result.get("result") or " ".join(result.get("errors", ())) or result["subtype"]
+    return refusal(reviewer, said, status=result.get("api_error_status"), usage=usage)
+
+
+def _report(result: dict[str, Any], messages: list[dict[str, Any]]) -> str | None:
+    if result["subtype"] == "error_max_structured_output_retries":
+        calls = [block for message in messages for block in message["content"] if block["type"] == "tool_use"]
+        return json.dumps(calls[-1]["input"], ensure_ascii=False) if calls else None
+    if result.get("is_error"):
+        return None
+    report = result.get("structured_output")
+    return str(result.get("result", "")) if report is None else json.dumps(report, ensure_ascii=False)
+
+
+def _usage(model: str | None, messages: list[dict[str, Any]], result: dict[str, Any] | None) -> Usage:
+    # Each block of a message is an event of its own, and repeats the message's usage.
+    turns = list({message["id"]: message["usage"] for message in messages}.values())
+    counted = [result["usage"]] if result and result["usage"].get("output_tokens") else turns
+    names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+    fresh, cached, written, outputs = (sum(turn.get(name) or 0 for turn in counted) for name in names)
+    usage = priced(model, fresh + cached + written, cached, written, outputs, len(turns) or 1)
+    return usage if usage.cost is not None or not result else replace(usage, cost=result.get("total_cost_usd"))
+
+
+def diagnose(reviewer: Reviewer) -> Failure | None:
+    login = _login(reviewer)
+    if isinstance(login, Failure):
+        return login
+    if has_own_key(reviewer):
+        return missing_key(reviewer)
+    return None if login.get("loggedIn") else Failure("login", "claude is not logged in", login_remedy(reviewer))
+
+
+def is_metered(reviewer: Reviewer) -> bool:
+    if has_own_key(reviewer):
+        return not is_loopback(reviewer.base_url)
+    login = _login(reviewer)
+    # A key in the environment wins over a subscription.
+    return isinstance(login, Failure) or "apiKeySource" in login or not _is_subscription(login)
+
+
+def _is_subscription(login: dict[str, Any]) -> bool:
+    # A gateway's token is reported like a subscription's.
+    return login.get("authMethod") in ("claude.ai", "oauth_token") and not os.environ.get("ANTHROPIC_AUTH_TOKEN")
+
+
+@cache
+def _login(reviewer: Reviewer) -> dict[str, Any] | Failure:
+    done = query(reviewer, [*_ISOLATION, "auth", "status"], _environment(reviewer))
+    if isinstance(done, Failure):
+        return done
+    with suppress(ValueError, TypeError):
+        return dict(json.loads(done.stdout))
+    return Failure("crash", "`claude auth status` gave no status", "Check that `claude` starts.", done.stderr[-500:])
+
+
+def _environment(reviewer: Reviewer) -> dict[str, str]:
+    dropped = _INHERITED + _LOGINS if has_own_key(reviewer) else _INHERITED
+    env = {name: value for name, value in os.environ.items() if not name.startswith(dropped)} | _SETTINGS
+    if has_own_key(reviewer):
+        env["ANTHROPIC_API_KEY"] = key_of(reviewer) or NO_KEY
+    if reviewer.base_url:
+        env["ANTHROPIC_BASE_URL"] = reviewer.base_url.rstrip("/").removesuffix("/v1")
+    return env

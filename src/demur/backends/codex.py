@@ -1,0 +1,142 @@
+"""Codex as a reviewer: a read-only shell, and nothing loaded from the repository or the user's configuration."""
+
+import json
+import os
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from demur.backends import Call
+from demur.backends.agent import cut_short, events, query, run_agent
+from demur.backends.failures import login_remedy, missing_key, refusal
+from demur.backends.models import has_own_key, is_loopback, key_of, priced
+from demur.backends.schemas import strict
+from demur.records.calls import Answer, Failure, Usage
+from demur.records.policy import Reviewer
+
+_FLAGS = (
+    *("exec", "--json", "--sandbox", "read-only", "--ephemeral", "--skip-git-repo-check"),
+    *("--ignore-user-config", "--ignore-rules"),
+)
+_FEATURES_OFF = ("hooks", "plugins", "apps", "multi_agent", "shell_snapshot", "unbounded_connection_retries")
+_SETTINGS = {
+    "approval_policy": "never",
+    "project_doc_max_bytes": 0,
+    "project_root_markers": [],  # or a repository above the snapshot would count as the project
+    "skills.include_instructions": False,
+    "web_search": "disabled",
+    "shell_environment_policy.inherit": "core",  # or its shell would see the keys
+    "analytics.enabled": False,
+    "model_provider": "demur",
+    **{f"features.{name}": False for name in _FEATURES_OFF},
+}
+_KEY = "DEMUR_CODEX_KEY"
+
+
+def ask(call: Call) -> Answer | Failure:
+    reviewer = call.reviewer
+    env = {**os.environ, _KEY: key_of(reviewer) or ""}
+    # Logged out, Codex would send the prompt anyway.
+    done = diagnose(reviewer) or run_agent(call, _arguments(call), env)
+    if isinstance(done, Failure):
+        return done
+    stream = list(events(done))
+    last = {event.get("type"): event for event in stream}
+    usage = _usage(reviewer, stream, last.get("turn.completed", {}).get("usage"))
+    if "turn.failed" in last:
+        said = last["turn.failed"]["error"]["message"]
+        status = re.search(r"status:? (\d{3})\b", said)
+        return refusal(reviewer, said, status=int(status[1]) if status else None, usage=usage)
+    if "turn.completed" not in last:
+        return cut_short(call, done, usage)
+    messages = _items(stream, "agent_message")
+    return Answer(messages[-1]["text"] if messages else "", None, usage)
+
+
+def _arguments(call: Call) -> list[str]:
+    reviewer = call.reviewer
+    settings = {**_SETTINGS, "model_providers.demur": _provider(reviewer), "skills.config": _skills_off(call.snapshot)}
+    if reviewer.effort:
+        settings["model_reasoning_effort"] = reviewer.effort
+    arguments = [*_FLAGS, f"--model={reviewer.model}", *(f"--config={k}={_toml(v)}" for k, v in settings.items())]
+    if call.request.schema:
+        schema = call.scratch / "schema.json"
+        schema.write_text(json.dumps(strict(call.request.schema)))
+        arguments.append(f"--output-schema={schema}")
+    return [*arguments, "-"]
+
+
+def _provider(reviewer: Reviewer) -> dict[str, object]:
+    """Only a provider of one's own can turn retries off. Without a `base_url` it reaches OpenAI as the login does."""
+    provider: dict[str, object] = {"name": "demur", "request_max_retries": 0, "stream_max_retries": 0}
+    if url := reviewer.base_url or os.environ.get("OPENAI_BASE_URL"):
+        provider["base_url"] = url
+    if not has_own_key(reviewer):
+        provider["requires_openai_auth"] = True
+    elif key_of(reviewer):
+        provider["env_key"] = _KEY
+    return provider
+
+
+def _skills_off(snapshot: Path) -> list[dict[str, object]]:
+    """`$name` in a prompt, such as a shell variable in the diff, pulls in the repository's skill of that name."""
+    skills = (path for folder in (".agents", ".codex") for path in _skill_files(snapshot / folder / "skills"))
+    return [{"path": str(path), "enabled": False} for path in sorted({path.resolve() for path in skills})]
+
+
+def _skill_files(folder: Path) -> list[Path]:
+    found, seen = [], set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+        seen.add(real)
+        found += [real / name for name in files if name.lower() == "skill.md"]
+    return found
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}={_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+
+
+def _items(stream: list[dict[str, Any]], kind: str) -> list[dict[str, Any]]:
+    return [e["item"] for e in stream if e.get("type") == "item.completed" and e["item"].get("type") == kind]
+
+
+def _usage(reviewer: Reviewer, stream: list[dict[str, Any]], totals: dict[str, int] | None) -> Usage:
+    if not totals:
+        return Usage()
+    names = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+    inputs, cached, written, outputs = (totals.get(name, 0) for name in names)
+    return priced(reviewer.model, inputs, cached, written, outputs, 1 + len(_items(stream, "command_execution")))
+
+
+def diagnose(reviewer: Reviewer) -> Failure | None:
+    login = _login(reviewer)
+    if isinstance(login, Failure):
+        return login
+    if has_own_key(reviewer):
+        return missing_key(reviewer)
+    if login or os.environ.get("CODEX_API_KEY"):
+        return None
+    return Failure("login", "codex is not logged in", login_remedy(reviewer))
+
+
+def is_metered(reviewer: Reviewer) -> bool:
+    if has_own_key(reviewer):
+        return not is_loopback(reviewer.base_url)
+    login = _login(reviewer)
+    return bool(os.environ.get("CODEX_API_KEY")) or isinstance(login, Failure) or "ChatGPT" not in login
+
+
+@cache
+def _login(reviewer: Reviewer) -> str | Failure:
+    """How Codex is logged in; empty when it is not."""
+    done = query(reviewer, ["login", "status"], os.environ)
+    if isinstance(done, Failure):
+        return done
+    return done.stderr + done.stdout if done.exit_code == 0 else ""

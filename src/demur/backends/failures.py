@@ -1,0 +1,84 @@
+"""Turn what a model service said into a failure with a cause and a remedy."""
+
+import os
+import re
+
+from demur.backends.models import key_of, key_variables
+from demur.kernel.masking import Mask
+from demur.records.calls import Failure, FailureCode, Usage
+from demur.records.policy import Reviewer
+
+EXCERPT_CHARACTERS = 2000
+
+_STATUSES: dict[int, FailureCode] = {401: "login", 402: "quota", 403: "login", 408: "outage", 429: "rate_limit"}
+_QUOTA = (
+    r"hit your .{0,30}limit|usage.limit|insufficient.quota|quota exceeded\.|credit balance|out of (credits|\w+ usage)"
+)
+# For errors that come without a status. The first match decides.
+_WORDS: dict[FailureCode, str] = {
+    "login": r"not logged in|/login|unauthori[sz]ed|(log|sign) in again|api.key.(not.|in)valid",
+    "rate_limit": r"rate.limit|too many requests",
+    "outage": r"high demand|overloaded|at capacity|connect|timed out|error sending request",
+}
+_REMEDIES: dict[FailureCode, str] = {
+    "quota": "Wait for the limit to reset, add credit, or list another reviewer.",
+    "rate_limit": "Try again shortly, or list another reviewer.",
+    "outage": "Check the network, the server and any `base_url`, then try again.",
+    "crash": "Check the reviewer's `model`, `effort` and `base_url`.",
+}
+_LOGINS = {"claude": "Run `claude auth login`.", "codex": "Run `codex login`."}
+
+
+def refusal(
+    reviewer: Reviewer,
+    said: str,
+    *,
+    status: int | None = None,
+    code: FailureCode | None = None,
+    detail: str = "",
+    retry_after: float | None = None,
+    usage: Usage = Usage(),  # noqa: B008
+) -> Failure:
+    code = "quota" if re.search(_QUOTA, said, re.IGNORECASE) else code or _code(said, status)
+    remedy = login_remedy(reviewer) if code == "login" else _REMEDIES[code]
+    cause = " ".join(_masked(reviewer, said).split())[:300]
+    if retry_after is None and (wait := re.search(r"(?:try again|retry) in (\d+(?:\.\d+)?) ?(ms|s)", said)):
+        retry_after = float(wait[1]) / (1000 if wait[2] == "ms" else 1)
+    return Failure(code, cause, remedy, excerpt(reviewer, detail or said), retry_after, usage)
+
+
+def _code(said: str, status: int | None) -> FailureCode:
+    if status and (status >= 500 or status in _STATUSES):
+        return _STATUSES.get(status, "outage")
+    named: FailureCode = next(
+        (code for code, words in _WORDS.items() if re.search(words, said, re.IGNORECASE)), "crash"
+    )
+    # Google answers a bad key with 400. Any other rejected request would only be rejected again.
+    return named if not status or named == "login" else "crash"
+
+
+def too_slow(seconds: float, usage: Usage, detail: str = "") -> Failure:
+    return Failure("timeout", f"no answer within {seconds:.0f} s", "Raise `review.timeout`.", detail, usage=usage)
+
+
+def missing_key(reviewer: Reviewer) -> Failure | None:
+    if key_of(reviewer) or not key_variables(reviewer):
+        return None
+    return Failure("login", f"{key_variables(reviewer)[0]} is not set", login_remedy(reviewer))
+
+
+def login_remedy(reviewer: Reviewer) -> str:
+    if reviewer.backend in _LOGINS and not reviewer.api_key_env and not reviewer.base_url:
+        return _LOGINS[reviewer.backend]
+    if variables := key_variables(reviewer):
+        return f"Set {variables[0]} to a valid key."
+    return "Set `api_key_env` to the name of the variable that holds this server's key."
+
+
+def excerpt(reviewer: Reviewer, text: str) -> str:
+    # Masked before it is cut, since half a key would no longer be recognised.
+    return _masked(reviewer, text).strip()[-EXCERPT_CHARACTERS:]
+
+
+def _masked(reviewer: Reviewer, text: str) -> str:
+    return Mask({**os.environ, "OWN_KEY": key_of(reviewer) or ""}).text(text)

@@ -1,0 +1,101 @@
+"""What a model behind an API may do with its snapshot: list, read and search it."""
+
+import inspect
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+MAX_RESULT_CHARACTERS = 40_000
+MAX_LINE_CHARACTERS = 2_000
+MAX_FILE_BYTES = 20_000_000
+
+
+@dataclass(frozen=True)
+class Tools:
+    root: Path
+    """Already resolved."""
+    deadline: float
+    """On the monotonic clock."""
+
+    def list_files(self, path: str = ".") -> str:
+        """List the files and folders in one folder of the repository."""
+        entries = sorted(self._inside(path).iterdir())
+        names = (entry.name + "/" * (not entry.is_symlink() and entry.is_dir()) for entry in entries)
+        return _bounded(names, "Use search to find a file.")
+
+    def read_file(self, path: str, first_line: int = 1) -> str:
+        """Read a text file of the repository, with line numbers."""
+        numbered = enumerate(_lines(self._inside(path)), 1)
+        lines = (f"{number}\t{line}" for number, line in numbered if number >= first_line)
+        return _bounded(lines, "Read on with first_line.")
+
+    def search(self, text: str, path: str = ".") -> str:
+        """Find literal text, in any letter case, in the names and lines of the files under a path."""
+        # Not a regular expression: a slow one cannot be interrupted at the deadline.
+        return _bounded(self._matches(text.lower(), self._inside(path)), "Narrow the text or the path.")
+
+    def offered(self) -> dict[str, Callable[..., str]]:
+        return {tool.__name__: tool for tool in (self.list_files, self.read_file, self.search)}
+
+    def use(self, name: str, arguments: dict[str, Any]) -> str:
+        """A mistake is the model's to correct, so it is told in the result."""
+        if not (tool := self.offered().get(name)):
+            return f"Error: there is no tool {name}. The repository is read-only."
+        try:
+            return tool(**msgspec.structs.asdict(msgspec.convert(arguments, parameters_of(tool), strict=False)))
+        except OSError as error:
+            return f"Error: {error.strerror}."
+        except (ValueError, RuntimeError, msgspec.ValidationError) as error:
+            return f"Error: {error}."
+
+    def _inside(self, path: str) -> Path:
+        target = (self.root / path).resolve()
+        if not target.is_relative_to(self.root):
+            raise ValueError("that path is outside the repository")
+        target.stat()
+        return target
+
+    def _matches(self, text: str, top: Path) -> Iterator[str]:
+        below = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
+        for file in sorted(below) if top.is_dir() else [top]:
+            name = file.relative_to(self.root).as_posix()
+            if time.monotonic() > self.deadline:
+                return
+            if text in name.lower():
+                yield name
+            try:
+                lines = [] if file.is_symlink() else _lines(file)
+            except ValueError:
+                continue
+            yield from (f"{name}:{number}:{line}" for number, line in enumerate(lines, 1) if text in line.lower())
+
+
+def parameters_of(tool: Callable[..., str]) -> type[msgspec.Struct]:
+    fields = [
+        (each.name, each.annotation) if each.default is each.empty else (each.name, each.annotation, each.default)
+        for each in inspect.signature(tool).parameters.values()
+    ]
+    return msgspec.defstruct(tool.__name__, fields)
+
+
+def _lines(file: Path) -> list[str]:
+    if not file.is_file() or file.stat().st_size > MAX_FILE_BYTES or b"\0" in (content := file.read_bytes()):
+        raise ValueError(f"that is not a text file of at most {MAX_FILE_BYTES:,} bytes")
+    # Only a line feed ends a line, as in git, so that line numbers agree with the diff.
+    return [line.removesuffix("\r") for line in content.decode("utf-8-sig", "replace").removesuffix("\n").split("\n")]
+
+
+def _bounded(lines: Iterable[str], advice: str) -> str:
+    kept, size = [], 0
+    for line in lines:
+        if size > MAX_RESULT_CHARACTERS:
+            kept.append(f"[There is more. {advice}]")
+            break
+        kept.append(line if len(line) <= MAX_LINE_CHARACTERS else f"{line[:MAX_LINE_CHARACTERS]} [line cut]")
+        size += len(kept[-1]) + 1
+    return "\n".join(kept).encode(errors="replace").decode() or "Nothing."
