@@ -81,7 +81,7 @@ def _collected(cell: Cell, job: RunJob) -> dict[str, Path]:
     folder = Path(os.path.normpath(cell.snapshot / job.cwd))
     found = sorted(Path(os.path.normpath(path)) for glob in job.collect for path in folder.glob(glob))
     inside = (path for path in found if path.is_relative_to(cell.snapshot) and _is_plain_file(path))
-    return {os.fsencode(path.relative_to(cell.snapshot)).decode(errors="replace"): path for path in inside}
+    return {os.fsencode(os.path.relpath(path, folder)).decode(errors="replace"): path for path in inside}
 
 
 def _is_plain_file(path: Path) -> bool:

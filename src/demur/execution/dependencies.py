@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from demur.change.git import Repository
 from demur.errors import UsageError
-from demur.execution.sandboxes import Cell
+from demur.execution.sandboxes import Cell, can_overlay
 from demur.execution.toolchains import installations, programs_behind
 from demur.kernel.paths import stays_inside
 
@@ -22,6 +22,7 @@ _CACHES = {"__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp"}
 _OPENED = ("@*", ".bin", "bin", "lib", "lib/python*", "lib/python*/site-packages")
 _REWRITTEN = ("bin/*", "*.pth", "*.egg-link", "__editable__*.py", "_editable_impl_*.py", "pyvenv.cfg")
 _MAX_SCRIPT_BYTES = 200_000
+_FEW_MOUNTS = 30
 _LONG_AGO = 1_000_000_000
 
 
@@ -71,7 +72,7 @@ class Installed:
                 cell.readable.append(source)
                 mirror(source, cell.snapshot / name, {self.origin: cell.snapshot})
             elif source.name == NODE_MODULES:
-                _mount_each(source, cell, name)
+                _mount_node_modules(source, cell, name)
             else:
                 (cell.snapshot / name).mkdir(parents=True)
                 cell.mounts.append((source, cell.root / name))
@@ -82,14 +83,21 @@ class Installed:
         return installations(base for base in bases if base.name == "bin" and not base.is_relative_to(self.source))
 
 
-def _mount_each(source: Path, cell: Cell, name: str) -> None:
-    """Packages are mounted one by one, so that node_modules itself can take the caches of Vite and Jest."""
+def _mount_node_modules(source: Path, cell: Cell, name: str) -> None:
+    """The folder itself must take the caches of Vite and Jest, so without an overlay each package is a mount."""
     (cell.snapshot / name).mkdir(parents=True)
-    for entry in source.iterdir():
+    entries, target = list(source.iterdir()), cell.root / name
+    if len(entries) > _FEW_MOUNTS and can_overlay(source):
+        cell.overlays.append((source, target))
+        cell.blanks += [
+            target / at.name for at in entries if at.name in _CACHES and at.is_dir() and not at.is_symlink()
+        ]
+        return
+    for entry in entries:
         if entry.is_symlink():
             (cell.snapshot / name / entry.name).symlink_to(entry.readlink())
         elif entry.name not in _CACHES:
-            cell.mounts.append((entry, cell.root / name / entry.name))
+            cell.mounts.append((entry, target / entry.name))
 
 
 def mirror(source: Path, target: Path, moves: Mapping[Path, Path], within: str = "") -> None:
@@ -119,6 +127,7 @@ def _script(path: Path) -> bytes | None:
 def repointed(text: bytes, moves: Mapping[Path, Path]) -> bytes:
     """Whole paths only: /work/shop is no part of /work/shop-lib, nor of /home/work/shop."""
     olds = b"|".join(re.escape(bytes(old)) for old in sorted(moves, reverse=True))
+    text = re.sub(rb"(%s)(/\.\.)+(?=/)" % olds, lambda climb: os.path.normpath(climb[0]), text)
     return re.sub(rb"(?<![\w./-])(%s)(?![\w.-])" % olds, lambda old: bytes(moves[Path(os.fsdecode(old[0]))]), text)
 
 

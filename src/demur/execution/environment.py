@@ -20,7 +20,7 @@ _ALWAYS = {
     "npm_config_update_notifier": "false",
 }
 # Installed packages are read-only, so a command must not try to bring them up to date first.
-_INSTALLED = {"UV_NO_SYNC": "1", "npm_config_verify_deps_before_run": "false"}
+_INSTALLED = {"UV_NO_SYNC": "1", "pnpm_config_verify_deps_before_run": "false"}
 _OFFLINE = {"CARGO_NET_OFFLINE": "true", "GOPROXY": "off", "UV_OFFLINE": "1", "npm_config_offline": "true"}
 # Maven ignores $HOME, and distrusts a package that came through a mirror which its settings no longer name.
 _MAVEN = "-Duser.home={} -Daether.enhancedLocalRepository.trackingFilename=_untracked"

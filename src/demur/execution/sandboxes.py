@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import stat
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -53,6 +54,10 @@ class Cell:
     readable: list[Path] = field(default_factory=list)
     mounts: list[tuple[Path, Path]] = field(default_factory=list)
     """Read-only, from a host path to another path inside."""
+    overlays: list[tuple[Path, Path]] = field(default_factory=list)
+    """The same, but writable, with the writes thrown away."""
+    blanks: list[Path] = field(default_factory=list)
+    """Folders inside that are covered with an empty one."""
 
     def __post_init__(self) -> None:
         for part in ("tree", "home", "tmp", "out"):
@@ -160,7 +165,30 @@ def _bubblewrap(cell: Cell) -> Iterator[str]:
         yield from ("--bind", str(cell.folder / part), str(cell.inside(part)))
     for source, target in cell.mounts:
         yield from ("--ro-bind", str(source), str(target))
+    for source, target in cell.overlays:
+        yield from ("--overlay-src", str(source), "--tmp-overlay", str(target))
+    for path in cell.blanks:
+        yield from ("--tmpfs", str(path))
     yield from ("--remount-ro", "/", "--chdir", "/")
+
+
+@cache
+def can_overlay(folder: Path) -> bool:
+    """It takes bubblewrap 0.11, Linux 5.11 and a file system that allows it."""
+    overlay = ["--overlay-src", str(folder), "--tmp-overlay", str(folder)]
+    probe = [
+        "bwrap",
+        "--unshare-user",
+        "--ro-bind",
+        "/",
+        "/",
+        *overlay,
+        "/bin/sh",
+        "-c",
+        ': > "$0"/.probe',
+        str(folder),
+    ]
+    return subprocess.run(probe, capture_output=True).returncode == 0
 
 
 @cache
@@ -169,9 +197,19 @@ def _private_settings() -> list[Path]:
     shared = [Path("/etc", name) for name in ("pip.conf", "npmrc", "environment", "gitconfig")]
     private = [path for path in shared if os.access(path, os.R_OK) and _LOGIN.search(path.read_bytes())]
     if os.geteuid() == 0:
-        listed = [*Path("/etc").glob("*"), *Path("/etc").glob("*/*")]
-        private += [path for path in listed if not path.lstat().st_mode & stat.S_IROTH]
+        private += _closed_to_others("/etc", depth=3)
     return _outermost(private)
+
+
+def _closed_to_others(folder: str, depth: int) -> Iterator[Path]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                continue
+            if not entry.stat().st_mode & stat.S_IROTH:
+                yield Path(entry)
+            elif entry.is_dir() and depth > 1:
+                yield from _closed_to_others(entry.path, depth - 1)
 
 
 def _outermost(paths: Iterable[Path]) -> list[Path]:

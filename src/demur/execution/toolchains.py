@@ -77,7 +77,7 @@ def find_toolchains(root: Path) -> Toolchains:
     programs = [*path, *(Path(env[name], "bin") for name in _PREFIXES if name in env)]
     readable = list(installations(folder for folder in programs if not folder.is_relative_to(root)))
     if "RUSTUP_HOME" in env:
-        readable += [Path(env["RUSTUP_HOME"], part) for part in ("toolchains", "settings.toml")]
+        readable += [Path(env["RUSTUP_HOME"], part) for part in (".", "toolchains")]
     stores = {place: store for place in STORES if os.access(store := _store(place), os.R_OK)}
     return Toolchains(path, env, tuple(readable), stores)
 
@@ -91,7 +91,8 @@ def installations(folders: Iterable[Path]) -> Iterator[Path]:
             continue
         seen.add(folder)
         waiting.append(folder.resolve())
-        if any(folder.is_relative_to(system) for system in SYSTEM):
+        # The system's folders are readable anyway, and only /usr/local/bin is where people put links of their own.
+        if folder != Path("/usr/local/bin") and any(folder.is_relative_to(system) for system in SYSTEM):
             continue
         yield folder
         if folder.name in ("bin", "shims"):

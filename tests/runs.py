@@ -1,0 +1,48 @@
+"""Run jobs through a real Runner, on a harness project."""
+
+from contextlib import contextmanager
+
+import msgspec
+import pytest
+from benches import needs
+
+from demur.change.git import Repository
+from demur.change.pin import pin_change
+from demur.execution.bench import open_bench
+from demur.execution.progress import Progress
+from demur.records.pin import Edit
+from demur.records.policy import Policy
+from demur.records.runs import RunJob
+
+KINDS = [pytest.param("bubblewrap", marks=needs("bwrap")), "none"]
+
+
+class Runs(Progress):
+    """One process's worth of runs, with the steps that were shown."""
+
+    def __init__(self):
+        self.steps = []
+
+    def say(self, line):
+        self.steps.append(line)
+
+    def __call__(self, command, edits=None, keep=True, timeout=60, **job):
+        changes = (Edit(path, text and text.encode()) for path, text in (edits or {}).items())
+        tree = self.bench.change.head.edited(*changes)
+        return self.bench.runner.run(RunJob(tree, command, timeout, **job), "run", lambda run: keep)
+
+
+@contextmanager
+def runs_of(project, kind, tests=None, **sandbox):
+    policy = msgspec.convert({"tests": tests or {}, "sandbox": {"kind": kind, **sandbox}}, Policy)
+    runs = Runs()
+    with (
+        Repository(project.root) as repository,
+        open_bench(pin_change(repository, "main"), policy, repository.common_dir / "demur", runs) as runs.bench,
+    ):
+        yield runs
+
+
+def run_once(project, kind, command, edits=None, **settings):
+    with runs_of(project, kind, **settings) as run:
+        return run(command, edits, keep=False)
