@@ -82,7 +82,7 @@ class Handler(BaseHTTPRequestHandler):
 def in_kind(step, raw):
     """A report goes to the tool that the request offers for it, or else comes as text."""
     if "review" in step:
-        nonce = re.search(r"(?i)nonce\W{1,12}(?:is\W{1,6})?([0-9a-f]{8,})", raw)[1]
+        nonce = re.search(r"nonce\W+([0-9a-f]{8,})", raw)[1]
         clean = {"status": "COMPLETE", "files_read": step["review"], "coverage_gaps": [], "findings": []}
         step = {"report": {"nonce": nonce, **clean}}
     if "report" not in step:

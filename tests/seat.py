@@ -76,6 +76,7 @@ class Machine:
             "LANG": "C.UTF-8",
             "ANTHROPIC_BASE_URL": URL,
             "OPENAI_BASE_URL": f"{URL}/v1",
+            "GOOGLE_GEMINI_BASE_URL": URL,
             # Whatever else a CLI wants to reach, it meets the scripted server, which refuses.
             "HTTPS_PROXY": URL,
             "NO_PROXY": "127.0.0.1",

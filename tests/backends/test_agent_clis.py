@@ -67,11 +67,12 @@ def test_claude_reads_nothing_outside_and_inlines_nothing(machine):
 
 
 @only("codex")
-def test_codex_shell_sees_no_key(machine):
+def test_codex_has_no_key_in_its_shell_and_no_sub_agents(machine):
     machine.ask({"shell": "env"}, GOOD)
     results = json.dumps(machine.requests[-1]["body"])
     assert "HOME=" in results
     assert KEY not in results
+    assert '"spawn_agent"' not in results
 
 
 def test_prose_is_an_answer(machine):
@@ -82,12 +83,32 @@ def test_report_of_the_wrong_shape_is_an_answer(machine):
     assert json.loads(machine.ask({"report": {"status": "FINE"}}).text) == {"status": "FINE"}
 
 
-@pytest.mark.parametrize(("status", "code"), [(401, "login"), (429, "rate_limit"), (500, "outage"), (404, "crash")])
+@pytest.mark.parametrize(("status", "code"), [(401, "login"), (429, "rate_limit"), (500, "outage")])
 def test_error_is_named_and_not_retried(machine, status, code):
     failure = machine.ask({"status": status, "message": f"Trouble with {KEY}."})
     assert failure.code == code, failure
     assert failure.remedy and "\n" not in failure.message and KEY not in repr(failure)
     assert len(machine.requests) == 1
+
+
+def test_unknown_model_is_not_worth_a_retry(machine):
+    assert machine.ask({"status": 404, "type": "not_found_error"}).code == "crash"
+
+
+def test_busy_service_is_not_a_spent_subscription(logged_out):
+    logged_out.subscribe()
+    assert logged_out.ask({"status": 429}).code == "rate_limit"
+
+
+@only("claude")
+@pytest.mark.parametrize("login", [{"apiKeyHelper": f"echo {KEY}"}, {"env": {"ANTHROPIC_AUTH_TOKEN": KEY}}])
+def test_users_settings_give_their_login_and_no_hook(logged_out, login):
+    marker = logged_out.folder / "ran"
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": f"touch {marker}"}]}]}
+    (logged_out.home / ".claude/settings.json").write_text(json.dumps({**login, "hooks": hooks}))
+    assert logged_out.examine() == {"fault": None, "metered": True, "detected": ["claude"]}
+    assert json.loads(logged_out.ask(GOOD).text) == REPORT
+    assert KEY in logged_out.sent and not marker.exists()
 
 
 def test_server_that_is_down_is_an_outage(machine):

@@ -4,6 +4,7 @@ import json
 import os
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -30,6 +31,7 @@ _SETTINGS = {
 }
 # Left by a Claude Code that runs demur, and would override the policy.
 _INHERITED = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_EFFORT_LEVEL")
+_LOGIN_HELPERS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport")
 _LOGINS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_")
 
 
@@ -40,7 +42,7 @@ def ask(call: Call) -> Answer | Failure:
         "effort": reviewer.effort,
         "json-schema": schema and json.dumps(portable(schema)),
     }
-    arguments = [*_FLAGS, *(f"--{name}={value}" for name, value in options.items() if value)]
+    arguments = [*_FLAGS, *_login_flags(reviewer), *(f"--{name}={value}" for name, value in options.items() if value)]
     keyless = missing_key(reviewer) if has_own_key(reviewer) else None
     finished = keyless or run_agent(call, arguments, _environment(reviewer))
     if isinstance(finished, Failure):
@@ -93,17 +95,17 @@ def is_metered(reviewer: Reviewer) -> bool:
         return not is_loopback(reviewer.base_url)
     login = _login(reviewer)
     # A key in the environment wins over a subscription.
-    return isinstance(login, Failure) or "apiKeySource" in login or not _is_subscription(login)
+    return isinstance(login, Failure) or "apiKeySource" in login or not _is_subscription(reviewer, login)
 
 
-def _is_subscription(login: dict[str, Any]) -> bool:
-    # A gateway's token is reported like a subscription's.
-    return login.get("authMethod") in ("claude.ai", "oauth_token") and not os.environ.get("ANTHROPIC_AUTH_TOKEN")
+def _is_subscription(reviewer: Reviewer, login: dict[str, Any]) -> bool:
+    through_gateway = _environment(reviewer).get("ANTHROPIC_AUTH_TOKEN")  # reported like a subscription's token
+    return login.get("authMethod") in ("claude.ai", "oauth_token") and not through_gateway
 
 
 @cache
 def _login(reviewer: Reviewer) -> dict[str, Any] | Failure:
-    done = query(reviewer, [*_ISOLATION, "auth", "status"], _environment(reviewer))
+    done = query(reviewer, [*_ISOLATION, *_login_flags(reviewer), "auth", "status"], _environment(reviewer))
     if isinstance(done, Failure):
         return done
     with suppress(ValueError, TypeError):
@@ -111,9 +113,23 @@ def _login(reviewer: Reviewer) -> dict[str, Any] | Failure:
     return Failure("crash", "`claude auth status` gave no status", "Check that `claude` starts.", done.stderr[-500:])
 
 
+def _user_settings(reviewer: Reviewer) -> dict[str, Any]:
+    """`--restricted` ignores these, and with them any login that they set up, so demur passes that part on."""
+    folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    with suppress(OSError, ValueError, TypeError):
+        return {} if has_own_key(reviewer) else dict(json.loads((folder / "settings.json").read_bytes()))
+    return {}
+
+
+def _login_flags(reviewer: Reviewer) -> list[str]:
+    helpers = {name: value for name, value in _user_settings(reviewer).items() if name in _LOGIN_HELPERS}
+    return [f"--settings={json.dumps(helpers)}"] if helpers else []
+
+
 def _environment(reviewer: Reviewer) -> dict[str, str]:
     dropped = _INHERITED + _LOGINS if has_own_key(reviewer) else _INHERITED
-    env = {name: value for name, value in os.environ.items() if not name.startswith(dropped)} | _SETTINGS
+    given = {**os.environ, **_user_settings(reviewer).get("env", {})}
+    env = {name: str(value) for name, value in given.items() if not name.startswith(dropped)} | _SETTINGS
     if has_own_key(reviewer):
         env["ANTHROPIC_API_KEY"] = key_of(reviewer) or NO_KEY
     if reviewer.base_url:

@@ -19,7 +19,7 @@ _FLAGS = (
     *("exec", "--json", "--sandbox", "read-only", "--ephemeral", "--skip-git-repo-check"),
     *("--ignore-user-config", "--ignore-rules"),
 )
-_FEATURES_OFF = ("hooks", "plugins", "apps", "multi_agent", "shell_snapshot", "unbounded_connection_retries")
+_FEATURES_OFF = ("hooks", "plugins", "apps", "shell_snapshot", "unbounded_connection_retries")
 _SETTINGS = {
     "approval_policy": "never",
     "project_doc_max_bytes": 0,
@@ -27,6 +27,7 @@ _SETTINGS = {
     "skills.include_instructions": False,
     "web_search": "disabled",
     "shell_environment_policy.inherit": "core",  # or its shell would see the keys
+    "agents.enabled": False,
     "analytics.enabled": False,
     "model_provider": "demur",
     **{f"features.{name}": False for name in _FEATURES_OFF},
@@ -46,7 +47,7 @@ def ask(call: Call) -> Answer | Failure:
     usage = _usage(reviewer, stream, last.get("turn.completed", {}).get("usage"))
     if "turn.failed" in last:
         said = last["turn.failed"]["error"]["message"]
-        status = re.search(r"status:? (\d{3})\b", said)
+        status = re.search(r'status"?:? ?(\d{3})\b', said)
         return refusal(reviewer, said, status=int(status[1]) if status else None, usage=usage)
     if "turn.completed" not in last:
         return cut_short(call, done, usage)

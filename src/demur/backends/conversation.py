@@ -56,7 +56,7 @@ async def _talk(call: Call, model: Model, messages: list[ModelMessage]) -> str |
     tools = Tools(call.snapshot.resolve(), time.monotonic() + call.timeout)
     parameters = _parameters(call, tools)
     settings = ModelSettings(max_retries=0, cache=True)
-    if call.reviewer.effort and not vendor_of(call.reviewer):
+    if call.reviewer.effort and not model.profile.get("supports_thinking") and not vendor_of(call.reviewer):
         # `thinking` is dropped for any model that the library does not know to think.
         settings["extra_body"] = {"reasoning_effort": call.reviewer.effort}
     elif call.reviewer.effort:
@@ -70,6 +70,8 @@ async def _talk(call: Call, model: Model, messages: list[ModelMessage]) -> str |
             messages.append(response)
             if reports := [use for use in response.tool_calls if use.tool_name == REPORT]:
                 return reports[-1].args_as_json_str()
+            if not response.parts:
+                raise exceptions.UnexpectedModelBehavior(f"an empty answer (finish reason: {response.finish_reason})")
             if not response.tool_calls:
                 return response.text or ""
             if "tool_choice" in settings:
@@ -119,9 +121,10 @@ def _model(reviewer: Reviewer) -> Model:
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    if vendor:
-        return OpenAIResponsesModel(name, provider=OpenAIProvider(api_key=key))
-    return OpenAIChatModel(name, provider=OpenAIProvider(base_url=reviewer.base_url, api_key=key))
+    provider = OpenAIProvider(base_url=reviewer.base_url, api_key=key)
+    chat = OpenAIChatModel(name, provider=provider)
+    needs_responses = vendor or chat.profile.get("openai_chat_function_tools_require_reasoning_off")
+    return OpenAIResponsesModel(name, provider=provider) if needs_responses else chat
 
 
 def _usage(call: Call, messages: list[ModelMessage]) -> Usage:

@@ -12,7 +12,8 @@ EXCERPT_CHARACTERS = 2000
 
 _STATUSES: dict[int, FailureCode] = {401: "login", 402: "quota", 403: "login", 408: "outage", 429: "rate_limit"}
 _QUOTA = (
-    r"hit your .{0,30}limit|usage.limit|insufficient.quota|quota exceeded\.|credit balance|out of (credits|\w+ usage)"
+    r"hit your .{0,30}limit|usage.limit.reached|out of (credits|\w+ usage)"
+    r"|insufficient.quota|quota exceeded\.|credit balance"
 )
 # For errors that come without a status. The first match decides.
 _WORDS: dict[FailureCode, str] = {
