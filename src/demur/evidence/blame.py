@@ -71,7 +71,7 @@ class Blame:
         elif not passes(self.head) and not self.flaky:
             tests = self.head.tests or ()
             self._not_run("had no test that passed", "Make at least one test run and pass.", _detail(tests))
-        elif not self.flaky and (words := causes.cut_short(self.head)):
+        elif words := causes.cut_short(self.head.run, self.head.tests or ()):
             action = "Mend the failure that stops it, or remove the option that stops at the first failure."
             self._not_run(f"stopped before its last test: {causes.headline(words)}", action)
 
@@ -93,8 +93,8 @@ class Blame:
                 message, action = f"{check.name} newly {failure}", f"Make `{check.command}` pass again."
                 detail = run.output[-_OUTPUT_SHOWN:]
                 return self._raise(objection("tests_failed", message, action, subject=check.name, detail=detail))
-        if causes.never_started(run):
-            return self._not_run(f"could not start: {causes.last_words(run)}")
+        if causes.never_started(run) or self.head.tests == ():
+            return self._not_run(f"could not run: {causes.last_words(run)}")
         if is_suite(check) or self.head.tests is not None or not ended(base):
             hint = f"Mend the command, or have it write JUnit XML to {JUNIT} so that old failures can be told from new."
             return self._not_run(f"fails on the base too, and {failure}", hint if self.head.tests is None else None)
@@ -106,8 +106,8 @@ class Blame:
         return not any(is_within(path, folder) for path in change.repository.entries(change.base.hash))
 
     def _tests(self) -> None:
-        failing = []
-        missing = defaultdict(list)
+        failing: list[TestCase] = []
+        missing: dict[str, list[TestCase]] = defaultdict(list)
         for test in failures(self.head).values():
             name = causes.new_dependency(test.message, self.bench.change)
             (missing[name] if name else failing).append(test)
@@ -170,7 +170,8 @@ class Blame:
                 self._flaky(name, rows[0].path, self._touched(rows[0]), _detail(rows))
 
     def _failed(self, name: str, rows: list[TestCase]) -> None:
-        first = next((row for row in rows if row.message), rows[0])
+        rows = [row for row in rows if row.message] or rows  # a Go test fails, silently, along with its subtests
+        first = rows[0]
         verb = "no longer loads" if first.status == "unloadable" else "fails"
         count = f" in {len(rows)} cases" if len(rows) > 1 else ""
         message = f"{' '.join(name.split())} {verb}{count}: {causes.headline(first.message)}"

@@ -2,32 +2,36 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 
 from demur.change.pin import Change
-from demur.records.runs import Run, SuiteRun
+from demur.records.runs import Run, TestCase
 
 _MISSING = re.compile(
-    r"""(?x)No\ module\ named\ '?([\w-]+) | (?:Cannot\ find\ (?:module|package)|Failed\ to\ (?:resolve\ import|load\ url))
+    r"""(?x)No\ module\ named\ '?([\w-]+)
+    | (?:Cannot\ find\ (?:module|package)|Failed\ to\ (?:resolve\ import|load\ url))
     \ ['"]?((?:@[\w.-]+/)?\w[\w.-]*) | no\ required\ module\ provides\ package\ ([^\s;]+)
     | no\ matching\ package\ named\ `([^`]+) | failed\ to\ (?:get|download)\ `([\w-]+) | go:\ downloading\ (\S+)
     | missing\ go.sum\ entry\ for\ module\ providing\ package\ (\S+) | the\ artifact\ [\w.-]+:([\w.-]+)"""
 )
 _MANIFEST = re.compile(
-    r"(^|/)(pyproject\.toml|setup\.(py|cfg)|Pipfile|package\.json|go\.mod|Cargo\.toml|pom\.xml)$|requirements.*\.(txt|in)$"
+    r"(^|/)(pyproject\.toml|setup\.(py|cfg)|Pipfile|package\.json|go\.mod|Cargo\.toml|pom\.xml)$"
+    r"|requirements.*\.(txt|in)$"
 )
 _NO_PROGRAM = re.compile(r"(?m)(: (command )?not found|^\S*python[\d.]*: No module named \S+)$")
 _CUT_SHORT = re.compile(
     r"(?m)^!+ (stopping after|Interrupted|KeyboardInterrupt|_pytest.outcomes.Exit|xdist.*Interrupted).*|^INTERNALERROR>"
     r"|^panic: .*|process didn't exit successfully: .*\(signal.*|The forked VM terminated.*|^\[ERROR\] COMPILATION ERROR"
 )
-_TELLING = re.compile(r"(?i)error|fail|not found|no module|cannot|denied|refused|panic|undefined")
+_TELLING = (r"^(E  |error\b|\w*Error\b)|: error\b", r"(?i)error|fail|not found|no module|cannot|denied|refused", r".")
 _INSTALL = "Install the project's dependencies, or set `tests.setup` in demur.toml to the command that does."
 _REMEDIES = {
     r"(?i)connection ?refused|ECONNREFUSED|could not connect": (
         "Start the service, then set `sandbox.network = true` and name its variables in `sandbox.env` in demur.toml."
     ),
+    r"(?i)offline mode|GOPROXY=off|name resolution|resolve host|network is unreachable|ENOTFOUND|EAI_AGAIN": _INSTALL,
+    r"No module named pytest": "Install pytest beside the project, or set `tests.command` in demur.toml.",
     _MISSING.pattern: (f"{_INSTALL} If the module is generated and ignored by git, list it in `tests.carry`."),
-    r"(?i)offline mode|name resolution|resolve host|network is unreachable|dial tcp|ENOTFOUND|EAI_AGAIN": _INSTALL,
     r"(?m): (command )?not found$": "Install the program, or add its folder to `sandbox.read` in demur.toml.",
     r"(?i)KeyError: '[A-Z_]+'|environment variable": "Name the variable in `sandbox.env` in demur.toml.",
     r"No such file|ENOENT": "List ignored files in `tests.carry`, and others that it reads in `sandbox.read`.",
@@ -47,7 +51,8 @@ def headline(text: str) -> str:
 
 def last_words(run: Run) -> str:
     lines = [line for line in run.output.splitlines() if line.strip()]
-    return headline(next(filter(_TELLING.search, reversed(lines)), lines[-1] if lines else "it printed nothing"))
+    found = (line for sign in _TELLING for line in reversed(lines) if re.search(sign, line))
+    return headline(next(found, "it printed nothing"))
 
 
 def remedy(text: str, otherwise: str) -> str:
@@ -58,11 +63,11 @@ def never_started(run: Run) -> bool:
     return run.exit_code in (126, 127) or bool(run.exit_code and _NO_PROGRAM.search(run.output))
 
 
-def cut_short(suite: SuiteRun) -> str | None:
+def cut_short(run: Run, tests: Iterable[TestCase]) -> str | None:
     """The runner's own words for having stopped before its last test."""
-    if suite.run.exit_code == 0:
+    if run.exit_code == 0:
         return None
-    texts = (suite.run.output, *(test.message for test in suite.tests or ()))
+    texts = (run.output, *(test.message for test in tests))
     return next((match[0].strip("! ") for text in texts if (match := _CUT_SHORT.search(text))), None)
 
 
@@ -81,7 +86,7 @@ def new_dependency(text: str, change: Change) -> str | None:
     for name in missing:
         # A Python package need not be called what it is imported as: `bs4` comes from beautifulsoup4.
         imported = any(re.search(rf"(import|from) {re.escape(_plain(name))}\b", lines) for lines in added.values())
-        required = re.search(r"[a-z\]] ?[=>~]= ?\d", declared)
+        required = re.search(r"[\w\]] ?[=>~]= ?\d", declared)
         if name not in own and ("/".join(_plain(name).split("/")[:3]) in declared or (imported and required)):
             return name
     return None

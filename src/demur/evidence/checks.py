@@ -16,9 +16,9 @@ from demur.records.policy import Check
 from demur.records.runs import JUNIT
 
 _NOT_A_PACKAGE = re.compile(
-    r"(^|/)(\.[^/]+|node_modules|vendor|third_party|examples?|samples?|templates?|fixtures|docs?|bench\w*|fuzz)/"
+    r"(^|/)(\.[^/]+|node_modules|vendor|third_party|examples?|samples?|templates?|fixtures)/|^(docs|bench\w*|fuzz)/"
 )
-_PROSE = ("!*.md", "!*.rst", "!*.adoc", "!LICENSE*")
+_PROSE = ("!*.md", "!*.mdx", "!*.rst", "!*.adoc", "!LICENSE*")
 _TEST_WORDS = {"test", "tests", "spec", "specs", "unittest", "pytest", "rspec", "phpunit", "ctest", "mocha", "tox"}
 _LINT_WORDS = {"lint", "types", "typecheck", "format", "vet"}
 
@@ -104,7 +104,7 @@ def _packages(stack: Stack, paths: list[str], repository: Repository, tree: Tree
         while owner and owner not in folders:
             owner = posixpath.dirname(owner)
         inner = path.removeprefix(f"{owner}/")
-        if not _NOT_A_PACKAGE.search(inner):
+        if not _NOT_A_PACKAGE.match(inner):  # only at the top: com/example/ is a Java project's own code
             files[owner or "."].append(inner)
 
     def within(folder: str) -> tuple[str, ...]:
@@ -125,7 +125,9 @@ def _paths(stack: Stack, package: Package, siblings: list[Package], places: set[
     if "." not in folders:
         root = next((other for other in siblings if other.folder == "." and other.text(*stack.manifests)), None)
         names = root.files if root else ()
-        patterns += [f"/{name}" for name in names if name in stack.manifests or re.fullmatch(r"[^/]*lock[^/]*", name)]
+        patterns += [
+            f"/{name}" for name in names if name in stack.manifests or ("/" not in name and kind_of(name) == "lock")
+        ]
     for other, folder in sorted(places, key=lambda place: (place[1], place[0].name)):
         # Rust and Java under a Python or Node package are often its own extension module.
         if other is not stack and is_within(folder, package.folder) and not other.builds_inner:

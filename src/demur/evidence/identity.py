@@ -28,7 +28,7 @@ class Locator:
     def __init__(self, repository: Repository, tree: Tree, cwd: str) -> None:
         self._repository, self._tree = repository, tree
         self.cwd = posixpath.normpath(cwd)
-        self._declared: dict[str, set[str]] = {}
+        self._declared: dict[str, Counter[str]] = {}
         self._modules: dict[str, tuple[str | None, list[str]]] = {}
 
     @cached_property
@@ -81,12 +81,12 @@ class Locator:
         namesakes = self.named(f"{parts[-1]}.{extension}")
         return next((path for path in namesakes if f".{path}".replace("/", ".").endswith(wanted)), None)
 
-    def declares(self, path: str) -> set[str]:
+    def declares(self, path: str) -> Counter[str]:
         """The functions or test titles in a file."""
         if path not in self._declared:
             pattern = next(pattern for kinds, pattern in _DECLARATIONS.items() if extension_of(path) in kinds)
             names = (match["name"] for match in re.finditer(pattern, self.text(path)))
-            self._declared[path] = {re.sub(r"\\(.)", r"\1", name) for name in names}
+            self._declared[path] = Counter(re.sub(r"\\(.)", r"\1", name) for name in names)
         return self._declared[path]
 
     def with_extension(self, *extensions: str) -> list[str]:
@@ -94,10 +94,10 @@ class Locator:
 
     @cached_property
     def titles(self) -> dict[str, list[str]]:
-        """The JavaScript test files in which each title stands."""
+        """The JavaScript test files in which each title stands, once for each time that it does."""
         found = defaultdict(list)
         for path in self.with_extension(*SCRIPTS):
-            for title in self.declares(path) if kind_of(path) == "test" else ():
+            for title in self.declares(path).elements() if kind_of(path) == "test" else ():
                 found[title].append(path)
         return dict(found)
 

@@ -68,8 +68,8 @@ def _notes(bench: Bench, checks: tuple[Check, ...], blames: list[Blame]) -> Iter
 
 
 def _some(names: list[str]) -> str:
-    shown = " ".join(", ".join(names[:2]).split())
-    return f"{shown} and {len(names) - 2} more" if len(names) > 2 else shown
+    first = " ".join(names[0].split())
+    return f"{first} and {len(names) - 1} more" if len(names) > 1 else first
 
 
 def _summary(blame: Blame) -> CheckSummary:

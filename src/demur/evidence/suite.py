@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from demur.evidence.causes import cut_short
 from demur.evidence.frameworks import NODE, PYTEST, Framework, Reader, framework_in
 from demur.evidence.identity import Locator, unique
 from demur.evidence.reports import junit
@@ -65,7 +66,7 @@ def run_check(
             return run.exit_code == 0
         statuses = {test.status for test in tests}
         # A failure of set-up is often the machine's, and may be mended by the next run.
-        return bool(statuses & {"passed", "failed"}) and "error" not in statuses
+        return bool(statuses & {"passed", "failed"}) and "error" not in statuses and not cut_short(run, tests)
 
     side = " on the base" if tree == bench.change.base else " with edits" if tree.edits else ""
     run = bench.runner.run(job, f"{check.name}{side}{', again' * (attempt > 1)}", keep)
@@ -74,7 +75,9 @@ def run_check(
 
 def _results(read: Reader, run: Run, locator: Locator) -> tuple[TestCase, ...]:
     # A report that was committed is the author's account, and not this run's.
-    texts = [text for name, text in sorted(run.reports.items()) if locator.under_cwd(name) not in locator.paths]
+    texts = [
+        text for name, text in sorted(run.reports.items()) if not locator.paths.keys() & {name, locator.under_cwd(name)}
+    ]
     try:
         return unique(_tidy(case) for text in texts for case in read(text, locator))
     except (ValueError, RecursionError):

@@ -90,7 +90,7 @@ def _node_case(
         return None if case.status == "passed" else case  # a file with no test in it is not a test that passed
     names = (*groups, title)
     homes = [locator.titles[name] for name in names if name in locator.titles]
-    files = [path for path in (homes[0] if homes else ()) if all(path in home for home in homes)]
+    files = [path for path in (homes[-1] if homes else ()) if all(path in home for home in homes)]
     path = locator.file(element.get("file", "")) or (files[min(seen[names], len(files) - 1)] if files else None)
     seen[names] += 1
     return _result(element, title, path, path, *names)

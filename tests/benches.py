@@ -1,0 +1,39 @@
+"""A stage's view of a throwaway project, for tests that look at more than the command prints."""
+
+import shutil
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from demur.change.git import Repository
+from demur.change.pin import pin_change
+from demur.execution.bench import open_bench
+from demur.execution.progress import Progress
+from demur.records.policy import Policy, Sandbox, Tests
+
+JS_TOOLS = Path(__file__).parent / "tools" / "js" / "node_modules"
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+class Steps(Progress):
+    def __init__(self):
+        self.lines = []
+
+    def say(self, line):
+        self.lines.append(line)
+
+
+@contextmanager
+def bench_of(project, command=None, checks=(), timeout=120):
+    sandbox = Sandbox(read=(sys.prefix, sys.base_prefix, str(JS_TOOLS)))
+    policy = Policy(tests=Tests(command, timeout=timeout), checks=tuple(checks), sandbox=sandbox)
+    with (
+        Repository(project.root) as repository,
+        open_bench(pin_change(repository, "main"), policy, project.folder / "state", Steps()) as bench,
+    ):
+        yield bench
