@@ -1,6 +1,6 @@
 """How stages tell a person what is going on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -9,6 +9,10 @@ class Progress:
 
     def say(self, line: str) -> None:
         pass
+
+    def ask(self, question: str, choices: Sequence[str]) -> str | None:
+        """The person's choice; None when there is nobody to ask."""
+        return None
 
     @contextmanager
     def step(self, label: str) -> Iterator[None]:

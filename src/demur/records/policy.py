@@ -47,6 +47,13 @@ class Reviewer(Table, frozen=True):
     command: tuple[str, ...] = ()
     base_url: str | None = None
     api_key_env: str | None = None
+    part_size: Annotated[int, Meta(ge=4000)] = 400_000
+
+
+class SeatPlan(Table, frozen=True):
+    lenses: Annotated[tuple[str, ...], Meta(min_length=1)]
+    size: ModelSize = "strong"
+    high_risk_only: bool = False
 
 
 class Review(Table, frozen=True):
@@ -71,3 +78,4 @@ class Policy(Table, frozen=True):
     probe: Probe = Probe()
     sandbox: Sandbox = Sandbox()
     reviewers: dict[str, Reviewer] = field(default_factory=dict)
+    panels: dict[Tier, Annotated[tuple[SeatPlan, ...], Meta(min_length=1)]] = field(default_factory=dict)

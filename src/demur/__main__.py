@@ -1,0 +1,3 @@
+from demur.cli import main
+
+raise SystemExit(main())

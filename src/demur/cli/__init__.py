@@ -1,0 +1,57 @@
+"""The command line. Errors become exit codes here and nowhere else."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from demur.errors import UsageError
+from demur.views.text import inert
+
+# Each is a module of this package with a click command called `command`, imported only when it is used.
+_COMMANDS = ("review", "check", "show", "init", "doctor", "demo")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f"demur.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("-C", "folder", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Run as if in there.")
+@click.version_option(package_name="demur")
+def demur(folder: Path | None) -> None:
+    """Decide whether a change may be accepted, without taking its author's word.
+
+    Exits with 0 when it passed, 1 when it failed, 2 on bad input, 3 when validation is incomplete, and 4 when a
+    person has to decide.
+    """
+    if folder:
+        os.chdir(folder)
+
+
+def main() -> int:
+    try:
+        return int(demur.main(prog_name="demur", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except UsageError as error:
+        return _complain(2, error.cause, error.remedy)
+    except click.Abort:
+        return _complain(130, "Interrupted.", "The same command continues from here, and repeats nothing that is done.")
+    except Exception as error:
+        if os.environ.get("DEMUR_DEBUG"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        cause = f"Validation is incomplete, because of an internal error: {type(error).__name__}: {error}"
+        return _complain(3, cause, "Run it again. If that does not help, report it with the output of DEMUR_DEBUG=1.")
+
+
+def _complain(exit_code: int, cause: str, remedy: str) -> int:
+    click.echo(inert(f"demur: {cause}\n{remedy}"), err=True)
+    return exit_code

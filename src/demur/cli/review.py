@@ -1,0 +1,26 @@
+from typing import Any
+
+import click
+
+from demur.cli.common import change_flags, print_outcome
+from demur.cli.progress import showing_progress
+from demur.pipeline.review import review
+from demur.records.options import Options
+
+
+@click.command("review")
+@change_flags
+@click.option("--author", metavar="FAMILY", help="Whose model wrote it: anthropic, openai, google, ... or human.")
+@click.option("--same-family", is_flag=True, help="Let the author's family review when there is no other.")
+@click.option("--handoff", metavar="FILE", help="The author's account. No first pass sees it.")
+@click.option("--tier", type=click.Choice(["S", "M", "L"]), help="Review at this tier or higher.")
+@click.option("--effort", type=click.Choice(["default", "max"]), default="default", help="max seats the next panel up.")
+@click.option("--attended", is_flag=True, help="A person is watching, so a small change needs no forced review.")
+def command(as_json: bool, **flags: Any) -> int:
+    """Review the change and give a verdict.
+
+    Pins the change, runs the gates and the tests, seats independent reviewers, and runs their reproductions.
+    """
+    with showing_progress() as progress:
+        outcome = review(Options(**flags), progress)
+    return print_outcome(outcome, as_json)

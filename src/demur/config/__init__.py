@@ -1,0 +1,1 @@
+"""The policy: where it is read from, and whom it is trusted from."""

@@ -1,0 +1,1 @@
+"""Deterministic checks that need no model, and run before any money is spent."""

@@ -1,0 +1,1 @@
+"""Seat reviewers, read their reports, and put their findings to the proof."""

@@ -1,0 +1,46 @@
+"""The caps on one review's calls, and on what its metered calls cost."""
+
+import threading
+from collections.abc import Iterable
+
+from demur.backends import backend_of
+from demur.backends.models import estimate
+from demur.records import Tier
+from demur.records.calls import Failure
+from demur.records.policy import Review, Reviewer
+
+
+class Budget:
+    def __init__(self, review: Review, tier: Tier) -> None:
+        self._tier = tier
+        self._most_dollars, self._most_calls = review.max_cost[tier], review.max_calls[tier]
+        self._dollars, self._calls = 0.0, 0
+        self._lock = threading.Lock()
+
+    def refusal(self, estimates: Iterable[float]) -> Failure | None:
+        """Why these further calls cannot be made, if they cannot."""
+        costs = list(estimates)
+        if self._calls + len(costs) > self._most_calls:
+            cause = f"it needs more than the {self._most_calls} calls that tier {self._tier} allows"
+            return Failure("budget", cause, f"Split the change, or raise `review.max_calls.{self._tier}`.")
+        if sum(costs) and (total := self._dollars + sum(costs)) > self._most_dollars:
+            cause = f"it would cost about ${total:.2f}, and tier {self._tier} allows ${self._most_dollars:.2f}"
+            return Failure("budget", cause, f"Split the change, or raise `review.max_cost.{self._tier}`.")
+        return None
+
+    def reserve(self, estimated: float) -> Failure | None:
+        with self._lock:
+            refusal = self.refusal([estimated])
+            if not refusal:
+                self._calls += 1
+                self._dollars += estimated
+            return refusal
+
+    def correct(self, reviewer: Reviewer, estimated: float, cost: float | None) -> None:
+        if cost is not None and backend_of(reviewer).is_metered(reviewer):
+            with self._lock:
+                self._dollars += cost - estimated
+
+
+def metered_estimate(reviewer: Reviewer, prompt: str) -> float:
+    return (estimate(reviewer, len(prompt)) or 0) if backend_of(reviewer).is_metered(reviewer) else 0

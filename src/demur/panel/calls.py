@@ -1,0 +1,194 @@
+"""Get a valid report out of a reviewer: the cache, retries, one repair, and a substitute."""
+
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any, Generic
+
+import msgspec
+from msgspec.structs import replace
+
+from demur.backends import Call, backend_of
+from demur.backends.models import family_of, key_of
+from demur.change.snapshot import materialise
+from demur.execution.bench import Bench
+from demur.kernel.seating import Roster
+from demur.panel.briefs import Brief, R, fence, template
+from demur.panel.budget import Budget, metered_estimate
+from demur.panel.reports import MAX_CHARACTERS, Malformed, gaps_of, read_report
+from demur.panel.snapshot import inert_tree, true_path
+from demur.records import Record, digest
+from demur.records.calls import Answer, Failure, Request, Usage
+from demur.records.outcome import Attempt, Seat
+from demur.records.pin import Tree
+
+_PAUSES = (1, 4)
+_LONGEST_PAUSE = 120
+_MOST_AT_ONCE = 12
+_SUBSTITUTED = ("quota", "login", "outage", "rate_limit")
+
+
+@dataclass(frozen=True)
+class Reply(Generic[R]):
+    request: Request
+    reviewer: str
+    family: str
+    """That of the model which answered."""
+    result: R | Failure
+    attempts: tuple[Attempt, ...]
+
+    @property
+    def gaps(self) -> list[str]:
+        return [] if isinstance(self.result, Failure) else gaps_of(self.result, self.request)
+
+
+class _Remembered(Record, frozen=True):
+    family: str
+    report: dict[str, Any]
+    attempts: tuple[Attempt, ...]
+
+
+class Caller:
+    def __init__(self, bench: Bench, roster: Roster, budget: Budget) -> None:
+        self.bench, self.roster, self.budget = bench, roster, budget
+        self._slots = threading.Semaphore(_MOST_AT_ONCE)
+        self._diagnosis = cache(lambda reviewer: backend_of(reviewer).diagnose(reviewer))
+        bench.mask.add(key for reviewer in roster.values() if reviewer.api_key_env and (key := key_of(reviewer)))
+
+    def ask(self, brief: Brief[R], names: Sequence[str], barred: Collection[str]) -> Reply[R]:
+        """Ask the first of `names`; the others stand in for it. A model of a `barred` family may not answer."""
+        if remembered := self.recall(brief, names, barred):
+            return remembered
+        attempts: list[Attempt] = []
+        for name in names:
+            result = self._diagnosis(self.roster[name])
+            if result:
+                attempts.append(Attempt(name, "start", time.time(), 0, failure=result))
+            reply = self._insist(brief, name, barred, attempts, result)
+            if not (isinstance(reply.result, Failure) and reply.result.code in _SUBSTITUTED):
+                break
+        if not isinstance(reply.result, Failure) and not reply.gaps:
+            kept = _Remembered(reply.family, msgspec.to_builtins(reply.result), reply.attempts)
+            self.bench.cache.put(self._key(brief, reply.reviewer), kept)
+        return reply
+
+    def recall(self, brief: Brief[R], names: Sequence[str], barred: Collection[str]) -> Reply[R] | None:
+        """A substitute's answer counts too: an opinion is never sought twice."""
+        for name in names:
+            kept = self.bench.cache.get(self._key(brief, name), _Remembered)
+            if kept and kept.family not in barred:
+                attempts = tuple(replace(attempt, cached=True) for attempt in kept.attempts)
+                return Reply(brief.request, name, kept.family, msgspec.convert(kept.report, brief.expects), attempts)
+        return None
+
+    def announce(self, wave: Sequence[tuple[Request, str]]) -> None:
+        """The seat matrix: seat | backend | role | model | snapshot."""
+        for request, name in wave:
+            reviewer, tree = self.roster[name], self.bench.change.pin.tree[:10]
+            role = ", ".join(request.lenses) or " ".join([request.role, *(each["id"] for each in request.candidates)])
+            model = " ".join(filter(None, (reviewer.model or reviewer.family, reviewer.effort)))
+            self.bench.progress.say(f"{request.seat} | {reviewer.backend} | {role} | {model} | {tree}")
+
+    def seat_record(self, replies: Sequence[Reply[Any]]) -> Seat:
+        request, name = replies[0].request, replies[-1].reviewer
+        reviewer = self.roster[name]
+        attempts = tuple(attempt for reply in replies for attempt in reply.attempts)
+        failed = any(isinstance(reply.result, Failure) for reply in replies)
+        return Seat(
+            request.seat,
+            request.role,
+            name,
+            reviewer.backend,
+            replies[-1].family,
+            attempts[-1].model or reviewer.model,
+            "failed" if failed else "incomplete" if any(reply.gaps for reply in replies) else "complete",
+            request.lenses,
+            reviewer.effort,
+            sum((attempt.usage for attempt in attempts), Usage()),
+            round(sum(attempt.seconds for attempt in attempts), 2),
+            attempts,
+        )
+
+    def _key(self, brief: Brief[R], name: str) -> str:
+        return digest("call", brief.key, self.roster[name])
+
+    def _insist(
+        self, brief: Brief[R], name: str, barred: Collection[str], attempts: list[Attempt], unfit: Failure | None
+    ) -> Reply[R]:
+        nonce = os.urandom(12).hex()
+        prompt, purpose, pauses = brief.prompt(nonce), f"pass {brief.request.pass_number}", list(_PAUSES)
+        result: R | Failure | None = unfit
+        while result is None:
+            result, attempt = self._attempt(brief, name, nonce, prompt, purpose)
+            attempts.append(attempt)
+            if not isinstance(result, Failure):
+                break
+            if result.code == "malformed" and purpose != "repair":
+                previous = fence("answer", attempt.answer)
+                prompt = template("repair").substitute(
+                    prompt=prompt, problem=result.message, nonce=nonce, answer=previous
+                )
+                purpose, result = "repair", None
+            elif result.transient and pauses and (result.retry_after or 0) <= _LONGEST_PAUSE:
+                pause = max(pauses.pop(0), result.retry_after or 0)
+                self.bench.progress.say(f"{brief.request.seat}: {result.message}; trying again in {pause:.0f} s")
+                time.sleep(pause)
+                result = None
+        served, asked = attempts[-1].model, self.roster[name]
+        family = (served != asked.model and family_of(served or "")) or asked.family or ""
+        if family in barred:
+            cause = f"{served} answered in place of {asked.model}, and its family may not take this seat"
+            result = Failure("crash", cause, "Make that server give the model asked for, or list another reviewer.")
+        return Reply(brief.request, name, family, result, tuple(attempts))
+
+    def _attempt(
+        self, brief: Brief[R], name: str, nonce: str, prompt: str, purpose: str
+    ) -> tuple[R | Failure, Attempt]:
+        bench, reviewer = self.bench, self.roster[name]
+        request = replace(brief.request, nonce=nonce, schema=_schema(brief.expects))
+        estimated = metered_estimate(reviewer, prompt)
+        if refusal := self.budget.reserve(estimated):
+            return refusal, Attempt(name, purpose, time.time(), 0, failure=refusal)
+        with (
+            self._slots,
+            bench.progress.step(f"{request.seat} {purpose if request.role == 'discover' else request.role} ({name})"),
+            tempfile.TemporaryDirectory(dir=bench.scratch, ignore_cleanup_errors=True) as folder,
+        ):
+            started, snapshot, scratch = time.time(), Path(folder, "snapshot"), Path(folder, "scratch")
+            call = Call(reviewer, request, bench.mask.text(prompt), snapshot, scratch, bench.policy.review.timeout)
+            answer = bench.mask.record(self._call(call))
+        self.budget.correct(reviewer, estimated, answer.usage.cost)
+        attempt = Attempt(name, purpose, started, round(time.time() - started, 2), answer.usage)
+        if isinstance(answer, Failure):
+            failure = replace(answer, excerpt=answer.excerpt[-2000:])
+            return failure, replace(attempt, failure=failure)
+        attempt = replace(attempt, model=answer.model, answer=answer.text[:MAX_CHARACTERS])
+        try:
+            return read_report(answer.text, brief.expects, request, partial(true_path, snapshot)), attempt
+        except Malformed as problem:
+            failure = Failure("malformed", str(problem), "Review again, or list another model.", answer.text[:2000])
+            return failure, replace(attempt, failure=failure)
+
+    def _call(self, call: Call) -> Answer | Failure:
+        try:
+            call.scratch.mkdir()
+            materialise(self.bench.change.repository, self._tree, call.snapshot)
+            return backend_of(call.reviewer).ask(call)
+        except Exception as error:  # whatever goes wrong here fails this seat, and nothing else
+            return Failure("crash", f"{type(error).__name__}: {error}", "Run `demur doctor`.")
+
+    @cached_property
+    def _tree(self) -> Tree:
+        return inert_tree(self.bench)
+
+
+@cache
+def _schema(report: type) -> dict[str, Any]:
+    """With the report itself at the root, where backends expect it."""
+    definitions = msgspec.json.schema(report)["$defs"]
+    return {**definitions.pop(report.__name__), "$defs": definitions}

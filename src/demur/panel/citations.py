@@ -1,0 +1,34 @@
+"""Check that a quote really stands where a reviewer says."""
+
+from bisect import bisect_right
+from itertools import accumulate
+
+from demur.change.pin import Change
+from demur.records.report import Citation
+
+NEARBY = 5
+
+
+def locate(change: Change, citation: Citation, within: float = NEARBY) -> Citation | None:
+    """The citation with its line corrected. Removed code is looked for in the base."""
+    old_path = next((file.old_path for file in change.files if citation.path in (file.path, file.old_path)), None)
+    for tree, path in ((change.head, citation.path), (change.base, old_path)):
+        text = change.repository.text(tree, path) if path else None
+        line = min(lines_of(citation.quote, text or ""), key=lambda line: abs(line - citation.line), default=None)
+        if line and abs(line - citation.line) <= within:
+            return Citation(citation.path, line, citation.quote)
+    return None
+
+
+def lines_of(quote: str, text: str) -> list[int]:
+    """The lines on which the quote starts. White space does not count."""
+    wanted = "".join(quote.split())
+    lines = ["".join(line.split()) for line in text.split("\n")]
+    ends, dense = list(accumulate(map(len, lines))), "".join(lines)
+    found: list[int] = []
+    # A lone bracket or letter stands near any line at all.
+    start = dense.find(wanted) if len(wanted) > 2 else -1
+    while start >= 0:
+        found.append(bisect_right(ends, start) + 1)
+        start = dense.find(wanted, ends[found[-1] - 1])
+    return found

@@ -1,0 +1,45 @@
+"""Which seats a change gets, and what each looks for."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from demur.errors import UsageError
+from demur.records import Record, Risk, Tier
+from demur.records.pin import ChangedFile, Kind
+from demur.records.policy import Policy, SeatPlan
+
+
+class Lens(Record, frozen=True):
+    asks: str
+    kinds: tuple[Kind, ...] = ()
+    paths: str | None = None
+    beside: str | None = None
+
+    def concerns(self, file: ChangedFile) -> bool:
+        return file.kind in self.kinds or bool(self.paths and re.search(self.paths, file.path, re.IGNORECASE))
+
+
+@cache
+def lenses() -> dict[str, Lens]:
+    return msgspec.toml.decode(Path(__file__).with_name("lenses.toml").read_bytes(), type=dict[str, Lens])
+
+
+def plan_panel(policy: Policy, tier: Tier, risk: Risk, files: Sequence[ChangedFile]) -> list[SeatPlan]:
+    defaults = msgspec.toml.decode(
+        Path(__file__).with_name("panels.toml").read_bytes(), type=dict[Tier, list[SeatPlan]]
+    )
+    listed = policy.panels.get(tier) or defaults[tier]
+    plans = [plan for plan in listed if risk == "high" or not plan.high_risk_only] or [listed[0]]
+    held = {name for plan in plans for name in plan.lenses}
+    if unknown := held - lenses().keys():
+        raise UsageError(f"The policy's panel has the unknown lens {min(unknown)}.", f"Use: {', '.join(lenses())}.")
+    for name, lens in lenses().items():
+        if name not in held and (any(map(lens.concerns, files)) or (name, risk) == ("security", "high")):
+            host = next((index for index, plan in enumerate(plans) if lens.beside in plan.lenses), 0)
+            plans[host] = replace(plans[host], lenses=(*plans[host].lenses, name))
+    return plans

@@ -1,0 +1,1 @@
+"""The commands' work, from options to an outcome."""

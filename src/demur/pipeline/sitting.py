@@ -1,0 +1,108 @@
+"""One run of `review` or `check`: what it opens at the start, and what it records at the end."""
+
+import dataclasses
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from demur.change.git import Repository, decode
+from demur.change.pin import Change, pin_change
+from demur.config.policy import POLICY_FILE, load_policy, read_given
+from demur.execution.bench import Bench, open_bench
+from demur.execution.progress import Progress
+from demur.kernel.tier import TIERS
+from demur.kernel.verdict import settle
+from demur.records import digest
+from demur.records.calls import Usage
+from demur.records.events import Promoted, Reviewed, reviews
+from demur.records.objection import Objection, objection
+from demur.records.options import Options
+from demur.records.outcome import Facts, Outcome
+from demur.records.policy import Policy
+from demur.store.case import Case
+from demur.store.state import append_metrics, case_name, open_case, state_folder
+
+
+@dataclass(frozen=True)
+class Sitting:
+    options: Options
+    bench: Bench
+    case: Case
+    account: str
+    """The author's own story, which no first pass may see."""
+    started: float
+
+    def drift(self) -> Objection | None:
+        if not self.bench.change.has_moved():
+            return None
+        return objection("drift", "the work changed while it was being reviewed", "Let it settle, and run this again.")
+
+    def conclude(self, facts: Facts) -> Outcome:
+        paid = (attempt.usage for seat in facts.seats for attempt in seat.attempts if not attempt.cached)
+        facts = replace(facts, seconds=round(time.monotonic() - self.started, 2), cost=sum(paid, Usage()).cost)
+        facts = self.bench.mask.record(facts.adding(filter(None, [self.drift()])))
+        outcome, pin = settle(facts, self.case.history), facts.pin
+        last = next(reversed(reviews(self.case.history)), None)
+        if facts.mode == "review":
+            if last and TIERS.index(facts.tier) > TIERS.index(last.tier):
+                self.case.append(Promoted(last.tier, facts.tier, facts.tier_reason))
+            if not last or (last.patch, last.status) != (pin.patch, outcome.status):
+                append_metrics(state_folder(self.bench.change.repository), outcome)
+        stored = self.case.keep(facts)
+        self.case.append(
+            Reviewed(
+                facts.mode, stored, pin.base, pin.head, pin.tree, pin.patch, pin.policy, facts.tier, outcome.status
+            )
+        )
+        return outcome
+
+
+@contextmanager
+def open_sitting(options: Options, progress: Progress) -> Iterator[Sitting]:
+    started, folder = time.monotonic(), Path(options.cwd)
+    account = decode(read_given(folder / options.handoff, "--handoff")) if options.handoff else ""
+    with Repository(folder) as repository:
+        change = pin_change(repository, options.base, options.head)
+
+        def approves(text: str) -> bool:
+            question = f"{text}\nThis {POLICY_FILE} is not in the base yet, and it can run commands. Trust it?"
+            return progress.ask(question, ("no", "yes")) == "yes"
+
+        policy = load_policy(repository, change.pin.base, folder / options.config if options.config else None, approves)
+        change = _under(policy, change)
+        name = options.case or case_name(repository, change.pin.base, options.head)
+        with (
+            open_case(repository, name, lambda: progress.say(f"waiting for another run on {name}")) as case,
+            open_bench(change, _flagged(policy, options), state_folder(repository), progress) as bench,
+        ):
+            yield Sitting(options, bench, case, account, started)
+
+
+def policy_hash(policy: Policy) -> str:
+    """Without the two settings that flags and saved answers give, and that the outcome itself discloses."""
+    return digest(replace(policy, review=replace(policy.review, author=None, same_family=False)))
+
+
+def _under(policy: Policy, change: Change) -> Change:
+    files = change.files
+    if policy.review.leave_out:
+        from pathspec import GitIgnoreSpec
+
+        left_out = GitIgnoreSpec.from_lines(policy.review.leave_out).match_file
+        files = tuple(
+            replace(file, not_reviewed="left out by the policy")
+            if left_out(file.path) and left_out(file.old_path or file.path)
+            else file
+            for file in files
+        )
+    return dataclasses.replace(change, files=files, pin=replace(change.pin, policy=policy_hash(policy)))
+
+
+def _flagged(policy: Policy, options: Options) -> Policy:
+    author, same_family = options.author or policy.review.author, options.same_family or policy.review.same_family
+    tests = replace(policy.tests, command=options.test_command or policy.tests.command)
+    return replace(policy, tests=tests, review=replace(policy.review, author=author, same_family=same_family))

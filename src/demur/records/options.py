@@ -1,0 +1,21 @@
+"""The flags of `review` and `check`."""
+
+from typing import Literal
+
+from demur.records import Record, Tier
+
+
+class Options(Record, frozen=True, forbid_unknown_fields=True):
+    cwd: str = "."
+    base: str | None = None
+    head: str | None = None
+    config: str | None = None
+    test_command: str | None = None
+    no_run: bool = False
+    author: str | None = None
+    same_family: bool = False
+    handoff: str | None = None
+    tier: Tier | None = None
+    effort: Literal["default", "max"] = "default"
+    case: str | None = None
+    attended: bool = False

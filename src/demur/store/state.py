@@ -1,0 +1,109 @@
+"""Where records live, and which case a change belongs to."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from demur.change.git import Repository
+from demur.change.pin import default_branch
+from demur.records import digest
+from demur.records.events import Opened, Reviewed
+from demur.records.outcome import Outcome
+from demur.store.case import FORMAT, Case
+from demur.store.files import locked
+
+
+def state_folder(repository: Repository) -> Path:
+    chosen = os.environ.get("DEMUR_STATE_DIR")
+    return Path(chosen).resolve() if chosen else repository.common_dir / "demur"
+
+
+def case_name(repository: Repository, base: str, head: str | None) -> str:
+    """The branch, or on the default branch or a detached head the base commit."""
+    ref = repository.ask("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", head or "HEAD") or ""
+    branch = re.sub(r"^refs/(heads|remotes/[^/]+)/", "", ref)
+    default = repository.ask("rev-parse", "--abbrev-ref", "origin/HEAD") or ""
+    on_a_branch = branch != ref and branch not in ("main", "master", default.removeprefix("origin/"))
+    return branch if on_a_branch else f"base-{base[:12]}"
+
+
+def read_case(state: Path, name: str) -> Case:
+    return Case(name, state / "cases" / _folder_name(name))
+
+
+def all_cases(state: Path) -> Iterator[Case]:
+    """The one that was used last comes first."""
+    for log in sorted(state.glob("cases/*/log.jsonl"), key=lambda log: log.stat().st_mtime_ns, reverse=True):
+        opened = Case("", log.parent).history[0]
+        if isinstance(opened, Opened):
+            yield read_case(state, opened.case)
+
+
+@contextmanager
+def open_case(repository: Repository, name: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[Case]:
+    """The case, locked for writing. A branch that was merged or recreated starts a new one."""
+    state = state_folder(repository)
+    with locked(state / "locks" / _folder_name(name), on_wait):
+        (state / ".gitignore").write_text("*\n")  # DEMUR_STATE_DIR may lie in the working tree
+        case, born = read_case(state, name), _born(repository, name)
+        if case.history and _is_over(repository, case, born):
+            archive(state, case)
+            case = read_case(state, name)
+        if not case.history:
+            case.append(Opened(name, born))
+        yield case
+
+
+def archive(state: Path, case: Case) -> Path:
+    target = state / "archive" / f"{datetime.now(UTC):%Y-%m-%d-%H%M%S.%f}-{case.folder.name}"
+    target.parent.mkdir(exist_ok=True)
+    return case.folder.rename(target)
+
+
+def append_metrics(state: Path, outcome: Outcome) -> None:
+    line = {
+        "schema": FORMAT,
+        "at": datetime.now(UTC).isoformat(timespec="seconds"),
+        "case": outcome.case,
+        "domain": "dev",
+        "tier": outcome.tier,
+        "round": outcome.round,
+        "status": outcome.status,
+        "verdict": outcome.verdict,
+        "blockers": [raised.code for raised in outcome.objections if raised.effect != "note"],
+        "seats": [{"id": seat.id, "family": seat.family, "model": seat.model} for seat in outcome.seats],
+        "seconds": outcome.seconds,
+        "tokens": sum(seat.usage.input_tokens + seat.usage.output_tokens for seat in outcome.seats),
+        "cost": outcome.cost,
+    }
+    with (state / "metrics.jsonl").open("ab", buffering=0) as metrics:
+        metrics.write(msgspec.json.encode(line) + b"\n")
+
+
+def _folder_name(name: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[:60]}-{digest(name)[:8]}"
+
+
+def _born(repository: Repository, branch: str) -> str | None:
+    reflog = repository.ask(
+        "log", "-g", "--no-show-signature", "--date=unix", "--format=%gs %H %gd", f"refs/heads/{branch}"
+    )
+    first = (reflog or "").rpartition("\n")[2]
+    return first if first.startswith("branch: Created") else None
+
+
+def _is_over(repository: Repository, case: Case, born: str | None) -> bool:
+    opened = case.history[0]
+    if isinstance(opened, Opened) and opened.born and born and opened.born != born:
+        return True
+    last = next((event for event in reversed(case.history) if isinstance(event, Reviewed)), None)
+    if not last or last.head == last.base or case.name.startswith("base-"):
+        return False
+    # Against the default branch and not this run's base, or `--base HEAD~1` would shed the case's findings.
+    default = default_branch(repository)
+    return bool(default) and repository.ask("merge-base", "--is-ancestor", last.head, default or "") is not None

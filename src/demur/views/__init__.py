@@ -1,0 +1,1 @@
+"""Outcomes as people read them. A view is never read back."""

@@ -1,0 +1,126 @@
+"""The packet: a verdict in five lines, and one more for what must be disclosed."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from demur.records.objection import Objection
+from demur.records.outcome import Outcome
+from demur.views.text import count, one_line
+
+_MOST_LISTED = 3
+# How line 1 counts each code. One with no number is said once.
+_CAUSES = {
+    "reproduced": "{n} bug{s} reproduced",
+    "finding_confirmed": "{n} bug{s} confirmed",
+    "finding_disputed": "{n} finding{s} disputed",
+    "finding_unverified": "{n} finding{s} unverified",
+    "tests_failed": "{n} new failure{s}",
+    "test_tampering": "{n} test{s} weakened to hide a failure",
+    "test_changed": "{n} test change{s} to confirm",
+    "test_flaky": "{n} flaky test{s}",
+    "hardcoded_answer": "{n} hard-coded answer{s}",
+    "dangerous_operation": "{n} dangerous operation{s}",
+    "secret_added": "{n} secret{s} added",
+    "seat_failed": "{n} seat{s} failed",
+    "unreviewable_file": "{n} unreviewable file{s}",
+    "empty_change": "nothing changed",
+    "drift": "the work moved",
+    "sign_off": "waiting for sign-off",
+}
+_DISCLOSED = ("not_evaluated", "no_tests", "not_covered", "already_failing")
+
+
+@dataclass(frozen=True)
+class Packet:
+    word: str
+    cause: str
+    facts: str
+    objections: list[tuple[str, str, str]]
+    """Id, place and message."""
+    next: str
+    disclosures: str
+
+
+def packet_of(outcome: Outcome) -> Packet:
+    blocking = [raised for raised in outcome.objections if raised.effect != "note"]
+    # The halt follows from another objection, so it is news only when it stands alone.
+    blocking = [raised for raised in blocking if raised.code != "review_halted"] or blocking
+    notes = [raised for raised in outcome.objections if raised.effect == "note" and raised.code not in _DISCLOSED]
+    listed = _varied(blocking)[:_MOST_LISTED] if blocking else notes[:2]
+    disclosures = [_disclosed(raised) for raised in outcome.objections if raised.code in _DISCLOSED]
+    if any(raised.code == "review_halted" and raised not in blocking for raised in outcome.objections):
+        disclosures.insert(0, "halted before any reviewer")
+    cost = [f"${outcome.cost:.2f}"] if outcome.cost else []
+    round_ = [f"round {outcome.round}"] if outcome.round > 1 and outcome.mode == "review" else []
+    return Packet(
+        _word(outcome),
+        _cause(outcome, blocking) if blocking else _basis(outcome),
+        " · ".join([f"tier {outcome.tier}", *round_, duration(outcome.seconds), *cost]),
+        [(raised.id, place_of(outcome, raised), one_line(raised.message)) for raised in listed],
+        one_line(_next(blocking, len(blocking or notes) - len(listed))),
+        one_line(" · ".join([*disclosures, *outcome.disclosures]), 600),
+    )
+
+
+def place_of(outcome: Outcome, raised: Objection) -> str:
+    severity = [
+        found.confirmed_severity or found.claimed_severity for found in outcome.findings if found.id == raised.id
+    ]
+    place = [one_line(raised.path) + (f":{raised.line}" if raised.line else "")] if raised.path else []
+    return "  ".join([*severity, *place])
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def _word(outcome: Outcome) -> str:
+    return outcome.verdict or outcome.status.upper()
+
+
+def _varied(objections: list[Objection]) -> list[Objection]:
+    """The first of each code before the second of any."""
+    seen: Counter[str] = Counter()
+    ranked = []
+    for raised in objections:
+        ranked.append((seen[raised.code], raised))
+        seen[raised.code] += 1
+    return [raised for _, raised in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _cause(outcome: Outcome, blocking: list[Objection]) -> str:
+    reproduced = {finding.id for finding in outcome.findings if finding.evidence == "reproduced"}
+    codes = Counter(
+        "reproduced" if raised.code == "finding_confirmed" and raised.id in reproduced else raised.code
+        for raised in blocking
+    )
+    causes = [_CAUSES.get(code, code.replace("_", " ")).format(n=n, s="s" * (n > 1)) for code, n in codes.items()]
+    return ("validation incomplete: " if outcome.status == "incomplete" else "") + ", ".join(causes[:3])
+
+
+def _basis(outcome: Outcome) -> str:
+    passed = sum(check.passed for check in outcome.checks)
+    commands = sum(check.by_exit_code and check.exit_code == 0 for check in outcome.checks)
+    seats = [seat for seat in outcome.seats if seat.role == "discover"]
+    basis = [f"{count(passed, 'test')} passed"] if passed else []
+    basis += [f"{count(commands, 'command')} passed"] if commands else []
+    basis = basis or ["no tests run"]
+    if seats:
+        basis.append(f"{count(len(seats), 'reviewer')} heard ({', '.join(dict.fromkeys(s.family for s in seats))})")
+    elif outcome.mode == "check":
+        basis.append(f"gates clear on {count(len(outcome.files), 'file')}")
+    return one_line(", ".join(basis))
+
+
+def _disclosed(raised: Objection) -> str:
+    return f"not evaluated: {raised.message}" if raised.code == "not_evaluated" else raised.message
+
+
+def _next(blocking: list[Objection], unlisted: int) -> str:
+    more = f" {unlisted} more: `demur show --all`" if unlisted else ""
+    if not blocking:
+        return more.strip()
+    first = blocking[0]
+    return f"Next: {one_line(first.action, 200)}" + (
+        more or (f" See `demur show {first.id}`" if first.detail or "-F" in first.id else "")
+    )
