@@ -10,11 +10,11 @@ from demur.execution.sandboxes import Cell
 from demur.execution.toolchains import STORES, Toolchains, network_environment
 from demur.records.policy import Sandbox
 
+# NO_COLOR is not among them: it fails suites that test their own colours. Escapes are stripped afterwards.
 _ALWAYS = {
     "CI": "true",
     "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
     "TERM": "dumb",
-    "NO_COLOR": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "npm_config_update_notifier": "false",
