@@ -50,7 +50,8 @@ CASES = {
     "flaky and touched": ({}, {"test_luck.py": FLAKY}, ["test_flaky:pending"]),
     "fails alone on the base": (
         {
-            "test_z.py": "import shop\nS = []\ndef test_a(): S.append(1)\ndef test_b(): assert S[0] and shop.total([]) == 0"
+            "test_z.py": "import shop\nS = []\ndef test_a(): S.append(1)\n"
+            "def test_b(): assert S[0] and shop.total([]) == 0"
         },
         {"shop.py": SOURCE.replace("sum(prices)", "sum(prices) or None")},
         [FAILED],

@@ -99,8 +99,10 @@ def test_node(tmp_path, command):
 
 
 @needs("node")
-def test_node_selection(tmp_path):
-    assert list(table(run(tmp_path, NODE_FILES, "node --test", ONLY_B))) == ["test/b.test.js::twice"]
+@pytest.mark.parametrize("command", ["node --test", "npm test"])
+def test_node_selection(tmp_path, command):
+    files = NODE_FILES | {"package.json": json.dumps({"scripts": {"test": "node --test && tsc"}})}
+    assert list(table(run(tmp_path, files, command, ONLY_B))) == ["test/b.test.js::twice"]
 
 
 @pytest.mark.slow
@@ -172,7 +174,7 @@ def test_cargo(tmp_path):
 SUREFIRE = """<?xml version="1.0" encoding="UTF-8"?>
 <testsuite name="com.acme.ShopTest" tests="3"><properties/>
   <testcase name="total(int)[1]" classname="com.acme.ShopTest"/>
-  <testcase name="empty" classname="com.acme.ShopTest$Cart"><error message="null" type="NullPointerException"/></testcase>
+  <testcase name="empty" classname="com.acme.ShopTest$Cart"><error message="null" type="Exception"/></testcase>
   <testcase name="" classname="com.acme.ShopTest"><error message="in BeforeAll"/></testcase>
 </testsuite>"""
 

@@ -151,7 +151,8 @@ class Blame:
             why = f"cannot set up {set_up[0].id}{_more(set_up)} on either side: {causes.headline(set_up[0].message)}"
             self._not_run(why, None, _detail(set_up))
         for test in unloadable:
-            self._not_run(f"cannot load {test.id} on either side: {causes.headline(test.message)}", None, test.message)
+            why = f"cannot load {test.id} on either side: {causes.headline(test.message)}"
+            self._not_run(why, "Mend it so that it loads.", test.message)
         self.already_failing += [test.id for test, _ in pairs if test not in set_up and test not in unloadable]
 
     def _new(self, tests: list[TestCase]) -> None:
@@ -172,10 +173,10 @@ class Blame:
     def _failed(self, name: str, rows: list[TestCase]) -> None:
         rows = [row for row in rows if row.message] or rows  # a Go test fails, silently, along with its subtests
         first = rows[0]
-        verb = "no longer loads" if first.status == "unloadable" else "fails"
+        verb = "cannot load, or crashes" if first.status == "unloadable" else "fails"
         count = f" in {len(rows)} cases" if len(rows) > 1 else ""
         message = f"{' '.join(name.split())} {verb}{count}: {causes.headline(first.message)}"
-        action = "Fix the code so that it loads." if first.status == "unloadable" else "Fix the code so that it passes."
+        action = "Fix the code so that it passes."
         self._raise(objection("tests_failed", message, action, path=first.path, subject=name, detail=_detail(rows)))
 
     def _flaky(self, name: str, path: str | None, touched: bool, detail: str) -> None:

@@ -21,7 +21,8 @@ _MANIFEST = re.compile(
 _NO_PROGRAM = re.compile(r"(?m)(: (command )?not found|^\S*python[\d.]*: No module named \S+)$")
 _CUT_SHORT = re.compile(
     r"(?m)^!+ (stopping after|Interrupted|KeyboardInterrupt|_pytest.outcomes.Exit|xdist.*Interrupted).*|^INTERNALERROR>"
-    r"|^panic: .*|process didn't exit successfully: .*\(signal.*|The forked VM terminated.*|^\[ERROR\] COMPILATION ERROR"
+    r"|^panic: .*|process didn't exit successfully: .*\(signal.*"
+    r"|The forked VM terminated.*|^\[ERROR\] COMPILATION ERROR"
 )
 _TELLING = (r"^(E  |error\b|\w*Error\b)|: error\b", r"(?i)error|fail|not found|no module|cannot|denied|refused", r".")
 _INSTALL = "Install the project's dependencies, or set `tests.setup` in demur.toml to the command that does."

@@ -20,6 +20,7 @@ from demur.records.runs import JUNIT, Run, RunJob, SuiteRun, TestCase
 _MAX_SELECTION = 8000  # characters; past this, running everything costs little more and meets no limit of the system
 _MAX_MESSAGE = 4000
 _SCRIPT = re.compile(r"(npm|pnpm|yarn) (?:run )?([\w:-]+)(?: +--[\w-]+)*")
+_BARE_NODE = re.compile(r"node --test(?: --[\w=-]+)*(?= *(?:&&|$))")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _SET_UP = re.compile(
     r"(?m)\Afailed on setup|^ +def (async)?[sS]etUp|^hookFailed$|(?i:connection ?refused)|ECONNREFUSED"
@@ -97,9 +98,14 @@ def _plan(command: str, locator: Locator, only: Collection[TestCase]) -> _Plan:
     if found := framework_in(command):
         return _direct(command, *found, locator, only)
     call = _SCRIPT.fullmatch(command)
-    script = scripts_of(locator.text(locator.under_cwd("package.json"))).get(call[2], "").strip() if call else ""
+    scripts = scripts_of(locator.text(locator.under_cwd("package.json"))) if call else {}
+    script = scripts.get(call[2], "").strip() if call else ""
     if call and (found := framework_in(script)):
         framework, end = found
+        # No argument reaches the first command of a script, so to select files it is run without npm.
+        bare = _BARE_NODE.match(script)
+        if bare and f"pre{call[2]}" not in scripts and _selection(NODE, only, locator):
+            return _direct(bare[0], NODE, end, locator, only)
         if framework is NODE and "NODE_OPTIONS" not in script:
             return _Plan(command, NODE.read, {"NODE_OPTIONS": " ".join(_report(NODE, script))})
         if end == len(script) and framework.name in ("jest", "vitest"):
