@@ -1,6 +1,6 @@
 """The seats read the change and make their claims."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -31,7 +31,7 @@ class Chair:
     """One for each part of the diff."""
 
 
-def first_pass(caller: Caller, chair: Chair, barred: Sequence[str]) -> list[Reply[Discovery]]:
+def first_pass(caller: Caller, chair: Chair, barred: Collection[str]) -> list[Reply[Discovery]]:
     return side_by_side(lambda brief: caller.ask(brief, chair.names, barred), chair.briefs)
 
 

@@ -16,6 +16,7 @@ from demur.panel.briefs import verification_brief
 from demur.panel.calls import Caller, Reply
 from demur.panel.citations import locate
 from demur.panel.parts import Part, split
+from demur.panel.summons import Summons
 from demur.records.calls import Failure
 from demur.records.finding import Finding, Opinion, Proof
 from demur.records.outcome import Facts, Seat
@@ -26,9 +27,9 @@ _VERIFIERS_DIFF = 120_000
 
 
 class Examiner:
-    def __init__(self, caller: Caller, facts: Facts, evidence: Evidence, used: Sequence[str]) -> None:
+    def __init__(self, caller: Caller, facts: Facts, evidence: Evidence, summons: Summons, used: Sequence[str]) -> None:
         """`used` are the families that have a seat already."""
-        self._caller, self._facts, self._evidence, self._used = caller, facts, evidence, used
+        self._caller, self._facts, self._evidence, self._summons, self._used = caller, facts, evidence, summons, used
         self._bench, self._change = caller.bench, caller.bench.change
         self._changed = {file.path for file in facts.files}
         self._numbers = itertools.count(1)
@@ -105,7 +106,7 @@ class Examiner:
         return prove(self._bench, self._evidence, reproduction, f"{finding.id}'s reproduction", self._mended)
 
     def _verified(self, finding: Finding) -> Finding:
-        authors, same_family = self._facts.pin.authors, self._bench.policy.review.same_family
+        authors, same_family = self._summons.authors, self._summons.same_family
         finders = [source.family for source in finding.sources]
         names = seating.verifiers(self._caller.roster, finders, self._used, authors, same_family)
         if not (names and authors and needs_verifier(finding, self._changed)):

@@ -10,31 +10,29 @@ from demur.execution.bench import Bench
 from demur.execution.threads import Task, side_by_side
 from demur.kernel import seating
 from demur.kernel.resolution import resolve
-from demur.kernel.seating import Roster
 from demur.panel.briefs import discovery_brief
 from demur.panel.budget import Budget, metered_estimate
 from demur.panel.calls import Caller
 from demur.panel.discovery import Chair, claims_of, first_pass, shortfalls
 from demur.panel.examination import Examiner
 from demur.panel.parts import split
+from demur.panel.summons import Summons
 from demur.records import digest
 from demur.records.objection import Objection, objection
 from demur.records.outcome import Coverage, Facts
 from demur.records.policy import SeatPlan
 
 
-def hear_panel(
-    bench: Bench, facts: Facts, evidence: Evidence, roster: Roster, plans: Sequence[SeatPlan], required: bool
-) -> Facts:
+def hear_panel(bench: Bench, facts: Facts, evidence: Evidence, summons: Summons, required: bool) -> Facts:
     """`facts.findings` and `facts.read_before` come from the case's earlier review."""
-    caller = Caller(bench, roster, Budget(bench.policy.review, facts.tier))
-    barred = () if bench.policy.review.same_family else facts.pin.authors
-    coverage = _coverage(bench, facts, plans)
-    chairs, obstacle = _convene(caller, facts, plans, coverage, required)
-    examiner = Examiner(caller, facts, evidence, [roster[chair.names[0]].family or "" for chair in chairs])
+    caller = Caller(bench, summons.roster, Budget(bench.policy.review, summons.tier))
+    coverage = _coverage(bench, facts, summons.plans)
+    chairs, obstacle = _convene(caller, facts, summons, coverage, required)
+    used = [summons.roster[chair.names[0]].family or "" for chair in chairs]
+    examiner = Examiner(caller, facts, evidence, summons, used)
 
     carried = Task(lambda: examiner.carry(facts.findings))
-    heard = side_by_side(lambda chair: first_pass(caller, chair, barred), chairs)
+    heard = side_by_side(lambda chair: first_pass(caller, chair, summons.barred), chairs)
     claims = [claim for replies in heard for claim in claims_of(bench.change, replies)]
     findings = examiner.absorb(carried.result(), claims)
 
@@ -54,7 +52,7 @@ def hear_panel(
 
 
 def _convene(
-    caller: Caller, facts: Facts, plans: Sequence[SeatPlan], coverage: Coverage, required: bool
+    caller: Caller, facts: Facts, summons: Summons, coverage: Coverage, required: bool
 ) -> tuple[list[Chair], Objection | None]:
     """The seats, or the reason why there are none."""
     bench, roster, review = caller.bench, caller.roster, caller.bench.policy.review
@@ -70,7 +68,7 @@ def _convene(
     if not facts.pin.authors:
         action = "Say who wrote it: `--author anthropic` (or openai, google, human), or `review.author`."
         return [], objection("author_unknown", "the author's model family is unknown, so none can be excluded", action)
-    names = seating.eligible(roster, facts.pin.authors, review.same_family)
+    names = seating.eligible(roster, summons.authors, summons.same_family)
     if not names:
         action = (
             "Add a reviewer of another family, or accept this one: `--same-family`, or `review.same_family = true`."
@@ -81,7 +79,9 @@ def _convene(
     readable = [file for file in facts.files if file.path in coverage.files]
     unread = [file for file in readable if earlier.get(file.path) != coverage.files[file.path]]
     chairs = []
-    for number, (plan, name) in enumerate(zip(plans, seating.seat(plans, roster, names), strict=True), 1):
+    for number, (plan, name) in enumerate(
+        zip(summons.plans, seating.seat(summons.plans, roster, names), strict=True), 1
+    ):
         parts = split(unread or readable, bench.change.diffs, roster[name].part_size)
         briefs = [discovery_brief(facts, f"R{number}", plan, part, index) for index, part in enumerate(parts)]
         chairs.append(Chair(f"R{number}", plan, list(dict.fromkeys([name, *names])), briefs))
@@ -97,7 +97,7 @@ def _convene(
         return unseated("budget_exhausted", f"the panel was not seated: {refusal.message}", refusal.remedy)
     if any(estimates):
         bench.progress.say(
-            f"about ${sum(estimates):.2f} for {len(due)} calls; the cap is ${review.max_cost[facts.tier]:.2f}"
+            f"about ${sum(estimates):.2f} for {len(due)} calls; the cap is ${review.max_cost[summons.tier]:.2f}"
         )
     caller.announce(list({brief.request.seat: (brief.request, name) for brief, name in due}.values()))
     return chairs, None

@@ -2,7 +2,7 @@
 
 from demur.execution.progress import Progress
 from demur.pipeline.sitting import open_sitting
-from demur.pipeline.stages import consult_panel, first_facts, halt_of, run_gates, run_tests
+from demur.pipeline.stages import choose_panel, consult_panel, first_facts, halt_of, run_gates, run_tests
 from demur.records.options import Options
 from demur.records.outcome import Outcome
 
@@ -13,10 +13,11 @@ def review(options: Options, progress: Progress) -> Outcome:
         facts = run_gates(sitting, facts)
         if not facts.files:
             return sitting.conclude(facts)
+        summons = choose_panel(sitting, facts)
         facts, evidence = run_tests(sitting, facts)
         if halt := halt_of(sitting, facts):
             return sitting.conclude(facts.adding([halt]))
-        return sitting.conclude(consult_panel(sitting, facts, evidence))
+        return sitting.conclude(consult_panel(sitting, facts, evidence, summons))
 
 
 def check(options: Options, progress: Progress) -> Outcome:

@@ -1,6 +1,6 @@
 """The stages of a review. Each takes the facts so far and returns them with its own added."""
 
-import dataclasses
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -11,6 +11,9 @@ from demur.kernel.verdict import halts, settle
 from demur.pipeline.sitting import Sitting
 from demur.records.objection import Objection, objection
 from demur.records.outcome import Facts, Mode
+
+if TYPE_CHECKING:  # `check` starts faster without the panel
+    from demur.panel.summons import Summons
 
 
 def first_facts(sitting: Sitting, mode: Mode) -> Facts:
@@ -62,18 +65,21 @@ def halt_of(sitting: Sitting, facts: Facts) -> Objection | None:
     return sitting.drift()
 
 
-def consult_panel(sitting: Sitting, facts: Facts, evidence: Evidence) -> Facts:
-    from demur.panel.hearing import hear_panel
-    from demur.panel.plan import plan_panel
-    from demur.panel.roster import author_families, roster_of, with_answers
+def choose_panel(sitting: Sitting, facts: Facts) -> "Summons":
+    """Before the tests, so that a question or a mistake in the policy does not wait for them."""
+    from demur.panel.summons import summon
 
-    bench, roster = sitting.bench, roster_of(sitting.bench.policy)
-    bench = dataclasses.replace(bench, policy=with_answers(bench.policy, roster, bench.progress))
-    review = bench.policy.review
-    pin = replace(facts.pin, authors=author_families(bench.change, review.author, roster))
-    facts = replace(facts, pin=pin, needs_sign_off=facts.tier in review.sign_off)
-    panel_tier = above(facts.tier) if sitting.options.effort == "max" else facts.tier
-    plans = plan_panel(bench.policy, panel_tier, facts.risk, facts.files)
+    tier = above(facts.tier) if sitting.options.effort == "max" else facts.tier
+    return summon(sitting.bench, tier, facts.risk)
+
+
+def consult_panel(sitting: Sitting, facts: Facts, evidence: Evidence, summons: "Summons") -> Facts:
+    from demur.panel.hearing import hear_panel
+
+    review = sitting.bench.policy.review
+    facts = replace(
+        facts, pin=replace(facts.pin, authors=summons.authors), needs_sign_off=facts.tier in review.sign_off
+    )
     unwatched = not evidence.has_tests and any(file.kind in ("code", "unknown") for file in facts.files)
-    required = panel_tier != "S" or review.small == "always" or unwatched
-    return hear_panel(bench, facts, evidence, roster, plans, required)
+    required = summons.tier != "S" or review.small == "always" or unwatched
+    return hear_panel(sitting.bench, facts, evidence, summons, required)
