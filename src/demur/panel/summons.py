@@ -38,7 +38,7 @@ def summon(bench: Bench, tier: Tier, risk: Risk) -> Summons:
     author, same_family = policy.review.author, policy.review.same_family
     if roster and not author:
         author, same_family = _ask_once(bench.progress, roster, same_family)
-    return Summons(tier, plans, roster, _families(bench.change, author, roster) if author else (), same_family)
+    return Summons(tier, plans, roster, author_families(bench.change, author, roster) if author else (), same_family)
 
 
 def roster_of(policy: Policy) -> Roster:
@@ -55,7 +55,7 @@ def _ask_once(progress: Progress, roster: Roster, same_family: bool) -> tuple[st
     return author, same_family
 
 
-def _families(change: Change, stated: str, roster: Roster) -> tuple[str, ...]:
+def author_families(change: Change, stated: str, roster: Roster) -> tuple[str, ...]:
     """Trailers only add to what is stated: the author writes them, and could name the wrong family."""
     known = {HUMAN, *catalogue().families, *(reviewer.family or "" for reviewer in roster.values())}
     named = {family_of(word) or word.strip().lower() for word in stated.split(",")}
