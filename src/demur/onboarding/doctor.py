@@ -1,0 +1,204 @@
+"""Try everything that a review needs, spending nothing, and say what mends each fault."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from demur.backends import backend_of
+from demur.backends.detect import detect
+from demur.backends.models import catalogue, resolve
+from demur.change.git import Repository
+from demur.change.pin import Change, pin_change
+from demur.config.policy import POLICY_FILE, load_policy
+from demur.config.user import is_trusted
+from demur.errors import UsageError
+from demur.evidence import causes
+from demur.evidence.blame import ended, failures, passes
+from demur.evidence.checks import all_checks, is_suite
+from demur.evidence.suite import run_check
+from demur.execution.bench import open_bench
+from demur.execution.progress import Progress
+from demur.execution.sandboxes import choose_sandbox, diagnose
+from demur.kernel.masking import Mask
+from demur.kernel.seating import Roster, eligible
+from demur.panel.summons import author_families
+from demur.records import Record
+from demur.records.policy import Check, Policy, Reviewer, Sandbox
+from demur.records.runs import JUNIT, SuiteRun
+from demur.views.text import count
+
+CHECK_SECONDS = 60
+
+_ADD_A_REVIEWER = f"Log in to an agent CLI (claude, codex), set a vendor's API key, or list one in {POLICY_FILE}."
+_OPEN_THE_SANDBOX = "If it passes outside demur, give it what it lacks: `sandbox.read`, `sandbox.env` or `tests.carry`."
+
+
+class Diagnosis(Record, frozen=True):
+    subject: str
+    status: Literal["ok", "note", "fail"]
+    message: str
+    remedy: str = ""
+
+
+def examine(folder: Path, base: str | None, config: Path | None, progress: Progress) -> list[Diagnosis]:
+    """What depends on something broken is left out."""
+    found: list[Diagnosis] = []
+    try:
+        with Repository(folder) as repository:
+            change = pin_change(repository, base)
+            version = (repository.ask("version") or "git").removeprefix("git ")
+            found = [Diagnosis("git", "ok", f"{version}; the base is {change.pin.base[:8]}")]
+            found += _in_repository(change, config, progress)
+    except UsageError as error:
+        found += [_fault("git", error), _sandbox(Sandbox())]
+    return list(map(Mask(os.environ).record, found))
+
+
+def _in_repository(change: Change, config: Path | None, progress: Progress) -> Iterator[Diagnosis]:
+    try:
+        policy = load_policy(change.repository, change.pin.base, config)
+    except UsageError as error:
+        yield _fault("policy", error)
+        return
+    yield Diagnosis("policy", "ok", str(config)) if config else _policy_source(change)
+    yield _sandbox(policy.sandbox)
+    yield from _checks(change, policy, progress)
+    with progress.step("reviewers"):
+        lines, roster = _listed(policy) if policy.reviewers else _detected()
+    yield from lines
+    yield _author(change, policy, roster)
+
+
+def _fault(subject: str, error: UsageError) -> Diagnosis:
+    return Diagnosis(subject, "fail", error.cause, error.remedy)
+
+
+def _policy_source(change: Change) -> Diagnosis:
+    repository = change.repository
+    try_it = f"It applies once it is in the base. Until then, pass `--config {POLICY_FILE}`."
+    if repository.read(change.base, POLICY_FILE) is not None:
+        if any(POLICY_FILE in (file.path, file.old_path) for file in change.files):
+            return Diagnosis("policy", "note", f"the base's {POLICY_FILE}, and not the edited one", try_it)
+        return Diagnosis("policy", "ok", f"the base's {POLICY_FILE}")
+    working = repository.root / POLICY_FILE
+    if not working.is_file():
+        return Diagnosis("policy", "ok", f"no {POLICY_FILE}, so the defaults; `demur init` writes one")
+    if is_trusted(repository.common_dir, working.read_bytes()):
+        return Diagnosis("policy", "ok", f"the working tree's {POLICY_FILE}, which you trusted")
+    return Diagnosis("policy", "note", f"{POLICY_FILE} is ignored: you have not trusted this content", try_it)
+
+
+def _sandbox(settings: Sandbox) -> Diagnosis:
+    try:
+        kind = choose_sandbox(settings)
+    except UsageError as error:
+        return _fault("sandbox", error)
+    if kind != "none":
+        return Diagnosis("sandbox", "ok", f"{kind}, with the network {'open' if settings.network else 'closed'}")
+    native = "sandbox-exec" if sys.platform == "darwin" else "bubblewrap"
+    if settings.kind == "auto" and (trouble := diagnose(native, settings)):
+        message = f"{trouble.cause.rstrip('.')}. Tests run unconfined, and reproductions do not run."
+        return Diagnosis("sandbox", "fail", message, trouble.remedy)
+    return Diagnosis("sandbox", "note", "none: tests and reviewers' code run unconfined", "Remove `sandbox.kind`.")
+
+
+def _checks(change: Change, policy: Policy, progress: Progress) -> Iterator[Diagnosis]:
+    # With records of its own, so that every check really runs.
+    with (
+        tempfile.TemporaryDirectory(prefix="demur-doctor-", ignore_cleanup_errors=True) as state,
+        open_bench(change, policy, Path(state).resolve(), progress) as bench,
+    ):
+        checks, seconds = all_checks(bench), min(CHECK_SECONDS, policy.tests.timeout)
+        if not any(map(is_suite, checks)):
+            yield Diagnosis("check", "note", "no tests were found", f"Set `tests.command` in {POLICY_FILE}.")
+        try:
+            for check in checks:
+                yield _judge(check, run_check(bench, check, change.head, timeout=seconds), seconds)
+        except UsageError:
+            yield Diagnosis("check", "fail", "none can start without the chosen sandbox", "Mend the sandbox first.")
+
+
+def _judge(check: Check, suite: SuiteRun, seconds: float) -> Diagnosis:
+    subject, run, failed = f"check {check.name}", suite.run, list(failures(suite).values())
+    if run.timed_out:
+        remedy = "If it should be done by then, look for a hang. `tests.timeout` is a review's limit."
+        return Diagnosis(subject, "note", f"starts, and was still running after {seconds:g} s", remedy)
+    if not ended(suite) or (not suite.tests and causes.never_started(run)):
+        why = causes.headline(run.problem) if run.problem else causes.last_words(run)
+        remedy = causes.remedy(f"{run.problem}\n{run.output}", "Correct the command, or its `cwd`.")
+        return Diagnosis(subject, "fail", f"cannot start: {why}", remedy)
+    if failed:
+        first = next((test for test in failed if test.status != "failed"), failed[0])
+        message = f"{len(passes(suite))} passed, {len(failed)} failed; {first.id}: {causes.headline(first.message)}"
+        # A review tells old failures from new ones, provided that the suite loads and some of it passes.
+        usable = first.status == "failed" and passes(suite)
+        return Diagnosis(
+            subject, "note" if usable else "fail", message, causes.remedy(first.message, _OPEN_THE_SANDBOX)
+        )
+    if suite.tests is not None and not passes(suite):
+        remedy = causes.remedy(run.output, f"Make the command run the tests and write JUnit XML to {JUNIT}.")
+        return Diagnosis(subject, "fail", f"ran no test: {causes.last_words(run)}", remedy)
+    if run.exit_code:
+        message = f"exits with {run.exit_code}: {causes.last_words(run)}"
+        remedy = causes.remedy(run.output, _OPEN_THE_SANDBOX)
+        return Diagnosis(subject, "fail" if is_suite(check) else "note", message, remedy)
+    result = f"{count(len(passes(suite)), 'test')} passed" if suite.tests else "exits with 0"
+    return Diagnosis(subject, "ok", f"{result} in {run.seconds:.1f} s: {check.command}")
+
+
+def _listed(policy: Policy) -> tuple[list[Diagnosis], Roster]:
+    lines, roster = [], {}
+    for name, listed in policy.reviewers.items():
+        try:
+            reviewer = roster[name] = resolve(listed)
+        except UsageError as error:
+            lines.append(_fault(f"reviewer {name}", error))
+            continue
+        if failure := backend_of(reviewer).diagnose(reviewer):
+            lines.append(Diagnosis(f"reviewer {name}", "fail", failure.message, failure.remedy))
+        else:
+            lines.append(_ready(name, reviewer, "listed"))
+    return lines, roster
+
+
+def _detected() -> tuple[list[Diagnosis], Roster]:
+    if os.environ.get("DEMUR_DETECT") == "0":
+        remedy = f"List one in {POLICY_FILE}, or unset DEMUR_DETECT."
+        return [Diagnosis("reviewer", "fail", "none is listed, and detection is off", remedy)], {}
+    roster = detect()
+    lines = [_ready(name, reviewer, "detected") for name, reviewer in roster.items()]
+    for vendor in catalogue().vendors.values():
+        if vendor.cli and vendor.cli not in roster and shutil.which(vendor.cli):
+            reviewer = resolve(Reviewer(vendor.cli))
+            if failure := backend_of(reviewer).diagnose(reviewer):
+                lines.append(Diagnosis(f"reviewer {vendor.cli}", "note", failure.message, failure.remedy))
+    if not roster:
+        lines.append(Diagnosis("reviewer", "fail", "none is listed or detected", _ADD_A_REVIEWER))
+    return lines, roster
+
+
+def _ready(name: str, reviewer: Reviewer, how: str) -> Diagnosis:
+    facts = (how, reviewer.backend, reviewer.model, f"family {reviewer.family}")
+    return Diagnosis(f"reviewer {name}", "ok", ", ".join(filter(None, facts)))
+
+
+def _author(change: Change, policy: Policy, roster: Roster) -> Diagnosis:
+    review = policy.review
+    try:
+        families = author_families(change, review.author, roster)
+    except UsageError as error:
+        return _fault("author", error)
+    if not families:
+        remedy = f"Set `review.author` in {POLICY_FILE}, or pass `--author`. A terminal is asked once."
+        return Diagnosis("author", "note", "not set, so no family can be excluded", remedy)
+    named = ", ".join(families)
+    if not roster or eligible(roster, families, same_family=False):
+        return Diagnosis("author", "ok", named)
+    if review.same_family:
+        return Diagnosis("author", "ok", f"{named}, which also reviews; each verdict says so")
+    remedy = "Add a reviewer of another family, or set `review.same_family = true`."
+    return Diagnosis("author", "fail", f"{named}, which excludes every reviewer", remedy)

@@ -1,0 +1,111 @@
+import json
+import shutil
+
+import pytest
+from benches import needs
+from harness import PYTEST
+from sample import TESTS
+
+
+@pytest.fixture
+def patient(bare):
+    bare.policy["sandbox"]["kind"] = "none"
+    bare.policy["tests"]["command"] = "true"
+    bare.policy["review"]["author"] = "anthropic"
+    bare.reviewer("openai")
+    return bare
+
+
+def doctor(project, **options):
+    done = project.run("doctor", "--json", **options)
+    report = json.loads(done.stdout)
+    assert done.returncode == int(not report["ok"]) == any(line["status"] == "fail" for line in report["diagnoses"])
+    assert all(line["remedy"] for line in report["diagnoses"] if line["status"] != "ok")
+    return {line["subject"]: "{status}: {message} {remedy}".format(**line) for line in report["diagnoses"]}
+
+
+def only_git_and(project, scripts):
+    folder = project.folder / "bin"
+    folder.mkdir()
+    (folder / "git").symlink_to(shutil.which("git"))
+    for name, script in scripts.items():
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+    project.env["PATH"] = str(folder)
+
+
+@needs("bwrap")
+def test_a_healthy_project_calls_no_reviewer_and_leaves_no_record(patient):
+    patient.policy["sandbox"]["kind"], patient.policy["tests"]["command"] = "auto", PYTEST
+    lines = doctor(patient)
+    assert list(lines) == ["git", "policy", "sandbox", "check tests", "reviewer openai", "author"]
+    assert all(line.startswith("ok") for line in lines.values()), lines
+    assert "1 test passed" in lines["check tests"]
+    assert not patient.calls() and not (patient.root / ".git/demur").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "tests", "status", "words"),
+    [
+        ("no-such-runner", TESTS, "fail", "sandbox.read"),
+        ("true {junit}", TESTS, "fail", "ran no test"),
+        ("false", TESTS, "fail", "exits with 1"),
+        (PYTEST, "import generated_client\n", "fail", "tests.carry"),
+        (PYTEST, TESTS + "import os\ndef test_url(): os.environ['DB_URL']\n", "note", "Name the variable"),
+    ],
+)
+def test_a_check_is_tried_on_the_working_tree(patient, command, tests, status, words):
+    patient.policy["tests"]["command"] = command
+    patient.write({"test_shop.py": tests})
+    line = doctor(patient)["check tests"]
+    assert line.startswith(status) and words in line, line
+
+
+def test_a_long_suite_is_cut_short(patient):
+    patient.policy["tests"] = {"command": "sleep 60", "timeout": 0.5}
+    assert doctor(patient)["check tests"].startswith("note: starts")
+
+
+@pytest.mark.parametrize("kind", ["auto", "bubblewrap"])
+def test_a_missing_sandbox(patient, kind):
+    patient.policy["sandbox"]["kind"] = kind
+    only_git_and(patient, {})
+    lines = doctor(patient)
+    assert lines["sandbox"].startswith("fail") and "apt install bubblewrap" in lines["sandbox"]
+    assert lines["author"].startswith("ok")
+
+
+def test_a_logged_out_cli_is_named(patient):
+    del patient.policy["reviewers.openai"], patient.env["DEMUR_DETECT"]
+    only_git_and(patient, {"claude": """echo '{"loggedIn": false}'; exit 1"""})
+    lines = doctor(patient)
+    assert "claude is not logged in" in lines["reviewer claude"] and lines["reviewer"].startswith("fail")
+
+
+def test_a_listed_reviewer_that_is_missing(patient):
+    patient.policy["reviewers.openai"]["command"] = ["no-such-reviewer"]
+    assert doctor(patient)["reviewer openai"].startswith("fail: no-such-reviewer")
+
+
+@pytest.mark.parametrize(
+    ("review", "start"),
+    [
+        ({}, "note: not set"),
+        ({"author": "antropic"}, "fail: The author's family"),
+        ({"author": "openai"}, "fail: openai, which excludes every reviewer"),
+        ({"author": "openai", "same_family": True}, "ok: openai, which also reviews"),
+    ],
+)
+def test_the_author(patient, review, start):
+    patient.policy["review"] = review
+    assert doctor(patient)["author"].startswith(start)
+
+
+def test_a_broken_policy_in_plain_text(patient):
+    patient.policy["tests"]["comand"] = "true"
+    done = patient.run("doctor")
+    assert done.returncode == 1 and "fail  policy" in done.stdout and "Did you mean `command`?" in done.stdout
+
+
+def test_outside_a_repository(patient):
+    assert "not in a git working tree" in doctor(patient, cwd=patient.folder / "home")["git"]
