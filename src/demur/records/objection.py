@@ -14,7 +14,7 @@ _CODES: dict[Effect, str] = {
     "pending": """test_changed test_flaky policy_changed contract_changed unreviewable_file finding_disputed
         design_change sign_off approval""",
     "note": """suggestion pre_existing no_tests not_evaluated test_proves_nothing mutant_survived
-        already_failing not_covered instructions_changed""",
+        already_failing not_analysed not_covered instructions_changed""",
 }
 EFFECTS: dict[str, Effect] = {code: effect for effect, codes in _CODES.items() for code in codes.split()}
 
@@ -30,6 +30,9 @@ class Objection(Record, frozen=True):
     key: str = ""
     """What a person's ruling is bound to: the code, the path and the content, but not the line."""
     detail: str = ""
+    before: str = ""
+    after: str = ""
+    """The old and the new test, to be shown side by side."""
 
 
 def objection(

@@ -1,0 +1,43 @@
+"""Syntax trees. The gates and the probe parse through here."""
+
+from functools import lru_cache
+
+from ast_grep_py import SgNode, SgRoot
+
+from demur.kernel.paths import extension_of
+
+_EXTENSIONS = {
+    "python": "py pyi",
+    "javascript": "js jsx mjs cjs",
+    "typescript": "ts mts cts",
+    "tsx": "tsx",
+    "go": "go",
+    "rust": "rs",
+    "java": "java",
+    "ruby": "rb rake",
+    "bash": "sh bash zsh",
+}
+_LANGUAGES = {extension: language for language, names in _EXTENSIONS.items() for extension in names.split()}
+
+
+def language_of(path: str) -> str | None:
+    return _LANGUAGES.get(extension_of(path))
+
+
+def family_of(language: str) -> str:
+    """The name under which data for a language is kept: TypeScript shares JavaScript's."""
+    return "javascript" if language in ("typescript", "tsx") else language
+
+
+@lru_cache(maxsize=64)
+def parse(text: str, language: str) -> SgNode:
+    return SgRoot(text, language).root()
+
+
+def is_broken(root: SgNode) -> bool:
+    """The parser carries on past an error, so what is found in such a tree holds, and what is not proves nothing."""
+    return root.find(kind="ERROR") is not None
+
+
+def line_of(node: SgNode) -> int:
+    return node.range().start.line + 1
