@@ -27,17 +27,19 @@ class Bench:
     """A folder outside the repository that is removed when the command ends."""
     mask: Mask
     progress: Progress
+    runs: bool = True
+    """False under `--no-run`, when nothing may be executed."""
 
 
 @contextmanager
-def open_bench(change: Change, policy: Policy, state: Path, progress: Progress) -> Iterator[Bench]:
+def open_bench(change: Change, policy: Policy, state: Path, progress: Progress, runs: bool = True) -> Iterator[Bench]:
     _sweep()
     mask = Mask(os.environ)
     with tempfile.TemporaryDirectory(prefix=f"demur-scratch-{os.getpid()}-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
         runner = Runner(change.repository, policy, state, scratch, mask, progress)
         try:
-            yield Bench(change, policy, runner, Cache(state), scratch, mask, progress)
+            yield Bench(change, policy, runner, Cache(state), scratch, mask, progress, runs)
         except KeyboardInterrupt:
             stop_everything()
             raise

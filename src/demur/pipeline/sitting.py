@@ -77,7 +77,9 @@ def open_sitting(options: Options, progress: Progress) -> Iterator[Sitting]:
         name = options.case or case_name(repository, change.pin.base, options.head)
         with (
             open_case(repository, name, lambda: progress.say(f"waiting for another run on {name}")) as case,
-            open_bench(change, _flagged(policy, options), state_folder(repository), progress) as bench,
+            open_bench(
+                change, _flagged(policy, options), state_folder(repository), progress, not options.no_run
+            ) as bench,
         ):
             yield Sitting(options, bench, case, account, started)
 

@@ -1,10 +1,16 @@
 """The stages of a review. Each takes the facts so far and returns them with its own added."""
 
-from typing import TYPE_CHECKING
+import importlib
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
 
+from demur.errors import UsageError
 from demur.evidence.results import Evidence, gather
+from demur.execution.bench import Bench
 from demur.gates.files import account_for_files
 from demur.kernel.tier import above, highest, risk_of, size_of
 from demur.kernel.verdict import halts, settle
@@ -14,6 +20,9 @@ from demur.records.outcome import Facts, Mode
 
 if TYPE_CHECKING:  # `check` starts faster without the panel
     from demur.panel.summons import Summons
+
+# Modules of demur.gates with a `scan(bench)`. Secrets come first, so that they are masked in all that follows.
+GATES: tuple[str, ...] = ()
 
 
 def first_facts(sitting: Sitting, mode: Mode) -> Facts:
@@ -45,7 +54,31 @@ def first_facts(sitting: Sitting, mode: Mode) -> Facts:
 
 
 def run_gates(sitting: Sitting, facts: Facts) -> Facts:
-    return facts.adding(account_for_files(sitting.bench.change))
+    facts = facts.adding(account_for_files(sitting.bench.change))
+    for name in GATES:
+        facts = facts.adding(guarded(name, partial(_scan, name, sitting.bench)))
+    dangers = [
+        raised for raised in facts.objections if raised.code == "dangerous_operation" and raised.effect != "note"
+    ]
+    if dangers:
+        tier, reason = highest([(facts.tier, facts.tier_reason), ("M", "a dangerous operation")])
+        return replace(facts, risk="high", tier=tier, tier_reason=reason)
+    return facts
+
+
+def guarded(name: str, gate: Callable[[], Iterable[Objection]]) -> Iterator[Objection]:
+    """A gate that breaks has not passed, and neither has it caught anything."""
+    try:
+        yield from gate()
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # a parser written in Rust panics with a BaseException
+        cause, remedy = (error.cause, error.remedy) if isinstance(error, UsageError) else (repr(error), "Report it.")
+        yield objection("gate_error", f"the {name} gate could not run: {cause}", remedy, detail=traceback.format_exc())
+
+
+def _scan(name: str, bench: Bench) -> Iterable[Objection]:
+    return cast(Iterable[Objection], importlib.import_module(f"demur.gates.{name}").scan(bench))
 
 
 def run_tests(sitting: Sitting, facts: Facts) -> tuple[Facts, Evidence]:

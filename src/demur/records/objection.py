@@ -33,6 +33,8 @@ class Objection(Record, frozen=True):
     before: str = ""
     after: str = ""
     """The old and the new test, to be shown side by side."""
+    waivable: str | None = None
+    """The class of oracle update that a work order may waive it as."""
 
 
 def objection(
@@ -46,8 +48,9 @@ def objection(
     detail: str = "",
     effect: Effect | None = None,
     id: str | None = None,
+    waivable: str | None = None,
 ) -> Objection:
     """Raise an objection. `subject` is the statement or test that it is about, by default the message."""
     key = digest(code, path, "".join((message if subject is None else subject).split()))
     name = id or f"{code[0].upper()}-{key[:5]}"
-    return Objection(name, code, effect or EFFECTS[code], message, action, path, line, key, detail)
+    return Objection(name, code, effect or EFFECTS[code], message, action, path, line, key, detail, waivable=waivable)
