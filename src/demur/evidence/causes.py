@@ -30,7 +30,7 @@ _REMEDIES = {
     r"(?i)connection ?refused|ECONNREFUSED|could not connect": (
         "Start the service, then set `sandbox.network = true` and name its variables in `sandbox.env` in demur.toml."
     ),
-    r"(?i)offline mode|GOPROXY=off|name resolution|resolve host|network is unreachable|ENOTFOUND|EAI_AGAIN": _INSTALL,
+    r"(?i)offline mode|GOPROXY=off|name resolution|resolve host|network is unreachable|\bENOTFOUND|EAI_AGAIN": _INSTALL,
     r"No module named pytest": "Install pytest beside the project, or set `tests.command` in demur.toml.",
     _MISSING.pattern: (f"{_INSTALL} If the module is generated and ignored by git, list it in `tests.carry`."),
     r"(?m): (command )?not found$": "Install the program, or add its folder to `sandbox.read` in demur.toml.",
