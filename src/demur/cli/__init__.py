@@ -1,5 +1,7 @@
 """The command line. Errors become exit codes here and nowhere else."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -36,6 +38,7 @@ def demur(folder: Path | None) -> None:
 
 
 def main() -> int:
+    atexit.register(gc.freeze)  # collecting garbage on the way out takes some 6% of a small review
     try:
         return int(demur.main(prog_name="demur", standalone_mode=False) or 0)
     except click.ClickException as error:

@@ -188,13 +188,13 @@ def _ready(name: str, reviewer: Reviewer, how: str) -> Diagnosis:
 
 def _author(change: Change, policy: Policy, roster: Roster) -> Diagnosis:
     review = policy.review
+    if not review.author:
+        remedy = f"Set `review.author` in {POLICY_FILE}, or pass `--author`. A terminal is asked once."
+        return Diagnosis("author", "note", "not set, so no family can be excluded", remedy)
     try:
         families = author_families(change, review.author, roster)
     except UsageError as error:
         return _fault("author", error)
-    if not families:
-        remedy = f"Set `review.author` in {POLICY_FILE}, or pass `--author`. A terminal is asked once."
-        return Diagnosis("author", "note", "not set, so no family can be excluded", remedy)
     named = ", ".join(families)
     if not roster or eligible(roster, families, same_family=False):
         return Diagnosis("author", "ok", named)
