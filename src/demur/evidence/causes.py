@@ -33,7 +33,7 @@ _REMEDIES = {
     r"(?i)offline mode|GOPROXY=off|name resolution|resolve host|network is unreachable|\bENOTFOUND|EAI_AGAIN": _INSTALL,
     r"No module named pytest": "Install pytest beside the project, or set `tests.command` in demur.toml.",
     _MISSING.pattern: (f"{_INSTALL} If the module is generated and ignored by git, list it in `tests.carry`."),
-    r"(?m): (command )?not found$": "Install it (`tests.setup` can), or add its folder to `sandbox.read` in demur.toml.",
+    r"(?m): (command )?not found$": "Install it (`tests.setup` can), or add its folder to `sandbox.read`.",
     r"(?i)KeyError: '[A-Z_]+'|environment variable": "Name the variable in `sandbox.env` in demur.toml.",
     r"No such file|ENOENT": "List ignored files in `tests.carry`, and others that it reads in `sandbox.read`.",
 }
