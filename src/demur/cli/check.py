@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from demur.cli.common import change_flags, print_outcome
+from demur.cli.common import change_flags, echo, echo_json, print_outcome, terminal_width
 from demur.cli.progress import showing_progress
 from demur.pipeline.review import check
 from demur.records.options import Options
@@ -11,8 +11,24 @@ from demur.records.options import Options
 @click.command("check")
 @change_flags
 @click.option("--no-run", is_flag=True, help="Execute nothing: only read the change.")
-def command(as_json: bool, **flags: Any) -> int:
+@click.option("--history", type=click.IntRange(1), metavar="N", help="Say which of the last N commits it would stop.")
+def command(as_json: bool, history: int | None, **flags: Any) -> int:
     """Run the gates and the tests, with no model and no verdict."""
+    if history:
+        return _look_back(Options(**flags), history, as_json)
     with showing_progress() as progress:
         outcome = check(Options(**flags), progress)
     return print_outcome(outcome, as_json)
+
+
+def _look_back(options: Options, count: int, as_json: bool) -> int:
+    from demur.pipeline.history import check_history
+    from demur.views.history import history_text
+
+    with showing_progress() as progress:
+        history = check_history(options, count, progress)
+    if as_json:
+        echo_json(history)
+    else:
+        echo(history_text(history, terminal_width()))
+    return 0

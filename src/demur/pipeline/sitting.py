@@ -67,21 +67,24 @@ def open_sitting(options: Options, progress: Progress) -> Iterator[Sitting]:
     account = decode(read_given(folder / options.handoff, "--handoff")) if options.handoff else ""
     with Repository(folder) as repository:
         change = pin_change(repository, options.base, options.head)
-
-        def approves(text: str) -> bool:
-            question = f"{text}\nThis {POLICY_FILE} is not in the base yet, and it can run commands. Trust it?"
-            return progress.ask(question, ("no", "yes")) == "yes"
-
-        policy = load_policy(repository, change.pin.base, folder / options.config if options.config else None, approves)
-        change = _under(policy, change)
+        policy = policy_for(repository, change.pin.base, options, progress)
+        change = under(policy, change)
         name = options.case or case_name(repository, change.pin.base, options.head)
         with (
             open_case(repository, name, lambda: progress.say(f"waiting for another run on {name}")) as case,
             open_bench(
-                change, _flagged(policy, options), state_folder(repository), progress, not options.no_run
+                change, flagged(policy, options), state_folder(repository), progress, not options.no_run
             ) as bench,
         ):
             yield Sitting(options, bench, case, account, started)
+
+
+def policy_for(repository: Repository, base: str, options: Options, progress: Progress) -> Policy:
+    def approves(text: str) -> bool:
+        question = f"{text}\nThis {POLICY_FILE} is not in the base yet, and it can run commands. Trust it?"
+        return progress.ask(question, ("no", "yes")) == "yes"
+
+    return load_policy(repository, base, Path(options.cwd, options.config) if options.config else None, approves)
 
 
 def policy_hash(policy: Policy) -> str:
@@ -89,7 +92,7 @@ def policy_hash(policy: Policy) -> str:
     return digest(replace(policy, review=replace(policy.review, author=None, same_family=False)))
 
 
-def _under(policy: Policy, change: Change) -> Change:
+def under(policy: Policy, change: Change) -> Change:
     files = change.files
     if policy.review.leave_out:
         from pathspec import GitIgnoreSpec
@@ -104,7 +107,7 @@ def _under(policy: Policy, change: Change) -> Change:
     return dataclasses.replace(change, files=files, pin=replace(change.pin, policy=policy_hash(policy)))
 
 
-def _flagged(policy: Policy, options: Options) -> Policy:
+def flagged(policy: Policy, options: Options) -> Policy:
     author, same_family = options.author or policy.review.author, options.same_family or policy.review.same_family
     tests = replace(policy.tests, command=options.test_command or policy.tests.command)
     return replace(policy, tests=tests, review=replace(policy.review, author=author, same_family=same_family))

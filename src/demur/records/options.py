@@ -12,6 +12,7 @@ class Options(Record, frozen=True, forbid_unknown_fields=True):
     config: str | None = None
     test_command: str | None = None
     no_run: bool = False
+    probe: bool = False
     author: str | None = None
     same_family: bool = False
     handoff: str | None = None

@@ -1,0 +1,68 @@
+"""What `check` would have said of past commits, under today's policy. Nothing is recorded but the job cache."""
+
+import time
+from pathlib import Path
+
+from demur.change.git import Repository, decode
+from demur.change.pin import Change, default_branch, pin_change
+from demur.errors import UsageError
+from demur.execution.bench import open_bench
+from demur.execution.progress import Progress
+from demur.kernel.verdict import settle
+from demur.pipeline.sitting import Sitting, flagged, policy_for, under
+from demur.pipeline.stages import first_facts, run_gates, run_tests
+from demur.records.history import Hindsight, PastCommit
+from demur.records.options import Options
+from demur.records.policy import Policy
+from demur.store.case import Case
+from demur.store.state import state_folder
+
+_MOST = 2**31 - 1  # the largest count that git reads
+
+
+def check_history(options: Options, count: int, progress: Progress) -> Hindsight:
+    for flag in ("base", "case", "probe"):
+        if getattr(options, flag):
+            remedy = f"Leave out --{flag}. To choose the newest commit, use `--head REV`."
+            raise UsageError(f"--{flag} does not go with --history, which checks each commit by itself.", remedy)
+    with Repository(Path(options.cwd)) as repository:
+        if not (tip := repository.commit(options.head or "HEAD")):
+            remedy = "Name a commit with `--head REV`, or make one."
+            raise UsageError(f"{options.head or 'HEAD'} is not a commit in this repository.", remedy)
+        today = repository.commit(default_branch(repository) or "HEAD") or tip
+        policy = policy_for(repository, today, options, progress)
+        listed, commits = _last_commits(repository, tip, count), list[PastCommit]()
+        pairs = [(commit, parent, subject) for commit, parent, subject in listed if parent]
+        for number, (commit, parent, subject) in enumerate(pairs, 1):
+            with progress.step(f"commit {number} of {len(pairs)}, {commit[:8]}"):
+                commits.append(_check(pin_change(repository, parent, commit), subject, policy, options))
+    return Hindsight(
+        commits=tuple(commits),
+        stopped=sum(commit.is_stopped for commit in commits),
+        incomplete=sum(commit.status == "incomplete" for commit in commits),
+        skipped=len(listed) - len(pairs),
+    )
+
+
+def _last_commits(repository: Repository, tip: str, count: int) -> list[list[str]]:
+    """Hash, parent and subject, the newest first."""
+    shape = (
+        "--no-merges",
+        "--date-order",
+        f"--max-count={min(count, _MOST)}",
+        "--encoding=UTF-8",
+        "--format=%H%x00%P%x00%s",
+    )
+    lines = decode(repository.run("rev-list", *shape, tip, "--")).split("\n")
+    return [line.split("\0", 2) for line in lines if "\0" in line]
+
+
+def _check(change: Change, subject: str, policy: Policy, options: Options) -> PastCommit:
+    state = state_folder(change.repository)
+    with open_bench(under(policy, change), flagged(policy, options), state, Progress(), not options.no_run) as bench:
+        sitting = Sitting(options, bench, Case(change.pin.head, bench.scratch / "no-case"), "", time.monotonic())
+        facts = run_gates(sitting, first_facts(sitting, "check"))
+        if facts.files and bench.runs:
+            facts, _ = run_tests(sitting, facts)
+        outcome = settle(facts, sitting.case.history)
+        return bench.mask.record(PastCommit(change.pin.head, subject, outcome.status, outcome.objections))
