@@ -44,6 +44,7 @@ def run_check(
     attempt: int = 1,
     untrusted: bool = False,
     timeout: float | None = None,
+    label: str = "",
 ) -> SuiteRun:
     """`only` narrows the run where the runner allows it, so the result may hold further tests.
 
@@ -70,7 +71,7 @@ def run_check(
         return bool(statuses & {"passed", "failed"}) and "error" not in statuses and not cut_short(run, tests)
 
     side = " on the base" if tree == bench.change.base else " with edits" if tree.edits else ""
-    run = bench.runner.run(job, f"{check.name}{side}{', again' * (attempt > 1)}", keep)
+    run = bench.runner.run(job, label or f"{check.name}{side}{', again' * (attempt > 1)}", keep)
     return SuiteRun(check.name, check.command, replace(run, reports={}), tests_of(run))
 
 
