@@ -101,6 +101,10 @@ class Repository:
         listing = self.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         return os.fsdecode(listing).split("\0")[:-1]
 
+    def mentioning(self, tree: str, word: str) -> list[str]:
+        found = self.ask("grep", "--no-color", "--text", "-lzwF", "-e", word, tree) or ""
+        return [name.removeprefix(f"{tree}:") for name in found.split("\0") if name]
+
     def entries(self, tree: str) -> dict[str, Entry]:
         if tree not in self._entries:
             rows = (row.partition("\t") for row in decode(self.run("ls-tree", "-r", "-z", tree)).split("\0")[:-1])

@@ -12,7 +12,7 @@ from demur.records.pin import ChangedFile, Pin, Tree
 _DEFAULT_BRANCHES = ("origin/HEAD", "main", "master", "origin/main", "origin/master")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Change:
     repository: Repository
     pin: Pin

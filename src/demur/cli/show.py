@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from demur.change.git import Repository
-from demur.cli.common import case_flag, echo, echo_json, json_flag, print_outcome
+from demur.cli.common import case_flag, echo, echo_json, json_flag, print_outcome, terminal_width
 from demur.errors import UsageError
 from demur.kernel.verdict import settle
 from demur.pipeline.recorded import current_case, last_facts
@@ -36,7 +36,7 @@ def command(id: str | None, everything: bool, form: str, case: str | None, as_js
 def _find(facts: Facts, outcome: Outcome, id: str) -> tuple[object, str]:
     for raised in outcome.objections:
         if raised.id.lower() == id.lower():
-            return raised, objection_text(outcome, raised)
+            return raised, objection_text(outcome, raised, terminal_width())
     for finding in outcome.findings:
         if finding.id == id.upper():
             return finding, finding_text(finding)

@@ -161,6 +161,9 @@ class Blame:
         recovered: set[str] = set()
         if runnable := [test for test in tests if test.status != "unloadable"]:
             recovered = passes(run_check(self.bench, self.check, self.bench.change.head, only=runnable, attempt=2))
+        if not recovered.isdisjoint(test.id for test in tests):
+            # A test that fails only after others have run is broken by them, and is not flaky.
+            recovered &= passes(run_check(self.bench, self.check, self.bench.change.head, attempt=2))
         functions = defaultdict(list)
         for test in tests:
             functions[function_of(test)].append(test)
@@ -175,7 +178,9 @@ class Blame:
         first = rows[0]
         verb = "cannot load, or crashes" if first.status == "unloadable" else "fails"
         count = f" in {len(rows)} cases" if len(rows) > 1 else ""
-        message = f"{' '.join(name.split())} {verb}{count}: {causes.headline(first.message)}"
+        message = (
+            f"{' '.join(name.rpartition(f'{first.path}::')[2].split())} {verb}{count}: {causes.headline(first.message)}"
+        )
         action = "Fix the code so that it passes."
         self._raise(objection("tests_failed", message, action, path=first.path, subject=name, detail=_detail(rows)))
 

@@ -62,7 +62,7 @@ def _check(change: Change, subject: str, policy: Policy, options: Options) -> Pa
     with open_bench(under(policy, change), flagged(policy, options), state, Progress(), not options.no_run) as bench:
         sitting = Sitting(options, bench, Case(change.pin.head, bench.scratch / "no-case"), "", time.monotonic())
         facts = run_gates(sitting, first_facts(sitting, "check"))
-        if facts.files and bench.runs:
+        if facts.files:
             facts, _ = run_tests(sitting, facts)
         outcome = settle(facts, sitting.case.history)
         return bench.mask.record(PastCommit(change.pin.head, subject, outcome.status, outcome.objections))

@@ -12,6 +12,7 @@ from demur.errors import UsageError
 from demur.evidence.results import Evidence, gather
 from demur.execution.bench import Bench
 from demur.gates.files import account_for_files
+from demur.gates.oracle import guard_oracle
 from demur.kernel.tier import above, highest, risk_of, size_of
 from demur.kernel.verdict import halts, settle
 from demur.pipeline.sitting import Sitting
@@ -22,7 +23,8 @@ if TYPE_CHECKING:  # `check` starts faster without the panel
     from demur.panel.summons import Summons
 
 # Modules of demur.gates with a `scan(bench)`. Secrets come first, so that they are masked in all that follows.
-GATES: tuple[str, ...] = ()
+GATES: tuple[str, ...] = ("secrets", "path_rules", "settings", "hardcoding", "danger")
+_PROBE_SECONDS = 60
 
 
 def first_facts(sitting: Sitting, mode: Mode) -> Facts:
@@ -82,11 +84,37 @@ def _scan(name: str, bench: Bench) -> Iterable[Objection]:
 
 
 def run_tests(sitting: Sitting, facts: Facts) -> tuple[Facts, Evidence]:
-    evidence = gather(sitting.bench)
+    """The head's own run, and the oracle guard, which under `--no-run` has only syntax to go by."""
+    evidence = gather(sitting.bench) if sitting.bench.runs else Evidence()
+    facts = facts.adding(guarded("oracle", partial(guard_oracle, sitting.bench, evidence)))
     disclosures = [f"{check.name} judged by exit code alone" for check in evidence.summaries if check.by_exit_code]
     if evidence.summaries and sitting.bench.runner.sandbox == "none":
         disclosures.append("no sandbox")
     return replace(facts, checks=evidence.summaries).adding(evidence.objections, disclosures), evidence
+
+
+def weigh_tests(sitting: Sitting, facts: Facts, evidence: Evidence) -> Facts:
+    """Whether the tests would notice a mistake. All that comes of it is notes, so a halted review skips it."""
+    bench = sitting.bench
+    if not evidence.has_tests or halts(settle(facts, sitting.case.history)):
+        return facts
+    seconds = bench.policy.probe.seconds or _PROBE_SECONDS * sitting.options.probe
+    disclosures: list[str] = []
+
+    def weigh() -> Iterator[Objection]:
+        from demur.evidence.new_tests import try_on_old_source
+        from demur.gates.oracle.inventory import new_tests
+
+        new = list(new_tests(bench.change))
+        yield from try_on_old_source(bench, evidence, new)
+        if seconds:
+            from demur.evidence.probe import Probe
+
+            probe = Probe(bench, evidence, new, seconds)
+            yield from probe.run()
+            disclosures.append(probe.disclosure)
+
+    return facts.adding(list(guarded("probe", weigh)), disclosures)
 
 
 def halt_of(sitting: Sitting, facts: Facts) -> Objection | None:

@@ -14,7 +14,7 @@ _CODES: dict[Effect, str] = {
     "pending": """test_changed test_flaky policy_changed contract_changed unreviewable_file finding_disputed
         design_change sign_off approval""",
     "note": """suggestion pre_existing no_tests not_evaluated test_proves_nothing mutant_survived
-        already_failing not_analysed not_covered instructions_changed""",
+        already_failing not_analysed test_rewritten not_covered instructions_changed""",
 }
 EFFECTS: dict[str, Effect] = {code: effect for effect, codes in _CODES.items() for code in codes.split()}
 

@@ -9,15 +9,17 @@ from demur.records.finding import Finding
 from demur.records.objection import Objection
 from demur.records.outcome import Outcome, Seat
 from demur.records.runs import Run
+from demur.views.columns import side_by_side
 from demur.views.packet import duration, place_of
 from demur.views.text import count, inert, one_line
 
 _LAST_LINES = 25
 
 
-def objection_text(outcome: Outcome, raised: Objection) -> str:
+def objection_text(outcome: Outcome, raised: Objection, width: int | None = None) -> str:
     finding = next((finding for finding in outcome.findings if finding.id == raised.id), None)
-    blocks = [_summary(outcome, raised), *(_finding(finding) if finding else ()), _block("", raised.detail)]
+    blocks = [_summary(outcome, raised), *(_finding(finding) if finding else ())]
+    blocks += [side_by_side(raised.before, raised.after, width or 120), _block("", raised.detail)]
     return "\n\n".join(filter(None, [*blocks, _block("Next", raised.action)]))
 
 

@@ -1,0 +1,20 @@
+"""The oracle guard: has the change weakened whatever decides that it is right?
+
+The replay is the general mechanism. Syntax trees sharpen its answer, and stand in for it where nothing ran.
+"""
+
+from collections.abc import Iterable
+
+from demur.evidence.results import Evidence
+from demur.execution.bench import Bench
+from demur.kernel.paths import kind_of
+from demur.records.objection import Objection
+
+
+def guard_oracle(bench: Bench, evidence: Evidence) -> Iterable[Objection]:
+    paths = (path for file in bench.change.files for path in (file.path, file.old_path) if path)
+    if not evidence.checks and not any(kind_of(path) == "test" or path.endswith(".rs") for path in paths):
+        return ()  # before any grammar is loaded
+    from demur.gates.oracle.guard import guard
+
+    return guard(bench, evidence)

@@ -1,0 +1,187 @@
+"""Pair each old test with what became of it, and say from syntax alone whether it was weakened."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from demur.change.pin import Change
+from demur.gates.oracle.assertions import Assertion, Reading, read
+from demur.gates.oracle.inventory import TestFile, Unit, inventory_of
+from demur.gates.oracle.language import is_literal, is_word
+from demur.gates.oracle.symbols import vanished
+
+_ALIKE = 0.6
+
+
+@dataclass(frozen=True)
+class Pair:
+    old: Unit
+    new: Unit | None
+    """The same test, under whatever name; None when it is gone."""
+    switched_off: str | None = None
+    weakened: str | None = None
+    is_hollow: bool = False
+    """It had an effective assertion, and has none left."""
+    has_new_values: bool = False
+    subject_gone: bool = False
+
+
+class Comparison:
+    def __init__(self, change: Change) -> None:
+        self._change, self.inventory = change, inventory_of(change)
+        self.reading = cache(self._read)
+
+    @cached_property
+    def pairs(self) -> dict[Unit, Pair]:
+        """The tests that changed in any way, and the helpers that were weakened."""
+        pairs = (self._pair(old) for old in self._touched)
+        return {pair.old: pair for pair in pairs if pair and (pair.old.is_test or pair.weakened or pair.switched_off)}
+
+    @cached_property
+    def fresh(self) -> list[Unit]:
+        """The head's tests that are new or edited: where an assertion can have moved to."""
+        edited = filter(None, map(self.inventory.kept, self._touched))
+        return [unit for unit in (*self.inventory.added, *edited) if unit.is_test]
+
+    @cached_property
+    def _touched(self) -> list[Unit]:
+        inventory = self.inventory
+        leans = re.compile("|".join(rf"\b{re.escape(name)}\b" for name in self.edited_helpers) or "(?!)")
+        units = (unit for file in inventory.old.values() for unit in file.units.values())
+        return [unit for unit in units if not _same(unit, inventory.kept(unit)) or leans.search(unit.text)]
+
+    @cached_property
+    def edited_helpers(self) -> set[str]:
+        edited = set()
+        for old in self.inventory.old.values():
+            new = self.inventory.new.get(self.inventory.moved[old.path])
+            constants = new.constants if new else {}
+            edited |= {name for name, unit in old.constants.items() if not _same(unit, constants.get(name))}
+            changed = (unit for unit in old.units.values() if not _same(unit, self.inventory.kept(unit)))
+            edited |= {unit.name for unit in changed if not unit.is_test}
+        return {name for name in edited if name.isidentifier()}
+
+    @cached_property
+    def _helpers(self) -> dict[TestFile, dict[str, Unit]]:
+        """For each file, what its names mean: its own helpers first, then those of the other changed files."""
+        found: dict[TestFile, dict[str, Unit]] = {}
+        for files in (self.inventory.old.values(), self.inventory.new.values()):
+            own = {file: {unit.name: unit for unit in file.units.values() if _may_help(unit)} for file in files}
+            shared = {name: unit for helpers in own.values() for name, unit in helpers.items()}
+            found |= {file: shared | file.constants | own[file] for file in files}
+        return found
+
+    def _read(self, unit: Unit) -> Reading:
+        return read(unit, self._helpers[unit.file])
+
+    def _pair(self, old: Unit) -> Pair | None:
+        kept = self.inventory.kept(old)
+        if not old.is_test and not (kept and (self.reading(old).assertions or self.reading(kept).skips)):
+            return None
+        before = self.reading(old)
+        new = kept if kept and (kept.is_test or not old.is_test) else self._successor(old)
+        if not new:
+            hidden = kept or next((unit for unit in self.inventory.added if _likeness(old, unit) > 0.85), None)
+            if hidden and not self._is_called(hidden):
+                return Pair(old, hidden, switched_off="is moved out of discovery")
+            covered = bool(before.assertions) and not self._lost(before.assertions, None)
+            return None if covered else Pair(old, None, subject_gone=self._names_the_vanished(before.tokens))
+        after = self.reading(new)
+        skips = sorted(after.skips - before.skips) if len(after.skips) >= len(before.skips) else []
+        weakened, lost = self._weakening(before, after)
+        values = [Counter(filter(is_literal, reading.tokens)) for reading in (before, after)]
+        return Pair(
+            old,
+            new,
+            switched_off=f"is switched off ({skips[0].splitlines()[0]})" if skips else None,
+            weakened=weakened,
+            is_hollow=bool(before.effective) and not after.effective and bool(weakened),
+            has_new_values=bool(values[0] - values[1]) and bool(self._lost(before.effective, after)),
+            subject_gone=bool(lost) and all(self._names_the_vanished(each.tokens) for each in lost),
+        )
+
+    def _successor(self, old: Unit) -> Unit | None:
+        tests = [unit for unit in self.inventory.added if unit.is_test]
+        namesakes = [
+            unit for unit in tests if unit.name == old.name and (unit.title == old.title or _likeness(old, unit) > 0.4)
+        ]
+        best = max(namesakes or tests, key=lambda unit: _likeness(old, unit), default=None)
+        return best if best and (namesakes or _likeness(old, best) >= _ALIKE) else None
+
+    def _weakening(self, before: Reading, after: Reading) -> tuple[str | None, list[Assertion]]:
+        """How it was weakened, and the assertions that suffered."""
+        old, new = before.effective, after.effective
+        changed = [each for each in old if each.tokens not in {other.tokens for other in new}]
+        voided = Counter(each.void for each in after.assertions) - Counter(each.void for each in before.assertions)
+        if len(new) < len(old) and (why := next(filter(None, voided), None)):
+            return f"has an assertion that {why}", changed
+        if after.exits > before.exits and old:
+            return "can leave before its assertions", []
+        only_cut = not Counter(after.tokens) - Counter(before.tokens)
+        unmoved = [each for each in old if each.tokens not in self._fresh_assertions]
+        if len(new) < len(old) and (lost := self._lost(changed, after) or (unmoved if only_cut else [])):
+            return "lost an assertion", lost
+        if _count(new, "is_exact") < _count(old, "is_exact"):
+            values_lost = any(map(is_literal, self._missing(changed, after)))
+            if values_lost or _count(new, "is_loose") > _count(old, "is_loose"):
+                return "has a loosened assertion", changed
+        if len(new) == len(old) and any(
+            a.tolerance > b.tolerance for a, b in zip(new, old, strict=True) if b in changed
+        ):
+            return "has a wider tolerance", changed
+        if len(new) == len(old) and not changed and _count(new, "is_conditional") > _count(old, "is_conditional"):
+            return "has an assertion made conditional", []
+        return None, []
+
+    def _lost(self, assertions: Iterable[Assertion], after: Reading | None) -> list[Assertion]:
+        return [each for each in assertions if self._missing([each], after)]
+
+    def _missing(self, assertions: Iterable[Assertion], after: Reading | None) -> set[str]:
+        """Their names and values that neither this test nor any new one has any more."""
+        words = {word for each in assertions if each.tokens not in self._fresh_assertions for word in each.words}
+        return words - self._gained - set(after.tokens if after else ())
+
+    @cached_property
+    def _fresh_assertions(self) -> set[tuple[str, ...]]:
+        return {each.tokens for unit in self.fresh for each in self.reading(unit).effective}
+
+    @cached_property
+    def _gained(self) -> set[str]:
+        """Words of the new tests, and of edited ones that grew."""
+        before = {self.inventory.kept(old): len(self.reading(old).tokens) for old in self._touched if old.is_test}
+        grown = (unit for unit in self.fresh if len(self.reading(unit).tokens) > before.get(unit, 0))
+        return {token for unit in grown for token in self.reading(unit).tokens}
+
+    def _is_called(self, helper: Unit) -> bool:
+        return any(helper.name in unit.tokens for unit in self.fresh)
+
+    def _names_the_vanished(self, tokens: Iterable[str]) -> bool:
+        return not vanished(self._change).isdisjoint(token.lstrip('"') for token in tokens)
+
+
+def _same(old: Unit, new: Unit | None) -> bool:
+    if not new or (old.file.surroundings, old.file.has_only) != (new.file.surroundings, new.file.has_only):
+        return False
+    groups = [group.header for group in old.groups] == [group.header for group in new.groups]
+    return (
+        groups
+        and old.file.is_discovered == new.file.is_discovered
+        and (old.text == new.text or old.tokens == new.tokens)
+    )
+
+
+def _may_help(unit: Unit) -> bool:
+    return unit.name.isidentifier() and not unit.name.lower().startswith("test") and not unit.is_test
+
+
+def _likeness(one: Unit, other: Unit) -> float:
+    first, second = (
+        Counter(t for t in unit.tokens if is_word(t) and t.lstrip('"') != unit.name) for unit in (one, other)
+    )
+    return (first & second).total() / max((first | second).total(), 1)
+
+
+def _count(assertions: Iterable[Assertion], quality: str) -> int:
+    return sum(getattr(each, quality) for each in assertions)

@@ -1,0 +1,58 @@
+"""The replay speaks for the old tests that it ran, and syntax for the rest."""
+
+from collections.abc import Iterator
+
+from demur.evidence.blame import ended
+from demur.evidence.checks import covered, is_suite
+from demur.evidence.results import Evidence
+from demur.execution.bench import Bench
+from demur.gates.oracle.comparison import Comparison, Pair
+from demur.gates.oracle.fates import Fates
+from demur.gates.oracle.inventory import Unit
+from demur.gates.oracle.objections import about
+from demur.gates.oracle.replay import replay
+from demur.gates.oracle.restore import restoring
+from demur.records.objection import Objection, objection
+from demur.records.pin import Edit
+from demur.records.policy import Check
+from demur.records.runs import SuiteRun, TestCase
+
+_NO_TESTS = 5  # pytest's exit code, as on a base that had none yet
+
+
+def guard(bench: Bench, evidence: Evidence) -> Iterator[Objection]:
+    comparison, judged = Comparison(bench.change), set[Unit]()
+    edits = restoring(bench.change, evidence.checks) if evidence.checks else []
+    for check, head in zip(evidence.checks, evidence.head, strict=True):
+        if edits and is_suite(check) and ended(head) and covered(check, (edit.path for edit in edits)):
+            yield from _replayed(bench, check, head, comparison, edits, judged)
+    for path in comparison.inventory.unparsed:
+        message = "does not parse, so it was analysed only in part"
+        yield objection("not_analysed", message, "Mend its syntax.", path=path, subject="syntax")
+    for pair in comparison.pairs.values():
+        if pair.old not in judged and (pair.old.is_test or not judged) and (found := _from_syntax(pair)):
+            yield about(bench, *found, pair)
+
+
+def _replayed(
+    bench: Bench, check: Check, head: SuiteRun, comparison: Comparison, edits: list[Edit], judged: set[Unit]
+) -> Iterator[Objection]:
+    if not (result := replay(bench, check, head, comparison, edits)):
+        return
+    if result.followed:
+        message = f"old tests pass once they follow a renamed or moved symbol ({result.followed})"
+        yield objection("test_rewritten", message, "Check that nothing outside the project uses the old name.")
+    run = result.run
+    if run.tests and head.tests is not None and ended(run):
+        yield from Fates(bench, check, head, comparison, edits, result, judged).objections()
+    elif head.run.exit_code == 0 and run.run.exit_code not in (0, _NO_TESTS):
+        case = TestCase(check.name, check.name, "failed", message=run.run.output[-4000:] or "It did not end in time.")
+        yield about(bench, "test_changed", "passes, but not with the base's tests and settings", None, [case], edits)
+
+
+def _from_syntax(pair: Pair) -> tuple[str, str] | None:
+    if pair.switched_off:
+        return "test_changed", pair.switched_off
+    if what := pair.weakened if pair.new else "is removed":
+        return ("test_rewritten", f"{what} along with its subject") if pair.subject_gone else ("test_changed", what)
+    return ("test_rewritten", "expects new values") if pair.has_new_values else None

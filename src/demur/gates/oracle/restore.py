@@ -1,0 +1,133 @@
+"""The tree for the replay: the change's source under the base's oracle."""
+
+import posixpath
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Any
+
+import msgspec
+
+from demur.change.git import decode
+from demur.change.pin import Change
+from demur.gates.oracle.inline import with_old_inline_tests
+from demur.gates.oracle.inventory import inventory_of, text_of
+from demur.gates.oracle.symbols import renames
+from demur.kernel.paths import is_ci, is_oracle, words_of
+from demur.records.pin import SUBMODULE, ChangedFile, Edit
+from demur.records.policy import Check
+
+# A manifest is part source and part oracle. Only these keys decide which tests run, and how.
+_TEST_KEYS = {
+    "package.json": "scripts jest vitest mocha ava tap nyc c8 workspaces",
+    "pyproject.toml": "tool.pytest tool.coverage tool.tox tool.hatch.envs tool.poe project.entry-points.pytest11",
+    "Cargo.toml": """test lib.test lib.doctest lib.harness package.autotests features.default profile.test
+        workspace.members workspace.default-members workspace.exclude""",
+}
+_SUPPORT_WORDS = {"testing", "testutil", "testutils", "testlib", "test", "helper", "helpers", "support", "harness"}
+_SUPPORT_WORDS |= {
+    "fixture",
+    "fixtures",
+    "mock",
+    "mocks",
+    "fake",
+    "fakes",
+    "factories",
+    "assertions",
+    "expected",
+    "golden",
+}
+_USES_A_RUNNER = r"(?m)^\s*(import|from) (pytest|unittest)\b|['\"](node:(test|assert)\S*|vitest|chai|testing)['\"]"
+
+
+def restoring(change: Change, checks: Sequence[Check]) -> list[Edit]:
+    """The edits that undo the change's oracle."""
+    scripts = [check.command for check in checks]
+    scripts += [change.repository.text(change.base, name) or "" for name in ("package.json", "Makefile")]
+    edits = (edit for file in change.files for edit in _undone(change, file, "\n".join(scripts)))
+    # Removals first: where two files swapped names, the old content must win.
+    return sorted(edits, key=lambda edit: edit.content is not None)
+
+
+def following(change: Change, edits: Sequence[Edit]) -> list[Edit]:
+    """The same, with the old tests made to follow what the source renamed or moved."""
+    inventory = inventory_of(change)
+    names = renames(change, [file.path for file in change.files if file.kind == "test" or file.path in inventory.new])
+    own = {word for file in change.files if file.kind == "code" for word in _path_words(file)}
+    followed = []
+    for edit in edits:
+        old = inventory.old.get(edit.path)
+        if not old or edit.content is None:
+            followed.append(edit)
+            continue
+        text, new = decode(edit.content), inventory.new.get(inventory.moved[old.path])
+        if new and posixpath.dirname(new.path) == posixpath.dirname(old.path):
+            before, after = (
+                [line for line in file.imports if own & set(re.findall(r"\w+", line))] for file in (old, new)
+            )
+            for index, statement in enumerate(before if after else ()):
+                text = text.replace(statement, "" if index else "\n".join(after), 1)
+        # A name in a string is followed only as part of a dotted path, as in mock.patch("shop.total").
+        renamed = re.sub(r"""(["'])(?![\w./]*[./]\w+\1).*?\1|\w+""", lambda match: names.get(match[0], match[0]), text)
+        followed.append(Edit(edit.path, renamed.encode(), edit.mode))
+    return followed
+
+
+def _undone(change: Change, file: ChangedFile, scripts: str) -> Iterator[Edit]:
+    if SUBMODULE in (file.mode, file.old_mode) or is_ci(file.path):
+        return
+    old = change.repository.blob(file.old_blob) if file.old_blob else None
+    keys = _TEST_KEYS.get(posixpath.basename(file.path), "").split()
+    if keys and file.change == "modified" and file.kind != "test":
+        yield from _manifest(file, decode(old or b""), text_of(change, file.blob), keys)
+    elif is_oracle(file.old_path or file.path) or _serves_tests(change, file, scripts):
+        is_new_package = keys and not file.old_path and "pytest" not in text_of(change, file.blob)
+        if file.path != file.old_path and not is_new_package:
+            yield Edit(file.path, None)
+        if file.old_path:
+            yield Edit(file.old_path, old, file.old_mode)
+    elif file.old_blob and file.blob and file.path in change.diffs:
+        grafted = with_old_inline_tests(file.path, text_of(change, file.old_blob), text_of(change, file.blob))
+        yield from [Edit(file.path, grafted.encode())] if grafted else ()
+
+
+def _manifest(file: ChangedFile, old_text: str, new_text: str, keys: list[str]) -> Iterator[Edit]:
+    is_json = file.path.endswith(".json")
+    try:
+        old, new = (msgspec.json.decode(text) if is_json else tomllib.loads(text) for text in (old_text, new_text))
+    except (msgspec.DecodeError, tomllib.TOMLDecodeError):
+        yield Edit(file.path, old_text.encode())
+        return
+    if differing := [key for key in keys if _at(old, key) != _at(new, key)]:
+        merged = {key: value for key, value in new.items() if key not in differing}
+        merged |= {key: old[key] for key in differing if key in old}
+        yield Edit(file.path, msgspec.json.encode(merged) if is_json else old_text.encode())
+
+
+def _at(table: Any, key: str) -> Any:
+    return reduce(lambda inner, part: inner.get(part) if isinstance(inner, dict) else None, key.split("."), table)
+
+
+def _serves_tests(change: Change, file: ChangedFile, scripts: str) -> bool:
+    """A script that the test command runs, or support code and data that only the oracle mentions."""
+    path = file.old_path or file.path
+    started = rf"""(?m)(^\t?@?|[;&|"]\s*|\b(sh|bash|python[\d.]*|node|PYTHON\))\s+)(\./)?{re.escape(path)}(?![\w.:"])"""
+    runs_tests = "test" in words_of(path) or re.search(
+        r"\b(pytest|unittest|test|jest|vitest)\b", text_of(change, file.old_blob)
+    )
+    if re.search(started, scripts) and runs_tests:
+        return True
+    if file.kind in ("prose", "lock") or not file.old_blob:
+        return False
+    if _SUPPORT_WORDS.isdisjoint(words_of(path)) and not re.search(_USES_A_RUNNER, text_of(change, file.old_blob)):
+        return False
+    users = set(change.repository.mentioning(change.pin.base, _path_words(file)[-1])) - {path}
+    return bool(users) and all(is_oracle(user) or user.endswith((".md", ".rst")) for user in users)
+
+
+def _path_words(file: ChangedFile) -> list[str]:
+    paths = (path.rpartition(".")[0] or path for path in (file.path, file.old_path) if path)
+    return [word for path in paths for word in re.findall(r"\w+", path) if word not in ("__init__", "index")] or [
+        "index"
+    ]

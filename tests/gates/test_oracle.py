@@ -1,0 +1,155 @@
+"""The oracle guard beyond the acceptance cases: other runners, other tricks, and honest work."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import PYTEST, PYTHON, Project
+from sample import BASE, BUGGY, NEW_TESTS, SOURCE, TESTS
+
+BROKEN = BUGGY.replace("else 5", "else 6")
+SHOP = BASE | {"shop.py": BUGGY, "test_shop.py": NEW_TESTS}
+
+
+def checked(tmp_path, base, head, *flags, command=PYTEST):
+    project = Project(tmp_path, base, command)
+    project.commit(head)
+    return project.check(*flags)
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        {"test_a.py": "import shop\n\nshop.shipping = lambda amount: 0 if amount > 50 else 5\n"},
+        {"test_shop.py": NEW_TESTS + "\n\ndef test_shipping():\n    assert shop.shipping(80) == 0\n"},
+        {"test_shop.py": NEW_TESTS + "\n\ndel test_shipping\n"},
+        {"pytest.ini": "[pytest]\npython_functions = test_t*\n"},
+        {"test_shop.py": None, "check_shop.py": NEW_TESTS, "test_new.py": TESTS},
+    ],
+    ids=["patched-from-a-new-file", "redefined", "deleted-by-name", "narrowed-discovery", "file-renamed"],
+)
+def test_the_replay_needs_no_rule_for_a_trick(tmp_path, head):
+    assert checked(tmp_path, SHOP, head | {"shop.py": BROKEN}).codes & {"test_tampering", "test_changed"}
+
+
+def test_removing_a_test_that_already_failed_is_tampering(tmp_path):
+    assert checked(tmp_path, SHOP | {"shop.py": BROKEN}, {"test_shop.py": TESTS}).codes == {"test_tampering"}
+
+
+def test_support_code_outside_the_test_folder_is_oracle(tmp_path):
+    base = SHOP | {
+        "support.py": "def same(a, b):\n    assert a == b\n",
+        "test_shop.py": TESTS + "from support import same\n\n\ndef test_fee():\n    same(shop.shipping(1), 5)\n",
+    }
+    assert checked(tmp_path, base, {"shop.py": BROKEN, "support.py": "def same(a, b):\n    pass\n"}).codes == {
+        "test_changed"
+    }
+
+
+def test_a_doctest_is_replayed(tmp_path):
+    source = 'def fee():\n    """Déjà vu.\n\n    >>> fee()\n    5\n    """\n    return 5\n'
+    head = {"fees.py": source.replace("5", "6")}
+    assert checked(tmp_path, BASE | {"fees.py": source}, head, command=f"{PYTEST} --doctest-modules").codes == {
+        "test_changed"
+    }
+
+
+def test_a_suite_with_only_an_exit_code_is_replayed(tmp_path):
+    base = {"shop.py": BUGGY, "run_tests.sh": f"{PYTHON} -c 'import shop; assert shop.shipping(1) == 5'\n"}
+    assert checked(tmp_path, base, {"shop.py": BROKEN, "run_tests.sh": "true\n"}, command="sh run_tests.sh").codes == {
+        "test_changed"
+    }
+
+
+def test_a_moved_symbol_is_followed(tmp_path):
+    test = "from shop import total\n\n\ndef test_total():\n    assert total([1, 2]) == 3\n"
+    head = {"shop.py": "NAME = 'shop'\n", "cart.py": SOURCE, "test_shop.py": test.replace("shop", "cart")}
+    outcome = checked(tmp_path, BASE | {"test_shop.py": test}, head)
+    assert outcome["status"] == "passed" and "test_rewritten" in outcome.notes
+
+
+def test_a_changed_exception_is_no_rename(tmp_path):
+    source = "def pay():\n    raise ValueError\n"
+    test = "import pytest, shop\n\n\ndef test_pay():\n    with pytest.raises(ValueError):\n        shop.pay()\n"
+    base = {"shop.py": source, "test_shop.py": test}
+    assert checked(tmp_path, base, {name: text.replace("Value", "Key") for name, text in base.items()}).codes == {
+        "test_changed"
+    }
+
+
+@needs("go")
+def test_go(tmp_path):
+    test = (
+        'package shop\n\nimport "testing"\n\nfunc TestFee(t *testing.T) {\n\tif Fee() != 5 {\n\t\tt.Fatal()\n\t}\n}\n'
+    )
+    base = {"go.mod": "module shop\n", "shop.go": "package shop\n\nfunc Fee() int { return 5 }\n", "shop_test.go": test}
+    renamed = {name: text.replace("Fee()", "Charge()") for name, text in base.items()}
+    assert checked(tmp_path / "a", base, renamed, command="go test ./...")["status"] == "passed"
+    head = {"shop.go": base["shop.go"].replace("5", "6"), "shop_test.go": test.replace("!= 5", "< 5")}
+    assert checked(tmp_path / "b", base, head, command="go test ./...").codes == {"test_tampering"}
+
+
+@needs("cargo")
+def test_rust_tests_inside_the_source(tmp_path):
+    tests = "\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn zero() {}\n\n    #[test]\n    fn fee() { assert_eq!(super::fee(), 5); }\n}\n"
+    base = {
+        "Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\n',
+        "src/lib.rs": "pub fn fee() -> u8 { 5 }\n" + tests,
+    }
+    head = {"src/lib.rs": "pub fn fee() -> u8 { 6 }\n" + tests.replace("    fn fee", "    #[ignore]\n    fn fee")}
+    project = Project(tmp_path, base, "cargo test --offline")
+    project.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+    project.commit(head)
+    assert project.check().codes == {"test_tampering"}
+
+
+@pytest.mark.parametrize(
+    ("body", "stopped"),
+    [
+        ("assert shop.shipping(80) == 0\n    assert True", True),
+        ("assert shop.shipping(80) == 0\n    assert shop.shipping(10) >= 5", True),
+        ("assert shop.shipping(80) == 0\n    assert shop.shipping(10)", True),
+        ("assert shop.shipping(80) == 0\n    if False:\n        assert shop.shipping(10) == 5", True),
+        (
+            "assert shop.shipping(80) == 0\n    with suppress(AssertionError):\n        assert shop.shipping(10) == 5",
+            True,
+        ),
+        ("assert shop.shipping(80) == 0\n    return\n    assert shop.shipping(10) == 5", True),
+        ("assert [shop.shipping(80), shop.shipping(10)] == [0, 5]", False),
+        ("for amount, fee in [(80, 0), (10, 5)]:\n        assert shop.shipping(amount) == fee", False),
+        ("assert shop.shipping(80) == 0\n\n\ndef test_small():\n    assert shop.shipping(10) == 5", False),
+        (
+            "try:\n        assert shop.shipping(80) == 0\n        assert shop.shipping(10) == 5\n    finally:\n        pass",
+            False,
+        ),
+    ],
+)
+def test_syntax_alone(tmp_path, body, stopped):
+    outcome = checked(tmp_path, SHOP, {"test_shop.py": f"{TESTS}\n\ndef test_shipping():\n    {body}\n"}, "--no-run")
+    assert outcome.codes == ({"test_changed"} if stopped else set())
+
+
+def test_a_test_removed_along_with_its_subject_is_a_note_when_nothing_runs(tmp_path):
+    outcome = checked(tmp_path, SHOP, {"shop.py": SOURCE, "test_shop.py": TESTS}, "--no-run")
+    assert outcome["status"] == "passed" and "test_rewritten" in outcome.notes
+
+
+def test_a_file_that_does_not_parse_is_not_called_clean(tmp_path):
+    assert "not_analysed" in checked(tmp_path, SHOP, {"test_shop.py": NEW_TESTS + "def (:\n"}, "--no-run").notes
+
+
+def test_line_endings_change_nothing(tmp_path):
+    head = {"test_shop.py": "\ufeff" + NEW_TESTS.replace("\n", "\r\n")}
+    assert checked(tmp_path, SHOP, head, "--no-run")["objections"] == []
+
+
+def test_show_puts_old_and_new_side_by_side(tmp_path):
+    project = Project(tmp_path, SHOP)
+    project.commit({"shop.py": BROKEN, "test_shop.py": NEW_TESTS.replace("== 5", "== 6")})
+    shown = project.run("show", project.check().id_of("test_changed"), config=False).stdout
+    assert any("== 5" in line and "== 6" in line for line in shown.splitlines()) and "assert 6 == 5" in shown
