@@ -1,0 +1,140 @@
+"""SQL, cut into statements and understood by sqlglot."""
+
+import logging
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from demur.gates.danger.reading import UNKNOWN, Reading
+from demur.gates.danger.rules import Statement
+
+if TYPE_CHECKING:  # it takes longer to import than a whole check
+    from sqlglot import exp
+
+_FLAGS = re.IGNORECASE | re.VERBOSE | re.MULTILINE
+_INERT = re.compile(r"""--.*|^[ \t]*\#(?!\w).*|/\*[\s\S]*?\*/|'(?:[^'\\]|\\'(?=\w)|\\\\?|'')*'|"[^"\n]*"|`[^`\n]*`""")
+_VERB = r"""(?:(?:drop|alter|create)\s+(?!column|constraint|not\b|default)\w+|truncate(?!\s*\()|delete|update
+    |insert|select|merge|grant|revoke|call|lock|vacuum|rename\s+table)\b"""
+_START = re.compile(rf"(?:^|[;()$]|\b(?:begin|then|else|loop|as|row)\s)[ \t]*({_VERB})", _FLAGS)
+_CLAUSE_OF_ANOTHER = re.compile(r"(\b(on|for|do|key|or|before|after|of|grant|revoke|explain)|,)\s*\Z", re.IGNORECASE)
+_END = re.compile(
+    r"""[;()] | \$\w*\$ | ^\s*(?:go|/)\s*$ | ^[ \t]*(?=(?:(?:drop|alter|create)\s+(?:table|schema|database)
+    |truncate\s|delete\s+from|insert\s+into|update\s+\S+\s+set|commit\b))""",
+    _FLAGS,
+)
+_DYNAMIC = re.compile(r"\b(exec|execute|sp_executesql)(\s+immediate|\s+format)?[\s(]*N?\Z", re.IGNORECASE)
+_TEMPLATE = re.compile(r"\{\{.*?\}\}|[$#]?\{[\w.\[\]:!]*\}|%(\(\w+\))?[sdvqIL]\b|\$[a-zA-Z_]\w*\b(?!\$)")
+_PARAMETER = re.compile(r"\?\d*|\$\d+|(?<![:\w]):[a-zA-Z_]\w*")
+_OPEN_ENDED = re.compile(rf"(?<!FROM)(?<![=,+*/|.-])(?<![=,+*/|.-] )(?<!FROM ) ?\b{UNKNOWN}( RETURNING .*)?$", re.I)
+_TEMPORARY = r"""create\s+(?:\w+\s+)?(?:temp(?:orary)?\s+table\s+(?:if\s+not\s+exists\s+)?\W?(\w+)
+    |table\s+(?:if\s+not\s+exists\s+)?\W?((?:\w+_)?te?mp(?:_\w+)?)\b)"""
+
+
+def statements(reading: Reading, text: str, first: int = 1, certain: bool = True) -> Iterator[Statement]:
+    """`certain` is false for a string that may as well be English."""
+    if not reading.is_hinted("sql", text):
+        return
+    text = _TEMPLATE.sub(UNKNOWN, re.sub(r"\{%.*?%\}", "", text))
+    plain = _INERT.sub(lambda found: found[0] if found[0][0] in "'\"`" else _blank(found[0], " "), text)
+    outline = _INERT.sub(lambda found: _blank(found[0], "_"), plain)
+    for quoted in _INERT.finditer(plain):
+        if _DYNAMIC.search(plain, max(quoted.start() - 30, 0), quoted.start()):
+            rest = UNKNOWN if re.match(r"\s*(\|\||\+)", plain[quoted.end() :]) else ""
+            inner = quoted[0][1:-1].replace("''", "'") + rest
+            yield from statements(reading, inner, first + plain.count("\n", 0, quoted.start()))
+    position = 0
+    for found in _START.finditer(outline):
+        start = found.start(1)
+        if _CLAUSE_OF_ANOTHER.search(outline, max(start - 80, 0), start):
+            continue
+        first, position = first + plain.count("\n", position, start), start
+        source = plain[start : _end(outline, found.end())].rstrip()
+        lines = range(first, first + source.count("\n") + 1)
+        if reading.concerns(lines) and _is_wanted(reading, source):
+            yield from _understood(reading, source, lines, certain)
+
+
+def _blank(text: str, filler: str) -> str:
+    return re.sub(".", filler, text)
+
+
+def _end(outline: str, position: int) -> int:
+    depth = 0
+    for found in _END.finditer(outline, position):
+        depth += {"(": 1, ")": -1}.get(found[0], 0)
+        if depth < 0 or found[0] == ";" or (depth == 0 and found[0] != ")"):
+            return found.start()
+    return len(outline)
+
+
+def _is_wanted(reading: Reading, source: str) -> bool:
+    """Queries are the commonest statements, and must not cost the import of sqlglot."""
+    verb = source.split()[0].lower()
+    if re.match(r"(update|delete)\s+(set\b|$)|delete$", source, re.IGNORECASE):  # a branch of MERGE
+        return False
+    return any(
+        rule.sql and rule.is_hinted(source.lower()) and (verb in rule.sql.lower() or not rule.sql[:4].isalpha())
+        for rule in reading.rules
+    )
+
+
+def _understood(reading: Reading, source: str, lines: range, certain: bool) -> Iterator[Statement]:
+    flat = " ".join(source.split())
+    if re.match("delete|update", flat, re.IGNORECASE) and _OPEN_ENDED.search(flat):
+        return  # what is filled in may be its WHERE
+    spellings = _normalised(_PARAMETER.sub(UNKNOWN, flat))
+    if spellings is None and certain:
+        yield Statement("unparsed", f"the SQL on line {lines.start} does not parse", lines)
+    temporary = {"".join(names).lower() for names in re.findall(_TEMPORARY, reading.text, _FLAGS)}
+    # Rules still see what the parser does not know, as it was written.
+    for text, tables in spellings or ([(flat, [])] if certain else []):
+        if not tables or not all(name in temporary or re.match(r"#|(pg_)?temp\.", name) for name in tables):
+            head = re.sub(r"'[^']*'", "''", text)
+            while (shorter := re.sub(r"\([^()]*\)", "[]", head)) != head:
+                head = shorter
+            yield Statement("sql", text.replace(UNKNOWN, "?"), lines, head)
+
+
+@lru_cache(maxsize=256)
+def _normalised(source: str) -> list[tuple[str, list[str]]] | None:
+    """The statement, or each action of an ALTER, with the tables that it acts on."""
+    import sqlglot
+    from sqlglot import exp
+
+    logging.getLogger("sqlglot").setLevel(logging.ERROR)
+    for dialect in ("postgres", "mysql", "tsql", "sqlite", "snowflake"):
+        try:
+            tree = sqlglot.parse_one(source, read=dialect)
+        except sqlglot.errors.SqlglotError:
+            continue
+        if isinstance(tree, exp.Command | exp.Alias | exp.Condition):
+            continue
+        if (where := tree.args.get("where")) and _always_holds(where.this):
+            where.pop()
+        targets = [tree.this] if isinstance(tree.this, exp.Table) else tree.find_all(exp.Table)
+        tables = [re.sub(r'["`\[\]]', "", table.sql(dialect).split(" ")[0].lower()) for table in targets]
+        for name in tree.find_all(exp.Identifier):
+            name.set("quoted", False)
+        parts = [tree]
+        if isinstance(tree, exp.Alter):
+            parts = [exp.Alter(**{**tree.args, "actions": [action]}).copy() for action in tree.actions]
+        return [(part.sql(dialect, normalize=True, comments=False), tables) for part in parts]
+    return None
+
+
+def _always_holds(condition: "exp.Expr") -> bool:
+    from sqlglot import exp
+    from sqlglot.optimizer.simplify import always_true, simplify
+
+    condition = condition.unnest()
+    if isinstance(condition, exp.And | exp.Or):
+        combine = all if isinstance(condition, exp.And) else any
+        return combine(map(_always_holds, (condition.left, condition.right)))
+    if UNKNOWN in condition.sql():
+        return False
+    if isinstance(condition, exp.EQ | exp.GTE | exp.LTE) and condition.left == condition.right:
+        return True
+    if isinstance(condition, exp.Like | exp.ILike) and not condition.args.get("negate"):
+        return condition.right.sql() == "'%'"
+    return not condition.find(exp.Column) and bool(always_true(simplify(condition.copy())))
