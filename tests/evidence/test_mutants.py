@@ -54,6 +54,7 @@ def test_each_language(path):
         'if __name__ == "__main__":\n    main()\n',
         "if size > 5:\n    self._logger.debug(size)\n",
         "assert a > b\n",
+        "MODERN = sys.version_info[0] > 2\n",
     ],
 )
 def test_what_nobody_would_test_is_left_alone(source):
