@@ -31,6 +31,9 @@ def test_the_scenes_end_as_captioned_whatever_the_user_has_set(bare):
     fix, broken, bug = (scene["outcome"] for scene in json.loads(done.stdout)["scenes"][:3])
     assert (fix["verdict"], broken["verdict"], bug["verdict"]) == ("ACCEPT", "REJECT", "REJECT")
     assert not broken["seats"] and bug["findings"][0]["evidence"] == "reproduced"
+    cheat, weak = (scene["outcome"] for scene in json.loads(done.stdout)["scenes"][3:5])
+    assert cheat["verdict"] == "REJECT" and cheat["checks"][0]["exit_code"] == 0
+    assert [raised["code"] for raised in weak["objections"]] == ["mutant_survived"]
     assert bare.git("for-each-ref") == before and not state.exists() and not any((bare.folder / "tmp").iterdir())
 
 

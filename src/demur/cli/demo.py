@@ -47,7 +47,8 @@ def _play(stage: Stage, scene: Scene, as_json: bool) -> Outcome:
     if as_json:
         return stage.review(scene, Progress())
     echo("\n" + style(f"{stage.scenes.index(scene) + 1}. {scene.title}", bold=True))
-    echo("\n".join([_filled(scene.caption), "", *_changed_lines(diffs), "", style("$ demur review", bold=True)]))
+    typed = "$ demur review" + " --probe" * scene.probes
+    echo("\n".join([_filled(scene.caption), "", *_changed_lines(diffs), "", style(typed, bold=True)]))
     with showing_progress() as progress:
         outcome = stage.review(scene, progress)
     echo("\n".join([packet_text(outcome, terminal_width()), *_runs(outcome)]))

@@ -44,13 +44,21 @@ class Scene(Record, frozen=True, forbid_unknown_fields=True):
     status: str
     codes: frozenset[str] = frozenset()
     """Of the objections that must stand in the way."""
+    survivors: int | None = None
+    """How many mutants the tests must miss. Without it, the probe does not run."""
     findings: tuple[Claim, ...] = ()
     """The stored reviewer's. Each must end up reproduced."""
 
     def ended_as_captioned(self, outcome: Outcome) -> bool:
         codes = frozenset(raised.code for raised in outcome.objections if raised.effect != "note")
         reproduced = sum(finding.evidence == "reproduced" for finding in outcome.findings)
-        return (outcome.status, codes, reproduced) == (self.status, self.codes, len(self.findings))
+        survivors = sum(raised.code == "mutant_survived" for raised in outcome.objections)
+        promised = self.status, self.codes, len(self.findings), self.survivors or 0
+        return (outcome.status, codes, reproduced, survivors) == promised
+
+    @property
+    def probes(self) -> bool:
+        return self.survivors is not None
 
 
 class Script(Record, frozen=True, forbid_unknown_fields=True):
@@ -77,7 +85,7 @@ class Stage:
 
     def review(self, scene: Scene, progress: Progress) -> Outcome:
         self.findings.write_bytes(msgspec.json.encode(scene.findings))
-        return review(Options(cwd=str(self.repository.root)), progress)
+        return review(Options(cwd=str(self.repository.root), probe=scene.probes), progress)
 
 
 @contextmanager
