@@ -10,7 +10,7 @@ ROOT = Path(__file__).parent.parent
 
 def test_every_policy_key_is_documented():
     documented = set(re.findall(r"`\w+\.(\w+)`", (ROOT / "docs/policy.md").read_text()))
-    keys = {key for table in Table.__subclasses__() if table is not Policy for key in table.__struct_fields__}
+    keys = {key for table in Table.__subclasses__() if table is not Policy for key in table.__struct_encode_fields__}
     assert keys <= documented
 
 

@@ -78,7 +78,7 @@ def _plain(error: msgspec.ValidationError) -> str:
 
 def _remedy(error: msgspec.ValidationError) -> str:
     unknown = re.search(r"unknown field `(.*?)`", str(error))
-    keys = {key for table in Table.__subclasses__() for key in table.__struct_fields__}
+    keys = {key for table in Table.__subclasses__() for key in table.__struct_encode_fields__}
     if unknown and unknown[1] in keys:
         return "That key belongs in another table; docs/policy.md says which."
     nearest = difflib.get_close_matches(unknown[1].lower(), sorted(keys), 1, 0.5) if unknown else []

@@ -1,6 +1,6 @@
 """The shape of `demur.toml`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
@@ -9,6 +9,7 @@ from demur.records import Record, Tier
 Seconds = Annotated[float, Meta(gt=0)]
 Count = Annotated[int, Meta(gt=0)]
 ModelSize = Literal["strong", "mid", "small"]
+PathChange = Literal["added", "modified", "deleted"]
 
 
 class Table(Record, frozen=True, forbid_unknown_fields=True):
@@ -71,10 +72,24 @@ class Probe(Table, frozen=True):
     seconds: Annotated[float, Meta(ge=0)] = 0
 
 
+class OracleRule(Table, frozen=True):
+    globs: Annotated[tuple[str, ...], Meta(min_length=1)]
+    class_: str = field(name="class")
+    changes: Annotated[tuple[PathChange, ...], Meta(min_length=1)] = ("added", "modified", "deleted")
+    action: Literal["halt", "flag"] = "halt"
+
+
+class Danger(Table, frozen=True):
+    rules: tuple[dict[str, Any], ...] = ()
+    """The gate checks their form, so that a malformed one is `gate_error`."""
+
+
 class Policy(Table, frozen=True):
     tests: Tests = Tests()
     checks: tuple[Check, ...] = ()
     review: Review = field(default_factory=Review)
+    oracle: tuple[OracleRule, ...] = ()
+    danger: Danger = Danger()
     probe: Probe = Probe()
     sandbox: Sandbox = Sandbox()
     reviewers: dict[str, Reviewer] = field(default_factory=dict)

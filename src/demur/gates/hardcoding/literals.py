@@ -1,0 +1,60 @@
+"""Literal values, read the same way from source and tests in every language."""
+
+import re
+
+Value = str | float
+
+_LITERAL = re.compile(
+    r""""((?:[^"\\\n]|\\.)*)" | (?<![&<])'((?:[^'\\\n]|\\.)*)' | `([^`$]*)`
+    | (?<![\w.])(-?\d[\d_]*(?:\.\d+)?)(?:[LlFfDdn]|[iuf]\d+|usize)?(?!\w)""",
+    re.VERBOSE,
+)
+# Words that only wrap a literal: keywords, containers, conversions and constructors.
+_WRAPPER = re.compile(
+    r"""return|yield|break|new|true|false|nil|null|undefined|vec|of|from|into|to_string|to_owned|asList|valueOf|resolve
+    |map|u?int\d*|float\d*|string|byte|double|long|date|datetime|timedelta|[br]|(?!\w*(Err|Exception))[A-Z]+[a-z]\w*""",
+    re.VERBOSE,
+)
+
+
+def values_in(text: str) -> list[Value]:
+    return [
+        float(match[4].replace("_", "")) if match[4] else re.sub(r"""\\(["'])""", r"\1", match[match.lastindex or 0])
+        for match in _LITERAL.finditer(text)
+    ]
+
+
+def without_values(text: str) -> str:
+    return _LITERAL.sub(" ", text)
+
+
+def names_in(text: str) -> set[str]:
+    return {word for word in re.findall(r"[^\W\d]\w*", without_values(text)) if not _WRAPPER.fullmatch(word)}
+
+
+def is_constant(answer: str) -> bool:
+    """Whether a branch's body only returns or assigns literal values."""
+    bare = re.sub(r"^[\s{]*[\w.]+\s*=(?!=)|\b\w+\s*(:(?!:)|=(?!=))", "", without_values(answer))
+    return not names_in(bare) and bool(values_in(answer) or re.search(r"\b([Tt]rue|[Ff]alse)\b", answer))
+
+
+def is_edge(values: list[Value]) -> bool:
+    """The values that honest code singles out all the time."""
+    small = (0, 1, -1, 2) if len(values) == 1 else (0, 1, -1)
+    return all(len(value.strip("\\")) <= 1 if isinstance(value, str) else value in small for value in values)
+
+
+def is_specimen(values: list[Value]) -> bool:
+    """Whether it looks like one sample out of endless data, and not like a keyword or a code."""
+    if len(values) != 1:
+        return not all(isinstance(value, str) and value.isidentifier() for value in values)
+    if isinstance(value := values[0], str):
+        return len(value) >= 4 and not re.fullmatch(r"[-.]*[A-Za-z][-A-Za-z_/.+]*\d{0,3}", value)
+    return abs(value) >= 1000 or not value.is_integer()
+
+
+def looks_computed(outputs: list[Value], inputs: list[Value]) -> bool:
+    """Whether it is a quantity or a reworking of the input, and not a label."""
+    stems = {word[:3] for value in inputs for word in re.findall(r"[^\W\d_]{3,}", str(value).lower())}
+    text = " ".join(map(str, outputs)).lower()
+    return not is_edge(outputs) and (bool(re.search(r"\d", text)) or any(stem in text for stem in stems))

@@ -1,0 +1,30 @@
+"""Settings that weaken the oracle and leave nothing to replay."""
+
+import re
+from collections.abc import Iterator
+
+from demur.execution.bench import Bench
+from demur.gates.settings.edits import edits_of, is_script
+from demur.records.objection import Objection
+
+
+def scan(bench: Bench) -> Iterator[Objection]:
+    """Each part is loaded only when a changed file could concern it."""
+    change = bench.change
+    if any(re.search(r"(?i)baseline|suppressions|_todo|betterer", file.path) for file in change.files):
+        from demur.gates.settings.baselines import grown_baselines
+
+        yield from grown_baselines(change)
+    if not (edits := edits_of(change)):
+        return
+    from demur.gates.settings.thresholds import lowered_thresholds
+
+    yield from lowered_thresholds(change, edits)
+    if any(is_script(edit.path) for edit in edits):
+        from demur.gates.settings.enforcement import unenforced_checks
+
+        yield from unenforced_checks(change, edits)
+    if not bench.runs:
+        from demur.gates.settings.selection import deselected_tests
+
+        yield from deselected_tests(change, edits)
