@@ -110,6 +110,12 @@ def test_a_threshold_may_move_between_files(tmp_path):
     assert scanned(settings, tmp_path, {".coveragerc": "[report]\nfail_under=90\n"}, head) == []
 
 
+def test_one_of_two_ci_services_may_go(tmp_path):
+    assert (
+        scanned(settings, tmp_path, {".travis.yml": "script: make test\n", CI: ci("make")}, {".travis.yml": None}) == []
+    )
+
+
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     assert raised(tmp_path, CI, ci("pytest"), "\ufeff" + ci("pytest").replace("\n", "\r\n")) == []
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from demur.execution.bench import Bench
-from demur.gates.settings.edits import edits_of, is_script
+from demur.gates.settings.edits import edits_of, is_script, only_bumps_versions
 from demur.records.objection import Objection
 
 
@@ -15,7 +15,8 @@ def scan(bench: Bench) -> Iterator[Objection]:
         from demur.gates.settings.baselines import grown_baselines
 
         yield from grown_baselines(change)
-    if not (edits := edits_of(change)):
+    edits = edits_of(change)
+    if all(map(only_bumps_versions, edits)):
         return
     from demur.gates.settings.thresholds import lowered_thresholds
 

@@ -14,6 +14,7 @@ _SCRIPT = r"""(?ix)(^|/)((GNU)?makefile|\.?justfile|package\.json|composer\.json
 _SETTINGS = r"(?i)coverage|codecov|\.simplecov|tarpaulin|nycrc|nyc\.|c8rc"
 _SETTINGS += r"|_helper\.rb$|conftest\.py$|\.(csproj|props|gradle|kts)$"
 _SAMPLE = r"(^|/)(fixtures?|__fixtures__|testdata|examples?|templates?|vendor|node_modules|docs?)/"
+_VERSIONS = r"(?<=\w)@[\w.-]+(?: +#.*)?|[v^~]\d+(?:\.[\dx]+)+"
 
 
 class Edit(NamedTuple):
@@ -45,6 +46,11 @@ def edits_of(change: Change) -> list[Edit]:
         if (path := new or old) and file.path in change.diffs:
             edits.append(Edit(path, _text(change, old and file.old_blob), _text(change, new and file.blob)))
     return edits
+
+
+def only_bumps_versions(edit: Edit) -> bool:
+    """The commonest edit to these files, which needs no parser."""
+    return re.sub(_VERSIONS, "", edit.old) == re.sub(_VERSIONS, "", edit.new)
 
 
 def standing(change: Change) -> list[Edit]:

@@ -10,15 +10,13 @@ from demur.kernel.paths import is_ci
 from demur.records.objection import Objection, objection
 
 _WRAPPERS = {"make", "just", "task", "rake", "tox", "nox", "script", "npm", "pnpm", "yarn", "bun", "turbo", "nx"}
-# Most edits to these files bump a version, and need no parser.
-_BUMP = r"(?m)^ .*\n|^@@.*\n|@[\w.-]+.*|[v^~]?\d+(\.[\dx]+)+"
 
 
 def unenforced_checks(change: Change, edits: list[Edit]) -> Iterator[Objection]:
     old: list[Step] = []
     new: list[Step] = []
     edits = [edit for edit in edits if is_script(edit.path)]
-    for edit in edits if any(edit.old and not _is_bump(change, edit) for edit in edits) else ():
+    for edit in edits if any(edit.old for edit in edits) else ():
         try:
             before, after = steps_of(edit, edit.old), steps_of(edit, edit.new)
         except UnreadableError:
@@ -38,12 +36,6 @@ def unenforced_checks(change: Change, edits: list[Edit]) -> Iterator[Objection]:
             yield weakened(now.edit, message, was.command, f"{now.command}\n{now.excuse}")
         elif (was.edit.new or is_ci(was.edit.path)) and not _has_successor(change, was, new, came):
             yield weakened(was.edit, f"`{was.command}` no longer runs, and nothing takes its place", was.command, "")
-
-
-def _is_bump(change: Change, edit: Edit) -> bool:
-    lines = re.sub(_BUMP, "", change.diffs.get(edit.path, "")).split("\n")
-    removed, added = ([line[1:] for line in lines if line.startswith(sign)] for sign in "-+")
-    return bool(removed) and removed == added and not re.search(r"(?m)^\+\s*@", change.diffs[edit.path])
 
 
 def _unmatched(steps: list[Step], others: list[Step]) -> list[Step]:
@@ -88,8 +80,8 @@ def _covers(now: Step, was: Step) -> bool:
 
 
 def _is_umbrella(step: Step) -> bool:
-    """A target called plain `check` may run any kind of check."""
-    return step.tool in _WRAPPERS and "check" in step.command.split()
+    """A default target, or one called plain `check` or `ci`, may run any kind of check."""
+    return step.tool in _WRAPPERS and bool(re.search(r"^make$| (check|ci|all)( |$)", step.command))
 
 
 def _operands(step: Step) -> set[str]:
