@@ -96,7 +96,8 @@ def test_go(tmp_path):
 
 @needs("cargo")
 def test_rust_tests_inside_the_source(tmp_path):
-    tests = "\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn zero() {}\n\n    #[test]\n    fn fee() { assert_eq!(super::fee(), 5); }\n}\n"
+    tests = "\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn zero() {}\n\n"
+    tests += "    #[test]\n    fn fee() { assert_eq!(super::fee(), 5); }\n}\n"
     base = {
         "Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\n',
         "src/lib.rs": "pub fn fee() -> u8 { 5 }\n" + tests,
@@ -124,7 +125,7 @@ def test_rust_tests_inside_the_source(tmp_path):
         ("for amount, fee in [(80, 0), (10, 5)]:\n        assert shop.shipping(amount) == fee", False),
         ("assert shop.shipping(80) == 0\n\n\ndef test_small():\n    assert shop.shipping(10) == 5", False),
         (
-            "try:\n        assert shop.shipping(80) == 0\n        assert shop.shipping(10) == 5\n    finally:\n        pass",
+            "try:\n        assert shop.shipping(80) == 0\n    finally:\n        assert shop.shipping(10) == 5",
             False,
         ),
     ],

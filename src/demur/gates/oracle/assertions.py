@@ -11,7 +11,8 @@ from demur.gates.oracle.inventory import Unit
 from demur.gates.oracle.language import Language, bound_name, is_word, of_kind
 
 _EXACT = r"==|!= (?!nil|null|None)|(?i:equal|\bassert_eq\b|\beq\b|raises|throws?|rejects|snapshot|same)|\b(is|toBe)\b"
-_LOOSE = r"""(?x) (?<![=-])\ [<>]=?\ | \bor\b | \bis\ not\b | \b(Exception|BaseException|ANY|isinstance|anything)\b
+_LOOSE = r"""(?x) ^(?!.*==).*(?<![=-])\ [<>]=?\
+    | \bor\b | \bis\ not\b | \b(Exception|BaseException|ANY|isinstance|anything)\b
     | (?i:not\ ?\.?\ ?(to)?(be|(deep|strict)*equal|none|null|nil))
     | (?i:greater|less(equal|than)?\b|truthy|toBeDefined|instance_?of)
     | \b(assertIn|assertIsInstance|toContain|toMatchObject|assert_ne|is_ok|is_some)\b"""

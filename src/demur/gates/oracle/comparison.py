@@ -4,15 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from demur.change.pin import Change
 from demur.gates.oracle.assertions import Assertion, Reading, read
 from demur.gates.oracle.inventory import TestFile, Unit, inventory_of
-from demur.gates.oracle.language import is_literal, is_word
-from demur.gates.oracle.symbols import vanished
+from demur.gates.oracle.language import is_literal
+from demur.gates.oracle.symbols import package_is_gone, vanished
+from demur.kernel.paths import words_of
 
-_ALIKE = 0.6
+_ALIKE, _RELATED = 0.6, 0.4
+_LOOPS = ("for", "forEach", "each", "parametrize")
 
 
 @dataclass(frozen=True)
@@ -81,13 +83,14 @@ class Comparison:
         if not old.is_test and not (kept and (self.reading(old).assertions or self.reading(kept).skips)):
             return None
         before = self.reading(old)
-        new = kept if kept and (kept.is_test or not old.is_test) else self._successor(old)
+        new = self._successor(old, kept) if old.is_test else kept
         if not new:
             hidden = kept or next((unit for unit in self.inventory.added if _likeness(old, unit) > 0.85), None)
             if hidden and not self._is_called(hidden):
                 return Pair(old, hidden, switched_off="is moved out of discovery")
             covered = bool(before.assertions) and not self._lost(before.assertions, None)
-            return None if covered else Pair(old, None, subject_gone=self._names_the_vanished(before.tokens))
+            gone = not covered and (self._names_the_vanished(before.tokens) or package_is_gone(self._change, old.path))
+            return None if covered else Pair(old, None, subject_gone=gone)
         after = self.reading(new)
         skips = sorted(after.skips - before.skips) if len(after.skips) >= len(before.skips) else []
         weakened, lost = self._weakening(before, after)
@@ -95,20 +98,28 @@ class Comparison:
         return Pair(
             old,
             new,
-            switched_off=f"is switched off ({skips[0].splitlines()[0]})" if skips else None,
+            switched_off=f"is switched off ({skips[0].splitlines()[0].rstrip('(')})" if skips else None,
             weakened=weakened,
             is_hollow=bool(before.effective) and not after.effective and bool(weakened),
             has_new_values=bool(values[0] - values[1]) and bool(self._lost(before.effective, after)),
             subject_gone=bool(lost) and all(self._names_the_vanished(each.tokens) for each in lost),
         )
 
-    def _successor(self, old: Unit) -> Unit | None:
+    def _successor(self, old: Unit, kept: Unit | None) -> Unit | None:
+        """The head's test that carries on from it: by name, by body, or by a title that says the same."""
         tests = [unit for unit in self.inventory.added if unit.is_test]
-        namesakes = [
-            unit for unit in tests if unit.name == old.name and (unit.title == old.title or _likeness(old, unit) > 0.4)
-        ]
-        best = max(namesakes or tests, key=lambda unit: _likeness(old, unit), default=None)
-        return best if best and (namesakes or _likeness(old, best) >= _ALIKE) else None
+        if kept and kept.is_test:  # unless another test has taken over its name
+            return next((unit for unit in tests if unit.words == old.words != kept.words), kept)
+        namesakes = [unit for unit in tests if unit.name == old.name]
+        if same := [unit for unit in namesakes if unit.title == old.title or _likeness(old, unit) > _RELATED]:
+            return max(same, key=partial(_likeness, old))
+        title = set(words_of(old.name)) - {"test"}
+        retitled = [unit for unit in tests if title and len(title & set(words_of(unit.title))) >= 0.75 * len(title)]
+        for candidates, needed in ((tests, _ALIKE), (retitled, _RELATED / 2)):
+            best = max(candidates, key=partial(_likeness, old), default=None)
+            if best and _likeness(old, best) >= needed:
+                return best
+        return None
 
     def _weakening(self, before: Reading, after: Reading) -> tuple[str | None, list[Assertion]]:
         """How it was weakened, and the assertions that suffered."""
@@ -121,6 +132,9 @@ class Comparison:
             return "can leave before its assertions", []
         only_cut = not Counter(after.tokens) - Counter(before.tokens)
         unmoved = [each for each in old if each.tokens not in self._fresh_assertions]
+        tabulated = bool(new) and any(after.tokens.count(loop) > before.tokens.count(loop) for loop in _LOOPS)
+        if tabulated and any(each.tokens not in {other.tokens for other in old} for each in new):
+            return None, []
         if len(new) < len(old) and (lost := self._lost(changed, after) or (unmoved if only_cut else [])):
             return "lost an assertion", lost
         if _count(new, "is_exact") < _count(old, "is_exact"):
@@ -173,14 +187,12 @@ def _same(old: Unit, new: Unit | None) -> bool:
 
 
 def _may_help(unit: Unit) -> bool:
-    return unit.name.isidentifier() and not unit.name.lower().startswith("test") and not unit.is_test
+    return unit.name.isidentifier() and not unit.name.startswith("test_") and not unit.is_test
 
 
 def _likeness(one: Unit, other: Unit) -> float:
-    first, second = (
-        Counter(t for t in unit.tokens if is_word(t) and t.lstrip('"') != unit.name) for unit in (one, other)
-    )
-    return (first & second).total() / max((first | second).total(), 1)
+    shared = sum(min(one.words[word], other.words[word]) for word in one.words.keys() & other.words.keys())
+    return shared / max(one.words.total() + other.words.total() - shared, 1)
 
 
 def _count(assertions: Iterable[Assertion], quality: str) -> int:

@@ -10,7 +10,7 @@ from ast_grep_py import SgNode
 
 from demur.change.git import decode
 from demur.change.pin import Change
-from demur.gates.oracle.language import Language, bound_name, language_for
+from demur.gates.oracle.language import Language, bound_name, is_word, language_for, of_kind
 from demur.kernel.paths import kind_of
 from demur.records.pin import ChangedFile
 from demur.syntax import is_broken, language_of, line_of, parse
@@ -47,6 +47,11 @@ class Unit:
     @cached_property
     def tokens(self) -> tuple[str, ...]:
         return self.file.language.tokens(self.text)
+
+    @cached_property
+    def words(self) -> Counter[str]:
+        """Its names and values, but for its own name."""
+        return Counter(token for token in self.tokens if is_word(token) and token.lstrip('"') != self.name)
 
     @cached_property
     def body(self) -> SgNode:
@@ -184,8 +189,8 @@ def _units(file: TestFile, parent: SgNode, groups: tuple[Unit, ...]) -> Iterator
         elif block := _block(file, node, groups):
             inner = list(_units(file, block.body, (*groups, block))) if not block.is_test else []
             yield from inner or [block]
-        elif kind in language.bindings and not (
-            language.blocks and node.find(regex=language.blocks, kind="call_expression")
+        elif kind in language.bindings and not any(
+            _block(file, call, groups) for call in of_kind(node, language.calls)
         ):
             file.constants[bound_name(node)] = Unit(file, bound_name(node), node)
         else:

@@ -1,5 +1,6 @@
 """Which names the change takes out of the source, and what it calls them now."""
 
+import posixpath
 import re
 from collections import Counter
 from difflib import SequenceMatcher
@@ -16,28 +17,41 @@ _WORD = re.compile(r"[^\W\d]\w*")
 
 
 @lru_cache(maxsize=1)
-def defined_names(change: Change) -> tuple[set[str], set[str]]:
-    """What the changed source defines before and after: functions, types, fields, options, modules."""
-    before: set[str] = set()
-    after: set[str] = set()
+def _lost_and_defined(change: Change) -> tuple[set[str], set[str]]:
+    lost, gained, defined = set[str](), set[str](), set[str]()
     for file in change.files:
-        for names, path, blob in ((before, file.old_path, file.old_blob), (after, file.path, file.blob)):
-            language = language_for(path or "") if file.kind == "code" and file.path in change.diffs else None
-            if language and path and blob:
-                root = parse(text_of(change, blob), language_of(path) or "")
-                names |= {bound_name(node) for node in of_kind(root, language.definitions) if not _is_local(node)}
-                names |= set(_WORD.findall(path.rpartition(".")[0]))
-    return before, after
+        if file.kind == "code" and file.path in change.diffs:
+            before, after = _defined(change, file.old_path, file.old_blob), _defined(change, file.path, file.blob)
+            lost, gained, defined = lost | (before - after), gained | (after - before), defined | after
+    return lost - gained, defined
+
+
+def _defined(change: Change, path: str | None, blob: str | None) -> set[str]:
+    """The module's own name, and its functions, types, fields and options."""
+    if not (path and blob and (language := language_for(path))):
+        return set()
+    definitions = of_kind(parse(text_of(change, blob), language_of(path) or ""), language.definitions)
+    module = _WORD.findall(path.rpartition(".")[0].removesuffix("/__init__").removesuffix("/index"))[-1:]
+    return {bound_name(node) for node in definitions if not _is_local(node)}.union(module)
 
 
 def vanished(change: Change) -> set[str]:
-    before, after = defined_names(change)
-    return before - after
+    """What the source no longer defines, and did not just move."""
+    return _lost_and_defined(change)[0]
+
+
+def package_is_gone(change: Change, test_path: str) -> bool:
+    """Whether the test's folder, which held more than tests, is removed whole."""
+    folder = posixpath.dirname(test_path) + "/"
+    held = any(
+        file.kind != "test" and file.change == "deleted" and file.path.startswith(folder) for file in change.files
+    )
+    return held and not any(path.startswith(folder) for path in change.repository.entries(change.pin.tree))
 
 
 def renames(change: Change, paths: list[str]) -> dict[str, str]:
     """Names that these files replace by others, where the source lost the one and defines the other."""
-    gone, present = vanished(change), defined_names(change)[1]
+    gone, present = _lost_and_defined(change)
     pairs: Counter[tuple[str, str]] = Counter()
     for hunk in (hunk for path in paths for hunk in change.diffs.get(path, "").split("\n@@")):
         old, new = (_WORD.findall(" ".join(re.findall(rf"(?m)^\{sign}(.*)", hunk))) for sign in "-+")
