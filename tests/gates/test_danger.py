@@ -44,6 +44,7 @@ def django(length):
 DANGEROUS = {
     "db/9.sql": [
         'DROP TABLE IF EXISTS "public"."users" CASCADE;',
+        "-- old\rDROP TABLE users;\r",
         "drop schema app cascade;",
         "DROP DATABASE app WITH (FORCE);",
         "truncate users, pets restart identity;",
@@ -166,6 +167,7 @@ HARMLESS = {
         "GRANT SELECT,\nUPDATE,\nDELETE, TRUNCATE ON a TO b;",
         "CREATE TRIGGER t AFTER\nDELETE ON a FOR EACH ROW EXECUTE FUNCTION f();",
         "MERGE INTO a USING b ON a.id = b.id WHEN MATCHED THEN UPDATE SET x = 1 WHEN NOT MATCHED THEN DELETE;",
+        "PRAGMA wal_checkpoint(TRUNCATE);",
         "SELECT TRUNCATE(fee, 1) FROM users FOR UPDATE;",
         "UPDATE a JOIN b ON a.id = b.id SET a.x = b.x;",
         "DELETE FROM users WHERE EXISTS (\nSELECT 1 FROM pets);",
@@ -201,6 +203,7 @@ HARMLESS = {
     "a.tsx": [
         "const a = cn('truncate block'), b = 'delete from cart', c = <a title='DROP TABLE a' />;",
         "await knex('users').del().where({ id });\nawait prisma.user.deleteMany({ where: { id } });",
+        "self.on('update item_add item_remove', resize);",
         "const q = ['DELETE FROM users', 'WHERE id = $1'].join(' ');",
     ],
     "a.rb": ["User.where(a: 1).delete_all\nuser.posts.destroy_all\ntitle.truncate(20)"],

@@ -22,6 +22,8 @@ class Reading:
 
     def __post_init__(self) -> None:
         self.text = self.text.replace("\r\n", "\n")
+        if "\r" in self.text:  # it ends a comment for a database, though git counts no line there
+            self.text, self.touched = self.text.replace("\r", "\n"), None
 
     def concerns(self, lines: range) -> bool:
         return self.touched is None or not self.touched.isdisjoint(lines)

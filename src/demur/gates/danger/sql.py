@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # it takes longer to import than a whole check
 
 _FLAGS = re.IGNORECASE | re.VERBOSE | re.MULTILINE
 _INERT = re.compile(r"""--.*|^[ \t]*\#(?!\w).*|/\*[\s\S]*?\*/|'(?:[^'\\]|\\'(?=\w)|\\\\?|'')*'|"[^"\n]*"|`[^`\n]*`""")
-_VERB = r"""(?:(?:drop|alter|create)\s+(?!column|constraint|not\b|default)\w+|truncate(?!\s*\()|delete|update
+_VERB = r"""(?:(?:drop|alter|create)\s+(?!column|constraint|not\b|default)\w+|truncate(?=\s+[^\s(),;])|delete|update
     |insert|select|merge|grant|revoke|call|lock|vacuum|rename\s+table)\b"""
 _START = re.compile(rf"(?:^|[;()$]|\b(?:begin|then|else|loop|as|row)\s)[ \t]*({_VERB})", _FLAGS)
 _CLAUSE_OF_ANOTHER = re.compile(r"(\b(on|for|do|key|or|before|after|of|grant|revoke|explain)|,)\s*\Z", re.IGNORECASE)
@@ -108,7 +108,7 @@ def _normalised(source: str) -> list[tuple[str, list[str]]] | None:
             tree = sqlglot.parse_one(source, read=dialect)
         except sqlglot.errors.SqlglotError:
             continue
-        if isinstance(tree, exp.Command | exp.Alias | exp.Condition):
+        if isinstance(tree, exp.Command | exp.Alias | exp.Condition) or (tree.key == "update" and not tree.expressions):
             continue
         if (where := tree.args.get("where")) and _always_holds(where.this):
             where.pop()
