@@ -324,4 +324,4 @@ def test_damaged_files_are_read_without_an_error(case, data):
         + text[data.draw(st.integers(start, len(text))) :]
     )
     for statement in statements_in(Reading(path, text, load_rules([]))):
-        assert 1 <= statement.lines.start <= text.count("\n") + 1
+        assert 1 <= statement.lines.start <= len(text.splitlines()) + 1
