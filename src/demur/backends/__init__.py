@@ -1,6 +1,7 @@
 """Ways to reach a reviewer. Each backend is one module that has the functions of `Backend`."""
 
 import importlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, cast
@@ -19,6 +20,11 @@ class Call:
     scratch: Path
     """An empty folder beside it."""
     timeout: float
+    key: str = ""
+    """The same whenever this question is asked again, though the nonce differs. A repair has its own."""
+    state: Path = Path()
+    """Where demur keeps its records."""
+    say: Callable[[str], None] = lambda line: None
 
 
 class Backend(Protocol):

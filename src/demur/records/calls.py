@@ -18,6 +18,8 @@ class Request(Record, frozen=True):
     pass_number: int = field(default=1, name="pass")
     lenses: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
+    images: tuple[str, ...] = ()
+    """Files of the snapshot that are to be seen as pictures."""
     candidates: tuple[dict[str, Any], ...] = ()
     schema: dict[str, Any] = field(default_factory=dict)
 

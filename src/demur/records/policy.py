@@ -40,7 +40,7 @@ class Sandbox(Table, frozen=True):
 
 
 class Reviewer(Table, frozen=True):
-    backend: Literal["claude", "codex", "api", "command"]
+    backend: Literal["claude", "codex", "gemini", "api", "command", "inbox"]
     model: str | None = None
     effort: str | None = None
     size: ModelSize | None = None
@@ -48,6 +48,9 @@ class Reviewer(Table, frozen=True):
     command: tuple[str, ...] = ()
     base_url: str | None = None
     api_key_env: str | None = None
+    folder: str | None = None
+    images: bool | None = None
+    """Whether it can see pictures; by default, what its backend and model suggest."""
     part_size: Annotated[int, Meta(ge=4000)] = 400_000
 
 
