@@ -97,7 +97,7 @@ def resolve(reviewer: Reviewer) -> Reviewer:
     family = _family(reviewer, model)
     size = reviewer.size or _size_of(model or "")
     effort = reviewer.effort
-    if not effort and reviewer.backend != "command" and not reviewer.base_url:
+    if not effort and reviewer.backend not in ("command", "inbox") and not reviewer.base_url:
         effort = catalogue().effort.get(size)
     resolved = msgspec.structs.replace(reviewer, model=model, family=family, size=size, effort=effort)
     if reviewer.backend == "api" and not reviewer.base_url and family not in catalogue().vendors:
@@ -129,7 +129,7 @@ def _family(reviewer: Reviewer, model: str | None) -> str:
     if family := family_of(model or ""):
         return family
     raise UsageError(
-        f"demur cannot tell the family of the reviewer {model or reviewer.command[0]}.",
+        f"demur cannot tell the family of the reviewer {model or next(iter(reviewer.command), reviewer.backend)}.",
         'Set its `family` to the model\'s lineage, as in family = "qwen".',
     )
 
@@ -146,6 +146,12 @@ def vendor_of(reviewer: Reviewer) -> Vendor | None:
         return next((each for each in vendors.values() if secure and each.host == _host(reviewer.base_url)), None)
     own = next((each for each in vendors.values() if each.cli == reviewer.backend), None)
     return own or vendors.get(reviewer.family or "")
+
+
+def sees_images(reviewer: Reviewer) -> bool:
+    if reviewer.images is not None:
+        return reviewer.images
+    return reviewer.backend != "command" and (not reviewer.base_url or vendor_of(reviewer) is not None)
 
 
 def key_variables(reviewer: Reviewer) -> tuple[str, ...]:

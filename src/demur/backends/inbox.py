@@ -1,0 +1,103 @@
+"""A folder as a reviewer: demur leaves the question there, and a person or a host agent leaves the answer."""
+
+import json
+import re
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import msgspec
+
+from demur.backends import Call
+from demur.records import digest
+from demur.records.calls import Answer, Failure, Request
+from demur.records.policy import Reviewer
+
+_POLL_SECONDS = 0.1
+_SETTLING_SECONDS = 1
+_MOST_BYTES = 1_000_000  # far more than a report may have
+_OPENING = re.compile(r"\A\s*(?=\{)|^[ \t]*```json\s*", re.IGNORECASE | re.MULTILINE)
+
+
+def ask(call: Call) -> Answer | Failure:
+    try:
+        folder, nonce = _question(call)
+    except OSError as error:
+        return Failure("crash", f"the inbox cannot be written: {error}", "Set `folder` to one that you can write.")
+    answer = folder / "answer.json"
+    if not answer.exists():
+        call.say(f"{call.request.seat}: answer {folder / 'prompt.md'} in {answer.name} beside it")
+    text = _await_text(answer, time.monotonic() + call.timeout)
+    if text is None:
+        cause = f"{answer.name} is unfinished" if answer.exists() else f"no answer within {call.timeout:.0f} s"
+        remedy = f"Have a fresh reviewer follow {folder / 'prompt.md'} in the folder snapshot beside it, "
+        return Failure("timeout", cause, f"{remedy}save the report as {answer}, and run the same command again.")
+    answer.unlink()
+    shutil.rmtree(folder, ignore_errors=True)
+    return Answer(text.replace(nonce, call.request.nonce).replace(f"{folder / 'snapshot'}/", ""))
+
+
+def _question(call: Call) -> tuple[Path, str]:
+    """The call's folder and the nonce asked for there. One left by an earlier run stays: someone may be at work."""
+    inbox = Path(call.reviewer.folder or call.state / "inbox").expanduser().resolve()
+    key = digest(call.key or call.prompt)[:16]
+    for folder in inbox.glob(f"*-{key}"):  # a verifier's number can differ from run to run
+        try:
+            return folder, msgspec.json.decode((folder / "request.json").read_bytes(), type=Request).nonce
+        except (OSError, msgspec.DecodeError):
+            shutil.rmtree(folder)
+    inbox.mkdir(parents=True, exist_ok=True)
+    draft = Path(tempfile.mkdtemp(prefix=".", dir=inbox))
+    (draft / ".gitignore").write_text("*\n")  # or an inbox in the working tree would join the change
+    shutil.copytree(call.snapshot, draft / "snapshot", symlinks=True)
+    (draft / "request.json").write_bytes(msgspec.json.format(msgspec.json.encode(call.request)))
+    (draft / "prompt.md").write_bytes(call.prompt.encode(errors="replace"))
+    return draft.rename(inbox / f"{call.request.seat}-{key}"), call.request.nonce
+
+
+def _await_text(answer: Path, deadline: float) -> str | None:
+    """A whole JSON object is taken at once, and other text when it has stopped changing."""
+    seen, settled_at = "", 0.0
+    while True:
+        text, now = _read(answer), time.monotonic()
+        if text != seen:
+            seen, settled_at = text, now + _SETTLING_SECONDS
+        finished = _is_finished(text)
+        if finished or (finished is None and now >= settled_at):
+            return text
+        if now >= deadline and (finished is False or now >= deadline + _SETTLING_SECONDS):
+            return None
+        time.sleep(_POLL_SECONDS)
+
+
+def _read(answer: Path) -> str:
+    if not answer.is_file():
+        return ""
+    with answer.open("rb") as file:
+        content = file.read(_MOST_BYTES)
+    return content.decode(json.detect_encoding(content), "ignore")
+
+
+def _is_finished(text: str) -> bool | None:
+    """None when the text does not tell, as with prose or broken JSON."""
+    opening = _OPENING.search(text)
+    if not opening:
+        return None if text.strip() else False
+    if len(text) >= _MOST_BYTES // 4:
+        return None
+    if "`" in opening[0]:
+        return bool(re.search(r"^[ \t]*```", text[opening.end() :], re.MULTILINE))
+    try:
+        msgspec.json.decode(text.rstrip("-+.eE"), type=msgspec.Raw)  # half a number would count as broken
+    except (msgspec.DecodeError, RecursionError) as error:
+        return False if "truncated" in str(error) else None
+    return True
+
+
+def diagnose(reviewer: Reviewer) -> Failure | None:
+    return None
+
+
+def is_metered(reviewer: Reviewer) -> bool:
+    return False
