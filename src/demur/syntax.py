@@ -36,7 +36,9 @@ def parse(text: str, language: str) -> SgNode:
 
 def is_broken(root: SgNode) -> bool:
     """The parser carries on past an error, so what is found in such a tree holds, and what is not proves nothing."""
-    return root.find(kind="ERROR") is not None
+    # A token that the parser had to make up has no text. Nor has the inside of an empty string or comment.
+    suspects = root.find_all(any=[{"kind": "ERROR"}, {"regex": "^$", "inside": {"regex": "."}}])
+    return any(not node.kind().endswith(("content", "comment", "body")) for node in suspects)
 
 
 def line_of(node: SgNode) -> int:

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -57,6 +57,21 @@ class Repository:
         self._entries: dict[str, dict[str, Entry]] = {}
         self._reader = _git(self.root, "cat-file", "--batch")
         self._reading = threading.Lock()
+
+    @classmethod
+    def create(cls, folder: Path) -> Self:
+        """A repository of demur's own, made if it is not there."""
+        folder.mkdir(parents=True, exist_ok=True)
+        _git(folder, "init", "--quiet", "--template=").communicate()
+        return cls(folder)
+
+    @classmethod
+    def around(cls, folder: Path) -> "Repository | nullcontext[None]":
+        """The repository that holds the folder, if any does."""
+        try:
+            return cls(folder)
+        except UsageError:
+            return nullcontext()
 
     def __enter__(self) -> Self:
         return self

@@ -1,7 +1,9 @@
 """Pin a change: settle what its base and head are, once."""
 
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from demur.change.diff import changed_files, without_positions
 from demur.change.git import Repository, decode
@@ -19,8 +21,8 @@ class Change:
     files: tuple[ChangedFile, ...]
     diffs: dict[str, str]
     """The hunks of every changed text file, by path."""
-    revision: str | None
-    """The head as the user named it; None for the working tree."""
+    current_tree: Callable[[], str]
+    """Looks again at what was pinned."""
 
     @property
     def base(self) -> Tree:
@@ -31,7 +33,7 @@ class Change:
         return Tree(self.pin.tree)
 
     def has_moved(self) -> bool:
-        return tree_of(self.repository, self.revision) != self.pin.tree
+        return self.current_tree() != self.pin.tree
 
     def trailers(self) -> str:
         """The names that the change's commits give as their authors and helpers."""
@@ -51,7 +53,7 @@ def pin_change(repository: Repository, base: str | None = None, head: str | None
         for file in files
     ]
     pin = Pin(str(repository.root), base_commit, head_commit, tree, digest(patch))
-    return Change(repository, pin, tuple(files), diffs, head)
+    return Change(repository, pin, tuple(files), diffs, partial(tree_of, repository, head))
 
 
 def tree_of(repository: Repository, revision: str | None) -> str:

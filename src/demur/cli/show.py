@@ -20,7 +20,7 @@ from demur.views.detail import finding_text, objection_text, report_text, seat_t
 @json_flag
 def command(id: str | None, everything: bool, form: str, case: str | None, as_json: bool) -> None:
     """Show the last packet, or one objection, finding or seat in full."""
-    with Repository(Path()) as repository:
+    with Repository.around(Path()) as repository:
         found = current_case(repository, case)
     facts = last_facts(found)
     outcome, as_json = settle(facts, found.history), as_json or form == "json"

@@ -23,6 +23,7 @@ class Bench:
     policy: Policy
     runner: Runner
     cache: Cache
+    state: Path
     scratch: Path
     """A folder outside the repository that is removed when the command ends."""
     mask: Mask
@@ -39,7 +40,7 @@ def open_bench(change: Change, policy: Policy, state: Path, progress: Progress, 
         scratch = Path(folder).resolve()
         runner = Runner(change.repository, policy, state, scratch, mask, progress)
         try:
-            yield Bench(change, policy, runner, Cache(state), scratch, mask, progress, runs)
+            yield Bench(change, policy, runner, Cache(state), state, scratch, mask, progress, runs)
         except KeyboardInterrupt:
             stop_everything()
             raise

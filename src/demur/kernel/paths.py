@@ -88,6 +88,11 @@ def sensitive_area(path: str) -> str | None:
     return next(filter(None, areas), None)
 
 
+def is_picture(path: str) -> bool:
+    """In a format that models can see."""
+    return extension_of(path) in ("png", "jpg", "jpeg", "gif", "webp")
+
+
 def is_ci(path: str) -> bool:
     return bool(_CI.search(path))
 

@@ -29,7 +29,8 @@ def resolve(finding: Finding, changed: Collection[str]) -> tuple[Finding, Object
         resolution="confirmed" if severity else "candidate" if code else "rejected",
         evidence="reproduced" if is_proven(finding) else backed,
     )
-    if code is None or finding.closed:
+    withdrawn = code == "suggestion" and not is_proven(finding) and all(s.withdrawn for s in finding.sources)
+    if code is None or finding.closed or withdrawn:
         return resolved, None
     actions = {
         "finding_confirmed": f"Fix it: {finding.minimal_fix or finding.expected}",

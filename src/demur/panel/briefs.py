@@ -9,20 +9,23 @@ from string import Template
 from typing import Any, Generic, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
+from demur.panel.guidance import Guide
 from demur.panel.parts import Part
 from demur.panel.plan import lenses
 from demur.records import digest, fields_of
 from demur.records.calls import Request
 from demur.records.finding import Finding
 from demur.records.outcome import Facts
-from demur.records.policy import SeatPlan
-from demur.records.report import Discovery, Report, Statement, Verification
+from demur.records.report import Claim, Discovery, Report, Statement, Verification
 from demur.records.runs import Run
 
 R = TypeVar("R", bound=Report)
 
 _MOST_LISTED = 200
+_RERUN = """If a finding shows that its file needs a look through a lens that is not yours, name the lens in its `rerun`
+field. Only one such request is granted. The lenses are: """
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,81 @@ class Brief(Generic[R]):
         return template(self.request.role).substitute(self.fields, nonce=nonce)
 
 
+@dataclass(frozen=True)
+class Dossier:
+    """All that a first pass may know. The author's account and earlier verdicts are not in it."""
+
+    facts: Facts
+    guides: Sequence[Guide] = ()
+
+    def discovery(self, request: Request, part: Part, reruns: Sequence[str] = ()) -> Brief[Discovery]:
+        looks = "\n".join(f"- **{name}.** {' '.join(lenses()[name].asks.split())}" for name in request.lenses)
+        seat = [f"You are {request.seat}. Look hardest at these, and report any serious defect that you see.", looks]
+        seat += [f"Look at these pictures:\n\n{_json('pictures', request.images)}"] if request.images else []
+        seat += [_RERUN + ", ".join(reruns)] if reruns else []
+        request = replace(request, files=tuple(part.paths))
+        fields = {"material": self._material(part), "seat": "\n\n".join(seat), "files": _json("files", part.paths)}
+        return Brief(request, Discovery, fields, self._key(request, seat, part.number))
+
+    def verification(self, seat: str, finding: Finding, part: Part, pictures: tuple[str, ...]) -> Brief[Verification]:
+        claim = {"id": finding.id, "severity": finding.claimed_severity, **_stated(finding)}
+        shown = [_json("finding", claim)]
+        if finding.carried:
+            shown.append("It was upheld on an earlier version of this change. Reject it only if the code rules it out.")
+        if proof := finding.proof:
+            runs = f"{proof.reason}\n{_shown('On the change', proof.head)}{_shown('The control', proof.control)}"
+            shown.append(f"The program ran its reproduction:\n\n{fence('runs', runs)}")
+        fields = {"material": self._material(part), "finding": "\n\n".join(shown), "id": finding.id}
+        files = tuple(path for path in part.paths if path == finding.path)
+        key = self._key(Request("verify", ""), claim | {"line": None}, proof and proof.flips)
+        return Brief(
+            Request("verify", seat, files=files, images=pictures, candidates=(claim,)), Verification, fields, key
+        )
+
+    def _key(self, request: Request, *inputs: object) -> str:
+        pin, guides = self.facts.pin, [guide.text for guide in self.guides]
+        return digest(pin.patch, pin.contract, guides, template(request.role).template, request, inputs)
+
+    def _material(self, part: Part) -> str:
+        facts, paths = self.facts, set(part.paths)
+        others = [
+            f"{file.change} {file.path!r}" + (f" (not reviewed: {file.not_reviewed})" if file.not_reviewed else "")
+            for file in facts.files
+            if file.path not in paths
+        ]
+        checks = [
+            f"`{check.command}`: "
+            + (f"exit {check.exit_code}" if check.by_exit_code else f"{check.passed} passed, {check.failed} failed")
+            for check in facts.checks
+        ]
+        noticed = [f"{raised.code} {raised.path or ''}: {raised.message}" for raised in facts.objections]
+        guides = [fence("guidance", f"From {g.source}:\n{g.text}") for g in self.guides if g.paths & paths]
+        sections = {
+            "What the project asks of reviewers, from before this change. Judge the work by it": "\n\n".join(guides),
+            "What the program's own checks found": _listing("checks", checks + noticed),
+            "Other files in this change, which are in the folder but not yours to read": _listing("others", others),
+            "The diff": fence("diff", part.diff),
+        }
+        return "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items() if text)
+
+
+def second_pass(
+    first: Brief[Discovery], own: Sequence[Claim], account: str, peers: Sequence[Claim]
+) -> Brief[Discovery]:
+    news = [f"The author gives this account of the work:\n\n{fence('account', account)}"] if account else []
+    if peers:
+        theirs = [_stated(claim) | {"reproduction": None} for claim in peers]
+        news.append(
+            f"Other reviewers found these. Do not repeat them: hunt for what they missed.\n\n{_json('peers', theirs)}"
+        )
+    look = template("second_pass").substitute(
+        own=_json("findings", own),
+        news="\n\n".join(news) or "The other reviewers found nothing. Hunt for what they missed.",
+    )
+    fields = first.fields | {"seat": f"{first.fields['seat']}\n\n{look}"}
+    return Brief(replace(first.request, pass_number=2), Discovery, fields, digest(first.key, look))
+
+
 @cache
 def template(name: str) -> Template:
     return Template((Path(__file__).with_name("prompts") / f"{name}.md").read_text(encoding="utf-8"))
@@ -48,60 +126,13 @@ def fence(name: str, text: str) -> str:
     return f"<<<DATA {name} {tag}\n{text.rstrip()}\n{tag} END>>>"
 
 
-def discovery_brief(facts: Facts, seat: str, plan: SeatPlan, part: Part, number: int) -> Brief[Discovery]:
-    looks = "\n".join(f"- **{name}.** {' '.join(lenses()[name].asks.split())}" for name in plan.lenses)
-    fields = {
-        "material": _material(facts, part),
-        "seat": f"You are {seat}. Look hardest at these, and report any serious defect that you see.\n\n{looks}",
-        "files": fence("files", json.dumps(part.paths, ensure_ascii=False)),
-    }
-    request = Request("discover", seat, lenses=plan.lenses, files=tuple(part.paths))
-    return Brief(request, Discovery, fields, _key(facts, request, looks, number))
-
-
-def verification_brief(facts: Facts, seat: str, finding: Finding, part: Part) -> Brief[Verification]:
-    claim = as_claimed(finding)
-    shown = [fence("finding", json.dumps(claim, indent=1, ensure_ascii=False))]
-    if finding.carried:
-        shown.append("It was upheld on an earlier version of this change. Reject it only if the code now rules it out.")
-    if proof := finding.proof:
-        runs = f"{proof.reason}\n{_shown('On the change', proof.head)}{_shown('The control', proof.control)}"
-        shown.append(f"The program ran its reproduction:\n\n{fence('runs', runs)}")
-    fields = {"material": _material(facts, part), "finding": "\n\n".join(shown), "id": finding.id}
-    files = tuple(path for path in part.paths if path == finding.path)
-    request = Request("verify", seat, files=files, candidates=(claim,))
-    flips = finding.proof and finding.proof.flips
-    return Brief(request, Verification, fields, _key(facts, Request("verify", ""), claim | {"line": None}, flips))
-
-
-def as_claimed(finding: Finding) -> dict[str, Any]:
+def _stated(finding: Statement) -> dict[str, Any]:
     """A finding as other reviewers see it: with no word of who found it, or how many did."""
-    stated = msgspec.to_builtins(fields_of(finding, Statement))
-    return {"id": finding.id, "severity": finding.claimed_severity, **stated}
+    return dict(msgspec.to_builtins(fields_of(finding, Statement)))
 
 
-def _key(facts: Facts, request: Request, *inputs: object) -> str:
-    return digest(facts.pin.patch, facts.pin.contract, template(request.role).template, request, inputs)
-
-
-def _material(facts: Facts, part: Part) -> str:
-    others = [
-        f"{file.change} {file.path!r}" + (f" (not reviewed: {file.not_reviewed})" if file.not_reviewed else "")
-        for file in facts.files
-        if file.path not in part.paths
-    ]
-    checks = [
-        f"`{check.command}`: "
-        + (f"exit {check.exit_code}" if check.by_exit_code else f"{check.passed} passed, {check.failed} failed")
-        for check in facts.checks
-    ]
-    noticed = [f"{raised.code} {raised.path or ''}: {raised.message}" for raised in facts.objections]
-    sections = {
-        "What the program's own checks found": _listing("checks", checks + noticed),
-        "Other files in this change, which are in the folder but not yours to read": _listing("others", others),
-        "The diff": fence("diff", part.diff),
-    }
-    return "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items() if text)
+def _json(name: str, value: object) -> str:
+    return fence(name, json.dumps(msgspec.to_builtins(value), indent=1, ensure_ascii=False))
 
 
 def _listing(name: str, lines: Sequence[str]) -> str:
@@ -110,6 +141,6 @@ def _listing(name: str, lines: Sequence[str]) -> str:
 
 
 def _shown(title: str, run: Run | None) -> str:
-    return (
-        f"\n{title}: {'timed out' if run.timed_out else f'exit {run.exit_code}'}\n{run.output[-4000:]}\n" if run else ""
-    )
+    if not run:
+        return ""
+    return f"\n{title}: {'timed out' if run.timed_out else f'exit {run.exit_code}'}\n{run.output[-4000:]}\n"

@@ -91,6 +91,7 @@ class Caller:
         for request, name in wave:
             reviewer, tree = self.roster[name], self.bench.change.pin.tree[:10]
             role = ", ".join(request.lenses) or " ".join([request.role, *(each["id"] for each in request.candidates)])
+            role += f" (pass {request.pass_number})" * (request.pass_number > 1)
             model = " ".join(filter(None, (reviewer.model or reviewer.family, reviewer.effort)))
             self.bench.progress.say(f"{request.seat} | {reviewer.backend} | {role} | {model} | {tree}")
 
@@ -160,7 +161,10 @@ class Caller:
             tempfile.TemporaryDirectory(dir=bench.scratch, ignore_cleanup_errors=True) as folder,
         ):
             started, snapshot, scratch = time.time(), Path(folder, "snapshot"), Path(folder, "scratch")
-            call = Call(reviewer, request, bench.mask.text(prompt), snapshot, scratch, bench.policy.review.timeout)
+            key = digest(self._key(brief, name), f"pass {request.pass_number}") + " repair" * (purpose == "repair")
+            limit = bench.policy.review.timeout
+            text, say = bench.mask.text(prompt), bench.progress.say
+            call = Call(reviewer, request, text, snapshot, scratch, limit, key, bench.state, say)
             answer = bench.mask.record(self._call(call))
         self.budget.correct(reviewer, estimated, answer.usage.cost)
         attempt = Attempt(name, purpose, started, round(time.time() - started, 2), answer.usage)

@@ -6,20 +6,21 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from demur.backends.models import sees_images
 from demur.evidence.reproduction import attempt, fails_alike, prove
 from demur.evidence.results import Evidence
 from demur.execution.threads import side_by_side
 from demur.kernel import seating
 from demur.kernel.merging import lead, merge
 from demur.kernel.resolution import OPEN_CODES, is_proven, needs_verifier, resolve
-from demur.panel.briefs import verification_brief
+from demur.panel.briefs import Dossier
 from demur.panel.calls import Caller, Reply
 from demur.panel.citations import locate
 from demur.panel.parts import Part, split
 from demur.panel.summons import Summons
 from demur.records.calls import Failure
 from demur.records.finding import Finding, Opinion, Proof
-from demur.records.outcome import Facts, Seat
+from demur.records.outcome import Seat
 from demur.records.pin import Edit
 from demur.records.report import Citation, Reproduction, Verification
 
@@ -27,11 +28,14 @@ _VERIFIERS_DIFF = 120_000
 
 
 class Examiner:
-    def __init__(self, caller: Caller, facts: Facts, evidence: Evidence, summons: Summons, used: Sequence[str]) -> None:
+    def __init__(
+        self, caller: Caller, dossier: Dossier, evidence: Evidence, summons: Summons, used: Sequence[str]
+    ) -> None:
         """`used` are the families that have a seat already."""
-        self._caller, self._facts, self._evidence, self._summons, self._used = caller, facts, evidence, summons, used
+        self._caller, self._dossier, self._facts = caller, dossier, dossier.facts
+        self._evidence, self._summons, self._used = evidence, summons, used
         self._bench, self._change = caller.bench, caller.bench.change
-        self._changed = {file.path for file in facts.files}
+        self._changed = {file.path for file in dossier.facts.files}
         self._numbers = itertools.count(1)
         self._mended: list[Reproduction] = []
         self.seats: list[Seat] = []
@@ -109,9 +113,11 @@ class Examiner:
         authors, same_family = self._summons.authors, self._summons.same_family
         finders = [source.family for source in finding.sources]
         names = seating.verifiers(self._caller.roster, finders, self._used, authors, same_family)
+        pictures = tuple(path for path in self._summons.pictures if path == finding.path)
+        names = [name for name in names if not pictures or sees_images(self._caller.roster[name])]
         if not (names and authors and needs_verifier(finding, self._changed)):
             return finding
-        brief = verification_brief(self._facts, f"V{next(self._numbers)}", finding, self._part_for(finding))
+        brief = self._dossier.verification(f"V{next(self._numbers)}", finding, self._part_for(finding), pictures)
         barred = () if same_family else finders[:1]
         if not self._caller.recall(brief, names, barred):
             if self._change.has_moved():
@@ -125,7 +131,8 @@ class Examiner:
         if isinstance(reply.result, Failure) or reply.result.status != "COMPLETE":
             return finding
         (judgement,) = reply.result.rulings
-        trace = [locate(self._change, step) for step in judgement.trace or ()]
+        pictures = reply.request.images  # which have no lines to quote
+        trace = [step if step.path in pictures else locate(self._change, step) for step in judgement.trace or ()]
         has_evidence = bool(trace) and all(trace)
         if judgement.resolution == "confirmed" and judgement.reproduction and not is_proven(finding):
             proof = self._proof(finding, judgement.reproduction)

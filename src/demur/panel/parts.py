@@ -11,6 +11,7 @@ from demur.records.pin import ChangedFile
 
 @dataclass
 class Part:
+    number: int = 1
     paths: list[str] = field(default_factory=list)
     diff: str = ""
 
@@ -25,10 +26,10 @@ def split(files: Sequence[ChangedFile], diffs: Mapping[str, str], limit: int) ->
     for _, related in groupby(ordered, _subject):
         pieces = [(file.path, piece) for file in related for piece in _pieces(file, diffs[file.path], limit)]
         if parts[-1].diff and len(parts[-1].diff) + sum(len(piece) for _, piece in pieces) > limit:
-            parts.append(Part())
+            parts.append(Part(len(parts) + 1))
         for path, piece in pieces:
             if parts[-1].diff and len(parts[-1].diff) + len(piece) > limit:
-                parts.append(Part())
+                parts.append(Part(len(parts) + 1))
             parts[-1].diff += piece
             parts[-1].paths.append(path)
     return parts

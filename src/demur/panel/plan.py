@@ -1,7 +1,7 @@
 """Which seats a change gets, and what each looks for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +19,7 @@ class Lens(Record, frozen=True):
     kinds: tuple[Kind, ...] = ()
     paths: str | None = None
     beside: str | None = None
+    sees: bool = False
 
     def concerns(self, file: ChangedFile) -> bool:
         return file.kind in self.kinds or bool(self.paths and re.search(self.paths, file.path, re.IGNORECASE))
@@ -29,7 +30,10 @@ def lenses() -> dict[str, Lens]:
     return msgspec.toml.decode(Path(__file__).with_name("lenses.toml").read_bytes(), type=dict[str, Lens])
 
 
-def plan_panel(policy: Policy, tier: Tier, risk: Risk, files: Sequence[ChangedFile]) -> list[SeatPlan]:
+def plan_panel(
+    policy: Policy, tier: Tier, risk: Risk, files: Sequence[ChangedFile], wanted: Collection[str] = ()
+) -> list[SeatPlan]:
+    """`wanted` are lenses to add whatever the files are."""
     defaults = msgspec.toml.decode(
         Path(__file__).with_name("panels.toml").read_bytes(), type=dict[Tier, list[SeatPlan]]
     )
@@ -38,8 +42,9 @@ def plan_panel(policy: Policy, tier: Tier, risk: Risk, files: Sequence[ChangedFi
     held = {name for plan in plans for name in plan.lenses}
     if unknown := held - lenses().keys():
         raise UsageError(f"The policy's panel has the unknown lens {min(unknown)}.", f"Use: {', '.join(lenses())}.")
+    wanted = {*wanted, "security"} if risk == "high" else wanted
     for name, lens in lenses().items():
-        if name not in held and (any(map(lens.concerns, files)) or (name, risk) == ("security", "high")):
+        if name not in held and (name in wanted or any(map(lens.concerns, files))):
             host = next((index for index, plan in enumerate(plans) if lens.beside in plan.lenses), 0)
             plans[host] = replace(plans[host], lenses=(*plans[host].lenses, name))
     return plans

@@ -10,12 +10,15 @@ from demur.config.user import save_answers
 from demur.errors import UsageError
 from demur.execution.bench import Bench
 from demur.execution.progress import Progress
+from demur.kernel.paths import is_picture
 from demur.kernel.seating import Roster, eligible
+from demur.panel.guidance import Guide, guides_for
 from demur.panel.plan import plan_panel
 from demur.records import Risk, Tier
 from demur.records.policy import Policy, SeatPlan
 
 HUMAN = "human"
+_MOST_PICTURES = 8  # of those that only come along with a change
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,10 @@ class Summons:
     authors: tuple[str, ...]
     """Their families; empty when unknown."""
     same_family: bool
+    guides: Sequence[Guide] = ()
+    pictures: tuple[str, ...] = ()
+    must_see: bool = False
+    """Whether the pictures are themselves under review, so that leaving them unseen is a gap."""
 
     @property
     def barred(self) -> Collection[str]:
@@ -34,11 +41,19 @@ class Summons:
 
 def summon(bench: Bench, tier: Tier, risk: Risk) -> Summons:
     policy, roster = bench.policy, roster_of(bench.policy)
-    plans = plan_panel(policy, tier, risk, bench.change.files)
+    change = bench.change
+    pictures = tuple(file.path for file in change.files if file.blob and is_picture(file.path))
+    screens = tuple(path for path in pictures if change.pin.artifact or "/screens/" in f"/{path}")
+    wanted = ["data-claims"] * bool(change.pin.artifact) + ["ui-critique", "accessibility"] * bool(screens)
+    plans = plan_panel(policy, tier, risk, change.files, wanted)
+    guides = guides_for(change, () if change.pin.artifact else policy.guidance)
     author, same_family = policy.review.author, policy.review.same_family
     if roster and not author:
         author, same_family = _ask_once(bench.progress, roster, same_family)
-    return Summons(tier, plans, roster, author_families(bench.change, author, roster) if author else (), same_family)
+    authors = author_families(change, author, roster) if author else ()
+    return Summons(
+        tier, plans, roster, authors, same_family, guides, screens or pictures[:_MOST_PICTURES], bool(screens)
+    )
 
 
 def roster_of(policy: Policy) -> Roster:

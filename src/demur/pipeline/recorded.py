@@ -7,13 +7,12 @@ from demur.store.case import Case
 from demur.store.state import all_cases, case_name, read_case, state_folder
 
 
-def current_case(repository: Repository, name: str | None) -> Case:
-    """This branch's case. Off a branch, where a case goes by its base, the one that was used last."""
+def current_case(repository: Repository | None, name: str | None) -> Case:
+    """The case that was used last here: this branch's, an artifact's, or off a branch one that goes by its base."""
     state = state_folder(repository)
-    case = read_case(state, name or case_name(repository, "", None))
-    if case.name == "base-":
-        return next(all_cases(state), case)
-    return case
+    case = read_case(state, name or (case_name(repository, "", None) if repository else "artifact-"))
+    own = case.name if case.name in ("base-", "artifact-") else case.folder.name
+    return case if name else next(all_cases(state, own, "artifact-"), case)
 
 
 def last_facts(case: Case) -> Facts:

@@ -3,14 +3,16 @@
 import dataclasses
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from demur.change.artifact import find_artifact, pin_artifact
 from demur.change.git import Repository, decode
-from demur.change.pin import Change, pin_change
+from demur.change.pin import Change, default_branch, pin_change
 from demur.config.policy import POLICY_FILE, load_policy, read_given
 from demur.execution.bench import Bench, open_bench
 from demur.execution.progress import Progress
@@ -51,7 +53,7 @@ class Sitting:
             if last and TIERS.index(facts.tier) > TIERS.index(last.tier):
                 self.case.append(Promoted(last.tier, facts.tier, facts.tier_reason))
             if not last or (last.patch, last.status) != (pin.patch, outcome.status):
-                append_metrics(state_folder(self.bench.change.repository), outcome)
+                append_metrics(self.bench.state, outcome)
         stored = self.case.keep(facts)
         self.case.append(
             Reviewed(
@@ -63,20 +65,32 @@ class Sitting:
 
 @contextmanager
 def open_sitting(options: Options, progress: Progress) -> Iterator[Sitting]:
-    started, folder = time.monotonic(), Path(options.cwd)
-    account = decode(read_given(folder / options.handoff, "--handoff")) if options.handoff else ""
-    with Repository(folder) as repository:
-        change = pin_change(repository, options.base, options.head)
-        policy = policy_for(repository, change.pin.base, options, progress)
-        change = under(policy, change)
-        name = options.case or case_name(repository, change.pin.base, options.head)
-        with (
-            open_case(repository, name, lambda: progress.say(f"waiting for another run on {name}")) as case,
-            open_bench(
-                change, flagged(policy, options), state_folder(repository), progress, not options.no_run
-            ) as bench,
-        ):
-            yield Sitting(options, bench, case, account, started)
+    started = time.monotonic()
+    account = decode(read_given(Path(options.cwd, options.handoff), "--handoff")) if options.handoff else ""
+    with ExitStack() as stack:
+        change, policy, state, name = (_artifact if options.artifact else _change)(stack, options, progress)
+        waiting = partial(progress.say, f"waiting for another run on {name}")
+        case = stack.enter_context(open_case(change.repository, state, options.case or name, waiting))
+        bench = open_bench(under(policy, change), flagged(policy, options), state, progress, not options.no_run)
+        yield Sitting(options, stack.enter_context(bench), case, account, started)
+
+
+def _change(stack: ExitStack, options: Options, progress: Progress) -> tuple[Change, Policy, Path, str]:
+    repository = stack.enter_context(Repository(Path(options.cwd)))
+    change = pin_change(repository, options.base, options.head)
+    policy = policy_for(repository, change.pin.base, options, progress)
+    return change, policy, state_folder(repository), case_name(repository, change.pin.base, options.head)
+
+
+def _artifact(stack: ExitStack, options: Options, progress: Progress) -> tuple[Change, Policy, Path, str]:
+    """Under the policy of the repository that demur is run in, if there is one."""
+    path = find_artifact(Path(options.cwd), options.artifact or "")
+    home = stack.enter_context(Repository.around(Path(options.cwd)))
+    state = state_folder(home)
+    change = pin_artifact(stack.enter_context(Repository.create(state / "artifacts")), path)
+    base = home and home.commit(options.base or default_branch(home) or "HEAD")
+    source = (home, base) if home and base else (change.repository, change.pin.base)
+    return change, policy_for(*source, options, progress), state, f"artifact-{path.name}-{digest(str(path))[:6]}"
 
 
 def policy_for(repository: Repository, base: str, options: Options, progress: Progress) -> Policy:

@@ -85,7 +85,7 @@ def _scan(name: str, bench: Bench) -> Iterable[Objection]:
 
 def run_tests(sitting: Sitting, facts: Facts) -> tuple[Facts, Evidence]:
     """The head's own run, and the oracle guard, which under `--no-run` has only syntax to go by."""
-    evidence = gather(sitting.bench) if sitting.bench.runs else Evidence()
+    evidence = gather(sitting.bench) if sitting.bench.runs and not facts.pin.artifact else Evidence()
     facts = facts.adding(guarded("oracle", partial(guard_oracle, sitting.bench, evidence)))
     disclosures = [f"{check.name} judged by exit code alone" for check in evidence.summaries if check.by_exit_code]
     if evidence.summaries and sitting.bench.runner.sandbox == "none":
@@ -142,5 +142,5 @@ def consult_panel(sitting: Sitting, facts: Facts, evidence: Evidence, summons: "
         facts, pin=replace(facts.pin, authors=summons.authors), needs_sign_off=facts.tier in review.sign_off
     )
     unwatched = not evidence.has_tests and any(file.kind in ("code", "unknown") for file in facts.files)
-    required = summons.tier != "S" or review.small == "always" or unwatched
-    return hear_panel(sitting.bench, facts, evidence, summons, required)
+    required = summons.tier != "S" or review.small == "always" or unwatched or bool(facts.pin.artifact)
+    return hear_panel(sitting.bench, facts, evidence, summons, sitting.account, required)

@@ -6,6 +6,17 @@ from demur.records import Record, Severity
 from demur.records.report import Judgement, Statement
 from demur.records.runs import Run
 
+SignalKind = Literal["convergent", "disagreement", "naive_catch", "too_clean", "near_miss"]
+
+
+class Signal(Record, frozen=True):
+    id: str
+    kind: SignalKind
+    message: str
+    about: str
+    """The id of a finding, or of a seat."""
+    key: str
+
 
 class Source(Record, frozen=True):
     """One seat's claim of the defect."""

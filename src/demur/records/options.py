@@ -20,3 +20,4 @@ class Options(Record, frozen=True, forbid_unknown_fields=True):
     effort: Literal["default", "max"] = "default"
     case: str | None = None
     attended: bool = False
+    artifact: str | None = None

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from demur.records import Record, Risk, Tier
 from demur.records.calls import Failure, Usage
-from demur.records.finding import Finding
+from demur.records.finding import Finding, Signal
 from demur.records.objection import Objection
 from demur.records.pin import ChangedFile, Pin
 from demur.records.runs import CheckSummary
@@ -64,6 +64,7 @@ class Result(Record, frozen=True, kw_only=True):
     files: tuple[ChangedFile, ...] = ()
     objections: tuple[Objection, ...] = ()
     findings: tuple[Finding, ...] = ()
+    signals: tuple[Signal, ...] = ()
     criteria: tuple[str, ...] = ()
     seats: tuple[Seat, ...] = ()
     checks: tuple[CheckSummary, ...] = ()

@@ -19,6 +19,8 @@ class Pin(Record, frozen=True):
     policy: str = ""
     contract: str | None = None
     authors: tuple[str, ...] = ()
+    artifact: str | None = None
+    """The name of the file or folder under review, when that is not a change in git."""
 
 
 class ChangedFile(Record, frozen=True):

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from demur.records import Record, Tier
+from demur.records import Record, Severity, Tier
 
 Seconds = Annotated[float, Meta(gt=0)]
 Count = Annotated[int, Meta(gt=0)]
@@ -58,6 +58,7 @@ class SeatPlan(Table, frozen=True):
     lenses: Annotated[tuple[str, ...], Meta(min_length=1)]
     size: ModelSize = "strong"
     high_risk_only: bool = False
+    informed: bool = False
 
 
 class Review(Table, frozen=True):
@@ -69,6 +70,13 @@ class Review(Table, frozen=True):
     max_cost: dict[Tier, float] = field(default_factory=lambda: {"S": 1.0, "M": 5.0, "L": 20.0})
     max_calls: dict[Tier, int] = field(default_factory=lambda: {"S": 30, "M": 80, "L": 300})
     leave_out: tuple[str, ...] = ()
+    material: tuple[Severity, ...] = ()
+
+
+class Guidance(Table, frozen=True):
+    file: str
+    heading: str | None = None
+    paths: tuple[str, ...] = ()
 
 
 class Probe(Table, frozen=True):
@@ -91,6 +99,7 @@ class Policy(Table, frozen=True):
     tests: Tests = Tests()
     checks: tuple[Check, ...] = ()
     review: Review = field(default_factory=Review)
+    guidance: tuple[Guidance, ...] = ()
     oracle: tuple[OracleRule, ...] = ()
     danger: Danger = Danger()
     probe: Probe = Probe()

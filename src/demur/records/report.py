@@ -51,6 +51,8 @@ class Statement(Record, frozen=True, kw_only=True):
 class Claim(Statement, frozen=True, kw_only=True):
     id: str
     severity: Severity
+    rerun: str | None = None
+    """A validator lens that should look at this finding's file again."""
 
 
 class Judgement(Record, frozen=True):

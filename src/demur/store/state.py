@@ -18,9 +18,12 @@ from demur.store.case import FORMAT, Case
 from demur.store.files import locked
 
 
-def state_folder(repository: Repository) -> Path:
-    chosen = os.environ.get("DEMUR_STATE_DIR")
-    return Path(chosen).resolve() if chosen else repository.common_dir / "demur"
+def state_folder(repository: Repository | None) -> Path:
+    if chosen := os.environ.get("DEMUR_STATE_DIR"):
+        return Path(chosen).resolve()
+    if repository:
+        return repository.common_dir / "demur"
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "demur")
 
 
 def case_name(repository: Repository, base: str, head: str | None) -> str:
@@ -36,18 +39,20 @@ def read_case(state: Path, name: str) -> Case:
     return Case(name, state / "cases" / _folder_name(name))
 
 
-def all_cases(state: Path) -> Iterator[Case]:
-    """The one that was used last comes first."""
-    for log in sorted(state.glob("cases/*/log.jsonl"), key=lambda log: log.stat().st_mtime_ns, reverse=True):
+def all_cases(state: Path, *prefixes: str) -> Iterator[Case]:
+    """The one that was used last comes first. `prefixes` narrow them by their folders' names."""
+    logs = (log for log in state.glob("cases/*/log.jsonl") if log.parent.name.startswith(prefixes or ""))
+    for log in sorted(logs, key=lambda log: log.stat().st_mtime_ns, reverse=True):
         opened = Case("", log.parent).history[0]
         if isinstance(opened, Opened):
             yield read_case(state, opened.case)
 
 
 @contextmanager
-def open_case(repository: Repository, name: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[Case]:
+def open_case(
+    repository: Repository, state: Path, name: str, on_wait: Callable[[], None] = lambda: None
+) -> Iterator[Case]:
     """The case, locked for writing. A branch that was merged or recreated starts a new one."""
-    state = state_folder(repository)
     with locked(state / "locks" / _folder_name(name), on_wait):
         (state / ".gitignore").write_text("*\n")  # DEMUR_STATE_DIR may lie in the working tree
         case, born = read_case(state, name), _born(repository, name)
@@ -102,7 +107,7 @@ def _is_over(repository: Repository, case: Case, born: str | None) -> bool:
     if isinstance(opened, Opened) and opened.born and born and opened.born != born:
         return True
     last = next((event for event in reversed(case.history) if isinstance(event, Reviewed)), None)
-    if not last or last.head == last.base or case.name.startswith("base-"):
+    if not last or last.head == last.base or case.name.startswith(("base-", "artifact-")):
         return False
     # Against the default branch and not this run's base, or `--base HEAD~1` would shed the case's findings.
     default = default_branch(repository)

@@ -59,6 +59,7 @@ def report_text(outcome: Outcome) -> str:
         "Findings that do not stand": [
             finding_text(f).partition("\n")[0] for f in outcome.findings if f.id not in raised
         ],
+        "Across the seats": [f"{style(s.id, bold=True)}  {s.kind}  {one_line(s.message)}" for s in outcome.signals],
         "Coverage": [f"{count(len(outcome.files), 'file')} changed", *skipped, *checks],
         "Provenance": [
             f"case {one_line(outcome.case)}, base {pin.base[:10]}, head {pin.head[:10]}, tree {pin.tree[:10]}",
