@@ -1,6 +1,7 @@
 """Tell when two findings are about one defect."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -12,33 +13,38 @@ _COMMON = frozenset(
     but than then so can could may might will would should does do has have which into instead without any""".split()  # noqa: SIM905
 )
 
+# The similarity that makes two findings one. A wrong merge can hide a real defect behind a rejected one, while a
+# missed merge costs one more verifier, so these favour precision (see benchmarks/merging.py).
+_AT_ONE_PLACE = 0.4
+_NEARBY = 0.55
+_ELSEWHERE = 1.1  # out of reach: one mistake made in two places needs two fixes, but still shows as a near miss
+# Two defects on one line have much of a title in common. What is expected and what happens tell them apart.
+_IN_BEHAVIOUR = 0.25
+
 
 def similarity(one: str, other: str) -> float:
+    """From 0 to 1: the cosine of the two texts' sets of word stems."""
     first, second = _terms(one), _terms(other)
     return len(first & second) / (len(first) * len(second)) ** 0.5 if first and second else 0.0
 
 
 def closeness(one: Finding, other: Finding) -> float:
     """At 1 or more they are one defect. The further apart they stand, the closer their wording must be."""
-    if one.path != other.path:
-        needed = 0.8
-    else:
-        distance = abs((one.line or 0) - (other.line or 0))
-        needed = 0.35 if distance <= 3 else 0.5 if distance <= 30 else 0.8
-    return similarity(_wording(one), _wording(other)) / needed
+    first, second = _behaviour(one), _behaviour(other)
+    overall = similarity(f"{one.title} {first}", f"{other.title} {second}") / _needed(one, other)
+    return min(overall, similarity(first, second) / _IN_BEHAVIOUR) if _terms(first) and _terms(second) else overall
 
 
 def merge(known: Sequence[Finding], new: Iterable[Finding]) -> list[list[Finding]]:
     """Groups that are one defect each: first those of the known findings, each led by it, then the rest."""
     groups = [[finding] for finding in known]
-    for finding in sorted(new, key=_strength):
-        # A seat that lists two findings in one report is saying that they are two defects.
-        open_groups = [group for group in groups if not any(_one_report(finding, member) for member in group)]
-        best = max(open_groups, key=lambda group: closeness(group[0], finding), default=None)
-        if best and closeness(best[0], finding) >= 1:
-            best.append(finding)
+    claims = sorted(new, key=_strength)
+    for claim in claims:
+        fitting = [group for group in groups if _fits(claim, group, claims)]
+        if fitting:
+            max(fitting, key=lambda group: closeness(group[0], claim)).append(claim)
         else:
-            groups.append([finding])
+            groups.append([claim])
     return groups
 
 
@@ -55,8 +61,29 @@ def lead(group: Sequence[Finding]) -> Finding:
     )
 
 
+def _needed(one: Finding, other: Finding) -> float:
+    if one.path != other.path:
+        return _ELSEWHERE
+    if one.line is None or other.line is None:
+        # An omission has no line, and its criterion says where it belongs.
+        return _NEARBY if (one.line, one.criterion) == (other.line, other.criterion) else _ELSEWHERE
+    distance = abs(one.line - other.line)
+    return _AT_ONE_PLACE if distance <= 3 else _NEARBY if distance <= 30 else _ELSEWHERE
+
+
+def _fits(claim: Finding, group: Sequence[Finding], claims: Sequence[Finding]) -> bool:
+    """Two findings in one report are two defects, so only the closer of them may join a group."""
+    fit = closeness(group[0], claim)
+    return (
+        fit >= 1
+        and not any(_one_report(claim, member) for member in group)
+        and not any(_one_report(claim, rival) and closeness(group[0], rival) > fit for rival in claims)
+    )
+
+
 def _strength(finding: Finding) -> tuple[object, ...]:
-    return not finding.cited, finding.claimed_severity, finding.reproduction is None, finding.id, finding.title
+    # The last key settles every tie, so that the order in which the seats answered decides nothing.
+    return not finding.cited, finding.claimed_severity, finding.reproduction is None, finding.id, repr(finding)
 
 
 def _one_report(one: Finding, other: Finding) -> bool:
@@ -64,9 +91,10 @@ def _one_report(one: Finding, other: Finding) -> bool:
     return fresh and one.seats == other.seats and (one.title, one.line) != (other.title, other.line)
 
 
-def _wording(finding: Finding) -> str:
-    return f"{finding.title} {finding.expected} {finding.actual}"
+def _behaviour(finding: Finding) -> str:
+    return f"{finding.expected} {finding.actual}"
 
 
-def _terms(text: str) -> set[str]:
-    return {word[:5] for word in words_of(text) if word not in _COMMON}
+@lru_cache(maxsize=1024)
+def _terms(text: str) -> frozenset[str]:
+    return frozenset(word[:5] for word in words_of(text) if word not in _COMMON)
