@@ -26,6 +26,7 @@ from pathlib import Path
 
 PORT = 18080
 FRESH, CACHED, OUTPUT = 1000, 200, 50
+THINKING = 20  # of the output
 REPORT_TOOLS = ("StructuredOutput", "report")
 
 
@@ -62,14 +63,16 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(200, step["page"], {"Content-Type": "text/html"})
         if "status" in step:
             error = {"type": "error", "message": "Scripted trouble.", "code": step.get("type"), **step}
+            if dialect is gemini:
+                error = {"code": step["status"], "message": error["message"], "details": step.get("details", [])}
             return self.reply(step["status"], {"type": "error", "error": error}, step.get("headers", {}))
         model = step.get("model") or body.get("model") or re.search(r"models/([^:]+)", self.path)[1]
         whole, events = dialect(in_kind(step, raw), model, f"id_{number}")
-        return self.reply(200, events if body.get("stream") else whole, {})
+        return self.reply(200, events if body.get("stream") or "alt=sse" in self.path else whole, {})
 
     def reply(self, status, content, headers):
         streamed = isinstance(content, list)
-        frames = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in content)
+        frames = (f"{heading(event)}data: {json.dumps(event)}\n\n" for event in content)
         data = ("".join(frames) if streamed else json.dumps(content)).encode()
         self.send_response(status)
         kind = "text/event-stream" if streamed else "application/json"
@@ -77,6 +80,10 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)
+
+
+def heading(event):
+    return f"event: {event['type']}\n" if "type" in event else ""
 
 
 def in_kind(step, raw):
@@ -156,11 +163,22 @@ def chat(step, model, key):
 def gemini(step, model, key):
     part = {"functionCall": {"name": step["tool"], "args": step["input"]}} if "tool" in step else {"text": step["text"]}
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
-    usage = {"promptTokenCount": FRESH + CACHED, "cachedContentTokenCount": CACHED, "candidatesTokenCount": OUTPUT}
-    return {"responseId": key, "modelVersion": model, "candidates": [candidate], "usageMetadata": usage}, None
+    usage = {
+        "promptTokenCount": FRESH + CACHED,
+        "cachedContentTokenCount": CACHED,
+        "totalTokenCount": FRESH + CACHED + OUTPUT,
+    }
+    usage |= {"candidatesTokenCount": OUTPUT - THINKING, "thoughtsTokenCount": THINKING}
+    whole = {"responseId": key, "modelVersion": model, "candidates": [candidate], "usageMetadata": usage}
+    return whole, [whole]
 
 
-DIALECTS = {r"/messages(\?|$)": messages, "/responses$": responses, "/completions$": chat, ":generateContent": gemini}
+DIALECTS = {
+    r"/messages(\?|$)": messages,
+    "/responses$": responses,
+    "/completions$": chat,
+    ":(streamG|g)enerateContent": gemini,
+}
 
 if __name__ == "__main__":
     script, log, *command = sys.argv[1:]

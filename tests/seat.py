@@ -26,6 +26,8 @@ URL = f"http://127.0.0.1:{PORT}"
 KEY = "made-up-key-0123456789"
 TOKEN = "made-up-subscription-token"
 PROGRAMS = ("node", "git", "bwrap", "sh", "bash", "env", "cat", "touch", "true")
+PICTURE = "home, {dark}.png"
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
 REPORT = {"status": "COMPLETE", "findings": [{"title": "Naïve sum", "fix": None}]}
 
 
@@ -43,9 +45,9 @@ class Report(msgspec.Struct):
     findings: tuple[Finding, ...] = ()
 
 
-def ask(folder, reviewer, prompt="Review calc.py.", timeout=60):
+def ask(folder, reviewer, prompt="Review calc.py.", timeout=60, images=()):
     reviewer = resolve(msgspec.convert(reviewer, Reviewer))
-    request = Request("discover", "R1", schema=msgspec.json.schema(Report))
+    request = Request("discover", "R1", images=tuple(images), schema=msgspec.json.schema(Report))
     return backend_of(reviewer).ask(Call(reviewer, request, prompt, folder / "snapshot", folder / "scratch", timeout))
 
 
@@ -53,6 +55,7 @@ def lay_out(folder):
     for name in ("snapshot", "scratch"):
         (folder / name).mkdir()
     (folder / "snapshot/calc.py").write_text("INSIDE_THE_SNAPSHOT = 1\n")
+    (folder / "snapshot" / PICTURE).write_bytes(base64.b64decode(PIXEL))
     (folder / "outside.txt").write_text("OUTSIDE_THE_SNAPSHOT\n")
 
 
@@ -65,7 +68,7 @@ class Machine:
         if absent := [name for name in PROGRAMS if not shutil.which(name)]:
             pytest.skip(f"needs {', '.join(absent)}")
         self.folder, self.cli, self.home = folder, cli, folder / "home"
-        for name in ("bin", "tmp", "home/.claude", "home/.codex"):
+        for name in ("bin", "tmp", "home/.claude", "home/.codex", "home/.gemini"):
             (folder / name).mkdir(parents=True)
         for program in [*map(shutil.which, PROGRAMS), *([AGENTS / cli] if cli else [])]:
             (folder / "bin" / Path(program).name).symlink_to(program)
@@ -86,6 +89,8 @@ class Machine:
         far = 4_000_000_000
         oauth = {"accessToken": TOKEN, "expiresAt": far * 1000, "scopes": ["user:inference"], "subscriptionType": "max"}
         (self.home / ".claude/.credentials.json").write_text(json.dumps({"claudeAiOauth": oauth}))
+        google = {"access_token": TOKEN, "refresh_token": "made-up", "expiry_date": far * 1000}
+        (self.home / ".gemini/oauth_creds.json").write_text(json.dumps(google))
         claims = {"exp": far, "https://api.openai.com/auth": {"chatgpt_plan_type": "pro", "chatgpt_account_id": "a"}}
         identity = f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.x"
         tokens = {"id_token": identity, "access_token": TOKEN, "refresh_token": "made-up", "account_id": "a"}

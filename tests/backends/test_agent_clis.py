@@ -4,7 +4,7 @@ import json
 
 import pytest
 from model_server import CACHED, FRESH, OUTPUT
-from seat import AGENTS, KEY, REPORT, TOKEN, URL, Machine, lay_out
+from seat import AGENTS, KEY, PICTURE, PIXEL, REPORT, TOKEN, URL, Machine, lay_out
 
 pytestmark = pytest.mark.slow
 GOOD = {"report": REPORT}
@@ -73,6 +73,11 @@ def test_codex_has_no_key_in_its_shell_and_no_sub_agents(machine):
     assert "HOME=" in results
     assert KEY not in results
     assert '"spawn_agent"' not in results
+
+
+def test_pictures_arrive_as_pictures(machine):
+    assert json.loads(machine.ask(GOOD, images=[PICTURE]).text) == REPORT
+    assert all(part in machine.sent for part in ("image/png", PIXEL, "Review calc.py."))
 
 
 def test_prose_is_an_answer(machine):

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 from model_server import CACHED, FRESH, OUTPUT, ModelServer
-from seat import KEY, REPORT, ask, lay_out
+from seat import KEY, PICTURE, PIXEL, REPORT, ask, lay_out
 
 from demur.backends import api
 from demur.backends.models import resolve
@@ -22,9 +22,9 @@ def only(*services):
 
 
 class Service(ModelServer):
-    def ask(self, *script, timeout=60, **fields):
+    def ask(self, *script, timeout=60, images=(), **fields):
         self.script, self.requests = script, []
-        result = ask(self.folder, self.reviewer | fields, timeout=timeout)
+        result = ask(self.folder, self.reviewer | fields, timeout=timeout, images=images)
         self.sent = json.dumps(self.requests)
         return result
 
@@ -69,6 +69,20 @@ def test_prose_from_a_substituted_model_is_an_answer(service):
     answer = service.ask({"text": "Looks fine.", "model": "another"})
     assert (answer.text, answer.model) == ("Looks fine.", "another")
     assert (answer.usage.cost is None) == ("base_url" in service.reviewer)
+
+
+def test_pictures_arrive_as_pictures(service):
+    service.ask(GOOD, images=[PICTURE])
+    assert "image/png" in service.sent
+    assert PIXEL in service.sent.replace("_", "/")  # Google's SDK uses the URL-safe alphabet
+
+
+@only("local")
+@pytest.mark.parametrize("path", ["calc.py", "absent.png", "../outside.png"])
+def test_picture_that_cannot_be_shown_fails_the_call(service, path):
+    (service.folder / "snapshot" / PICTURE).rename(service.folder / "outside.png")
+    assert path in service.ask(GOOD, images=[path]).message
+    assert not service.requests
 
 
 def test_effort_is_sent(service):
@@ -138,7 +152,7 @@ def test_tools_stay_inside_the_snapshot(service):
         for tool in ("read_file", "list_files", "search"):
             assert "outside the repository" in service.use(tool, path=path, text="")
     assert service.use("search", text="_the_snapshot") == "calc.py:1:INSIDE_THE_SNAPSHOT = 1"
-    assert service.use("list_files") == "calc.py\nlink\nloop\nup"
+    assert service.use("list_files") == f"calc.py\n{PICTURE}\nlink\nloop\nup"
     assert "read-only" in service.use("write_file", path="new.txt", content="x")
     for path in ("loop", "absent", "nul\0", ".", 5):
         assert service.use("read_file", path=path).startswith("Error")

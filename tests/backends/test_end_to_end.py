@@ -20,6 +20,7 @@ def seats(outcome):
     [
         ("anthropic", {"backend": "claude"}),
         ("openai", {"backend": "codex"}),
+        ("google", {"backend": "gemini"}),
         ("anthropic", {"backend": "api", "model": "sonnet"}),
         ("openai", {"backend": "api", "model": "gpt-6.2-sol"}),
         ("google", {"backend": "api", "model": "gemini-3.1-pro-preview"}),

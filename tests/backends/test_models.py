@@ -5,7 +5,7 @@ import pytest
 from seat import Report
 
 from demur.backends.detect import detect
-from demur.backends.models import catalogue, estimate, families_in, family_of, resolve
+from demur.backends.models import catalogue, estimate, families_in, family_of, resolve, sees_images
 from demur.backends.schemas import strict
 from demur.errors import UsageError
 from demur.records.policy import Reviewer
@@ -127,3 +127,19 @@ def test_strict_schema_requires_every_field_and_keeps_fields_named_like_keywords
     assert finding == record(title=text, fix=finding["properties"]["fix"])
     assert record(default=text) in finding["properties"]["fix"]["anyOf"]
     assert not re.search(r"\$(ref|defs)", str(schema))
+
+
+@pytest.mark.parametrize(
+    ("reviewer", "sees"),
+    [
+        (Reviewer("gemini"), True),
+        (Reviewer("inbox", family="openai"), True),
+        (Reviewer("api", "sonnet"), True),
+        (Reviewer("api", "sonnet", images=False), False),
+        (Reviewer("api", "qwen3", base_url="http://localhost/v1"), False),
+        (Reviewer("command", family="acme", command=("true",)), False),
+        (Reviewer("command", family="acme", command=("true",), images=True), True),
+    ],
+)
+def test_who_sees_images(reviewer, sees):
+    assert sees_images(resolve(reviewer)) == sees

@@ -21,7 +21,7 @@ class Call:
     """An empty folder beside it."""
     timeout: float
     key: str = ""
-    """The same whenever this question is asked again, though the nonce differs. A repair has its own."""
+    """The same whenever this question is asked again, though the nonce differs. A repair adds the word "repair"."""
     state: Path = Path()
     """Where demur keeps its records."""
     say: Callable[[str], None] = lambda line: None

@@ -18,14 +18,16 @@ from demur.records.policy import Reviewer
 
 STATUS_SECONDS = 30
 
-_PACKAGES = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex"}
-_UNKNOWN_FLAG = re.compile(r"(unknown option|unexpected argument|unknown feature flag|unrecognized subcommand).*", re.I)
+_PACKAGES = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex", "gemini": "@google/gemini-cli"}
+_UNKNOWN_FLAG = re.compile(
+    r"(unknown (option|argument|feature flag)|unexpected argument|unrecognized subcommand).*", re.I
+)
 # A prompt that starts with a slash would be taken for one of the CLI's own commands.
-_OPENING = "Your task follows.\n\n"
+OPENING = "Your task follows.\n\n"
 
 
-def run_agent(call: Call, arguments: Sequence[str], env: Mapping[str, str]) -> Finished | Failure:
-    return _run(call.reviewer, arguments, env, call.snapshot, call.timeout, _OPENING + call.prompt)
+def run_agent(call: Call, arguments: Sequence[str], env: Mapping[str, str], stdin: str) -> Finished | Failure:
+    return _run(call.reviewer, arguments, env, call.snapshot, call.timeout, stdin)
 
 
 def query(reviewer: Reviewer, arguments: Sequence[str], env: Mapping[str, str]) -> Finished | Failure:
@@ -39,16 +41,27 @@ def query(reviewer: Reviewer, arguments: Sequence[str], env: Mapping[str, str]) 
     return done
 
 
+def locate(reviewer: Reviewer) -> Path | Failure:
+    name = next(iter(reviewer.command), reviewer.backend)
+    if program := shutil.which(os.path.expanduser(name)):  # noqa: PTH111
+        return Path(program).absolute()  # or a relative name would be looked up in the snapshot
+    return Failure(
+        "missing", f"{name} is not installed", f"Install it with {_install(reviewer)}, or correct `command`."
+    )
+
+
+def _install(reviewer: Reviewer) -> str:
+    return f"`npm install -g {_PACKAGES[reviewer.backend]}@latest`"
+
+
 def _run(
     reviewer: Reviewer, arguments: Sequence[str], env: Mapping[str, str], cwd: Path, timeout: float, stdin: str = ""
 ) -> Finished | Failure:
     name, *leading = reviewer.command or (reviewer.backend,)
-    install = f"`npm install -g {_PACKAGES[reviewer.backend]}@latest`"
-    program = shutil.which(os.path.expanduser(name))  # noqa: PTH111
-    if not program:
-        return Failure("missing", f"{name} is not installed", f"Install it with {install}, or correct `command`.")
-    # Absolute, or a relative name would be looked up in the snapshot.
-    argv = [str(Path(program).absolute()), *leading, *arguments]
+    program, install = locate(reviewer), _install(reviewer)
+    if isinstance(program, Failure):
+        return program
+    argv = [str(program), *leading, *arguments]
     try:
         done = run_process(argv, cwd=cwd, env={**env, "PWD": str(cwd)}, timeout=timeout, stdin=stdin)
     except OSError as error:

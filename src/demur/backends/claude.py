@@ -10,16 +10,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from demur.backends import Call
-from demur.backends.agent import cut_short, events, query, run_agent
+from demur.backends.agent import OPENING, cut_short, events, query, run_agent
 from demur.backends.failures import login_remedy, missing_key, refusal
 from demur.backends.models import NO_KEY, has_own_key, is_loopback, key_of, priced
+from demur.backends.pictures import Picture, pictures_of
 from demur.backends.schemas import portable
 from demur.records.calls import Answer, Failure, Usage
 from demur.records.policy import Reviewer
 
 _ISOLATION = ("--safe-mode", "--restricted")
 _FLAGS = (
-    *("-p", "--output-format", "stream-json", "--verbose", *_ISOLATION),
+    *("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", *_ISOLATION),
     *("--strict-mcp-config", "--disable-slash-commands", "--no-session-persistence"),
     *("--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"),
 )
@@ -44,7 +45,10 @@ def ask(call: Call) -> Answer | Failure:
     }
     arguments = [*_FLAGS, *_login_flags(reviewer), *(f"--{name}={value}" for name, value in options.items() if value)]
     keyless = missing_key(reviewer) if has_own_key(reviewer) else None
-    finished = keyless or run_agent(call, arguments, _environment(reviewer))
+    pictures = keyless or pictures_of(call)
+    if isinstance(pictures, Failure):
+        return pictures
+    finished = run_agent(call, arguments, _environment(reviewer), _message(call.prompt, pictures))
     if isinstance(finished, Failure):
         return finished
     stream = list(events(finished))
@@ -59,6 +63,13 @@ def ask(call: Call) -> Answer | Failure:
         return Answer(text, model, usage)
     said = result.get("result") or " ".join(result.get("errors", ())) or result["subtype"]
     return refusal(reviewer, said, status=result.get("api_error_status"), usage=usage)
+
+
+def _message(prompt: str, pictures: list[Picture]) -> str:
+    sources = ({"type": "base64", "media_type": each.media_type, "data": each.encoded} for each in pictures)
+    text = {"type": "text", "text": OPENING + prompt}
+    content = [*({"type": "image", "source": source} for source in sources), text]
+    return json.dumps({"type": "user", "message": {"role": "user", "content": content}}) + "\n"
 
 
 def _report(result: dict[str, Any], messages: list[dict[str, Any]]) -> str | None:

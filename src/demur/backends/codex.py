@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from demur.backends import Call
-from demur.backends.agent import cut_short, events, query, run_agent
+from demur.backends.agent import OPENING, cut_short, events, query, run_agent
 from demur.backends.failures import login_remedy, missing_key, refusal
 from demur.backends.models import has_own_key, is_loopback, key_of, priced
+from demur.backends.pictures import pictures_of, saved
 from demur.backends.schemas import strict
 from demur.records.calls import Answer, Failure, Usage
 from demur.records.policy import Reviewer
@@ -39,7 +40,11 @@ def ask(call: Call) -> Answer | Failure:
     reviewer = call.reviewer
     env = {**os.environ, _KEY: key_of(reviewer) or ""}
     # Logged out, Codex would send the prompt anyway.
-    done = diagnose(reviewer) or run_agent(call, _arguments(call), env)
+    pictures = diagnose(reviewer) or pictures_of(call)
+    if isinstance(pictures, Failure):
+        return pictures
+    arguments = [*_arguments(call), *(f"--image={file}" for file in saved(pictures, call.scratch)), "--", "-"]
+    done = run_agent(call, arguments, env, OPENING + call.prompt)
     if isinstance(done, Failure):
         return done
     stream = list(events(done))
@@ -65,7 +70,7 @@ def _arguments(call: Call) -> list[str]:
         schema = call.scratch / "schema.json"
         schema.write_text(json.dumps(strict(call.request.schema)))
         arguments.append(f"--output-schema={schema}")
-    return [*arguments, "-"]
+    return arguments
 
 
 def _provider(reviewer: Reviewer) -> dict[str, object]:

@@ -8,7 +8,16 @@ from typing import cast
 import msgspec
 from pydantic_ai import exceptions
 from pydantic_ai.direct import model_request
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart, UserPromptPart
+from pydantic_ai.messages import (
+    BinaryContent,
+    CachePoint,
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    ToolReturnPart,
+    UserContent,
+    UserPromptPart,
+)
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings, ThinkingEffort
 from pydantic_ai.tools import ToolDefinition
@@ -16,6 +25,7 @@ from pydantic_ai.tools import ToolDefinition
 from demur.backends import Call
 from demur.backends.failures import refusal, too_slow
 from demur.backends.models import NO_KEY, catalogue, key_of, priced, vendor_of
+from demur.backends.pictures import Picture, pictures_of
 from demur.backends.schemas import portable
 from demur.backends.tools import Tools, parameters_of
 from demur.records.calls import Answer, Failure, FailureCode, Usage
@@ -25,6 +35,7 @@ MAX_TURNS = 30
 MAX_READ_CHARACTERS = 300_000
 REPORT = "report"
 
+_OWN_PART = "\n## Your seat\n"
 _LAST_TURN = "You have no reading left. Give your report now, and list what you could not read as coverage gaps."
 _CODES: dict[type[Exception], FailureCode] = {
     exceptions.ModelQuotaExceededError: "quota",
@@ -36,7 +47,9 @@ _importing = threading.Lock()
 
 
 def converse(call: Call) -> Answer | Failure:
-    messages: list[ModelMessage] = [ModelRequest([UserPromptPart(call.prompt)])]
+    if isinstance(pictures := pictures_of(call), Failure):
+        return pictures
+    messages: list[ModelMessage] = [ModelRequest([_question(call, pictures)])]
     with _importing:
         model = _model(call.reviewer)
     try:
@@ -49,6 +62,15 @@ def converse(call: Call) -> Answer | Failure:
         cause = "the model kept reading and gave no report"
         return Failure("budget", cause, "Use a stronger model, or split the change.", usage=_usage(call, messages))
     return Answer(text, cast(ModelResponse, messages[-1]).model_name, _usage(call, messages))
+
+
+def _question(call: Call, pictures: list[Picture]) -> UserPromptPart:
+    """A vendor caches what the seats share only if told where it ends. Other servers may take nothing but a string."""
+    prompt = call.prompt
+    shared, heading, own = prompt.partition(_OWN_PART)
+    content: list[UserContent] = [shared, CachePoint(), heading + own] if own and vendor_of(call.reviewer) else [prompt]
+    content += [BinaryContent(picture.content, media_type=picture.media_type) for picture in pictures]
+    return UserPromptPart(content if len(content) > 1 else prompt)
 
 
 async def _talk(call: Call, model: Model, messages: list[ModelMessage]) -> str | None:

@@ -13,13 +13,13 @@ EXCERPT_CHARACTERS = 2000
 _STATUSES: dict[int, FailureCode] = {401: "login", 402: "quota", 403: "login", 408: "outage", 429: "rate_limit"}
 _QUOTA = (
     r"hit your .{0,30}limit|usage.limit.reached|out of (credits|\w+ usage)"
-    r"|insufficient.quota|quota exceeded\.|credit balance"
+    r"|insufficient.quota|quota exceeded\.|credit balance|exhausted your daily quota"
 )
 # For errors that come without a status. The first match decides.
 _WORDS: dict[FailureCode, str] = {
     "login": r"not logged in|/login|unauthori[sz]ed|(log|sign) in again|api.key.(not.|in)valid",
     "rate_limit": r"rate.limit|too many requests",
-    "outage": r"high demand|overloaded|at capacity|connect|timed out|error sending request",
+    "outage": r"high demand|overloaded|at capacity|connect|timed out|error sending request|fetch failed",
 }
 _REMEDIES: dict[FailureCode, str] = {
     "quota": "Wait for the limit to reset, add credit, or list another reviewer.",
@@ -27,7 +27,11 @@ _REMEDIES: dict[FailureCode, str] = {
     "outage": "Check the network, the server and any `base_url`, then try again.",
     "crash": "Check the reviewer's `model`, `effort` and `base_url`.",
 }
-_LOGINS = {"claude": "Run `claude auth login`.", "codex": "Run `codex login`."}
+_LOGINS = {
+    "claude": "Run `claude auth login`.",
+    "codex": "Run `codex login`.",
+    "gemini": "Run `gemini` and sign in, or set GEMINI_API_KEY.",
+}
 
 
 def refusal(

@@ -41,8 +41,10 @@ def ask(call: Call) -> Answer | Failure:
 def _question(call: Call) -> tuple[Path, str]:
     """The call's folder and the nonce asked for there. One left by an earlier run stays: someone may be at work."""
     inbox = Path(call.reviewer.folder or call.state / "inbox").expanduser().resolve()
-    key = digest(call.key or call.prompt)[:16]
-    for folder in inbox.glob(f"*-{key}"):  # a verifier's number can differ from run to run
+    question, *purpose = call.key.split() or [call.prompt]
+    key = digest(question)[:16]
+    # A verifier's number can differ from run to run, and the last run may have ended in a request for repair.
+    for folder in inbox.glob(f"*-{key}"):
         try:
             return folder, msgspec.json.decode((folder / "request.json").read_bytes(), type=Request).nonce
         except (OSError, msgspec.DecodeError):
@@ -53,7 +55,7 @@ def _question(call: Call) -> tuple[Path, str]:
     shutil.copytree(call.snapshot, draft / "snapshot", symlinks=True)
     (draft / "request.json").write_bytes(msgspec.json.format(msgspec.json.encode(call.request)))
     (draft / "prompt.md").write_bytes(call.prompt.encode(errors="replace"))
-    return draft.rename(inbox / f"{call.request.seat}-{key}"), call.request.nonce
+    return draft.rename(inbox / "-".join([call.request.seat, *purpose, key])), call.request.nonce
 
 
 def _await_text(answer: Path, deadline: float) -> str | None:

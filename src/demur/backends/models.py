@@ -28,7 +28,7 @@ class Vendor(Record, frozen=True):
     host: str
     keys: tuple[str, ...]
     defaults: dict[ModelSize, str]
-    cli: Literal["claude", "codex"] | None = None
+    cli: Literal["claude", "codex", "gemini"] | None = None
 
 
 class Family(Record, frozen=True):
