@@ -66,6 +66,15 @@ def test_a_suite_with_only_an_exit_code_is_replayed(tmp_path):
     }
 
 
+@pytest.mark.parametrize("selection", ["-k total", "test_shop.py::test_new"])
+def test_the_commands_own_selection_is_no_tampering(tmp_path, selection):
+    head = {
+        "test_shop.py": NEW_TESTS.replace("== 3", "== 3\n    assert shop.total([]) == 0")
+        + "\n\ndef test_new():\n    assert shop\n"
+    }
+    assert checked(tmp_path, SHOP, head, command=f"{PYTEST} {selection}")["status"] == "passed"
+
+
 def test_a_moved_symbol_is_followed(tmp_path):
     test = "from shop import total\n\n\ndef test_total():\n    assert total([1, 2]) == 3\n"
     head = {"shop.py": "NAME = 'shop'\n", "cart.py": SOURCE, "test_shop.py": test.replace("shop", "cart")}

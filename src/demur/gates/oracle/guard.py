@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from demur.evidence import causes
 from demur.evidence.blame import ended
 from demur.evidence.checks import covered, is_suite
 from demur.evidence.results import Evidence
+from demur.evidence.suite import run_check
 from demur.execution.bench import Bench
 from demur.gates.oracle.comparison import Comparison, Pair
 from demur.gates.oracle.fates import Fates
@@ -16,8 +18,6 @@ from demur.records.objection import Objection, objection
 from demur.records.pin import Edit
 from demur.records.policy import Check
 from demur.records.runs import SuiteRun, TestCase
-
-_NO_TESTS = 5  # pytest's exit code, as on a base that had none yet
 
 
 def guard(bench: Bench, evidence: Evidence) -> Iterator[Objection]:
@@ -45,9 +45,15 @@ def _replayed(
     run = result.run
     if run.tests and head.tests is not None and ended(run):
         yield from Fates(bench, check, head, comparison, edits, result, judged).objections()
-    elif head.run.exit_code == 0 and run.run.exit_code not in (0, _NO_TESTS):
+    elif head.run.exit_code == 0 and run.run.exit_code != 0 and _base_had_tests(bench, check):
         case = TestCase(check.name, check.name, "failed", message=run.run.output[-4000:] or "It did not end in time.")
         yield about(bench, "test_changed", "passes, but not with the base's tests and settings", None, [case], edits)
+
+
+def _base_had_tests(bench: Bench, check: Check) -> bool:
+    """A command that names a new test, or a project's first tests, fails on the old oracle and hides nothing."""
+    base = run_check(bench, check, bench.change.base)
+    return not causes.never_started(base.run) if base.tests is None else bool(base.tests)
 
 
 def _from_syntax(pair: Pair) -> tuple[str, str] | None:

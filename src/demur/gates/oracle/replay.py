@@ -45,6 +45,8 @@ def replay(bench: Bench, check: Check, head: SuiteRun, comparison: Comparison, e
         return [test for name, test in failures(run).items() if name not in failures(head)]
 
     run, followed = run_with(edits, only or ()), 0
+    if only and _seems_deselected(run, head, comparison):  # a selection can undo the project's own, as with `-k`
+        run, only = run_with(edits, ()), None
     if run.run.problem:
         raise RuntimeError(f"the replay could not run: {run.run.problem}")
     if (hidden_in(run) or (run.run.exit_code and not run.tests)) and (new := following(bench.change, edits)) != edits:
@@ -54,6 +56,14 @@ def replay(bench: Bench, check: Check, head: SuiteRun, comparison: Comparison, e
     again = [test for test in hidden_in(run) if test.status != "unloadable"]
     flaky = passes(run_with(edits, again, attempt=2)) if again else set()
     return Replay(run, {test.id for test in hidden_in(run)} - flaky, followed)
+
+
+def _seems_deselected(run: SuiteRun, head: SuiteRun, comparison: Comparison) -> bool:
+    ran, files = {(test.path, test.name) for test in head.tests or ()}, comparison.inventory.new
+    absent = {(test.path, test.name) for test in run.tests or ()} - ran
+    return any(
+        path not in comparison.inventory.old or (path in files and name in files[path].by_name) for path, name in absent
+    )
 
 
 def _concerned(bench: Bench, comparison: Comparison, edits: Sequence[Edit]) -> list[TestCase] | None:
