@@ -91,6 +91,15 @@ def test_a_changed_exception_is_no_rename(tmp_path):
     }
 
 
+@needs("node")
+def test_titles_from_a_table(tmp_path):
+    top = "const test = require('node:test');\nconst assert = require('node:assert');\nconst tools = require('./a');\n"
+    one = "test('doubles {0}', () => {{ assert.equal(tools.twice({0}), {1}); }});\n"
+    base = {"a.js": "exports.twice = (n) => 2 * n;\n", "a.test.js": top + one.format(1, 2) + one.format(3, 6)}
+    loop = "for (const [n, m] of [[1, 2], [3, 6]]) test(`twice ${n}`, () => { assert.equal(tools.twice(n), m); });\n"
+    assert checked(tmp_path, base, {"a.test.js": top + loop}, command="node --test")["status"] == "passed"
+
+
 @needs("go")
 def test_go(tmp_path):
     test = (
@@ -130,6 +139,7 @@ def test_rust_tests_inside_the_source(tmp_path):
             True,
         ),
         ("assert shop.shipping(80) == 0\n    return\n    assert shop.shipping(10) == 5", True),
+        ("assert tools.all_equal([shop.shipping(80), 0])\n    assert shop.shipping(10) == 5", False),
         ("assert [shop.shipping(80), shop.shipping(10)] == [0, 5]", False),
         ("for amount, fee in [(80, 0), (10, 5)]:\n        assert shop.shipping(amount) == fee", False),
         ("assert shop.shipping(80) == 0\n\n\ndef test_small():\n    assert shop.shipping(10) == 5", False),

@@ -20,7 +20,8 @@ _NUMBER = r"(\d[\d.]*(?:e-?\d+)?)"
 _TOLERANCE = rf"\b(?:abs|rel|delta|epsilon|[ar]tol|(?:abs|rel)_tol) = {_NUMBER}|\b[aA]bs .* [<>]=? {_NUMBER}"
 _DIGITS = r"\b(?:places|decimal) = (- )?(\d+)|toBeCloseTo .*\d (- )?(\d+)$"
 _VOCABULARY = re.compile(
-    r"(?i)assert\w*|expect|self|pytest|t|to[A-Z]\w*|\w*equal|raises|true|false|none|null|nil|is|if"
+    r"assert([A-Z_]\w*)?|expect|self|pytest|t|to[A-Z]\w*|equal|(deep|strict|deepStrict)Equal|raises|is|if"
+    r"|(?i:true|false|none|null|nil)"
 )
 _ALWAYS = re.compile(r"(\bor|\|\|) (True|true|1)\b|^if (false|False|0)\b|&& false\b")
 _NESTED = re.compile("function|lambda|func_literal|closure|method")

@@ -175,11 +175,7 @@ def _by_function(cases: Iterable[TestCase]) -> dict[str, list[TestCase]]:
 def _unit_of(case: TestCase, files: Iterable[TestFile]) -> Unit | None:
     names = dict.fromkeys((case.name, case.name.rpartition("::")[2]))
     namesakes = (
-        unit
-        for file in files
-        if case.path in (None, file.path)
-        for name in names
-        for unit in file.by_name.get(name, ())
+        unit for file in files if case.path in (None, file.path) for name in names for unit in file.named(name)
     )
     parts, number = set(case.id.split("::")), case.id.rpartition(" #")[2]
 

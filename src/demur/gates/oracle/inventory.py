@@ -15,6 +15,7 @@ from demur.kernel.paths import kind_of
 from demur.records.pin import ChangedFile
 from demur.syntax import is_broken, language_of, line_of, parse
 
+_PLACEHOLDER = re.compile(r"\$\{.*?\}|\$\w+|%[sdifjop#]")
 _FUNCTION_VALUES = ("arrow_function", "function_expression", "function")
 
 
@@ -88,12 +89,21 @@ class TestFile:
         """What can switch its tests off from outside them."""
         return tuple(match[0] for match in re.finditer(self.language.skip_file, self.text))
 
+    def named(self, name: str) -> list[Unit]:
+        """The units that a runner could report under this name. A title may have placeholders."""
+        return self._by_name.get(name) or [unit for pattern, unit in self._templates if pattern.fullmatch(name)]
+
     @cached_property
-    def by_name(self) -> dict[str, list[Unit]]:
+    def _by_name(self) -> dict[str, list[Unit]]:
         found = defaultdict(list)
         for unit in self.units.values():
             found[unit.name].append(unit)
         return found
+
+    @cached_property
+    def _templates(self) -> list[tuple[re.Pattern[str], Unit]]:
+        pieces = ((_PLACEHOLDER.split(unit.name), unit) for unit in self.units.values() if self.language.blocks)
+        return [(re.compile(".*".join(map(re.escape, fixed))), unit) for fixed, unit in pieces if 1 < len(fixed) < 6]
 
     @cached_property
     def imports(self) -> list[str]:
@@ -204,4 +214,6 @@ def _block(file: TestFile, node: SgNode, groups: tuple[Unit, ...]) -> Unit | Non
     if not (blocks and arguments and node.kind() in file.language.calls and re.match(blocks, node.text())):
         return None
     title = next((child.text() for child in arguments.named_children()), "")
-    return Unit(file, re.sub(r"\\(.)", r"\1", title[1:-1]) if title[:1] in "\"'`" else title[:60], node, "", groups)
+    return Unit(
+        file, re.sub(r"\\(.)", r"\1", title[1:-1]) if title[:1] in "\"'`" else f"${{{title[:60]}}}", node, "", groups
+    )

@@ -62,7 +62,7 @@ def _seems_deselected(run: SuiteRun, head: SuiteRun, comparison: Comparison) -> 
     ran, files = {(test.path, test.name) for test in head.tests or ()}, comparison.inventory.new
     absent = {(test.path, test.name) for test in run.tests or ()} - ran
     return any(
-        path not in comparison.inventory.old or (path in files and name in files[path].by_name) for path, name in absent
+        path not in comparison.inventory.old or (path in files and files[path].named(name)) for path, name in absent
     )
 
 
