@@ -1,9 +1,12 @@
 """The entries of a case's log."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from demur.records import Record, Tier
 from demur.records.outcome import Mode, Status
+
+Directive = Literal["proceed", "reject", "directed"]
 
 
 class Opened(Record, frozen=True, tag="opened"):
@@ -23,6 +26,8 @@ class Reviewed(Record, frozen=True, tag="reviewed"):
     policy: str
     tier: Tier
     status: Status
+    causes: tuple[str, ...] = ()
+    """The keys of the objections that failed it."""
 
 
 class Promoted(Record, frozen=True, tag="promoted"):
@@ -31,9 +36,56 @@ class Promoted(Record, frozen=True, tag="promoted"):
     trigger: str
 
 
-Event = Opened | Reviewed | Promoted
+class Ruling(Record, frozen=True):
+    key: str
+    id: str
+    code: str
+    """The objection's code, or the signal's kind."""
+    marker: str
+    """SUSTAINED or OVERRULED; for a signal, one of its kind's markers."""
+
+
+class Ruled(Record, frozen=True, tag="ruled"):
+    """A person's say."""
+
+    directive: Directive
+    patch: str
+    by: str
+    reason: str = ""
+    rulings: tuple[Ruling, ...] = ()
+    signs_off: bool = False
+    contract: str | None = None
+    """The hash of the contract that the person had before them."""
+    status: Status | None = None
+    """Of the review, after this; None when it was a check that they ruled on."""
+    causes: tuple[str, ...] = ()
+
+
+class Frozen(Record, frozen=True, tag="frozen"):
+    """The case's contract. A second such event is an amendment, which only a person makes."""
+
+    record: str
+    hash: str
+    by: str = ""
+    reason: str = ""
+
+
+class Synced(Record, frozen=True, tag="synced"):
+    """Scope sync: a person answered the one question, for the contract with this hash."""
+
+    hash: str
+    question: str
+    answer: str
+    by: str
+
+
+Event = Opened | Reviewed | Promoted | Ruled | Frozen | Synced
 History = Sequence[Event]
 
 
 def reviews(history: History) -> list[Reviewed]:
     return [event for event in history if isinstance(event, Reviewed) and event.mode == "review"]
+
+
+def frozen_contract(history: History) -> Frozen | None:
+    return next((event for event in reversed(history) if isinstance(event, Frozen)), None)

@@ -16,6 +16,11 @@ class Signal(Record, frozen=True):
     about: str
     """The id of a finding, or of a seat."""
     key: str
+    draft: str | None = None
+    """The marker that the judge proposes, and why."""
+    draft_reason: str = ""
+    ruling: str | None = None
+    """The marker that a person gave."""
 
 
 class Source(Record, frozen=True):
@@ -72,5 +77,7 @@ class Finding(Statement, frozen=True, kw_only=True):
     """The patch on which it was last examined."""
     carried: bool = False
     """It was confirmed or disputed on an earlier patch."""
+    sustained: bool = False
+    """A person upheld it, so it is carried whatever its evidence."""
     closed: bool = False
     """It was carried, and is now mended."""

@@ -8,13 +8,13 @@ Effect = Literal["fail", "incomplete", "pending", "note"]
 
 _CODES: dict[Effect, str] = {
     "fail": """empty_change test_tampering oracle_rule hardcoded_answer dangerous_operation secret_added
-        tests_failed finding_confirmed criterion_failed paperwork rejected_by_person""",
+        tests_failed finding_confirmed criterion_failed paperwork rejected_by_person not_accepted""",
     "incomplete": """drift gate_error review_halted tests_not_run tool_missing author_unknown no_reviewer
         seat_failed coverage_gap budget_exhausted finding_unverified criterion_unverified""",
     "pending": """test_changed test_flaky policy_changed contract_changed unreviewable_file finding_disputed
         design_change sign_off approval""",
     "note": """suggestion pre_existing no_tests not_evaluated test_proves_nothing mutant_survived
-        already_failing not_analysed test_rewritten not_covered instructions_changed""",
+        already_failing not_analysed test_rewritten criterion_unmet not_covered instructions_changed""",
 }
 EFFECTS: dict[str, Effect] = {code: effect for effect, codes in _CODES.items() for code in codes.split()}
 
@@ -33,6 +33,8 @@ class Objection(Record, frozen=True):
     before: str = ""
     after: str = ""
     """The old and the new test, to be shown side by side."""
+    ruling: str | None = None
+    """SUSTAINED, OVERRULED or WAIVED, when that is why it has this effect."""
     waivable: str | None = None
     """The class of oracle update that a work order may waive it as."""
 

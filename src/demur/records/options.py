@@ -11,6 +11,7 @@ class Options(Record, frozen=True, forbid_unknown_fields=True):
     head: str | None = None
     config: str | None = None
     test_command: str | None = None
+    contract: str | None = None
     no_run: bool = False
     probe: bool = False
     author: str | None = None

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 
 from demur.records import Record, Risk, Tier
 from demur.records.calls import Failure, Usage
+from demur.records.contract import Contract, CriterionResult
 from demur.records.finding import Finding, Signal
 from demur.records.objection import Objection
 from demur.records.pin import ChangedFile, Pin
 from demur.records.runs import CheckSummary
 
 Status = Literal["passed", "failed", "incomplete", "pending"]
-Mode = Literal["review", "check"]
+Mode = Literal["review", "check", "gate"]
 
 
 class Attempt(Record, frozen=True):
@@ -53,6 +54,12 @@ class Coverage(Record, frozen=True):
     files: dict[str, str] = field(default_factory=dict)
 
 
+class Escalation(Record, frozen=True):
+    reason: Literal["same_cause", "not_converging", "budget_spent"]
+    message: str
+    blockers: tuple[str, ...]
+
+
 class Result(Record, frozen=True, kw_only=True):
     schema: int = 1
     mode: Mode
@@ -65,7 +72,7 @@ class Result(Record, frozen=True, kw_only=True):
     objections: tuple[Objection, ...] = ()
     findings: tuple[Finding, ...] = ()
     signals: tuple[Signal, ...] = ()
-    criteria: tuple[str, ...] = ()
+    criteria: tuple[CriterionResult, ...] = ()
     seats: tuple[Seat, ...] = ()
     checks: tuple[CheckSummary, ...] = ()
     disclosures: tuple[str, ...] = ()
@@ -76,6 +83,12 @@ class Result(Record, frozen=True, kw_only=True):
 class Facts(Result, frozen=True, kw_only=True):
     """The stored form: objections as they were raised, before anyone ruled on them."""
 
+    contract: Contract | None = None
+    proposed_contract: Contract | None = None
+    """An edit to the frozen contract, which waits for a person."""
+    engagement: str | None = None
+    """The engagement's folder, under the agency profile."""
+    language: Literal["en", "ru"] = "en"
     needs_sign_off: bool = False
     checks_replaced: bool = False
     read_before: Coverage = field(default_factory=Coverage)
@@ -91,7 +104,7 @@ class Outcome(Result, frozen=True, kw_only=True):
     status: Status
     verdict: Literal["ACCEPT", "REJECT"] | None
     round: int
-    escalation: str | None = None
+    escalation: Escalation | None = None
 
     @property
     def exit_code(self) -> int:

@@ -70,6 +70,8 @@ class Review(Table, frozen=True):
     max_cost: dict[Tier, float] = field(default_factory=lambda: {"S": 1.0, "M": 5.0, "L": 20.0})
     max_calls: dict[Tier, int] = field(default_factory=lambda: {"S": 30, "M": 80, "L": 300})
     leave_out: tuple[str, ...] = ()
+    language: Literal["en", "ru"] = "en"
+    profile: Literal["auto", "default", "agency"] = "auto"
     material: tuple[Severity, ...] = ()
 
 

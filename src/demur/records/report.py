@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from demur.records import Record, Severity
+from demur.records.contract import CriterionStatus
 
 AtMostTwenty = Meta(max_length=20)
 
@@ -64,6 +65,22 @@ class Judgement(Record, frozen=True):
     reproduction: Reproduction | None = None
 
 
+class Assessment(Record, frozen=True):
+    """Evidence that a reviewer proposes for a criterion."""
+
+    id: str
+    status: CriterionStatus
+    reason: str = ""
+    test: str | None = None
+    citations: tuple[Citation, ...] | None = None
+
+
+class Draft(Record, frozen=True):
+    id: str
+    marker: str
+    reason: str = ""
+
+
 class Report(Record, frozen=True, kw_only=True):
     nonce: str
     status: Literal["COMPLETE", "INCOMPLETE"]
@@ -73,6 +90,11 @@ class Report(Record, frozen=True, kw_only=True):
 class Discovery(Report, frozen=True, kw_only=True):
     files_read: tuple[str, ...]
     findings: Annotated[tuple[Claim, ...], AtMostTwenty]
+    criteria: tuple[Assessment, ...] | None = None
+
+
+class Drafts(Report, frozen=True, kw_only=True):
+    drafts: tuple[Draft, ...] = ()
 
 
 class Verification(Report, frozen=True, kw_only=True):
