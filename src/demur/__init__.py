@@ -14,7 +14,7 @@ from demur.records.objection import Objection
 from demur.records.options import Options
 from demur.records.outcome import Outcome
 
-__all__ = ["Finding", "Objection", "Outcome", "UsageError", "check", "review"]
+__all__ = ["Finding", "Objection", "Outcome", "UsageError", "check", "gate", "review"]
 
 
 def review(**flags: Any) -> Outcome:
@@ -31,6 +31,13 @@ def check(**flags: Any) -> Outcome:
     from demur.pipeline import review as pipeline
 
     return pipeline.check(_options(flags), Progress())
+
+
+def gate(**flags: Any) -> Outcome:
+    """`demur gate`: the status is passed only if exactly this tree may be merged."""
+    from demur.pipeline import gate as pipeline
+
+    return pipeline.gate(_options(flags))
 
 
 def _options(flags: dict[str, Any]) -> Options:

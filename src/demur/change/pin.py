@@ -1,7 +1,7 @@
 """Pin a change: settle what its base and head are, once."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -48,12 +48,15 @@ def pin_change(repository: Repository, base: str | None = None, head: str | None
         raise UsageError("A merge is in progress in the working tree.", remedy)
     tree = tree_of(repository, head and head_commit)
     files, diffs = changed_files(repository, base_commit, tree)
-    patch = [
-        (file.old_path, file.path, file.mode, without_positions(diffs[file.path]) if file.path in diffs else file.blob)
-        for file in files
-    ]
-    pin = Pin(str(repository.root), base_commit, head_commit, tree, digest(patch))
+    pin = Pin(str(repository.root), base_commit, head_commit, tree, patch_of(files, diffs))
     return Change(repository, pin, tuple(files), diffs, partial(tree_of, repository, head))
+
+
+def patch_of(files: Iterable[ChangedFile], diffs: Mapping[str, str]) -> str:
+    def content(file: ChangedFile) -> str | None:
+        return without_positions(diffs[file.path]) if file.path in diffs else file.blob
+
+    return digest([(file.old_path, file.path, file.mode, content(file)) for file in files])
 
 
 def tree_of(repository: Repository, revision: str | None) -> str:

@@ -24,7 +24,8 @@ json_flag = click.option("--json", "as_json", is_flag=True, help="Print the resu
 def change_flags(command: F) -> F:
     tests = click.option("--test-command", metavar="CMD", help="Run this as the tests; {junit} is its report's path.")
     probe = click.option("--probe", is_flag=True, help="Break the changed lines, and see whether a test notices.")
-    for flag in reversed((base_flag, head_flag, config_flag, tests, probe, case_flag, json_flag)):
+    contract = click.option("--contract", metavar="FILE", help="What the work must do. It is frozen for the case.")
+    for flag in reversed((base_flag, head_flag, config_flag, contract, tests, probe, case_flag, json_flag)):
         command = flag(command)
     return command
 

@@ -55,6 +55,9 @@ _SENSITIVE_WORDS = {
 _AREA_OF_WORD = {word: area for area, words in _SENSITIVE_WORDS.items() for word in words.split()}
 _SETTINGS = _any_of(r"^demur\.toml$ (^|/)\.claude/settings[^/]*\.json$ (^|/)\.(codex|gemini)/ (^|/)\.mcp\.json$")
 _INSTRUCTIONS = _any_of(r"(^|/)(CLAUDE|AGENTS|GEMINI|SKILL)(\.\w+)?\.md$ (^|/)\.(claude|agents|cursor)/")
+_PAPERWORK = _any_of(r"""^engagement/(validation-outputs|executor-reports|tasks|traces|screens)/.*\.(md|json|png)$
+    ^engagement/(criteria|plan|handoff|(acceptance|validation)-log|human-directive|consilium-summary|scope-sync)\.md$
+    ^engagement/iteration$""")
 
 
 def kind_of(path: str) -> Kind:
@@ -86,6 +89,11 @@ def sensitive_area(path: str) -> str | None:
     words = words_of(path) + re.findall(r"[a-z0-9]+", path.lower())
     areas = (_AREA_OF_WORD.get(word) or _AREA_OF_WORD.get(word.removesuffix("s")) for word in words)
     return next(filter(None, areas), None)
+
+
+def is_paperwork(path: str) -> bool:
+    """An engagement's record of the work, as against what it delivers."""
+    return bool(_PAPERWORK.search(path))
 
 
 def is_picture(path: str) -> bool:

@@ -17,11 +17,16 @@ def is_proven(finding: Finding) -> bool:
 
 
 def needs_verifier(finding: Finding, changed: Collection[str]) -> bool:
-    return finding.material and (finding.cited or is_proven(finding)) and not _pre_existing(finding, changed)
+    return (
+        (finding.material or finding.sustained)
+        and (finding.cited or is_proven(finding))
+        and not _pre_existing(finding, changed)
+    )
 
 
 def resolve(finding: Finding, changed: Collection[str]) -> tuple[Finding, Objection | None]:
     code, why, severity = _standing(finding, changed)
+    code = "design_change" if code == "finding_confirmed" and finding.design_change else code
     backed = "trace-backed" if severity or code is None else "unverified"
     resolved = replace(
         finding,
@@ -30,12 +35,13 @@ def resolve(finding: Finding, changed: Collection[str]) -> tuple[Finding, Object
         evidence="reproduced" if is_proven(finding) else backed,
     )
     withdrawn = code == "suggestion" and not is_proven(finding) and all(s.withdrawn for s in finding.sources)
-    if code is None or finding.closed or withdrawn:
+    if code is None or finding.closed or (withdrawn and not finding.sustained):
         return resolved, None
     actions = {
         "finding_confirmed": f"Fix it: {finding.minimal_fix or finding.expected}",
         "finding_disputed": f"Read both sides with `demur show {finding.id}`, then `demur decide`.",
         "finding_unverified": "List a reviewer of another family to verify it, fix it, or rule with `demur decide`.",
+        "design_change": f"Its remedy leaves the contract's design. Read `demur show {finding.id}`, then decide.",
         "pre_existing": "Fix it in a change of its own.",
         "suggestion": f"If you agree: {finding.minimal_fix or finding.expected}",
     }
@@ -59,7 +65,7 @@ def _standing(finding: Finding, changed: Collection[str]) -> tuple[str | None, s
         return "suggestion", "its citation is not in the code", None
     if _pre_existing(finding, changed):
         return "pre_existing", "the base does the same", claimed
-    if not finding.material:
+    if not finding.material and not (finding.sustained and finding.opinion):
         return "suggestion", proof.reason if proof else "not verified", claimed if proof else None
 
     opinion = finding.opinion

@@ -9,6 +9,12 @@ from demur.records import digest
 from demur.records.finding import Finding, Signal, SignalKind
 from demur.records.outcome import Facts, Seat
 
+MARKERS: dict[SignalKind, tuple[str, ...]] = {
+    "convergent": ("SUSTAINED", "OVERRULED"),
+    "disagreement": ("SIDED WITH", "SPLIT"),
+    "naive_catch": ("REAL", "FALSE_POSITIVE"),
+    "too_clean": ("ACKNOWLEDGED",),
+}
 _NAIVE_LENSES = {"plain-reading", "obvious-miss"}
 _NEAR = 0.7
 _MOST_NEAR_MISSES = 10
@@ -24,6 +30,13 @@ def signals_of(facts: Facts) -> tuple[Signal, ...]:
         *(_signal("too_clean", f"{seat.id} found nothing at all", seat.id, facts.pin.patch) for seat in quiet),
         *_near_misses(findings),
     )
+
+
+def upholds(signal: Signal, finding: Finding) -> bool:
+    """Whether a person's ruling on the signal says that this serious finding is real."""
+    finders = (f"SIDED WITH {side.upper()}" for source in finding.sources for side in (source.seat, source.family))
+    is_serious = finding.claimed_severity in SERIOUS and not finding.closed
+    return signal.about == finding.id and is_serious and signal.ruling in ("SUSTAINED", "REAL", *finders)
 
 
 def _about(finding: Finding, findings: list[Finding], seats: list[Seat]) -> Iterator[Signal]:

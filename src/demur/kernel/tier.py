@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 
 from demur.kernel.paths import sensitive_area
 from demur.records import Risk, Tier
-from demur.records.pin import ChangedFile
+from demur.records.pin import PAPERWORK, ChangedFile
 
 TIERS: tuple[Tier, ...] = ("S", "M", "L")
 _MOST_FILES_AND_LINES: dict[Tier, tuple[int, int]] = {"S": (2, 50), "M": (10, 500)}
 
 
 def size_of(files: Sequence[ChangedFile]) -> Tier:
-    counted = [file for file in files if file.not_reviewed not in ("lock file", "generated")]
+    counted = [file for file in files if file.not_reviewed not in ("lock file", "generated", PAPERWORK)]
     core = [file for file in counted if file.kind not in ("test", "prose")]
     # Tests and prose can lift a change to M, never to L.
     return max(_size(core), min(_size(counted), "M", key=TIERS.index), key=TIERS.index)
@@ -20,7 +20,7 @@ def size_of(files: Sequence[ChangedFile]) -> Tier:
 def risk_of(files: Sequence[ChangedFile]) -> tuple[Risk, str]:
     """The risk, and for a high one its cause."""
     for file in files:
-        if file.kind in ("prose", "asset", "lock"):
+        if file.kind in ("prose", "asset", "lock") or file.not_reviewed == PAPERWORK:
             continue
         if area := sensitive_area(file.path) or sensitive_area(file.old_path or ""):
             return "high", f"{file.path} concerns {area}"

@@ -16,9 +16,10 @@ from demur.panel.parts import Part
 from demur.panel.plan import lenses
 from demur.records import digest, fields_of
 from demur.records.calls import Request
-from demur.records.finding import Finding
+from demur.records.contract import Contract
+from demur.records.finding import Finding, Signal
 from demur.records.outcome import Facts
-from demur.records.report import Claim, Discovery, Report, Statement, Verification
+from demur.records.report import Claim, Discovery, Drafts, Report, Statement, Verification
 from demur.records.runs import Run
 
 R = TypeVar("R", bound=Report)
@@ -46,12 +47,16 @@ class Dossier:
 
     facts: Facts
     guides: Sequence[Guide] = ()
+    screens: str = ""
+    """A hash of the pictures that are not part of the patch."""
 
     def discovery(self, request: Request, part: Part, reruns: Sequence[str] = ()) -> Brief[Discovery]:
         looks = "\n".join(f"- **{name}.** {' '.join(lenses()[name].asks.split())}" for name in request.lenses)
         seat = [f"You are {request.seat}. Look hardest at these, and report any serious defect that you see.", looks]
         seat += [f"Look at these pictures:\n\n{_json('pictures', request.images)}"] if request.images else []
         seat += [_RERUN + ", ".join(reruns)] if reruns else []
+        if "criteria" in request.lenses and (judged := self._to_judge()):
+            seat.append(template("criteria").substitute(ids=json.dumps(judged)))
         request = replace(request, files=tuple(part.paths))
         fields = {"material": self._material(part), "seat": "\n\n".join(seat), "files": _json("files", part.paths)}
         return Brief(request, Discovery, fields, self._key(request, seat, part.number))
@@ -71,9 +76,25 @@ class Dossier:
             Request("verify", seat, files=files, images=pictures, candidates=(claim,)), Verification, fields, key
         )
 
+    def judging(self, signals: Sequence[Signal], findings: Sequence[Finding], part: Part) -> Brief[Drafts]:
+        """Seats appear by their aliases alone."""
+        about = {
+            found.id: _stated(found) | {"resolution": found.resolution, "seats": found.seats} for found in findings
+        }
+        shown = tuple({"id": s.id, "signal": s.kind, "says": s.message, "finding": about.get(s.about)} for s in signals)
+        fields = {"material": self._material(part), "signals": _json("signals", shown)}
+        request = Request("judge", "J1", candidates=shown)
+        return Brief(request, Drafts, fields, self._key(Request("judge", ""), [signal.key for signal in signals]))
+
+    def _to_judge(self) -> list[str]:
+        criteria = self.facts.contract.criteria if self.facts.contract else ()
+        return [
+            each.id for each in criteria if not each.evidence or any(named.kind == "file" for named in each.evidence)
+        ]
+
     def _key(self, request: Request, *inputs: object) -> str:
         pin, guides = self.facts.pin, [guide.text for guide in self.guides]
-        return digest(pin.patch, pin.contract, guides, template(request.role).template, request, inputs)
+        return digest(pin.patch, pin.contract, guides, self.screens, template(request.role).template, request, inputs)
 
     def _material(self, part: Part) -> str:
         facts, paths = self.facts, set(part.paths)
@@ -90,6 +111,7 @@ class Dossier:
         noticed = [f"{raised.code} {raised.path or ''}: {raised.message}" for raised in facts.objections]
         guides = [fence("guidance", f"From {g.source}:\n{g.text}") for g in self.guides if g.paths & paths]
         sections = {
+            **(_terms(facts.contract) if facts.contract else {}),
             "What the project asks of reviewers, from before this change. Judge the work by it": "\n\n".join(guides),
             "What the program's own checks found": _listing("checks", checks + noticed),
             "Other files in this change, which are in the folder but not yours to read": _listing("others", others),
@@ -124,6 +146,20 @@ def fence(name: str, text: str) -> str:
     """The tag is a hash of the text, and no text can contain its own hash."""
     tag = digest(text)[:24]
     return f"<<<DATA {name} {tag}\n{text.rstrip()}\n{tag} END>>>"
+
+
+def _terms(contract: Contract) -> dict[str, str]:
+    parts = {"Scope": contract.scope, "Out of scope": contract.out_of_scope, "Deliverables": contract.deliverables}
+    lines = [f"{title}:\n{text}\n" for title, text in parts.items() if text]
+    for each in contract.criteria:
+        lines.append(
+            f"{each.id} ({each.level}): {each.text}" + "".join(f" [{n.kind}: {n.text}]" for n in each.evidence)
+        )
+    design = "The design. Set `design_change` only on a finding whose one remedy replaces the mechanism named here"
+    return {
+        "The contract" + ", which the author wrote" * contract.from_author: fence("contract", "\n".join(lines)),
+        design: contract.design and fence("design", contract.design),
+    }
 
 
 def _stated(finding: Statement) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from demur.panel.snapshot import inert_tree, true_path
 from demur.records import Record, digest
 from demur.records.calls import Answer, Failure, Request, Usage
 from demur.records.outcome import Attempt, Seat
-from demur.records.pin import Tree
+from demur.records.pin import Edit, Tree
 
 _PAUSES = (1, 4)
 _LONGEST_PAUSE = 120
@@ -54,7 +54,9 @@ class _Remembered(Record, frozen=True):
 
 
 class Caller:
-    def __init__(self, bench: Bench, roster: Roster, budget: Budget) -> None:
+    def __init__(self, bench: Bench, roster: Roster, budget: Budget, extras: Sequence[Edit] = ()) -> None:
+        """`extras` are files that seats see besides the tree."""
+        self._extras = extras
         self.bench, self.roster, self.budget = bench, roster, budget
         self._slots = threading.Semaphore(_MOST_AT_ONCE)
         self._diagnosis = cache(lambda reviewer: backend_of(reviewer).diagnose(reviewer))
@@ -188,7 +190,7 @@ class Caller:
 
     @cached_property
     def _tree(self) -> Tree:
-        return inert_tree(self.bench)
+        return inert_tree(self.bench).edited(*self._extras)
 
 
 @cache

@@ -16,6 +16,7 @@ from demur.panel.plan import lenses
 from demur.panel.summons import Summons
 from demur.records import digest
 from demur.records.calls import Request
+from demur.records.contract import Dial
 from demur.records.objection import Objection, objection
 from demur.records.outcome import Coverage
 from demur.records.policy import SeatPlan
@@ -38,12 +39,12 @@ class Chair:
     """One for each part of the diff."""
 
 
-def convene(caller: Caller, dossier: Dossier, summons: Summons, required: bool) -> tuple[list[Chair], list[Objection]]:
+def convene(caller: Caller, dossier: Dossier, summons: Summons, dial: Dial) -> tuple[list[Chair], list[Objection]]:
     def unseated(code: str, message: str, action: str) -> tuple[list[Chair], list[Objection]]:
-        return [], [objection(code if required else "not_evaluated", message, action)]
+        return [], [objection(code if dial == "always" else "not_evaluated", message, action)]
 
-    if not required and caller.bench.policy.review.small == "never":
-        return unseated("not_evaluated", "the policy seats no reviewer for a small change", "Use `--tier M` for one.")
+    if dial == "never":
+        return unseated("not_evaluated", "no reviewer is seated for a small change", "Use `--tier M` for one.")
     if not summons.roster:
         return unseated("no_reviewer", "no reviewer is available", _LOG_IN)
     if not summons.authors:

@@ -19,7 +19,7 @@ from demur.records import fields_of
 from demur.records.calls import Failure, Request
 from demur.records.finding import Finding, Source
 from demur.records.objection import Objection, objection
-from demur.records.report import Citation, Claim, Discovery, Statement
+from demur.records.report import Assessment, Citation, Claim, Discovery, Statement
 
 Replies = list[Reply[Discovery]]
 
@@ -58,6 +58,17 @@ class Passes:
             if second and not upheld and not finding.carried and not any(map(_failed, second)):
                 silent.add(chair.id)
         return replace(finding, sources=tuple(replace(s, withdrawn=s.seat in silent) for s in finding.sources))
+
+    def assessments(self) -> tuple[Assessment, ...]:
+        """From the blind pass, and with only the citations that hold."""
+        change, seats = self._caller.bench.change, (chair for chair in self._chairs if "criteria" in chair.plan.lenses)
+        reports = (reply.result for chair in seats for reply in self._first[chair.id].result())
+        return tuple(
+            replace(said, citations=tuple(filter(None, (locate(change, cited) for cited in said.citations or ()))))
+            for report in reports
+            if not isinstance(report, Failure)
+            for said in report.criteria or ()
+        )
 
     def replies(self) -> list[Replies]:
         return [self._first[chair.id].result() + self._later[chair.id].result() for chair in self._chairs]
@@ -118,13 +129,17 @@ class Passes:
         cited = locate(bench.change, Citation(claim.path, claim.line or 0, claim.quote or "")) if claim.path else None
         trace = tuple(filter(None, (locate(bench.change, step) for step in claim.trace or ())))
         independent = not (chair.plan.informed and reply.request.pass_number == 2)
+        contract = self._dossier.facts.contract
+        omission = bool(contract and claim.criterion in [criterion.id for criterion in contract.criteria])
+        redesign = bool(claim.design_change and contract and contract.design)
+        checked = replace(claim, line=cited.line if cited else None, trace=trace, design_change=redesign)
         return Finding(
-            **fields_of(replace(claim, line=cited.line if cited else None, trace=trace), Statement),
+            **fields_of(checked, Statement),
             id=place,
             claimed_severity=claim.severity,
             seats=(chair.id,),
             sources=(Source(chair.id, reply.family, claim.title, claim.severity, independent),),
-            cited=bool(cited) or claim.path in reply.request.images,  # a picture has no lines to quote
+            cited=bool(cited) or omission or claim.path in reply.request.images,  # a picture has no lines to quote
             material=claim.severity in (*SERIOUS, *bench.policy.review.material),
         )
 

@@ -84,10 +84,10 @@ class Examiner:
                 finding = replace(finding, proof=self._proof(finding, finding.reproduction))
             undecided = not finding.opinion or code == "finding_unverified"
             return resolve(self._verified(finding) if undecided else finding, self._changed)[0]
+        if finding.sustained or (code in OPEN_CODES and code != "finding_unverified"):
+            return resolve(self._rechecked(replace(finding, carried=True, patch=patch)), self._changed)[0]
         if code == "finding_unverified" and finding.cited:
             return self._examined([replace(finding, patch="", proof=None, opinion=None)])
-        if code in OPEN_CODES and code != "finding_unverified":
-            return resolve(self._rechecked(replace(finding, carried=True, patch=patch)), self._changed)[0]
         return None
 
     def _rechecked(self, finding: Finding) -> Finding:

@@ -1,5 +1,7 @@
 """The panel's part of a review: seat it, hear it, and examine what it says."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from demur.evidence.results import Evidence
@@ -12,16 +14,27 @@ from demur.panel.calls import Caller
 from demur.panel.convening import convene, coverage_of
 from demur.panel.discovery import Passes, shortfalls
 from demur.panel.examination import Examiner
+from demur.panel.judge import with_drafts
 from demur.panel.summons import Summons
+from demur.records import digest
+from demur.records.contract import Dial
 from demur.records.finding import Finding
-from demur.records.outcome import Facts
+from demur.records.outcome import Facts, Outcome
 
 
-def hear_panel(bench: Bench, facts: Facts, evidence: Evidence, summons: Summons, account: str, required: bool) -> Facts:
+def hear_panel(
+    bench: Bench,
+    facts: Facts,
+    evidence: Evidence,
+    summons: Summons,
+    account: str,
+    dial: Dial,
+    settle: Callable[[Facts], Outcome],
+) -> Facts:
     """`facts.findings` and `facts.read_before` come from the case's earlier review."""
-    caller = Caller(bench, summons.roster, Budget(bench.policy.review, summons.tier))
-    dossier = Dossier(facts, summons.guides)
-    chairs, obstacles = convene(caller, dossier, summons, required)
+    caller = Caller(bench, summons.roster, Budget(bench.policy.review, summons.tier), summons.screens)
+    dossier = Dossier(facts, summons.guides, digest(summons.screens))
+    chairs, obstacles = convene(caller, dossier, summons, dial)
     examiner = Examiner(caller, dossier, evidence, summons, [summons.roster[c.names[0]].family or "" for c in chairs])
 
     passes = Passes(caller, dossier, summons, chairs, account)
@@ -33,12 +46,14 @@ def hear_panel(bench: Bench, facts: Facts, evidence: Evidence, summons: Summons,
     missed = [raised for replies in passes.replies() for raised in shortfalls(replies)]
     seats = (*map(caller.seat_record, passes.replies()), *sorted(examiner.seats, key=lambda seat: int(seat.id[1:])))
     read = coverage_of(caller, dossier, summons) if chairs and not missed and not obstacles else facts.read
-    facts = replace(facts, findings=tuple(findings), seats=seats, read=read)
+    facts = replace(facts, findings=tuple(findings), seats=seats, read=read, assessments=passes.assessments())
     changed = {file.path for file in facts.files}
     raised = filter(None, (resolve(finding, changed)[1] for finding in findings))
     own = [seat.id for seat in seats if seat.family in summons.authors]
     disclosures = [f"{', '.join(own)} from the author's own model family"] if own else []
-    return replace(facts, signals=signals_of(facts)).adding([*raised, *missed, *obstacles], disclosures)
+    facts = replace(facts, signals=signals_of(facts)).adding([*raised, *missed, *obstacles], disclosures)
+    signs_off = facts.needs_sign_off and settle(facts).status in ("passed", "pending")
+    return with_drafts(caller, dossier, summons, facts) if signs_off else facts
 
 
 def _prominence(finding: Finding) -> tuple[bool, str, str]:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from demur.change.git import decode
 from demur.execution.bench import Bench
-from demur.records.pin import REGULAR, SUBMODULE, SYMLINK, Edit, Tree
+from demur.kernel.paths import is_paperwork
+from demur.records.pin import PAPERWORK, REGULAR, SUBMODULE, SYMLINK, Edit, Tree
 
 _SUFFIX = ".inert"
 _LIVE = r"(?i)(?<![^/])((?:CLAUDE|AGENTS|GEMINI)(?:\.\w+)?\.md|\.(?:claude|codex|gemini|agents|cursor|demur|opencode)"
@@ -27,7 +28,11 @@ def _edits(bench: Bench) -> Iterator[Edit]:
     change, live = bench.change, re.compile(rf"{_LIVE}(?![^/])")
     entries = change.repository.entries(change.pin.tree)
     links = {path for path, entry in entries.items() if entry.mode == SYMLINK}
+    paperwork = {file.path for file in change.files if file.not_reviewed == PAPERWORK}
     for path, entry in entries.items():
+        if path in paperwork or is_paperwork(path):
+            yield Edit(path, None)
+            continue
         name = live.sub(rf"\1{_SUFFIX}", path)
         if entry.mode == SUBMODULE or (name == path and path not in links and path not in change.diffs):
             continue

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from demur.backends.detect import detect
 from demur.backends.models import catalogue, families_in, family_of, resolve
+from demur.change.diff import BINARY
 from demur.change.pin import Change
 from demur.config.user import save_answers
 from demur.errors import UsageError
@@ -14,10 +16,13 @@ from demur.kernel.paths import is_picture
 from demur.kernel.seating import Roster, eligible
 from demur.panel.guidance import Guide, guides_for
 from demur.panel.plan import plan_panel
-from demur.records import Risk, Tier
+from demur.records import Tier
+from demur.records.outcome import Facts
+from demur.records.pin import Edit
 from demur.records.policy import Policy, SeatPlan
 
 HUMAN = "human"
+_DOMAIN_LENSES = {"dev": (), "design": ("ui-critique", "accessibility"), "marketing": ("sceptic", "data-claims")}
 _MOST_PICTURES = 8  # of those that only come along with a change
 
 
@@ -33,27 +38,54 @@ class Summons:
     pictures: tuple[str, ...] = ()
     must_see: bool = False
     """Whether the pictures are themselves under review, so that leaving them unseen is a gap."""
+    screens: tuple[Edit, ...] = ()
 
     @property
     def barred(self) -> Collection[str]:
         return () if self.same_family else self.authors
 
 
-def summon(bench: Bench, tier: Tier, risk: Risk) -> Summons:
-    policy, roster = bench.policy, roster_of(bench.policy)
-    change = bench.change
-    pictures = tuple(file.path for file in change.files if file.blob and is_picture(file.path))
-    screens = tuple(path for path in pictures if change.pin.artifact or "/screens/" in f"/{path}")
-    wanted = ["data-claims"] * bool(change.pin.artifact) + ["ui-critique", "accessibility"] * bool(screens)
-    plans = plan_panel(policy, tier, risk, change.files, wanted)
+def summon(bench: Bench, facts: Facts, tier: Tier, round: int) -> Summons:
+    policy, change, roster = bench.policy, bench.change, roster_of(bench.policy)
+    changed = tuple(
+        file.path for file in change.files if file.blob and file.not_reviewed == BINARY and is_picture(file.path)
+    )
+    screens = _screens(facts, round)
+    to_see = (
+        *(path for path in changed if change.pin.artifact or "/screens/" in f"/{path}"),
+        *(s.path for s in screens),
+    )
+    plans = plan_panel(policy, tier, facts.risk, change.files, _wanted(facts, bool(to_see)))
     guides = guides_for(change, () if change.pin.artifact else policy.guidance)
     author, same_family = policy.review.author, policy.review.same_family
     if roster and not author:
         author, same_family = _ask_once(bench.progress, roster, same_family)
     authors = author_families(change, author, roster) if author else ()
-    return Summons(
-        tier, plans, roster, authors, same_family, guides, screens or pictures[:_MOST_PICTURES], bool(screens)
-    )
+    pictures = to_see or changed[:_MOST_PICTURES]
+    return Summons(tier, plans, roster, authors, same_family, guides, pictures, bool(to_see), screens)
+
+
+def _wanted(facts: Facts, has_screens: bool) -> list[str]:
+    """The lenses that the work calls for, whatever its files are."""
+    contract = facts.contract
+    lenses = ["data-claims"] * bool(facts.pin.artifact) + ["ui-critique", "accessibility"] * has_screens
+    if contract:
+        lenses += [
+            "criteria",
+            *_DOMAIN_LENSES[contract.domain],
+            *["accessibility", "ux"] * (contract.ux_heavy == "true"),
+        ]
+    return lenses
+
+
+def _screens(facts: Facts, round: int) -> tuple[Edit, ...]:
+    """This round's, which need not be in the tree."""
+    if not facts.contract or facts.contract.ux_heavy == "false":
+        return ()
+    from demur.evidence.requirements import screens
+
+    folder = Path(facts.engagement or Path(facts.contract.source).parent)
+    return tuple(Edit(f"demur-{path.relative_to(folder)}", path.read_bytes()) for path in screens(folder, round))
 
 
 def roster_of(policy: Policy) -> Roster:

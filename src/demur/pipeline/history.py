@@ -9,8 +9,9 @@ from demur.errors import UsageError
 from demur.execution.bench import open_bench
 from demur.execution.progress import Progress
 from demur.kernel.verdict import settle
+from demur.pipeline.gates import run_gates, run_tests
 from demur.pipeline.sitting import Sitting, flagged, policy_for, under
-from demur.pipeline.stages import first_facts, run_gates, run_tests
+from demur.pipeline.stages import first_facts
 from demur.records.history import Hindsight, PastCommit
 from demur.records.options import Options
 from demur.records.policy import Policy
@@ -61,8 +62,8 @@ def _check(change: Change, subject: str, policy: Policy, options: Options) -> Pa
     state = state_folder(change.repository)
     with open_bench(under(policy, change), flagged(policy, options), state, Progress(), not options.no_run) as bench:
         sitting = Sitting(options, bench, Case(change.pin.head, bench.scratch / "no-case"), "", time.monotonic())
-        facts = run_gates(sitting, first_facts(sitting, "check"))
+        facts = first_facts(sitting, "check")
         if facts.files:
-            facts, _ = run_tests(sitting, facts)
+            facts, _ = run_tests(sitting, run_gates(sitting, facts))
         outcome = settle(facts, sitting.case.history)
         return bench.mask.record(PastCommit(change.pin.head, subject, outcome.status, outcome.objections))

@@ -1,9 +1,19 @@
-"""Find what was recorded. Nothing here runs a test or calls a model."""
+"""Find what was recorded, and add what a person says to it. Nothing here runs a test or calls a model."""
+
+import getpass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from demur.change.git import Repository
 from demur.errors import UsageError
-from demur.records.outcome import Facts
+from demur.kernel.deciding import Say, decide
+from demur.kernel.verdict import settle
+from demur.pipeline.terms import freeze, load_contract, stored_contract
+from demur.records.contract import Contract
+from demur.records.outcome import Facts, Outcome
 from demur.store.case import Case
+from demur.store.files import locked
 from demur.store.state import all_cases, case_name, read_case, state_folder
 
 
@@ -19,3 +29,44 @@ def last_facts(case: Case) -> Facts:
     if facts := case.latest("review", "check"):
         return facts
     raise UsageError("Nothing has been reviewed here yet.", "Run `demur review` or `demur check` first.")
+
+
+def facts_to_decide(case: Case) -> Facts:
+    """A later check of the same tree, such as a hook's, does not hide the review's decisions."""
+    last, review = last_facts(case), case.latest("review")
+    return review if review and (review.pin.tree, review.pin.base) == (last.pin.tree, last.pin.base) else last
+
+
+@contextmanager
+def writable(repository: Repository | None, case: Case) -> Iterator[Case]:
+    """The same case under its lock, read afresh."""
+    state = state_folder(repository)
+    with locked(state / "locks" / case.folder.name):
+        yield read_case(state, case.name)
+
+
+def person(repository: Repository | None) -> str:
+    return (repository and repository.ask("config", "user.name")) or getpass.getuser()
+
+
+def record_say(repository: Repository | None, case: Case, say: Say) -> Outcome:
+    """The ruling is on the facts that the person had before them, even if a review has ended since."""
+    facts = facts_to_decide(case)
+    with writable(repository, case) as case:
+        case.append(decide(facts, case.history, say))
+        return settle(facts_to_decide(case), case.history)
+
+
+def amend(repository: Repository | None, case: Case, path: Path | None, reason: str) -> Contract:
+    """Adopt the given file, else the edit that is waiting, else the frozen contract's file as it now is."""
+    facts, frozen = case.latest("review", "check"), stored_contract(case)
+    if not frozen:
+        raise UsageError("This case has no contract to amend.", "Give it one: `demur review --contract FILE`.")
+    waiting = facts.proposed_contract if facts and not path else None
+    source = path or Path((waiting or frozen).source)
+    contract = waiting if waiting and not source.exists() else load_contract(source)
+    if contract.hash == frozen.hash:
+        raise UsageError(f"{source} says the same as the frozen contract.", "Edit it first, or name another file.")
+    with writable(repository, case) as case:
+        freeze(case, contract, person(repository), reason)
+    return contract

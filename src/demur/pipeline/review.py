@@ -1,8 +1,9 @@
 """A review from top to bottom: pin, gates, evidence, panel, proof, verdict."""
 
 from demur.execution.progress import Progress
+from demur.pipeline.gates import assess_criteria, check_terms, run_gates, run_tests, weigh_tests
 from demur.pipeline.sitting import open_sitting
-from demur.pipeline.stages import choose_panel, consult_panel, first_facts, halt_of, run_gates, run_tests, weigh_tests
+from demur.pipeline.stages import choose_panel, consult_panel, first_facts, halt_of
 from demur.records.options import Options
 from demur.records.outcome import Outcome
 
@@ -13,12 +14,15 @@ def review(options: Options, progress: Progress) -> Outcome:
         facts = run_gates(sitting, facts)
         if not facts.files:
             return sitting.conclude(facts)
+        facts = check_terms(sitting, facts)
         summons = choose_panel(sitting, facts)
         facts, evidence = run_tests(sitting, facts)
         facts = weigh_tests(sitting, facts, evidence)
         if halt := halt_of(sitting, facts):
-            return sitting.conclude(facts.adding([halt]))
-        return sitting.conclude(consult_panel(sitting, facts, evidence, summons))
+            return sitting.conclude(assess_criteria(sitting, facts, evidence).adding([halt]))
+        facts = consult_panel(sitting, facts, evidence, summons)
+        facts = assess_criteria(sitting, facts, evidence, final=True)
+        return sitting.conclude(facts)
 
 
 def check(options: Options, progress: Progress) -> Outcome:
@@ -26,6 +30,9 @@ def check(options: Options, progress: Progress) -> Outcome:
     with open_sitting(options, progress) as sitting:
         facts = first_facts(sitting, "check")
         facts = run_gates(sitting, facts)
-        if facts.files:
-            facts = weigh_tests(sitting, *run_tests(sitting, facts))
-        return sitting.conclude(facts)
+        if not facts.files:
+            return sitting.conclude(facts)
+        facts = check_terms(sitting, facts)
+        facts, evidence = run_tests(sitting, facts)
+        facts = weigh_tests(sitting, facts, evidence)
+        return sitting.conclude(assess_criteria(sitting, facts, evidence))

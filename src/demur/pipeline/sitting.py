@@ -4,7 +4,7 @@ import dataclasses
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -12,18 +12,21 @@ from msgspec.structs import replace
 
 from demur.change.artifact import find_artifact, pin_artifact
 from demur.change.git import Repository, decode
-from demur.change.pin import Change, default_branch, pin_change
+from demur.change.pin import Change, default_branch, patch_of, pin_change
 from demur.config.policy import POLICY_FILE, load_policy, read_given
 from demur.execution.bench import Bench, open_bench
 from demur.execution.progress import Progress
+from demur.kernel.paths import is_paperwork
 from demur.kernel.tier import TIERS
-from demur.kernel.verdict import settle
+from demur.kernel.verdict import causes_of, settle
+from demur.pipeline.terms import Terms, engagement_in, given_contract, terms_of
 from demur.records import digest
 from demur.records.calls import Usage
 from demur.records.events import Promoted, Reviewed, reviews
 from demur.records.objection import Objection, objection
 from demur.records.options import Options
 from demur.records.outcome import Facts, Outcome
+from demur.records.pin import PAPERWORK, ChangedFile
 from demur.records.policy import Policy
 from demur.store.case import Case
 from demur.store.state import append_metrics, case_name, open_case, state_folder
@@ -37,6 +40,10 @@ class Sitting:
     account: str
     """The author's own story, which no first pass may see."""
     started: float
+    terms: Terms = field(default_factory=Terms)
+
+    def settle(self, facts: Facts) -> Outcome:
+        return settle(facts, self.case.history)
 
     def drift(self) -> Objection | None:
         if not self.bench.change.has_moved():
@@ -47,32 +54,52 @@ class Sitting:
         paid = (attempt.usage for seat in facts.seats for attempt in seat.attempts if not attempt.cached)
         facts = replace(facts, seconds=round(time.monotonic() - self.started, 2), cost=sum(paid, Usage()).cost)
         facts = self.bench.mask.record(facts.adding(filter(None, [self.drift()])))
-        outcome, pin = settle(facts, self.case.history), facts.pin
-        last = next(reversed(reviews(self.case.history)), None)
-        if facts.mode == "review":
-            if last and TIERS.index(facts.tier) > TIERS.index(last.tier):
-                self.case.append(Promoted(last.tier, facts.tier, facts.tier_reason))
-            if not last or (last.patch, last.status) != (pin.patch, outcome.status):
-                append_metrics(self.bench.state, outcome)
+        pin, last = facts.pin, next(reversed(reviews(self.case.history)), None)
+        before = last.tier if last else facts.contract.tier if facts.contract else None
+        if facts.mode == "review" and before and TIERS.index(facts.tier) > TIERS.index(before):
+            self.case.append(Promoted(before, facts.tier, facts.tier_reason))
+        outcome = self.settle(facts)
+        if facts.mode == "review" and not (last and (last.patch, last.status) == (pin.patch, outcome.status)):
+            append_metrics(self.bench.state, outcome, facts.contract.domain if facts.contract else "dev")
+        pinned = pin.base, pin.head, pin.tree, pin.patch, pin.policy
         stored = self.case.keep(facts)
-        self.case.append(
-            Reviewed(
-                facts.mode, stored, pin.base, pin.head, pin.tree, pin.patch, pin.policy, facts.tier, outcome.status
-            )
-        )
+        self.case.append(Reviewed(facts.mode, stored, *pinned, facts.tier, outcome.status, causes_of(outcome)))
         return outcome
 
 
 @contextmanager
 def open_sitting(options: Options, progress: Progress) -> Iterator[Sitting]:
     started = time.monotonic()
-    account = decode(read_given(Path(options.cwd, options.handoff), "--handoff")) if options.handoff else ""
     with ExitStack() as stack:
         change, policy, state, name = (_artifact if options.artifact else _change)(stack, options, progress)
+        engagement = None if options.artifact else engagement_in(change.repository.root, policy)
+        contract, handoff = given_contract(options, change, engagement), _handoff(options, engagement)
+        account = decode(read_given(handoff, "--handoff")) if handoff else ""
+        change = _without_paperwork(under(policy, change), handoff, bool(engagement))
         waiting = partial(progress.say, f"waiting for another run on {name}")
         case = stack.enter_context(open_case(change.repository, state, options.case or name, waiting))
-        bench = open_bench(under(policy, change), flagged(policy, options), state, progress, not options.no_run)
-        yield Sitting(options, stack.enter_context(bench), case, account, started)
+        bench = stack.enter_context(open_bench(change, flagged(policy, options), state, progress, not options.no_run))
+        yield Sitting(options, bench, case, account, started, terms_of(case, bench.mask.record(contract), engagement))
+
+
+def _handoff(options: Options, engagement: Path | None) -> Path | None:
+    if options.handoff:
+        return Path(options.cwd, options.handoff).resolve()
+    return engagement / "handoff.md" if engagement and (engagement / "handoff.md").is_file() else None
+
+
+def _without_paperwork(change: Change, handoff: Path | None, agency: bool) -> Change:
+    """The account of the work is not the work: no first pass reads it, and editing it starts no round."""
+
+    def is_about_the_work(file: ChangedFile) -> bool:
+        is_handoff = file.kind == "prose" and Path(change.pin.root, file.path) == handoff
+        return file.change != "renamed" and (is_handoff or (agency and is_paperwork(file.path)))
+
+    files = tuple(replace(file, not_reviewed=PAPERWORK) if is_about_the_work(file) else file for file in change.files)
+    if files == change.files:
+        return change
+    patch = patch_of([file for file in files if file.not_reviewed != PAPERWORK], change.diffs)
+    return dataclasses.replace(change, files=files, pin=replace(change.pin, patch=patch))
 
 
 def _change(stack: ExitStack, options: Options, progress: Progress) -> tuple[Change, Policy, Path, str]:

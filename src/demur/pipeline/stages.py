@@ -1,127 +1,61 @@
-"""The stages of a review. Each takes the facts so far and returns them with its own added."""
+"""The stages around the panel. Each takes the facts so far and returns them with its own added."""
 
-import importlib
-import traceback
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from demur.errors import UsageError
-from demur.evidence.results import Evidence, gather
-from demur.execution.bench import Bench
-from demur.gates.files import account_for_files
-from demur.gates.oracle import guard_oracle
+from demur.evidence.results import Evidence
 from demur.kernel.tier import above, highest, risk_of, size_of
-from demur.kernel.verdict import halts, settle
+from demur.kernel.verdict import ORACLE_CODES, halts, settle
 from demur.pipeline.sitting import Sitting
+from demur.records import Tier
+from demur.records.contract import Dial
+from demur.records.events import Frozen, Reviewed, Ruled
 from demur.records.objection import Objection, objection
 from demur.records.outcome import Facts, Mode
 
 if TYPE_CHECKING:  # `check` starts faster without the panel
     from demur.panel.summons import Summons
 
-# Modules of demur.gates with a `scan(bench)`. Secrets come first, so that they are masked in all that follows.
-GATES: tuple[str, ...] = ("secrets", "path_rules", "settings", "hardcoding", "danger")
-_PROBE_SECONDS = 60
-
 
 def first_facts(sitting: Sitting, mode: Mode) -> Facts:
-    change, options, earlier = sitting.bench.change, sitting.options, sitting.case.latest("review")
+    change, terms, earlier = sitting.bench.change, sitting.terms, sitting.case.latest("review")
     risk, why = risk_of(change.files)
+    if terms.contract and terms.contract.high_risk:
+        risk, why = "high", terms.contract.high_risk
     tier, reason = highest(
         [
             (size_of(change.files), "its size"),
             ("M" if risk == "high" else None, why),
-            (options.tier, "--tier"),
+            *_asked_for(sitting),
             (earlier.tier if earlier else None, "the case's earlier tier"),
         ]
     )
     facts = Facts(
         mode=mode,
         case=sitting.case.name,
-        pin=change.pin,
+        pin=replace(change.pin, contract=terms.contract.hash if terms.contract else None),
         tier=tier,
         tier_reason=reason,
         risk=risk,
         files=change.files,
-        checks_replaced=bool(options.test_command),
+        contract=terms.contract,
+        proposed_contract=terms.proposed,
+        engagement=str(terms.engagement) if terms.engagement else None,
+        language=sitting.bench.policy.review.language,
+        checks_replaced=bool(sitting.options.test_command),
     )
-    if mode == "check" or not earlier:
-        return facts
-    # Taken over at once, so that a round which halts forgets nothing.
-    read_before = earlier.read_before if earlier.pin.patch == change.pin.patch else earlier.read
-    return replace(facts, findings=earlier.findings, read=earlier.read, read_before=read_before)
-
-
-def run_gates(sitting: Sitting, facts: Facts) -> Facts:
-    facts = facts.adding(account_for_files(sitting.bench.change))
-    for name in GATES:
-        facts = facts.adding(guarded(name, partial(_scan, name, sitting.bench)))
-    dangers = [
-        raised for raised in facts.objections if raised.code == "dangerous_operation" and raised.effect != "note"
-    ]
-    if dangers:
-        tier, reason = highest([(facts.tier, facts.tier_reason), ("M", "a dangerous operation")])
-        return replace(facts, risk="high", tier=tier, tier_reason=reason)
-    return facts
-
-
-def guarded(name: str, gate: Callable[[], Iterable[Objection]]) -> Iterator[Objection]:
-    """A gate that breaks has not passed, and neither has it caught anything."""
-    try:
-        yield from gate()
-    except (KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:  # a parser written in Rust panics with a BaseException
-        cause, remedy = (error.cause, error.remedy) if isinstance(error, UsageError) else (repr(error), "Report it.")
-        yield objection("gate_error", f"the {name} gate could not run: {cause}", remedy, detail=traceback.format_exc())
-
-
-def _scan(name: str, bench: Bench) -> Iterable[Objection]:
-    return cast(Iterable[Objection], importlib.import_module(f"demur.gates.{name}").scan(bench))
-
-
-def run_tests(sitting: Sitting, facts: Facts) -> tuple[Facts, Evidence]:
-    """The head's own run, and the oracle guard, which under `--no-run` has only syntax to go by."""
-    evidence = gather(sitting.bench) if sitting.bench.runs and not facts.pin.artifact else Evidence()
-    facts = facts.adding(guarded("oracle", partial(guard_oracle, sitting.bench, evidence)))
-    disclosures = [f"{check.name} judged by exit code alone" for check in evidence.summaries if check.by_exit_code]
-    if evidence.summaries and sitting.bench.runner.sandbox == "none":
-        disclosures.append("no sandbox")
-    return replace(facts, checks=evidence.summaries).adding(evidence.objections, disclosures), evidence
-
-
-def weigh_tests(sitting: Sitting, facts: Facts, evidence: Evidence) -> Facts:
-    """Whether the tests would notice a mistake. All that comes of it is notes, so a halted review skips it."""
-    bench = sitting.bench
-    if not evidence.has_tests or halts(settle(facts, sitting.case.history)):
-        return facts
-    seconds = bench.policy.probe.seconds or _PROBE_SECONDS * sitting.options.probe
-    disclosures: list[str] = []
-
-    def weigh() -> Iterator[Objection]:
-        from demur.evidence.new_tests import try_on_old_source
-        from demur.gates.oracle.inventory import new_tests
-
-        new = list(new_tests(bench.change))
-        yield from try_on_old_source(bench, evidence, new)
-        if seconds:
-            from demur.evidence.probe import Probe
-
-            probe = Probe(bench, evidence, new, seconds)
-            yield from probe.run()
-            disclosures.append(probe.disclosure)
-
-    return facts.adding(list(guarded("probe", weigh)), disclosures)
+    return _taking_over(sitting, facts, earlier) if earlier and mode == "review" else facts
 
 
 def halt_of(sitting: Sitting, facts: Facts) -> Objection | None:
-    if causes := halts(settle(facts, sitting.case.history)):
-        codes = ", ".join(sorted({cause.code for cause in causes}))
+    if causes := halts(sitting.settle(facts)):
+        message = f"no reviewer was seated, because of {', '.join(sorted({cause.code for cause in causes}))}"
+        return objection("review_halted", message, "Review again once that is settled.")
+    if _awaits_a_choice(sitting, facts):
+        message = "the last round was escalated, and no person has chosen how to go on"
         return objection(
-            "review_halted", f"no reviewer was seated, because of {codes}", "Review again once that is settled."
+            "review_halted", message, "A person reviews with `--attended`, amends the contract, or closes it."
         )
     return sitting.drift()
 
@@ -131,16 +65,57 @@ def choose_panel(sitting: Sitting, facts: Facts) -> "Summons":
     from demur.panel.summons import summon
 
     tier = above(facts.tier) if sitting.options.effort == "max" else facts.tier
-    return summon(sitting.bench, tier, facts.risk)
+    return summon(sitting.bench, facts, tier, sitting.settle(facts).round)
 
 
 def consult_panel(sitting: Sitting, facts: Facts, evidence: Evidence, summons: "Summons") -> Facts:
     from demur.panel.hearing import hear_panel
 
-    review = sitting.bench.policy.review
-    facts = replace(
-        facts, pin=replace(facts.pin, authors=summons.authors), needs_sign_off=facts.tier in review.sign_off
-    )
+    signed = facts.tier in sitting.bench.policy.review.sign_off or bool(facts.engagement)
+    facts = replace(facts, pin=replace(facts.pin, authors=summons.authors), needs_sign_off=signed)
+    dial = "always" if summons.tier != "S" else _dial(sitting, facts, evidence)
+    return hear_panel(sitting.bench, facts, evidence, summons, sitting.account, dial, sitting.settle)
+
+
+def _asked_for(sitting: Sitting) -> list[tuple[Tier | None, str]]:
+    floors: list[tuple[Tier | None, str]] = [(sitting.options.tier, "--tier")]
+    if contract := sitting.terms.contract:
+        floors += [(contract.tier, "the contract"), ("M" if contract.ux_heavy == "true" else None, "ux_heavy")]
+    if sitting.terms.engagement:
+        from demur.agency.plan import planned_size
+
+        floors.append(planned_size(sitting.terms.engagement))
+    return floors
+
+
+def _taking_over(sitting: Sitting, facts: Facts, earlier: Facts) -> Facts:
+    """At once, so that a round which halts forgets nothing."""
+    sustained = {raised.id for raised in sitting.settle(earlier).objections if raised.ruling == "SUSTAINED"}
+    findings = tuple(replace(found, sustained=True) if found.id in sustained else found for found in earlier.findings)
+    read_before = earlier.read_before if earlier.pin.patch == facts.pin.patch else earlier.read
+    return replace(facts, findings=findings, read=earlier.read, read_before=read_before)
+
+
+def _dial(sitting: Sitting, facts: Facts, evidence: Evidence) -> Dial:
+    """Whether a small change must have a reviewer."""
+    contract = facts.contract
     unwatched = not evidence.has_tests and any(file.kind in ("code", "unknown") for file in facts.files)
-    required = summons.tier != "S" or review.small == "always" or unwatched or bool(facts.pin.artifact)
-    return hear_panel(sitting.bench, facts, evidence, summons, sitting.account, required)
+    lowered = (raised for raised in sitting.settle(facts).objections if raised.ruling in ("OVERRULED", "WAIVED"))
+    doubtful = any(raised.code in ORACLE_CODES for raised in lowered) or bool(contract and not contract.verified)
+    if unwatched or facts.pin.artifact or (doubtful and not sitting.options.attended):
+        return "always"
+    return (contract.dial if contract and not contract.from_author else None) or sitting.bench.policy.review.small
+
+
+def _awaits_a_choice(sitting: Sitting, facts: Facts) -> bool:
+    """Under `agency`, an escalation stops the loop until a person has spoken."""
+    if not facts.engagement or sitting.options.attended:
+        return False
+    history = sitting.case.history
+    for index, event in reversed(list(enumerate(history))):
+        if isinstance(event, Ruled | Frozen):
+            break
+        if isinstance(event, Reviewed) and event.mode == "review" and event.status != "incomplete":
+            escalated = settle(sitting.case.record(event.facts, Facts), history[: index + 1]).escalation
+            return bool(escalated) and event.patch != facts.pin.patch
+    return False

@@ -7,6 +7,11 @@ from demur.records import Record, Tier
 from demur.records.outcome import Mode, Status
 
 Directive = Literal["proceed", "reject", "directed"]
+DIRECTIVES: dict[str, Directive] = {
+    **dict.fromkeys(("proceed", "go", "ok", "proceed_to_verdict"), "proceed"),
+    **dict.fromkeys(("reject", "no", "rw", "reject_now"), "reject"),
+    **dict.fromkeys(("directed", "mixed", "partial", "directed_verdict"), "directed"),
+}
 
 
 class Opened(Record, frozen=True, tag="opened"):

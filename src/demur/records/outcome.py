@@ -12,9 +12,11 @@ from demur.records.contract import Contract, CriterionResult
 from demur.records.finding import Finding, Signal
 from demur.records.objection import Objection
 from demur.records.pin import ChangedFile, Pin
+from demur.records.report import Assessment
 from demur.records.runs import CheckSummary
 
 Status = Literal["passed", "failed", "incomplete", "pending"]
+EscalationReason = Literal["same_cause", "not_converging", "budget_spent"]
 Mode = Literal["review", "check", "gate"]
 
 
@@ -55,7 +57,7 @@ class Coverage(Record, frozen=True):
 
 
 class Escalation(Record, frozen=True):
-    reason: Literal["same_cause", "not_converging", "budget_spent"]
+    reason: EscalationReason
     message: str
     blockers: tuple[str, ...]
 
@@ -88,6 +90,7 @@ class Facts(Result, frozen=True, kw_only=True):
     """An edit to the frozen contract, which waits for a person."""
     engagement: str | None = None
     """The engagement's folder, under the agency profile."""
+    assessments: tuple[Assessment, ...] = ()
     language: Literal["en", "ru"] = "en"
     needs_sign_off: bool = False
     checks_replaced: bool = False

@@ -5,6 +5,7 @@ from typing import Literal
 from demur.records import Record
 
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+PAPERWORK = "paperwork"  # a reason for not being reviewed
 
 Kind = Literal["code", "config", "test", "prose", "asset", "lock", "unknown"]
 

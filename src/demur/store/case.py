@@ -9,7 +9,7 @@ import msgspec
 
 from demur.errors import UsageError
 from demur.records import Record, digest
-from demur.records.events import Event, Reviewed
+from demur.records.events import Event, Opened, Reviewed
 from demur.records.outcome import Facts
 from demur.store.files import write_atomically
 
@@ -42,10 +42,10 @@ class _Head(Record, frozen=True):
 
 class Case:
     def __init__(self, name: str, folder: Path) -> None:
-        self.name = name
         self.folder = folder
         self._lines = self._read_log()
         self.history: list[Event] = [msgspec.json.decode(line.event, type=Event) for line in self._lines]
+        self.name = next((event.case for event in self.history if isinstance(event, Opened)), name)
 
     def append(self, event: Event) -> None:
         at, body = datetime.now(UTC).isoformat(timespec="seconds"), msgspec.json.encode(event)

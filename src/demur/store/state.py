@@ -39,13 +39,12 @@ def read_case(state: Path, name: str) -> Case:
     return Case(name, state / "cases" / _folder_name(name))
 
 
-def all_cases(state: Path, *prefixes: str) -> Iterator[Case]:
+def all_cases(state: Path, *prefixes: str, mentioning: str = "") -> Iterator[Case]:
     """The one that was used last comes first. `prefixes` narrow them by their folders' names."""
     logs = (log for log in state.glob("cases/*/log.jsonl") if log.parent.name.startswith(prefixes or ""))
     for log in sorted(logs, key=lambda log: log.stat().st_mtime_ns, reverse=True):
-        opened = Case("", log.parent).history[0]
-        if isinstance(opened, Opened):
-            yield read_case(state, opened.case)
+        if mentioning.encode() in log.read_bytes():
+            yield Case("", log.parent)
 
 
 @contextmanager
@@ -70,12 +69,12 @@ def archive(state: Path, case: Case) -> Path:
     return case.folder.rename(target)
 
 
-def append_metrics(state: Path, outcome: Outcome) -> None:
+def append_metrics(state: Path, outcome: Outcome, domain: str) -> None:
     line = {
         "schema": FORMAT,
         "at": datetime.now(UTC).isoformat(timespec="seconds"),
         "case": outcome.case,
-        "domain": "dev",
+        "domain": domain,
         "tier": outcome.tier,
         "round": outcome.round,
         "status": outcome.status,

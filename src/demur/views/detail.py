@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from click import style
 
+from demur.records.contract import CriterionResult
 from demur.records.finding import Finding
 from demur.records.objection import Objection
 from demur.records.outcome import Outcome, Seat
@@ -16,11 +17,11 @@ from demur.views.text import count, inert, one_line
 _LAST_LINES = 25
 
 
-def objection_text(outcome: Outcome, raised: Objection, width: int | None = None) -> str:
+def objection_text(outcome: Outcome, raised: Objection, width: int | None = None, action: bool = True) -> str:
     finding = next((finding for finding in outcome.findings if finding.id == raised.id), None)
     blocks = [_summary(outcome, raised), *(_finding(finding) if finding else ())]
     blocks += [side_by_side(raised.before, raised.after, width or 120), _block("", raised.detail)]
-    return "\n\n".join(filter(None, [*blocks, _block("Next", raised.action)]))
+    return "\n\n".join(filter(None, [*blocks, _block("Next", raised.action * action)]))
 
 
 def finding_text(finding: Finding) -> str:
@@ -28,6 +29,11 @@ def finding_text(finding: Finding) -> str:
     state = "mended" if finding.closed else finding.resolution
     title = f"{style(finding.id, bold=True)}  {state}  {one_line(finding.title)}"
     return "\n\n".join(filter(None, [title, *_finding(finding)]))
+
+
+def excerpt(text: str, line: int, around: int = 5) -> str:
+    rows = list(enumerate(inert(text).expandtabs(4).split("\n"), 1))[max(line - around - 1, 0) : line + around]
+    return "\n".join(style(f"{'>' * (at == line):>3} {at:4}  {row[:200]}", bold=at == line) for at, row in rows)
 
 
 def seat_text(seat: Seat) -> str:
@@ -59,6 +65,7 @@ def report_text(outcome: Outcome) -> str:
         "Findings that do not stand": [
             finding_text(f).partition("\n")[0] for f in outcome.findings if f.id not in raised
         ],
+        "Criteria": [_criterion(criterion) for criterion in outcome.criteria],
         "Across the seats": [f"{style(s.id, bold=True)}  {s.kind}  {one_line(s.message)}" for s in outcome.signals],
         "Coverage": [f"{count(len(outcome.files), 'file')} changed", *skipped, *checks],
         "Provenance": [
@@ -77,8 +84,17 @@ def report_text(outcome: Outcome) -> str:
 
 
 def _summary(outcome: Outcome, raised: Objection) -> str:
-    heading = [style(raised.id, bold=True), raised.code, style(place_of(outcome, raised), fg="cyan")]
+    heading = [
+        style(raised.id, bold=True),
+        raised.code + f" ({raised.ruling})".lower() * bool(raised.ruling),
+        style(place_of(outcome, raised), fg="cyan"),
+    ]
     return f"{'  '.join(heading)}\n  {one_line(raised.message, 2000)}"
+
+
+def _criterion(criterion: CriterionResult) -> str:
+    shown = (f"\n  {each.kind}{' (judged)' * each.judged}: {one_line(each.text)}" for each in criterion.evidence)
+    return f"{style(one_line(criterion.id), bold=True)}  {criterion.status}  {one_line(criterion.text)}{''.join(shown)}"
 
 
 def _seat_row(seat: Seat) -> str:

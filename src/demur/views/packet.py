@@ -45,19 +45,25 @@ def packet_of(outcome: Outcome) -> Packet:
     blocking = [raised for raised in outcome.objections if raised.effect != "note"]
     # The halt follows from another objection, so it is news only when it stands alone.
     blocking = [raised for raised in blocking if raised.code != "review_halted"] or blocking
-    notes = [raised for raised in outcome.objections if raised.effect == "note" and raised.code not in _DISCLOSED]
+    notes = [
+        raised
+        for raised in outcome.objections
+        if raised.effect == "note" and raised.code not in _DISCLOSED and not raised.ruling
+    ]
     listed = _varied(blocking)[:_MOST_LISTED] if blocking else notes[:2]
     disclosures = [_disclosed(raised) for raised in outcome.objections if raised.code in _DISCLOSED]
     if any(raised.code == "review_halted" and raised not in blocking for raised in outcome.objections):
         disclosures.insert(0, "halted before any reviewer")
+    if lowered := sum(raised.ruling in ("OVERRULED", "WAIVED") for raised in outcome.objections):
+        disclosures.append(f"{count(lowered, 'objection')} overruled or waived")
     cost = [f"${outcome.cost:.2f}"] if outcome.cost else []
     round_ = [f"round {outcome.round}"] if outcome.round > 1 and outcome.mode == "review" else []
     return Packet(
         _word(outcome),
-        _cause(outcome, blocking) if blocking else _basis(outcome),
+        ", ".join(filter(None, [_cause(outcome, blocking) if blocking else _basis(outcome), _criteria(outcome)])),
         " · ".join([f"tier {outcome.tier}", *round_, duration(outcome.seconds), *cost]),
         [(raised.id, place_of(outcome, raised), one_line(raised.message)) for raised in listed],
-        one_line(_next(blocking, len(blocking or notes) - len(listed))),
+        one_line(_next(outcome, blocking, len(blocking or notes) - len(listed))),
         one_line(" · ".join([*disclosures, *outcome.disclosures]), 600),
     )
 
@@ -93,9 +99,10 @@ def _cause(outcome: Outcome, blocking: list[Objection]) -> str:
     codes = Counter(
         "reproduced" if raised.code == "finding_confirmed" and raised.id in reproduced else raised.code
         for raised in blocking
+        if not raised.code.startswith("criterion_")
     )
     causes = [_CAUSES.get(code, code.replace("_", " ")).format(n=n, s="s" * (n > 1)) for code, n in codes.items()]
-    return ("validation incomplete: " if outcome.status == "incomplete" else "") + ", ".join(causes[:3])
+    return ": ".join(filter(None, ["validation incomplete" * (outcome.status == "incomplete"), ", ".join(causes[:3])]))
 
 
 def _basis(outcome: Outcome) -> str:
@@ -112,14 +119,21 @@ def _basis(outcome: Outcome) -> str:
     return one_line(", ".join(basis))
 
 
+def _criteria(outcome: Outcome) -> str:
+    met = sum(criterion.status == "pass" for criterion in outcome.criteria)
+    return f"{met} of {count(len(outcome.criteria), 'criterion', 'criteria')} met" if outcome.criteria else ""
+
+
 def _disclosed(raised: Objection) -> str:
     return f"not evaluated: {raised.message}" if raised.code == "not_evaluated" else raised.message
 
 
-def _next(blocking: list[Objection], unlisted: int) -> str:
+def _next(outcome: Outcome, blocking: list[Objection], unlisted: int) -> str:
     more = f" {unlisted} more: `demur show --all`" if unlisted else ""
     if not blocking:
         return more.strip()
+    if outcome.escalation:
+        return outcome.escalation.message.partition("\n")[0] + more
     first = blocking[0]
     return f"Next: {one_line(first.action, 200)}" + (
         more or (f" See `demur show {first.id}`" if first.detail or "-F" in first.id else "")

@@ -1,0 +1,101 @@
+"""A person's sitting at the terminal: each waiting decision on the screen, and one key for it."""
+
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+
+import click
+
+from demur.change.git import Repository
+from demur.cli.common import echo, terminal_width
+from demur.kernel.deciding import Say, waiting
+from demur.kernel.synthesis import MARKERS
+from demur.kernel.verdict import beyond_ruling, settle, unruled
+from demur.pipeline.recorded import amend, current_case, facts_to_decide, person, record_say
+from demur.records.finding import Signal
+from demur.records.objection import Objection
+from demur.records.outcome import Outcome
+from demur.records.pin import Tree
+from demur.store.case import Case
+from demur.views.detail import excerpt, finding_text, objection_text
+from demur.views.text import count, one_line
+
+_REASON = "Decided at the terminal, with the evidence on the screen."
+_CHOICES = {"a": "accept it", "r": "reject it", "l": "later"}
+
+
+def walk(repository: Repository | None, case: Case) -> Outcome:
+    """Each answer is recorded at once, so that Ctrl-C loses none."""
+    outcome, by = settle(facts_to_decide(case), case.history), person(repository)
+    for group in _decisions(outcome):
+        for raised in group:
+            echo(f"\n{objection_text(outcome, raised, terminal_width(), action=False)}")
+            echo(_code(repository, outcome, raised.path, raised.line) if not raised.before else "")
+        ids = [raised.id for raised in group]
+        for key, chosen in _answers(ids):
+            if key == "a" and group[0].code == "contract_changed":
+                amend(repository, case, None, _REASON)
+                echo("Amended. Review again to hold the work to the new contract.")
+            elif key != "l":
+                marked = {"overrule" if key == "a" else "sustain": chosen}
+                outcome = record_say(repository, case, Say("directed", by, _REASON, **marked))
+    case = current_case(repository, case.name)
+    if any(raised.code in ("sign_off", "approval") for raised in outcome.objections):
+        outcome = _sign_off(repository, case, outcome, by)
+    echo("")
+    return outcome
+
+
+def _decisions(outcome: Outcome) -> list[list[Objection]]:
+    """All changed tests are one decision."""
+    ordered = sorted((o for o in waiting(outcome) if not beyond_ruling(o)), key=lambda o: o.code != "test_changed")
+    return [list(group) for _, group in groupby(ordered, lambda o: o.code == "test_changed" or o.id)]
+
+
+def _answers(ids: list[str]) -> Iterator[tuple[str, list[str]]]:
+    if len(ids) == 1:
+        yield _key(f"The change as it is, despite {ids[0]}:", _CHOICES), ids
+    elif (key := _key(f"These {count(len(ids), 'test change')}:", _CHOICES | {"o": "one by one"})) != "o":
+        yield key, ids
+    else:
+        yield from (answer for id in ids for answer in _answers([id]))
+
+
+def _sign_off(repository: Repository | None, case: Case, outcome: Outcome, by: str) -> Outcome:
+    for signal in unruled(outcome.signals):
+        echo(f"\n{click.style(signal.id, bold=True)}  {signal.kind}  {one_line(signal.message)}")
+        if finding := next((finding for finding in outcome.findings if finding.id == signal.about), None):
+            echo(f"{finding_text(finding)}\n{_code(repository, outcome, finding.path, finding.line)}")
+        if signal.draft:
+            echo(click.style(f"The judge drafts {signal.draft}: {one_line(signal.draft_reason)}", dim=True))
+        choices = _markers(signal, outcome)
+        if (key := _key("Your ruling:", choices | {"l": "later"})) != "l":
+            outcome = record_say(repository, case, Say("directed", by, rule=[f"{signal.id}={choices[key]}"]))
+    if unruled(outcome.signals) or outcome.status != "pending":
+        return outcome
+    key = _key("\nThe whole change:", {"a": "sign it off", "r": "reject it", "l": "later"})
+    if key == "l":
+        return outcome
+    say = Say("proceed", by) if key == "a" else Say("reject", by, click.prompt("Why"))
+    return record_say(repository, case, say)
+
+
+def _markers(signal: Signal, outcome: Outcome) -> dict[str, str]:
+    markers = [marker for marker in MARKERS[signal.kind] if marker != "SIDED WITH"]
+    if signal.kind == "disagreement":
+        families = dict.fromkeys(seat.family for seat in outcome.seats if seat.role == "discover")
+        markers[:0] = (f"SIDED WITH {family}" for family in families)
+    return {str(number): marker for number, marker in enumerate(markers, 1)}
+
+
+def _code(repository: Repository | None, outcome: Outcome, path: str | None, line: int | None) -> str:
+    text = repository.text(Tree(outcome.pin.tree), path) if repository and path and line else None
+    return f"\n{excerpt(text, line)}\n" if text and line else ""
+
+
+def _key(question: str, choices: Mapping[str, str]) -> str:
+    options = "  ".join(f"{click.style(f'[{key}]', bold=True)} {one_line(label)}" for key, label in choices.items())
+    click.echo(f"{question}  {options} ", nl=False)
+    while (key := click.getchar().lower()) not in choices:
+        pass
+    click.echo(f"→ {one_line(choices[key])}")
+    return key

@@ -1,0 +1,73 @@
+"""Rounds, and when repairing should stop and a person choose."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from demur.records import Tier, digest
+from demur.records.events import Frozen, History, Promoted, Reviewed, Ruled
+from demur.records.objection import Objection
+from demur.records.outcome import Escalation, EscalationReason, Facts, Status
+
+_BUDGET: dict[Tier, int] = {"S": 1, "M": 2, "L": 3}
+_NO_PATCH = digest([])
+# None of these counts down attempts: an author who is told that it has one left starts to cut corners.
+_WORDS = {
+    "en": {
+        "same_cause": "The same cause has blocked this work twice running.",
+        "not_converging": "Repairs are not converging.",
+        "budget_spent": "Repairs have not got this work accepted.",
+        "choices": "Choose: another round (`demur review`), revise the criteria (`demur case amend`), or close it "
+        "(`demur case archive`).",
+        "blockers": "Blockers",
+    },
+    "ru": {
+        "same_cause": "Одна и та же причина блокирует работу два раунда подряд.",
+        "not_converging": "Исправления не сходятся.",
+        "budget_spent": "Исправления не привели к приёмке работы.",
+        "choices": "Выберите: ещё один раунд (`demur review`), пересмотреть критерии (`demur case amend`) или закрыть "
+        "(`demur case archive`).",
+        "blockers": "Что мешает",
+    },
+}
+
+
+class Round(NamedTuple):
+    patch: str
+    status: Status
+    causes: tuple[str, ...]
+
+
+def rounds_before(patch: str, history: History) -> list[Round]:
+    """Each new patch is a round. A review that was left incomplete is none, and nor is one of nothing."""
+    rounds: list[Round] = []
+    for event in history:
+        is_review = isinstance(event, Reviewed) and event.mode == "review"
+        if isinstance(event, Reviewed | Ruled) and event.status and (is_review or isinstance(event, Ruled)):
+            if rounds and rounds[-1].patch == event.patch:
+                rounds.pop()
+            if event.status != "incomplete" and event.patch != _NO_PATCH:
+                rounds.append(Round(event.patch, event.status, event.causes))
+    return rounds[:-1] if rounds and rounds[-1].patch == patch else rounds
+
+
+def escalation_of(facts: Facts, blockers: Sequence[Objection], history: History) -> Escalation | None:
+    """`blockers` are the objections that fail this round."""
+    frozen = [index for index, event in enumerate(history) if isinstance(event, Frozen)]
+    earlier = rounds_before(facts.pin.patch, history[frozen[-1] :] if len(frozen) > 1 else history)
+    if not blockers or not earlier:
+        return None
+    answers = sum(past.status == "failed" for past in earlier)
+    budget = _BUDGET[facts.tier] + sum(isinstance(event, Promoted) for event in history)
+    reason: EscalationReason
+    if any(raised.key in earlier[-1].causes for raised in blockers):
+        reason = "same_cause"
+    elif answers >= budget:
+        reason = "budget_spent"
+    elif answers == budget - 1 and answers and facts.tier != "S":
+        reason = "not_converging"
+    else:
+        return None
+    words = _WORDS[facts.language]
+    listed = "".join(f"\n- {raised.id} ({raised.code}): {raised.message}" for raised in blockers[:10])
+    message = f"{words[reason]} {words['choices']}\n{words['blockers']}:{listed}"
+    return Escalation(reason, message, tuple(raised.id for raised in blockers))

@@ -1,0 +1,69 @@
+"""The merge gate: may exactly this tree be merged? It reads records, and runs nothing."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from demur.change.git import Repository
+from demur.change.pin import resolve, tree_of
+from demur.execution.progress import Progress
+from demur.kernel.verdict import settle
+from demur.pipeline.sitting import policy_for, policy_hash
+from demur.records.events import frozen_contract, reviews
+from demur.records.objection import objection
+from demur.records.options import Options
+from demur.records.outcome import Facts, Outcome
+from demur.records.pin import Pin
+from demur.store.case import Case, DamagedRecords
+from demur.store.state import all_cases, case_name, read_case, state_folder
+
+_REVIEW = "Run `demur review`."
+
+
+def gate(options: Options) -> Outcome:
+    with Repository(Path(options.cwd)) as repository:
+        base, head = resolve(repository, options.base, options.head)
+        policy = policy_hash(policy_for(repository, base, options, Progress()))
+        pin = Pin(str(repository.root), base, head, tree_of(repository, options.head), "", policy)
+        state, name = state_folder(repository), options.case or case_name(repository, base, options.head)
+    blank = settle(Facts(mode="gate", case=name, pin=pin, tier="S", risk="low"), ())
+    try:
+        own = read_case(state, name)
+        found = [each for case in all_cases(state, mentioning=pin.tree) for each in _reviews_of(pin, case)]
+    except DamagedRecords as damage:
+        return _closed(blank, damage.cause, damage.remedy)
+    if not found:
+        return _closed(blank, _what_differs(pin, own), _REVIEW)
+    # A rejection in one case is not undone by asking again in another.
+    case, facts, outcome = next((each for each in found if each[2].status == "failed"), found[0])
+    frozen = frozen_contract(case.history)
+    if outcome.verdict != "ACCEPT":
+        return _closed(outcome, f"the review of this tree is {outcome.status}", "`demur show` says why.")
+    if facts.checks_replaced:
+        return _closed(outcome, "the review ran --test-command in place of the policy's checks", _REVIEW)
+    if (frozen and frozen.hash) != facts.pin.contract:
+        return _closed(outcome, "the contract changed after the review", _REVIEW)
+    return replace(outcome, mode="gate")
+
+
+def _reviews_of(pin: Pin, case: Case) -> Iterator[tuple[Case, Facts, Outcome]]:
+    """The case's newest, if it has one."""
+    for event in reversed(reviews(case.history)):
+        if (event.tree, event.base, event.policy) == (pin.tree, pin.base, pin.policy):
+            facts = case.record(event.facts, Facts)
+            yield case, facts, settle(facts, case.history)
+            return
+
+
+def _what_differs(pin: Pin, case: Case) -> str:
+    if not (past := reviews(case.history)):
+        return "this work has not been reviewed"
+    if past[-1].tree != pin.tree:
+        return "the work changed after its last review"
+    return f"this tree was reviewed against another {'base' if past[-1].base != pin.base else 'policy'}"
+
+
+def _closed(outcome: Outcome, cause: str, action: str) -> Outcome:
+    objections = (objection("not_accepted", cause, action), *outcome.objections)
+    return replace(outcome, mode="gate", status="failed", verdict="REJECT", objections=objections, escalation=None)

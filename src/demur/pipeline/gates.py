@@ -1,0 +1,125 @@
+"""The stages that need no model: gates, tests, and the contract's own evidence."""
+
+import importlib
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from difflib import unified_diff
+from functools import partial
+from typing import cast
+
+import msgspec
+from msgspec.structs import replace
+
+from demur.errors import UsageError
+from demur.evidence.results import Evidence, gather
+from demur.execution.bench import Bench
+from demur.gates.files import account_for_files
+from demur.gates.oracle import guard_oracle
+from demur.kernel.tier import highest
+from demur.kernel.verdict import halts
+from demur.pipeline.sitting import Sitting
+from demur.records.contract import Contract
+from demur.records.objection import Objection, objection
+from demur.records.outcome import Facts
+
+# Modules of demur.gates with a `scan(bench)`. Secrets come first, so that they are masked in all that follows.
+GATES: tuple[str, ...] = ("secrets", "path_rules", "settings", "hardcoding", "danger")
+_PROBE_SECONDS = 60
+
+
+def run_gates(sitting: Sitting, facts: Facts) -> Facts:
+    facts = facts.adding(account_for_files(sitting.bench.change))
+    for name in GATES:
+        facts = facts.adding(guarded(name, partial(_scan, name, sitting.bench)))
+    dangers = [
+        raised for raised in facts.objections if raised.code == "dangerous_operation" and raised.effect != "note"
+    ]
+    if dangers:
+        tier, reason = highest([(facts.tier, facts.tier_reason), ("M", "a dangerous operation")])
+        return replace(facts, risk="high", tier=tier, tier_reason=reason)
+    return facts
+
+
+def guarded(name: str, gate: Callable[[], Iterable[Objection]]) -> Iterator[Objection]:
+    """A gate that breaks has not passed, and neither has it caught anything."""
+    try:
+        yield from gate()
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # a parser written in Rust panics with a BaseException
+        cause, remedy = (error.cause, error.remedy) if isinstance(error, UsageError) else (repr(error), "Report it.")
+        yield objection("gate_error", f"the {name} gate could not run: {cause}", remedy, detail=traceback.format_exc())
+
+
+def _scan(name: str, bench: Bench) -> Iterable[Objection]:
+    return cast(Iterable[Objection], importlib.import_module(f"demur.gates.{name}").scan(bench))
+
+
+def run_tests(sitting: Sitting, facts: Facts) -> tuple[Facts, Evidence]:
+    """The head's own run, and the oracle guard, which under `--no-run` has only syntax to go by."""
+    evidence = gather(sitting.bench) if sitting.bench.runs and not facts.pin.artifact else Evidence()
+    facts = facts.adding(guarded("oracle", partial(guard_oracle, sitting.bench, evidence)))
+    disclosures = [f"{check.name} judged by exit code alone" for check in evidence.summaries if check.by_exit_code]
+    if evidence.summaries and sitting.bench.runner.sandbox == "none":
+        disclosures.append("no sandbox")
+    return replace(facts, checks=evidence.summaries).adding(evidence.objections, disclosures), evidence
+
+
+def weigh_tests(sitting: Sitting, facts: Facts, evidence: Evidence) -> Facts:
+    """Whether the tests would notice a mistake. All that comes of it is notes, so a halted review skips it."""
+    bench = sitting.bench
+    if not evidence.has_tests or halts(sitting.settle(facts)):
+        return facts
+    seconds = bench.policy.probe.seconds or _PROBE_SECONDS * sitting.options.probe
+    disclosures: list[str] = []
+
+    def weigh() -> Iterator[Objection]:
+        from demur.evidence.new_tests import try_on_old_source
+        from demur.gates.oracle.inventory import new_tests
+
+        new = list(new_tests(bench.change))
+        yield from try_on_old_source(bench, evidence, new)
+        if seconds:
+            from demur.evidence.probe import Probe
+
+            probe = Probe(bench, evidence, new, seconds)
+            yield from probe.run()
+            disclosures.append(probe.disclosure)
+
+    return facts.adding(list(guarded("probe", weigh)), disclosures)
+
+
+def check_terms(sitting: Sitting, facts: Facts) -> Facts:
+    """What the contract requires before any criterion is looked at, and under `agency` the paperwork."""
+    contract, engagement = facts.contract, sitting.terms.engagement
+    if proposed := facts.proposed_contract:
+        action = "A person adopts it with `demur case amend --reason ...`; or restore the file."
+        message = "the contract differs from the one frozen for this case, which still applies"
+        detail = "\n".join(unified_diff(_listed(contract), _listed(proposed), "frozen", "now", lineterm=""))
+        facts = facts.adding([objection("contract_changed", message, action, subject=proposed.hash, detail=detail)])
+    if contract:
+        from demur.evidence.requirements import requirements
+
+        needs = partial(requirements, sitting.bench, contract, engagement, sitting.settle(facts).round)
+        facts = facts.adding(guarded("contract", needs), ["the contract is the author's own"] * contract.from_author)
+    if engagement:
+        from demur.agency import paperwork
+
+        facts = facts.adding(
+            guarded("paperwork", partial(paperwork.objections, sitting.bench, facts, sitting.case.history))
+        )
+    return facts
+
+
+def assess_criteria(sitting: Sitting, facts: Facts, evidence: Evidence, final: bool = False) -> Facts:
+    """`final` once the panel has had its chance to propose evidence."""
+    if not facts.contract:
+        return facts
+    from demur.evidence.criteria import assess
+
+    criteria, objections = assess(sitting.bench, facts.contract, evidence, facts.assessments, final)
+    return replace(facts, criteria=criteria).adding(objections)
+
+
+def _listed(contract: Contract | None) -> list[str]:
+    return msgspec.json.format(msgspec.json.encode(contract and replace(contract, source="")).decode()).splitlines()

@@ -1,0 +1,69 @@
+"""What a change is held to: its contract, frozen for the case, and the engagement that it belongs to."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from demur.change.pin import Change
+from demur.config.policy import read_given
+from demur.errors import UsageError
+from demur.records.contract import Contract
+from demur.records.events import Frozen, frozen_contract
+from demur.records.options import Options
+from demur.records.policy import Policy
+from demur.store.case import Case
+
+
+@dataclass(frozen=True)
+class Terms:
+    contract: Contract | None = None
+    proposed: Contract | None = None
+    """An edit to the frozen contract."""
+    engagement: Path | None = None
+
+
+def engagement_in(root: Path, policy: Policy) -> Path | None:
+    folder, profile = root / "engagement", policy.review.profile
+    present = any((folder / name).is_file() for name in ("criteria.md", "handoff.md"))
+    return folder if profile == "agency" or (profile == "auto" and present) else None
+
+
+def load_contract(path: Path) -> Contract:
+    from demur.formats.contract import read_contract
+
+    return replace(read_contract(read_given(path, "--contract"), path.name), source=str(path.resolve()))
+
+
+def given_contract(options: Options, change: Change, engagement: Path | None) -> Contract | None:
+    path = Path(options.cwd, options.contract) if options.contract else engagement and engagement / "criteria.md"
+    if not path:
+        return None
+    contract = load_contract(path)
+    return replace(contract, from_author=is_in(change, contract.source))
+
+
+def is_in(change: Change, source: str) -> bool:
+    return any(str(Path(change.pin.root, file.path)) == source for file in change.files)
+
+
+def stored_contract(case: Case) -> Contract | None:
+    frozen = frozen_contract(case.history)
+    return case.record(frozen.record, Contract) if frozen else None
+
+
+def freeze(case: Case, contract: Contract, by: str = "", reason: str = "") -> None:
+    case.append(Frozen(case.keep(contract), contract.hash, by, reason))
+
+
+def terms_of(case: Case, given: Contract | None, engagement: Path | None) -> Terms:
+    """The first contract that a case is given is frozen, and applies from then on without the flag."""
+    if not (frozen := stored_contract(case)):
+        if given:
+            freeze(case, given)
+        return Terms(given, None, engagement)
+    if not given:
+        with suppress(UsageError):  # the frozen contract stands, whatever has become of its file
+            given = load_contract(Path(frozen.source))
+    return Terms(frozen, given if given and given.hash != frozen.hash else None, engagement)
