@@ -60,7 +60,7 @@ class Contract(Record, frozen=True, kw_only=True):
     @property
     def hash(self) -> str:
         """Of what it says, wherever it is kept and however it was saved."""
-        return digest(replace(self, source="", from_author=False))
+        return digest(replace(self, name="", source="", from_author=False))
 
 
 class Shown(Record, frozen=True):

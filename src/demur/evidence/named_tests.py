@@ -1,0 +1,85 @@
+"""Find the tests that a contract or a reviewer speaks of, in demur's own run."""
+
+import re
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from demur.evidence.blame import ended, is_sound
+from demur.evidence.checks import all_checks, is_suite
+from demur.evidence.identity import function_of
+from demur.evidence.results import Evidence
+from demur.execution.bench import Bench
+from demur.kernel.paths import words_of
+from demur.records.contract import Shown
+from demur.records.runs import TestCase
+
+
+class Tests:
+    def __init__(self, bench: Bench, evidence: Evidence) -> None:
+        self._bench, self._runs = bench, evidence.head
+        self._cases = [case for run in evidence.head if ended(run) for case in run.tests or ()]
+
+    def named(self, name: str) -> Shown:
+        """By its id or the end of it, its bare name, its file or group, or a glob."""
+        pattern = name.replace("[", "[[]")  # brackets hold a test's parameters
+        cases = self._called(name) or [
+            case for case, names in self._names if any(fnmatchcase(each, pattern) for each in names)
+        ]
+        if cases:
+            return _shown(name, cases)
+        if self._saw_every_test:
+            return Shown("test", name, False, detail="is not among the tests")
+        return Shown("test", name, None, detail="was not seen to run")
+
+    def proposed(self, name: str) -> Shown:
+        """A reviewer has to name a test exactly, and its mistake is not the change's failure."""
+        cases = self._called(name.strip())
+        return _shown(name, cases) if cases else Shown("test", name, None, detail="was proposed, but not seen to run")
+
+    def tagged(self, id: str) -> list[Shown]:
+        """Tests with the id in their name or group: `test_ac_1_expired`, `testAC1`, "AC-1: expired"."""
+        tag = _words(id)
+        cases = [case for case, words in self._titles if tag in words] if re.search(r"[^\W\d]\D*\d", id) else []
+        return [_shown(cases[0].id if len(cases) == 1 else f"tagged {id}", cases)] if cases else []
+
+    def _called(self, name: str) -> list[TestCase]:
+        name = name.removeprefix("./").replace(" > ", "::")
+        return [case for case, names in self._names if name in names]
+
+    @cached_property
+    def _names(self) -> list[tuple[TestCase, set[str]]]:
+        return [(case, _names_of(case)) for case in self._cases]
+
+    @cached_property
+    def _titles(self) -> list[tuple[TestCase, str]]:
+        return [(case, _words(case.id.removeprefix(case.path or ""))) for case in self._cases]
+
+    @cached_property
+    def _saw_every_test(self) -> bool:
+        reported = {run.check for run in self._runs if run.tests and is_sound(run)}
+        return bool(reported) and all(check.name in reported for check in all_checks(self._bench) if is_suite(check))
+
+
+def _names_of(case: TestCase) -> set[str]:
+    names = {case.name}
+    for id in {case.id, function_of(case), re.sub(r" #\d+$", "", case.id)}:
+        id = id.replace(" > ", "::")
+        ends = [separator.start() for separator in re.finditer("::", id)]
+        starts = [0, *(separator.end() for separator in re.finditer("/", id.partition("::")[0]))]
+        names |= {id[start:end] for start in (*starts, *(end + 2 for end in ends)) for end in (*ends, len(id))}
+        names.add(f"{case.path}::{case.name}")
+    return names - {""}
+
+
+def _words(text: str) -> str:
+    """Between spaces, so that AC-1 is found in neither AC-10 nor AC-1.2."""
+    words = " ".join(words_of(re.sub(r"(?<=\d)\.(?=\d)", " dot ", text)))
+    return f" {words} ".replace(" dot ", ".")
+
+
+def _shown(name: str, cases: list[TestCase]) -> Shown:
+    if failed := [case for case in cases if case.status not in ("passed", "skipped")]:
+        return Shown("test", name, False, detail="failed" if failed[0].id == name else f"failed: {failed[0].id}")
+    if passed := sum(case.status == "passed" for case in cases):
+        return Shown("test", name, True, detail="passed" if len(cases) == 1 else f"passed: {passed} of {len(cases)}")
+    return Shown("test", name, None, detail="was skipped")

@@ -1,0 +1,107 @@
+"""A criterion as people write it: an id, a level, a sentence and its evidence, of which any may be left out."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import cast
+
+from markdown_it.tree import SyntaxTreeNode as Node
+
+from demur.errors import UsageError
+from demur.formats.outline import inline, items, line_of, written
+from demur.records.contract import Criterion, EvidenceKind, Level, Named
+
+_SPAN = re.compile(r"(?<!`)(`++)(.+?)(?<!`)\1(?!`)")
+_EVIDENCE = re.compile(r"\s*(test|command|rule|file)\s?:(?!//)(.*)", re.IGNORECASE)
+_MARK = r"[*_]*"
+_PAUSE = rf"{_MARK}(?:\s*:|[.)](?=[\s*_])|\s*[\u2013\u2014]|\s-(?=\s)){_MARK}\s*"
+_LEVEL = r"(MUST|SHOULD|MAY)"
+# It takes a known prefix, a pause or a level to make an id: "UTF-8 is accepted" has none.
+_ID = re.compile(
+    rf"""{_MARK}[\[(`]?(?=(?:AC|CRIT|REQ|N?FR)[- ]?\d | [A-Z]+-[\d.]+\] | [\w.-]+[\]`]?{_PAUSE}
+        | [\w.-]+[\]`]?{_MARK}\s*{_MARK}[(\[]{_LEVEL}[)\]])
+    (AC\ \d+|[A-Z]{{1,8}}(?:[-_][A-Z]+)?[-_]?\d+(?:\.\d+)*[a-z]?)\b[\])`]?(?:{_PAUSE}|{_MARK}\s*)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_LEADING_LEVEL = re.compile(rf"{_MARK}(?:[(\[]{_LEVEL}[)\]](?:{_PAUSE}|{_MARK}\s*)|{_LEVEL}{_PAUSE})", re.IGNORECASE)
+_OTHER_LEVEL = re.compile(rf"^{_MARK}{_LEVEL}(?![A-Za-z])|(?i:\s{_MARK}[(\[]{_LEVEL}[)\]]{_MARK}\.?$)")
+
+
+def evidence_in(text: str) -> tuple[str, tuple[Named, ...]]:
+    """The text without the code spans that name evidence, and that evidence."""
+    found = []
+
+    def take(span: re.Match[str]) -> str:
+        if named := _EVIDENCE.match(span[2]):
+            found.append(Named(cast(EvidenceKind, named[1].lower()), named[2].strip()))
+        return "" if named else span[0]
+
+    rest = " ".join(_SPAN.sub(take, text).split())
+    return (re.sub(r" ?\([ ,;]*\)|( [,;.])+$", "", rest).strip() if found else rest), tuple(found)
+
+
+def criterion_of(entry: str, default_id: str) -> Criterion:
+    text, evidence = evidence_in(entry)
+    level = None
+    if before := _LEADING_LEVEL.match(text):
+        level, text = before[1] or before[2], text[before.end() :]
+    if id := _ID.match(text):
+        text = text[id.end() :]
+    if after := _LEADING_LEVEL.match(text):
+        level, text = after[1] or after[2], text[after.end() :]
+    elif other := _OTHER_LEVEL.search(text):
+        level, text = level or other[1] or other[2], text[: other.start()] if other[2] else text
+    text = text or ", ".join(f"{named.kind}: {named.text}" for named in evidence)
+    return Criterion(id_of(id[2]) if id else default_id, text, cast(Level, (level or "MUST").upper()), evidence)
+
+
+def id_of(typed: str) -> str:
+    id = typed.strip().upper().replace(" ", "-")
+    return id.lower() if id.startswith("CRIT") else id
+
+
+def listed(blocks: Iterable[Node], prefix: str, name: str) -> tuple[Criterion, ...]:
+    entries = enumerate((entry for entry in _entries(items(blocks), "") if entry[1]), 1)
+    return checked((f"{name}, line {line}", criterion_of(text, f"{prefix}-{n}")) for n, (line, text) in entries)
+
+
+def checked(criteria: Iterable[tuple[str, Criterion]]) -> tuple[Criterion, ...]:
+    """Each comes with the place where it stands, for the message."""
+    seen: dict[str, Criterion] = {}
+    for place, criterion in criteria:
+        if criterion.id in seen:
+            remedy = "Give each criterion an id of its own. One that has none is numbered by its position."
+            raise UsageError(f"{place}: the id {criterion.id} is used twice.", remedy)
+        if not criterion.text:
+            raise UsageError(f"{place}: {criterion.id} says nothing.", "Say what must hold, or remove it.")
+        if empty := next((named.kind for named in criterion.evidence if not named.text), None):
+            raise UsageError(f"{place}: `{empty}:` in {criterion.id} names nothing.", f"Name the {empty} after it.")
+        seen[criterion.id] = criterion
+    return tuple(seen.values())
+
+
+def _entries(listing: Iterable[Node], group: str) -> Iterator[tuple[int, str]]:
+    """Nested items are details of their parent, unless they have ids or the parent only names their group."""
+    for item in listing:
+        own, nested = _own(item), items(item.children)
+        apart = [child for child in nested if _ID.match(_own(child))]
+        is_label = re.fullmatch(r"[^`]*:[*_]*|\*\*[^*]+\*\*", own) and not _ID.match(own)
+        if is_label and nested and not any(_is_detail(_own(child)) for child in nested):
+            level = re.fullmatch(rf"(?i){_LEVEL}( have)?", label := own.strip("*_: "))
+            yield from _entries(nested, f"{group}{level[1] if level else label}: ")
+            continue
+        text = " ".join([own, *(_whole(child) for child in nested if child not in apart)]).strip()
+        yield line_of(item), text if _ID.match(own) or not text else group + text
+        yield from _entries(apart, group)
+
+
+def _own(item: Node) -> str:
+    blocks = (block for block in item.children if not items([block]))
+    return " ".join(inline(block) if block.type == "paragraph" else written([block]) for block in blocks).strip()
+
+
+def _whole(item: Node) -> str:
+    return " ".join([_own(item), *map(_whole, items(item.children))])
+
+
+def _is_detail(text: str) -> bool:
+    return not evidence_in(text)[0] or bool(re.match(rf"(?i){_MARK}(given|then|evidence)\b", text))
