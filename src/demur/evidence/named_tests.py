@@ -6,7 +6,7 @@ from functools import cached_property
 
 from demur.evidence.blame import ended, is_sound
 from demur.evidence.checks import all_checks, is_suite
-from demur.evidence.identity import function_of
+from demur.evidence.identity import function_of, id_of
 from demur.evidence.results import Evidence
 from demur.execution.bench import Bench
 from demur.kernel.paths import words_of
@@ -62,12 +62,11 @@ class Tests:
 
 def _names_of(case: TestCase) -> set[str]:
     names = {case.name}
-    for id in {case.id, function_of(case), re.sub(r" #\d+$", "", case.id)}:
+    for id in {case.id, function_of(case), id_of(case.path, case.name), re.sub(r" #\d+$", "", case.id)}:
         id = id.replace(" > ", "::")
         ends = [separator.start() for separator in re.finditer("::", id)]
         starts = [0, *(separator.end() for separator in re.finditer("/", id.partition("::")[0]))]
         names |= {id[start:end] for start in (*starts, *(end + 2 for end in ends)) for end in (*ends, len(id))}
-        names.add(f"{case.path}::{case.name}")
     return names - {""}
 
 

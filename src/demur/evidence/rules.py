@@ -13,8 +13,8 @@ from demur.syntax import is_broken, language_of, line_of, parse
 
 _GLOB = r"(?=[^\s,]*[/*.])[^\s,$()]++"
 _RULE = re.compile(rf"(?s)(?P<no>(?i:no)\s+)?(?P<pattern>.+?)(?:\s+in\s+(?P<globs>{_GLOB}(?:[\s,]+{_GLOB})*))?")
-# Where a pattern may stand, for languages in which an expression is not a program.
-_CONTEXTS = ("%s\n", "%s;\n", "func f() { %s }\n", "class C { %s }\n", "class C { void f() { %s; } }\n")
+# Where a pattern may stand, as a piece of code is seldom a whole program.
+_CONTEXTS = ("%s", "%s;", "%s: x", "%s {}", "func f() { %s }", "class C { %s }", "class C { void f() { %s; } }")
 
 
 def check_rule(change: Change, text: str) -> Shown:
@@ -56,7 +56,7 @@ def _query(pattern: str, language: str) -> dict[str, Any] | None:
     if language == "go" and pattern.endswith(")"):  # on its own, `a.B(c)` is parsed as a conversion
         queries.insert(0, {"pattern": {"context": f"func f() {{ {pattern} }}", "selector": "call_expression"}})
     examples = [re.sub(r"\$[A-Z_][A-Z_\d]*", "x", re.sub(r"\$\$\$[A-Z_\d]*", many, pattern)) for many in ("x", "")]
-    roots = [parse(context % example, language) for example in examples for context in _CONTEXTS]
+    roots = [parse(context % example + "\n", language) for example in examples for context in _CONTEXTS]
     for query in queries:
         try:
             if any(not is_broken(root) and root.find(**query) for root in roots):

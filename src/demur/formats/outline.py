@@ -16,7 +16,7 @@ _PARTS = {
     "deliverables": r"(expected )?deliverables( expected)?",
     "design": r"build context|design",
     "dial": r"critique",
-    "aside": r"notes?|references?|links|background|context|(open )?questions|comments|see also",
+    "aside": r"notes?|references?|open questions|see also",
 }
 _LABEL = re.compile(r"(?P<bold>(\*\*|__)[^*]+\2 ?:?)|[^\W\d][^`.]{0,60}:")
 _BOLD, _PLAIN = 7, 8  # as levels, below every heading
@@ -42,9 +42,10 @@ def outline(text: str) -> Outline:
             continue
         depth, words = labels.get(line_of(node), int(node.tag[1])), inline(node)
         named = _part_named(words)
-        # A list may be introduced by a line of its own, as in "All of these hold:".
-        introduces = depth >= _BOLD and part == "criteria" and not named and not items(found.parts[part])
-        while within and not introduces and (depth <= within[-1][0] or (within[-1][0] >= _BOLD and named)):
+        # Such a line before the first criterion names a group, and so do the later ones like it.
+        if depth >= _BOLD and part == "criteria" and not named and not items(found.parts[part]):
+            within[-1] = min(within[-1][0], depth - 1), part
+        while within and (depth <= within[-1][0] or (within[-1][0] >= _BOLD and named)):
             within.pop()
         part = within[-1][1] if within else ""
         # "Design" may be a group of criteria, and "Notes" a piece of the design.

@@ -1,0 +1,307 @@
+"""Contracts as people write and save them."""
+
+import json
+import textwrap
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from demur.errors import UsageError
+from demur.formats.contract import front_matter, read_contract
+from demur.kernel.scope import sync_needed, sync_question
+from demur.records.contract import Contract, Criterion, Named, Waiver
+
+ENGAGEMENT = """---
+engagement: acme-checkout
+domain: design
+size: L  # decided at intake
+ux_heavy: minor
+tools_required:
+  - playwright
+  - docker
+---
+# Checkout
+
+## Scope
+A new checkout page.
+
+## Deliverables expected
+- `ui/checkout.html`
+
+## Done when
+- An empty cart cannot be paid for.
+- The total includes tax.
+
+## Explicitly out of scope
+- Refunds
+"""
+ORDER = """---
+id: local:shop#wo-03
+verified: false
+gate_floor: [tdd, solid, dry, security, guides]
+collapsed_scc: false
+oracle_update: {classes: [snapshot], reason: New header, by: maintainer}
+---
+## Build context
+Prices are whole cents.
+
+### Notes
+```python
+def total(prices):
+    ...
+```
+
+## Done =
+- [ ] Totals are exact.
+
+## Critique
+always
+"""
+SPEC = {
+    "title": "Refresh",
+    "proposed_solution": "Rotate in AuthService.",
+    "scope": {"in": ["Refresh tokens"], "out": [{"item": "SSO", "reason": "later"}]},
+    "acceptance_criteria": [
+        {"id": "AC-1", "requirement": "MUST", "scenario": {"given": "a", "then": "c", "when": "b"}},
+        {"id": "AC-2", "requirement": "should", "criterion": "No decoding.", "enforcement": "rule: no decode($A)"},
+        {"id": "AC-3", "type": "architectural", "criterion": "Layered.", "enforcement": "eslint layers"},
+    ],
+    "verification": {"commands": ["npm test"], "test_cases": [{"covers": ["AC-1"], "test_name_glob": "*expired*"}]},
+}
+
+
+def read(text, name="a.md"):
+    return read_contract(text.encode(), name)
+
+
+def texts(text):
+    return [criterion.text for criterion in read(text).criteria]
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        *("AC-7 (SHOULD):", "**AC-7** (should):", "**AC-7 (SHOULD):**", "ac-7 [Should]", "AC-7: SHOULD:"),
+        *("[AC-7] (SHOULD)", "`AC-7` (SHOULD) —", "(SHOULD) AC-7.", "[x] **AC-7:** **(SHOULD)**", "AC 7 (SHOULD) -"),
+    ],
+)
+def test_ids_and_levels(start):
+    assert read(f"# Done when\n- {start} It works. `Test: a`\n").criteria == (
+        Criterion("AC-7", "It works.", "SHOULD", (Named("test", "a"),)),
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["UTF-8 is accepted.", "Should be kept.", "May 5 is a holiday.", "`file:///tmp` is refused.", "v1.2 is read."],
+)
+def test_ordinary_words_are_no_id_level_or_evidence(text):
+    assert read(f"# Done when\n- {text}\n").criteria == (Criterion("AC-1", text),)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Fix it.\nDone when:\n- a\n- b\nOut of scope:\n- c\n",
+        "**Acceptance Criteria**\n- a\n- b\n\n**Hints**\n- c\n",
+        "**Done when:**\n\nAll of these hold:\n\n- a\n- b\n\n## Later\n- c\n",
+        "ACCEPTANCE CRITERIA\n• a\n• b\n\nNotes\n• c\n",
+        "Done when\n---\n**Server**\n- a\n\n**Design**\n- b\n",
+        "# Done when\n## Server\n- a\n## Client\n- b\n## Notes\n- c\n",
+        "## 3. Definition of done (DoD)\n<!--\n- c\n-->\n- a\n- [ ]\n\n```\n- c\n```\n> - b\n",
+        "```\nDone when:\n- c\n```\n## Done =\n1) a\n2) b\n",
+        "# Title\n\n---\n\nDone when:\n- a\n- b\n\n---\n",
+        "**Done when**\n\n**Server**\n- a\n\n**Comments**\n- b\n\n**Notes**\n- c\n",
+        "## Done when\n- a\n\n## Acceptance criteria\n- b\n",
+    ],
+)
+def test_where_the_criteria_stand(text):
+    assert texts(text) == ["a", "b"]
+
+
+def test_nested_items():
+    contract = read("""Done when:
+- Tokens expire:
+  - after an hour `command: make
+    hour`
+  - `test: test_expiry`
+- Should:
+  - be logged
+- **Errors**
+  - 401 is given
+  - AC-9: 403 is given
+    - to guests
+""")
+    assert contract.criteria == (
+        Criterion(
+            "AC-1",
+            "Tokens expire: after an hour",
+            "MUST",
+            (Named("command", "make hour"), Named("test", "test_expiry")),
+        ),
+        Criterion("AC-2", "be logged", "SHOULD"),
+        Criterion("AC-3", "Errors: 401 is given"),
+        Criterion("AC-9", "403 is given to guests"),
+    )
+
+
+def test_engagement():
+    contract = read(ENGAGEMENT, "engagement/criteria.md")
+    assert [criterion.id for criterion in contract.criteria] == ["crit-1", "crit-2"]
+    assert replace(contract, criteria=(), source="") == Contract(
+        form="criteria",
+        name="acme-checkout",
+        criteria=(),
+        scope="A new checkout page.",
+        out_of_scope="- Refunds",
+        deliverables="- `ui/checkout.html`",
+        domain="design",
+        ux_heavy="minor",
+        tools=("docker", "playwright"),
+        tier="L",
+    )
+    assert read(ENGAGEMENT.replace("size: L", "size: huge")).tier == "M"
+    assert read("# A title\n\n" + ENGAGEMENT).hash == contract.hash
+
+
+def test_work_order():
+    order = read(ORDER)
+    assert (order.form, order.name, order.verified, order.dial) == ("work_order", "wo-03", False, "always")
+    assert order.waiver == Waiver(("snapshot",), "New header", "maintainer") and order.high_risk is None
+    assert "def total(prices):\n    ...\n" in order.design
+    block = "\n  classes:\n    - snapshot\n  reason: New header\n  by: maintainer"
+    assert read(ORDER.replace("{classes: [snapshot], reason: New header, by: maintainer}", block)).hash == order.hash
+    assert read(ORDER.replace("always", "**Critique:** off")).dial == "never"
+
+
+@pytest.mark.parametrize("part", ["classes: [snapshot], ", "reason: New header, ", ", by: maintainer"])
+def test_a_waiver_needs_class_reason_and_approver(part):
+    assert read(ORDER.replace(part, "")).waiver is None
+
+
+@pytest.mark.parametrize(("old", "new"), [("gate_floor", "other"), ("guides]", "e2e]"), ("scc: false", "scc: true")])
+def test_high_risk(old, new):
+    assert read(ORDER.replace(old, new)).high_risk
+
+
+def test_spec():
+    spec = read(json.dumps(SPEC), "spec.json")
+    assert spec.criteria == (
+        Criterion("AC-1", "given: a; when: b; then: c", "MUST", (Named("test", "*expired*"),)),
+        Criterion("AC-2", "No decoding.", "SHOULD", (Named("rule", "no decode($A)"),)),
+        Criterion("AC-3", "Layered. Enforced by: eslint layers"),
+        Criterion("CMD-1", "`npm test` succeeds.", "MUST", (Named("command", "npm test"),)),
+    )
+    assert (spec.design, spec.out_of_scope) == ("Rotate in AuthService.", "- SSO; reason: later")
+    assert read("\ufeff" + json.dumps(SPEC, indent=2, sort_keys=True), "ticket").hash == spec.hash
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("Do it well.\n", "## Done when"),
+        ("## Done when\n- [ ]\n", "## Done when"),
+        ("---\nsize: S\n---\n## Done when\n- AC-1: a\n- ac-1: b\n", "line 6: the id AC-1"),
+        ("## Done when\n- a `test:`\n", "line 2"),
+        ("---\nsize: S\nid: a: b\n---\n", "line 3"),
+        ("---\nsize: S\n## Done when\n- a\n", "line 1"),
+        ("---\nsize: S\nSize: L\n---\n", "line 3"),
+        ("---\nid: x\nverified: &a true\n---\n", "line 3: YAML anchors"),
+        (ENGAGEMENT.replace("minor", "maybe"), "line 5"),
+        (ORDER.replace("always", "Be harsh."), "line 21"),
+        ('{"title": "a",\n "acceptance_criteria": [}', "line 2"),
+        ('{"title": "a"}', '"acceptance_criteria": ['),
+        (json.dumps(SPEC).replace('["AC-1"]', '"AC-8"'), "AC-8"),
+        (json.dumps(SPEC).replace("AC-3", "AC-2"), "AC-2 is used twice"),
+        (json.dumps(SPEC).replace("should", "might"), "AC-2"),
+        pytest.param("- a\n" * 200_000, "bytes", id="huge"),
+    ],
+)
+def test_bad_input_names_its_place(text, said):
+    with pytest.raises(UsageError) as error:
+        read(text)
+    assert said in str(error.value)
+
+
+def test_front_matter_keeps_line_numbers():
+    assert front_matter("\ufeff---\r\nUX-Heavy: no\r\n---\r\nText\r\n", "a.md") == ({"ux_heavy": False}, "\n\n\nText\n")
+
+
+WORDS = st.lists(st.sampled_from(["token", "gets", "café", "design", "notes", "`a b`", "it,"]), min_size=1, max_size=12)
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.lists(WORDS.map(" ".join), min_size=1, max_size=5),
+    st.sampled_from(["# Done when", "#### DONE WHEN:", "**Acceptance criteria**", "Definition of Done:", "## Done ="]),
+    st.sampled_from(["- ", "* ", "+ [x] ", "- [ ] ", "1. "]),
+    st.sampled_from(["", "\ufeff", "# A title\n", "A title\n\n\n"]),
+    st.sampled_from(["\n", "\r\n", "\r", " \n"]),
+    st.sampled_from(["", "  ", "    "]),
+    st.integers(15, 80),
+)
+def test_saving_changes_nothing_and_editing_does(sentences, heading, mark, top, ending, indent, width):
+    clean = "## Done when\n" + "".join(f"- {sentence}\n" for sentence in sentences)
+    lines = [textwrap.fill(each, width, initial_indent=mark, subsequent_indent=indent) for each in sentences]
+    assert texts(clean) == sentences
+    assert read((top + "\n".join([heading, *lines])).replace("\n", ending)).hash == read(clean).hash
+    assert read(clean + "  and more").hash != read(clean).hash
+
+
+PIECES = [
+    "---\n",
+    "\n",
+    "- ",
+    "  ",
+    "Done when:\n",
+    "# ",
+    "`",
+    "test:",
+    "AC-1",
+    ": ",
+    "**",
+    "[",
+    "{",
+    '"',
+    "&a",
+    "? ",
+    "id",
+    "> ",
+    "|",
+]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(
+    st.sampled_from(["", "---\n", "Done when:\n- "]),
+    st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=25),
+)
+def test_any_text_is_a_contract_or_a_usage_error(start, pieces):
+    try:
+        criteria = read(start + "".join(pieces) + "\n---\n").criteria
+    except UsageError as error:
+        assert "a.md" in error.cause
+    else:
+        assert 0 < len(criteria) == len({criterion.id for criterion in criteria if criterion.text})
+
+
+SHARP = (Criterion("AC-1", "An expired token gets 401."), Criterion("AC-2", "The page feels fast: under 200 ms."))
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason", "question"),
+    [
+        ({"ux_heavy": "true"}, "ux_heavy is true", "screens"),
+        ({"scope": "Новая страница оплаты"}, "страница", "sees"),
+        ({"criteria": (*SHARP, Criterion("AC-3", "It looks professional."))}, "AC-3", "AC-3"),
+        ({"criteria": (SHARP[0], Criterion("AC-2", "It is robust."))}, "fewer than two", "measured"),
+        ({"tools": ()}, "no tools", "tools"),
+    ],
+)
+def test_scope_sync(fields, reason, question):
+    settled = Contract(criteria=SHARP, tools=("git",), scope="Build pagination for the API.")
+    assert sync_needed(settled) is None is sync_needed(replace(settled, domain="marketing", tools=()))
+    assert reason in sync_needed(replace(settled, **fields))
+    assert question in sync_question(replace(settled, **fields))
