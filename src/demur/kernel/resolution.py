@@ -17,11 +17,8 @@ def is_proven(finding: Finding) -> bool:
 
 
 def needs_verifier(finding: Finding, changed: Collection[str]) -> bool:
-    return (
-        (finding.material or finding.sustained)
-        and (finding.cited or is_proven(finding))
-        and not _pre_existing(finding, changed)
-    )
+    has_standing = finding.cited or finding.carried or is_proven(finding)
+    return (finding.material or finding.sustained) and has_standing and not _pre_existing(finding, changed)
 
 
 def resolve(finding: Finding, changed: Collection[str]) -> tuple[Finding, Objection | None]:
