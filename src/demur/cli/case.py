@@ -5,6 +5,7 @@ import click
 
 from demur.change.git import Repository
 from demur.change.pin import resolve
+from demur.cli import engagement
 from demur.cli.common import case_flag, echo, echo_json, json_flag
 from demur.errors import UsageError
 from demur.kernel.deciding import waiting
@@ -22,6 +23,10 @@ contract_flag = click.option("--contract", type=click.Path(path_type=Path), meta
 @click.group("case")
 def command() -> None:
     """A case is the record of one branch or pull request."""
+
+
+for each in (engagement.check, engagement.export, engagement.archive):
+    command.add_command(each)
 
 
 @command.command("list")

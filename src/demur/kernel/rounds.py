@@ -50,14 +50,19 @@ def rounds_before(patch: str, history: History) -> list[Round]:
     return rounds[:-1] if rounds and rounds[-1].patch == patch else rounds
 
 
+def repairs(tier: Tier, patch: str, history: History) -> tuple[list[Round], int]:
+    """The earlier rounds under the present contract, and how many of them may be rejections."""
+    frozen = [index for index, event in enumerate(history) if isinstance(event, Frozen)]
+    earlier = rounds_before(patch, history[frozen[-1] :] if len(frozen) > 1 else history)
+    return earlier, _BUDGET[tier] + sum(isinstance(event, Promoted) for event in history)
+
+
 def escalation_of(facts: Facts, blockers: Sequence[Objection], history: History) -> Escalation | None:
     """`blockers` are the objections that fail this round."""
-    frozen = [index for index, event in enumerate(history) if isinstance(event, Frozen)]
-    earlier = rounds_before(facts.pin.patch, history[frozen[-1] :] if len(frozen) > 1 else history)
+    earlier, budget = repairs(facts.tier, facts.pin.patch, history)
     if not blockers or not earlier:
         return None
     answers = sum(past.status == "failed" for past in earlier)
-    budget = _BUDGET[facts.tier] + sum(isinstance(event, Promoted) for event in history)
     reason: EscalationReason
     if any(raised.key in earlier[-1].causes for raised in blockers):
         reason = "same_cause"

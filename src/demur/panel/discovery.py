@@ -132,13 +132,14 @@ class Passes:
         contract = self._dossier.facts.contract
         omission = bool(contract and claim.criterion in [criterion.id for criterion in contract.criteria])
         redesign = bool(claim.design_change and contract and contract.design)
+        source = Source(chair.id, reply.family, claim.title, claim.severity, independent)
         checked = replace(claim, line=cited.line if cited else None, trace=trace, design_change=redesign)
         return Finding(
             **fields_of(checked, Statement),
             id=place,
             claimed_severity=claim.severity,
             seats=(chair.id,),
-            sources=(Source(chair.id, reply.family, claim.title, claim.severity, independent),),
+            sources=(replace(source, pass_number=reply.request.pass_number),),
             cited=bool(cited) or omission or claim.path in reply.request.images,  # a picture has no lines to quote
             material=claim.severity in (*SERIOUS, *bench.policy.review.material),
         )

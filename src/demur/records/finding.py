@@ -33,6 +33,7 @@ class Source(Record, frozen=True):
     independent: bool = True
     """False when the seat had seen its peers' findings."""
     withdrawn: bool = False
+    pass_number: int = 1
 
 
 class Proof(Record, frozen=True):

@@ -1,0 +1,39 @@
+"""The paperwork's part in a review."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from demur.agency.checks import run_checks
+from demur.agency.engagement import Engagement
+from demur.execution.bench import Bench
+from demur.kernel.scope import sync_needed
+from demur.kernel.verdict import settle
+from demur.records.events import History, Synced
+from demur.records.objection import Objection, objection
+from demur.records.outcome import Facts
+from demur.records.pin import PAPERWORK
+
+
+def objections(bench: Bench, facts: Facts, history: History) -> Iterator[Objection]:
+    if not facts.engagement:
+        return
+    repository, contract = bench.change.repository, facts.contract
+    engagement = Engagement(
+        folder=Path(facts.engagement),
+        root=repository.root,
+        tier=facts.tier,
+        round=settle(facts, history).round,
+        files=tuple(file for file in facts.files if file.not_reviewed != PAPERWORK),
+        tree=repository.entries(facts.pin.tree),
+        history=history,
+        frozen=contract,
+        reviewing=True,
+    )
+    # A missing tool has its own objection, which spends no round.
+    raised = {"preflight"} if any(one.code == "tool_missing" for one in facts.objections) else set()
+    for checked in run_checks(engagement):
+        if checked.status == "fail" and checked.name not in raised:
+            yield checked.objection()
+    synced = {event.hash for event in history if isinstance(event, Synced)}
+    if contract and facts.tier != "S" and contract.hash not in synced and (why := sync_needed(contract)):
+        yield objection("paperwork", f"scope sync is required: {why}", "A person runs `demur case sync`.")

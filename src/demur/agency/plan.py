@@ -1,0 +1,66 @@
+"""The size that a plan or a handoff gives. It can raise a tier, and never lowers one."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from demur.agency.reading import files_in, handoff_sections, labelled, passages, read
+from demur.formats.markdown import sections
+from demur.kernel.tier import highest
+from demur.records import Tier
+
+# What is counted, how it is labelled, and the most that S and M allow.
+_COUNTS = (
+    ("specialists", "specialists?|executors", 1, 3),
+    ("tasks", "tasks", 0, 8),
+    ("UI surfaces", "ui[ _-]surfaces?", 0, 4),
+    ("domains", "domains?", 1, 1),
+)
+_NOTHING = re.compile(r"\W*(n/?a\b|false\b|0\b|$)|[^.]*(\b(no|none|not|nothing|skipped|нет|не)\b|n't)", re.IGNORECASE)
+
+
+def planned_size(folder: Path) -> tuple[Tier | None, str]:
+    floors = list(_floors(folder))
+    return highest(floors) if floors else (None, "")
+
+
+def _floors(folder: Path) -> Iterator[tuple[Tier, str]]:
+    tasks = [name for name in files_in(folder, "tasks", ".md") if Path(name).stem.lower() != "index"]
+    present = {"tasks": len(tasks), "specialists": len(files_in(folder, "executor-reports", ".md"))}
+    texts = {name: read(folder, name) for name in ("plan.md", "handoff.md")}
+    for what, label, small, medium in _COUNTS:
+        counts = {"the folder": present.get(what, 0)} | {name: _count(text, label) for name, text in texts.items()}
+        for source, number in counts.items():
+            if number > small:
+                yield "L" if number > medium else "M", f"the {what} in {source} ({number})"
+    for name, text in texts.items():
+        log = handoff_sections(text).get("8")
+        said = [
+            *labelled(text, "deploy(?:ment)?"),
+            *([passage.text for passage in passages(log.body)][:1] if log else []),
+        ]
+        if not all(map(_NOTHING.match, said)):
+            yield "L", f"the deployment in {name}"
+
+
+def _count(text: str, label: str) -> int:
+    """From `label: 3`, from `label: a, b`, or from the list or table under such a heading or key."""
+    listed = [
+        sum(passage.leads and (passage.kind == "td" or passage.within.count("li") == 1) for passage in found)
+        for section in sections(text)
+        if re.fullmatch(label, section.name) and (found := passages(section.body))
+        if not _says_none(found[0].text)
+    ]
+    blocks = re.findall(rf"^(?:{label}):[ \t]*\r?\n((?:[ \t]*- .*\n?)+)", text, re.IGNORECASE | re.MULTILINE)
+    inline = re.findall(rf"^[-*+ \t]*(?:{label})[*_ ]*:[*_ \t]*(\S.*)", text, re.IGNORECASE | re.MULTILINE)
+    return max([0, *listed, *(len(block.splitlines()) for block in blocks), *map(_number, inline)])
+
+
+def _number(value: str) -> int:
+    if found := re.match(r"\d{1,9}\b", value):
+        return int(found[0])
+    return 0 if _says_none(value) else len(re.split(r"[,;+]| and ", re.sub(r"\([^()]*\)", "", value)))
+
+
+def _says_none(value: str) -> bool:
+    return bool(re.match(r"\W*((none|no|n/?a|нет)\b|$)", value, re.IGNORECASE))

@@ -1,0 +1,108 @@
+"""The engagement's Markdown, however it was typed and saved."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from demur.change.git import decode
+from demur.errors import UsageError
+from demur.formats.exports import entry
+from demur.formats.markdown import Section, parser, sections
+
+_MOST_BYTES = 2_000_000
+SECTIONS = {
+    "1": "Diff summary",
+    "2": "Deliverable manifest",
+    "3": "Criteria trace",
+    "4": "Executor reports",
+    "4a": "Cross-validation",
+    "5": "Validation log",
+    "6": "Exercised",
+    "7": "Self-acceptance",
+    "8": "Deploy log",
+    "9": "Docs diff",
+    "10": "Iteration counter",
+    "11": "Known deferrals",
+}
+_OTHER_TITLES = {"1": "diff", "2": "deliverables?", "7": "self attestation", "10": "iteration", "11": "deferrals"}
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A heading, a paragraph, a list item's paragraph, a table's cell or a fenced block."""
+
+    kind: str
+    """The tag of the token that holds it: h2, p, th, td or code."""
+    text: str
+    """Without emphasis, escapes or a checkbox. Code spans keep their backticks, and a link's target is one."""
+    within: tuple[str, ...]
+    """The tags around it, such as li and blockquote."""
+    leads: bool
+    """It is the first in its list item or its row."""
+
+
+def read(folder: Path, name: str) -> str:
+    """Empty when the file is not there."""
+    path = entry(folder, name)
+    if not path.is_file():
+        return ""
+    if path.stat().st_size > _MOST_BYTES:
+        raise UsageError(f"{name} is larger than 2 MB.", "Move its logs into files of their own, and cite them.")
+    return decode(path.read_bytes())
+
+
+def files_in(folder: Path, name: str, suffix: str) -> list[str]:
+    found = (path for path in entry(folder, name).rglob("*") if path.is_file() and path.suffix.lower() == suffix)
+    return sorted(path.relative_to(folder).as_posix() for path in found if not path.name.startswith("."))
+
+
+def handoff_sections(text: str) -> dict[str, Section]:
+    """By number. A section is known by its title, since people renumber."""
+    found, headed = {}, sections(text)
+    for number, title in SECTIONS.items():
+        for name in (title.lower().replace("-", " "), _OTHER_TITLES.get(number, "(?!)") + "$"):
+            named = (one for one in headed if re.match(rf"(section )?(\d+a? )?{name}\b", _words(one.heading)))
+            if number not in found and (section := next(named, None)):
+                found[number] = section
+    return found
+
+
+def passages(text: str) -> list[Passage]:
+    found, open_tags, leads = [], list[str](), False
+    for token in parser().parse(text):
+        if token.nesting > 0:
+            open_tags.append(token.tag)
+            leads = leads or token.tag in ("li", "tr")
+        elif token.nesting < 0:
+            open_tags.pop()
+        elif token.type in ("fence", "code_block"):
+            found.append(Passage("code", token.content, (*open_tags,), False))
+        elif token.type == "inline":
+            parts, target = [], ""
+            for child in token.children or ():
+                target = str(child.attrs.get("href") or child.attrs.get("src") or target)
+                if child.type in ("link_close", "image"):
+                    parts.append(f" `{parser().normalizeLinkText(target)}`")
+                elif child.type.endswith("break"):
+                    parts.append("\n")
+                elif child.type != "html_inline":
+                    parts.append(f"`{child.content}`" if child.type == "code_inline" else child.content)
+            plain = re.sub(r"^\[[ xX]\] ", "", "".join(parts).strip())
+            found.append(Passage(open_tags[-1], plain, (*open_tags[:-1],), leads))
+            leads = False
+    return found
+
+
+def labelled(text: str, label: str) -> list[str]:
+    """What follows `label:` at the start of a line, or a heading that is only the label."""
+    values, prose = [], [passage for passage in passages(text) if passage.kind != "code"]
+    lines = [(passage.kind, line.replace("`", "").strip()) for passage in prose for line in passage.text.split("\n")]
+    for index, (kind, line) in enumerate(lines):
+        found = re.fullmatch(rf"(?:{label})\s*(?:(:)\s*(.*))?", line, re.IGNORECASE)
+        if found and (found[1] or kind != "p"):
+            values.append(found[2] or "".join(following for _, following in lines[index + 1 : index + 2]))
+    return values
+
+
+def _words(heading: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", heading.lower()))

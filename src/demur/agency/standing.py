@@ -1,0 +1,99 @@
+"""How a case's last outcome stands to the work as it is now."""
+
+import re
+from pathlib import Path
+
+from demur.agency.engagement import Engagement, contract_in
+from demur.agency.plan import planned_size
+from demur.change.artifact import pin_artifact
+from demur.change.diff import changed_files
+from demur.change.git import Repository
+from demur.change.pin import default_branch, resolve
+from demur.errors import UsageError
+from demur.kernel.paths import is_paperwork
+from demur.kernel.rounds import rounds_before
+from demur.kernel.tier import highest
+from demur.kernel.verdict import settle
+from demur.records import Tier
+from demur.records.contract import Contract
+from demur.records.events import frozen_contract
+from demur.records.objection import objection
+from demur.records.outcome import Facts, Outcome
+from demur.records.pin import ChangedFile
+from demur.store.case import Case
+from demur.store.state import state_folder
+
+_EXPORTED = re.compile(r"(^|/)(verify\.json|wo-\d+\.(_critique\.json|HALT))$")
+
+
+def engagement_of(repository: Repository, case: Case, folder: Path) -> Engagement:
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder.", "Name the engagement's folder, which holds criteria.md.")
+    facts, frozen, tree = case.latest("review"), frozen_contract(case.history), repository.working_tree()
+    facts = None if facts and facts.pin.artifact else facts
+    outcome = settle(facts, case.history) if facts and not has_moved(repository, case, facts, folder) else None
+    files = facts.files if facts and outcome else changed_files(repository, _base(repository, facts), tree)[0]
+    floors = [_declared_tier(folder), facts.tier if facts else None, planned_size(folder)[0]]
+    return Engagement(
+        folder=folder,
+        root=repository.root,
+        tier=highest((tier, "") for tier in floors)[0],
+        round=outcome.round if outcome else len(rounds_before("", case.history)) + 1,
+        files=tuple(file for file in files if _is_work(file, repository.root, folder)),
+        tree=repository.entries(tree),
+        history=case.history,
+        frozen=case.record(frozen.record, Contract) if frozen else None,
+        outcome=outcome,
+    )
+
+
+def outcome_now(repository: Repository | None, case: Case, facts: Facts, folder: Path) -> Outcome:
+    """An ACCEPT holds only for the work and the contract that were reviewed."""
+    outcome = settle(facts, case.history)
+    if outcome.verdict == "ACCEPT" and has_moved(repository, case, facts, folder):
+        drift = objection("drift", "the work or its contract changed after the verdict", "Run `demur review`.")
+        return settle(facts.adding([drift]), case.history)
+    return outcome
+
+
+def has_moved(repository: Repository | None, case: Case, facts: Facts, folder: Path) -> bool:
+    frozen, pin = frozen_contract(case.history), facts.pin
+    if (frozen and frozen.hash) != pin.contract:
+        return True
+    if pin.artifact:
+        with Repository.create(state_folder(repository) / "artifacts") as store:
+            return pin_artifact(store, Path(pin.root, pin.artifact)).pin.tree != pin.tree
+    if not repository:
+        return True
+    edits, _ = changed_files(repository, pin.tree, _newest_tree(repository, case, facts))
+    return any(_is_work(file, repository.root, folder) for file in edits)
+
+
+def _newest_tree(repository: Repository, case: Case, facts: Facts) -> str:
+    """The working tree, unless the case is of another branch, or of one that was merged and deleted."""
+    branch, head = f"refs/heads/{case.name}", facts.pin.head
+    if repository.ask("symbolic-ref", "HEAD") == branch or case.name.startswith("base-"):
+        return repository.working_tree()
+    if tip := repository.commit(branch):
+        return tip
+    default = default_branch(repository) if head != facts.pin.base else None
+    merged = default and repository.ask("merge-base", "--is-ancestor", head, default) is not None
+    return head if merged else repository.working_tree()
+
+
+def _is_work(file: ChangedFile, root: Path, folder: Path) -> bool:
+    path = root / file.path
+    name = f"engagement/{path.relative_to(folder)}" if path.is_relative_to(folder) else file.path
+    return file.change == "renamed" or not (is_paperwork(name) or _EXPORTED.search(name))
+
+
+def _base(repository: Repository, facts: Facts | None) -> str:
+    return facts.pin.base if facts else resolve(repository, None, None)[0]
+
+
+def _declared_tier(folder: Path) -> Tier:
+    try:
+        contract = contract_in(folder)
+    except UsageError:
+        return "M"
+    return highest([(contract.tier or "M", ""), ("M" if contract.ux_heavy == "true" else None, "")])[0]

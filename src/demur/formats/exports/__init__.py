@@ -1,0 +1,68 @@
+"""Other systems' files, written as views of a case's records."""
+
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+
+from demur.errors import UsageError
+from demur.records import Record
+from demur.store.files import write_atomically
+
+
+class Export(Record, frozen=True, kw_only=True):
+    """What an export did. The fields are those of `--json`."""
+
+    schema: int = 1
+    written: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
+    """Files that a person wrote, and that were not replaced."""
+    summary: str = ""
+
+
+class Target:
+    """A folder that is only touched where it differs."""
+
+    def __init__(self, folder: Path, now: datetime) -> None:
+        self.folder, self.now = folder, now
+        self.written: list[str] = []
+        self.removed: list[str] = []
+        self.kept: list[str] = []
+
+    def path(self, name: str) -> Path:
+        path = entry(self.folder, name)
+        if not path.resolve().is_relative_to(self.folder.resolve()):
+            raise UsageError(f"{path} leads out of the folder.", "Replace the link, or name another folder with --to.")
+        return path
+
+    def read(self, name: str) -> bytes:
+        return self.path(name).read_bytes() if self.path(name).exists() else b""
+
+    def write(self, name: str, content: bytes) -> None:
+        if content != self.read(name):
+            write_atomically(self.path(name), content)
+            self.path(name).chmod(0o644)
+            self.written.append(name)
+
+    def write_json(self, name: str, value: object) -> None:
+        self.write(name, msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
+
+    def append(self, name: str, text: str) -> None:
+        before = self.read(name)
+        self.write(name, before + b"\n" * bool(before) + text.encode())
+
+    def remove(self, name: str) -> None:
+        if self.path(name).exists():
+            self.path(name).unlink()
+            self.removed.append(name)
+
+    def report(self, summary: str) -> Export:
+        return Export(written=(*self.written,), removed=(*self.removed,), kept=(*self.kept,), summary=summary)
+
+
+def entry(folder: Path, name: str) -> Path:
+    """A path in the folder, in whatever letter case it was saved."""
+    for part in name.split("/"):
+        folder = next((path for path in folder.glob("*") if path.name.lower() == part.lower()), folder / part)
+    return folder
