@@ -16,6 +16,9 @@ class Request(Record, frozen=True):
     seat: str
     nonce: str = ""
     pass_number: int = field(default=1, name="pass")
+    phase: str | None = None
+    attempt: int = 1
+    """Of a build's phase."""
     lenses: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     images: tuple[str, ...] = ()

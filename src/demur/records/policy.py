@@ -97,6 +97,13 @@ class Danger(Table, frozen=True):
     """The gate checks their form, so that a malformed one is `gate_error`."""
 
 
+class Build(Table, frozen=True):
+    max_cost: Annotated[float, Meta(ge=0)] = 50
+    timeout: Seconds = 3600
+    preview: str | None = None
+    width: Count = 4
+
+
 class Policy(Table, frozen=True):
     tests: Tests = Tests()
     checks: tuple[Check, ...] = ()
@@ -107,4 +114,6 @@ class Policy(Table, frozen=True):
     probe: Probe = Probe()
     sandbox: Sandbox = Sandbox()
     reviewers: dict[str, Reviewer] = field(default_factory=dict)
+    writer: Reviewer | None = None
+    build: Build = Build()
     panels: dict[Tier, Annotated[tuple[SeatPlan, ...], Meta(min_length=1)]] = field(default_factory=dict)
