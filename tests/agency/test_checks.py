@@ -179,6 +179,7 @@ def test_sound_paperwork_passes(tmp_path, tier, number):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("\n- ", "\n* [x] ").replace("## ", "### "),
         lambda text: "\n".join(f"{line.upper()}:" if line[:3] == "## " else line for line in text.split("\n")),
+        lambda text: text.replace("\n", "\r").replace("n 1", "n\xa01").replace("OVERRULED", "Overruled"),
         lambda text: "# Acme\n\n" + text.replace("## 7. Self-acceptance", "## §7 — **Self-attestation**"),
     ],
 )
@@ -250,6 +251,9 @@ def test_any_text_gets_an_answer(tmp_path_factory, lines):
         ("\ufeff---\r\nui_surfaces:\r\n  - cart\r\n---\r\n", "M"),
         ("## Tasks:\n" + "1. A task\n   - a step\n" * 8, "M"),
         ("## Tasks\n| id |\n|---|\n" + "| t |\n" * 9, "L"),
+        ("Domain: shipping and billing\nDeploy: out of scope\n", None),
+        ("# Plan\rUI surfaces: 5\r", "L"),
+        ("## Domains\n- dev\n- design\n", "L"),
         ("specialists: 4\n", "L"),
         ("domains: [dev, design]\n", "L"),
         ("## 8. Deploy log\nReleased to production.\n", "L"),

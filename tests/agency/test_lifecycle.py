@@ -4,7 +4,7 @@ import json
 
 import pytest
 from engagements import HANDOFF, in_folder, paperwork
-from sample import FIXED, NEW_TESTS, finding
+from sample import FIXED, NEW_TESTS, finding, modules
 
 
 def case(project, *args, exit=0):
@@ -77,6 +77,19 @@ def test_paperwork_and_scope_sync_stop_a_review_and_cost_no_round(work):
     case(work, "sync", "--answer", "Nothing on the page changes.")
     outcome = work.review()
     assert (outcome.codes, outcome["round"]) == ({"sign_off"}, 1)
+
+
+@pytest.mark.slow
+def test_a_rebase_is_no_new_round_and_adds_nothing_to_the_size(work):
+    work.write(in_folder(paperwork("M")))
+    work.review()
+    work.git("checkout", "-q", "main")
+    work.write(modules(12))
+    work.git("add", "parts")
+    work.git("commit", "-qm", "Other work")
+    work.git("rebase", "-q", "main", "work")
+    report = case(work, "check")
+    assert (report["round"], report["status"]) == (1, "not-yet-due")
 
 
 def test_a_work_order_halts_when_the_tree_changes_after_the_verdict(work):

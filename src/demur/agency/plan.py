@@ -14,9 +14,12 @@ _COUNTS = (
     ("specialists", "specialists?|executors", 1, 3),
     ("tasks", "tasks", 0, 8),
     ("UI surfaces", "ui[ _-]surfaces?", 0, 4),
-    ("domains", "domains?", 1, 1),
 )
-_NOTHING = re.compile(r"\W*(n/?a\b|false\b|0\b|$)|[^.]*(\b(no|none|not|nothing|skipped|нет|не)\b|n't)", re.IGNORECASE)
+_DOMAINS = re.compile(r"^[-#* ]*domains?((?:\W+(?:dev|design|marketing|and)\b)+)", re.IGNORECASE | re.MULTILINE)
+_NOTHING = re.compile(
+    r"\W*(n/?a\b|false\b|0\b|$)|[^.]*(\b(no|none|not|nothing|skipped|deferred|out of scope|local only|нет|не)\b|n't)",
+    re.IGNORECASE,
+)
 
 
 def planned_size(folder: Path) -> tuple[Tier | None, str]:
@@ -34,6 +37,8 @@ def _floors(folder: Path) -> Iterator[tuple[Tier, str]]:
             if number > small:
                 yield "L" if number > medium else "M", f"the {what} in {source} ({number})"
     for name, text in texts.items():
+        if any(len({*re.findall("dev|design|marketing", named.lower())}) > 1 for named in _DOMAINS.findall(text)):
+            yield "L", f"the domains in {name}"
         log = handoff_sections(text).get("8")
         said = [
             *labelled(text, "deploy(?:ment)?"),
@@ -51,7 +56,7 @@ def _count(text: str, label: str) -> int:
         if re.fullmatch(label, section.name) and (found := passages(section.body))
         if not _says_none(found[0].text)
     ]
-    blocks = re.findall(rf"^(?:{label}):[ \t]*\r?\n((?:[ \t]*- .*\n?)+)", text, re.IGNORECASE | re.MULTILINE)
+    blocks = re.findall(rf"^(?:{label}):[ \t]*\n((?:[ \t]*- .*\n?)+)", text, re.IGNORECASE | re.MULTILINE)
     inline = re.findall(rf"^[-*+ \t]*(?:{label})[*_ ]*:[*_ \t]*(\S.*)", text, re.IGNORECASE | re.MULTILINE)
     return max([0, *listed, *(len(block.splitlines()) for block in blocks), *map(_number, inline)])
 

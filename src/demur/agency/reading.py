@@ -48,7 +48,7 @@ def read(folder: Path, name: str) -> str:
         return ""
     if path.stat().st_size > _MOST_BYTES:
         raise UsageError(f"{name} is larger than 2 MB.", "Move its logs into files of their own, and cite them.")
-    return decode(path.read_bytes())
+    return re.sub(r"\r\n?", "\n", decode(path.read_bytes())).replace("\xa0", " ")
 
 
 def files_in(folder: Path, name: str, suffix: str) -> list[str]:

@@ -155,7 +155,8 @@ def _is_logged(signal: Signal, text: str) -> bool:
     """Whether an item that starts with its id ends in the recorded marker."""
     items = (one.text.partition("\n")[0] for one in passages(text) if one.leads)
     own = [line for line in items if re.match(rf"\W*{signal.id}\b", line, re.IGNORECASE)]
-    return {"".join(_MARKER.findall(line)[-1:]).upper() for line in own} == {signal.ruling}
+    markers = (_MARKER.findall(line) or _MARKER.findall(line.upper()) for line in own)
+    return {"".join(found[-1:]).upper() for found in markers} == {signal.ruling}
 
 
 def _evidence_cells(text: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from demur.agency.plan import planned_size
 from demur.change.artifact import pin_artifact
 from demur.change.diff import changed_files
 from demur.change.git import Repository
-from demur.change.pin import default_branch, resolve
+from demur.change.pin import default_branch, patch_of, resolve
 from demur.errors import UsageError
 from demur.kernel.paths import is_paperwork
 from demur.kernel.rounds import rounds_before
@@ -32,14 +32,17 @@ def engagement_of(repository: Repository, case: Case, folder: Path) -> Engagemen
     facts, frozen, tree = case.latest("review"), frozen_contract(case.history), repository.working_tree()
     facts = None if facts and facts.pin.artifact else facts
     outcome = settle(facts, case.history) if facts and not has_moved(repository, case, facts, folder) else None
-    files = facts.files if facts and outcome else changed_files(repository, _base(repository, facts), tree)[0]
+    changed, diffs = (
+        (facts.files, {}) if facts and outcome else changed_files(repository, _base(repository, facts), tree)
+    )
+    files = tuple(file for file in changed if _is_work(file, repository.root, folder))
     floors = [_declared_tier(folder), facts.tier if facts else None, planned_size(folder)[0]]
     return Engagement(
         folder=folder,
         root=repository.root,
         tier=highest((tier, "") for tier in floors)[0],
-        round=outcome.round if outcome else len(rounds_before("", case.history)) + 1,
-        files=tuple(file for file in files if _is_work(file, repository.root, folder)),
+        round=outcome.round if outcome else len(rounds_before(patch_of(files, diffs), case.history)) + 1,
+        files=files,
         tree=repository.entries(tree),
         history=case.history,
         frozen=case.record(frozen.record, Contract) if frozen else None,
@@ -88,7 +91,12 @@ def _is_work(file: ChangedFile, root: Path, folder: Path) -> bool:
 
 
 def _base(repository: Repository, facts: Facts | None) -> str:
-    return facts.pin.base if facts else resolve(repository, None, None)[0]
+    """The reviewed base, unless the work has since been rebased past it."""
+    if not facts:
+        return resolve(repository, None, None)[0]
+    newer = repository.ask("merge-base", default_branch(repository) or facts.pin.base, "HEAD")
+    is_past = newer and repository.ask("merge-base", facts.pin.base, newer) == facts.pin.base
+    return newer if newer and is_past else facts.pin.base
 
 
 def _declared_tier(folder: Path) -> Tier:
