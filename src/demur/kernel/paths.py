@@ -53,7 +53,8 @@ _SENSITIVE_WORDS = {
         infrastructure deploy deployment docker dockerfile containerfile""",
 }
 _AREA_OF_WORD = {word: area for area, words in _SENSITIVE_WORDS.items() for word in words.split()}
-_SETTINGS = _any_of(r"^demur\.toml$ (^|/)\.claude/settings[^/]*\.json$ (^|/)\.(codex|gemini)/ (^|/)\.mcp\.json$")
+_SETTINGS = _any_of(r"""^demur\.toml$ ^\.demur/providers/ (^|/)\.claude/settings[^/]*\.json$ (^|/)\.(codex|gemini)/
+    (^|/)\.mcp\.json$""")
 _INSTRUCTIONS = _any_of(r"(^|/)(CLAUDE|AGENTS|GEMINI|SKILL)(\.\w+)?\.md$ (^|/)\.(claude|agents|cursor)/")
 _PAPERWORK = _any_of(r"""^engagement/(validation-outputs|executor-reports|tasks|traces|screens)/.*\.(md|json|png)$
     ^engagement/(criteria|plan|handoff|(acceptance|validation)-log|human-directive|consilium-summary|scope-sync)\.md$

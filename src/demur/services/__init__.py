@@ -1,0 +1,1 @@
+"""Trackers and forges: GitHub, GitLab, Jira, and the providers that choose among them."""
