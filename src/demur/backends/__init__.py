@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, cast
 
+from demur.execution.workspace import Workspace
 from demur.records.calls import Answer, Failure, Request
 from demur.records.policy import Reviewer
 
@@ -25,6 +26,12 @@ class Call:
     state: Path = Path()
     """Where demur keeps its records."""
     say: Callable[[str], None] = lambda line: None
+    workspace: Workspace | None = None
+    """Given to a writer, which then runs in it and may edit the snapshot. `scratch` is its home folder."""
+
+    def seen(self, path: Path) -> Path:
+        """Where the called program finds a file of the snapshot or the scratch folder."""
+        return self.workspace.seen(path) if self.workspace else path
 
 
 class Backend(Protocol):

@@ -14,13 +14,18 @@ from demur.records.policy import Reviewer
 def ask(call: Call) -> Answer | Failure:
     request = call.scratch / "request.json"
     request.write_bytes(msgspec.json.encode(call.request))
-    env = {**os.environ, "DEMUR_REQUEST": str(request), "PWD": str(call.snapshot)}
-    done = run_process(call.reviewer.command, cwd=call.snapshot, env=env, timeout=call.timeout, stdin=call.prompt)
+    command, env = call.reviewer.command, {"DEMUR_REQUEST": str(call.seen(request))}
+    if call.workspace:
+        done = call.workspace.run(command, env, call.prompt)
+    else:
+        env = {**os.environ, **env, "PWD": str(call.snapshot)}
+        done = run_process(command, cwd=call.snapshot, env=env, timeout=call.timeout, stdin=call.prompt)
     if done.timed_out:
         return Failure("timeout", f"no answer within {call.timeout:.0f} s", "Raise `review.timeout`.", done.stderr)
     if done.exit_code != 0:
         cause = "its output passed the limit" if done.flooded else f"it exited with {done.exit_code}"
-        return Failure("crash", cause, "Mend the reviewer's command.", done.stderr or done.stdout)
+        hint = ", and list the files that it needs in `sandbox.read`" if call.workspace else ""
+        return Failure("crash", cause, f"Mend the reviewer's command{hint}.", done.stderr or done.stdout)
     return Answer(done.stdout)
 
 

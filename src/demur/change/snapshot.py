@@ -37,13 +37,17 @@ def materialise(repository: Repository, tree: Tree, folder: Path) -> None:
 
 def materialise_for_run(repository: Repository, tree: Tree, folder: Path) -> None:
     """With each submodule at its pinned commit, and without bytecode, which Python can prefer to the source."""
-    bytecode = [path for path in repository.modes(tree) if "__pycache__/" in path and path.endswith(".pyc")]
+    bytecode = filter(is_bytecode, repository.modes(tree))
     materialise(repository, tree.edited(*(Edit(path, None) for path in bytecode)), folder)
     for path, commit in checked_out_submodules(repository, tree).items():
         with Repository(repository.root / path) as submodule:
             if not submodule.commit(commit):
                 raise OSError(f"the submodule {path} lacks commit {commit[:12]}; run `git submodule update`")
             materialise_for_run(submodule, Tree(commit), folder / path)
+
+
+def is_bytecode(path: str) -> bool:
+    return "__pycache__/" in path and path.endswith(".pyc")
 
 
 def checked_out_submodules(repository: Repository, tree: Tree) -> dict[str, str]:

@@ -41,7 +41,7 @@ def execute(cell: Cell, job: RunJob, env: dict[str, str], leading: list[Path], s
         problem = f"it printed more than {MAX_OUTPUT_BYTES // 10**6} MB"
     elif done.out_of_memory:
         problem = f"it used more than {settings.memory_mb} MB of memory (sandbox.memory_mb)"
-    elif not done.timed_out and not os.path.lexists(cell.folder / "out/started"):
+    elif not done.timed_out and not has_started(cell):
         problem = f"it could not start: {output.strip()[-500:]}"
     elif sum(path.stat().st_size for path in files.values()) > MAX_REPORT_BYTES:
         problem = f"its reports are larger than {MAX_REPORT_BYTES // 10**6} MB"
@@ -58,23 +58,33 @@ def remove(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _script(cell: Cell, job: RunJob, env: Mapping[str, str], leading: Iterable[Path]) -> str:
-    cwd = os.path.normpath(job.cwd)
-    if cwd != "." and not stays_inside(cwd):
-        raise ValueError(f"{job.cwd} is outside the repository")
-    junit = str(cell.inside("out") / "junit.xml")
-    env = {**env, **{name: value.replace(JUNIT, junit) for name, value in job.env.items()}}
+def preamble(cell: Cell, cwd: str, env: Mapping[str, str], leading: Iterable[Path]) -> str:
+    """The lines of a cell's script that come before its command."""
     lines = [
         *(f"export {shlex.quote(f'{name}={value}')}" for name, value in env.items()),
         f'export PATH={shlex.quote("".join(f"{folder}:" for folder in leading))}"$PATH"',
         f"cd {shlex.quote(str(cell.inside('tree') / cwd))} || exit",
         # Without this mark, a sandbox that failed to start would look like a test that failed.
         f": > {shlex.quote(str(cell.inside('out') / 'started'))}",
-        f"exec /bin/sh -c {shlex.quote(job.command.replace(JUNIT, shlex.quote(junit)))}\n",
     ]
-    if any("\0" in line for line in lines):
+    return "".join(f"{line}\n" for line in lines)
+
+
+def has_started(cell: Cell) -> bool:
+    return os.path.lexists(cell.folder / "out/started")
+
+
+def _script(cell: Cell, job: RunJob, env: Mapping[str, str], leading: Iterable[Path]) -> str:
+    cwd = os.path.normpath(job.cwd)
+    if cwd != "." and not stays_inside(cwd):
+        raise ValueError(f"{job.cwd} is outside the repository")
+    junit = str(cell.inside("out") / "junit.xml")
+    env = {**env, **{name: value.replace(JUNIT, junit) for name, value in job.env.items()}}
+    command = job.command.replace(JUNIT, shlex.quote(junit))
+    script = f"{preamble(cell, cwd, env, leading)}exec /bin/sh -c {shlex.quote(command)}\n"
+    if "\0" in script:
         raise ValueError("the command holds a NUL character")
-    return "\n".join(lines)
+    return script
 
 
 def _collected(cell: Cell, job: RunJob) -> dict[str, Path]:

@@ -3,7 +3,8 @@
 import os
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from demur.execution.progress import Progress
 from demur.execution.sandboxes import Cell, choose_sandbox
 from demur.execution.setups import Setups, setup_key
 from demur.execution.toolchains import Toolchains, find_toolchains
+from demur.execution.workspace import Workspace
 from demur.kernel.masking import Mask
 from demur.records import digest
 from demur.records.pin import Tree
@@ -64,6 +66,15 @@ class Runner:
             self._cache.put(key, run)
         return run
 
+    @contextmanager
+    def workspace(self, tree: Tree, timeout: float, network: bool) -> Iterator[Workspace]:
+        """A copy of the tree, furnished as for a run, that takes none of the runs' turns. Raises OSError."""
+        job = RunJob(tree, "", timeout)
+        if isinstance(setup := self._set_up(job), Run):
+            raise OSError(setup.problem)
+        with self._furnished(job, setup, network or self._settings.network) as workspace:
+            yield workspace
+
     @cached_property
     def _tools(self) -> Toolchains:
         return find_toolchains(self._root)
@@ -97,26 +108,36 @@ class Runner:
         return Installed.find(setup / "tree", origin, tracked).without_links()
 
     def _run_afresh(self, job: RunJob, label: str) -> Run:
-        setup = None
-        if command := self._tests.setup:
-            install = RunJob(_tree_to_install(job), command, self._tests.timeout)
-            result = self._setups.get(self._setup_key(job), lambda folder: self._install(install, folder))
-            if isinstance(result, Run):
-                why = result.problem or ("it timed out" if result.timed_out else f"exit code {result.exit_code}")
-                problem = f"tests.setup failed ({why}): {result.output.strip()[-500:]}"
-                return Run(None, result.output, result.seconds, problem=problem)
-            setup = result
-        with self._slots, self._progress.step(label):
-            folder = Path(tempfile.mkdtemp(prefix="run-", dir=self._scratch)).resolve()
-            try:
-                return self._run_in(folder, job, setup)
-            finally:
-                remove(folder)
+        if isinstance(setup := self._set_up(job), Run):
+            return setup
+        with self._slots, self._progress.step(label), self._furnished(job, setup, self._settings.network) as place:
+            return execute(place.cell, job, place.env, place.leading, self._settings, self._mask)
 
-    def _run_in(self, folder: Path, job: RunJob, setup: Path | None) -> Run:
-        cell = Cell(self.sandbox, folder, self._root, job.timeout, self._settings.network)
+    def _set_up(self, job: RunJob) -> Path | Run | None:
+        """The folder that `tests.setup` installed into, or the run that says why there is none."""
+        if not (command := self._tests.setup):
+            return None
+        install = RunJob(_tree_to_install(job), command, self._tests.timeout)
+        result = self._setups.get(self._setup_key(job), lambda folder: self._install(install, folder))
+        if not isinstance(result, Run):
+            return result
+        why = result.problem or ("it timed out" if result.timed_out else f"exit code {result.exit_code}")
+        problem = f"tests.setup failed ({why}): {result.output.strip()[-500:]}"
+        return Run(None, result.output, result.seconds, problem=problem)
+
+    @contextmanager
+    def _furnished(self, job: RunJob, setup: Path | None, network: bool) -> Iterator[Workspace]:
+        folder = Path(tempfile.mkdtemp(prefix="run-", dir=self._scratch)).resolve()
+        try:
+            yield self._furnish(Cell(self.sandbox, folder, self._root, job.timeout, network), job, setup)
+        finally:
+            remove(folder)
+
+    def _furnish(self, cell: Cell, job: RunJob, setup: Path | None) -> Workspace:
         materialise_for_run(self._repository, job.tree, cell.snapshot)
         installed = self._installed(job, setup)
+        granted = (os.path.relpath(path, self._root) for path in granted_paths(self._settings, self._root))
+        placed = tuple(filter(cell.is_vacant, (*installed.folders, *self._carried, *granted)))
         installed.place(cell)
         if not setup and cell.kind != "wrapper":
             cell.readable += installed.base_pythons()
@@ -127,7 +148,7 @@ class Runner:
         leading = activate(cell, installed, job.cwd, env)
         if setup:
             leading.append(cell.inside("home") / ".local/bin")
-        return execute(cell, job, env, leading, self._settings, self._mask)
+        return Workspace(cell, env, leading, self._settings, placed)
 
     def _install(self, job: RunJob, folder: Path) -> Run:
         with self._progress.step("Installing dependencies"):

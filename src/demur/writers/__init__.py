@@ -1,0 +1,78 @@
+"""Have a coding agent edit a sandboxed copy of a tree."""
+
+import re
+
+from msgspec.structs import replace
+
+from demur.backends import Call, backend_of
+from demur.backends.detect import detect
+from demur.backends.models import resolve
+from demur.change.capture import capture
+from demur.errors import UsageError
+from demur.execution.bench import Bench
+from demur.execution.sandboxes import choose_sandbox
+from demur.records import Record
+from demur.records.calls import Answer, Failure, Request
+from demur.records.pin import Tree
+from demur.records.policy import Policy, Reviewer
+
+_AGENTS = ("claude", "codex", "gemini")
+_UNCONFINED = Failure(
+    "missing",
+    "a writer runs only in a sandbox, and none works here",
+    'See `demur doctor`, or allow it with `sandbox.kind = "none"`.',
+)
+
+
+class Written(Record, frozen=True):
+    tree: str
+    """As the writer left it, even if it then failed."""
+    answer: Answer | Failure
+
+
+def choose_writer(policy: Policy) -> Reviewer:
+    """Raises UsageError unless there is a writer that can start."""
+    writer = policy.writer or next((found for found in detect().values() if found.backend in _AGENTS), None)
+    if not writer:
+        remedy = "Log in to claude, codex or gemini, or set `[writer]` in the policy."
+        raise UsageError("There is no coding agent to write the change.", remedy)
+    if writer.backend not in (*_AGENTS, "command"):
+        remedy = "Set `writer.backend` to claude, codex, gemini or command."
+        raise UsageError(f"The backend `{writer.backend}` cannot edit files, so it cannot be the writer.", remedy)
+    try:
+        writer = resolve(writer)
+    except UsageError as error:
+        raise UsageError(_reworded(error.cause), _reworded(error.remedy)) from None
+    fault = backend_of(writer).diagnose(writer)
+    if fault := fault or _sandbox_fault(policy, choose_sandbox(policy.sandbox)):
+        raise UsageError(f"The writer cannot start: {fault.message}.", fault.remedy)
+    return writer
+
+
+def write(bench: Bench, writer: Reviewer, tree: str, request: Request, prompt: str) -> Written:
+    """One attempt. May be called from several threads."""
+    if fault := _sandbox_fault(bench.policy, bench.runner.sandbox):
+        return Written(tree, fault)
+    timeout, answer = bench.policy.build.timeout, None
+    try:
+        with bench.runner.workspace(Tree(tree), timeout, network=writer.backend in _AGENTS) as workspace:
+            copy, text = workspace.cell.snapshot, bench.mask.text(prompt)
+            call = Call(writer, request, text, copy, workspace.home, timeout, workspace=workspace)
+            answer = backend_of(writer).ask(call)
+            tree = capture(bench.change.repository, tree, copy, workspace.placed)
+    except Exception as error:  # whatever goes wrong here fails this attempt, and nothing else
+        cause = "its work could not be read" if answer else "it could not be run"
+        failure = Failure("crash", f"{cause}: {' '.join(str(error).split())}", "Run `demur doctor`.")
+        answer = replace(failure, usage=answer.usage) if answer else failure
+    if isinstance(answer, Failure):
+        answer = replace(answer, remedy=_reworded(answer.remedy))
+    return Written(tree, bench.mask.record(answer))
+
+
+def _sandbox_fault(policy: Policy, kind: str) -> Failure | None:
+    return _UNCONFINED if kind == "none" and policy.sandbox.kind != "none" else None
+
+
+def _reworded(text: str) -> str:
+    """The backends speak of reviewers."""
+    return re.sub(r"\breviewer\b", "writer", text).replace("review.timeout", "build.timeout")
