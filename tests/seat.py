@@ -88,6 +88,7 @@ class Machine:
     def subscribe(self):
         far = 4_000_000_000
         oauth = {"accessToken": TOKEN, "expiresAt": far * 1000, "scopes": ["user:inference"], "subscriptionType": "max"}
+        oauth["refreshToken"] = "made-up"
         (self.home / ".claude/.credentials.json").write_text(json.dumps({"claudeAiOauth": oauth}))
         google = {"access_token": TOKEN, "refresh_token": "made-up", "expiry_date": far * 1000}
         (self.home / ".gemini/oauth_creds.json").write_text(json.dumps(google))

@@ -5,18 +5,22 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from demur.backends import Call
 from demur.backends.failures import excerpt, refusal, too_slow
+from demur.execution.dependencies import NODE_MODULES
 from demur.execution.process import Finished, run_process
+from demur.execution.toolchains import installations
 from demur.records.calls import Failure, Usage
 from demur.records.policy import Reviewer
 
 STATUS_SECONDS = 30
+WRITER_RETRIES = 3
 
 _PACKAGES = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex", "gemini": "@google/gemini-cli"}
 _UNKNOWN_FLAG = re.compile(
@@ -26,14 +30,46 @@ _UNKNOWN_FLAG = re.compile(
 OPENING = "Your task follows.\n\n"
 
 
-def run_agent(call: Call, arguments: Sequence[str], env: Mapping[str, str], stdin: str) -> Finished | Failure:
-    return _run(call.reviewer, arguments, env, call.snapshot, call.timeout, stdin)
+def run_agent(
+    call: Call, arguments: Sequence[str], env: Mapping[str, str], stdin: str, own: tuple[str, ...]
+) -> Finished | Failure:
+    """A writer keeps only the variables that are the CLI's `own`, given by how their names start."""
+    if not (workspace := call.workspace):
+        return _run(call.reviewer, arguments, _unconfined(env, call.snapshot, call.timeout, stdin))
+
+    def confined(argv: list[str]) -> Finished:
+        workspace.cell.readable += _installation(Path(argv[0]))
+        return workspace.run(argv, {name: value for name, value in env.items() if name.startswith(own)}, stdin)
+
+    return _run(call.reviewer, arguments, confined)
+
+
+def retries(call: Call) -> int:
+    """Of one request to the model. A reviewer is simply asked again, but a writer would lose its work so far."""
+    return WRITER_RETRIES if call.workspace else 0
+
+
+def lend_login(source: Path, copy: Path, renews: bool = False) -> None:
+    """Copy a login file for a writer. Unless it `renews` harmlessly, the copy gets no refresh token.
+
+    Using such a token replaces it, and the user would be left with the spent one.
+    """
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileNotFoundError):
+        login = source.read_bytes()
+        copy.write_bytes(login if renews else re.sub(rb'("refresh(?:T|_t)oken"\s*:\s*")[^"]*', rb"\1", login))
+
+
+def _installation(program: Path) -> list[Path]:
+    """What a CLI needs in order to start. One from npm loads the packages beside its own."""
+    packages = [folder for folder in program.resolve().parents if folder.name == NODE_MODULES]
+    return [program, *installations([program.parent]), *packages]
 
 
 def query(reviewer: Reviewer, arguments: Sequence[str], env: Mapping[str, str]) -> Finished | Failure:
     """Ask the CLI about itself, in an empty folder so that no project's settings apply."""
     with tempfile.TemporaryDirectory(prefix="demur-") as folder:
-        done = _run(reviewer, arguments, env, Path(folder), STATUS_SECONDS)
+        done = _run(reviewer, arguments, _unconfined(env, Path(folder), STATUS_SECONDS))
     if isinstance(done, Finished) and done.timed_out:
         return Failure(
             "timeout", f"{reviewer.backend} did not report its login", f"Check that `{reviewer.backend}` starts."
@@ -54,18 +90,20 @@ def _install(reviewer: Reviewer) -> str:
     return f"`npm install -g {_PACKAGES[reviewer.backend]}@latest`"
 
 
-def _run(
-    reviewer: Reviewer, arguments: Sequence[str], env: Mapping[str, str], cwd: Path, timeout: float, stdin: str = ""
-) -> Finished | Failure:
+def _unconfined(env: Mapping[str, str], cwd: Path, timeout: float, stdin: str = "") -> Callable[[list[str]], Finished]:
+    return partial(run_process, cwd=cwd, env={**env, "PWD": str(cwd)}, timeout=timeout, stdin=stdin)
+
+
+def _run(reviewer: Reviewer, arguments: Sequence[str], start: Callable[[list[str]], Finished]) -> Finished | Failure:
     name, *leading = reviewer.command or (reviewer.backend,)
     program, install = locate(reviewer), _install(reviewer)
     if isinstance(program, Failure):
         return program
-    argv = [str(program), *leading, *arguments]
     try:
-        done = run_process(argv, cwd=cwd, env={**env, "PWD": str(cwd)}, timeout=timeout, stdin=stdin)
+        done = start([str(program), *leading, *arguments])
     except OSError as error:
-        return Failure("missing", f"{name} cannot be started: {error.strerror}", f"Install it again with {install}.")
+        cause = f"{name} cannot be started: {error.strerror or error}"
+        return Failure("missing", cause, f"Install it again with {install}.")
     if done.exit_code and not done.stdout and (unknown := _UNKNOWN_FLAG.search(done.stderr)):
         cause = f"this version of {name} lacks a flag that isolates it: {unknown[0][:100]}"
         return Failure("missing", cause, f"Update it with {install}.", excerpt(reviewer, done.stderr))

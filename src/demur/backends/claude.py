@@ -1,4 +1,4 @@
-"""Claude Code as a reviewer: three tools that read, and nothing loaded from the repository or the user's settings."""
+"""Claude Code, with nothing loaded from the repository or the user's settings."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from demur.backends import Call
-from demur.backends.agent import OPENING, cut_short, events, query, run_agent
+from demur.backends.agent import OPENING, cut_short, events, lend_login, query, retries, run_agent
 from demur.backends.failures import login_remedy, missing_key, refusal
 from demur.backends.models import NO_KEY, has_own_key, is_loopback, key_of, priced
 from demur.backends.pictures import Picture, pictures_of
@@ -22,18 +22,20 @@ _ISOLATION = ("--safe-mode", "--restricted")
 _FLAGS = (
     *("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", *_ISOLATION),
     *("--strict-mcp-config", "--disable-slash-commands", "--no-session-persistence"),
-    *("--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"),
 )
+_READING = ("--tools=Read,Grep,Glob", "--permission-mode=dontAsk")
+_WRITING = ("--tools=Read,Grep,Glob,Edit,Write,Bash", "--permission-mode=acceptEdits", "--allowedTools=Bash")
 _SETTINGS = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or `@path` in a diff would inline that file
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
-    "CLAUDE_CODE_MAX_RETRIES": "0",
 }
 # Left by a Claude Code that runs demur, and would override the policy.
 _INHERITED = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_EFFORT_LEVEL")
 _LOGIN_HELPERS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport")
 _LOGINS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_")
+_OWN = ("ANTHROPIC_", "CLAUDE_CODE_")
+_CLOUDS = {"CLAUDE_CODE_USE_BEDROCK": ("AWS_",), "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_", "CLOUD_ML_", "VERTEX_")}
 
 
 def ask(call: Call) -> Answer | Failure:
@@ -48,7 +50,12 @@ def ask(call: Call) -> Answer | Failure:
     pictures = keyless or pictures_of(call)
     if isinstance(pictures, Failure):
         return pictures
-    finished = run_agent(call, arguments, _environment(reviewer), _message(call.prompt, pictures))
+    env = _environment(reviewer) | {"CLAUDE_CODE_MAX_RETRIES": str(retries(call))}
+    own = (*_OWN, *(prefix for cloud, prefixes in _CLOUDS.items() if env.get(cloud) for prefix in prefixes))
+    if call.workspace and not has_own_key(reviewer):
+        lend_login(_users_folder() / ".credentials.json", call.scratch / ".claude/.credentials.json")
+    arguments += _WRITING if call.workspace else _READING
+    finished = run_agent(call, arguments, env, _message(call.prompt, pictures), own)
     if isinstance(finished, Failure):
         return finished
     stream = list(events(finished))
@@ -124,11 +131,14 @@ def _login(reviewer: Reviewer) -> dict[str, Any] | Failure:
     return Failure("crash", "`claude auth status` gave no status", "Check that `claude` starts.", done.stderr[-500:])
 
 
+def _users_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
 def _user_settings(reviewer: Reviewer) -> dict[str, Any]:
     """`--restricted` ignores these, and with them any login that they set up, so demur passes that part on."""
-    folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     with suppress(OSError, ValueError, TypeError):
-        return {} if has_own_key(reviewer) else dict(json.loads((folder / "settings.json").read_bytes()))
+        return {} if has_own_key(reviewer) else dict(json.loads((_users_folder() / "settings.json").read_bytes()))
     return {}
 
 

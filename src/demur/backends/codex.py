@@ -1,4 +1,4 @@
-"""Codex as a reviewer: a read-only shell, and nothing loaded from the repository or the user's configuration."""
+"""Codex, with nothing loaded from the repository or the user's configuration."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from demur.backends import Call
-from demur.backends.agent import OPENING, cut_short, events, query, run_agent
+from demur.backends.agent import OPENING, cut_short, events, lend_login, query, retries, run_agent
 from demur.backends.failures import login_remedy, missing_key, refusal
 from demur.backends.models import has_own_key, is_loopback, key_of, priced
 from demur.backends.pictures import pictures_of, saved
@@ -17,7 +17,7 @@ from demur.records.calls import Answer, Failure, Usage
 from demur.records.policy import Reviewer
 
 _FLAGS = (
-    *("exec", "--json", "--sandbox", "read-only", "--ephemeral", "--skip-git-repo-check"),
+    *("exec", "--json", "--ephemeral", "--skip-git-repo-check"),
     *("--ignore-user-config", "--ignore-rules"),
 )
 _FEATURES_OFF = ("hooks", "plugins", "apps", "shell_snapshot", "unbounded_connection_retries")
@@ -34,6 +34,13 @@ _SETTINGS = {
     **{f"features.{name}": False for name in _FEATURES_OFF},
 }
 _KEY = "DEMUR_CODEX_KEY"
+_OWN = (_KEY, "CODEX_API_KEY")
+# A writer's shell must find the project's tools: it keeps the cell's variables, and no profile resets its PATH.
+_WRITING = {
+    "shell_environment_policy.inherit": "all",
+    "shell_environment_policy.exclude": list(_OWN),
+    "allow_login_shell": False,
+}
 
 
 def ask(call: Call) -> Answer | Failure:
@@ -44,7 +51,11 @@ def ask(call: Call) -> Answer | Failure:
     if isinstance(pictures, Failure):
         return pictures
     arguments = [*_arguments(call), *(f"--image={file}" for file in saved(pictures, call.scratch)), "--", "-"]
-    done = run_agent(call, arguments, env, OPENING + call.prompt)
+    own = (_KEY,) if has_own_key(reviewer) else _OWN
+    if call.workspace and not has_own_key(reviewer):
+        users = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+        lend_login(users / "auth.json", call.scratch / ".codex/auth.json")
+    done = run_agent(call, arguments, env, OPENING + call.prompt, own)
     if isinstance(done, Failure):
         return done
     stream = list(events(done))
@@ -62,20 +73,31 @@ def ask(call: Call) -> Answer | Failure:
 
 def _arguments(call: Call) -> list[str]:
     reviewer = call.reviewer
-    settings = {**_SETTINGS, "model_providers.demur": _provider(reviewer), "skills.config": _skills_off(call.snapshot)}
+    settings = {**_SETTINGS, "model_providers.demur": _provider(call), "skills.config": _skills_off(call)}
+    if call.workspace:
+        settings |= _WRITING
     if reviewer.effort:
         settings["model_reasoning_effort"] = reviewer.effort
-    arguments = [*_FLAGS, f"--model={reviewer.model}", *(f"--config={k}={_toml(v)}" for k, v in settings.items())]
+    arguments = [*_FLAGS, f"--sandbox={_sandbox(call)}", f"--model={reviewer.model}"]
+    arguments += (f"--config={name}={_toml(value)}" for name, value in settings.items())
     if call.request.schema:
         schema = call.scratch / "schema.json"
         schema.write_text(json.dumps(strict(call.request.schema)))
-        arguments.append(f"--output-schema={schema}")
+        arguments.append(f"--output-schema={call.seen(schema)}")
     return arguments
 
 
-def _provider(reviewer: Reviewer) -> dict[str, object]:
+def _sandbox(call: Call) -> str:
+    """Its own sandbox is off inside demur's, where macOS would not start it and tests could not use loopback."""
+    if not call.workspace:
+        return "read-only"
+    return "workspace-write" if call.workspace.cell.kind == "none" else "danger-full-access"
+
+
+def _provider(call: Call) -> dict[str, object]:
     """Only a provider of one's own can turn retries off. Without a `base_url` it reaches OpenAI as the login does."""
-    provider: dict[str, object] = {"name": "demur", "request_max_retries": 0, "stream_max_retries": 0}
+    reviewer = call.reviewer
+    provider: dict[str, object] = {"name": "demur", "request_max_retries": 0, "stream_max_retries": retries(call)}
     if url := reviewer.base_url or os.environ.get("OPENAI_BASE_URL"):
         provider["base_url"] = url
     if not has_own_key(reviewer):
@@ -85,10 +107,10 @@ def _provider(reviewer: Reviewer) -> dict[str, object]:
     return provider
 
 
-def _skills_off(snapshot: Path) -> list[dict[str, object]]:
+def _skills_off(call: Call) -> list[dict[str, object]]:
     """`$name` in a prompt, such as a shell variable in the diff, pulls in the repository's skill of that name."""
-    skills = (path for folder in (".agents", ".codex") for path in _skill_files(snapshot / folder / "skills"))
-    return [{"path": str(path), "enabled": False} for path in sorted({path.resolve() for path in skills})]
+    skills = (path for folder in (".agents", ".codex") for path in _skill_files(call.snapshot / folder / "skills"))
+    return [{"path": str(call.seen(path)), "enabled": False} for path in sorted({path.resolve() for path in skills})]
 
 
 def _skill_files(folder: Path) -> list[Path]:

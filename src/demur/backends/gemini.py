@@ -1,14 +1,16 @@
-"""Gemini CLI as a reviewer: four tools that read, in a home folder that holds only the user's login."""
+"""Gemini CLI, in a home folder that holds only the user's login."""
 
 import json
 import os
 import re
-from contextlib import suppress
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from demur.backends import Call
-from demur.backends.agent import cut_short, events, locate, run_agent
+from demur.backends.agent import cut_short, events, lend_login, locate, retries, run_agent
 from demur.backends.failures import login_remedy, missing_key, refusal
 from demur.backends.models import NO_KEY, has_own_key, is_loopback, key_of, priced
 from demur.backends.pictures import pictures_of, saved
@@ -24,12 +26,14 @@ decision = "deny"
 priority = 900
 
 [[rule]]
-toolName = ["read_file", "list_directory", "grep_search", "glob"]
+toolName = {tools}
 decision = "allow"
 priority = 950
 """
+_READING = ("read_file", "list_directory", "grep_search", "glob")
+_WRITING = (*_READING, "write_file", "replace", "run_shell_command")
+_OWN = ("GEMINI_", "GOOGLE_", "NO_BROWSER")
 _SETTINGS = {
-    "general": {"maxAttempts": 1, "enableAutoUpdate": False},
     "skills": {"enabled": False},
     "hooksConfig": {"enabled": False},
     "privacy": {"usageStatisticsEnabled": False},
@@ -48,14 +52,13 @@ def ask(call: Call) -> Answer | Failure:
     pictures = diagnose(reviewer) or pictures_of(call)
     if isinstance(pictures, Failure):
         return pictures
-    local = call.snapshot / ".gemini"
-    local.mkdir()
-    (local / ".env").touch()  # ends its search of the folders above
-    _furnish(call.scratch / ".gemini", reviewer, [f".gemini/{file.name}" for file in saved(pictures, local)])
-    env = _environment(reviewer) | {"GEMINI_CLI_HOME": str(call.scratch), **_UNATTENDED}
-    # Any other prompt has each `@path` in it replaced by that file. What follows a custom command is left alone.
-    stdin = f"/demur\n\n{call.prompt}"
-    done = run_agent(call, [*_FLAGS, f"--model={reviewer.model}"], env, stdin)
+    env = _environment(reviewer) | {"GEMINI_CLI_HOME": str(call.seen(call.scratch)), **_UNATTENDED}
+    # Otherwise it wants approval for a command that redirects its output. The policy still decides the tools.
+    arguments = [*_FLAGS, f"--model={reviewer.model}", *(["--approval-mode=yolo"] if call.workspace else [])]
+    with _local_settings(call) as local:
+        _furnish(call, [f".gemini/{file.name}" for file in saved(pictures, local)])
+        # Any other prompt has each `@path` in it replaced by that file. What follows a custom command is left alone.
+        done = run_agent(call, arguments, env, f"/demur\n\n{call.prompt}", _OWN)
     if isinstance(done, Failure):
         return done
     stream = list(events(done))
@@ -76,19 +79,38 @@ def _status(exit_code: int | None) -> int | None:
     return next((status for status in range(400, 512) if status % 256 == exit_code), None)
 
 
-def _furnish(home: Path, reviewer: Reviewer, pictures: list[str]) -> None:
+@contextmanager
+def _local_settings(call: Call) -> Iterator[Path]:
+    """A `.gemini` of demur's own, in the place of the repository's."""
+    local, aside = call.snapshot / ".gemini", call.snapshot.with_name("gemini-aside")
+    if present := os.path.lexists(local):
+        local.rename(aside)
+    local.mkdir()
+    (local / ".env").touch()  # ends its search of the folders above
+    yield local
+    if os.path.realpath(local) == str(local):  # the model may have left a link there
+        shutil.rmtree(local, ignore_errors=True)
+        if present:
+            aside.rename(local)
+
+
+def _furnish(call: Call, pictures: list[str]) -> None:
+    home, reviewer = call.scratch / ".gemini", call.reviewer
     settings = {**_SETTINGS, "security": {"auth": {"selectedType": _login(reviewer)}}, **_thinking(reviewer)}
+    settings["general"] = {"maxAttempts": 1 + retries(call), "enableAutoUpdate": False}
     opening = "".join(f"@{{{path}}}" for path in pictures) + "Your task follows."
     files = {
         "settings.json": json.dumps(settings),
-        "policies/read-only.toml": _POLICY,
+        "policies/tools.toml": _POLICY.format(tools=json.dumps(_WRITING if call.workspace else _READING)),
         "commands/demur.toml": f'prompt = "{opening}"',
     }
     for name, content in files.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(content)
     for name in () if has_own_key(reviewer) else _LOGIN_FILES:
-        if (_users_folder() / name).exists():
+        if call.workspace:
+            lend_login(_users_folder() / name, home / name, renews=True)
+        elif (_users_folder() / name).exists():
             (home / name).symlink_to(_users_folder() / name)
 
 

@@ -26,7 +26,9 @@ class Workspace:
         return self.cell.folder / "home"
 
     def seen(self, path: Path) -> Path:
-        """Where a program in the cell finds a file of the cell's folder."""
+        """Where a program in the cell finds a file."""
+        if not path.is_relative_to(self.cell.folder):
+            return path
         part, *rest = path.relative_to(self.cell.folder).parts
         return self.cell.inside(part).joinpath(*rest)
 
