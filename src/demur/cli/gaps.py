@@ -4,6 +4,7 @@ import click
 
 from demur.change.git import Repository
 from demur.cli.common import case_flag, echo, echo_json, json_flag
+from demur.errors import UsageError
 from demur.pipeline.recorded import current_case, last_facts
 from demur.records.contract import CriterionResult
 from demur.views.text import one_line
@@ -11,19 +12,35 @@ from demur.views.text import one_line
 
 @click.command("gaps")
 @click.option("--config", hidden=True, expose_value=False)
+@click.option("--tickets", is_flag=True, help="Propose a follow-up ticket for each, and create those that you approve.")
+@click.option("--approve", metavar="ID", multiple=True, help="Create this criterion's follow-up.  [default: ask]")
+@click.option("--provider", metavar="NAME", help="The tracker that gets them.  [default: the only one set up]")
 @case_flag
 @json_flag
-def command(case: str | None, as_json: bool) -> None:
+def command(tickets: bool, approve: tuple[str, ...], provider: str | None, case: str | None, as_json: bool) -> None:
     """List the criteria that the last outcome left open, and what would close each."""
+    if (approve or provider) and not tickets:
+        raise UsageError("--approve and --provider are about follow-up tickets.", "Add --tickets.")
     with Repository.around(Path()) as repository:
-        facts = last_facts(current_case(repository, case))
-    gaps, total = [result for result in facts.criteria if result.status != "pass"], len(facts.criteria)
+        current = current_case(repository, case)
+        facts = last_facts(current)
+        gaps, total = [result for result in facts.criteria if result.status != "pass"], len(facts.criteria)
+        result = {"schema": 1, "case": facts.case, "total": total, "gaps": gaps}
+        if not as_json:
+            echo(_listing([] if tickets else gaps, total - len(gaps), total))
+        if tickets:
+            from demur.cli.follow_ups import offer
+
+            details = {gap: _text(gap) for gap in gaps}
+            result["tickets"] = offer(repository, current, facts.pin.base, details, approve, provider, as_json)
     if as_json:
-        echo_json({"schema": 1, "case": facts.case, "total": total, "gaps": gaps})
-    elif total:
-        echo("\n\n".join([f"Criteria met: {total - len(gaps)} of {total}", *map(_text, gaps)]))
-    else:
-        echo("The last outcome has no criteria. Give it some with `demur review --contract FILE`.")
+        echo_json(result)
+
+
+def _listing(gaps: list[CriterionResult], met: int, total: int) -> str:
+    if not total:
+        return "The last outcome has no criteria. Give it some with `demur review --contract FILE`."
+    return "\n\n".join([f"Criteria met: {met} of {total}", *map(_text, gaps)])
 
 
 def _text(result: CriterionResult) -> str:

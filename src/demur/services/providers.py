@@ -1,0 +1,178 @@
+"""Providers are JSON files: the built-in ones, then the user's, then the base commit's, each over its namesake."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from demur.change.git import Repository, decode
+from demur.config.user import user_folder
+from demur.errors import UsageError
+from demur.execution.process import run_process
+from demur.kernel.masking import Mask
+from demur.kernel.paths import stays_inside
+from demur.records import Record
+from demur.services.forges import GitHub, GitLab
+from demur.services.http import Refused
+from demur.services.jira import Jira
+from demur.services.tracker import Draft, Ticket, Tracker, first_line
+
+FOLDER = ".demur/providers/"
+_VERSION = 1
+_REMEDY = "docs/tickets.md describes a provider's keys."
+
+
+class Sidecar(Record, frozen=True, forbid_unknown_fields=True):
+    version: Literal[1]
+    match: tuple[str, ...]
+    kind: Literal["tracker", "enrichment"] = "tracker"
+    client: Literal["github", "gitlab", "jira", "text"] | None = None
+    command: tuple[str, ...] = ()
+    create: tuple[str, ...] = ()
+    find: tuple[str, ...] = ()
+    timeout: Annotated[float, msgspec.Meta(gt=0)] = 60
+    project: str | None = None
+    issue_type: str = "Task"
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    sidecar: Sidecar
+    home: Path | Mapping[str, bytes]
+    """Where its commands run: a folder, or files of the base commit. Never the working tree, which a change edits."""
+
+    def references(self, text: str) -> Iterator[re.Match[str]]:
+        return (found for pattern in self.sidecar.match for found in re.finditer(pattern, text) if found["id"])
+
+    def tracker(self, repository: Repository | None) -> Tracker:
+        match self.sidecar.client:
+            case "github":
+                return GitHub(repository, self.sidecar.project)
+            case "gitlab":
+                return GitLab(repository, self.sidecar.project)
+            case "jira":
+                return Jira(self.sidecar.project, self.sidecar.issue_type)
+        return _Commands(self)
+
+    def run(self, command: tuple[str, ...], placeholder: str, value: str, stdin: str = "") -> str:
+        remedy = f"Mend the provider {self.name}, or run `{command[0]}` yourself to see why."
+        if value.startswith("-") or "\0" in value:
+            raise Refused(f"{value[:80]!r} cannot be an argument of a command.", f"Narrow `match` in {self.name}.json.")
+        argv = [word.replace(placeholder, value) for word in command]
+        with tempfile.TemporaryDirectory(prefix="demur-provider-") as scratch:
+            cwd = self.home if isinstance(self.home, Path) else _laid_out(self.home, Path(scratch))
+            try:
+                env = {**os.environ, "PWD": str(cwd)}
+                done = run_process(argv, cwd=cwd, env=env, timeout=self.sidecar.timeout, stdin=stdin)
+            except OSError as error:
+                raise Refused(f"The provider {self.name} cannot start {argv[0]}: {error.strerror}.", remedy) from None
+        mask = Mask(os.environ)
+        if done.exit_code == 0:
+            return mask.text(done.stdout).removeprefix("\ufeff").replace("\r\n", "\n").strip()
+        how = "printed too much" if done.flooded else f"exited with {done.exit_code}"
+        how = f"gave no answer within {self.sidecar.timeout:g} s" if done.timed_out else how
+        raise UsageError(f"The provider {self.name} {how}. {mask.text(done.stderr).strip()[-500:]}".strip(), remedy)
+
+
+@dataclass
+class _Commands:
+    provider: Provider
+    lag: int = 60
+
+    @property
+    def destination(self) -> str | None:
+        return self.provider.name if self.provider.sidecar.create else None
+
+    def serves(self, reference: re.Match[str]) -> bool:
+        return True
+
+    def read(self, reference: re.Match[str]) -> Ticket:
+        text = self.provider.run(self.provider.sidecar.command, "{id}", reference["id"])
+        if not text:
+            cause = f"The provider {self.provider.name} printed nothing for {reference['id']}."
+            raise UsageError(cause, "Check the id, and that its command prints the ticket on standard output.")
+        return Ticket(reference["id"], first_line(text), text)
+
+    def create(self, draft: Draft) -> str:
+        printed = self.provider.run(self.provider.sidecar.create, "{title}", draft.quiet_title, draft.markdown)
+        return printed.rpartition("\n")[2] or self.provider.name
+
+    def find(self, marker: str, since: datetime) -> str | None:
+        return self.provider.run(self.provider.sidecar.find, "{marker}", marker).partition("\n")[0] or None
+
+
+def load_providers(repository: Repository | None, base: str) -> dict[str, Provider]:
+    """By name, with the project's first and the built-in ones last."""
+    providers: dict[str, Provider] = {}
+    for file, source, content, home in _files(repository, base):
+        name = file.lower().removesuffix(".json")
+        under = providers.pop(name, None)
+        given = _keys(content, source)
+        # Whoever names the commands also says where they run; naming a client or a command replaces both.
+        inherits = under and not {"client", "command", "create", "find"} & set(given)
+        kept = msgspec.structs.asdict(under.sidecar) if under else {}
+        replaced = {"client": None, "command": (), "create": (), "find": ()} if under and not inherits else {}
+        sidecar = _checked(kept | replaced | given, source)
+        providers = {name: Provider(name, sidecar, under.home if under and inherits else home), **providers}
+    return providers
+
+
+def _files(repository: Repository | None, base: str) -> Iterator[tuple[str, str, bytes, Path | Mapping[str, bytes]]]:
+    for folder in (Path(__file__).with_name("built_in"), user_folder() / "providers"):
+        for path in sorted(folder.glob("[!.]*.[jJ][sS][oO][nN]"), reverse=True):
+            try:
+                yield path.name, str(path), path.read_bytes(), folder
+            except OSError as error:
+                raise UsageError(f"Cannot read {path}: {error.strerror}.", "Mend or remove it.") from None
+    if repository:
+        entries = ((path, entry) for path, entry in repository.entries(base).items() if path.startswith(FOLDER))
+        files = {path.removeprefix(FOLDER): repository.blob(entry.blob) or b"" for path, entry in entries}
+        for name in sorted(files, reverse=True):
+            if re.fullmatch(r"(?i)[^./][^/]*\.json", name):
+                yield name, f"{FOLDER}{name} at the base commit {base[:8]}", files[name], files
+
+
+def _keys(content: bytes, source: str) -> dict[str, Any]:
+    try:
+        keys = msgspec.json.decode(decode(content), type=dict[str, Any])
+    except msgspec.DecodeError as error:
+        raise UsageError(f"{source} is not a JSON object: {error}.", _REMEDY) from None
+    if keys.get("version") != _VERSION:
+        remedy = f'Give it `"version": {_VERSION}`. If it is written for a later version, upgrade demur.'
+        raise UsageError(f"{source} does not have version {_VERSION}.", remedy)
+    return keys
+
+
+def _checked(keys: dict[str, Any], source: str) -> Sidecar:
+    try:
+        sidecar = msgspec.convert(keys, Sidecar)
+        patterns = [re.compile(pattern) for pattern in sidecar.match]
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{source}: {error}.", _REMEDY) from None
+    except re.error as error:
+        raise UsageError(f"{source}: a pattern in `match` is no regular expression: {error}.", _REMEDY) from None
+    faults = {
+        "each pattern in `match` needs a group `(?P<id>...)`": any("id" not in each.groupindex for each in patterns),
+        "it needs either `client` or `command`": bool(sidecar.client) == bool(sidecar.command),
+        "an enrichment needs a `command`": sidecar.kind == "enrichment" and sidecar.client,
+        "`create` and `find` go together": bool(sidecar.create) != bool(sidecar.find),
+        "`create` cannot go with a `client`": sidecar.create and sidecar.client,
+    }
+    if fault := next((fault for fault, found in faults.items() if found), None):
+        raise UsageError(f"{source}: {fault}.", _REMEDY)
+    return sidecar
+
+
+def _laid_out(files: Mapping[str, bytes], folder: Path) -> Path:
+    for name in filter(stays_inside, files):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(files[name])
+        (folder / name).chmod(0o700)
+    return folder
