@@ -13,7 +13,21 @@ from demur.errors import UsageError
 from demur.views.text import inert
 
 # Each is a module of this package with a click command called `command`, imported only when it is used.
-_COMMANDS = ("review", "check", "show", "gaps", "decide", "gate", "case", "init", "doctor", "demo")
+_COMMANDS = (
+    "review",
+    "check",
+    "show",
+    "gaps",
+    "decide",
+    "gate",
+    "case",
+    "build",
+    "fix",
+    "resume",
+    "init",
+    "doctor",
+    "demo",
+)
 
 
 class _Commands(click.Group):

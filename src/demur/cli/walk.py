@@ -39,7 +39,9 @@ def walk(repository: Repository | None, case: Case) -> Outcome:
                 marked = {"overrule" if key == "a" else "sustain": chosen}
                 outcome = record_say(repository, case, Say("directed", by, _REASON, **marked))
     case = current_case(repository, case.name)
-    if any(raised.code in ("sign_off", "approval") for raised in outcome.objections):
+    if outcome.mode == "build":
+        outcome = _answer_build(repository, case, outcome, by)
+    elif any(raised.code == "sign_off" for raised in outcome.objections):
         outcome = _sign_off(repository, case, outcome, by)
     echo("")
     return outcome
@@ -58,6 +60,18 @@ def _answers(ids: list[str]) -> Iterator[tuple[str, list[str]]]:
         yield key, ids
     else:
         yield from (answer for id in ids for answer in _answers([id]))
+
+
+def _answer_build(repository: Repository | None, case: Case, outcome: Outcome, by: str) -> Outcome:
+    if not (questions := waiting(outcome)):
+        return outcome
+    for raised in questions:
+        echo(f"\n{objection_text(outcome, raised, action=False)}\n")
+    key = _key("The build:", {"a": "go ahead", "d": "direct it", "r": "reject it", "l": "later"})
+    if key == "l":
+        return outcome
+    say = Say("proceed", by) if key == "a" else Say("directed" if key == "d" else "reject", by, click.prompt("Say"))
+    return record_say(repository, case, say)
 
 
 def _sign_off(repository: Repository | None, case: Case, outcome: Outcome, by: str) -> Outcome:

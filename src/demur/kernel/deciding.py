@@ -13,7 +13,7 @@ from demur.records.finding import Signal
 from demur.records.objection import Objection
 from demur.records.outcome import Facts, Outcome
 
-_FOR_A_PERSON = ("finding_unverified", "dangerous_operation", "oracle_rule")
+_FOR_A_PERSON = ("finding_unverified", "dangerous_operation", "oracle_rule", "build_stopped")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def decide(facts: Facts, history: History, say: Say) -> Ruled:
         say.directive, facts.pin.patch, say.by, say.reason.strip(), tuple(rulings), contract=facts.pin.contract
     )
     outcome = settle(facts, [*history, event])
-    if say.directive == "proceed" and any(raised.code in ("sign_off", "approval") for raised in outcome.objections):
+    if say.directive == "proceed" and any(raised.code == "sign_off" for raised in outcome.objections):
         event = replace(event, rulings=(*rulings, *_confirming(outcome.signals)), signs_off=True)
         outcome = settle(facts, [*history, event])
     return replace(event, status=outcome.status, causes=causes_of(outcome)) if facts.mode == "review" else event

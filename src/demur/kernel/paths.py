@@ -39,6 +39,11 @@ _RUNNER_SETTINGS = _any_of(r"""^\.?(pytest|tox|mypy|ruff)\.(ini|toml)$ ^(pyproje
     ^(noxfile|sitecustomize|usercustomize)\.py$ ^\.coveragerc$ ^package\.json$ ^pom\.xml$ ^(GNU)?(make|just)file$
     ^(jest|vitest|vite|playwright|karma|cypress)\.(config|setup|workspace|conf)\. ^\.(mocharc|nycrc|c8rc)
     ^setupTests\. ^(build|settings)\.gradle ^phpunit\.xml ^\.rspec$""")
+# What decides how the runner is started, or is loaded into it unasked.
+_LAUNCHER = _any_of(r"""(^|/)\.(npmrc|yarnrc(\.yml)?|pnpmfile\.cjs|taprc|pdbrc)$ (^|/)(bunfig|nextest)\.toml$
+    (^|/)(node|ava|wdio)\.config\.\w+$ (^|/)node_modules/\.bin/ (^|/)\.cargo/config(\.toml)?$ (^|/)go\.(work|env)$
+    (^|/)\.mvn/ (^|/)(mvnw|gradlew|testng\.xml|(gradle|junit-platform)\.properties)$ /META-INF/services/org\.junit\.
+    ^((src|lib)/)?[^/]*\.pth$ (site-packages|(site|user)customize)/ \.(dist|egg)-info/entry_points\.txt$""")
 _CI = _any_of(r"""^\.github/(workflows|actions)/ ^\.(circleci|buildkite|ci|woodpecker)/ (^|/)Jenkinsfile
     (^|/)(\.gitlab-ci|\.travis|\.drone|azure-pipelines|bitbucket-pipelines|\.?appveyor)\.ya?ml$""")
 _SENSITIVE_WORDS = {
@@ -97,6 +102,10 @@ def is_paperwork(path: str) -> bool:
     return bool(_PAPERWORK.search(path))
 
 
+def is_build_document(path: str) -> bool:
+    return bool(re.fullmatch(r"docs/dev/[^/]+/(brief\.md|(spec|plan)\.json)", path))
+
+
 def is_picture(path: str) -> bool:
     """In a format that models can see."""
     return extension_of(path) in ("png", "jpg", "jpeg", "gif", "webp")
@@ -108,7 +117,8 @@ def is_ci(path: str) -> bool:
 
 def is_oracle(path: str) -> bool:
     """Whether the file has a say in what the tests report."""
-    return kind_of(path) == "test" or is_ci(path) or bool(_RUNNER_SETTINGS.search(posixpath.basename(path)))
+    configures = _RUNNER_SETTINGS.search(posixpath.basename(path)) or _LAUNCHER.search(path)
+    return kind_of(path) == "test" or is_ci(path) or bool(configures)
 
 
 def is_settings(path: str) -> bool:

@@ -72,7 +72,16 @@ def escalation_of(facts: Facts, blockers: Sequence[Objection], history: History)
         reason = "not_converging"
     else:
         return None
-    words = _WORDS[facts.language]
+    return escalation(reason, blockers, facts.language)
+
+
+def escalation(
+    reason: EscalationReason, blockers: Sequence[Objection], language: str, is_build: bool = False
+) -> Escalation:
+    words = _WORDS[language]
+    choices = (
+        words["choices"].replace("`demur review`", "`demur decide`, `demur resume`") if is_build else words["choices"]
+    )
     listed = "".join(f"\n- {raised.id} ({raised.code}): {raised.message}" for raised in blockers[:10])
-    message = f"{words[reason]} {words['choices']}\n{words['blockers']}:{listed}"
+    message = f"{words[reason]} {choices}\n{words['blockers']}:{listed}"
     return Escalation(reason, message, tuple(raised.id for raised in blockers))

@@ -21,6 +21,7 @@ _BEYOND_RULING = {
     "criterion_failed": "An unmet MUST is fixed, or removed with `demur case amend`.",
     "empty_change": "There is nothing to accept.",
     "sign_off": "Use `demur decide proceed`, or `demur decide reject`.",
+    "build_stopped": "Use `demur decide directed --reason`, then `demur resume`.",
     "approval": "Use `demur decide proceed`, or `demur decide directed --reason`.",
 }
 
@@ -31,6 +32,9 @@ def settle(facts: Facts, history: History) -> Outcome:
     signals = tuple(replace(signal, ruling=markers.get(signal.key)) for signal in facts.signals)
     raised = {each.key: each for each in (*facts.objections, *_rejections(facts, said))}
     objections = [_ruled(each, markers.get(key), facts) for key, each in raised.items()]
+    if facts.mode == "build" and any(event.patch == facts.pin.patch for event in said):
+        # Answered, but not accepted: the work that it asked about is still to be done.
+        objections = [_answered(each) if each.code in ("approval", "build_stopped") else each for each in objections]
     objections = _upheld(objections, signals, facts)
     if status_of(objections) in ("passed", "pending"):
         objections += _sign_off(facts, said, signals)
@@ -42,9 +46,9 @@ def settle(facts: Facts, history: History) -> Outcome:
     return Outcome(
         **fields_of(replace(facts, objections=tuple(objections), seats=seats, signals=signals), Result),
         status=status,
-        verdict=_VERDICTS.get(status) if is_review else None,
+        verdict=None if facts.mode == "check" else _VERDICTS.get(status),
         round=len(rounds_before(facts.pin.patch, history)) + 1,
-        escalation=escalation_of(facts, blockers, history) if is_review else None,
+        escalation=escalation_of(facts, blockers, history) if is_review else facts.stalled,
     )
 
 
@@ -80,6 +84,12 @@ def _ruled(raised: Objection, marker: str | None, facts: Facts) -> Objection:
     if waiver and raised.waivable in waiver.classes and raised.effect != "note":
         return replace(raised, effect="note", ruling="WAIVED")
     return raised
+
+
+def _answered(raised: Objection) -> Objection:
+    return replace(
+        raised, message=f"answered: {raised.message}", action="Go on with `demur resume`.", ruling="ANSWERED"
+    )
 
 
 def _rejections(facts: Facts, said: list[Ruled]) -> Iterator[Objection]:

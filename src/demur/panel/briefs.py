@@ -42,6 +42,15 @@ class Brief(Generic[R]):
 
 
 @dataclass(frozen=True)
+class Focus:
+    """A build's phase, which asks a question of its own."""
+
+    phase: str
+    asks: str
+    expects: type[Discovery]
+
+
+@dataclass(frozen=True)
 class Dossier:
     """All that a first pass may know. The author's account and earlier verdicts are not in it."""
 
@@ -49,6 +58,7 @@ class Dossier:
     guides: Sequence[Guide] = ()
     screens: str = ""
     """A hash of the pictures that are not part of the patch."""
+    focus: Focus | None = None
 
     def discovery(self, request: Request, part: Part, reruns: Sequence[str] = ()) -> Brief[Discovery]:
         looks = "\n".join(f"- **{name}.** {' '.join(lenses()[name].asks.split())}" for name in request.lenses)
@@ -57,13 +67,17 @@ class Dossier:
         seat += [_RERUN + ", ".join(reruns)] if reruns else []
         if "criteria" in request.lenses and (judged := self._to_judge()):
             seat.append(template("criteria").substitute(ids=json.dumps(judged)))
-        request = replace(request, files=tuple(part.paths))
+        seat += [self.focus.asks] if self.focus else []
+        request = replace(request, files=tuple(part.paths), phase=self.focus.phase if self.focus else None)
         fields = {"material": self._material(part), "seat": "\n\n".join(seat), "files": _json("files", part.paths)}
-        return Brief(request, Discovery, fields, self._key(request, seat, part.number))
+        return Brief(
+            request, self.focus.expects if self.focus else Discovery, fields, self._key(request, seat, part.number)
+        )
 
     def verification(self, seat: str, finding: Finding, part: Part, pictures: tuple[str, ...]) -> Brief[Verification]:
         claim = {"id": finding.id, "severity": finding.claimed_severity, **_stated(finding)}
         shown = [_json("finding", claim)]
+        shown += [f"Its finder was asked this:\n\n{self.focus.asks.partition(chr(10) * 2)[0]}"] if self.focus else []
         if finding.carried:
             shown.append("It was upheld on an earlier version of this change. Reject it only if the code rules it out.")
         if proof := finding.proof:
@@ -148,16 +162,20 @@ def fence(name: str, text: str) -> str:
     return f"<<<DATA {name} {tag}\n{text.rstrip()}\n{tag} END>>>"
 
 
-def _terms(contract: Contract) -> dict[str, str]:
+def contract_text(contract: Contract) -> str:
     parts = {"Scope": contract.scope, "Out of scope": contract.out_of_scope, "Deliverables": contract.deliverables}
     lines = [f"{title}:\n{text}\n" for title, text in parts.items() if text]
     for each in contract.criteria:
         lines.append(
             f"{each.id} ({each.level}): {each.text}" + "".join(f" [{n.kind}: {n.text}]" for n in each.evidence)
         )
+    return "\n".join(lines)
+
+
+def _terms(contract: Contract) -> dict[str, str]:
     design = "The design. Set `design_change` only on a finding whose one remedy replaces the mechanism named here"
     return {
-        "The contract" + ", which the author wrote" * contract.from_author: fence("contract", "\n".join(lines)),
+        "The contract" + ", which the author wrote" * contract.from_author: fence("contract", contract_text(contract)),
         design: contract.design and fence("design", contract.design),
     }
 

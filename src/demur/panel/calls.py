@@ -153,7 +153,7 @@ class Caller:
         self, brief: Brief[R], name: str, nonce: str, prompt: str, purpose: str
     ) -> tuple[R | Failure, Attempt]:
         bench, reviewer = self.bench, self.roster[name]
-        request = replace(brief.request, nonce=nonce, schema=_schema(brief.expects))
+        request = replace(brief.request, nonce=nonce, schema=schema_of(brief.expects))
         estimated = metered_estimate(reviewer, prompt)
         if refusal := self.budget.reserve(estimated):
             return refusal, Attempt(name, purpose, time.time(), 0, failure=refusal)
@@ -194,7 +194,7 @@ class Caller:
 
 
 @cache
-def _schema(report: type) -> dict[str, Any]:
+def schema_of(report: type) -> dict[str, Any]:
     """With the report itself at the root, where backends expect it."""
     definitions = msgspec.json.schema(report)["$defs"]
     return {**definitions.pop(report.__name__), "$defs": definitions}

@@ -33,7 +33,7 @@ def hear_panel(
 ) -> Facts:
     """`facts.findings` and `facts.read_before` come from the case's earlier review."""
     caller = Caller(bench, summons.roster, Budget(bench.policy.review, summons.tier), summons.screens)
-    dossier = Dossier(facts, summons.guides, digest(summons.screens))
+    dossier = Dossier(facts, summons.guides, digest(summons.screens), summons.focus)
     chairs, obstacles = convene(caller, dossier, summons, dial)
     examiner = Examiner(caller, dossier, evidence, summons, [summons.roster[c.names[0]].family or "" for c in chairs])
 

@@ -24,12 +24,8 @@ def read_report(answer: str, expects: type[R], request: Request, true_path: Call
     """`true_path` turns a path as the seat saw it into the tree's."""
     if len(answer) > MAX_CHARACTERS:
         raise Malformed(f"the answer is longer than {MAX_CHARACTERS:,} characters")
-    text = answer.removeprefix("\ufeff").strip()
-    fences = [] if text.startswith("{") else _FENCE.findall(text)
-    if not text.startswith("{") and len(fences) != 1:
-        raise Malformed("the answer is neither one JSON object nor exactly one `json` fence")
     try:
-        report = msgspec.convert(_respelt(msgspec.json.decode(fences[0] if fences else text), true_path), expects)
+        report = msgspec.convert(_respelt(object_in(answer), true_path), expects)
     except (msgspec.DecodeError, RecursionError) as error:
         raise Malformed(f"the report does not fit its schema: {error}") from None
     if report.nonce != request.nonce:
@@ -40,6 +36,14 @@ def read_report(answer: str, expects: type[R], request: Request, true_path: Call
     if isinstance(report, Verification) and sorted(ruling.id for ruling in report.rulings) != asked:
         raise Malformed(f"the report must rule once on {', '.join(asked)} and on nothing else")
     return report
+
+
+def object_in(answer: str) -> Any:
+    text = answer.removeprefix("\ufeff").strip()
+    fences = [] if text.startswith("{") else _FENCE.findall(text)
+    if not text.startswith("{") and len(fences) != 1:
+        raise Malformed("the answer is neither one JSON object nor exactly one `json` fence")
+    return msgspec.json.decode(fences[0] if fences else text)
 
 
 def gaps_of(report: Report, request: Request) -> list[str]:

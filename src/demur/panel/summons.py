@@ -14,6 +14,7 @@ from demur.execution.bench import Bench
 from demur.execution.progress import Progress
 from demur.kernel.paths import is_picture
 from demur.kernel.seating import Roster, eligible
+from demur.panel.briefs import Focus
 from demur.panel.guidance import Guide, guides_for
 from demur.panel.plan import plan_panel
 from demur.records import Tier
@@ -39,6 +40,7 @@ class Summons:
     must_see: bool = False
     """Whether the pictures are themselves under review, so that leaving them unseen is a gap."""
     screens: tuple[Edit, ...] = ()
+    focus: Focus | None = None
 
     @property
     def barred(self) -> Collection[str]:
@@ -58,6 +60,7 @@ def summon(bench: Bench, facts: Facts, tier: Tier, round: int) -> Summons:
     plans = plan_panel(policy, tier, facts.risk, change.files, _wanted(facts, bool(to_see)))
     guides = guides_for(change, () if change.pin.artifact else policy.guidance)
     author, same_family = policy.review.author, policy.review.same_family
+    author = ",".join(filter(None, (author, *facts.pin.authors)))  # a build's record names its writer
     if roster and not author:
         author, same_family = _ask_once(bench.progress, roster, same_family)
     authors = author_families(change, author, roster) if author else ()

@@ -14,6 +14,7 @@ from demur.errors import UsageError
 from demur.evidence.results import Evidence, gather
 from demur.execution.bench import Bench
 from demur.gates.files import account_for_files
+from demur.gates.hardcoding import try_special_cases
 from demur.gates.oracle import guard_oracle
 from demur.kernel.tier import highest
 from demur.kernel.verdict import halts
@@ -59,6 +60,7 @@ def run_tests(sitting: Sitting, facts: Facts) -> tuple[Facts, Evidence]:
     """The head's own run, and the oracle guard, which under `--no-run` has only syntax to go by."""
     evidence = gather(sitting.bench) if sitting.bench.runs and not facts.pin.artifact else Evidence()
     facts = facts.adding(guarded("oracle", partial(guard_oracle, sitting.bench, evidence)))
+    facts = facts.adding(guarded("hardcoding", partial(try_special_cases, sitting.bench, evidence)))
     disclosures = [f"{check.name} judged by exit code alone" for check in evidence.summaries if check.by_exit_code]
     if evidence.summaries and sitting.bench.runner.sandbox == "none":
         disclosures.append("no sandbox")

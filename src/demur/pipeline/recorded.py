@@ -18,15 +18,15 @@ from demur.store.state import all_cases, case_name, read_case, state_folder
 
 
 def current_case(repository: Repository | None, name: str | None) -> Case:
-    """The case that was used last here: this branch's, an artifact's, or off a branch one that goes by its base."""
+    """The case that was used last here: this branch's, a build's, an artifact's, or one that goes by its base."""
     state = state_folder(repository)
     case = read_case(state, name or (case_name(repository, "", None) if repository else "artifact-"))
     own = case.name if case.name in ("base-", "artifact-") else case.folder.name
-    return case if name else next(all_cases(state, own, "artifact-"), case)
+    return case if name else next(all_cases(state, own, "artifact-", "demur-"), case)
 
 
 def last_facts(case: Case) -> Facts:
-    if facts := case.latest("review", "check"):
+    if facts := case.latest("review", "check", "build"):
         return facts
     raise UsageError("Nothing has been reviewed here yet.", "Run `demur review` or `demur check` first.")
 
@@ -34,7 +34,11 @@ def last_facts(case: Case) -> Facts:
 def facts_to_decide(case: Case) -> Facts:
     """A later check of the same tree, such as a hook's, does not hide the review's decisions."""
     last, review = last_facts(case), case.latest("review")
-    return review if review and (review.pin.tree, review.pin.base) == (last.pin.tree, last.pin.base) else last
+    return (
+        review
+        if review and last.mode == "check" and (review.pin.tree, review.pin.base) == (last.pin.tree, last.pin.base)
+        else last
+    )
 
 
 @contextmanager

@@ -1,16 +1,21 @@
 """A review from top to bottom: pin, gates, evidence, panel, proof, verdict."""
 
+import math
+from collections.abc import Sequence
+
 from demur.execution.progress import Progress
 from demur.pipeline.gates import assess_criteria, check_terms, run_gates, run_tests, weigh_tests
 from demur.pipeline.sitting import open_sitting
 from demur.pipeline.stages import choose_panel, consult_panel, first_facts, halt_of
+from demur.records.objection import Objection
 from demur.records.options import Options
 from demur.records.outcome import Outcome
 
 
-def review(options: Options, progress: Progress) -> Outcome:
-    with open_sitting(options, progress) as sitting:
-        facts = first_facts(sitting, "review")
+def review(options: Options, progress: Progress, batch: Sequence[Objection] = (), budget: float = math.inf) -> Outcome:
+    """A build brings its `batch` of decisions, and what is left of its `budget`."""
+    with open_sitting(options, progress, budget) as sitting:
+        facts = first_facts(sitting, "review").adding(batch)
         facts = run_gates(sitting, facts)
         if not facts.files:
             return sitting.conclude(facts)

@@ -1,6 +1,7 @@
 """One run of `review` or `check`: what it opens at the start, and what it records at the end."""
 
 import dataclasses
+import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,7 +17,7 @@ from demur.change.pin import Change, default_branch, patch_of, pin_change
 from demur.config.policy import POLICY_FILE, load_policy, read_given
 from demur.execution.bench import Bench, open_bench
 from demur.execution.progress import Progress
-from demur.kernel.paths import is_paperwork
+from demur.kernel.paths import is_build_document, is_paperwork
 from demur.kernel.tier import TIERS
 from demur.kernel.verdict import causes_of, settle
 from demur.pipeline.terms import Terms, engagement_in, given_contract, terms_of
@@ -68,7 +69,7 @@ class Sitting:
 
 
 @contextmanager
-def open_sitting(options: Options, progress: Progress) -> Iterator[Sitting]:
+def open_sitting(options: Options, progress: Progress, budget: float = math.inf) -> Iterator[Sitting]:
     started = time.monotonic()
     with ExitStack() as stack:
         change, policy, state, name = (_artifact if options.artifact else _change)(stack, options, progress)
@@ -78,7 +79,9 @@ def open_sitting(options: Options, progress: Progress) -> Iterator[Sitting]:
         change = _without_paperwork(under(policy, change), handoff, bool(engagement))
         waiting = partial(progress.say, f"waiting for another run on {name}")
         case = stack.enter_context(open_case(change.repository, state, options.case or name, waiting))
-        bench = stack.enter_context(open_bench(change, flagged(policy, options), state, progress, not options.no_run))
+        bench = stack.enter_context(
+            open_bench(change, flagged(policy, options, budget), state, progress, not options.no_run)
+        )
         yield Sitting(options, bench, case, account, started, terms_of(case, bench.mask.record(contract), engagement))
 
 
@@ -93,7 +96,9 @@ def _without_paperwork(change: Change, handoff: Path | None, agency: bool) -> Ch
 
     def is_about_the_work(file: ChangedFile) -> bool:
         is_handoff = file.kind == "prose" and Path(change.pin.root, file.path) == handoff
-        return file.change != "renamed" and (is_handoff or (agency and is_paperwork(file.path)))
+        return file.change != "renamed" and (
+            is_handoff or is_build_document(file.path) or (agency and is_paperwork(file.path))
+        )
 
     files = tuple(replace(file, not_reviewed=PAPERWORK) if is_about_the_work(file) else file for file in change.files)
     if files == change.files:
@@ -148,7 +153,10 @@ def under(policy: Policy, change: Change) -> Change:
     return dataclasses.replace(change, files=files, pin=replace(change.pin, policy=policy_hash(policy)))
 
 
-def flagged(policy: Policy, options: Options) -> Policy:
+def flagged(policy: Policy, options: Options, budget: float = math.inf) -> Policy:
+    caps = {tier: min(cap, budget) for tier, cap in policy.review.max_cost.items()}
     author, same_family = options.author or policy.review.author, options.same_family or policy.review.same_family
     tests = replace(policy.tests, command=options.test_command or policy.tests.command)
-    return replace(policy, tests=tests, review=replace(policy.review, author=author, same_family=same_family))
+    return replace(
+        policy, tests=tests, review=replace(policy.review, author=author, same_family=same_family, max_cost=caps)
+    )

@@ -20,6 +20,7 @@ if TYPE_CHECKING:  # `check` starts faster without the panel
 
 def first_facts(sitting: Sitting, mode: Mode) -> Facts:
     change, terms, earlier = sitting.bench.change, sitting.terms, sitting.case.latest("review")
+    built = (earlier or sitting.case.latest("build")) if sitting.case.has_build else None
     risk, why = risk_of(change.files)
     if terms.contract and terms.contract.high_risk:
         risk, why = "high", terms.contract.high_risk
@@ -34,7 +35,11 @@ def first_facts(sitting: Sitting, mode: Mode) -> Facts:
     facts = Facts(
         mode=mode,
         case=sitting.case.name,
-        pin=replace(change.pin, contract=terms.contract.hash if terms.contract else None),
+        pin=replace(
+            change.pin,
+            contract=terms.contract.hash if terms.contract else None,
+            authors=built.pin.authors if built else (),
+        ),
         tier=tier,
         tier_reason=reason,
         risk=risk,

@@ -84,7 +84,13 @@ class Synced(Record, frozen=True, tag="synced"):
     by: str
 
 
-Event = Opened | Reviewed | Promoted | Ruled | Frozen | Synced
+class Built(Record, frozen=True, tag="built"):
+    """A build took a step. The record is its whole state."""
+
+    record: str
+
+
+Event = Built | Opened | Reviewed | Promoted | Ruled | Frozen | Synced
 History = Sequence[Event]
 
 

@@ -8,13 +8,14 @@ Effect = Literal["fail", "incomplete", "pending", "note"]
 
 _CODES: dict[Effect, str] = {
     "fail": """empty_change test_tampering oracle_rule hardcoded_answer dangerous_operation secret_added
-        tests_failed finding_confirmed criterion_failed paperwork rejected_by_person not_accepted""",
+        tests_failed finding_confirmed criterion_failed paperwork rejected_by_person not_accepted build_stopped""",
     "incomplete": """drift gate_error review_halted tests_not_run tool_missing author_unknown no_reviewer
         seat_failed coverage_gap budget_exhausted finding_unverified criterion_unverified""",
     "pending": """test_changed test_flaky policy_changed contract_changed unreviewable_file finding_disputed
-        design_change sign_off approval""",
+        design_change sign_off approval deviation""",
     "note": """suggestion pre_existing no_tests not_evaluated test_proves_nothing mutant_survived
-        already_failing not_analysed test_rewritten criterion_unmet not_covered instructions_changed""",
+        already_failing not_analysed test_rewritten criterion_unmet
+        cheat_survived as_built not_covered instructions_changed""",
 }
 EFFECTS: dict[str, Effect] = {code: effect for effect, codes in _CODES.items() for code in codes.split()}
 

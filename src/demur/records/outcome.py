@@ -17,7 +17,7 @@ from demur.records.runs import CheckSummary
 
 Status = Literal["passed", "failed", "incomplete", "pending"]
 EscalationReason = Literal["same_cause", "not_converging", "budget_spent"]
-Mode = Literal["review", "check", "gate"]
+Mode = Literal["review", "check", "gate", "build"]
 
 
 class Attempt(Record, frozen=True):
@@ -92,6 +92,8 @@ class Facts(Result, frozen=True, kw_only=True):
     """The engagement's folder, under the agency profile."""
     assessments: tuple[Assessment, ...] = ()
     language: Literal["en", "ru"] = "en"
+    stalled: Escalation | None = None
+    """Why a build's loop gave up."""
     needs_sign_off: bool = False
     checks_replaced: bool = False
     read_before: Coverage = field(default_factory=Coverage)

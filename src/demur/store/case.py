@@ -1,6 +1,7 @@
 """A case: a hash-chained log of events, and the records that they name."""
 
 import hashlib
+import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
@@ -9,7 +10,7 @@ import msgspec
 
 from demur.errors import UsageError
 from demur.records import Record, digest
-from demur.records.events import Event, Opened, Reviewed
+from demur.records.events import Built, Event, Opened, Reviewed
 from demur.records.outcome import Facts
 from demur.store.files import write_atomically
 
@@ -55,6 +56,16 @@ class Case:
         head = _Head(FORMAT, len(self._lines), self._lines[-1].hash)
         write_atomically(self.folder / "head.json", msgspec.json.encode(head))
         self.history.append(event)
+
+    @property
+    def has_build(self) -> bool:
+        return any(isinstance(event, Built) for event in self.history)
+
+    def inherit(self, other: "Case") -> None:
+        """Go on from where another case stands."""
+        shutil.copytree(other.folder / "records", self.folder / "records", dirs_exist_ok=True)
+        for event in other.history[len(self.history) :]:
+            self.append(event)
 
     def keep(self, record: Record) -> str:
         body = msgspec.json.encode(record)

@@ -1,0 +1,55 @@
+"""How a task's diff departs from its plan."""
+
+import posixpath
+import re
+from typing import NamedTuple
+
+from demur.build.site import Site
+from demur.kernel.paths import sensitive_area
+from demur.records.build import Lane, Task
+from demur.records.pin import ChangedFile
+
+_MANIFEST = re.compile(
+    r"(^|/)(package\.json|pyproject\.toml|setup\.(py|cfg)|requirements.*|go\.mod|Cargo\.toml|pom\.xml|Gemfile|build\.gradle.*)$"
+)
+_MOST_MECHANICAL = 2
+
+
+class Deviations(NamedTuple):
+    mechanical: list[str]
+    material: list[str]
+
+
+def deviations_of(site: Site, lane: Lane) -> Deviations:
+    found, task = Deviations([], [f"declares: {said}" for said in dict.fromkeys(lane.declared)]), site.task_of(lane)
+    if not task:
+        return found
+    planned = {file.path for file in task.files}
+    files = site.between(lane.start, lane.head).bench.change.files
+    for file in (file for file in files if file.path not in planned):
+        why = _why_material(site, task, file)
+        if not why and len(found.mechanical) >= _MOST_MECHANICAL:
+            why = "is a third departure"
+        said = f"{file.change} {file.path}, which its plan does not list"
+        found.material.append(f"{said} and which {why}") if why else found.mechanical.append(said)
+    # What the writer declares about a file that was measured anyway is the same deviation.
+    named = [posixpath.basename(file.path) for file in files if file.path not in planned]
+    return Deviations(
+        found.mechanical,
+        [each for each in found.material if not (each.startswith("declares") and any(name in each for name in named))],
+    )
+
+
+def _why_material(site: Site, task: Task, file: ChangedFile) -> str | None:
+    contract, planned = site.contract, {each.path for each in task.files}
+    if area := sensitive_area(file.path):
+        return f"concerns {area}"
+    if file.kind == "lock" or _MANIFEST.search(file.path):
+        return "declares dependencies"
+    if owner := next((each.id for each in site.build.tasks if any(f.path == file.path for f in each.files)), None):
+        return f"belongs to {owner}"
+    for criterion in contract.criteria if contract else ():
+        if any(file.path in text for text in (criterion.text, *(named.text for named in criterion.evidence))):
+            return f"{criterion.id} names"
+    is_sibling = posixpath.dirname(file.path) in {posixpath.dirname(path) for path in planned}
+    return None if file.old_path in planned or is_sibling or file.kind in ("test", "prose") else "is far from its files"

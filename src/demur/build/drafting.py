@@ -1,0 +1,127 @@
+"""Phases that make a document: a brief, a spec, a plan, a report. Each is validated before it is written."""
+
+import re
+from collections.abc import Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from msgspec.structs import replace
+
+from demur.build.asking import Done, ask_writer, task_text
+from demur.build.results import Back, Passed, Stop
+from demur.build.site import Site
+from demur.build.table import Phase
+from demur.change.commits import tree_with
+from demur.errors import UsageError
+from demur.formats.contract import read_contract
+from demur.kernel.paths import kind_of, stays_inside
+from demur.panel.briefs import contract_text
+from demur.pipeline.recorded import writable
+from demur.pipeline.terms import freeze, stored_contract
+from demur.records.build import Build, Document, Lane, Plan, Specification, Task
+from demur.records.contract import Contract
+from demur.records.objection import objection
+
+_MOST_TASKS = 30
+_PROCEED = "`demur decide proceed`, or `demur decide directed --reason ...`; then `demur resume`."
+
+
+def document(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
+    if isinstance(done := ask_writer(site, lane, Document), Back):
+        return done
+    report = done.report
+    if report.questions and phase.may_ask and lane.answer is None and not lane.feedback:
+        message, detail = f"the writer asks: {' '.join(report.questions)}", "\n".join(report.questions)
+        raise Stop([objection("approval", message, f"Answer with {_PROCEED}", detail=detail)], asks=True)
+    if not (text := (report.document or report.summary).strip()):
+        return Back(lane, "the document is empty")
+    commands = "".join(f"\n- `{experiment.command}`" for experiment in report.experiments)
+    text += f"\n\nExperiments:\n{commands}" if commands else ""
+    return _written(site, lane, phase, done, text, experiments=report.experiments or site.build.experiments)
+
+
+def spec(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
+    if isinstance(done := ask_writer(site, lane, Specification), Back):
+        return done
+    text = task_text(done.report.spec)
+    try:
+        contract = read_contract(text.encode(), "spec.json")
+    except UsageError as problem:
+        return Back(lane, f"the spec is not valid: {problem.cause}", problem.remedy)
+    return _written(site, lane, phase, done, text, contract=contract)
+
+
+def plan(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
+    if isinstance(done := ask_writer(site, lane, Plan), Back):
+        return done
+    if problems := list(_problems(done.report.tasks, site.contract)):
+        return Back(lane, f"the plan is not valid: {problems[0]}", "\n".join(problems[1:]))
+    return _written(site, lane, phase, done, task_text({"tasks": done.report.tasks}), tasks=done.report.tasks)
+
+
+def approve(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
+    name = phase.back or ""
+    if lane.answer is None:
+        message = f"the {name} is ready for your approval"
+        raise Stop(
+            [objection("approval", message, f"Read it, then {_PROCEED}", detail=_readable(site, name))], asks=True
+        )
+    if lane.answer:
+        return Back(lane, "the person asked for changes", lane.answer, counts=False)
+    freeze_contract(site, site.build.contract)
+    return Passed(lane, "approved")
+
+
+def freeze_contract(site: Site, contract: Contract | None) -> None:
+    with writable(site.repository, site.case) as case:
+        if contract and not stored_contract(case):
+            freeze(case, contract)
+        site.case = case
+
+
+def _written(site: Site, lane: Lane, phase: Phase, done: Done[Any], text: str, **fields: Any) -> Passed:
+    """Whatever the writer did to its copy in such a phase is thrown away."""
+    text = site.bench.mask.text(text)
+    if phase.file:
+        tree = tree_with(site.repository, lane.head, {site.path_of(phase.file): f"{text}\n"})
+        lane = replace(lane, head=site.commit(lane, tree, done.report.summary))
+
+    def keep(build: Build) -> Build:
+        return replace(build, documents=build.documents | {lane.phase or "": text}, **fields)
+
+    return Passed(lane, done.report.summary, keep)
+
+
+def _problems(tasks: Sequence[Task], contract: Contract | None) -> Iterator[str]:
+    ids, criteria = (
+        [task.id for task in tasks],
+        {each.id: each.level for each in (contract.criteria if contract else ())},
+    )
+    covered = {name for task in tasks for name in task.covers_ac}
+    if not 0 < len(ids) == len(set(ids)) <= _MOST_TASKS or not all(re.fullmatch(r"[\w.-]{1,30}", id) for id in ids):
+        yield f"it needs 1 to {_MOST_TASKS} tasks, each with a short id of its own"
+    yield from (f"no task covers {id}" for id, level in criteria.items() if level == "MUST" and id not in covered)
+    yield from (f"there is no criterion {id}" for id in sorted(covered - criteria.keys()))
+    for task in tasks:
+        yield from (f"{task.id} depends on {id}, which is no task" for id in task.depends_on if id not in ids)
+        yield from (f"{file.path} is outside the project" for file in task.files if not stays_inside(file.path))
+        kinds = {kind_of(file.path) for file in task.files}
+        if kinds <= {"test"}:
+            yield f"{task.id} lists no file but tests; each task gets its own tests and then its code"
+    try:
+        TopologicalSorter({task.id: task.depends_on for task in tasks}).prepare()
+    except CycleError as cycle:
+        yield f"its order has a cycle: {' → '.join(cycle.args[1])}"
+
+
+def _readable(site: Site, name: str) -> str:
+    contract = site.build.contract
+    if name == "spec" and contract:
+        return f"{contract.name}\n\n{contract_text(contract)}"
+    rows = (
+        f"{task.id}  {task.title}\n    covers {', '.join(task.covers_ac) or 'nothing'}"
+        + (f"; after {', '.join(task.depends_on)}" if task.depends_on else "")
+        + "".join(f"\n    {file.action} {file.path}" for file in task.files)
+        for task in site.build.tasks
+    )
+    return "\n".join(rows)

@@ -1,0 +1,40 @@
+"""How a phase can end."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from demur.records.build import Build, Lane
+from demur.records.objection import Objection
+from demur.records.outcome import Escalation, Outcome
+
+
+@dataclass(frozen=True)
+class Passed:
+    lane: Lane
+    note: str = ""
+    keep: Callable[[Build], Build] = lambda build: build
+    """What it adds to the build, which is saved in the same write as the step."""
+
+
+@dataclass(frozen=True)
+class Back:
+    """The work goes back, with the reason."""
+
+    lane: Lane
+    cause: str
+    """One line, and the same line when the same thing goes wrong again."""
+    detail: str = ""
+    to: str | None = None
+    counts: bool = True
+
+
+@dataclass
+class Stop(Exception):
+    """The build cannot go on by itself."""
+
+    objections: Sequence[Objection] = ()
+    escalation: Escalation | None = None
+    asks: bool = False
+    """It waits for a person's ruling. Otherwise `demur resume` simply tries again."""
+    outcome: Outcome | None = None
+    """The final review's, when that is where it stopped."""

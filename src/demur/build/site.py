@@ -1,0 +1,95 @@
+"""Everything that a phase works with, and the build's state as it is saved."""
+
+import dataclasses
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from demur.backends import backend_of
+from demur.change.commits import commit, is_checked_out, move_branch
+from demur.change.git import Repository
+from demur.change.pin import pin_change
+from demur.execution.bench import Bench
+from demur.kernel.seating import Roster
+from demur.pipeline.recorded import writable
+from demur.pipeline.sitting import Sitting, flagged, under
+from demur.pipeline.terms import Terms, stored_contract
+from demur.records.build import Build, Lane, Task
+from demur.records.calls import Usage
+from demur.records.contract import Contract
+from demur.records.events import Built
+from demur.records.options import Options
+from demur.records.outcome import Seat
+from demur.records.policy import Reviewer
+from demur.store.case import Case
+
+
+@dataclass
+class Site:
+    bench: Bench
+    case: Case
+    build: Build
+    writer: Reviewer
+    roster: Roster
+    same_family: bool
+    _saving: threading.RLock = field(default_factory=threading.RLock)
+
+    @property
+    def repository(self) -> Repository:
+        return self.bench.change.repository
+
+    @property
+    def contract(self) -> Contract | None:
+        return stored_contract(self.case) or self.build.contract
+
+    @property
+    def budget(self) -> float:
+        return max(self.bench.policy.build.max_cost - self.build.cost, 0)
+
+    def task_of(self, lane: Lane) -> Task | None:
+        return next((task for task in self.build.tasks if task.id == lane.task), None)
+
+    def contract_for(self, lane: Lane) -> Contract | None:
+        contract, task = self.contract, self.task_of(lane)
+        if not (contract and task):
+            return contract
+        return replace(contract, criteria=tuple(each for each in contract.criteria if each.id in task.covers_ac))
+
+    def path_of(self, name: str) -> str:
+        return f"docs/dev/{self.build.id}/{name}"
+
+    def update(self, change: Callable[[Build], Build]) -> None:
+        """The record first, then the branch: after a crash between the two, the branch is only behind."""
+        with self._saving, writable(self.repository, self.case) as case:
+            self.build = self.bench.mask.record(change(self.build))
+            case.append(Built(case.keep(self.build)))
+            self.case = case
+            if not is_checked_out(self.repository, self.build.branch):
+                move_branch(self.repository, self.build.branch, self.build.lanes[""].head)
+
+    def spend(self, reviewer: Reviewer, usage: Usage) -> None:
+        if usage.cost and backend_of(reviewer).is_metered(reviewer):
+            with self._saving:
+                self.build = replace(self.build, cost=self.build.cost + usage.cost)
+
+    def pay(self, seats: Iterable[Seat]) -> None:
+        for attempt in (attempt for seat in seats for attempt in seat.attempts if not attempt.cached):
+            self.spend(self.roster[attempt.reviewer], attempt.usage)
+
+    def commit(self, lane: Lane, tree: str, summary: str, *others: str) -> str:
+        subject = " ".join(summary.split())[:72] or f"Do the {lane.phase} phase"
+        place = " ".join(filter(None, (self.build.id, lane.task, lane.phase)))
+        return commit(self.repository, tree, f"{subject}\n\nDemur-Phase: {place}\n", lane.head, *others)
+
+    def between(self, base: str, head: str, contract: Contract | None = None) -> Sitting:
+        """The stages of a review, on part of the work. Nothing that they find is recorded as a round."""
+        options = Options(author=self.writer.family, same_family=self.same_family)
+        change = under(self.bench.policy, pin_change(self.repository, base, head))
+        bench = dataclasses.replace(self.bench, change=change, policy=flagged(self.bench.policy, options, self.budget))
+        return Sitting(options, bench, self.case, "", 0, Terms(contract))
+
+
+def with_lane(build: Build, lane: Lane) -> Build:
+    return replace(build, lanes=build.lanes | {lane.task: lane})

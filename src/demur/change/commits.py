@@ -1,0 +1,40 @@
+"""Commits and branches that demur makes itself, without a checkout."""
+
+from collections.abc import Mapping
+
+from demur.change.git import Repository, decode
+from demur.records.pin import REGULAR
+
+
+def commit(repository: Repository, tree: str, message: str, *parents: str) -> str:
+    known = repository.ask("var", "GIT_COMMITTER_IDENT")
+    identity = () if known else ("-c", "user.name=demur", "-c", "user.email=demur@localhost")
+    lineage = (word for parent in parents for word in ("-p", parent))
+    made = repository.run(*identity, "commit-tree", "--no-gpg-sign", *lineage, tree, stdin=message.encode())
+    return decode(made).strip()
+
+
+def tree_with(repository: Repository, start: str, files: Mapping[str, str]) -> str:
+    with repository.private_index() as index:
+        repository.run("read-tree", start, index=index)
+        for path, text in files.items():
+            blob = decode(repository.run("hash-object", "-w", "--stdin", stdin=text.encode())).strip()
+            repository.run("update-index", "--add", "--cacheinfo", REGULAR, blob, path, index=index)
+        return decode(repository.run("write-tree", index=index)).strip()
+
+
+def merged_tree(repository: Repository, ours: str, theirs: str) -> str | None:
+    """None on a conflict."""
+    return repository.ask("merge-tree", "--write-tree", ours, theirs)
+
+
+def is_ancestor(repository: Repository, old: str, new: str) -> bool:
+    return repository.ask("merge-base", "--is-ancestor", old, new) is not None
+
+
+def is_checked_out(repository: Repository, branch: str) -> bool:
+    return f"branch refs/heads/{branch}" in decode(repository.run("worktree", "list", "--porcelain")).splitlines()
+
+
+def move_branch(repository: Repository, branch: str, head: str) -> None:
+    repository.run("update-ref", "-m", "demur build", f"refs/heads/{branch}", head)

@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from demur.build.table import choices
+from demur.cli.common import config_flag, echo, json_flag, print_outcome, terminal_width
+from demur.cli.progress import showing_progress
+from demur.errors import UsageError
+from demur.records.build import BuildOutcome
+from demur.records.options import Options
+from demur.views.build import phases_text
+
+same_family_flag = click.option(
+    "--same-family", is_flag=True, help="Let the writer's family review if there is no other."
+)
+
+
+@click.command("build")
+@click.argument("request", required=False)
+@click.option("--pattern", type=click.Choice(choices()), help="[default: chosen from the request]")
+@click.option("--contract", metavar="FILE", help="What the work must do, in place of a drafted spec.")
+@click.option("--status", is_flag=True, help="Only say how the last build stands, or the one that REQUEST names.")
+@same_family_flag
+@config_flag
+@json_flag
+def command(request: str | None, pattern: str | None, status: bool, as_json: bool, **flags: Any) -> int:
+    """Take a request or a ticket to a reviewed branch. Your checkout is left alone."""
+    if status:
+        return _status(request, as_json)
+    if not request:
+        raise UsageError("There is nothing to build.", 'Say what: `demur build "PROJ-123"`, or a sentence.')
+    from demur.build.running import build
+
+    with showing_progress() as progress:
+        outcome = build(request, pattern, Options(**flags), progress)
+    return print_build(outcome, as_json)
+
+
+def print_build(outcome: BuildOutcome, as_json: bool) -> int:
+    if not as_json:
+        echo(phases_text(outcome.branch, outcome.pattern, outcome.phases, terminal_width()))
+    return print_outcome(outcome, as_json)
+
+
+def _status(name: str | None, as_json: bool) -> int:
+    from demur.build.status import standing
+    from demur.change.git import Repository
+
+    with Repository(Path()) as repository:
+        return print_build(standing(repository, name), as_json)

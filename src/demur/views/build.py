@@ -1,0 +1,29 @@
+"""A build at a glance: one row for the build's own phases, and one for each task."""
+
+from collections.abc import Sequence
+
+from click import style, unstyle
+
+from demur.records.build import Step
+from demur.views.text import one_line
+
+_MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "pending": ("?", "yellow"), "incomplete": ("!", "red")}
+
+
+def phases_text(branch: str, pattern: str, steps: Sequence[Step], width: int | None) -> str:
+    rows: dict[str, dict[str, list[Step]]] = {}
+    for step in steps:
+        rows.setdefault(step.task or "", {}).setdefault(step.name, []).append(step)
+    lines = [f"{style(one_line(branch), bold=True)}  {style(pattern, dim=True)}"]
+    for task, phases in rows.items():
+        lines.append(f"  {style(one_line(task), bold=True)} " if task else " ")
+        for tries in phases.values():
+            if width and len(unstyle(lines[-1] + _cell(tries))) >= width:
+                lines.append("   ")
+            lines[-1] += f" {_cell(tries)} "
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _cell(tries: list[Step]) -> str:
+    mark, colour = _MARKS[tries[-1].status]
+    return f"{style(mark, fg=colour)} {tries[-1].name}" + style(f" ({len(tries)})", dim=True) * (len(tries) > 1)
