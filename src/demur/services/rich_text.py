@@ -10,11 +10,11 @@ Node = dict[str, Any]
 
 _MARKS = {"code": "`", "strong": "**", "em": "*", "strike": "~~"}
 _INLINE_PARENTS = ("paragraph", "heading", "codeBlock", "taskItem", "decisionItem", "caption")
-_WIKI_CODE = re.compile(r"(?s)\{(code|noformat)(?::[^}\n]*)?\}\n?(.*?)\n?\{\1\}")
+_WIKI_CODE = re.compile(r"(?s)\{(code|noformat)(?::[^}\n]{0,200})?\}\n?(.*?)\n?\{\1\}")
 _WIKI = (
     (r"^[ \t]*[*#-]{0,5}?([*#-])[ \t]+", lambda m: "   " * (len(m[0].strip()) - 1) + ("1. " if m[1] == "#" else "- ")),
     (r"^[ \t]*h([1-6])\.[ \t]*", lambda m: "\n" + "#" * int(m[1]) + " "),
-    (r"\{panel:[^}\n]{0,200}?title=([^|}\n]+)[^}\n]*\}", r"\n### \1\n"),
+    (r"\{panel:[^}\n]{0,200}?title=([^|}\n]{1,200}+)[^}\n]{0,200}+\}", r"\n### \1\n"),
     (r"\{(panel|color|quote)(:[^}\n]{0,200})?\}", ""),
     (r"\{\{(.{1,500}?)\}\}|(?<![\w*])\*([^\s*][^*\n]*)\*(?![\w*])", lambda m: f"`{m[1]}`" if m[1] else f"**{m[2]}**"),
     (r"\[([^|\[\]\n]+)\|(https?://[^\]\s]+)\]", r"[\1](\2)"),

@@ -30,13 +30,13 @@ def ticket_for(repository: Repository, base: str, request: str, cwd: Path) -> Ti
     text = "\n\n".join([ticket.text, *_enrichments(providers, ticket.text)])
     id = re.sub(r"[^A-Za-z0-9_]+", "-", ticket.id or "")[-80:].strip("-")
     mask = Mask(os.environ)
-    return Ticket(id or None, " ".join(mask.text(ticket.title).split())[:200], mask.text(text))
+    return Ticket(id or None, " ".join(mask.text(ticket.title).split())[:200].strip(), mask.text(text))
 
 
 def _file(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            content = file.read(2 * MAX_BYTES)
         return content.decode("utf-8-sig", "strict" if len(content) <= MAX_BYTES else "replace")
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Make it readable, or name another file.") from None
@@ -46,8 +46,8 @@ def _file(path: Path) -> str:
 
 def _bounded(text: str, name: str) -> str:
     content = text.encode(errors="replace")
-    if len(content) > MAX_BYTES - len("\ufeff".encode()):
-        raise UsageError(f"{name} reaches the limit of {MAX_BYTES:,} bytes.", "Keep what is wanted and its criteria.")
+    if len(content) > MAX_BYTES:
+        raise UsageError(f"{name} is over {MAX_BYTES:,} bytes.", "Keep what is wanted and its criteria.")
     return re.sub(r"\r\n?", "\n", content.decode()).strip()
 
 
