@@ -14,6 +14,7 @@ from demur.records.contract import Contract
 from demur.records.outcome import Facts, Outcome
 from demur.store.case import Case
 from demur.store.files import locked
+from demur.store.metrics import append_metrics
 from demur.store.state import all_cases, case_name, read_case, state_folder
 
 
@@ -58,6 +59,8 @@ def record_say(repository: Repository | None, case: Case, say: Say) -> Outcome:
     facts = facts_to_decide(case)
     with writable(repository, case) as case:
         case.append(decide(facts, case.history, say))
+        domain = facts.contract.domain if facts.contract else "dev"
+        append_metrics(state_folder(repository), case, settle(facts, case.history), domain, is_ruling=True)
         return settle(facts_to_decide(case), case.history)
 
 

@@ -30,7 +30,8 @@ from demur.records.outcome import Facts, Outcome
 from demur.records.pin import PAPERWORK, ChangedFile
 from demur.records.policy import Policy
 from demur.store.case import Case
-from demur.store.state import append_metrics, case_name, open_case, state_folder
+from demur.store.metrics import append_metrics
+from demur.store.state import case_name, open_case, state_folder
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Sitting:
         return objection("drift", "the work changed while it was being reviewed", "Let it settle, and run this again.")
 
     def conclude(self, facts: Facts) -> Outcome:
-        paid = (attempt.usage for seat in facts.seats for attempt in seat.attempts if not attempt.cached)
+        paid = [attempt.usage for seat in facts.seats for attempt in seat.attempts if not attempt.cached]
         facts = replace(facts, seconds=round(time.monotonic() - self.started, 2), cost=sum(paid, Usage()).cost)
         facts = self.bench.mask.record(facts.adding(filter(None, [self.drift()])))
         pin, last = facts.pin, next(reversed(reviews(self.case.history)), None)
@@ -60,8 +61,8 @@ class Sitting:
         if facts.mode == "review" and before and TIERS.index(facts.tier) > TIERS.index(before):
             self.case.append(Promoted(before, facts.tier, facts.tier_reason))
         outcome = self.settle(facts)
-        if facts.mode == "review" and not (last and (last.patch, last.status) == (pin.patch, outcome.status)):
-            append_metrics(self.bench.state, outcome, facts.contract.domain if facts.contract else "dev")
+        if facts.mode == "review" and (paid or not last or (last.patch, last.status) != (pin.patch, outcome.status)):
+            append_metrics(self.bench.state, self.case, outcome, facts.contract.domain if facts.contract else "dev")
         pinned = pin.base, pin.head, pin.tree, pin.patch, pin.policy
         stored = self.case.keep(facts)
         self.case.append(Reviewed(facts.mode, stored, *pinned, facts.tier, outcome.status, causes_of(outcome)))

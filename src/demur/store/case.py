@@ -58,6 +58,11 @@ class Case:
         self.history.append(event)
 
     @property
+    def id(self) -> str:
+        """Unlike its name, it is not used again."""
+        return self._lines[0].hash[:16]
+
+    @property
     def has_build(self) -> bool:
         return any(isinstance(event, Built) for event in self.history)
 

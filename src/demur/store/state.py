@@ -7,14 +7,11 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
-
 from demur.change.git import Repository
 from demur.change.pin import default_branch
 from demur.records import digest
 from demur.records.events import Opened, Reviewed
-from demur.records.outcome import Outcome
-from demur.store.case import FORMAT, Case
+from demur.store.case import Case
 from demur.store.files import locked
 
 
@@ -67,26 +64,6 @@ def archive(state: Path, case: Case) -> Path:
     target = state / "archive" / f"{datetime.now(UTC):%Y-%m-%d-%H%M%S.%f}-{case.folder.name}"
     target.parent.mkdir(exist_ok=True)
     return case.folder.rename(target)
-
-
-def append_metrics(state: Path, outcome: Outcome, domain: str) -> None:
-    line = {
-        "schema": FORMAT,
-        "at": datetime.now(UTC).isoformat(timespec="seconds"),
-        "case": outcome.case,
-        "domain": domain,
-        "tier": outcome.tier,
-        "round": outcome.round,
-        "status": outcome.status,
-        "verdict": outcome.verdict,
-        "blockers": [raised.code for raised in outcome.objections if raised.effect != "note"],
-        "seats": [{"id": seat.id, "family": seat.family, "model": seat.model} for seat in outcome.seats],
-        "seconds": outcome.seconds,
-        "tokens": sum(seat.usage.input_tokens + seat.usage.output_tokens for seat in outcome.seats),
-        "cost": outcome.cost,
-    }
-    with (state / "metrics.jsonl").open("ab", buffering=0) as metrics:
-        metrics.write(msgspec.json.encode(line) + b"\n")
 
 
 def _folder_name(name: str) -> str:

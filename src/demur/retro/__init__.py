@@ -1,0 +1,1 @@
+"""Learning from past reviews: the backlog, the retrospective and the dashboard."""
