@@ -42,7 +42,8 @@ def archive_case(repository: Repository | None, case: Case) -> Archival:
     facts = case.latest("review") or case.latest("check")
     folder = Path(facts.engagement) if facts and facts.engagement else None
     problems = _lost_evidence(repository, case, facts) if facts else []
-    if folder and repository:
+    # Rejected work is closed as it stands: putting its paperwork in order would serve nobody.
+    if facts and folder and repository and settle(facts, case.history).status != "failed":
         problems += _open_checks(repository, case, folder)
     if problems:
         return Archival(case=case.name, problems=tuple(problems))
