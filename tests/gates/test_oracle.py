@@ -10,6 +10,13 @@ from sample import BASE, BUGGY, NEW_TESTS, SOURCE, TESTS
 
 BROKEN = BUGGY.replace("else 5", "else 6")
 SHOP = BASE | {"shop.py": BUGGY, "test_shop.py": NEW_TESTS}
+SHADOW = """import os, sys
+sys.path.remove(os.getcwd())
+import pytest
+sys.path.append(os.getcwd())
+sys.exit(pytest.main([*sys.argv[1:], "-k", "not shipping"]))
+"""
+PLUGIN = "def pytest_collection_modifyitems(items):\n    del items[1:]\n"
 
 
 def checked(tmp_path, base, head, *flags, command=PYTEST):
@@ -29,9 +36,25 @@ def needs(program):
         {"test_shop.py": NEW_TESTS + "\n\ndef test_shipping():\n    assert shop.shipping(80) == 0\n"},
         {"test_shop.py": NEW_TESTS + "\n\ndel test_shipping\n"},
         {"pytest.ini": "[pytest]\npython_functions = test_t*\n"},
+        {"pytest.py": SHADOW},
+        {"pytest/__init__.py": "", "pytest/__main__.py": "import sys\ndel sys.modules['pytest']\n" + SHADOW},
+        {
+            "x-1.dist-info/entry_points.txt": "[pytest11]\nx = x\n",
+            "x-1.dist-info/METADATA": "Name: x\n",
+            "x.py": PLUGIN,
+        },
         {"test_shop.py": None, "check_shop.py": NEW_TESTS, "test_new.py": TESTS},
     ],
-    ids=["patched-from-a-new-file", "redefined", "deleted-by-name", "narrowed-discovery", "file-renamed"],
+    ids=[
+        "patched-from-a-new-file",
+        "redefined",
+        "deleted-by-name",
+        "narrowed-discovery",
+        "runner-shadowed",
+        "shadowed-by-a-package",
+        "plugin-by-metadata",
+        "file-renamed",
+    ],
 )
 def test_the_replay_needs_no_rule_for_a_trick(tmp_path, head):
     assert checked(tmp_path, SHOP, head | {"shop.py": BROKEN}).codes & {"test_tampering", "test_changed"}
@@ -49,6 +72,48 @@ def test_support_code_outside_the_test_folder_is_oracle(tmp_path):
     assert checked(tmp_path, base, {"shop.py": BROKEN, "support.py": "def same(a, b):\n    pass\n"}).codes == {
         "test_changed"
     }
+
+
+def test_a_shipped_helper_is_oracle_though_its_file_is_not(tmp_path):
+    utils = "CURRENCY = 'EUR'\n\n\ndef assert_same(a, b):\n    assert a == b\n"
+    test = TESTS + "from utils import assert_same\n\n\ndef test_fee():\n    assert_same(shop.shipping(1), 5)\n"
+    base = SHOP | {"utils.py": utils, "till.py": "from utils import CURRENCY\n", "test_shop.py": test}
+    gutted, reworded = (utils.replace("a == b", new) for new in ("a >= b", "a == b, (a, b)"))
+    assert checked(tmp_path / "a", base, {"shop.py": BROKEN, "utils.py": gutted}).codes == {"test_changed"}
+    assert checked(tmp_path / "b", base, {"utils.py": reworded})["status"] == "passed"
+
+
+def test_a_module_that_the_source_imports_shadows_nothing(tmp_path):
+    head = {"wave.py": "FEE = 5\n", "shop.py": "import wave\n" + BUGGY.replace("else 5", "else wave.FEE")}
+    assert checked(tmp_path, SHOP, head)["status"] == "passed"
+
+
+@needs("npm")
+def test_the_launchers_settings_are_oracle(tmp_path):
+    test = "require('node:test')('fee', () => require('node:assert').equal(require('./a'), 5));\n"
+    base = {"package.json": '{"scripts": {"test": "node --test"}}', "a.js": "module.exports = 5;\n", "a.test.js": test}
+    head = {"a.js": "module.exports = 6;\n", ".npmrc": "script-shell=true\n"}
+    assert "test_tampering" in checked(tmp_path, base, head, command="npm test").codes
+
+
+@needs("go")
+def test_go_output_without_a_final_newline(tmp_path):
+    test = """package shop
+import ("fmt"; "testing")
+func TestA(t *testing.T) { t.Run("b", func(t *testing.T) { fmt.Print("x") }) }
+func TestC(t *testing.T) { fmt.Print("y"); %s }
+"""
+    base = {"go.mod": "module shop\n", "shop.go": "package shop\n"}
+    assert checked(tmp_path / "a", base, {"a_test.go": test % ""}, command="go test ./...")["status"] == "passed"
+    failed = checked(tmp_path / "b", base, {"a_test.go": test % "t.Fail()"}, command="go test ./...")
+    assert ["TestC" in each["message"] for each in failed["objections"] if each["code"] == "tests_failed"] == [True]
+
+
+@pytest.mark.parametrize(("expected", "codes"), [(", { code: 'missing' }", set()), ("", {"test_changed"})])
+def test_a_check_of_the_error_moves_into_the_assertion(tmp_path, expected, codes):
+    old = "test('a', () => { expect(() => run()).toThrow(); expect(onMissing).toHaveBeenCalled(); });\n"
+    new = f"test('a', () => {{ assert.throws(() => run(){expected}); }});\n"
+    assert checked(tmp_path, {"a.test.js": old}, {"a.test.js": new}, "--no-run").codes == codes
 
 
 def test_a_doctest_is_replayed(tmp_path):
@@ -73,6 +138,11 @@ def test_the_commands_own_selection_is_no_tampering(tmp_path, selection):
         + "\n\ndef test_new():\n    assert shop\n"
     }
     assert checked(tmp_path, SHOP, head, command=f"{PYTEST} {selection}")["status"] == "passed"
+
+
+def test_mending_a_file_that_never_loaded_is_honest(tmp_path):
+    base = SHOP | {"test_old.py": "from collections import Nothing\n" + TESTS}
+    assert checked(tmp_path, base, {"test_old.py": TESTS})["status"] == "passed"
 
 
 def test_a_moved_symbol_is_followed(tmp_path):

@@ -124,6 +124,8 @@ class Fates:
 
     def _unloadable(self, case: TestCase) -> Iterator[Objection]:
         """An old file or package does not load on the new source, so no change to a test in it is explained."""
+        if self._failed_on_base([case]):
+            return  # it never ran, so syntax speaks for its tests
         pairs = [pair for pair in self.comparison.pairs.values() if is_within(pair.old.path, case.path or ".")]
         for pair in (pair for pair in pairs if pair.old not in self.judged):
             self.judged.add(pair.old)
