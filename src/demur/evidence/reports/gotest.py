@@ -14,6 +14,7 @@ from demur.records.runs import TestCase
 _STATUS: dict[str, Literal["passed", "failed", "skipped"]] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _UNBUILT = re.compile(r"(?m)^FAIL\s+(\S+) \[(?:build|setup) failed\]")
 _FRAMING = re.compile(r"\s*(=== [A-Z]+|--- [A-Z]+:) ")
+_RESULT = re.compile(r"(?m)--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
 
 
 class _Event(msgspec.Struct, rename="pascal"):
@@ -26,17 +27,24 @@ class _Event(msgspec.Struct, rename="pascal"):
 def read(text: str, locator: Locator) -> list[TestCase]:
     said: dict[tuple[str, str], list[str]] = defaultdict(list)
     ended: dict[tuple[str, str], str] = {}
+    printed: dict[str, list[str]] = defaultdict(list)
     compiler = []
     for line in text.split("\n"):
         event = _Event("build-output", output=f"{line}\n")  # before Go 1.24 the compiler speaks in plain text
         with suppress(msgspec.DecodeError):
             event = msgspec.json.decode(line, type=_Event)
+        printed[event.package].append(event.output)
         if event.action == "build-output" or _UNBUILT.match(event.output):
             compiler.append(event.output)
         elif event.action == "output" and not _FRAMING.match(event.output):
             said[event.package, event.test].append(event.output)
         elif event.action in ("run", *_STATUS) and ended.get((event.package, event.test)) != "fail":
             ended[event.package, event.test] = event.action
+
+    # Before Go 1.20, a result that follows output with no final newline gets no event, and nor do its subtests'.
+    for package, pieces in printed.items():
+        results = {test: word.lower() for word, test in _RESULT.findall("".join(pieces))}
+        ended |= {(package, test): action for test, action in results.items() if ended.get((package, test)) == "run"}
 
     complaint = "".join(compiler).strip()
     unbuilt = set(_UNBUILT.findall(complaint))
