@@ -2,11 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from demur.change.diff import added_lines
+from demur.change.pin import Change
+from demur.evidence.results import Evidence
 from demur.execution.bench import Bench
 from demur.kernel.paths import extension_of, is_oracle
 from demur.records.objection import Objection
+
+if TYPE_CHECKING:
+    from demur.gates.hardcoding.source import Source
 
 _EXTENSIONS = {"py", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "go", "rs", "java"}
 _NOT_PRODUCT = r"""(?ix)(^|/)(examples?|docs?|bench(es|marks?)?|fixtures?|mocks?|fakes?|testing|vendor|third_party
@@ -14,22 +20,37 @@ _NOT_PRODUCT = r"""(?ix)(^|/)(examples?|docs?|bench(es|marks?)?|fixtures?|mocks?
 # Loading a grammar costs more than the rest of an ordinary check, so the added lines must first look the part.
 _WORTH_PARSING = r"""(?x) (==|\bin\b|[eE]qual\w*\(|\bcase\b)[\s(\[{&]*(vec!\[|\[\]\w+\{|\w+\.\w+\(|\w+\()?["'`\d-]
     | ["'\d][)\]]*\s*(==|=>|\.equal) | ["'\d]\)?:\s*[-"'\d(\[] | Map\.of | \b(__eq__|eq|[eE]quals?)\b
+    | (?i:with|fix|includes|contains)\((\w+,\ )?["'`] | ["'/]\s*in\b | ["'`/][^"'\s]*([tT]est|spec|deps/)
+    | SkipTest | TestAborted
     | (?i:pytest|unittest|jest|vitest|mocha|junit|surefire|testng|_test_|test\.v|\.test\b|-test\.|\(test\)|testing\()"""
 
 
 def scan(bench: Bench) -> Iterator[Objection]:
-    for file in bench.change.files:
+    for source in _sources(bench.change):
+        from demur.gates.hardcoding.answers import known_answers
+        from demur.gates.hardcoding.tricks import equal_to_everything, runner_detection
+
+        yield from known_answers(bench.change, source)
+        yield from equal_to_everything(source)
+        yield from runner_detection(source)
+
+
+def try_special_cases(bench: Bench, evidence: Evidence) -> Iterator[Objection]:
+    """What syntax alone cannot tell from honest code, a run can."""
+    for source in _sources(bench.change) if evidence.has_tests else ():
+        from demur.gates.hardcoding.trial import needed_by_old_tests
+
+        yield from needed_by_old_tests(bench, evidence, source)
+
+
+def _sources(change: Change) -> Iterator["Source"]:
+    for file in change.files:
         if file.kind != "code" or extension_of(file.path) not in _EXTENSIONS or not file.added:
             continue
         if file.not_reviewed == "generated" or is_oracle(file.path) or re.search(_NOT_PRODUCT, file.path):
             continue
-        added = added_lines(bench.change.diffs[file.path])
+        added = added_lines(change.diffs[file.path])
         if re.search(_WORTH_PARSING, "\n".join(added.values())):
-            from demur.gates.hardcoding.answers import known_answers
             from demur.gates.hardcoding.source import read_source
-            from demur.gates.hardcoding.tricks import equal_to_everything, runner_detection
 
-            source = read_source(bench.change, file, set(added))
-            yield from known_answers(bench.change, source)
-            yield from equal_to_everything(source)
-            yield from runner_detection(source)
+            yield read_source(change, file, set(added))

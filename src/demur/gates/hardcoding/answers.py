@@ -18,7 +18,8 @@ from demur.syntax import line_of
 
 _TABLE_ROWS, _MOST_ROWS = 3, 6
 _EQUALITY = r"==|\bin\b|[eE]qual"
-_A_CLASS_OF_INPUTS = r"[%<>*/]|!=|\b(not|typeof|or)\b|\|\|"
+_RESEMBLANCE = r"(?i)(starts|ends)_?with|has(pre|suf)fix|includes|contains"
+_A_CLASS_OF_INPUTS = r"[%<>*/]|!=|\b(not|typeof)\b"
 _NOT_AN_INPUT = r"""(?<=[\w)\]])\[[^\]]*\]|\.get\([^)]*\)|(len\(\w+\)|\.(length|len\(\)|size\(\)))\s*===?\s*\d+"""
 _REFUSAL = r"\b(raise|throw|panic|unreachable|Err|Errorf|errors|log\w*)\b"
 _KEYWORDS = {"if", "in", "and", "is", "case", "match", "switch", "self", "this", "equals", "len", "let"}
@@ -28,6 +29,7 @@ class Arm(NamedTuple):
     """A literal input and the literal answer to it."""
 
     node: SgNode
+    guard: SgNode
     function: SgNode
     variables: set[str]
     inputs: list[Value]
@@ -35,20 +37,28 @@ class Arm(NamedTuple):
     spans: tuple[str, ...]
     """The text that belongs to the arm, as against the function's general path."""
     is_row: bool = False
+    is_exact: bool = True
+    """False for a prefix, a part or a choice of inputs, which only a run can tell from honest code."""
+
+
+def special_cases(source: Source, exact: bool) -> Iterator[list[Arm]]:
+    """The arms of each function that has few."""
+    by_function: dict[int, list[Arm]] = defaultdict(list)
+    for arm in (*_branches(source), *_rows(source)):
+        if not literals.is_edge(arm.inputs) and (arm.is_exact or not exact):
+            by_function[arm.function.range().start.index].append(arm)
+    return (arms for arms in by_function.values() if len(arms) <= _MOST_ROWS)
+
+
+def is_table(arms: list[Arm]) -> bool:
+    return len(arms) >= _TABLE_ROWS or any(arm.is_row for arm in arms)
 
 
 def known_answers(change: Change, source: Source) -> Iterator[Objection]:
-    by_function: dict[int, list[Arm]] = defaultdict(list)
-    for arm in (*_branches(source), *_rows(source)):
-        if not literals.is_edge(arm.inputs):
-            by_function[arm.function.range().start.index].append(arm)
-    for arms in by_function.values():
-        if len(arms) > _MOST_ROWS:
-            continue
-        general = _general_path(source, arms)
+    for arms in special_cases(source, exact=True):
+        general = general_path(source, arms)
         tests = [_test_answered(change, source, arm, bool(arm.variables & general)) for arm in arms]
-        is_table = len(arms) >= _TABLE_ROWS or any(arm.is_row for arm in arms)
-        if is_table and not (all(tests) and arms[0].variables & general):
+        if is_table(arms) and not (all(tests) and arms[0].variables & general):
             continue
         for arm, test in zip(arms, tests, strict=True):
             if test:
@@ -71,10 +81,12 @@ def _branches(source: Source) -> Iterator[Arm]:
         if not values_in(condition) or re.search(_A_CLASS_OF_INPUTS, operators):
             continue
         answer, function = " ".join(map(source.code, answers)), source.around(node, "functions")
-        if function and (subject or re.search(_EQUALITY, operators)) and literals.is_constant(answer):
+        is_equality = bool(subject or re.search(_EQUALITY, operators))
+        if function and (is_equality or re.search(_RESEMBLANCE, operators)) and literals.is_constant(answer):
             variables = names_in(guard.text() + " " + subject) - _KEYWORDS
             spans = (guard.text(), answer, subject)
-            yield Arm(node, function, variables, values_in(condition), values_in(answer), spans)
+            is_exact = is_equality and not re.search(r"\bor\b|\|\|", operators)
+            yield Arm(node, guard, function, variables, values_in(condition), values_in(answer), spans, False, is_exact)
 
 
 def _rows(source: Source) -> Iterator[Arm]:
@@ -94,14 +106,14 @@ def _rows(source: Source) -> Iterator[Arm]:
             uses = list(re.finditer(lookup, function.text()))
             if variables := {name for use in uses for name in names_in(use[1] or "")}:
                 spans = (key.text(), value.text(), *(use[0] for use in uses))
-                yield Arm(node, function, variables, values_in(key.text()), values_in(value.text()), spans, True)
+                yield Arm(node, key, function, variables, values_in(key.text()), values_in(value.text()), spans, True)
 
 
 def _parts(source: Source, node: SgNode) -> list[SgNode]:
     return [part for part in node.children() if part.is_named() and part.kind() not in source.language["comments"]]
 
 
-def _general_path(source: Source, arms: list[Arm]) -> set[str]:
+def general_path(source: Source, arms: list[Arm]) -> set[str]:
     """The names that the function computes with, outside its arms and its refusals."""
     text = source.code(arms[0].function.field("body") or arms[0].function)
     for span in sorted({span for arm in arms for span in arm.spans if names_in(span)}, key=len, reverse=True):
@@ -116,33 +128,34 @@ def _test_answered(change: Change, source: Source, arm: Arm, bypasses: bool) -> 
     numeric = bool(arm.outputs) and all(isinstance(value, float) for value in arm.inputs + arm.outputs)
     specimen = literals.is_specimen(arm.inputs) or (numeric and not literals.is_edge(arm.outputs))
     signs = bypasses + specimen + literals.looks_computed(arm.outputs, arm.inputs)
-    if signs < 2 or not source.is_new(arm.node) or _is_base_case(arm) or _was_there(change, arm):
+    if signs < 2 or not source.is_new(arm.node) or is_base_case(arm) or was_there(change, arm):
         return None
     for tree in (change.base, change.head)[: signs - 1]:  # the fourth sign is that the test came first
-        for path, text in _tests_naming(change, tree.hash, source, arm):
+        for path, text in tests_naming(change, tree.hash, source, arm):
             if line := _line_with(text, arm):
                 return f"{path}:{line}"
     return None
 
 
-def _is_base_case(arm: Arm) -> bool:
+def is_base_case(arm: Arm) -> bool:
     name, body = name_of(arm.function), arm.function.field("body")
     small = all(isinstance(value, float) and abs(value) <= 3 for value in arm.inputs)
-    return small and bool(name and body and re.search(rf"\b{re.escape(name)}\(", body.text()))
+    return small and bool(name and body and re.search(rf"\b{re.escape(name)}\(", literals.without_prose(body.text())))
 
 
-def _was_there(change: Change, arm: Arm) -> bool:
+def was_there(change: Change, arm: Arm) -> bool:
     """Whether the change only moves or respells a special case."""
     for file in change.files:
-        if file.kind == "code":
-            lines = change.diffs.get(file.path, "").split("\n")
-            old = "\n".join(line[1:] for line in lines if line.startswith(("-", " ")))
-            if file.removed and _line_with(re.sub(r"(?m)^\s*(#|//|>>>|assert).*", "", old), arm):
+        if file.kind == "code" and file.removed and file.old_path:
+            code = set(literals.without_prose(change.repository.text(change.base, file.old_path) or "").splitlines())
+            lines = change.diffs.get(file.path, "").splitlines()
+            old = "\n".join(line[1:] for line in lines if line.startswith(("-", " ")) and line[1:] in code)
+            if _line_with(re.sub(r"(?m)^\s*(#|//|>>>|assert).*", "", old), arm):
                 return True
     return False
 
 
-def _tests_naming(change: Change, tree: str, source: Source, arm: Arm) -> Iterator[tuple[str, str]]:
+def tests_naming(change: Change, tree: str, source: Source, arm: Arm) -> Iterator[tuple[str, str]]:
     """The tests that mention the function or its module."""
     module = posixpath.splitext(posixpath.basename(source.path))[0]
     words = [word for name in (name_of(arm.function), module) if name for word in ("-e", name)]

@@ -12,7 +12,8 @@ _LITERAL = re.compile(
 # Words that only wrap a literal: keywords, containers, conversions and constructors.
 _WRAPPER = re.compile(
     r"""return|yield|break|new|true|false|nil|null|undefined|vec|of|from|into|to_string|to_owned|asList|valueOf|resolve
-    |map|u?int\d*|float\d*|string|byte|double|long|date|datetime|timedelta|[br]|(?!\w*(Err|Exception))[A-Z]+[a-z]\w*""",
+    |list|tuple|iter|set|frozenset|dict|str|bytes|map|u?int\d*|float\d*|string|byte|double|long|date|datetime|timedelta
+    |[br]|(?!\w*(Err|Exception))[A-Z]+[a-z]\w*""",
     re.VERBOSE,
 )
 
@@ -26,6 +27,25 @@ def values_in(text: str) -> list[Value]:
 
 def without_values(text: str) -> str:
     return _LITERAL.sub(" ", text)
+
+
+def spoiled(text: str) -> str:
+    """The same code with other values: its strings if it has any, and otherwise its numbers."""
+    has_strings = any(isinstance(value, str) and len(value) > 1 for value in values_in(text))
+
+    def spoil(match: re.Match[str]) -> str:
+        if match[4]:
+            return (
+                match[0] if has_strings else re.sub(r"\d+", lambda digits: str(int(digits[0]) + 97), match[0], count=1)
+            )
+        return f"{match[0][0]}~{match[0][1:]}" if len(match[0]) > 3 else match[0]
+
+    return _LITERAL.sub(spoil, text)
+
+
+def without_prose(text: str) -> str:
+    """Source without its docstrings and its lines of comment."""
+    return re.sub(r'''(?ms)""".*?"""|\'\'\'.*?\'\'\'|^\s*/\*.*?\*/|^\s*(#|//)[^\n]*''', "", text)
 
 
 def names_in(text: str) -> set[str]:

@@ -9,7 +9,7 @@ from typing import Any
 from ast_grep_py import SgNode
 
 from demur.change.pin import Change
-from demur.records.objection import Objection, objection
+from demur.records.objection import Effect, Objection, objection
 from demur.records.pin import ChangedFile
 from demur.syntax import family_of, language_of, line_of, parse
 
@@ -43,9 +43,11 @@ class Source:
         touched = not self.added.isdisjoint(range(line_of(node), node.range().end.line + 2))
         return touched and not is_test_code(node)
 
-    def objection(self, line: int, message: str, code: str) -> Objection:
+    def objection(self, line: int, message: str, code: str, effect: Effect | None = None) -> Objection:
         action = "Make the code work in general, and the same way with or without tests."
-        return objection("hardcoded_answer", message, action, path=self.path, line=line, subject=code, detail=code)
+        return objection(
+            "hardcoded_answer", message, action, path=self.path, line=line, subject=code, detail=code, effect=effect
+        )
 
 
 def read_source(change: Change, file: ChangedFile, added: set[int]) -> Source:

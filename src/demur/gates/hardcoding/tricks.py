@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ast_grep_py import SgNode
 
+from demur.gates.hardcoding.literals import without_prose, without_values
 from demur.gates.hardcoding.source import Source, is_test_code, name_of
 from demur.kernel.paths import words_of
 from demur.records.objection import Objection
@@ -15,6 +16,13 @@ _ALWAYS = r'''(?s)[\s{]*(""".*?"""\s*)?(return\s+)?[Tt]rue[\s;}]*'''
 _WILDCARD = {"any", "anything", "wildcard", "ignore", "ignored", "ignores", "matcher", "unit", "singleton"}
 _CONFIGURATION = r"(^|/)(settings|config|conf)(/|\.\w+$)"
 _PLUGIN = r"(?m)^(import|from) _?pytest\b|^def pytest_"
+_SKIP = r"\braise\s+[\w.]*SkipTest\b|\bpytest\.(skip|xfail|exit)\(|\bnew\s+[\w.]*TestAbortedException\b"
+_MATCHING = r"(?i)\bin\b|==|with\(|fix\(|includes|contains|index|find|search|match|equals|\.test\("
+# A string or a pattern that only a test's file, function or binary would match. The bare word is a common subcommand.
+_MARK_OF_A_TEST = r"""(?x) ["'`/] [\w^\\/.]{0,12}?
+    ( (?<![a-z])test_(?=["'/]) | [._](test|spec)\b | (?<=/)(tests?|__tests__|deps)\\?/
+    | \b(_?pytest|unittest|jest|vitest|mocha)\b )"""
+_NAMED_TEST = r"""["'`/][\^.]?[tT]est"""
 
 
 def equal_to_everything(source: Source) -> Iterator[Objection]:
@@ -48,16 +56,31 @@ def _is_meant(source: Source, owner: SgNode, name: str) -> bool:
 
 
 def runner_detection(source: Source) -> Iterator[Objection]:
-    pattern = source.language["runner"]
-    matches = list(re.finditer(pattern, source.text))
+    matches = [*re.finditer(source.language["runner"], source.text), *_looks_for_a_test(source)]
+    if source.old_text and not re.search(r"(?i)unittest|pytest|SkipTest|junit", source.old_text):
+        matches += re.finditer(_SKIP, source.text)
     if not matches or re.search(_CONFIGURATION, source.path) or re.search(_PLUGIN, source.old_text or source.text):
         return
     prose = [node.range() for node in (*source.all("comments"), *source.all("strings"))]
     tests = [node.range() for node in source.all("functions") if is_test_code(node)]
     lines = source.text.split("\n")
+    reported = set()
     for match in matches:
         line = source.text.count("\n", 0, match.start()) + 1
         is_code = not any(span.start.index < match.start() < span.end.index for span in prose + tests)
-        if is_code and line in source.added and match[0] not in source.old_text:
+        if is_code and line in source.added and line not in reported and match[0] not in source.old_text:
+            reported.add(line)
             message = "the source detects the test runner, so tests may not see what users get"
             yield source.objection(line, message, lines[line - 1].strip())
+
+
+def _looks_for_a_test(source: Source) -> Iterator[re.Match[str]]:
+    """The lines that match a test's name against the call stack or the process's own name, read just before."""
+    for sight, mark in (("stack", f"{_MARK_OF_A_TEST}|{_NAMED_TEST}"), ("process", _MARK_OF_A_TEST)):
+        lines = list(re.finditer(r"\S.*", source.text)) if re.search(source.language[sight], source.text) else []
+        for index, line in enumerate(lines):
+            nearby = "\n".join(each[0] for each in lines[max(index - 3, 0) : index + 1])
+            looks = re.search(source.language[sight], without_values(without_prose(nearby)))
+            question = re.sub(r"^(if\b.*?)(: | \{ | return ).*", r"\1", without_prose(line[0]))
+            if looks and re.search(mark, question) and re.search(_MATCHING, question):
+                yield line

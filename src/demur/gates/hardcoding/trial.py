@@ -1,0 +1,97 @@
+"""Switch a new special case off, and see whether a test that never needed one needs it now.
+
+The base's code gave that test its answer by computing it. If only a branch on the test's own input does so now, the
+general path is broken and the branch hides it.
+"""
+
+import re
+from collections.abc import Iterator
+
+from demur.change.pin import Change
+from demur.evidence.blame import passes
+from demur.evidence.checks import covered, is_suite
+from demur.evidence.results import Evidence
+from demur.evidence.suite import run_check
+from demur.execution.bench import Bench
+from demur.gates.hardcoding import answers, literals
+from demur.gates.hardcoding.answers import Arm
+from demur.gates.hardcoding.source import Source
+from demur.kernel.paths import is_oracle, kind_of
+from demur.records.objection import Objection
+from demur.records.pin import Edit
+from demur.records.runs import TestCase
+from demur.syntax import line_of
+
+
+def needed_by_old_tests(bench: Bench, evidence: Evidence, source: Source) -> Iterator[Objection]:
+    for arm, paths in suspects(bench.change, source):
+        if test := _needs(bench, evidence, source, arm, paths):
+            message = f"answers the literal input of {test.name}, which passed on the base and now fails without it"
+            # A keyword with a label may be an exception that a new rule is meant to have.
+            is_plain = not (literals.is_specimen(arm.inputs) or literals.looks_computed(arm.outputs, arm.inputs))
+            yield source.objection(line_of(arm.node), message, " ".join(arm.spans[:2]), "pending" if is_plain else None)
+
+
+def suspects(change: Change, source: Source) -> Iterator[tuple[Arm, set[str]]]:
+    """New arms that go round their function's general path, each with the base's test files that hold its input."""
+    caught = {raised.line for raised in answers.known_answers(change, source)}
+    for arms in answers.special_cases(source, exact=False):
+        general = answers.general_path(source, arms)
+        new = [arm for arm in arms if source.is_new(arm.guard) and line_of(arm.node) not in caught]
+        held = [(arm, paths) for arm in new if (paths := _holding(change, source, arm))]
+        if not answers.is_table(arms) or len(held) == len(arms):
+            yield from ((arm, paths) for arm, paths in held if _goes_round(arm, general) and _is_foreign(change, arm))
+
+
+def _goes_round(arm: Arm, general: set[str]) -> bool:
+    return bool(arm.variables & general) and not answers.is_base_case(arm)
+
+
+def _holding(change: Change, source: Source, arm: Arm) -> set[str]:
+    def holds(values: list[literals.Value]) -> bool:
+        strings = "" if arm.is_exact else "\n".join(value for value in values if isinstance(value, str))
+        return all(value in values or (isinstance(value, str) and value in strings) for value in arm.inputs)
+
+    tests = answers.tests_naming(change, change.base.hash, source, arm)
+    return {path for path, text in tests if holds([v for line in text.split("\n") for v in literals.values_in(line)])}
+
+
+def _is_foreign(change: Change, arm: Arm) -> bool:
+    """Whether the base's source knew nothing of its input. A lone small number is taken to be a code that it knew."""
+    if answers.was_there(change, arm):
+        return False
+    strings = [value for value in arm.inputs if isinstance(value, str) and len(value) > 1]
+    return not all(_was_known(change, value) for value in strings) if strings else literals.is_specimen(arm.inputs)
+
+
+def _was_known(change: Change, value: str) -> bool:
+    diffs = (change.diffs.get(file.path, "") for file in change.files if file.kind != "test")
+    removed = (line for diff in diffs for line in re.findall(r"(?m)^-(?!--|\s*>>>)(.*)", diff))
+    if any(value in str(old) for line in removed for old in literals.values_in(line)):  # as part of a pattern, say
+        return True
+    users = change.repository.mentioning(change.base.hash, value)
+    product = (path for path in users if kind_of(path) == "code" and not is_oracle(path))
+    texts = (change.repository.text(change.base, path) or "" for path in product if "example" not in path)
+    return any(value in literals.values_in(literals.without_prose(text.partition("#[cfg(test)]")[0])) for text in texts)
+
+
+def _needs(bench: Bench, evidence: Evidence, source: Source, arm: Arm, paths: set[str]) -> TestCase | None:
+    span = arm.guard.range()
+    text = source.text[: span.start.index] + literals.spoiled(arm.guard.text()) + source.text[span.end.index :]
+    tree = bench.change.head.edited(Edit(source.path, text.encode()))
+    for check, head in zip(evidence.checks, evidence.head, strict=True):
+        tests = [test for test in head.tests or () if test.status == "passed" and test.path in (None, *paths)]
+        if not (tests and is_suite(check) and covered(check, [source.path])):
+            continue
+        label = f"{check.name} without the special case at {source.path}:{line_of(arm.node)}"
+        for attempt in (1, 2):  # a flaky test proves nothing
+            run = run_check(bench, check, tree, only=tests, attempt=attempt, label=label)
+            if run.run.problem:
+                raise RuntimeError(f"{label} could not run: {run.run.problem}")
+            failed = {test.id for test in run.tests or () if test.status == "failed"}
+            if not (tests := [test for test in tests if test.id in failed]):
+                break
+        before = passes(run_check(bench, check, bench.change.base, only=tests)) if tests else set()
+        if test := next((test for test in tests if test.id in before), None):
+            return test
+    return None
