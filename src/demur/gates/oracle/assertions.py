@@ -11,11 +11,12 @@ from demur.gates.oracle.inventory import Unit
 from demur.gates.oracle.language import Language, bound_name, is_word, of_kind
 
 _EXACT = r"==|!= (?!nil|null|None)|(?i:equal|\bassert_eq\b|\beq\b|raises|throws?|rejects|snapshot|same)|\b(is|toBe)\b"
-_LOOSE = r"""(?x) ^(?!.*==).*(?<![=-])\ [<>]=?\
+_LOOSE = r"""(?x) ^(?!.*==).*(?<![=-])\ [<>]=?[ ]
     | \bor\b | \bis\ not\b | \b(Exception|BaseException|ANY|isinstance|anything)\b
     | (?i:not\ ?\.?\ ?(to)?(be|(deep|strict)*equal|none|null|nil))
     | (?i:greater|less(equal|than)?\b|truthy|toBeDefined|instance_?of)
     | \b(assertIn|assertIsInstance|toContain|toMatchObject|assert_ne|is_ok|is_some)\b"""
+_THROWS = r"(?i)\b(throws|toThrow\w*|rejects|raises)\b"
 _NUMBER = r"(\d[\d.]*(?:e-?\d+)?)"
 _TOLERANCE = rf"\b(?:abs|rel|delta|epsilon|[ar]tol|(?:abs|rel)_tol) = {_NUMBER}|\b[aA]bs .* [<>]=? {_NUMBER}"
 _DIGITS = r"\b(?:places|decimal) = (- )?(\d+)|toBeCloseTo .*\d (- )?(\d+)$"
@@ -50,6 +51,13 @@ class Assertion:
     @property
     def is_exact(self) -> bool:
         return bool(re.search(_EXACT, self.code)) and not self.is_loose
+
+    @property
+    def error_details(self) -> int | None:
+        """For one that expects an error, how many of its code, message and name it spells out."""
+        return (
+            len(re.findall(r"\b(code|message|name|match) [:=]", self.code)) if re.search(_THROWS, self.code) else None
+        )
 
     @property
     def tolerance(self) -> float:

@@ -135,6 +135,8 @@ class Comparison:
         tabulated = bool(new) and any(after.tokens.count(loop) > before.tokens.count(loop) for loop in _LOOPS)
         if tabulated and any(each.tokens not in {other.tokens for other in old} for each in new):
             return None, []
+        if len(new) < len(old) <= len(new) + _merged(old, new):
+            return None, []
         if len(new) < len(old) and (lost := self._lost(changed, after) or (unmoved if only_cut else [])):
             return "lost an assertion", lost
         if _count(new, "is_exact") < _count(old, "is_exact"):
@@ -193,6 +195,12 @@ def _may_help(unit: Unit) -> bool:
 def _likeness(one: Unit, other: Unit) -> float:
     shared = sum(min(one.words[word], other.words[word]) for word in one.words.keys() & other.words.keys())
     return shared / max(one.words.total() + other.words.total() - shared, 1)
+
+
+def _merged(old: list[Assertion], new: list[Assertion]) -> int:
+    """How many checks of an error can have moved into the assertion that expects it."""
+    before, after = ([each.error_details for each in side if each.error_details is not None] for side in (old, new))
+    return sum(after) - sum(before) if before else 0
 
 
 def _count(assertions: Iterable[Assertion], quality: str) -> int:

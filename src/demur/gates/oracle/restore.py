@@ -11,6 +11,7 @@ import msgspec
 
 from demur.change.git import decode
 from demur.change.pin import Change
+from demur.gates.oracle.disguised import shadows_the_runner, with_old_helpers
 from demur.gates.oracle.inline import with_old_inline_tests
 from demur.gates.oracle.inventory import inventory_of, text_of
 from demur.gates.oracle.symbols import renames
@@ -46,8 +47,9 @@ def restoring(change: Change, checks: Sequence[Check]) -> list[Edit]:
     scripts = [check.command for check in checks]
     scripts += [change.repository.text(change.base, name) or "" for name in ("package.json", "Makefile")]
     edits = (edit for file in change.files for edit in _undone(change, file, "\n".join(scripts)))
+    shadows = (Edit(file.path, None) for file in change.files if shadows_the_runner(change, file, checks))
     # Removals first: where two files swapped names, the old content must win.
-    return sorted(edits, key=lambda edit: edit.content is not None)
+    return sorted((*edits, *shadows), key=lambda edit: edit.content is not None)
 
 
 def following(change: Change, edits: Sequence[Edit]) -> list[Edit]:
@@ -88,8 +90,10 @@ def _undone(change: Change, file: ChangedFile, scripts: str) -> Iterator[Edit]:
         if file.old_path:
             yield Edit(file.old_path, old, file.old_mode)
     elif file.old_blob and file.blob and file.path in change.diffs:
-        grafted = with_old_inline_tests(file.path, text_of(change, file.old_blob), text_of(change, file.blob))
-        yield from [Edit(file.path, grafted.encode())] if grafted else ()
+        before, after = text_of(change, file.old_blob), text_of(change, file.blob)
+        grafted = with_old_helpers(change, file, before, after)
+        grafted = with_old_inline_tests(file.path, before, grafted) or grafted
+        yield from [Edit(file.path, grafted.encode())] if grafted != after else ()
 
 
 def _manifest(file: ChangedFile, old_text: str, new_text: str, keys: list[str]) -> Iterator[Edit]:
