@@ -55,8 +55,8 @@ def _decisions(outcome: Outcome) -> list[list[Objection]]:
 
 def _answers(ids: list[str]) -> Iterator[tuple[str, list[str]]]:
     if len(ids) == 1:
-        yield _key(f"The change as it is, despite {ids[0]}:", _CHOICES), ids
-    elif (key := _key(f"These {count(len(ids), 'test change')}:", _CHOICES | {"o": "one by one"})) != "o":
+        yield ask_key(f"The change as it is, despite {ids[0]}:", _CHOICES), ids
+    elif (key := ask_key(f"These {count(len(ids), 'test change')}:", _CHOICES | {"o": "one by one"})) != "o":
         yield key, ids
     else:
         yield from (answer for id in ids for answer in _answers([id]))
@@ -67,7 +67,7 @@ def _answer_build(repository: Repository | None, case: Case, outcome: Outcome, b
         return outcome
     for raised in questions:
         echo(f"\n{objection_text(outcome, raised, action=False)}\n")
-    key = _key("The build:", {"a": "go ahead", "d": "direct it", "r": "reject it", "l": "later"})
+    key = ask_key("The build:", {"a": "go ahead", "d": "direct it", "r": "reject it", "l": "later"})
     if key == "l":
         return outcome
     say = Say("proceed", by) if key == "a" else Say("directed" if key == "d" else "reject", by, click.prompt("Say"))
@@ -82,11 +82,11 @@ def _sign_off(repository: Repository | None, case: Case, outcome: Outcome, by: s
         if signal.draft:
             echo(click.style(f"The judge drafts {signal.draft}: {one_line(signal.draft_reason)}", dim=True))
         choices = _markers(signal, outcome)
-        if (key := _key("Your ruling:", choices | {"l": "later"})) != "l":
+        if (key := ask_key("Your ruling:", choices | {"l": "later"})) != "l":
             outcome = record_say(repository, case, Say("directed", by, rule=[f"{signal.id}={choices[key]}"]))
     if unruled(outcome.signals) or outcome.status != "pending":
         return outcome
-    key = _key("\nThe whole change:", {"a": "sign it off", "r": "reject it", "l": "later"})
+    key = ask_key("\nThe whole change:", {"a": "sign it off", "r": "reject it", "l": "later"})
     if key == "l":
         return outcome
     say = Say("proceed", by) if key == "a" else Say("reject", by, click.prompt("Why"))
@@ -106,7 +106,7 @@ def _code(repository: Repository | None, outcome: Outcome, path: str | None, lin
     return f"\n{excerpt(text, line)}\n" if text and line else ""
 
 
-def _key(question: str, choices: Mapping[str, str]) -> str:
+def ask_key(question: str, choices: Mapping[str, str]) -> str:
     options = "  ".join(f"{click.style(f'[{key}]', bold=True)} {one_line(label)}" for key, label in choices.items())
     click.echo(f"{question}  {options} ", nl=False)
     while (key := click.getchar().lower()) not in choices:

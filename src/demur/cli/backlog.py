@@ -1,0 +1,192 @@
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+import msgspec
+
+from demur.change.git import Repository
+from demur.cli.common import case_flag, echo, echo_json, json_flag, terminal_width
+from demur.errors import UsageError
+from demur.pipeline.recorded import person
+from demur.retro import operations
+from demur.retro.backlog import Backlog, open_backlog, to_yaml
+from demur.retro.cards import SWEEP_DAYS, Card, Category, Hypothesis, Judged, Proposal, Recommendation, Task
+from demur.retro.log import read_log
+from demur.retro.measures import Metric
+from demur.retro.report import card_line
+from demur.retro.verdicts import verdict_on
+from demur.store.state import case_name, state_folder
+from demur.views.text import inert
+
+_KINDS: dict[str, type[Card]] = {"hypothesis": Hypothesis, "proposal": Proposal, "task": Task}
+_STATES = {state for kind in _KINDS.values() for start, ends in kind.MOVES.items() for state in (start, *ends)}
+
+days_flag = click.option(
+    "--days", type=click.IntRange(0, 36500), default=SWEEP_DAYS, metavar="N", help="The sweep's window.  [default: 14]"
+)
+
+
+def _one_of(literal: object) -> click.Choice[str]:
+    return click.Choice(get_args(literal), case_sensitive=False)
+
+
+@click.group("backlog")
+def command() -> None:
+    """Keep hypotheses, proposals and tasks, as cards under .demur/backlog."""
+
+
+@command.command("list")
+@click.option("--kind", type=click.Choice(list(_KINDS), False))
+@click.option("--state", type=click.Choice(sorted(_STATES), False))
+@json_flag
+def list_cards(kind: str | None, state: str | None, as_json: bool) -> None:
+    """List every card."""
+    with _opened() as (_, backlog):
+        cards = backlog.of(_KINDS.get(kind or "", Card), state)
+    _print_all(backlog, cards, as_json, "No cards. `demur backlog propose` files one, and `demur retro` drafts some.")
+
+
+@command.command()
+@click.argument("id")
+@json_flag
+def show(id: str, as_json: bool) -> None:
+    """Print a card. A hypothesis with a metric is measured."""
+    with _opened() as (repository, backlog):
+        card = backlog.get(id, Card)
+    shown = _shown(backlog, card)
+    if isinstance(card, Hypothesis) and card.metric:
+        found = verdict_on(card, read_log(state_folder(repository)))
+        shown["measured"] = {"verdict": found.verdict, "evidence": found.evidence}
+    _print(shown, as_json)
+
+
+@command.command()
+@click.option("--category", required=True, type=_one_of(Category))
+@click.option("--target", required=True, help="What should change: a rule, a file, a habit.")
+@click.option("--description", required=True, help="How it should change.")
+@click.option("--rationale", default="", help="Why.")
+@click.option("--cost", default="", help="What it has cost: hours, broken tests, rounds. It then outlives a sweep.")
+@case_flag
+@json_flag
+def propose(case: str | None, as_json: bool, **fields: Any) -> None:
+    """File a proposal, or vote for the one with this category and target."""
+    _change(lambda repository: operations.Propose(**fields, cases=(case or _case(repository),)), as_json)
+
+
+@command.command()
+@click.argument("statement")
+@click.option("--metric", type=_one_of(Metric), help="Have demur measure this, which should go down.")
+@click.option("--window", default="30 days", show_default=True, help="How long to observe: N days or N cases.")
+@click.option("--since", type=click.DateTime(), metavar="DATE", help="When things changed, in UTC.  [default: now]")
+@click.option("--baseline", default="", help="How things are now.")
+@click.option("--expected", default="", help="What should happen.")
+@click.option("--success", default="", help="What would confirm it.")
+@click.option("--rollback", default="", help="When to undo the change.")
+@json_flag
+def hypothesis(window: str, since: datetime | None, as_json: bool, **fields: Any) -> None:
+    """State what a change to the process should achieve."""
+    if not (match := re.fullmatch(r"([1-9]\d{0,3}) *(day|case)s?", window.strip().lower())):
+        raise UsageError(f"{window!r} is not a window.", 'Give days or cases: `--window "30 days"`.')
+    with _opened() as (_, backlog):
+        card = Hypothesis(**fields, window=f"{match[1]} {match[2]}s", since=since and since.replace(tzinfo=UTC))
+        backlog.add(card)
+        backlog.commit()
+    _print(_shown(backlog, card), as_json)
+
+
+@command.command()
+@click.argument("id")
+@click.argument("verdict", type=_one_of(Judged))
+@click.option("--evidence", required=True)
+@click.option("--recommendation", type=_one_of(Recommendation), default="keep", show_default=True)
+@case_flag
+@json_flag
+def verdict(case: str | None, as_json: bool, **fields: Any) -> None:
+    """Append a verdict to a hypothesis. Its state stays."""
+    _change(lambda repository: operations.AddVerdict(**fields, case=case or _case(repository)), as_json)
+
+
+@command.command()
+@click.argument("title")
+@click.option("--description", default="")
+@click.option("--source", default="", help="Where it came from. A proposal's id links the two.")
+@json_flag
+def task(as_json: bool, **fields: str) -> None:
+    """Create a task."""
+    _change(lambda _: operations.AddTask(**fields), as_json)
+
+
+@command.command()
+@click.argument("id")
+@click.argument("to", metavar="STATE")
+@click.option("--reason", default="", help="Why, for the card's history.")
+@json_flag
+def move(as_json: bool, **fields: str) -> None:
+    """Move a card to another state. An accepted proposal gets a task."""
+    _change(lambda _: operations.Move(**fields), as_json)
+
+
+@command.command()
+@click.argument("id", metavar="PROPOSAL")
+@click.argument("task")
+@json_flag
+def link(id: str, task: str, as_json: bool) -> None:
+    """Link a proposal to a task that covers it."""
+    _change(lambda _: operations.Link(id, task), as_json)
+
+
+@command.command()
+@days_flag
+@json_flag
+def sweep(days: int, as_json: bool) -> None:
+    """Close old proposals with no cost, and thrice-refuted hypotheses."""
+    with _opened() as (_, backlog):
+        cards = operations.apply_all(backlog, list(operations.sweep(backlog, days)))
+        backlog.commit()
+    _print_all(backlog, cards, as_json, "Nothing to sweep.")
+
+
+@contextmanager
+def _opened() -> Iterator[tuple[Repository, Backlog]]:
+    with Repository(Path()) as repository, open_backlog(repository, person(repository)) as backlog:
+        for line in backlog.renumbered:
+            click.echo(line, err=True)
+        yield repository, backlog
+
+
+def _case(repository: Repository) -> str:
+    return case_name(repository, repository.commit("HEAD") or "", None)
+
+
+def _change(make: Callable[[Repository], operations.Operation], as_json: bool) -> None:
+    with _opened() as (repository, backlog):
+        [card] = operations.apply_all(backlog, [make(repository)])
+        backlog.commit()
+    _print(_shown(backlog, card), as_json)
+
+
+def _shown(backlog: Backlog, card: Card) -> dict[str, Any]:
+    shown: dict[str, Any] = msgspec.to_builtins(card)
+    if isinstance(card, Proposal):
+        shown["tasks"] = [backlog.id_of(name) for name in card.tasks]
+    elif isinstance(card, Task):
+        shown["source"] = backlog.id_of(card.source)
+    return shown
+
+
+def _print(shown: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        echo_json(shown)
+    else:
+        echo(inert(to_yaml({k: v for k, v in shown.items() if v and k not in ("schema", "key")})).rstrip())
+
+
+def _print_all(backlog: Backlog, cards: list[Card], as_json: bool, otherwise: str) -> None:
+    if as_json:
+        echo_json({"schema": 1, "cards": [_shown(backlog, card) for card in cards]})
+    else:
+        echo("\n".join(card_line(backlog, card, terminal_width()) for card in cards) or otherwise)

@@ -1,0 +1,142 @@
+import sys
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from demur.change.git import Repository
+from demur.cli.backlog import days_flag
+from demur.cli.common import config_flag, echo, echo_json, json_flag, terminal_width
+from demur.cli.progress import showing_progress
+from demur.config.policy import read_given
+from demur.errors import UsageError
+from demur.pipeline.recorded import person
+from demur.retro.audit import audit, inventory, keep, latest_draft
+from demur.retro.backlog import Backlog, open_backlog, parse, read_backlog, to_yaml
+from demur.retro.draft import Draft, Judgement, inbox_of
+from demur.retro.judgement import conclude
+from demur.retro.report import card_line, check_report, draft_text
+from demur.views.text import inert, one_line
+
+_WAITING = "A person has to judge. Run this at a terminal, or edit `demur retro --template` and pass it to `--apply`."
+
+
+@click.command("retro")
+@click.argument("question", default="", required=False)
+@click.option("--audit", "audit_only", is_flag=True, help="Only draft: unattended, and read-only.")
+@click.option("--inventory", "bare", is_flag=True, help="Judge the cards as they are, with no draft.")
+@click.option("--template", is_flag=True, help="Print the draft's operations, to edit for --apply.")
+@click.option("--apply", "file", type=Path, metavar="FILE", help="Commit these acknowledged operations.")
+@click.option("--check", "report", type=Path, metavar="REPORT", help="Hold a report to the rules.")
+@click.option("--no-model", is_flag=True, help="Counts and metrics only.")
+@days_flag
+@config_flag
+@json_flag
+def command(
+    question: str,
+    audit_only: bool,
+    bare: bool,
+    template: bool,
+    file: Path | None,
+    report: Path | None,
+    no_model: bool,
+    days: int,
+    config: str | None,
+    as_json: bool,
+) -> int:
+    """Learn from past reviews: an audit drafts, and you judge with one key a decision.
+
+    A QUESTION is put to a model, with the latest draft as its context.
+    """
+    if sum(map(bool, (audit_only, template, file, report))) > 1 or (audit_only and (bare or question)):
+        raise UsageError("Those are separate steps.", "First `--audit`, then `--template`, then `--apply FILE`.")
+    if report:
+        check_report(read_given(report, "--check").decode("utf-8-sig", "replace"))
+        echo_json({"schema": 1, "report": str(report)}) if as_json else echo("The report keeps the rules.")
+        return 0
+    judgement = _read(file) if file else None
+    with Repository(Path()) as repository:
+        backlog = read_backlog(repository, person(repository))
+        draft = None if audit_only or bare else latest_draft(repository, backlog, days)
+        fresh = not (draft or bare or file)
+        mode = (
+            f"from the draft of {(draft or backlog).at:%Y-%m-%d %H:%M} UTC" if draft or fresh else "from an inventory"
+        )
+        draft = draft or (audit if fresh else inventory)(repository, backlog, days)
+        if fresh:
+            draft = draft if no_model or question else _advised(repository, backlog, draft, "", config)
+            draft = keep(repository, draft)
+        if question:
+            draft = draft if no_model else _advised(repository, backlog, draft, question, config)
+            mode = f'on the question "{question}", {mode}'
+        if audit_only:
+            echo_json(draft) if as_json else echo(f"{draft_text(draft)}\n\nNext: `demur retro`, to judge it.")
+            return 0
+        if template:
+            echo_json(Judgement(draft.mutations)) if as_json else echo(to_yaml(Judgement(draft.mutations)).rstrip())
+            return 0
+        if not as_json:
+            _show_inbox(backlog, draft, question, days)
+        if not judgement:
+            if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+                echo_json(replace(draft, inbox=inbox_of(backlog, days))) if as_json else echo(f"\n{_WAITING}")
+                return 4
+            from demur.cli.retro_walk import walk
+
+            if not (judgement := walk(backlog, draft, days)):
+                echo("Nothing was changed.")
+                return 4
+        return _commit(
+            repository,
+            backlog,
+            draft,
+            judgement,
+            f"{'From a file' if file else 'At a terminal'}, {mode}",
+            days,
+            as_json,
+        )
+
+
+def _commit(
+    repository: Repository, seen: Backlog, draft: Draft, judgement: Judgement, mode: str, days: int, as_json: bool
+) -> int:
+    with open_backlog(repository, seen.by) as backlog:
+        if moved := [id for id, card in seen.cards.items() if backlog.cards.get(id, card).key != card.key]:
+            raise UsageError(f"{moved[0]} became another card meanwhile.", "Nothing was changed. Run this again.")
+        inbox = inbox_of(backlog, days)
+        path = f".demur/{conclude(backlog, draft, judgement, mode, days)}"
+    if as_json:
+        echo_json({"schema": 1, "report": path, "inbox": inbox, "applied": len(judgement.operations)})
+    else:
+        echo(f"\nWrote {path}\nNext: `git add .demur`, and commit.")
+    return 0
+
+
+def _read(file: Path) -> Judgement:
+    try:
+        judgement: Judgement = parse(read_given(file, "--apply"), Judgement)
+    except ValueError as error:
+        remedy = "`demur retro --template` prints one to start from. Nothing was changed."
+        raise UsageError(f"{file} is not a file of operations: {error}.", remedy) from None
+    return judgement
+
+
+def _advised(repository: Repository, backlog: Backlog, draft: Draft, question: str, config: str | None) -> Draft:
+    from demur.retro.advice import advised
+
+    with showing_progress() as progress:
+        return advised(repository, backlog, draft, question, Path(config) if config else None, progress)
+
+
+def _show_inbox(backlog: Backlog, draft: Draft, question: str, days: int) -> None:
+    inbox = inbox_of(backlog, days)
+    echo(click.style(inbox.line, bold=True))
+    for id in inbox.ids:
+        echo(card_line(backlog, backlog.cards[id], terminal_width()))
+    for line in (*backlog.renumbered, *draft.disagreement(inbox), *draft.notes):
+        echo(click.style(inert(line), fg="yellow"))
+    if question:
+        words = {word.strip("?.,") for word in question.casefold().split() if len(word) > 4}
+        lines = dict.fromkeys(line for line in draft_text(draft).splitlines() if line.startswith("- "))
+        found = [line for line in lines if any(word in line.casefold() for word in words)]
+        echo(f'\nIn the draft, on "{one_line(question)}":\n' + ("\n".join(found) or "(nothing)"))

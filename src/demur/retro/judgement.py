@@ -1,0 +1,74 @@
+"""Phase 2's end: what a person acknowledged, and its report, as one transaction."""
+
+from collections.abc import Iterator, Sequence
+
+from demur.errors import UsageError
+from demur.retro.backlog import Backlog
+from demur.retro.cards import Card, Hypothesis, Proposal, Task
+from demur.retro.draft import Draft, Judgement, inbox_of
+from demur.retro.operations import AddVerdict, Noise, Operation, apply_all
+from demur.retro.report import NEGATIVE, STAMP, check_report, claim_line, operation_line, report_text
+from demur.views.text import count
+
+
+def conclude(backlog: Backlog, draft: Draft, judgement: Judgement, mode: str, days: int) -> str:
+    """Returns the report's path under `.demur`."""
+    if (negative := sum(note.negative for note in judgement.notes)) > len(judgement.claims):
+        cause = f"The report is refused: it has {count(negative, 'negative note')} and "
+        cause += f"{count(len(judgement.claims), 'counter-claim')} of yours."
+        raise UsageError(cause, "Put each to the four questions, under `claims`. Nothing was changed.")
+    inbox, known = inbox_of(backlog, days), set(backlog.cards)
+    cards = apply_all(backlog, judgement.operations)
+    done = list(zip(judgement.operations, cards, strict=True))
+    undecided = [id for id in inbox.ids if backlog.cards[id].state == "open"]
+    entries = {
+        "Mode": [mode],
+        "Deliverables since prior report": draft.deliverables,
+        "Hypotheses": _lines(backlog, done, Hypothesis),
+        "Proposals": _lines(backlog, done, Proposal) + [f"still open: {', '.join(undecided)}"] * bool(undecided),
+        "New tasks": [
+            f"{task.id} {task.title}" + f" (from {backlog.id_of(task.source)})" * bool(task.source)
+            for task in backlog.of(Task)
+            if task.id not in known
+        ],
+        "Counter-claims": [
+            *(f"auditor: {claim_line(claim)}" for claim in draft.claims),
+            *(f"{backlog.by}: {claim_line(claim)}" for claim in judgement.claims),
+        ],
+        "Notes": [
+            *backlog.renumbered,
+            *draft.notes,
+            *draft.disagreement(inbox),
+            *_overrides(backlog, draft, done),
+            *(line for line in _lines(backlog, done, Task) if not line.startswith("new task")),
+            *(NEGATIVE * note.negative + note.text for note in judgement.notes),
+        ],
+    }
+    report, name = report_text(backlog.at, inbox.line, entries), f"retro/{backlog.at:{STAMP}}-report.md"
+    check_report(report)
+    backlog.commit({name: report.encode()})
+    return name
+
+
+def _lines(backlog: Backlog, done: Sequence[tuple[Operation, Card]], kind: type[Card]) -> list[str]:
+    lines = []
+    for operation, card in done:
+        if isinstance(card, kind):
+            line = operation_line(operation)
+            if isinstance(card, Proposal) and not isinstance(operation, Noise):
+                line = f"{card.id} " * (card.id not in line) + line
+                line += "".join(f" (→ {backlog.id_of(task)})" for task in card.tasks)
+            lines.append(line)
+    return lines
+
+
+def _overrides(backlog: Backlog, draft: Draft, done: Sequence[tuple[Operation, Card]]) -> Iterator[str]:
+    given = {card.id: f"{each.verdict} ({each.recommendation})" for each, card in done if isinstance(each, AddVerdict)}
+    given |= {card.id: card.state for card in backlog.of(Proposal)}
+    drafted = {each.id: f"{each.verdict} ({each.recommendation})" for each in draft.hypotheses}
+    drafted |= {each.id: each.to for each in draft.proposals}
+    for id, advice in drafted.items():
+        if (outcome := given.get(id, "no verdict")) != advice:
+            yield f"Override: the draft had {advice} for {id}, and the judgement has {outcome}."
+    filed = {card.subject for _, card in done if isinstance(card, Proposal)}
+    yield from (f"Override: {each.id} was drafted, and not filed." for each in draft.drafted if each.id not in filed)
