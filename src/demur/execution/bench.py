@@ -4,14 +4,16 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from demur.change.pin import Change
+from demur.errors import UsageError
 from demur.execution.process import stop_everything
 from demur.execution.progress import Progress
 from demur.execution.runner import Runner
+from demur.execution.threads import Task
 from demur.kernel.masking import Mask
 from demur.records.policy import Policy
 from demur.store.cache import Cache
@@ -39,11 +41,15 @@ def open_bench(change: Change, policy: Policy, state: Path, progress: Progress, 
     with tempfile.TemporaryDirectory(prefix=f"demur-scratch-{os.getpid()}-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
         runner = Runner(change.repository, policy, state, scratch, mask, progress)
+        trial = Task(lambda: runs and runner.sandbox)  # beside the gates, which take as long
         try:
             yield Bench(change, policy, runner, Cache(state), state, scratch, mask, progress, runs)
         except KeyboardInterrupt:
             stop_everything()
             raise
+        finally:
+            with suppress(UsageError):  # whoever needs the sandbox is told again
+                trial.result()
 
 
 def _sweep() -> None:

@@ -12,9 +12,15 @@ from demur.records.objection import Objection
 
 
 def guard_oracle(bench: Bench, evidence: Evidence) -> Iterable[Objection]:
+    """Most changes leave the oracle alone, and load no more of the guard than it takes to see that."""
+    edits = []
+    if evidence.checks:
+        from demur.gates.oracle.restore import restoring
+
+        edits = restoring(bench.change, evidence.checks)
     paths = (path for file in bench.change.files for path in (file.path, file.old_path) if path)
-    if not evidence.checks and not any(kind_of(path) == "test" or path.endswith(".rs") for path in paths):
-        return ()  # before any grammar is loaded
+    if not edits and not any(kind_of(path) == "test" or path.endswith(".rs") for path in paths):
+        return ()
     from demur.gates.oracle.guard import guard
 
-    return guard(bench, evidence)
+    return guard(bench, evidence, edits)

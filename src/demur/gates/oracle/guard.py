@@ -13,16 +13,14 @@ from demur.gates.oracle.fates import Fates
 from demur.gates.oracle.inventory import Unit
 from demur.gates.oracle.objections import about
 from demur.gates.oracle.replay import replay
-from demur.gates.oracle.restore import restoring
 from demur.records.objection import Objection, objection
 from demur.records.pin import Edit
 from demur.records.policy import Check
 from demur.records.runs import SuiteRun, TestCase
 
 
-def guard(bench: Bench, evidence: Evidence) -> Iterator[Objection]:
+def guard(bench: Bench, evidence: Evidence, edits: list[Edit]) -> Iterator[Objection]:
     comparison, judged = Comparison(bench.change), set[Unit]()
-    edits = restoring(bench.change, evidence.checks) if evidence.checks else []
     for check, head in zip(evidence.checks, evidence.head, strict=True):
         if edits and is_suite(check) and ended(head) and covered(check, (edit.path for edit in edits)):
             yield from _replayed(bench, check, head, comparison, edits, judged)
