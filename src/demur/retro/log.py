@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ class Log:
     damaged: int = 0
     """Lines that were skipped."""
 
+    @cached_property
     def cases(self) -> list[list[Round]]:
         """Each case's rounds, in the order in which the cases began."""
         cases: dict[str, list[Round]] = {}

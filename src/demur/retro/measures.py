@@ -20,7 +20,7 @@ REPEATED = 3
 """In this many cases, something is a pattern."""
 _OVERRULED_OFTEN, _FAILS_OFTEN = 1 / 3, 1 / 5
 _STANDARD_ERRORS = 2.3  # Student's t at 95% for the smallest samples allowed, and so on the safe side for larger ones
-_QUESTIONS = ("sign_off", "approval")
+QUESTIONS = ("sign_off", "approval")
 
 
 class Window(Record, frozen=True):
@@ -75,14 +75,14 @@ METRICS: dict[Metric, tuple[Callable[[Sequence[Round]], list[float]], str, str]]
 
 def is_about_the_work(cause: Cause) -> bool:
     """And not a routine question, or validation that did not happen."""
-    return cause.code not in _QUESTIONS and (
+    return cause.code not in QUESTIONS and (
         EFFECTS.get(cause.code) != "incomplete" or cause.code == "finding_unverified"
     )
 
 
 def measure(log: Log, metric: Metric, since: datetime, window: Window, now: datetime | None = None) -> Measurement:
     """Compare the windows on the two sides of `since`. A case lies on the side on which it began."""
-    cases = log.cases()
+    cases = log.cases
     earlier, later = [case for case in cases if case[0].at < since], [case for case in cases if case[0].at >= since]
     if window.unit == "cases":
         sides, is_over = (earlier[-window.count :], later[: window.count]), len(later) >= window.count
@@ -107,7 +107,7 @@ def measure(log: Log, metric: Metric, since: datetime, window: Window, now: date
 
 def sample_of(log: Log, metric: Metric) -> Sample:
     """Over the whole log."""
-    return _sample([values for case in log.cases() if (values := METRICS[metric][0](case))])
+    return _sample([values for case in log.cases if (values := METRICS[metric][0](case))])
 
 
 def _sample(cases: list[list[float]]) -> Sample:
@@ -150,7 +150,7 @@ def patterns(log: Log, since: datetime | None = None) -> list[Pattern]:
 def _in_blockers(rounds: list[Round]) -> Iterator[Pattern]:
     by_code = defaultdict(list)
     for cause, each in blockers(rounds):
-        if cause.code not in (*_QUESTIONS, "seat_failed"):  # a failed seat is told by its reviewer's name, below
+        if cause.code not in (*QUESTIONS, "seat_failed"):  # a failed seat is told by its reviewer's name, below
             by_code[cause.code].append((cause, each))
     for code, raised in by_code.items():
         overruled = [each for cause, each in raised if cause.ruling == "OVERRULED"]

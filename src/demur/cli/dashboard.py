@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import click
+
+from demur.change.git import Repository
+from demur.cli.common import echo
+from demur.errors import UsageError
+from demur.store.files import write_atomically
+from demur.store.state import state_folder
+from demur.views.text import inert
+
+
+@click.command("dashboard")
+@click.option(
+    "--output",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write it here.  [default: dashboard.html, with demur's records]",
+)
+def command(output: Path | None) -> None:
+    """Chart past reviews and score the reviewers, in one offline HTML file."""
+    from demur.retro.dashboard import dashboard
+    from demur.retro.log import read_log
+
+    with Repository.around(Path()) as repository:
+        state, project = state_folder(repository), repository.root.name if repository else "artifacts"
+    page, path = dashboard(read_log(state), project).encode(errors="replace"), output or state / "dashboard.html"
+    try:
+        # The user's own path may be a link or a pipe, which replacing would destroy.
+        output.write_bytes(page) if output else write_atomically(path, page)
+    except OSError as error:
+        raise UsageError(f"{path} cannot be written: {error.strerror}.", "Name another file with --output.") from None
+    echo(inert(f"Wrote {path.absolute()}"))
