@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 import click
-import msgspec
 
 from demur.change.git import Repository
 from demur.cli.common import case_flag, echo, echo_json, json_flag, terminal_width
@@ -170,7 +169,7 @@ def _change(make: Callable[[Repository], operations.Operation], as_json: bool) -
 
 
 def _shown(backlog: Backlog, card: Card) -> dict[str, Any]:
-    shown: dict[str, Any] = msgspec.to_builtins(card)
+    shown = card.fields()
     if isinstance(card, Proposal):
         shown["tasks"] = [backlog.id_of(name) for name in card.tasks]
     elif isinstance(card, Task):

@@ -1,4 +1,5 @@
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -8,6 +9,7 @@ from demur.change.git import Repository
 from demur.cli.backlog import days_flag
 from demur.cli.common import config_flag, echo, echo_json, json_flag, terminal_width
 from demur.cli.progress import showing_progress
+from demur.cli.retro_walk import walk
 from demur.config.policy import read_given
 from demur.errors import UsageError
 from demur.pipeline.recorded import person
@@ -81,10 +83,10 @@ def command(
             if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
                 echo_json(replace(draft, inbox=inbox_of(backlog, days))) if as_json else echo(f"\n{_WAITING}")
                 return 4
-            from demur.cli.retro_walk import walk
-
-            if not (judgement := walk(backlog, draft, days)):
-                echo("Nothing was changed.")
+            with suppress(KeyboardInterrupt, EOFError, click.Abort):
+                judgement = walk(backlog, draft, days)
+            if not judgement:
+                echo("\nDiscarded. Nothing was changed.")
                 return 4
         return _commit(
             repository,

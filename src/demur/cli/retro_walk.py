@@ -1,11 +1,12 @@
 """The judgement at a terminal: one key for each decision, and nothing written until the last."""
 
+import textwrap
 from typing import Any
 
 import click
 from msgspec.structs import replace
 
-from demur.cli.common import echo
+from demur.cli.common import echo, terminal_width
 from demur.cli.walk import ask_key
 from demur.retro.backlog import Backlog
 from demur.retro.cards import Hypothesis, Proposal, Task
@@ -20,6 +21,7 @@ _YES_OR_NO = {"y": "yes", "n": "no"}
 
 
 def walk(backlog: Backlog, draft: Draft, days: int) -> Judgement | None:
+    """None when the person discards it."""
     _heading(f"Delivered since the last report, as of {draft.at:%Y-%m-%d %H:%M} UTC")
     echo("\n".join(f"  {one_line(line)}" for line in draft.deliverables or ["(none)"]))
     echo(click.style("\nNothing is written until you commit, at the end.", dim=True))
@@ -45,7 +47,7 @@ def walk(backlog: Backlog, draft: Draft, days: int) -> Judgement | None:
         judgement.claims += [_questioned(judgement.notes[-1].text)] if key == "w" else []
     _heading(count(len(judgement.operations), "change"))
     for operation in judgement.operations:
-        echo(f"  {one_line(operation_line(operation))}")
+        _line(operation_line(operation))
     return judgement if ask_key("Write the report?", {"c": "commit it all", "x": "discard it all"}) == "c" else None
 
 
@@ -69,11 +71,11 @@ def _hypothesis(card: Hypothesis, drafted: AddVerdict | None) -> list[Operation]
 def _proposal(backlog: Backlog, card: Proposal, drafted: Decision | None) -> list[Operation] | None:
     """None leaves this one and the rest open."""
     title = f"{card.id}  {card.category}:{card.target}  ({count(len(card.votes), 'vote')})"
-    advice = f"{drafted.to}: {drafted.reason}" if drafted else ""
+    advice = f"{'leave it open' if drafted.to == 'open' else drafted.to} ({drafted.reason})" if drafted else ""
     _heading(title, **{"": card.description}, rationale=card.rationale, cost=card.cost, draft=advice)
-    choices = ({"y": "as drafted"} if drafted else {}) | _DECISIONS
+    choices = ({"y": "as drafted"} if drafted else {}) | {"a": "accept", "r": "reject", "d": "defer", "u": "duplicate"}
     choices |= {"t": "a task covers it"} if backlog.of(Task) else {}
-    key = ask_key("It is:", choices | {"l": "later", "s": "skip the rest"})
+    key = ask_key("Decide:", choices | {"l": "later", "q": "all later"})
     if drafted and key == "y":
         return [Move(card.id, drafted.to, drafted.reason)] if drafted.to != "open" else []
     if key == "t":
@@ -82,12 +84,12 @@ def _proposal(backlog: Backlog, card: Proposal, drafted: Decision | None) -> lis
                 return _proposal(backlog, card, drafted)
             echo("That is not a task. Enter goes back.")
         return [Link(card.id, task.id), Move(card.id, "rejected", f"covered by {task.id}")]
-    return None if key == "s" else [Move(card.id, _DECISIONS[key])] if key in _DECISIONS else []
+    return None if key == "q" else [Move(card.id, _DECISIONS[key])] if key in _DECISIONS else []
 
 
 def _noise(ids: list[str]) -> list[Operation]:
     _heading(f"Noise: {count(len(ids), 'auto-filed card')} with no votes")
-    echo(f"  {', '.join(ids)}")
+    echo(", ".join(ids))
     key = ask_key("All of them:", {"r": "rejected", "d": "deferred", "l": "later"})
     return [] if key == "l" else [Noise(ids, "rejected" if key == "r" else "deferred", _say("One reason for all"))]
 
@@ -111,7 +113,11 @@ def _heading(title: str, **facts: str) -> None:
     echo(f"\n{click.style(one_line(title), bold=True)}")
     for name, text in facts.items():
         if text:
-            echo(f"  {click.style(f'{name}: ', dim=True) if name else ''}{one_line(text, 2000)}")
+            _line(f"{name}: {text}" if name else text)
+
+
+def _line(text: str) -> None:
+    echo(textwrap.fill(one_line(text, 4000), terminal_width() or 100, initial_indent="  ", subsequent_indent="    "))
 
 
 def _say(question: str) -> str:

@@ -105,8 +105,8 @@ class Backlog:
         """One atomic write, the journal, is the commit. Readers see through it, and the next writer finishes it."""
         files = self._pending | (reports or {})
         for card in self._changed.values():
-            content = to_yaml(card).encode()
             try:
+                content = to_yaml(card.fields()).encode()
                 parse(content, type(card))
             except ValueError as error:
                 raise UsageError(f"That would not be a valid card: {error}.", "Nothing was changed.") from None

@@ -1,9 +1,9 @@
 """The three kinds of card, and the states that each may move between."""
 
 from datetime import UTC, datetime
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, to_builtins
 
 from demur.retro.measures import Metric
 
@@ -67,6 +67,12 @@ class Card(Strict, kw_only=True):
     @property
     def summary(self) -> str:
         raise NotImplementedError
+
+    def fields(self) -> dict[str, Any]:
+        """In the order in which a person reads them."""
+        fields: dict[str, Any] = to_builtins(self)
+        fields["history"] = fields.pop("history")
+        return fields
 
 
 class Hypothesis(Card, kw_only=True, tag="hypothesis", tag_field="kind"):
