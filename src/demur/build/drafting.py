@@ -1,6 +1,7 @@
 """Phases that make a document: a brief, a spec, a plan, a report. Each is validated before it is written."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -64,7 +65,12 @@ def approve(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
     if lane.answer is None:
         message = f"the {name} is ready for your approval"
         raise Stop(
-            [objection("approval", message, f"Read it, then {_PROCEED}", detail=_readable(site, name))], asks=True
+            [
+                objection(
+                    "approval", message, "`demur decide` shows it; then `demur resume`.", detail=_readable(site, name)
+                )
+            ],
+            asks=True,
         )
     if lane.answer:
         return Back(lane, "the person asked for changes", lane.answer, counts=False)
@@ -117,7 +123,8 @@ def _problems(tasks: Sequence[Task], contract: Contract | None) -> Iterator[str]
 def _readable(site: Site, name: str) -> str:
     contract = site.build.contract
     if name == "spec" and contract:
-        return f"{contract.name}\n\n{contract_text(contract)}"
+        lines = f"{contract.name}\n\n{contract_text(contract)}".splitlines()
+        return "\n".join(textwrap.fill(line, 96, subsequent_indent="    ") for line in lines)
     rows = (
         f"{task.id}  {task.title}\n    covers {', '.join(task.covers_ac) or 'nothing'}"
         + (f"; after {', '.join(task.depends_on)}" if task.depends_on else "")

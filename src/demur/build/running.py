@@ -1,6 +1,7 @@
 """Start a build, take one up again, and say how it stands."""
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -155,7 +156,11 @@ def _conclude(site: Site, stop: Stop) -> BuildOutcome:
     pin = replace(
         facts.pin, patch=digest(build.id, build.steps, len(site.case.history)), authors=(site.writer.family or "",)
     )
-    facts = site.bench.mask.record(replace(facts, pin=pin, stalled=stop.escalation).adding(stop.objections))
+    facts = site.bench.mask.record(
+        replace(facts, pin=pin, stalled=stop.escalation, seconds=time.monotonic() - site.started).adding(
+            stop.objections
+        )
+    )
     with writable(site.repository, site.case) as case:
         outcome, pinned = settle(facts, case.history), (pin.base, pin.head, pin.tree, pin.patch, pin.policy)
         case.append(Reviewed("build", case.keep(facts), *pinned, facts.tier, outcome.status, causes_of(outcome)))

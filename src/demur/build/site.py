@@ -2,6 +2,7 @@
 
 import dataclasses
 import threading
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -34,6 +35,7 @@ class Site:
     writer: Reviewer
     roster: Roster
     same_family: bool
+    started: float = field(default_factory=time.monotonic)
     _saving: threading.RLock = field(default_factory=threading.RLock)
 
     @property

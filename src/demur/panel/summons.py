@@ -19,7 +19,7 @@ from demur.panel.guidance import Guide, guides_for
 from demur.panel.plan import plan_panel
 from demur.records import Tier
 from demur.records.outcome import Facts
-from demur.records.pin import Edit
+from demur.records.pin import PAPERWORK, Edit
 from demur.records.policy import Policy, SeatPlan
 
 HUMAN = "human"
@@ -57,7 +57,8 @@ def summon(bench: Bench, facts: Facts, tier: Tier, round: int) -> Summons:
         *(path for path in changed if change.pin.artifact or "/screens/" in f"/{path}"),
         *(s.path for s in screens),
     )
-    plans = plan_panel(policy, tier, facts.risk, change.files, _wanted(facts, bool(to_see)))
+    work = [file for file in change.files if file.not_reviewed != PAPERWORK]
+    plans = plan_panel(policy, tier, facts.risk, work, _wanted(facts, bool(to_see)))
     guides = guides_for(change, () if change.pin.artifact else policy.guidance)
     author, same_family = policy.review.author, policy.review.same_family
     author = ",".join(filter(None, (author, *facts.pin.authors)))  # a build's record names its writer

@@ -15,7 +15,7 @@ def phases_text(branch: str, pattern: str, steps: Sequence[Step], width: int | N
     for step in steps:
         rows.setdefault(step.task or "", {}).setdefault(step.name, []).append(step)
     lines = [f"{style(one_line(branch), bold=True)}  {style(pattern, dim=True)}"]
-    for task, phases in rows.items():
+    for task, phases in sorted(rows.items(), key=lambda row: (len(row[0]), row[0])):
         lines.append(f"  {style(one_line(task), bold=True)} " if task else " ")
         for tries in phases.values():
             if width and len(unstyle(lines[-1] + _cell(tries))) >= width:
