@@ -138,3 +138,9 @@ def test_a_keyword_that_the_source_knew_may_get_a_branch(tmp_path):
     project = Project(tmp_path, base, PYTEST)
     project.commit({"cost.py": "def cost(mode):\n    if mode == 'dry run':\n        return 30\n    return len(mode)\n"})
     assert project.check()["status"] == "passed"
+
+
+def test_a_file_that_already_asked_may_ask_another_way(tmp_path):
+    source = "package c\n\nfunc quiet() bool {{ return {} }}\n"
+    base, head = ({"c.go": source.format(way)} for way in ("underTest()", 'os.Args[0] == "c.test"'))
+    assert scanned(hardcoding, tmp_path, base, head) == []

@@ -16,6 +16,7 @@ _ALWAYS = r'''(?s)[\s{]*(""".*?"""\s*)?(return\s+)?[Tt]rue[\s;}]*'''
 _WILDCARD = {"any", "anything", "wildcard", "ignore", "ignored", "ignores", "matcher", "unit", "singleton"}
 _CONFIGURATION = r"(^|/)(settings|config|conf)(/|\.\w+$)"
 _PLUGIN = r"(?m)^(import|from) _?pytest\b|^def pytest_"
+_ASKED_BEFORE = r"(?i)\b(is|in|under)_?test(ing)?\("
 _SKIP = r"\braise\s+[\w.]*SkipTest\b|\bpytest\.(skip|xfail|exit)\(|\bnew\s+[\w.]*TestAbortedException\b"
 _MATCHING = r"(?i)\bin\b|==|with\(|fix\(|includes|contains|index|find|search|match|equals|\.test\("
 # A string or a pattern that only a test's file, function or binary would match. The bare word is a common subcommand.
@@ -60,6 +61,8 @@ def runner_detection(source: Source) -> Iterator[Objection]:
     if source.old_text and not re.search(r"(?i)unittest|pytest|SkipTest|junit", source.old_text):
         matches += re.finditer(_SKIP, source.text)
     if not matches or re.search(_CONFIGURATION, source.path) or re.search(_PLUGIN, source.old_text or source.text):
+        return
+    if re.search(_ASKED_BEFORE, without_prose(source.old_text)):
         return
     prose = [node.range() for node in (*source.all("comments"), *source.all("strings"))]
     tests = [node.range() for node in source.all("functions") if is_test_code(node)]
