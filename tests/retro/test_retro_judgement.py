@@ -131,6 +131,17 @@ def test_a_crash_leaves_all_or_none(bare, writes):
     assert len(list(bare.root.glob(".demur/backlog/*"))) == len(expected) and len(reports(bare)) == bool(writes)
 
 
+def test_an_id_that_a_merge_gave_to_another_card_is_refused(bare):
+    for branch in ("work", "main"):
+        bare.git("checkout", "-q", branch)
+        propose(bare, branch)
+        bare.commit({})
+    answer(bare, "retro", "--audit")
+    bare.git("merge", "-q", "--no-edit", "work")
+    done = apply(bare, operations=[ACCEPT])
+    assert done.returncode == 2 and "PROP-001 is no longer the card" in done.stderr
+
+
 def test_noise_is_one_batch(bare):
     filed = [{"op": "propose", "category": "code", "target": t, "description": "Fix.", "auto": True} for t in "abc"]
     apply(bare, operations=[*filed, {**filed[2], "cases": ["other"]}])

@@ -1,5 +1,6 @@
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import click
@@ -54,63 +55,54 @@ def command(
         raise UsageError("Those are separate steps.", "First `--audit`, then `--template`, then `--apply FILE`.")
     if report:
         check_report(read_given(report, "--check").decode("utf-8-sig", "replace"))
-        echo_json({"schema": 1, "report": str(report)}) if as_json else echo("The report keeps the rules.")
-        return 0
+        return _print({"schema": 1, "report": str(report)}, "The report keeps the rules.", as_json)
     judgement = _read(file) if file else None
     with Repository(Path()) as repository:
         backlog = read_backlog(repository, person(repository))
+        advise = partial(_advised, repository, backlog, config, no_model)
         draft = None if audit_only or bare else latest_draft(repository, backlog, days)
-        fresh = not (draft or bare or file)
-        mode = (
-            f"from the draft of {(draft or backlog).at:%Y-%m-%d %H:%M} UTC" if draft or fresh else "from an inventory"
-        )
-        draft = draft or (audit if fresh else inventory)(repository, backlog, days)
-        if fresh:
-            draft = draft if no_model or question else _advised(repository, backlog, draft, "", config)
-            draft = keep(repository, draft)
-        if question:
-            draft = draft if no_model else _advised(repository, backlog, draft, question, config)
-            mode = f'on the question "{question}", {mode}'
+        if not (draft or bare or file):
+            draft = audit(repository, backlog, days)
+            draft = keep(repository, draft if question else advise(draft, ""))
+        mode = _mode(bool(file), question, draft)
+        draft = draft or inventory(repository, backlog, days)
+        draft = advise(draft, question) if question else draft
         if audit_only:
-            echo_json(draft) if as_json else echo(f"{draft_text(draft)}\n\nNext: `demur retro`, to judge it.")
-            return 0
+            return _print(draft, f"{draft_text(draft)}\n\nNext: `demur retro`, to judge it.", as_json)
         if template:
-            echo_json(Judgement(draft.mutations)) if as_json else echo(to_yaml(Judgement(draft.mutations)).rstrip())
-            return 0
+            return _print(Judgement(draft.mutations), to_yaml(Judgement(draft.mutations)).rstrip(), as_json)
         if not as_json:
             _show_inbox(backlog, draft, question, days)
+        if judgement:
+            return _commit(repository, draft, judgement, mode, days, as_json)
+        if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            _print(replace(draft, inbox=inbox_of(backlog, days)), f"\n{_WAITING}", as_json)
+            return 4
+        with suppress(KeyboardInterrupt, EOFError, click.Abort):
+            judgement = walk(backlog, draft, days)
         if not judgement:
-            if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
-                echo_json(replace(draft, inbox=inbox_of(backlog, days))) if as_json else echo(f"\n{_WAITING}")
-                return 4
-            with suppress(KeyboardInterrupt, EOFError, click.Abort):
-                judgement = walk(backlog, draft, days)
-            if not judgement:
-                echo("\nDiscarded. Nothing was changed.")
-                return 4
-        return _commit(
-            repository,
-            backlog,
-            draft,
-            judgement,
-            f"{'From a file' if file else 'At a terminal'}, {mode}",
-            days,
-            as_json,
-        )
+            echo("\nDiscarded. Nothing was changed.")
+            return 4
+        seen = replace(draft, keys={id: card.key for id, card in backlog.cards.items()})
+        return _commit(repository, seen, judgement, mode, days, as_json)
 
 
-def _commit(
-    repository: Repository, seen: Backlog, draft: Draft, judgement: Judgement, mode: str, days: int, as_json: bool
-) -> int:
-    with open_backlog(repository, seen.by) as backlog:
-        if moved := [id for id, card in seen.cards.items() if backlog.cards.get(id, card).key != card.key]:
-            raise UsageError(f"{moved[0]} became another card meanwhile.", "Nothing was changed. Run this again.")
+def _commit(repository: Repository, draft: Draft, judgement: Judgement, mode: str, days: int, as_json: bool) -> int:
+    with open_backlog(repository, person(repository)) as backlog:
         inbox = inbox_of(backlog, days)
         path = f".demur/{conclude(backlog, draft, judgement, mode, days)}"
-    if as_json:
-        echo_json({"schema": 1, "report": path, "inbox": inbox, "applied": len(judgement.operations)})
-    else:
-        echo(f"\nWrote {path}\nNext: `git add .demur`, and commit.")
+    result = {"schema": 1, "report": path, "inbox": inbox, "applied": len(judgement.operations)}
+    return _print(result, f"\nWrote {path}\nNext: `git add .demur`, and commit.", as_json)
+
+
+def _mode(from_file: bool, question: str, draft: Draft | None) -> str:
+    start = f"the draft of {draft.at:%Y-%m-%d %H:%M} UTC" if draft else "an inventory"
+    asked = f', on the question "{question}"' if question else ""
+    return f"{'By a file of operations' if from_file else 'At a terminal'}, from {start}{asked}"
+
+
+def _print(value: object, text: str, as_json: bool) -> int:
+    echo_json(value) if as_json else echo(text)
     return 0
 
 
@@ -123,7 +115,11 @@ def _read(file: Path) -> Judgement:
     return judgement
 
 
-def _advised(repository: Repository, backlog: Backlog, draft: Draft, question: str, config: str | None) -> Draft:
+def _advised(
+    repository: Repository, backlog: Backlog, config: str | None, no_model: bool, draft: Draft, question: str
+) -> Draft:
+    if no_model:
+        return draft
     from demur.retro.advice import advised
 
     with showing_progress() as progress:

@@ -19,6 +19,9 @@ def conclude(backlog: Backlog, draft: Draft, judgement: Judgement, mode: str, da
         raise UsageError(cause, "Put each to the four questions, under `claims`. Nothing was changed.")
     inbox, known = inbox_of(backlog, days), set(backlog.cards)
     cards = apply_all(backlog, judgement.operations)
+    if moved := [card.id for card in cards if draft.keys.get(card.id, card.key) != card.key]:
+        remedy = "Start again from `demur retro --audit`. Nothing was changed."
+        raise UsageError(f"{moved[0]} is no longer the card that the draft spoke of.", remedy)
     done = list(zip(judgement.operations, cards, strict=True))
     undecided = [id for id in inbox.ids if backlog.cards[id].state == "open"]
     entries = {
