@@ -3,6 +3,8 @@
 from harness import Project
 from sample import BASE
 
+STUB = "import functools\n\n__all__ = ('twice', 'partial')\npartial = functools.partial\n\n\n"
+
 
 def spec(names):
     criteria = [
@@ -35,7 +37,10 @@ def plan(names):
 
 def red(name):
     test = f"import {name}\n\n\ndef test_{name}():\n    assert {name}.twice(2) == 4\n    assert {name}.twice(5) == 10\n"
-    return {f"test_{name}.py": test, f"{name}.py": 'def twice(n):\n    """Doubles."""\n    raise NotImplementedError\n'}
+    return {
+        f"test_{name}.py": test,
+        f"{name}.py": STUB + 'def twice(n):\n    """Doubles."""\n    raise NotImplementedError\n',
+    }
 
 
 def green(name):

@@ -32,7 +32,8 @@ _STUB_LINES = (
     r"(async )?(def|class) .*[:(]( (\.\.\.|pass))?|\) ->.*:( \.\.\.)?|[*\w]+(: [^(]*|=\w+),?",  # Python's signatures
     r"(\w+ )*(function|fn|func|class|struct|type|[\w<>\[\]]*\w\().*\{\}?",  # those that open a brace
     r"""(import|from|package|use|(pub )?mod) .*|export \{.*|(module\.)?exports\b[\w.]* = [\w{}, ]+;?""",
-    r"""['"]\w+['"],?|[\w, ]+,""",  # names in a list of imports or exports
+    r"""(__all__ \+?= [(\[])?(['"]\w+['"],? ?)+[)\]]?|[\w, ]+,""",  # names in a list of imports or exports
+    r"(?P<name>\w+) = [\w.(]*\b(?P=name)\)*",  # a name handed on, as in `f = curry(core.f)`
     r"pass|\.\.\.|raise NotImplementedError.*|(throw new|panic!?\(|todo!|unimplemented!).*|return( None| null| nil)?;?",
 )
 _STUB_LINE = re.compile(rf"\s*({'|'.join(_STUB_LINES)})\s*")
@@ -135,8 +136,8 @@ def _red(sitting: Sitting, lane: Lane) -> dict[str, str] | Back:
         broken = [case for case in new if case.status != "failed" or _NOT_LOADED.search(case.message)]
         if broken or not ended(now) or now.tests == ():
             return Back(lane, "the tests do not load or start", broken[0].message if broken else now.run.output[-2000:])
-        if foreign := [case.id for case in new if case.path and case.path not in changed]:
-            return Back(lane, f"the test phase broke {foreign[0]}")
+        if new and all(case.path and case.path not in changed for case in new):
+            return Back(lane, f"no new test fails, and the test phase broke {new[0].id}")
         red |= {case.id: case.message[:600] for case in new}
         red |= {check.name: now.run.output[-600:]} if now.tests is None and now.run.exit_code else {}
     return red or Back(lane, "the new tests pass already, so they say nothing about the change")
