@@ -3,10 +3,11 @@
 from datetime import timedelta
 
 import pytest
+from harness import Project
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rounds import DAY_ZERO, line, logged
-from sample import FIXED, finding, reproduction
+from sample import BASE, CHANGE, FIXED, finding, reproduction
 
 from demur.errors import UsageError
 from demur.retro.log import read_log
@@ -57,6 +58,15 @@ def test_every_failed_call_counts_though_the_round_is_one(project):
     log = log_of(project)
     assert [(each.status, each.was_incomplete) for each in log.rounds] == [("passed", True)]
     assert scorecard(log)[0].failures == failed
+
+
+def test_an_old_defect_becomes_a_pattern(tmp_path):
+    project = Project(tmp_path, BASE | CHANGE)
+    project.commit({"extra.py": "A = 1\n"})
+    project.reviewer("openai", findings=[finding(reproduction=reproduction())])
+    project.review()
+    [found] = patterns(log_of(project))
+    assert (found.kind, found.target, found.cases) == ("pre_existing", "shop.py", ("work",))
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

@@ -23,7 +23,7 @@ class Round(Line, frozen=True, kw_only=True):
     """Some run of it ended incomplete, even if a later one did not."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Log:
     rounds: tuple[Round, ...] = ()
     """Oldest first."""

@@ -1,11 +1,12 @@
 """What the log says: a metric before and after a date, and what keeps happening."""
 
 import math
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from statistics import fmean, variance
-from typing import Literal
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
 from demur.records import Record
 from demur.records.objection import EFFECTS
@@ -56,6 +57,14 @@ class Pattern(Record, frozen=True):
     cases: tuple[str, ...]
 
 
+class _Observed(NamedTuple):
+    """What one case adds to a metric."""
+
+    began: datetime
+    total: float
+    size: int
+
+
 def _rounds_to_accept(case: Sequence[Round]) -> list[float]:
     return [float(each.round) for each in case if each.status == "passed"][:1]
 
@@ -82,16 +91,17 @@ def is_about_the_work(cause: Cause) -> bool:
 
 def measure(log: Log, metric: Metric, since: datetime, window: Window, now: datetime | None = None) -> Measurement:
     """Compare the windows on the two sides of `since`. A case lies on the side on which it began."""
-    cases = log.cases
-    earlier, later = [case for case in cases if case[0].at < since], [case for case in cases if case[0].at >= since]
+    cases = _observed(log, metric)
+    middle = bisect_left(cases, since, key=lambda case: case.began)
+    earlier, later = cases[:middle], cases[middle:]
     if window.unit == "cases":
         sides, is_over = (earlier[-window.count :], later[: window.count]), len(later) >= window.count
     else:
         span = timedelta(days=min(window.count, timedelta.max.days))
-        sides = [c for c in earlier if since - c[0].at <= span], [c for c in later if c[0].at - since < span]
+        sides = [c for c in earlier if since - c.began <= span], [c for c in later if c.began - since < span]
         is_over = (now or datetime.now(UTC)) - since >= span
-    observe, counted, form = METRICS[metric]
-    old, new = ([values for case in side if (values := observe(case))] for side in sides)
+    _, counted, form = METRICS[metric]
+    old, new = ([case for case in side if case.size] for side in sides)
     before, after, change = _sample(old), _sample(new), _change(old, new)
 
     def written(sample: Sample) -> str:
@@ -107,15 +117,21 @@ def measure(log: Log, metric: Metric, since: datetime, window: Window, now: date
 
 def sample_of(log: Log, metric: Metric) -> Sample:
     """Over the whole log."""
-    return _sample([values for case in log.cases if (values := METRICS[metric][0](case))])
+    return _sample([case for case in _observed(log, metric) if case.size])
 
 
-def _sample(cases: list[list[float]]) -> Sample:
-    values = [value for case in cases for value in case]
-    return Sample(fmean(values) if values else None, len(values), len(cases))
+@lru_cache(len(METRICS))  # an audit asks once for each hypothesis
+def _observed(log: Log, metric: Metric) -> list[_Observed]:
+    values = map(METRICS[metric][0], log.cases)
+    return [_Observed(case[0].at, sum(own), len(own)) for case, own in zip(log.cases, values, strict=True)]
 
 
-def _change(old: list[list[float]], new: list[list[float]]) -> Literal["lower", "higher", "same", "inconclusive"]:
+def _sample(cases: list[_Observed]) -> Sample:
+    count = sum(case.size for case in cases)
+    return Sample(sum(case.total for case in cases) / count if count else None, count, len(cases))
+
+
+def _change(old: list[_Observed], new: list[_Observed]) -> Literal["lower", "higher", "same", "inconclusive"]:
     if min(len(old), len(new)) < ENOUGH_CASES:
         return "inconclusive"
     (before, old_error), (after, new_error) = _mean_and_error(old), _mean_and_error(new)
@@ -124,11 +140,12 @@ def _change(old: list[list[float]], new: list[list[float]]) -> Literal["lower", 
     return "lower" if after < before else "higher"
 
 
-def _mean_and_error(cases: list[list[float]]) -> tuple[float, float]:
+def _mean_and_error(cases: list[_Observed]) -> tuple[float, float]:
     """The standard error is taken between cases, so that one long case cannot pass for much evidence."""
-    count = sum(map(len, cases))
-    mean = sum(map(sum, cases)) / count
-    return mean, math.sqrt(len(cases) * variance([sum(case) - mean * len(case) for case in cases])) / count
+    count = sum(case.size for case in cases)
+    mean = sum(case.total for case in cases) / count
+    spread = math.hypot(*(case.total - mean * case.size for case in cases))
+    return mean, spread * math.sqrt(len(cases) / (len(cases) - 1)) / count
 
 
 def patterns(log: Log, since: datetime | None = None) -> list[Pattern]:
