@@ -4,20 +4,30 @@ What `__all__` lists is public. Everything else is internal.
 """
 
 import os
-from typing import Any
-
-import msgspec
 
 from demur.errors import UsageError
-from demur.records.finding import Finding
-from demur.records.objection import Objection
-from demur.records.options import Options
-from demur.records.outcome import Outcome
+
+# The Stop hook runs after every turn of an agent, so importing this package loads nothing, not even `typing`.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from demur.records.finding import Finding
+    from demur.records.objection import Objection
+    from demur.records.options import Options
+    from demur.records.outcome import Outcome
+else:
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        if name not in __all__:
+            raise AttributeError(f"module 'demur' has no attribute {name!r}")
+        return getattr(import_module(f"demur.records.{name.lower()}"), name)
+
 
 __all__ = ["Finding", "Objection", "Outcome", "UsageError", "check", "gate", "review"]
 
 
-def review(**flags: Any) -> Outcome:
+def review(**flags: object) -> "Outcome":
     """`demur review`, with its flags as keywords and `cwd` for `-C`. Raises UsageError where it would exit with 2."""
     from demur.execution.progress import Progress
     from demur.pipeline import review as pipeline
@@ -25,7 +35,7 @@ def review(**flags: Any) -> Outcome:
     return pipeline.review(_options(flags), Progress())
 
 
-def check(**flags: Any) -> Outcome:
+def check(**flags: object) -> "Outcome":
     """`demur check`, in the same way."""
     from demur.execution.progress import Progress
     from demur.pipeline import review as pipeline
@@ -33,14 +43,18 @@ def check(**flags: Any) -> Outcome:
     return pipeline.check(_options(flags), Progress())
 
 
-def gate(**flags: Any) -> Outcome:
+def gate(**flags: object) -> "Outcome":
     """`demur gate`: the status is passed only if exactly this tree may be merged."""
     from demur.pipeline import gate as pipeline
 
     return pipeline.gate(_options(flags))
 
 
-def _options(flags: dict[str, Any]) -> Options:
+def _options(flags: dict[str, object]) -> "Options":
+    import msgspec
+
+    from demur.records.options import Options
+
     plain = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in flags.items()}
     try:
         return msgspec.convert(plain, Options)

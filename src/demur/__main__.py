@@ -1,3 +1,22 @@
-from demur.cli import main
+"""The entry point. The Stop hook goes round click, which alone would take most of the time that it may."""
 
-raise SystemExit(main())
+import sys
+
+
+def main() -> int:
+    match sys.argv[1:]:
+        case ["hook", "stop"]:
+            from demur.integrations.hook import stop
+
+            return stop()
+        case ["hook", "stop", "--config", config]:
+            from demur.integrations.hook import stop
+
+            return stop(config)
+    from demur import cli
+
+    return cli.main()
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

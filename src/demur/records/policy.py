@@ -104,6 +104,10 @@ class Build(Table, frozen=True):
     width: Count = 4
 
 
+class Hook(Table, frozen=True):
+    run: Literal["no-run", "check", "review"] = "no-run"
+
+
 class Policy(Table, frozen=True):
     tests: Tests = Tests()
     checks: tuple[Check, ...] = ()
@@ -116,4 +120,5 @@ class Policy(Table, frozen=True):
     reviewers: dict[str, Reviewer] = field(default_factory=dict)
     writer: Reviewer | None = None
     build: Build = Build()
+    hook: Hook = Hook()
     panels: dict[Tier, Annotated[tuple[SeatPlan, ...], Meta(min_length=1)]] = field(default_factory=dict)

@@ -1,0 +1,66 @@
+import shutil
+from pathlib import Path
+from typing import Any
+
+import click
+
+from demur.change.git import Repository
+from demur.cli.common import base_flag, config_flag, echo, print_outcome
+from demur.cli.progress import showing_progress
+from demur.integrations import hook_settings
+from demur.integrations.hook_settings import SETTINGS
+from demur.records.options import Options
+
+agent_argument = click.argument("agent", type=click.Choice(list(SETTINGS), case_sensitive=False))
+unused_config_flag = click.option("--config", hidden=True, expose_value=False)
+
+
+@click.group("hook")
+def command() -> None:
+    """Check an agent's work whenever it stops."""
+
+
+@command.command()
+@agent_argument
+@unused_config_flag
+def install(agent: str) -> None:
+    """Add the Stop hook to the agent's settings in this repository."""
+    with Repository(Path()) as repository:
+        changed = hook_settings.install(repository, agent)
+    echo(f"Added the Stop hook to {SETTINGS[agent]}." if changed else f"{SETTINGS[agent]} has the hook already.")
+    if agent == "codex":
+        echo("Codex skips a hook until you trust it: start `codex` here, trust the folder, and approve it in /hooks.")
+    if not shutil.which("demur"):
+        echo("The hook runs `demur`, which is not on PATH. Put it there, as `uv tool install` does.")
+
+
+@command.command()
+@agent_argument
+@unused_config_flag
+def uninstall(agent: str) -> None:
+    """Remove the Stop hook, and leave the other settings."""
+    with Repository(Path()) as repository:
+        changed = hook_settings.uninstall(repository, agent)
+    echo(f"Removed the Stop hook from {SETTINGS[agent]}." if changed else f"{SETTINGS[agent]} has no hook of demur's.")
+
+
+@command.command()
+@config_flag
+def stop(config: str | None) -> int:
+    """Answer the Stop event on standard input. Always exits with 0."""
+    from demur.integrations import hook
+
+    return hook.stop(config)
+
+
+@command.command("pre-commit")
+@base_flag
+@config_flag
+@click.option("--run", is_flag=True, help="Run the tests too.")
+def pre_commit(run: bool, **flags: Any) -> int:
+    """Check the branch with what is staged, for git's pre-commit hook."""
+    from demur.integrations.hook_commit import check_staged
+
+    with showing_progress() as progress:
+        outcome = check_staged(Options(no_run=not run, **flags), progress)
+    return print_outcome(outcome, as_json=False) if outcome else 0

@@ -1,0 +1,1 @@
+"""Thin edges over an outcome, for the places where people and agents already work."""

@@ -1,0 +1,29 @@
+"""Git's pre-commit hook: check what is about to be committed, and nothing that merely lies about."""
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from demur.change.commits import commit
+from demur.change.git import Repository, decode
+from demur.change.pin import resolve, tree_of
+from demur.execution.progress import Progress
+from demur.pipeline.review import check
+from demur.records.options import Options
+from demur.records.outcome import Outcome
+from demur.store.state import case_name
+
+
+def check_staged(options: Options, progress: Progress) -> Outcome | None:
+    """None for a first commit, a merge, or an index that is the same as the base: there is no change to check."""
+    with Repository(Path(options.cwd)) as repository:
+        if not repository.commit("HEAD") or repository.commit("MERGE_HEAD"):
+            return None
+        base, head = resolve(repository, options.base, None)
+        index = os.environ.get("GIT_INDEX_FILE")  # `git commit -a` stages into one of its own
+        tree = decode(repository.run("write-tree", index=Path(index).resolve() if index else None)).strip()
+        if tree == tree_of(repository, base):
+            return None
+        staged, case = commit(repository, tree, "Staged work\n", head), case_name(repository, base, None)
+    return check(replace(options, head=staged, case=case), progress)

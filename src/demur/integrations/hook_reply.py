@@ -1,0 +1,106 @@
+"""What the Stop hook says of a tree that has changed, and to whom."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from demur.change.git import Repository
+from demur.change.pin import resolve
+from demur.errors import UsageError
+from demur.execution.progress import Progress
+from demur.kernel.verdict import settle
+from demur.pipeline.review import check, review
+from demur.pipeline.sitting import policy_for
+from demur.records import Record, digest
+from demur.records.objection import Objection
+from demur.records.options import Options
+from demur.records.outcome import Escalation, Outcome
+from demur.store.files import write_atomically
+from demur.store.state import read_case, state_folder
+from demur.views.packet import place_of
+from demur.views.text import one_line
+
+# An agent that answers each objection with a new one would otherwise never stop.
+MOST_BLOCKS_IN_A_ROW = 5
+_MOST_LISTED = 10
+_MOST_REMEMBERED = 5000
+_UNSAID = ("empty_change", "drift", "review_halted")
+_FOR_A_PERSON = ("dangerous_operation",)
+_CLOSING = (
+    "`demur show ID` has the details. If a change is what you were asked for, keep it and tell the user why. "
+    "Only a person may run `demur decide`."
+)
+
+
+class _Told(Record, frozen=True):
+    keys: tuple[str, ...] = ()
+    blocks_in_a_row: int = 0
+    trouble: str = ""
+
+
+def reply_to(event: dict[str, object], root: str, config: str | None, memory: Path) -> tuple[dict[str, str], bool]:
+    """The hook's output, and whether the tree was checked."""
+    told = _recall(memory)
+    if not event.get("stop_hook_active"):
+        told = replace(told, blocks_in_a_row=0)
+    try:
+        reply, told = _reply(*_examine(Options(cwd=root, config=config), str(event.get("model") or "")), told)
+    except UsageError as error:
+        trouble = one_line(f"demur could not check this work. {error}", 1000)
+        reply, told = {} if trouble == told.trouble else {"systemMessage": trouble}, replace(told, trouble=trouble)
+    write_atomically(memory, msgspec.json.encode(told))
+    return reply, not told.trouble
+
+
+def _recall(memory: Path) -> _Told:
+    try:
+        return msgspec.json.decode(memory.read_bytes(), type=_Told)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return _Told()  # the worst that follows is something said twice
+
+
+def _examine(options: Options, model: str) -> tuple[Outcome, Escalation | None]:
+    with Repository(Path(options.cwd)) as repository:
+        policy = policy_for(repository, resolve(repository, None, None)[0], options, Progress())
+        state = state_folder(repository)
+    if policy.hook.run == "review":
+        from demur.backends.models import family_of
+
+        outcome = review(replace(options, author=policy.review.author or family_of(model)), Progress())
+        return outcome, outcome.escalation
+    outcome = check(replace(options, no_run=policy.hook.run == "no-run"), Progress())
+    case = read_case(state, outcome.case)
+    reviewed = case.latest("review")
+    return outcome, settle(reviewed, case.history).escalation if reviewed else None
+
+
+def _reply(outcome: Outcome, escalation: Escalation | None, told: _Told) -> tuple[dict[str, str], _Told]:
+    standing = (raised for raised in outcome.objections if raised.effect != "note" and raised.code not in _UNSAID)
+    news = {key: raised for raised in standing if (key := digest(outcome.case, raised.key)[:16]) not in told.keys}
+    may_block = not escalation and told.blocks_in_a_row < MOST_BLOCKS_IN_A_ROW
+    for_agent = [raised for raised in news.values() if may_block and _is_the_agents(raised)]
+    for_person = [raised for raised in news.values() if raised not in for_agent]
+    reply = {}
+    if for_agent:
+        reason = f"demur objects to this work. Settle these before you stop:\n{_listed(outcome, for_agent)}\n{_CLOSING}"
+        reply |= {"decision": "block", "reason": reason}
+    if for_person:
+        lead = one_line(escalation.message.partition("\n")[0]) if escalation else "this needs you"
+        reply["systemMessage"] = f"demur: {lead}\n{_listed(outcome, for_person)}"
+    return reply, _Told((*told.keys, *news)[-_MOST_REMEMBERED:], told.blocks_in_a_row + bool(for_agent))
+
+
+def _is_the_agents(raised: Objection) -> bool:
+    """Until the tests are run, a weakened one is only `test_changed`."""
+    return raised.code not in _FOR_A_PERSON and (raised.effect == "fail" or raised.code == "test_changed")
+
+
+def _listed(outcome: Outcome, objections: Sequence[Objection]) -> str:
+    lines = [
+        f"- {one_line(f'{raised.id} {place_of(outcome, raised)} {raised.message}', 400)}\n  {one_line(raised.action)}"
+        for raised in objections[:_MOST_LISTED]
+    ]
+    unlisted = len(objections) - len(lines)
+    return "\n".join(lines + [f"- {unlisted} more: `demur show --all`"] * bool(unlisted))
