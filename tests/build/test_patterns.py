@@ -181,6 +181,8 @@ def test_killed_in_every_phase_it_repeats_and_doubles_nothing(tmp_path):
                     time.sleep(0.05 * (len(killed) % 5))
                     build.kill()
                     break
+        if len(killed) == 2 and build.returncode < 0:
+            assert "interrupted at" in project.run("build", "--status").stdout
         if build.returncode == 0:
             break
         if build.returncode == 4:

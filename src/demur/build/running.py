@@ -12,7 +12,7 @@ from demur.build.ending import preview_command, repairs_for
 from demur.build.results import Stop
 from demur.build.router import walk
 from demur.build.site import Site, with_lane
-from demur.build.status import build_of, outcome_of
+from demur.build.status import build_of, lock_of, outcome_of
 from demur.build.table import choices, classify, is_about_prose, table
 from demur.change.commits import commit, is_ancestor, is_checked_out
 from demur.change.git import Repository
@@ -105,7 +105,7 @@ def _open_site(
 ) -> Iterator[Site]:
     """All that can be wrong with the set-up is found here, before anything is paid for or recorded."""
     state = state_folder(repository)
-    with locked(state / "locks" / f"build-{new.id}", lambda: progress.say(f"waiting for another run of {new.id}")):
+    with locked(lock_of(repository, new), lambda: progress.say(f"waiting for another run of {new.id}")):
         case = read_case(state, new.branch)
         stored = build_of(repository, new.branch)[1] if case.has_build else new
         config = str(Path(options.cwd, options.config).resolve()) if options.config else stored.config

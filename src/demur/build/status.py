@@ -1,5 +1,7 @@
 """How a build stands. Nothing here runs anything."""
 
+from pathlib import Path
+
 from msgspec.structs import replace
 
 from demur.change.git import Repository
@@ -7,11 +9,12 @@ from demur.errors import UsageError
 from demur.kernel.verdict import settle
 from demur.records import fields_of
 from demur.records.build import Build, BuildOutcome
-from demur.records.events import Built
+from demur.records.events import Built, Reviewed, Ruled
 from demur.records.objection import objection
 from demur.records.outcome import Facts, Outcome
 from demur.records.pin import Pin
 from demur.store.case import Case
+from demur.store.files import is_locked
 from demur.store.state import all_cases, read_case, state_folder
 
 
@@ -34,15 +37,17 @@ def outcome_of(build: Build, outcome: Outcome) -> BuildOutcome:
 def standing(repository: Repository, name: str | None) -> BuildOutcome:
     case, build = build_of(repository, name)
     lane, facts = build.lanes[""], case.latest("review", "build")
-    if not facts or facts.pin.head != lane.head or not (build.asked or lane.phase in (None, "finish")):
+    is_running = is_locked(lock_of(repository, build))
+    # Whenever a build stops by itself, the last thing that it saves is preceded by its facts.
+    concluded = any(isinstance(event, Reviewed) for event in case.history[-2:]) or isinstance(case.history[-1], Ruled)
+    if is_running or not facts or not concluded:
+        places = [f"{each.task} {each.phase}" for each in build.lanes.values() if each.task and each.phase]
+        message = f"{'working on' if is_running else 'interrupted at'} {', '.join(places) or lane.phase}"
+        unfinished = objection("build_unfinished", message, "Wait." if is_running else "Go on with `demur resume`.")
         pin = Pin(str(repository.root), build.base, lane.head, "", "")
-        unfinished = objection(
-            "review_halted", f"the build is at {lane.phase}", "If it is not running, `demur resume`."
-        )
-        kept = [
-            raised
-            for raised in (facts.objections if facts and facts.mode == "build" else ())
-            if raised.effect == "incomplete"
-        ]
-        facts = Facts(mode="build", case=case.name, pin=pin, tier="S", risk="low", objections=(*kept, unfinished))
+        facts = Facts(mode="build", case=case.name, pin=pin, tier="S", risk="low", objections=(unfinished,))
     return outcome_of(build, settle(facts, case.history))
+
+
+def lock_of(repository: Repository, build: Build) -> Path:
+    return state_folder(repository) / "locks" / f"build-{build.id}"

@@ -40,6 +40,9 @@ def command(request: str | None, pattern: str | None, status: bool, as_json: boo
 def print_build(outcome: BuildOutcome, as_json: bool) -> int:
     if not as_json:
         echo(phases_text(outcome.branch, outcome.pattern, outcome.phases, terminal_width()))
+    if not as_json and (unfinished := [each for each in outcome.objections if each.code == "build_unfinished"]):
+        echo(f"Not finished: {unfinished[0].message}. {unfinished[0].action}")
+        return outcome.exit_code
     return print_outcome(outcome, as_json)
 
 
