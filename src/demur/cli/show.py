@@ -1,36 +1,52 @@
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
-from demur.change.git import Repository
+from demur.change.git import Repository, decode
 from demur.cli.common import case_flag, echo, echo_json, json_flag, print_outcome, terminal_width
 from demur.errors import UsageError
 from demur.kernel.verdict import settle
 from demur.pipeline.recorded import current_case, last_facts
 from demur.records.outcome import Facts, Outcome
+from demur.store.state import state_folder
 from demur.views.detail import finding_text, objection_text, report_text, seat_text
+from demur.views.text import inert, wrapped
+
+_DOCUMENTS = ("html", "markdown", "sarif")
 
 
 @click.command("show")
 @click.argument("id", required=False)
 @click.option("--all", "everything", is_flag=True, help="The whole report: notes, coverage, provenance and seats.")
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
+@click.option("--format", "form", type=click.Choice(["text", "json", *_DOCUMENTS]), default="text", help="Print as.")
+@click.option("--patch", is_flag=True, help="A finding's reproduction and fix, for `git apply`.")
 @click.option("--config", hidden=True, expose_value=False)
 @case_flag
 @json_flag
-def command(id: str | None, everything: bool, form: str, case: str | None, as_json: bool) -> None:
+def command(id: str | None, everything: bool, form: str, patch: bool, case: str | None, as_json: bool) -> None:
     """Show the last packet, or one objection, finding or seat in full."""
+    if form in _DOCUMENTS and (id or as_json):
+        raise UsageError(f"--format {form} is the whole outcome.", f"Leave out {'the id' if id else '--json'}.")
+    if patch and (not id or as_json or form != "text"):
+        raise UsageError("--patch takes a finding's id, and no format.", "For example: `demur show R1-F1 --patch`.")
     with Repository.around(Path()) as repository:
         found = current_case(repository, case)
-    facts = last_facts(found)
-    outcome, as_json = settle(facts, found.history), as_json or form == "json"
-    if id:
-        record, text = _find(facts, outcome, id)
-        echo_json(record) if as_json else echo(text)
-        return
-    print_outcome(outcome, as_json)
-    if everything and not as_json:
-        echo(f"\n{report_text(outcome)}")
+        facts = last_facts(found)
+        outcome, as_json = settle(facts, found.history), as_json or form == "json"
+        if id and patch:
+            _print_patch(repository, outcome, id)
+        elif id:
+            record, text = _find(facts, outcome, id)
+            echo_json(record) if as_json else echo(wrapped(text, terminal_width()))
+        elif form in _DOCUMENTS:
+            _print_document(repository, outcome, form)
+        else:
+            print_outcome(outcome, as_json)
+            if everything and not as_json:
+                echo(wrapped(f"\n{report_text(outcome)}", terminal_width()))
 
 
 def _find(facts: Facts, outcome: Outcome, id: str) -> tuple[object, str]:
@@ -44,3 +60,46 @@ def _find(facts: Facts, outcome: Outcome, id: str) -> tuple[object, str]:
         if seat.id == id.upper():
             return seat, seat_text(seat)
     raise UsageError(f"The last outcome has nothing with the id {id}.", "`demur show --all` lists every id.")
+
+
+def _print_document(home: Repository | None, outcome: Outcome, form: str) -> None:
+    """As bytes, so that it is UTF-8 whatever the locale."""
+    if form == "sarif":
+        from demur.views.sarif import sarif_of
+
+        echo_json(sarif_of(outcome))
+    elif form == "markdown":
+        from demur.views.markdown import markdown_of
+
+        click.echo(markdown_of(outcome).encode())
+    else:
+        from demur.pipeline.exhibits import exhibits_of
+        from demur.views.report import html_of
+
+        with _holder(home, outcome) as repository:
+            click.echo(html_of(outcome, exhibits_of(repository, outcome)).encode())
+
+
+def _print_patch(home: Repository | None, outcome: Outcome, id: str) -> None:
+    from demur.pipeline.exhibits import patch_of
+
+    finding = next((finding for finding in outcome.findings if finding.id == id.upper()), None)
+    if not finding:
+        raise UsageError(
+            f"The last outcome has no finding {id}.", "Only a reviewer's finding, such as R1-F1, has a patch."
+        )
+    with _holder(home, outcome) as repository:
+        patch = patch_of(repository, outcome, finding)
+    if not (finding.proof and finding.proof.flips == "fix"):
+        click.echo(f"demur has seen no fix for {finding.id} work. Read the patch before you run it.", err=True)
+    click.echo(inert(decode(patch)) if sys.stdout.isatty() else patch, nl=False)
+
+
+@contextmanager
+def _holder(home: Repository | None, outcome: Outcome) -> Iterator[Repository | None]:
+    """The repository that has the pinned trees."""
+    if outcome.pin.artifact:
+        with Repository.create(state_folder(home) / "artifacts") as store:
+            yield store
+    else:
+        yield home

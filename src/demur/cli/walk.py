@@ -10,11 +10,11 @@ from demur.cli.common import echo, terminal_width
 from demur.kernel.deciding import Say, waiting
 from demur.kernel.synthesis import MARKERS
 from demur.kernel.verdict import beyond_ruling, settle, unruled
+from demur.pipeline.exhibits import exhibits_of
 from demur.pipeline.recorded import amend, current_case, facts_to_decide, person, record_say
 from demur.records.finding import Signal
 from demur.records.objection import Objection
 from demur.records.outcome import Outcome
-from demur.records.pin import Tree
 from demur.store.case import Case
 from demur.views.detail import excerpt, finding_text, objection_text
 from demur.views.text import count, one_line
@@ -102,7 +102,8 @@ def _markers(signal: Signal, outcome: Outcome) -> dict[str, str]:
 
 
 def _code(repository: Repository | None, outcome: Outcome, path: str | None, line: int | None) -> str:
-    text = repository.text(Tree(outcome.pin.tree), path) if repository and path and line else None
+    exhibits = exhibits_of(repository, outcome) if path and line else None
+    text = exhibits.sources.get(path or "") if exhibits else None
     return f"\n{excerpt(text, line)}\n" if text and line else ""
 
 

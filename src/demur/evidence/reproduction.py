@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from demur.change.git import Repository
 from demur.evidence.results import Evidence, broken_by
 from demur.execution.bench import Bench
 from demur.kernel.paths import is_oracle, stays_inside
@@ -29,7 +30,7 @@ def prove(
         return Proof(None, "its reproduction passes on the change", head)
 
     try:
-        fix, unfixed = fix_edits(bench, reproduction), "it has no fix"
+        fix, unfixed = fix_edits(change.repository, change.head, reproduction), "it has no fix"
     except Refused as refusal:
         fix, unfixed = (), str(refusal)
     if fix:
@@ -62,8 +63,7 @@ def attempt(bench: Bench, reproduction: Reproduction, tree: Tree, label: str) ->
     return bench.runner.run(RunJob(tree.edited(*files), reproduction.command, timeout, untrusted=True), label)
 
 
-def fix_edits(bench: Bench, reproduction: Reproduction) -> tuple[Edit, ...]:
-    repository, head = bench.change.repository, bench.change.head
+def fix_edits(repository: Repository, head: Tree, reproduction: Reproduction) -> tuple[Edit, ...]:
     fixed: dict[str, bytes] = {}
     for step in reproduction.fix or ():
         if is_oracle(step.path) or step.path in (file.path for file in reproduction.files):

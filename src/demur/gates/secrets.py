@@ -36,8 +36,9 @@ def scan(bench: Bench) -> list[Objection]:
     for file in bench.change.files:
         if file.not_reviewed == BINARY and file.kind == "asset":
             continue
-        old, new = (_secrets_of(bench, blob) for blob in (file.old_blob, file.blob))
-        bench.mask.add(piece for secret in old + new for piece in secret.pieces if len(piece) >= 8)
+        blobs = (bench.change.repository.blob(blob) if blob else None for blob in (file.old_blob, file.blob))
+        old, new = map(secrets_in, blobs)
+        bench.mask.add(to_mask(old + new))
         known = {secret.fingerprint for secret in old}
         for secret in new:
             if (subject := secret.fingerprint) not in known:
@@ -49,8 +50,11 @@ def scan(bench: Bench) -> list[Objection]:
     return raised
 
 
-def _secrets_of(bench: Bench, blob: str | None) -> list[Secret]:
-    content = bench.change.repository.blob(blob) if blob else None
+def to_mask(secrets: list[Secret]) -> list[str]:
+    return [piece for secret in secrets for piece in secret.pieces if len(piece) >= 8]
+
+
+def secrets_in(content: bytes | None) -> list[Secret]:
     text = decode((content or b"").replace(b"\0", b""))  # without its zero bytes, ASCII saved as UTF-16 is legible
     return [secret for secret in (*_keys(text), *_tokens(text)) if secret.fingerprint not in _RULES["documented"]]
 

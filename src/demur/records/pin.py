@@ -56,3 +56,11 @@ class Tree(Record, frozen=True):
 
     def edited(self, *edits: Edit) -> "Tree":
         return Tree(self.hash, self.edits + edits)
+
+
+class Exhibits(Record, frozen=True):
+    """The code that a report shows, by path, with its secrets masked."""
+
+    diffs: dict[str, str]
+    sources: dict[str, str]
+    """The whole of each file that an objection or a finding points into."""

@@ -1,5 +1,6 @@
 """The detail behind the packet: one objection, finding or seat in full, or the whole report."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 
@@ -12,7 +13,7 @@ from demur.records.outcome import Outcome, Seat
 from demur.records.runs import Run
 from demur.views.columns import side_by_side
 from demur.views.packet import duration, place_of
-from demur.views.text import count, inert, one_line
+from demur.views.text import count, inert, one_line, wrapped
 
 _LAST_LINES = 25
 
@@ -20,8 +21,20 @@ _LAST_LINES = 25
 def objection_text(outcome: Outcome, raised: Objection, width: int | None = None, action: bool = True) -> str:
     finding = next((finding for finding in outcome.findings if finding.id == raised.id), None)
     blocks = [_summary(outcome, raised), *(_finding(finding) if finding else ())]
-    blocks += [side_by_side(raised.before, raised.after, width or 120), _block("", raised.detail)]
-    return "\n\n".join(filter(None, [*blocks, _block("Next", raised.action * action)]))
+    blocks += [side_by_side(raised.before, raised.after, width or 120), _block("", said_once(raised.detail))]
+    return wrapped("\n\n".join(filter(None, [*blocks, _block("Next", raised.action * action)])), width)
+
+
+def said_once(detail: str) -> str:
+    """pytest gives a failure's message, and then a traceback whose `E` lines repeat it."""
+    lines = detail.split("\n")
+    for block in re.findall(r"(?:^E(?: .*)?(?:\n|\Z))+", detail, re.MULTILINE):
+        message = [line[1:].strip() for line in block.splitlines()]
+        for at, line in enumerate(lines):
+            if line == message[0] and [each.strip() for each in lines[at : at + len(message)]] == message:
+                del lines[at : at + len(message)]
+                break
+    return "\n".join(lines)
 
 
 def finding_text(finding: Finding) -> str:

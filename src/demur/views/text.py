@@ -1,6 +1,9 @@
 """Text from a change or a model stays text."""
 
 import re
+from unicodedata import east_asian_width
+
+from click import unstyle
 
 # Control characters, and the marks that reorder or hide what stands next to them.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069]")
@@ -16,6 +19,26 @@ def one_line(text: str, width: int = 300) -> str:
 
 def clipped(line: str, width: int) -> str:
     return line if len(line) <= width else line[: max(width - 1, 0)] + "…"
+
+
+def cells(text: str) -> int:
+    """How many columns of a terminal it takes."""
+    return sum(1 + (east_asian_width(char) in "WF") for char in unstyle(text))
+
+
+def wrapped(text: str, width: int | None) -> str:
+    """Styled text, broken between words and hung under its own indent. A path stays whole, so it can be clicked."""
+    rows = []
+    for line in text.split("\n"):
+        plain = unstyle(line)
+        hang = " " * min(len(plain) - len(plain.lstrip()) + 2, 8)
+        rows.append("")
+        for word in re.findall(r" *[^ ]+", line):
+            if width and unstyle(rows[-1]).strip() and cells(rows[-1] + word) > width and unstyle(word).strip():
+                rows.append(hang + word.lstrip())
+            else:
+                rows[-1] += word
+    return "\n".join(rows)
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

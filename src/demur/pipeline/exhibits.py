@@ -1,0 +1,86 @@
+"""Records hold no code, so what a report shows of it is read again from the pinned trees."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from demur.change.diff import MAX_FILE_BYTES, changed_files
+from demur.change.git import Repository, decode
+from demur.errors import UsageError
+from demur.evidence.reproduction import Refused, fix_edits
+from demur.gates.secrets import secrets_in, to_mask
+from demur.kernel.masking import Mask
+from demur.kernel.paths import stays_inside
+from demur.records.finding import Finding
+from demur.records.outcome import Outcome
+from demur.records.pin import EXECUTABLE, Edit, Exhibits, Tree
+
+
+def exhibits_of(repository: Repository | None, outcome: Outcome) -> Exhibits | None:
+    """None when git no longer has the trees: nothing refers to a working tree's, so `git gc` prunes it in time."""
+    if not repository:
+        return None
+    try:
+        _, diffs = changed_files(repository, outcome.pin.base, outcome.pin.tree)
+    except UsageError:
+        return None
+    paths = {raised.path for raised in outcome.objections if raised.path and raised.line}
+    paths |= {finding.path for finding in outcome.findings if finding.path and finding.line}
+    cited = {path: repository.read(Tree(outcome.pin.tree), path) for path in paths}
+    mask = _mask(repository, outcome, cited.values())
+    sources = {path: decode(content) for path, content in cited.items() if content and len(content) < MAX_FILE_BYTES}
+    return mask.record(Exhibits(diffs, sources))
+
+
+def patch_of(repository: Repository | None, outcome: Outcome, finding: Finding) -> bytes:
+    """The reproduction's files and its fix, exactly as demur laid them over the head."""
+    reproduction, head = finding.reproduction, Tree(outcome.pin.tree)
+    if not reproduction or not (reproduction.files or reproduction.fix):
+        raise UsageError(f"{finding.id} has no reproduction file and no fix.", f"Read it: `demur show {finding.id}`.")
+    if not repository or not repository.ask("cat-file", "-t", head.hash):
+        raise UsageError("git no longer has the tree that was reviewed.", "Review again, and ask for the patch then.")
+    modes = repository.modes(head)
+    try:
+        if astray := [file.path for file in reproduction.files if file.path in modes or not stays_inside(file.path)]:
+            raise Refused(f"{astray[0]} is not a new file inside the tree")
+        fix = fix_edits(repository, head, reproduction)
+    except Refused as refusal:
+        raise UsageError(f"{finding.id} makes no patch: {refusal}.", f"Read it: `demur show {finding.id}`.") from None
+    before = [Edit(edit.path, repository.read(head, edit.path), modes[edit.path]) for edit in fix]
+    after = [Edit(edit.path, edit.content, modes[edit.path]) for edit in fix]
+    after += [Edit(file.path, file.content.encode(), EXECUTABLE) for file in reproduction.files]
+    mask = _mask(repository, outcome, (edit.content for edit in before))
+    for context in (3, 1):  # a masked line would not apply
+        patch = _difference(before, after, context)
+        if mask.text(decode(patch)) == decode(patch):
+            return patch
+    raise UsageError(
+        "The patch would show a secret that stands by the fix.", f"Make it by hand: `demur show {finding.id}`."
+    )
+
+
+def _mask(repository: Repository, outcome: Outcome, others: Iterable[bytes | None]) -> Mask:
+    mask = Mask(os.environ)
+    blobs = {
+        blob
+        for file in outcome.files
+        if file.kind != "asset" or file.added or file.removed
+        for blob in (file.old_blob, file.blob)
+        if blob
+    }
+    found = [secret for blob in blobs for secret in secrets_in(repository.blob(blob))]
+    mask.add(to_mask(found + [secret for content in others for secret in secrets_in(content)]))
+    return mask
+
+
+def _difference(before: Sequence[Edit], after: Sequence[Edit], context: int) -> bytes:
+    """git writes it, in a scratch repository: it knows its own quoting and line endings best."""
+    with tempfile.TemporaryDirectory(prefix="demur-patch-") as folder, Repository.create(Path(folder)) as scratch:
+        trees = []
+        for edits in (before, after):
+            for edit in edits:
+                blob = decode(scratch.run("hash-object", "-w", "--stdin", stdin=edit.content or b"")).strip()
+                scratch.run("update-index", "--add", "--cacheinfo", f"{edit.mode},{blob},{os.path.normpath(edit.path)}")
+            trees.append(decode(scratch.run("write-tree")).strip())
+        return scratch.run("diff-tree", "-p", "--text", f"-U{context}", *trees)

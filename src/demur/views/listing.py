@@ -1,0 +1,57 @@
+"""Code as numbered rows, for a page."""
+
+import re
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from demur.records.pin import Exhibits
+
+_AROUND = 6
+_SIGNS = {"+": "added", "-": "removed", " ": "same"}
+
+
+class Row(NamedTuple):
+    kind: str
+    """added, removed, same, or the gap between two hunks."""
+    text: str
+    old: int | None = None
+    new: int | None = None
+    cited: bool = False
+
+
+def diff_rows(hunks: str) -> list[Row]:
+    rows: list[Row] = []
+    old = new = 0
+    for line in hunks.split("\n"):
+        if header := re.match(r"@@ -(\d+)\S* \+(\d+)", line):
+            old, new = int(header[1]), int(header[2])
+            rows += [Row("gap", "")] * bool(rows)
+        elif kind := _SIGNS.get(line[:1]):
+            in_old, in_new = kind != "added", kind != "removed"
+            rows.append(Row(kind, line[1:].removesuffix("\r"), old if in_old else None, new if in_new else None))
+            old, new = old + in_old, new + in_new
+    return rows
+
+
+def excerpt_rows(exhibits: Exhibits, path: str, line: int, quote: str = "") -> list[Row]:
+    """The diff around a line, or else the file. Only its quote tells that a citation is of removed code."""
+    changed = diff_rows(exhibits.diffs.get(path, ""))
+    source = exhibits.sources.get(path, "").removesuffix("\n").split("\n") if path in exhibits.sources else []
+    unchanged = [Row("same", text.removesuffix("\r"), None, number) for number, text in enumerate(source, 1)]
+    places = [(rows, at) for rows in (changed, unchanged) for at, row in enumerate(rows) if row.new == line]
+    if words := quote.strip().partition("\n")[0].strip():
+        places += [(changed, at) for at, row in enumerate(changed) if row.old == line and words in row.text]
+        places.sort(key=lambda place: words not in place[0][place[1]].text)
+    if not places:
+        return []
+    rows, at = places[0]
+    return [*rows[max(at - _AROUND, 0) : at], rows[at]._replace(cited=True), *rows[at + 1 : at + 1 + _AROUND]]
+
+
+def compared(before: str, after: str) -> list[Row]:
+    old, new = before.splitlines(), after.splitlines()
+    rows = []
+    for action, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        rows += [Row("same" if action == "equal" else "removed", text) for text in old[start:end]]
+        rows += [Row("added", text) for text in new[new_start:new_end] if action != "equal"]
+    return rows
