@@ -16,6 +16,7 @@ from demur.records.options import Options
 @click.option("--tier", type=click.Choice(["S", "M", "L"]), help="Review at this tier or higher.")
 @click.option("--effort", type=click.Choice(["default", "max"]), default="default", help="max seats the next panel up.")
 @click.option("--artifact", metavar="PATH", help="Review this report, design or folder in place of a change.")
+@click.option("--pr", type=click.IntRange(1), metavar="N", help="Take base, head and text from this pull request.")
 @click.option("--attended", is_flag=True, help="A person is watching, so a small change needs no forced review.")
 def command(as_json: bool, **flags: Any) -> int:
     """Review the change and give a verdict.

@@ -19,11 +19,11 @@ from demur.store.state import all_cases, case_name, read_case, state_folder
 
 
 def current_case(repository: Repository | None, name: str | None) -> Case:
-    """The case that was used last here: this branch's, a build's, an artifact's, or one that goes by its base."""
+    """The case that was used last here: this branch's, a build's, an artifact's, a pull request's or a base's."""
     state = state_folder(repository)
     case = read_case(state, name or (case_name(repository, "", None) if repository else "artifact-"))
     own = case.name if case.name in ("base-", "artifact-") else case.folder.name
-    return case if name else next(all_cases(state, own, "artifact-", "demur-"), case)
+    return case if name else next(all_cases(state, own, "artifact-", "demur-", "pr-"), case)
 
 
 def last_facts(case: Case) -> Facts:
@@ -54,9 +54,9 @@ def person(repository: Repository | None) -> str:
     return (repository and repository.ask("config", "user.name")) or getpass.getuser()
 
 
-def record_say(repository: Repository | None, case: Case, say: Say) -> Outcome:
+def record_say(repository: Repository | None, case: Case, say: Say, seen: Facts | None = None) -> Outcome:
     """The ruling is on the facts that the person had before them, even if a review has ended since."""
-    facts = facts_to_decide(case)
+    facts = seen or facts_to_decide(case)
     with writable(repository, case) as case:
         case.append(decide(facts, case.history, say))
         domain = facts.contract.domain if facts.contract else "dev"

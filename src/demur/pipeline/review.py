@@ -30,10 +30,10 @@ def review(options: Options, progress: Progress, batch: Sequence[Objection] = ()
         return sitting.conclude(facts)
 
 
-def check(options: Options, progress: Progress) -> Outcome:
+def check(options: Options, progress: Progress, batch: Sequence[Objection] = ()) -> Outcome:
     """Gates and evidence alone: no model, no verdict, no round."""
     with open_sitting(options, progress) as sitting:
-        facts = first_facts(sitting, "check")
+        facts = first_facts(sitting, "check").adding(batch)
         facts = run_gates(sitting, facts)
         if not facts.files:
             return sitting.conclude(facts)

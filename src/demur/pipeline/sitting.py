@@ -15,6 +15,7 @@ from demur.change.artifact import find_artifact, pin_artifact
 from demur.change.git import Repository, decode
 from demur.change.pin import Change, default_branch, patch_of, pin_change
 from demur.config.policy import POLICY_FILE, load_policy, read_given
+from demur.errors import UsageError
 from demur.execution.bench import Bench, open_bench
 from demur.execution.progress import Progress
 from demur.kernel.paths import is_build_document, is_paperwork
@@ -72,11 +73,13 @@ class Sitting:
 @contextmanager
 def open_sitting(options: Options, progress: Progress, budget: float = math.inf) -> Iterator[Sitting]:
     started = time.monotonic()
+    options, story = _of_pull_request(options) if options.pr else (options, "")
     with ExitStack() as stack:
         change, policy, state, name = (_artifact if options.artifact else _change)(stack, options, progress)
         engagement = None if options.artifact else engagement_in(change.repository.root, policy)
         contract, handoff = given_contract(options, change, engagement), _handoff(options, engagement)
         account = decode(read_given(handoff, "--handoff")) if handoff else ""
+        account = "\n\n".join(filter(None, (story, account)))
         change = _without_paperwork(under(policy, change), handoff, bool(engagement))
         waiting = partial(progress.say, f"waiting for another run on {name}")
         case = stack.enter_context(open_case(change.repository, state, options.case or name, waiting))
@@ -84,6 +87,16 @@ def open_sitting(options: Options, progress: Progress, budget: float = math.inf)
             open_bench(change, flagged(policy, options, budget), state, progress, not options.no_run)
         )
         yield Sitting(options, bench, case, account, started, terms_of(case, bench.mask.record(contract), engagement))
+
+
+def _of_pull_request(options: Options) -> tuple[Options, str]:
+    from demur.services.pulls import read_pull
+
+    if flag := next((flag for flag in ("base", "head", "artifact", "case") if getattr(options, flag)), None):
+        raise UsageError(f"--{flag} does not go with --pr, which says what is reviewed.", "Leave one of them out.")
+    with Repository(Path(options.cwd)) as repository:
+        pull = read_pull(repository, options.pr or 0)
+    return replace(options, base=pull.base, head=pull.head, case=pull.case), pull.account
 
 
 def _handoff(options: Options, engagement: Path | None) -> Path | None:

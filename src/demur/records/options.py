@@ -1,6 +1,8 @@
 """The flags of `review` and `check`."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from demur.records import Record, Tier
 
@@ -22,3 +24,4 @@ class Options(Record, frozen=True, forbid_unknown_fields=True):
     case: str | None = None
     attended: bool = False
     artifact: str | None = None
+    pr: Annotated[int, Meta(gt=0)] | None = None

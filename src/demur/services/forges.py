@@ -28,7 +28,7 @@ class _Forge:
     def _project_of(self, reference: re.Match[str]) -> str | None:
         named = reference.groupdict()
         if named.get("url"):
-            return _project_at(named["url"], self.site)
+            return project_at(named["url"], self.site)
         return self.project and (named.get("project") or self.project)
 
     def _id(self, prefix: str, reference: re.Match[str]) -> str:
@@ -105,10 +105,10 @@ def remote_project(repository: Repository, site: str) -> str | None:
     """A fork's tickets are kept upstream, so that remote comes before `origin`."""
     remotes = sorted((repository.ask("remote") or "").split(), key=lambda name: (name != "upstream", name != "origin"))
     urls = (repository.ask("remote", "get-url", "--", name) or "" for name in remotes)
-    return next(filter(None, (_project_at(url, site) for url in urls)), None)
+    return next(filter(None, (project_at(url, site) for url in urls)), None)
 
 
-def _project_at(url: str, site: str) -> str | None:
+def project_at(url: str, site: str) -> str | None:
     """From a page's address, or a remote in any of git's spellings."""
     parts = re.fullmatch(r"(?:[\w+]+://)?(?:[^/]*@)?(?:www\.|ssh\.)?([^/:]+)(?::\d+(?=/))?[:/]/?(.+?)(\.git)?/?", url)
     home = urlsplit(site)

@@ -1,0 +1,88 @@
+"""The comment that stands beside a blocking finding, and the places in the diff where it may stand."""
+
+import re
+from collections.abc import Iterator
+
+from demur.change.pin import Change
+from demur.kernel.masking import MASK
+from demur.records import digest
+from demur.records.finding import Finding
+from demur.services.pulls import Place, Pulls
+from demur.views.markdown import inert_markdown
+from demur.views.text import inert, one_line
+
+_MOST_IN_A_SUGGESTION = 10_000
+# What could close the block, or be taken for a quick action. A suggestion cannot be escaped: it is applied as it is.
+_UNSAFE = re.compile(r"```|^/\w", re.MULTILINE)
+
+
+def marker_of(finding: Finding) -> str:
+    """Without the line or the id, which a rebase or a new case would change."""
+    return f"<!-- demur finding {digest(finding.path, finding.title.lower().split())[:16]} -->"
+
+
+def drafts(forge: Pulls, change: Change, finding: Finding) -> Iterator[tuple[Place, str]]:
+    """The best first: with its fix, on its line, on its file. None when the change does not touch that file."""
+    file = next((file for file in change.files if file.path == finding.path), None)
+    if not file:
+        return
+    whole, source = Place(file.path, file.old_path or file.path), change.repository.text(change.head, file.path) or ""
+    hunks, body = _hunks(change.diffs.get(file.path, "")), _body(finding)
+
+    def place(first: int, last: int) -> Place | None:
+        hunk = next((hunk for hunk in hunks if first in hunk and last in hunk), None)
+        return whole._replace(first=first, last=last, old_last=hunk[last]) if hunk else None
+
+    if (fix := _fix(finding, source)) and (lines := place(*fix[:2])):
+        yield lines, f"{body}\n\n```{forge.suggestion_tag(lines)}\n{fix[2]}```"
+    # A citation of removed code counts the base's lines.
+    is_in_head = "".join((finding.quote or "").split()) in "".join(source.split())
+    if finding.line and is_in_head and (line := place(finding.line, finding.line)):
+        yield line, body
+    yield whole, body + (f"\n\nAt line {finding.line}." if finding.line else "")
+
+
+def _body(finding: Finding) -> str:
+    severity = finding.confirmed_severity or finding.claimed_severity
+    said = {"Expected": finding.expected, "Actual": finding.actual, "Fix": finding.minimal_fix}
+    rows = (f"- {label}: {inert_markdown(one_line(text, 1500))}" for label, text in said.items() if text)
+    title = f"**{severity}, {finding.evidence}** {inert_markdown(one_line(f'{finding.id}: {finding.title}'))}"
+    return "\n".join([marker_of(finding), title, "", *rows])
+
+
+def _hunks(diff: str) -> list[dict[int, int | None]]:
+    """For each hunk, the head's line numbers, with the base's where the line is unchanged."""
+    hunks: list[dict[int, int | None]] = []
+    old = new = 0
+    for line in diff.split("\n"):
+        if start := re.match(r"@@ -(\d+)\S* \+(\d+)", line):
+            old, new = int(start[1]), int(start[2])
+            hunks.append({})
+        elif hunks:
+            in_base, in_head = line.startswith((" ", "-")), line.startswith((" ", "+"))
+            if in_head:
+                hunks[-1][new] = old if in_base else None
+            old, new = old + in_base, new + in_head
+    return hunks
+
+
+def _fix(finding: Finding, source: str) -> tuple[int, int, str] | None:
+    """The first and last line that a proven fix replaces, and their new text."""
+    steps, proof = finding.reproduction and finding.reproduction.fix, finding.proof
+    if not steps or not proof or proof.flips != "fix" or proof.breaks:
+        return None
+    fixed = source
+    for step in steps:
+        if step.path != finding.path or fixed.count(step.old) != 1:
+            return None
+        fixed = fixed.replace(step.old, step.new)
+    before, after = (text.removesuffix("\n").split("\n") for text in (source, fixed))
+    # At least one old line stays in the range: a suggestion replaces, and cannot only insert.
+    start = end = 0
+    while start < min(len(before) - 1, len(after)) and before[start] == after[start]:
+        start += 1
+    while start + end < min(len(before) - 1, len(after)) and before[-1 - end] == after[-1 - end]:
+        end += 1
+    text = "".join(f"{line}\n" for line in after[start : len(after) - end])
+    fits = len(text) <= _MOST_IN_A_SUGGESTION and inert(text) == text and MASK not in text and not _UNSAFE.search(text)
+    return (start + 1, len(before) - end, text) if fits else None

@@ -1,0 +1,95 @@
+"""`/demur ...` in a comment. Each is heard once, and is about the summary that stood when it was written."""
+
+import re
+from datetime import datetime, timedelta
+
+from msgspec import Struct, field
+
+from demur.change.git import Repository
+from demur.errors import UsageError
+from demur.kernel.deciding import Say
+from demur.pipeline.recorded import record_say
+from demur.records import Record
+from demur.records.outcome import Facts
+from demur.services.pulls import Comment, Pulls
+from demur.store.case import Case
+from demur.views.text import one_line
+
+_COMMAND = re.compile(r"^/demur(?!\S)", re.IGNORECASE | re.MULTILINE)
+_USAGE = "Write `/demur overrule ID reason`, `rule ID MARKER`, `proceed`, `reject reason` or `review`."
+_TIME_TO_READ = timedelta(minutes=1)
+_UNEDITED = timedelta(seconds=1)
+
+
+class Shown(Record, frozen=True):
+    """From this time on, the summary showed these facts."""
+
+    at: datetime
+    facts: str
+    patch: str
+
+
+class Ledger(Struct):
+    shown: list[Shown] = field(default_factory=list)
+    heard: dict[int, str] = field(default_factory=dict)
+    """The answer to each comment, by its id. Empty for someone who may not rule."""
+    cleared: list[str] = field(default_factory=list)
+    """The commits of a fork on which a maintainer let the reviewers be paid."""
+
+
+def is_command(text: str) -> bool:
+    return bool(_COMMAND.match(text.lstrip()))
+
+
+def hear(repository: Repository, forge: Pulls, case: Case, comments: list[Comment], ledger: Ledger) -> None:
+    """All of them, and not only the one that started this run: CI drops a waiting run for a newer one."""
+    for comment in comments:
+        if comment.id in ledger.heard or not is_command(comment.body):
+            continue
+        answer = ""
+        if forge.may_rule(comment):
+            try:
+                _apply(repository, case, comment, ledger)
+                answer = "done."
+            except UsageError as error:
+                answer = f"not applied. {error.cause} {error.remedy}"
+        ledger.heard[comment.id] = answer and one_line(f"{comment.login}, {one_line(comment.body, 60)}: {answer}")
+
+
+def _apply(repository: Repository, case: Case, comment: Comment, ledger: Ledger) -> None:
+    if comment.updated - comment.created > _UNEDITED:
+        raise UsageError("It was edited, and others than its author can edit it.", "Write a new comment.")
+    if len(_COMMAND.findall(comment.body.lstrip())) > 1:
+        raise UsageError("It holds several commands.", "Write one in each comment.")
+    facts = case.record(_seen(comment, ledger).facts, Facts)
+    if say := _say(comment.login, comment.body):
+        record_say(repository, case, say, facts)
+    else:
+        ledger.cleared.append(facts.pin.head)
+
+
+def _seen(comment: Comment, ledger: Ledger) -> Shown:
+    before = [shown for shown in ledger.shown if shown.at < comment.created]
+    if not before:
+        raise UsageError("There was no summary yet.", "Read it, and say it again.")
+    long_before = [shown for shown in before if shown.at < comment.created - _TIME_TO_READ]
+    if len({shown.patch for shown in before[max(len(long_before) - 1, 0) :]}) > 1:
+        raise UsageError("The summary changed in the minute before it.", "Read it, and say it again.")
+    return before[-1]
+
+
+def _say(by: str, text: str) -> Say | None:
+    """None for `review`, which rules on nothing."""
+    verb, *rest = text.split()[1:] or [""]
+    verb, name, words = verb.lower(), "".join(rest[:1]).strip("`"), " ".join(rest[1:])
+    if verb == "review":
+        return None
+    if verb == "proceed":
+        return Say("proceed", by, " ".join(rest))
+    if verb == "reject" and rest:
+        return Say("reject", by, " ".join(rest))
+    if verb == "overrule" and words:
+        return Say("directed", by, words, overrule=[name])
+    if verb == "rule" and words:
+        return Say("directed", by, rule=[f"{name}={words}"])
+    raise UsageError("That is not a whole command.", _USAGE)
