@@ -40,14 +40,17 @@ from demur.store.state import read_case, state_folder
 from demur.writers import choose_writer
 
 
-def build(request: str, pattern: str | None, options: Options, progress: Progress) -> BuildOutcome:
-    """The same request on the same commit continues the same build."""
+def build(
+    request: str, pattern: str | None, options: Options, progress: Progress, from_author: bool = False
+) -> BuildOutcome:
+    """The same request on the same commit continues the same build. `from_author` when an agent wrote the request."""
     if not request.strip() or (pattern and pattern not in choices()):
         raise UsageError("A build needs a request, and a known pattern.", f"The patterns are: {', '.join(choices())}.")
     with Repository(Path(options.cwd)) as repository:
         _, base = resolve(repository, "HEAD", None)
         ticket = ticket_for(repository, base, request, Path(options.cwd))
         given = load_contract(Path(options.cwd, options.contract)) if options.contract else _contract_in(ticket.text)
+        given = given and replace(given, from_author=from_author)
         pattern, why = (pattern, "--pattern says so") if pattern else classify(ticket.title)
         slug = "-".join(re.findall(r"[a-z0-9]+", ticket.title.lower())[:5])[:40] or "work"
         id = f"{ticket.id or slug}-{digest(request, base, pattern, given and given.hash)[:4]}"

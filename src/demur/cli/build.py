@@ -21,10 +21,13 @@ same_family_flag = click.option(
 @click.option("--pattern", type=click.Choice(choices()), help="[default: chosen from the request]")
 @click.option("--contract", metavar="FILE", help="What the work must do, in place of a drafted spec.")
 @click.option("--status", is_flag=True, help="Only say how the last build stands, or the one that REQUEST names.")
+@click.option("--from-author", is_flag=True, hidden=True)  # `demur mcp` sets it
 @same_family_flag
 @config_flag
 @json_flag
-def command(request: str | None, pattern: str | None, status: bool, as_json: bool, **flags: Any) -> int:
+def command(
+    request: str | None, pattern: str | None, status: bool, from_author: bool, as_json: bool, **flags: Any
+) -> int:
     """Take a request or a ticket to a reviewed branch. Your checkout is left alone."""
     if status:
         return _status(request, as_json)
@@ -33,7 +36,7 @@ def command(request: str | None, pattern: str | None, status: bool, as_json: boo
     from demur.build.running import build
 
     with showing_progress() as progress:
-        outcome = build(request, pattern, Options(**flags), progress)
+        outcome = build(request, pattern, Options(**flags), progress, from_author)
     return print_build(outcome, as_json)
 
 

@@ -12,13 +12,13 @@ from demur.errors import UsageError
 from demur.execution.progress import Progress
 from demur.kernel.verdict import settle
 from demur.pipeline.review import check, review
-from demur.pipeline.sitting import policy_for
+from demur.pipeline.sitting import policy_for, policy_hash
 from demur.records import Record, digest
 from demur.records.objection import Objection
 from demur.records.options import Options
 from demur.records.outcome import Escalation, Outcome
 from demur.store.files import write_atomically
-from demur.store.state import read_case, state_folder
+from demur.store.state import case_name, read_case, state_folder
 from demur.views.packet import place_of
 from demur.views.text import one_line
 
@@ -63,15 +63,22 @@ def _recall(memory: Path) -> _Told:
 
 def _examine(options: Options, model: str) -> tuple[Outcome, Escalation | None]:
     with Repository(Path(options.cwd)) as repository:
-        policy = policy_for(repository, resolve(repository, None, None)[0], options, Progress())
-        state = state_folder(repository)
-    if policy.hook.run == "review":
+        base, _ = resolve(repository, None, None)
+        policy = policy_for(repository, base, options, Progress())
+        state, name = state_folder(repository), case_name(repository, base, None)
+        now = base, repository.working_tree(), policy_hash(policy)
+    case = read_case(state, name)
+    # Where this very tree has had a closer look, a lesser one would only take its place in `demur show`.
+    closer = map(case.latest, ("review", "check") if policy.hook.run == "no-run" else ("review",))
+    if known := next((f for f in closer if f and (f.pin.base, f.pin.tree, f.pin.policy) == now), None):
+        outcome = settle(known, case.history)
+    elif policy.hook.run == "review":
         from demur.backends.models import family_of
 
         outcome = review(replace(options, author=policy.review.author or family_of(model)), Progress())
-        return outcome, outcome.escalation
-    outcome = check(replace(options, no_run=policy.hook.run == "no-run"), Progress())
-    case = read_case(state, outcome.case)
+    else:
+        outcome = check(replace(options, no_run=policy.hook.run == "no-run"), Progress())
+    case = read_case(state, name)
     reviewed = case.latest("review")
     return outcome, settle(reviewed, case.history).escalation if reviewed else None
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 from msgspec import Meta
 
+from demur.build.table import choices
 from demur.records import Record, Tier
 from demur.records.build import BuildOutcome
 from demur.records.contract import CriterionResult
@@ -29,6 +30,7 @@ class Call(Record, frozen=True, forbid_unknown_fields=True):
     results: ClassVar[tuple[type[Record], ...]] = (Outcome,)
     server_flags: ClassVar[tuple[str, ...]] = ()
     """Those of the server's own flags that the command takes."""
+    fixed_flags: ClassVar[tuple[str, ...]] = ()
     positional: ClassVar[str | None] = None
     only_reads: ClassVar[bool] = False
 
@@ -78,10 +80,13 @@ class Build(Call, frozen=True):
 
     results = (BuildOutcome,)
     server_flags = ("config", "same_family")
+    fixed_flags = ("--from-author",)  # or a contract in the request could waive objections
     positional = "request"
 
     request: Annotated[str, Meta(description="A sentence, or a ticket's id.")]
-    pattern: Annotated[str, Meta(description="By default it is chosen from the request.")] | None = None
+    pattern: Annotated[str, Meta(description=f"{', '.join(choices())}; by default chosen from the request.")] | None = (
+        None
+    )
 
 
 class Resume(Call, frozen=True):
@@ -113,7 +118,7 @@ def command_line(name: str, arguments: dict[str, Any], server_flags: dict[str, s
     flags = (
         f"--{key.replace('_', '-')}" + ("" if value is True else f"={value}") for key, value in values.items() if value
     )
-    return [name, "--json", *flags, *(["--", last] if last else [])]
+    return [name, "--json", *tool.fixed_flags, *flags, *(["--", last] if last else [])]
 
 
 def schema_of(*kinds: type[Record]) -> dict[str, Any]:

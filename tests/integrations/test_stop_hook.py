@@ -1,0 +1,153 @@
+"""`demur hook stop`, `install` and `uninstall`."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from sample import BUGGY, SOURCE, TESTS, finding, reproduction
+from stops import SKIPPED, stop
+
+from demur.integrations.hook_reply import MOST_BLOCKS_IN_A_ROW
+
+SETTINGS = ".claude/settings.json"
+THEIRS = {"model": "é", "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}], "PreToolUse": []}}
+
+
+def hook(project, *args):
+    return project.run("hook", *args, config=False)
+
+
+def test_an_objection_blocks_once_whatever_else_changes(bare):
+    bare.commit({"test_shop.py": SKIPPED})
+    assert "test_total" in stop(bare)["reason"]
+    bare.write({"shop.py": BUGGY, "test_shop.py": "\n" + SKIPPED})
+    assert stop(bare) is None
+
+
+def test_a_second_edit_to_a_changed_file_is_seen(bare):
+    bare.write({"test_shop.py": TESTS + "\n"})
+    assert stop(bare) is None
+    bare.write({"test_shop.py": SKIPPED})
+    assert stop(bare)["decision"] == "block"
+
+
+def test_an_unchanged_tree_loads_next_to_nothing(project):
+    project.write({"new/é.py": "ONE = 1\n", ".gitignore": None})
+    project.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    first, second = (hook(project, "stop") for _ in range(2))
+    assert "msgspec" in first.stderr
+    assert (second.stdout, [name for name in ("msgspec", "click") if name in second.stderr]) == ("", [])
+
+
+def test_what_only_a_person_can_settle_goes_to_them_once(bare):
+    bare.write({"migrations/0002.sql": "DROP TABLE orders;\n"})
+    reply = stop(bare)
+    assert list(reply) == ["systemMessage"] and "migrations/0002.sql" in reply["systemMessage"]
+    bare.write({"shop.py": BUGGY})
+    assert stop(bare) is None
+
+
+def test_the_policy_can_have_the_tests_run(bare):
+    bare.write({"shop.py": SOURCE.replace("sum", "max")})
+    assert stop(bare) is None
+    bare.policy["hook"] = {"run": "check"}
+    assert "test_total" in stop(bare)["reason"]
+
+
+def test_a_review_takes_its_author_from_the_event(project):
+    project.policy["hook"] = {"run": "review"}
+    project.reviewer("openai", findings=[finding(reproduction=reproduction())])
+    assert "exactly 50" in stop(project, model="claude-sonnet-4-5")["reason"]
+
+
+def test_a_review_of_the_same_tree_stays_the_last_word(project):
+    project.reviewer("openai", findings=[finding(reproduction=reproduction())])
+    project.review()
+    assert "exactly 50" in stop(project)["reason"]
+    assert json.loads(project.run("show", "--json").stdout)["verdict"] == "REJECT"
+
+
+@pytest.mark.slow
+def test_it_does_not_block_after_an_escalation(project):
+    project.reviewer("openai", findings=[finding(reproduction=reproduction())])
+    for attempt in range(4):
+        project.write({"shop.py": f"{BUGGY}\nATTEMPT = {attempt}\n"})
+        if escalation := project.review()["escalation"]:
+            break
+    assert escalation
+    project.write({"test_shop.py": SKIPPED})
+    reply = stop(project)
+    assert list(reply) == ["systemMessage"] and "test_total" in reply["systemMessage"]
+
+
+def test_new_objections_cannot_keep_an_agent_for_ever(bare):
+    names = [f"test_{n}.py" for n in range(MOST_BLOCKS_IN_A_ROW + 2)]
+    bare.git("checkout", "-q", "main")
+    bare.commit({name: f"def {name[:-3]}():\n    assert open({name!r}).read()\n" for name in names})
+    replies = []
+    for name in names:
+        bare.write({name: None})
+        replies.append(next(iter(stop(bare, stop_hook_active=name not in (names[0], names[-1])))))
+    assert replies == ["decision"] * MOST_BLOCKS_IN_A_ROW + ["systemMessage", "decision"]
+
+
+def test_it_is_silent_outside_a_repository(bare):
+    assert stop(bare, cwd=str(bare.folder)) is None
+    assert stop(bare, cwd=str(bare.folder / "gone")) is None
+
+
+@pytest.mark.parametrize("event", ["{", "[]"])
+def test_an_unreadable_event_is_told_to_the_person(bare, event):
+    done = bare.run("hook", "stop", stdin=event)
+    assert (done.returncode, list(json.loads(done.stdout))) == (0, ["systemMessage"])
+
+
+def test_a_broken_policy_is_told_once_and_checks_nothing_off(bare):
+    bare.write({"test_shop.py": SKIPPED})
+    user = bare.folder / "home/.config/demur/config.toml"
+    user.parent.mkdir(parents=True)
+    user.write_text("[hook]\nrun = 'all'\n")
+    assert "hook.run" in json.loads(hook(bare, "stop").stdout)["systemMessage"]
+    assert hook(bare, "stop").stdout == ""
+    user.unlink()
+    assert json.loads(hook(bare, "stop").stdout)["decision"] == "block"
+
+
+@pytest.mark.parametrize(("agent", "name"), [("claude", SETTINGS), ("codex", ".codex/hooks.json")])
+def test_installing_is_trusted_and_can_be_undone(project, agent, name):
+    assert [hook(project, "install", agent).returncode for _ in range(2)] == [0, 0]
+    assert (project.root / name).read_text().count("demur hook stop") == 1
+    assert project.check("--no-run").codes == set()
+    assert [hook(project, "uninstall", agent).returncode for _ in range(2)] == [0, 0]
+    assert project.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(("mark", "end"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_the_settings_that_are_there_are_kept(bare, mark, end):
+    text = (json.dumps(THEIRS, indent=4, ensure_ascii=False) + "\n").replace("\n", end)
+    bare.git("checkout", "-q", "main")
+    bare.commit({SETTINGS: mark + text})
+    hook(bare, "install", "claude")
+    assert json.loads((bare.root / SETTINGS).read_text())["hooks"]["Stop"][:-1] == THEIRS["hooks"]["Stop"]
+    assert bare.check("--no-run").codes == set()
+    hook(bare, "uninstall", "claude")
+    assert (bare.root / SETTINGS).read_bytes().decode() == text
+
+
+def test_installing_does_not_vouch_for_another_edit(bare):
+    bare.write({SETTINGS: json.dumps(THEIRS)})
+    hook(bare, "install", "claude")
+    assert bare.check("--no-run").codes == {"policy_changed"}
+
+
+@pytest.mark.parametrize("text", ['{"hooks": ', "[]", '{"hooks": {"Stop": {}}}', '{"hooks": {"Stop": [{"hooks": 1}]}}'])
+def test_settings_that_cannot_be_read_are_left_alone(bare, text):
+    bare.write({SETTINGS: text})
+    done = hook(bare, "install", "claude")
+    assert (done.returncode, (bare.root / SETTINGS).read_text()) == (2, text) and SETTINGS in done.stderr
+
+
+def test_every_public_name_of_the_lazy_package_is_there():
+    code = "from demur import *; import demur; print(Outcome.__name__, Finding.__name__, hasattr(demur, 'Options'))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "Outcome Finding False\n"
