@@ -2,6 +2,7 @@
 
 import re
 from difflib import SequenceMatcher
+from itertools import takewhile
 from typing import NamedTuple
 
 from demur.records.pin import Exhibits
@@ -45,7 +46,12 @@ def excerpt_rows(exhibits: Exhibits, path: str, line: int, quote: str = "") -> l
     if not places:
         return []
     rows, at = places[0]
-    return [*rows[max(at - _AROUND, 0) : at], rows[at]._replace(cited=True), *rows[at + 1 : at + 1 + _AROUND]]
+    above, below = _in_the_hunk(rows[:at][::-1]), _in_the_hunk(rows[at + 1 :])
+    return [*above[::-1], rows[at]._replace(cited=True), *below]
+
+
+def _in_the_hunk(rows: list[Row]) -> list[Row]:
+    return list(takewhile(lambda row: row.kind != "gap", rows[:_AROUND]))
 
 
 def compared(before: str, after: str) -> list[Row]:
