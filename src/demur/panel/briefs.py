@@ -85,7 +85,7 @@ class Dossier:
             shown.append(f"The program ran its reproduction:\n\n{fence('runs', runs)}")
         fields = {"material": self._material(part), "finding": "\n\n".join(shown), "id": finding.id}
         files = tuple(path for path in part.paths if path == finding.path)
-        key = self._key(Request("verify", ""), claim | {"line": None}, proof and proof.flips)
+        key = self._key(Request("verify", ""), claim | {"line": None, "trace": None}, proof and proof.flips)
         return Brief(
             Request("verify", seat, files=files, images=pictures, candidates=(claim,)), Verification, fields, key
         )
@@ -148,7 +148,9 @@ def second_pass(
         news="\n\n".join(news) or "The other reviewers found nothing. Hunt for what they missed.",
     )
     fields = first.fields | {"seat": f"{first.fields['seat']}\n\n{look}"}
-    return Brief(replace(first.request, pass_number=2), Discovery, fields, digest(first.key, look))
+    unplaced = [[replace(claim, line=None, trace=None) for claim in claims] for claims in (own, peers)]
+    key = digest(first.key, template("second_pass").template, account, unplaced)
+    return Brief(replace(first.request, pass_number=2), Discovery, fields, key)
 
 
 @cache

@@ -20,12 +20,14 @@ from demur.execution.bench import Bench
 from demur.kernel.seating import Roster
 from demur.panel.briefs import Brief, R, fence, template
 from demur.panel.budget import Budget, metered_estimate
+from demur.panel.citations import follow, holding
 from demur.panel.reports import MAX_CHARACTERS, Malformed, gaps_of, read_report
 from demur.panel.snapshot import inert_tree, true_path
 from demur.records import Record, digest
 from demur.records.calls import Answer, Failure, Request, Usage
 from demur.records.outcome import Attempt, Seat
 from demur.records.pin import Edit, Tree
+from demur.records.report import Citation
 
 _PAUSES = (1, 4)
 _LONGEST_PAUSE = 120
@@ -51,6 +53,7 @@ class _Remembered(Record, frozen=True):
     family: str
     report: dict[str, Any]
     attempts: tuple[Attempt, ...]
+    held: tuple[Citation, ...] = ()
 
 
 class Caller:
@@ -75,7 +78,8 @@ class Caller:
             if not (isinstance(reply.result, Failure) and reply.result.code in _SUBSTITUTED):
                 break
         if not isinstance(reply.result, Failure) and not reply.gaps:
-            kept = _Remembered(reply.family, msgspec.to_builtins(reply.result), reply.attempts)
+            report = msgspec.to_builtins(reply.result)
+            kept = _Remembered(reply.family, report, reply.attempts, holding(self.bench.change, report))
             self.bench.cache.put(self._key(brief, reply.reviewer), kept)
         return reply
 
@@ -84,6 +88,7 @@ class Caller:
         for name in names:
             kept = self.bench.cache.get(self._key(brief, name), _Remembered)
             if kept and kept.family not in barred:
+                follow(self.bench.change, kept.report, kept.held)
                 attempts = tuple(replace(attempt, cached=True) for attempt in kept.attempts)
                 return Reply(brief.request, name, kept.family, msgspec.convert(kept.report, brief.expects), attempts)
         return None

@@ -1,7 +1,10 @@
 """Check that a quote really stands where a reviewer says."""
 
+import math
 from bisect import bisect_right
+from collections.abc import Collection, Iterator
 from itertools import accumulate
+from typing import Any
 
 from demur.change.pin import Change
 from demur.records.report import Citation
@@ -18,6 +21,27 @@ def locate(change: Change, citation: Citation, within: float = NEARBY) -> Citati
         if line and abs(line - citation.line) <= within:
             return Citation(citation.path, line, citation.quote)
     return None
+
+
+def holding(change: Change, report: Any) -> tuple[Citation, ...]:
+    """The citations that hold, anywhere in a report's JSON."""
+    return tuple(citation for citation, _ in _citations_in(report) if locate(change, citation))
+
+
+def follow(change: Change, report: Any, held: Collection[Citation]) -> None:
+    """Correct the lines of the citations that once held, in place. A rebase keeps a report but moves its code."""
+    for citation, place in _citations_in(report):
+        if citation in held and (moved := locate(change, citation, math.inf)):
+            place["line"] = moved.line
+
+
+def _citations_in(value: Any) -> Iterator[tuple[Citation, dict[str, Any]]]:
+    if isinstance(value, dict):
+        if value.get("path") and value.get("quote"):
+            yield Citation(value["path"], value.get("line") or 0, value["quote"]), value
+        value = list(value.values())
+    for item in value if isinstance(value, list | tuple) else ():
+        yield from _citations_in(item)
 
 
 def lines_of(quote: str, text: str) -> list[int]:

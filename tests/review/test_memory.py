@@ -1,0 +1,26 @@
+"""What a case must remember from one review to the next."""
+
+from harness import Project
+from sample import BASE, BUGGY, CHANGE, CONFIRM, FIXED, REJECT, SOURCE, finding, reproduction
+
+
+def test_a_cached_report_follows_its_code_through_a_rebase(tmp_path):
+    padding = "".join(f"LIMIT_{n} = {n}\n" for n in range(4))
+    project = Project(tmp_path, BASE | {"shop.py": padding + SOURCE})
+    project.commit(CHANGE | {"shop.py": padding + BUGGY})
+    trace = [CONFIRM["trace"][0] | {"line": 11}]
+    project.reviewer("openai", findings=[finding(line=11, trace=trace), finding(title="Far off", line=90)])
+    project.reviewer("google", ruling=CONFIRM | {"trace": trace})
+    flags = "--tier", "M", "--handoff", project.outside("handoff.md", "All done.\n")
+    project.review(*flags)
+    paid = len(project.calls())
+    project.git("checkout", "-q", "main")
+    project.commit({"shop.py": "# A licence.\n" * 29 + padding + SOURCE})
+    project.git("rebase", "-q", "main", "work")
+    for case in ("work", "another"):
+        outcome = project.review(*flags, "--case", case)
+        assert [(found["line"], found["resolution"]) for found in outcome["findings"]] == [
+            (40, "confirmed"),
+            (None, "candidate"),
+        ]
+    assert len(project.calls()) == paid
