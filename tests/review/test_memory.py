@@ -24,3 +24,13 @@ def test_a_cached_report_follows_its_code_through_a_rebase(tmp_path):
             (None, "candidate"),
         ]
     assert len(project.calls()) == paid
+
+
+def test_a_mended_defect_that_comes_back_fails_again(project):
+    project.reviewer("openai", findings=[finding(reproduction=reproduction())])
+    assert project.review().codes == {"finding_confirmed"}
+    project.reviewer("openai")
+    project.commit({"shop.py": FIXED})
+    assert project.review()["verdict"] == "ACCEPT"
+    project.commit({"shop.py": BUGGY + "\n"})
+    assert project.review().id_of("finding_confirmed") == "R1-F1"

@@ -23,6 +23,7 @@ from demur.records.finding import Finding, Opinion, Proof
 from demur.records.outcome import Seat
 from demur.records.pin import Edit
 from demur.records.report import Citation, Reproduction, Verification
+from demur.records.runs import Run
 
 _VERIFIERS_DIFF = 120_000
 
@@ -75,7 +76,10 @@ class Examiner:
     def _carried(self, finding: Finding) -> Finding | None:
         code, patch = self._code(finding), self._facts.pin.patch
         if finding.closed:
-            return finding
+            if finding.patch == patch or not self._fails_as_before(finding):
+                return finding
+            finding = replace(finding, closed=False)
+            code = self._code(finding)
         if finding.path and finding.quote and finding.cited:
             moved = locate(self._change, Citation(finding.path, finding.line or 0, finding.quote), math.inf)
             finding = replace(finding, line=moved.line if moved else finding.line, cited=bool(moved))
@@ -94,9 +98,7 @@ class Examiner:
         """It stands until its reproduction passes or a verifier closes it."""
         before, reproduction = finding.proof, finding.reproduction
         if before and before.flips and before.head and reproduction:
-            # The author may have added the reproduction to the project. It is the reviewer's version that counts.
-            tree = self._change.head.edited(*(Edit(file.path, None) for file in reproduction.files))
-            run = attempt(self._bench, reproduction, tree, f"{finding.id}'s reproduction")
+            run = self._run_again(finding, reproduction)
             if run.exit_code == 0:
                 return replace(finding, closed=True)
             if fails_alike(before.head, run):
@@ -105,6 +107,15 @@ class Examiner:
             if finding.proof and finding.proof.flips == before.flips == "fix":
                 return finding
         return self._verified(replace(finding, opinion=None))
+
+    def _fails_as_before(self, finding: Finding) -> bool:
+        before, reproduction = finding.proof and finding.proof.head, finding.reproduction
+        return bool(before and reproduction and fails_alike(before, self._run_again(finding, reproduction)))
+
+    def _run_again(self, finding: Finding, reproduction: Reproduction) -> Run:
+        # The author may have added the reproduction to the project. It is the reviewer's version that counts.
+        tree = self._change.head.edited(*(Edit(file.path, None) for file in reproduction.files))
+        return attempt(self._bench, reproduction, tree, f"{finding.id}'s reproduction")
 
     def _proof(self, finding: Finding, reproduction: Reproduction) -> Proof:
         return prove(self._bench, self._evidence, reproduction, f"{finding.id}'s reproduction", self._mended)
