@@ -34,3 +34,11 @@ def test_a_mended_defect_that_comes_back_fails_again(project):
     assert project.review()["verdict"] == "ACCEPT"
     project.commit({"shop.py": BUGGY + "\n"})
     assert project.review().id_of("finding_confirmed") == "R1-F1"
+
+
+def test_a_repeat_does_not_put_a_persons_ruling_to_a_verifier(project):
+    project.reviewer("openai", findings=[finding(severity="P2")])
+    project.reviewer("google", ruling=REJECT)
+    project.review()
+    project.run("decide", "--sustain", "R1-F1", "--reason", "It matters here.")
+    assert project.review()["status"] == "failed" and not project.calls("verify")

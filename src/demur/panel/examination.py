@@ -86,7 +86,8 @@ class Examiner:
         if finding.patch == patch:
             if finding.reproduction and finding.proof and finding.proof.head and finding.proof.head.problem:
                 finding = replace(finding, proof=self._proof(finding, finding.reproduction))
-            undecided = not finding.opinion or code == "finding_unverified"
+            is_ruled_on = finding.sustained and not finding.carried
+            undecided = (not finding.opinion or code == "finding_unverified") and not is_ruled_on
             return resolve(self._verified(finding) if undecided else finding, self._changed)[0]
         if finding.sustained or (code in OPEN_CODES and code != "finding_unverified"):
             return resolve(self._rechecked(replace(finding, carried=True, patch=patch)), self._changed)[0]
