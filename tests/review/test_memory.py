@@ -42,3 +42,9 @@ def test_a_repeat_does_not_put_a_persons_ruling_to_a_verifier(project):
     project.review()
     project.run("decide", "--sustain", "R1-F1", "--reason", "It matters here.")
     assert project.review()["status"] == "failed" and not project.calls("verify")
+
+
+def test_a_second_pass_can_raise_a_claim_and_prove_it(project):
+    project.reviewer("openai", findings=[finding(severity="P2")], second_pass=[finding(reproduction=reproduction())])
+    outcome = project.review("--tier", "M", "--handoff", project.outside("handoff.md", "All done.\n"))
+    assert outcome.codes == {"finding_confirmed"} and len(outcome["findings"]) == 1

@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from demur.kernel.paths import words_of
-from demur.records.finding import Finding
+from demur.records.finding import Finding, Source
 
 _COMMON = frozenset(
     """a an the is are was be been being to of in on for with and or not no that this it its as at by from when if
@@ -50,7 +50,9 @@ def merge(known: Sequence[Finding], new: Iterable[Finding]) -> list[list[Finding
 
 def lead(group: Sequence[Finding]) -> Finding:
     """The group's first finding, with every source and the gravest claim."""
-    sources = {(source.seat, source.title): source for finding in group for source in finding.sources}
+    sources: dict[tuple[str, str], Source] = {}
+    for source in (source for finding in group for source in finding.sources):
+        sources.setdefault((source.seat, source.title), source)  # as first said, which may have been blind
     return replace(
         group[0],
         claimed_severity=min(finding.claimed_severity for finding in group if finding.cited or finding is group[0]),

@@ -42,9 +42,9 @@ class Passes:
 
     def later_claims(self) -> list[Finding]:
         """Without those that a seat only repeats."""
-        said = {(claim.seats, claim.title, claim.path) for claim in self.first_claims()}
+        said = set(map(_gist, self.first_claims()))
         later = (claim for chair in self._chairs for claim in self._claims(chair, self._later[chair.id].result()))
-        return [claim for claim in later if (claim.seats, claim.title, claim.path) not in said]
+        return [claim for claim in later if _gist(claim) not in said]
 
     def with_withdrawals(self, finding: Finding) -> Finding:
         """A seat withdraws a finding by leaving it out of its second report. That erases nothing."""
@@ -155,6 +155,10 @@ def shortfalls(replies: Replies) -> Iterator[Objection]:
             yield objection(code, f"{seat}: {failure.message}", failure.remedy or "Review again.", detail=detail)
         for gap in reply.gaps:
             yield objection("coverage_gap", f"{seat}: {gap}", "Review again; only this seat is asked again.")
+
+
+def _gist(claim: Finding) -> tuple[object, ...]:
+    return claim.seats, claim.title, claim.path, claim.cited, claim.claimed_severity, claim.reproduction
 
 
 def _failed(reply: Reply[Discovery]) -> bool:

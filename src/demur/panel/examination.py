@@ -61,15 +61,16 @@ class Examiner:
     def _examined(self, group: Sequence[Finding]) -> Finding:
         first, finding = group[0], lead(group)
         if first.patch:
-            # Known already. Only a claim that brings something new reopens it, and never one that is a repeat.
-            heard = {(source.seat, source.title) for source in first.sources}
-            group = [claim for claim in group[1:] if (claim.seats[0], claim.title) not in heard]
+            # Known already. Only a claim that brings something new reopens it.
+            group = [claim for claim in group[1:] if claim.reproduction != first.reproduction]
             may_prove = not is_proven(first) and any(claim.reproduction for claim in group)
             if self._code(first) == "finding_confirmed" or not (may_prove or finding.material > first.material):
                 return finding
         for reproduction in dict.fromkeys(claim.reproduction for claim in group if claim.reproduction):
             if not is_proven(finding):
-                finding = replace(finding, reproduction=reproduction, proof=self._proof(finding, reproduction))
+                proof = self._proof(finding, reproduction)
+                if proof.flips or not first.patch:  # or a repeat would put another question to the verifier
+                    finding = replace(finding, reproduction=reproduction, proof=proof)
         finding = replace(finding, patch=self._facts.pin.patch)
         return resolve(finding if finding.opinion else self._verified(finding), self._changed)[0]
 
