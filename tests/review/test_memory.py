@@ -48,3 +48,13 @@ def test_a_second_pass_can_raise_a_claim_and_prove_it(project):
     project.reviewer("openai", findings=[finding(severity="P2")], second_pass=[finding(reproduction=reproduction())])
     outcome = project.review("--tier", "M", "--handoff", project.outside("handoff.md", "All done.\n"))
     assert outcome.codes == {"finding_confirmed"} and len(outcome["findings"]) == 1
+
+
+def test_a_carried_finding_keeps_the_severity_that_was_confirmed(project):
+    project.policy["review"]["material"] = ["P2"]
+    project.reviewer("openai", findings=[finding(severity="P2")])
+    project.reviewer("google", ruling=CONFIRM)
+    assert project.review().codes == {"finding_confirmed"}
+    project.reviewer("google", exit=1)
+    project.commit({"shop.py": BUGGY + "\n"})
+    assert project.review().codes == {"finding_confirmed"}

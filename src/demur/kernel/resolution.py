@@ -79,7 +79,8 @@ def _standing(finding: Finding, changed: Collection[str]) -> tuple[str | None, s
     if proof and (proof.flips == "base" or proof.breaks):
         return "finding_disputed", f"{proof.reason}; it may be intended", None
     if proof or (finding.carried and finding.confirmed_severity):
-        return _confirmed(proof.reason if proof else "confirmed earlier, and not shown to be mended", claimed)
+        why = proof.reason if proof else "confirmed earlier, and not shown to be mended"
+        return _confirmed(why, min(claimed, (finding.carried and finding.confirmed_severity) or claimed))
     return ("finding_unverified" if claimed in SERIOUS else "suggestion"), "neither proven nor refuted", None
 
 
