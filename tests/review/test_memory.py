@@ -58,3 +58,11 @@ def test_a_carried_finding_keeps_the_severity_that_was_confirmed(project):
     project.reviewer("google", exit=1)
     project.commit({"shop.py": BUGGY + "\n"})
     assert project.review().codes == {"finding_confirmed"}
+
+
+def test_a_verifier_of_the_authors_family_is_known_as_such_on_a_repeat(project):
+    project.reviewer("openai", findings=[finding()])
+    project.reviewer("anthropic", ruling=REJECT)
+    assert project.review("--same-family")["verdict"] == "ACCEPT"
+    outcome = project.review()
+    assert outcome.codes == {"finding_disputed"} and "V1 from the author's own model family" in outcome["disclosures"]

@@ -77,7 +77,7 @@ def convene(caller: Caller, dossier: Dossier, summons: Summons, dial: Dial) -> t
 def coverage_of(caller: Caller, dossier: Dossier, summons: Summons) -> Coverage:
     facts, diffs = dossier.facts, caller.bench.change.diffs
     files = {file.path: digest(without_positions(diffs[file.path])) for file in facts.files if not file.not_reviewed}
-    return Coverage(digest(facts.tier, summons.plans, facts.pin.contract), files)
+    return Coverage(digest(facts.tier, summons.plans, summons.barred, facts.pin.contract), files)
 
 
 def _chairs(caller: Caller, dossier: Dossier, summons: Summons, names: list[str]) -> list[Chair]:

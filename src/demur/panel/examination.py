@@ -75,6 +75,8 @@ class Examiner:
         return resolve(finding if finding.opinion else self._verified(finding), self._changed)[0]
 
     def _carried(self, finding: Finding) -> Finding | None:
+        if opinion := finding.opinion:  # the author's family may have been named since
+            finding = replace(finding, opinion=replace(opinion, from_author=opinion.family in self._summons.barred))
         code, patch = self._code(finding), self._facts.pin.patch
         if finding.closed:
             if finding.patch == patch or not self._fails_as_before(finding):

@@ -49,7 +49,9 @@ def hear_panel(
     facts = replace(facts, findings=tuple(findings), seats=seats, read=read, assessments=passes.assessments())
     changed = {file.path for file in facts.files}
     raised = filter(None, (resolve(finding, changed)[1] for finding in findings))
-    own = [seat.id for seat in seats if seat.family in summons.authors]
+    voices = [(seat.id, seat.family) for seat in seats]
+    voices += [(found.opinion.seat, found.opinion.family) for found in findings if found.opinion and not found.closed]
+    own = dict.fromkeys(seat for seat, family in voices if family in summons.authors)
     disclosures = [f"{', '.join(own)} from the author's own model family"] if own else []
     facts = replace(facts, signals=signals_of(facts)).adding([*raised, *missed, *obstacles], disclosures)
     signs_off = facts.needs_sign_off and settle(facts).status in ("passed", "pending")
