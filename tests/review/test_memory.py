@@ -66,3 +66,12 @@ def test_a_verifier_of_the_authors_family_is_known_as_such_on_a_repeat(project):
     assert project.review("--same-family")["verdict"] == "ACCEPT"
     outcome = project.review()
     assert outcome.codes == {"finding_disputed"} and "V1 from the author's own model family" in outcome["disclosures"]
+
+
+def test_a_review_of_commits_that_are_on_the_default_branch_keeps_its_rulings(bare):
+    bare.git("checkout", "-q", "main")
+    bare.commit({".mcp.json": "{}\n"})
+    flags = "--base", "HEAD~1", "--case", "audit"
+    assert bare.review(*flags).codes == {"policy_changed"}
+    bare.run("decide", "--case", "audit", "--overrule", "policy_changed", "--reason", "Mine.")
+    assert bare.review(*flags)["verdict"] == "ACCEPT"

@@ -82,7 +82,7 @@ def open_sitting(options: Options, progress: Progress, budget: float = math.inf)
         account = "\n\n".join(filter(None, (story, account)))
         change = _without_paperwork(under(policy, change), handoff, bool(engagement))
         waiting = partial(progress.say, f"waiting for another run on {name}")
-        case = stack.enter_context(open_case(change.repository, state, options.case or name, waiting))
+        case = stack.enter_context(open_case(change.repository, state, options.case or name, waiting, change.pin.base))
         bench = stack.enter_context(
             open_bench(change, flagged(policy, options, budget), state, progress, not options.no_run)
         )

@@ -46,13 +46,13 @@ def all_cases(state: Path, *prefixes: str, mentioning: str = "") -> Iterator[Cas
 
 @contextmanager
 def open_case(
-    repository: Repository, state: Path, name: str, on_wait: Callable[[], None] = lambda: None
+    repository: Repository, state: Path, name: str, on_wait: Callable[[], None] = lambda: None, base: str = ""
 ) -> Iterator[Case]:
     """The case, locked for writing. A branch that was merged or recreated starts a new one."""
     with locked(state / "locks" / _folder_name(name), on_wait):
         (state / ".gitignore").write_text("*\n")  # DEMUR_STATE_DIR may lie in the working tree
         case, born = read_case(state, name), _born(repository, name)
-        if case.history and _is_over(repository, case, born):
+        if case.history and _is_over(repository, case, born, base):
             archive(state, case)
             case = read_case(state, name)
         if not case.history:
@@ -78,12 +78,14 @@ def _born(repository: Repository, branch: str) -> str | None:
     return first if first.startswith("branch: Created") else None
 
 
-def _is_over(repository: Repository, case: Case, born: str | None) -> bool:
+def _is_over(repository: Repository, case: Case, born: str | None, base: str) -> bool:
     opened = case.history[0]
     if isinstance(opened, Opened) and opened.born and born and opened.born != born:
         return True
     last = next((event for event in reversed(case.history) if isinstance(event, Reviewed)), None)
     if not last or last.head == last.base or case.name.startswith(("base-", "artifact-")):
+        return False
+    if last.base == base:  # merged or not, the same commits are under review again
         return False
     # Against the default branch and not this run's base, or `--base HEAD~1` would shed the case's findings.
     default = default_branch(repository)
