@@ -75,3 +75,9 @@ def test_a_review_of_commits_that_are_on_the_default_branch_keeps_its_rulings(ba
     assert bare.review(*flags).codes == {"policy_changed"}
     bare.run("decide", "--case", "audit", "--overrule", "policy_changed", "--reason", "Mine.")
     assert bare.review(*flags)["verdict"] == "ACCEPT"
+
+
+def test_one_mistake_in_two_places_is_two_objections(project):
+    project.commit({"shop.py": BUGGY + "\n" * 33 + BUGGY.removeprefix(SOURCE).replace("shipping", "postage")})
+    project.reviewer("openai", findings=[finding(), finding(id="F2", line=45)])
+    assert [o["id"] for o in project.review()["objections"] if o["effect"] != "note"] == ["R1-F1", "R1-F2"]

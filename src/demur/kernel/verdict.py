@@ -30,15 +30,17 @@ def settle(facts: Facts, history: History) -> Outcome:
     said = [event for event in history if isinstance(event, Ruled)]
     markers = {ruling.key: ruling.marker for event in said for ruling in event.rulings}
     signals = tuple(replace(signal, ruling=markers.get(signal.key)) for signal in facts.signals)
-    raised = {each.key: each for each in (*facts.objections, *_rejections(facts, said))}
-    objections = [_ruled(each, markers.get(key), facts) for key, each in raised.items()]
+    raised: dict[tuple[str, str], Objection] = {}
+    for each in sorted((*facts.objections, *_rejections(facts, said)), key=_gravest_first):
+        raised.setdefault((each.key, each.id), each)
+    objections = [_ruled(each, markers.get(each.key), facts) for each in raised.values()]
     if facts.mode == "build" and any(event.patch == facts.pin.patch for event in said):
         # Answered, but not accepted: the work that it asked about is still to be done.
         objections = [_answered(each) if each.code in ("approval", "build_stopped") else each for each in objections]
     objections = _upheld(objections, signals, facts)
     if status_of(objections) in ("passed", "pending"):
         objections += _sign_off(facts, said, signals)
-    objections.sort(key=lambda each: [*_STATUS_OF_EFFECT, "note"].index(each.effect))
+    objections.sort(key=_gravest_first)
 
     status, is_review = status_of(objections), facts.mode == "review"
     seats = tuple(replace(seat, attempts=tuple(replace(a, answer="") for a in seat.attempts)) for seat in facts.seats)
@@ -75,6 +77,10 @@ def beyond_ruling(raised: Objection) -> str | None:
 
 def unruled(signals: Iterable[Signal]) -> list[Signal]:
     return [signal for signal in signals if signal.kind in MARKERS and not signal.ruling]
+
+
+def _gravest_first(raised: Objection) -> int:
+    return [*_STATUS_OF_EFFECT, "note"].index(raised.effect)
 
 
 def _ruled(raised: Objection, marker: str | None, facts: Facts) -> Objection:
