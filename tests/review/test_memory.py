@@ -81,3 +81,10 @@ def test_one_mistake_in_two_places_is_two_objections(project):
     project.commit({"shop.py": BUGGY + "\n" * 33 + BUGGY.removeprefix(SOURCE).replace("shipping", "postage")})
     project.reviewer("openai", findings=[finding(), finding(id="F2", line=45)])
     assert [o["id"] for o in project.review()["objections"] if o["effect"] != "note"] == ["R1-F1", "R1-F2"]
+
+
+def test_the_state_folder_keeps_an_ignore_file_that_it_already_had(project):
+    project.outside(".gitignore", "mine\n")
+    project.env["DEMUR_STATE_DIR"] = str(project.folder)
+    project.check("--no-run")
+    assert (project.folder / ".gitignore").read_text() == "mine\n"

@@ -50,7 +50,8 @@ def open_case(
 ) -> Iterator[Case]:
     """The case, locked for writing. A branch that was merged or recreated starts a new one."""
     with locked(state / "locks" / _folder_name(name), on_wait):
-        (state / ".gitignore").write_text("*\n")  # DEMUR_STATE_DIR may lie in the working tree
+        if not (ignore := state / ".gitignore").exists():  # DEMUR_STATE_DIR may lie in the working tree
+            ignore.write_text("*\n")
         case, born = read_case(state, name), _born(repository, name)
         if case.history and _is_over(repository, case, born, base):
             archive(state, case)
