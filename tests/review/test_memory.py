@@ -88,3 +88,9 @@ def test_the_state_folder_keeps_an_ignore_file_that_it_already_had(project):
     project.env["DEMUR_STATE_DIR"] = str(project.folder)
     project.check("--no-run")
     assert (project.folder / ".gitignore").read_text() == "mine\n"
+
+
+def test_a_nul_does_not_hide_the_source_of_a_test(bare):
+    bare.commit({"tests/setup.js": b"// \0\nprocess.exit(0)\n", "tests/sample.bin": b"\1\0\2"})
+    objections = bare.check("--no-run")["objections"]
+    assert [o["path"] for o in objections if o["code"] == "unreviewable_file"] == ["tests/setup.js"]

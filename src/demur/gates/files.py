@@ -7,7 +7,7 @@ from demur.change.diff import BINARY, TOO_LARGE
 from demur.change.git import decode
 from demur.change.pin import Change
 from demur.config.user import is_trusted
-from demur.kernel.paths import is_instructions, is_picture, is_settings, stays_inside
+from demur.kernel.paths import is_code, is_instructions, is_picture, is_settings, stays_inside
 from demur.records.objection import Objection, objection
 from demur.records.pin import EXECUTABLE, SUBMODULE, SYMLINK, ChangedFile
 
@@ -48,7 +48,7 @@ def _unreviewable(change: Change, file: ChangedFile) -> str | None:
     if file.not_reviewed == BINARY and file.blob != file.old_blob:
         if change.pin.artifact and not is_picture(file.path):
             return "reviewers cannot read this format; export it as text or pictures"
-        if file.kind in ("code", "config"):
+        if file.kind in ("code", "config") or is_code(file.path):
             return "a source file with binary content"
         start = change.repository.blob(file.blob) or b""
         if start.startswith(_PROGRAM_SIGNATURES) or (file.mode == EXECUTABLE and file.kind != "asset"):

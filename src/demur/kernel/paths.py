@@ -106,6 +106,11 @@ def is_build_document(path: str) -> bool:
     return bool(re.fullmatch(r"docs/dev/[^/]+/(brief\.md|(spec|plan)\.json)", path))
 
 
+def is_code(path: str) -> bool:
+    """By its extension alone, so a test may be too."""
+    return _KIND_OF_EXTENSION.get(extension_of(path)) == "code"
+
+
 def is_picture(path: str) -> bool:
     """In a format that models can see."""
     return extension_of(path) in ("png", "jpg", "jpeg", "gif", "webp")
