@@ -178,7 +178,8 @@ class JiraDataCenter(Jira):
 class _Handler(BaseHTTPRequestHandler):
     def respond(self):
         url, content = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        request = Request(self.command, url.path, dict(parse_qsl(url.query)), self.headers, json.loads(content or "{}"))
+        body = content if "git" in self.headers.get("Content-Type", "") else json.loads(content or "{}")
+        request = Request(self.command, url.path, dict(parse_qsl(url.query)), self.headers, body)
         if answer := self.server.service.answer(request):
             status, body, headers = answer
             content = body if isinstance(body, bytes) else json.dumps(body).encode()
@@ -188,7 +189,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(content)
 
-    do_GET = do_POST = do_PATCH = do_PUT = respond
+    do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = respond
 
     def log_message(self, *_):
         pass
