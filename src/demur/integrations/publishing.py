@@ -16,7 +16,6 @@ from demur.services.forges import project_at
 from demur.services.http import Refused
 from demur.services.pulls import PACKET_END, PACKET_START, Comment, Pull, Pulls, State, fetch_commits, transfer
 from demur.services.tracker import Draft
-from demur.store.case import Case
 from demur.store.state import all_cases, read_case, state_folder
 from demur.views.markdown import markdown_of
 from demur.views.packet import packet_of
@@ -113,12 +112,12 @@ def _open(repository: Repository, forge: Pulls, branch: str, outcome: Outcome) -
 def _review_of(change: Change, pull: Pull, name: str | None) -> tuple[Facts, Outcome]:
     """Of this very commit against this very base. As at the gate, a rejection in any case stands."""
     state, pin = state_folder(change.repository), change.pin
-    cases: list[Case] = [read_case(state, name)] if name else list(all_cases(state, mentioning=pin.head))
-    latest = [(facts_to_decide(case), case) for case in cases if case.latest("review", "check")]
+    cases = [read_case(state, name)] if name else list(all_cases(state, mentioning=pin.head))
+    latest = [(facts, case) for case in cases for mode in ("review", "check") if (facts := case.latest(mode))]
     found = [
         (facts, settle(facts, case.history))
         for facts, case in latest
-        if (facts.pin.base, facts.pin.head, facts.pin.tree) == (pin.base, pin.head, pin.tree) and facts.mode != "build"
+        if (facts.pin.base, facts.pin.head, facts.pin.tree) == (pin.base, pin.head, pin.tree)
     ]
     if not found:
         cause = f"Pull request {pull.number} is at {pin.head[:8]} on the base {pin.base[:8]}, which was not reviewed."

@@ -2,11 +2,13 @@
 
 import os
 import re
+import ssl
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
+from functools import cache
 from typing import NamedTuple, TypeVar
 from urllib.parse import urlencode, urljoin, urlsplit
 
@@ -116,7 +118,7 @@ class Service:
         headers |= {**self.headers, **({"Authorization": f"{self.scheme} {self.token}"} if self.token else {})}
         content, deadline = bytearray(), time.monotonic() + 2 * _TIMEOUT
         try:
-            with httpx.stream(method, url, headers=headers, content=body, timeout=_TIMEOUT) as response:
+            with httpx.stream(method, url, headers=headers, content=body, timeout=_TIMEOUT, verify=_tls()) as response:
                 for chunk in response.iter_bytes():
                     content += chunk
                     if len(content) > MAX_BYTES or time.monotonic() > deadline:
@@ -153,6 +155,14 @@ class Service:
 
     def _shown(self, text: str) -> str:
         return Mask(os.environ).text(text.replace(self.token, MASK) if self.token else text)
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Loading the certificates takes longer than most calls."""
+    import httpx2 as httpx
+
+    return httpx.create_ssl_context()
 
 
 def _origin(url: str) -> str:
