@@ -3,7 +3,7 @@
 # This runs before every shell command, which is why it is not Python.
 text='([^"\\]|\\.)*' # within one JSON string
 gap='([^[:alnum:]_./-]|\\[nt])'
-if grep -Eq "\"command\": ?\"${text}demur($gap$text)?$gap(decide|case$gap+(amend|close))$gap"; then
+if grep -Eq "\"command\": ?\"${text}demur($gap$text)?$gap(decide|case$gap+(amend|archive))$gap"; then
   echo '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask",
     "permissionDecisionReason": "This records a ruling in your name."}}'
 fi

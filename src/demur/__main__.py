@@ -1,5 +1,6 @@
 """The entry point. The Stop hook goes round click, which alone would take most of the time that it may."""
 
+import gc
 import sys
 
 
@@ -13,6 +14,7 @@ def main() -> int:
             from demur.integrations.hook import stop
 
             return stop(config)
+    gc.set_threshold(50_000)  # importing makes many objects and no garbage
     from demur import cli
 
     return cli.main()

@@ -94,7 +94,10 @@ def test_escalation_follows_the_budget_and_counts_nothing_down():
         found = facts(str(number), [objection("tests_failed", f"test {number}", "")], tier="L")
         escalation = settle(found, history).escalation
         reasons.append(escalation and escalation.reason)
-        history += [reviewed(found, history), reviewed(facts("unfinished", [POOL[4]]), history)]
+        history += [
+            reviewed(found, history),
+            *(reviewed(facts(patch, [POOL[4]]), history) for patch in (str(number), "other")),
+        ]
     assert reasons == [None, None, "not_converging", "budget_spent"]
     assert (
         "last" not in escalation.message

@@ -41,7 +41,7 @@ def rounds_before(patch: str, history: History) -> list[Round]:
     """Each new patch is a round. A review that was left incomplete is none, and nor is one of nothing."""
     rounds: list[Round] = []
     for event in history:
-        is_review = isinstance(event, Reviewed) and event.mode == "review"
+        is_review = isinstance(event, Reviewed) and event.mode == "review" and event.status != "incomplete"
         if isinstance(event, Reviewed | Ruled) and event.status and (is_review or isinstance(event, Ruled)):
             if rounds and rounds[-1].patch == event.patch:
                 rounds.pop()

@@ -1,5 +1,6 @@
 """The seats read the change and make their claims: blind at first, then with what they were not shown."""
 
+import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -19,6 +20,7 @@ from demur.records import fields_of
 from demur.records.calls import Failure, Request
 from demur.records.finding import Finding, Source
 from demur.records.objection import Objection, objection
+from demur.records.outcome import Attempt
 from demur.records.report import Assessment, Citation, Claim, Discovery, Statement
 
 Replies = list[Reply[Discovery]]
@@ -92,7 +94,11 @@ class Passes:
     def _wave(self, chair: Chair, briefs: Sequence[Brief[Discovery]]) -> Replies:
         if due := [brief for brief in briefs if not self._caller.recall(brief, chair.names, ())]:
             if self._caller.bench.change.has_moved():
-                return []
+                moved = Failure("crash", "the work changed before this pass", "Let it settle, and review again.")
+                attempts = (Attempt(chair.names[0], "start", time.time(), 0, failure=moved),)
+                return [
+                    Reply(due[0].request, chair.names[0], self._first[chair.id].result()[0].family, moved, attempts)
+                ]
             self._caller.announce([(due[0].request, chair.names[0])])
         return self._ask(chair, briefs)
 
