@@ -35,9 +35,8 @@ _APPEND = "@@ append\n"
 
 def review(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
     facts, reports, bench = _heard(site, lane, phase)
-    serious = {raised.id for raised in facts.objections if raised.code in ("finding_confirmed", "finding_unverified")}
-    if findings := [finding for finding in facts.findings if finding.id in serious]:
-        return Back(lane, findings[0].title, "\n\n".join(map(finding_text, findings)))
+    if back := _for_findings(lane, facts):
+        return back
     cheats = [cheat for report in reports for cheat in report.cheats or ()][:_MOST_CHEATS] if lane.red else []
     green = [cheat for cheat in cheats if phase.back == "test" and _passes(bench, lane, cheat)]
     if green and not lane.was_cheated:
@@ -50,12 +49,14 @@ def review(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
     return Passed(lane, f"{len(cheats) - len(green)} of {len(cheats)} cheats caught" if cheats else "", _batched(notes))
 
 
-def advise(site: Site, lane: Lane, phase: Phase) -> Passed:
+def advise(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
     found = deviations_of(site, lane)
     listed = "\n".join(found.material)
     advice = ""
     if found.material:
-        _, reports, _ = _heard(site, lane, phase, listed)
+        facts, reports, _ = _heard(site, lane, phase, listed)
+        if back := _for_findings(lane, facts):
+            return back
         advice = next((f"; the reviewer advises: {report.advice}" for report in reports if report.advice), "")
     action = "Accept or refuse it with `demur decide`; then `demur resume`."
     batch = [objection("deviation", f"{lane.task} {each}{advice}", action, subject=each) for each in found.material]
@@ -71,8 +72,14 @@ def finding_text(finding: Finding) -> str:
     return "\n".join(lines)
 
 
+def _for_findings(lane: Lane, facts: Facts) -> Back | None:
+    serious = {raised.id for raised in facts.objections if raised.code in ("finding_confirmed", "finding_unverified")}
+    findings = [finding for finding in facts.findings if finding.id in serious]
+    return Back(lane, findings[0].title, "\n\n".join(map(finding_text, findings))) if findings else None
+
+
 def _heard(site: Site, lane: Lane, phase: Phase, extra: str = "") -> tuple[Facts, list[PhaseReview], Bench]:
-    source = table().phases[phase.back or "code"]
+    source = table().phases[phase.back or ""]
     is_document = bool(source.file)
     start = site.build.base if is_document else lane.start
     sitting = site.between(start, lane.head, None if source.does == "spec" else site.contract_for(lane))
