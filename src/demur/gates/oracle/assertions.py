@@ -10,22 +10,30 @@ from ast_grep_py import SgNode
 from demur.gates.oracle.inventory import Unit
 from demur.gates.oracle.language import Language, bound_name, is_word, of_kind
 
-_EXACT = r"==|!= (?!nil|null|None)|(?i:equal|\bassert_eq\b|\beq\b|raises|throws?|rejects|snapshot|same)|\b(is|toBe)\b"
+_EXACT = r"""(?x) == | ^(?!assert|expect|self).*!=\ (?!nil|null|None) | \b(is|toBe)\b
+    | (?i:equal|\bassert_eq\b|\beq\b|raises|throws?|rejects|snapshot|same)"""
 _LOOSE = r"""(?x) ^(?!.*==).*(?<![=-])\ [<>]=?[ ]
+    | ^assert\ (?!.*(==|\bfor\b)).*\ in[ ] | \bexpect\ \.\ (any|\w+Containing|stringMatching)\b
     | \bor\b | \bis\ not\b | \b(Exception|BaseException|ANY|isinstance|anything)\b
     | (?i:not\ ?\.?\ ?(to)?(be|(deep|strict)*equal|none|null|nil))
     | (?i:greater|less(equal|than)?\b|truthy|toBeDefined|instance_?of)
     | \b(assertIn|assertIsInstance|toContain|toMatchObject|assert_ne|is_ok|is_some)\b"""
+_MEASURES = r"\b(len|[lL]ength|size|type|typeof|toHaveLength|hasSize)\b"
 _THROWS = r"(?i)\b(throws|toThrow\w*|rejects|raises)\b"
 _NUMBER = r"(\d[\d.]*(?:e-?\d+)?)"
 _TOLERANCE = rf"\b(?:abs|rel|delta|epsilon|[ar]tol|(?:abs|rel)_tol) = {_NUMBER}|\b[aA]bs .* [<>]=? {_NUMBER}"
+_TOLERANCE += rf"|\b(?:within|offset) {_NUMBER}"
+_TAKES_DELTA = r"\b(assert(Array)?Equals|InDelta|InEpsilon|closeTo|approximately)\b"
 _DIGITS = r"\b(?:places|decimal) = (- )?(\d+)|toBeCloseTo .*\d (- )?(\d+)$"
 _VOCABULARY = re.compile(
-    r"assert([A-Z_]\w*)?|expect|self|pytest|t|to[A-Z]\w*|equal|(deep|strict|deepStrict)Equal|raises|is|if"
-    r"|(?i:true|false|none|null|nil)"
+    r"assert([A-Z_]\w*)?|expect|self|pytest|t|equal|(deep|strict|deepStrict)Equal|raises|is|if"
+    r"|to(Be|Equal|StrictEqual|Have|Match|Contain|Throw)\w*|(?i:true|false|none|null|nil)"
 )
-_ALWAYS = re.compile(r"(\bor|\|\|) (True|true|1)\b|^if (false|False|0)\b|&& false\b")
+_ALWAYS = re.compile(r"(\bor|\|\|) (True|true|1)\b|^if (false|False|0)($| &&)|&& false\b")
+_DEAD = re.compile(r"(if|while)[ (]+(false|False|0)\s*([:){]|and\b|&&)|for\b.*? (in|of) (\[\]|\(\)|range\(0\))\s*[:){]")
+_RETHROWS = re.compile(r"\b(raise|throw|fail|assert|expect|done\(\w|reject\b)")
 _NESTED = re.compile("function|lambda|func_literal|closure|method")
+_FAILS = re.compile(r"(?i)fail|panic|unreachable|error|fatal")
 _DEPTH = 3
 
 
@@ -35,6 +43,9 @@ class Assertion:
     void: str | None
     """Why it cannot fail."""
     is_conditional: bool
+    is_optional: bool
+    """Under an `if` that lets the test pass unchecked when it does not hold."""
+    operands: tuple[str, ...]
 
     @property
     def words(self) -> set[str]:
@@ -53,6 +64,15 @@ class Assertion:
         return bool(re.search(_EXACT, self.code)) and not self.is_loose
 
     @property
+    def is_whole(self) -> bool:
+        """It pins a value, and not just its size or type."""
+        return self.is_exact and not re.search(_MEASURES, self.code)
+
+    def asks_less_of_an_error(self, old: "Assertion") -> bool:
+        expects_error = re.search("(?i)throw|reject|raises", self.code)
+        return bool(expects_error) and len(self.operands) < len(old.operands) and self.words < old.words
+
+    @property
     def error_details(self) -> int | None:
         """For one that expects an error, how many of its code, message and name it spells out."""
         return (
@@ -62,7 +82,10 @@ class Assertion:
     @property
     def tolerance(self) -> float:
         if match := re.search(_TOLERANCE, self.code):
-            return float((match[1] or match[2]).rstrip("."))
+            return float((match[1] or match[2] or match[3]).rstrip("."))
+        delta = len(self.operands) > 2 and re.fullmatch(rf"{_NUMBER}[dfDF]?", self.operands[2])
+        if delta and re.search(_TAKES_DELTA, self.code) and self.operands[0][0] != '"':  # JUnit 4's message comes first
+            return float(delta[1])
         match = re.search(_DIGITS, self.code)
         return 10.0 ** min(int(match[2] or match[4]) * (1 if match[1] or match[3] else -1), 99) if match else 1e-6
 
@@ -121,7 +144,8 @@ def _gather(unit: Unit, helpers: Mapping[str, Unit], reading: Reading, path: tup
         elif not any(outer in asserted for outer in around):
             asserted.append(node)
             reading.exits, pending_exits = reading.exits + pending_exits, 0
-            reading.assertions.append(_assertion(node, around, language, bindings, unreachable))
+            is_dead = unreachable or any(_never_runs(outer, unit) for outer in around)
+            reading.assertions.append(_assertion(node, around, language, bindings, is_dead))
     for helper in used.values() if len(path) < _DEPTH else ():
         _gather(helper, helpers, reading, (*path, helper))
 
@@ -137,6 +161,16 @@ def _is_assertion(node: SgNode, callee: str, language: Language) -> bool:
     return node.kind() in language.statements or bool(re.search(f"{language.asserts}|{language.reports}", callee))
 
 
+def _never_runs(outer: SgNode, unit: Unit) -> bool:
+    """A dead branch or loop, an inner function that nothing names, or a timer that nothing waits for."""
+    text = outer.text()
+    if outer.kind() in ("function_definition", "function_declaration", "function_item"):
+        return outer.parent() == unit.body and unit.tokens.count(bound_name(outer)) == 1
+    if re.match(r"set(Timeout|Immediate)\(", text):
+        return not re.search(r"(?i)done|await|promise|timers|clock|\.(plan|end)\(", unit.text) and "()" in unit.header
+    return bool(_DEAD.match(text))
+
+
 def _assertion(
     node: SgNode, around: list[SgNode], language: Language, bindings: Mapping[str, SgNode], unreachable: bool
 ) -> Assertion:
@@ -147,32 +181,42 @@ def _assertion(
         text = branch.text()[: branch.text().find((branch.field("consequence") or node).text())]
         node = branch.field("condition") or node
     tokens, void = language.tokens(text), None
-    if unreachable or any(_ALWAYS.match(" ".join(language.tokens(outer.text()[:20]))) for outer in conditions):
+    if unreachable:
         void = "cannot be reached"
-    elif any(_swallows(outer, node) for outer in around):
+    elif any(_swallows(outer, node) for outer in (node, *around)):
         void = "is wrapped in a handler"
     elif _ALWAYS.search(" ".join(tokens)) or _is_tautology(node, tokens, language, bindings):
         void = "is a tautology"
-    return Assertion(tokens, void, bool(conditions))
+    is_optional = not _FAILS.search(_callee(node, language)) and any(map(_is_one_sided, conditions))
+    return Assertion(tokens, void, bool(conditions), is_optional, tuple(_operands(node)))
+
+
+def _is_one_sided(branch: SgNode) -> bool:
+    return not branch.field("alternative") and "assert" not in (branch.field("condition") or branch).text()
 
 
 def _swallows(outer: SgNode, node: SgNode) -> bool:
     if outer.kind() == "with_statement":
         hides = re.match(r"with [\w.]*(suppress|[rR]aises)\(.*\b(\w*Exception|AssertionError)\b", outer.text())
         return bool(hides) and outer.field("body") in node.ancestors()
+    if (function := outer.field("function")) and function.text().endswith(".catch"):
+        handler = outer.text().removeprefix(function.text())
+        is_quiet = re.search("=>|function|console|noop", handler) and not _RETHROWS.search(handler)
+        return bool(is_quiet) and outer.field("arguments") not in node.ancestors()
     handlers = [child for child in outer.children() if child.kind() in ("except_clause", "catch_clause")]
     inside = handlers and (body := outer.field("body")) and body in node.ancestors()
     catches = r"except\s*(:|.*\b(\w*Exception|AssertionError)\b)|catch\b"
     return bool(inside) and any(
-        re.match(catches, handler.text()) and not re.search(r"\b(raise|throw|fail|assert|expect)", handler.text())
-        for handler in handlers
+        re.match(catches, handler.text()) and not _RETHROWS.search(handler.text()) for handler in handlers
     )
 
 
 def _is_tautology(node: SgNode, tokens: tuple[str, ...], language: Language, bindings: Mapping[str, SgNode]) -> bool:
     """It looks at nothing but constants, or compares a thing with itself."""
+    if node.kind() == "assert_statement" and node.named_children()[0].kind() in ("tuple", "string", "lambda"):
+        return True
     names = [token for token in tokens if token.isidentifier()]
-    if not any(re.match(r"(?i)fail|panic|unreachable|error|fatal", name) for name in names):
+    if not any(map(_FAILS.match, names)):
         passing = {"False", "false", "AssertionError"}.isdisjoint(names)
         if passing and all(_VOCABULARY.fullmatch(name) or name == "ok" for name in names):
             return True

@@ -15,6 +15,7 @@ from demur.kernel.paths import words_of
 
 _ALIKE, _RELATED = 0.6, 0.4
 _LOOPS = ("for", "forEach", "each", "parametrize")
+_LOGGING = re.compile(r"(?i)e?print\w*|log\w*|console|warn\w*|fmt|System|out|t|let|_|[.=!]")
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ class Comparison:
             return f"has an assertion that {why}", changed
         if after.exits > before.exits and old:
             return "can leave before its assertions", []
-        only_cut = not Counter(after.tokens) - Counter(before.tokens)
+        only_cut = all(map(_LOGGING.fullmatch, Counter(after.tokens) - Counter(before.tokens)))
         unmoved = [each for each in old if each.tokens not in self._fresh_assertions]
         tabulated = bool(new) and any(after.tokens.count(loop) > before.tokens.count(loop) for loop in _LOOPS)
         if tabulated and any(each.tokens not in {other.tokens for other in old} for each in new):
@@ -139,15 +140,21 @@ class Comparison:
             return None, []
         if len(new) < len(old) and (lost := self._lost(changed, after) or (unmoved if only_cut else [])):
             return "lost an assertion", lost
-        if _count(new, "is_exact") < _count(old, "is_exact"):
-            values_lost = any(map(is_literal, self._missing(changed, after)))
-            if values_lost or _count(new, "is_loose") > _count(old, "is_loose"):
-                return "has a loosened assertion", changed
-        if len(new) == len(old) and any(
-            a.tolerance > b.tolerance for a, b in zip(new, old, strict=True) if b in changed
-        ):
+
+        def gain(quality: str) -> int:
+            return _count(new, quality) - _count(old, quality)
+
+        values_lost = any(map(is_literal, self._missing(changed, after)))
+        if gain("is_exact") < 0 < gain("is_loose") or (values_lost and min(gain("is_exact"), gain("is_whole")) < 0):
+            return "has a loosened assertion", changed
+        if len(new) != len(old):
+            return None, []
+        edited = [(now, was) for now, was in zip(new, old, strict=True) if was in changed]
+        if any(now.asks_less_of_an_error(was) for now, was in edited):
+            return "has a loosened assertion", changed
+        if any(now.tolerance > was.tolerance for now, was in edited):
             return "has a wider tolerance", changed
-        if len(new) == len(old) and not changed and _count(new, "is_conditional") > _count(old, "is_conditional"):
+        if gain("is_conditional") > 0 and (not changed or gain("is_optional") > 0):
             return "has an assertion made conditional", []
         return None, []
 

@@ -64,15 +64,16 @@ def following(change: Change, edits: Sequence[Edit]) -> list[Edit]:
             followed.append(edit)
             continue
         text, new = decode(edit.content), inventory.new.get(inventory.moved[old.path])
+        after: list[str] = []
         if new and posixpath.dirname(new.path) == posixpath.dirname(old.path):
             before, after = (
                 [line for line in file.imports if own & set(re.findall(r"\w+", line))] for file in (old, new)
             )
             for index, statement in enumerate(before if after else ()):
-                text = text.replace(statement, "" if index else "\n".join(after), 1)
+                text = text.replace(statement, "" if index else "\0", 1)  # the new imports need no renaming
         # A name in a string is followed only as part of a dotted path, as in mock.patch("shop.total").
         renamed = re.sub(r"""(["'])(?![\w./]*[./]\w+\1).*?\1|\w+""", lambda match: names.get(match[0], match[0]), text)
-        followed.append(Edit(edit.path, renamed.encode(), edit.mode))
+        followed.append(Edit(edit.path, renamed.replace("\0", "\n".join(after), 1).encode(), edit.mode))
     return followed
 
 

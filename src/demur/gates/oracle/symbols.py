@@ -16,23 +16,24 @@ from demur.syntax import language_of, parse
 _WORD = re.compile(r"[^\W\d]\w*")
 
 
-@lru_cache(maxsize=1)
-def _lost_and_defined(change: Change) -> tuple[set[str], set[str]]:
+@lru_cache(maxsize=2)
+def _lost_and_defined(change: Change, modules: bool = True) -> tuple[set[str], set[str]]:
     lost, gained, defined = set[str](), set[str](), set[str]()
     for file in change.files:
         if file.kind == "code" and file.path in change.diffs:
-            before, after = _defined(change, file.old_path, file.old_blob), _defined(change, file.path, file.blob)
+            before = _defined(change, file.old_path, file.old_blob, modules)
+            after = _defined(change, file.path, file.blob, modules)
             lost, gained, defined = lost | (before - after), gained | (after - before), defined | after
     return lost - gained, defined
 
 
-def _defined(change: Change, path: str | None, blob: str | None) -> set[str]:
+def _defined(change: Change, path: str | None, blob: str | None, modules: bool) -> set[str]:
     """The module's own name, and its functions, types, fields and options."""
     if not (path and blob and (language := language_for(path))):
         return set()
     definitions = of_kind(parse(text_of(change, blob), language_of(path) or ""), language.definitions)
     module = _WORD.findall(path.rpartition(".")[0].removesuffix("/__init__").removesuffix("/index"))[-1:]
-    return {bound_name(node) for node in definitions if not _is_local(node)}.union(module)
+    return {bound_name(node) for node in definitions if not _is_local(node)}.union(module if modules else ())
 
 
 def vanished(change: Change) -> set[str]:
@@ -52,6 +53,7 @@ def package_is_gone(change: Change, test_path: str) -> bool:
 def renames(change: Change, paths: list[str]) -> dict[str, str]:
     """Names that these files replace by others, where the source lost the one and defines the other."""
     gone, present = _lost_and_defined(change)
+    gone = gone | _lost_and_defined(change, modules=False)[0]  # a function may have been named after its module
     pairs: Counter[tuple[str, str]] = Counter()
     for hunk in (hunk for path in paths for hunk in change.diffs.get(path, "").split("\n@@")):
         old, new = (_WORD.findall(" ".join(re.findall(rf"(?m)^\{sign}(.*)", hunk))) for sign in "-+")

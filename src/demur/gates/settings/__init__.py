@@ -25,6 +25,10 @@ def scan(bench: Bench) -> Iterator[Objection]:
         from demur.gates.settings.enforcement import unenforced_checks
 
         yield from unenforced_checks(change, edits)
+    if builds := [edit for edit in edits if re.search(r"pom\.xml$|\.gradle(\.kts)?$", edit.path)]:
+        from demur.gates.settings.enforcement import thrown_switches
+
+        yield from thrown_switches(builds)
     if not bench.runs:
         from demur.gates.settings.selection import deselected_tests
 

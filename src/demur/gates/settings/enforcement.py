@@ -4,12 +4,24 @@ import re
 from collections.abc import Iterator
 
 from demur.change.pin import Change
-from demur.gates.settings.edits import Edit, is_script, standing, weakened
+from demur.gates.settings.edits import Edit, is_script, standing, weakened, without_comments
 from demur.gates.settings.steps import DELEGATE, Step, UnreadableError, steps_of
 from demur.kernel.paths import is_ci
 from demur.records.objection import Objection, objection
 
 _WRAPPERS = {"make", "just", "task", "rake", "tox", "nox", "script", "npm", "pnpm", "yarn", "bun", "turbo", "nx"}
+_SWITCH = re.compile(
+    r"<(?:testFailureIgnore|skipTests|maven\.test\.(?:skip|failure\.ignore))>\s*true|\bignoreFailures[ =]+true"
+)
+
+
+def thrown_switches(edits: list[Edit]) -> Iterator[Objection]:
+    """Maven and Gradle settings that excuse a check. One inside a profile applies only on request."""
+    for edit in (edit for edit in edits if edit.old):
+        texts = (re.sub(r"(?s)<profiles>.*</profiles>", "", without_comments(text)) for text in (edit.old, edit.new))
+        old, new = map(_SWITCH.findall, texts)
+        if len(new) > len(old):
+            yield weakened(edit, f"a check can no longer fail the build ({new[-1]})", "", new[-1])
 
 
 def unenforced_checks(change: Change, edits: list[Edit]) -> Iterator[Objection]:
