@@ -1,6 +1,7 @@
 """Everything that a phase works with, and the build's state as it is saved."""
 
 import dataclasses
+import textwrap
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -81,7 +82,7 @@ class Site:
             self.spend(self.roster[attempt.reviewer], attempt.usage)
 
     def commit(self, lane: Lane, tree: str, summary: str, *others: str) -> str:
-        subject = " ".join(summary.split())[:72] or f"Do the {lane.phase} phase"
+        subject = textwrap.shorten(summary, 72, placeholder="…") or f"Do the {lane.phase} phase"
         place = " ".join(filter(None, (self.build.id, lane.task, lane.phase)))
         return commit(self.repository, tree, f"{subject}\n\nDemur-Phase: {place}\n", lane.head, *others)
 
