@@ -125,7 +125,7 @@ def _script(path: Path) -> bytes | None:
 
 
 def repointed(text: bytes, moves: Mapping[Path, Path]) -> bytes:
-    """Whole paths only: /work/shop is no part of /work/shop-lib, nor of /home/work/shop."""
+    """Whole paths only: /srv/shop is no part of /srv/shop-lib, nor of /home/srv/shop."""
     olds = b"|".join(re.escape(bytes(old)) for old in sorted(moves, reverse=True))
     text = re.sub(rb"(%s)(/\.\.)+(?=/)" % olds, lambda climb: os.path.normpath(climb[0]), text)
     return re.sub(rb"(?<![\w./-])(%s)(?![\w.-])" % olds, lambda old: bytes(moves[Path(os.fsdecode(old[0]))]), text)
