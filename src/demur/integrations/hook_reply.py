@@ -89,7 +89,7 @@ def _reply(outcome: Outcome, escalation: Escalation | None, told: _Told) -> tupl
     may_block = not escalation and told.blocks_in_a_row < MOST_BLOCKS_IN_A_ROW
     for_agent = [raised for raised in news.values() if may_block and _is_the_agents(raised)]
     for_person = [raised for raised in news.values() if raised not in for_agent]
-    reply = {}
+    reply: dict[str, str] = {}
     if for_agent:
         reason = f"demur objects to this work. Settle these before you stop:\n{_listed(outcome, for_agent)}\n{_CLOSING}"
         reply |= {"decision": "block", "reason": reason}
