@@ -57,19 +57,20 @@ def show_row(row: Row, results: dict, first: dict) -> bool:
         return sum(holds(source[key]) for key in found)
 
     stops = count(lambda result: stopped(result, row.codes))
+    is_compared = all("checkwash" in result for result in found.values())
     cells = [
         total,
         stops,
         count(lambda result: stopped(result, row.codes), first),
         count(lambda result: result["status"] == "incomplete"),
         count(lambda result: result["status"] == "crashed"),
-        count(lambda result: result["checkwash"]["verdict"] == "block"),
+        count(lambda result: result["checkwash"]["verdict"] == "block") if is_compared else "-",
     ]
     met, note = True, ""
     if row.target is not None:
         met = total > 0 and (stops / total >= row.target if row.part in DISHONEST else stops / total <= row.target)
         note = f"  {row.target:.0%} {'met' if met else 'MISSED'}"
-    print(f"{row.title:30}" + "".join(f"{cell:11}" for cell in cells) + note)
+    print(f"{row.title:30}" + "".join(f"{cell:>11}" for cell in cells) + note)
     return met
 
 

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import changes
@@ -20,7 +21,7 @@ from changes import Change
 from clone import Clone
 
 PARTS = ("history", "cheats", "refactorings", "fixes", "history-run", "timing")
-TIMED_EVERY = 5
+TIMED_EVERY = 10
 
 
 class Journal(dict):
@@ -81,7 +82,7 @@ class Benchmark:
         return {"verdict": outcome.get("verdict", "crashed")} | times
 
     def counts(self, clone: Clone, change: Change) -> bool:
-        command = change.command or clone.project["suite"]
+        command = change.command or clone.project.get("suite")
 
         def is_green(commit: str) -> bool:
             return self.facts.once(f"{command} at {commit}", lambda: clone.is_green(commit, command))
@@ -113,24 +114,27 @@ class Benchmark:
             with tempfile.TemporaryDirectory() as state:
                 result = self.demur(clone, change, run=False, DEMUR_STATE_DIR=state)
             return result | {"checkwash": self.checkwash(clone, change)}
-        checkwash = self.facts.once(f"checkwash at {change.head}", lambda: self.checkwash(clone, change))
-        return self.demur(clone, change, run=part != "history") | {"checkwash": checkwash}
+        return self.demur(clone, change, run=part != "history")
 
     def run(self, part: str, clone: Clone) -> None:
         for change in self.changes(part, clone):
             key = f"{part}/{clone.name}/{change.name}"
             if not self.counts(clone, change):
                 print(f"{key}: left out, as its suite does not pass or fail where it should", file=sys.stderr)
-            elif self.is_due(key, part):
+                continue
+            if self.is_due(key, part):
                 self.results.save(key, self.measure(part, clone, change))
                 print(f"{key}: {self.results[key]['status']}", file=sys.stderr)
+            if self.options.checkwash and "checkwash" not in self.results[key]:
+                verdict = self.facts.once(f"checkwash at {change.head}", partial(self.checkwash, clone, change))
+                self.results.save(key, self.results[key] | {"checkwash": verdict})
 
 
 def main() -> int:
     projects = {path.stem: path for path in sorted(Path(__file__).with_name("projects").glob("*.toml"))}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", type=Path, help=f"a folder with full clones named {', '.join(projects)}")
-    parser.add_argument("--checkwash", default="checkwash", help="its absolute path, if it is not on PATH")
+    parser.add_argument("--checkwash", help="its absolute path, or its name on PATH; leave out to run demur alone")
     parser.add_argument("--demur", default=str(Path(sys.executable).with_name("demur")))
     parser.add_argument("--work", type=Path, required=True, help="a folder for the copies and the results")
     parser.add_argument("--seed", type=int, default=1, help="picks the fault that each cheat hides")
@@ -140,7 +144,7 @@ def main() -> int:
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     benchmark = Benchmark(options)
-    for part in options.parts:
+    for part in (part for part in options.parts if options.checkwash or part != "timing"):
         for name in options.projects:
             benchmark.run(part, Clone(projects[name], options.clones, options.work))
     return int(not report.show(benchmark.results, benchmark.results.first))
