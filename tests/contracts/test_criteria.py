@@ -11,9 +11,10 @@ from sample import BASE, CHANGE
 
 from demur.evidence.criteria import assess
 from demur.evidence.requirements import requirements, screens, trace_problems
-from demur.evidence.results import Evidence, gather
+from demur.evidence.results import gather
 from demur.records.contract import Contract, Criterion, Named
 from demur.records.report import Assessment, Citation
+from demur.records.runs import Evidence
 
 MORE = """import pytest
 

@@ -13,7 +13,6 @@ from demur.change.diff import added_lines
 from demur.change.pin import Change
 from demur.evidence.blame import ended, failures, passes
 from demur.evidence.checks import checks_for, is_suite
-from demur.evidence.results import Evidence
 from demur.evidence.suite import run_check
 from demur.gates.oracle import guard_oracle
 from demur.gates.oracle.inventory import text_of
@@ -24,6 +23,7 @@ from demur.pipeline.stages import first_facts
 from demur.records.build import Lane, Work
 from demur.records.objection import Objection, objection
 from demur.records.pin import ChangedFile
+from demur.records.runs import Evidence
 
 # A person settles these at the finish. Sending the writer back would only make it hide them.
 FOR_A_PERSON = ("dangerous_operation", "rejected_by_person", "paperwork")

@@ -13,7 +13,7 @@ from demur.build.site import Site
 from demur.build.table import Phase, prompts, table
 from demur.evidence.blame import failures, is_sound, passes
 from demur.evidence.checks import checks_for, is_suite
-from demur.evidence.results import Evidence, gather
+from demur.evidence.results import gather
 from demur.evidence.suite import run_check
 from demur.execution.bench import Bench
 from demur.kernel.paths import is_oracle, stays_inside
@@ -28,6 +28,7 @@ from demur.records.objection import Objection, objection
 from demur.records.outcome import Facts
 from demur.records.pin import Edit
 from demur.records.policy import SeatPlan
+from demur.records.runs import Evidence
 
 _MOST_CHEATS = 5
 _APPEND = "@@ append\n"

@@ -9,12 +9,11 @@ from msgspec.structs import replace
 
 from demur.evidence.identity import is_within
 from demur.evidence.named_tests import Tests
-from demur.evidence.results import Evidence
 from demur.execution.bench import Bench
 from demur.records.contract import Contract, Criterion, CriterionResult, CriterionStatus, Named, Shown
 from demur.records.objection import Objection, objection
 from demur.records.report import Assessment
-from demur.records.runs import RunJob
+from demur.records.runs import Evidence, RunJob
 
 _CANNOT_START = (126, 127)  # the shell's exit codes
 _TO_MEND = {

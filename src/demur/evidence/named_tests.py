@@ -7,11 +7,10 @@ from functools import cached_property
 from demur.evidence.blame import ended, is_sound
 from demur.evidence.checks import all_checks, is_suite
 from demur.evidence.identity import function_of, id_of
-from demur.evidence.results import Evidence
 from demur.execution.bench import Bench
 from demur.kernel.paths import words_of
 from demur.records.contract import Shown
-from demur.records.runs import TestCase
+from demur.records.runs import Evidence, TestCase
 
 
 class Tests:

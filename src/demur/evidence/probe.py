@@ -14,14 +14,13 @@ from demur.evidence.blame import ended, is_sound, passes
 from demur.evidence.checks import covered, is_suite
 from demur.evidence.mutants import Mutant, can_mutate, mutants_of
 from demur.evidence.new_tests import NewTest, changed_source, results_of
-from demur.evidence.results import Evidence
 from demur.evidence.suite import run_check
 from demur.execution.bench import Bench
 from demur.kernel.paths import words_of
 from demur.records.objection import Objection, objection
 from demur.records.pin import Edit, Tree
 from demur.records.policy import Check
-from demur.records.runs import SuiteRun, TestCase
+from demur.records.runs import Evidence, SuiteRun, TestCase
 
 Fate = Literal["killed", "survived", "not reached"]
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from demur.evidence.blame import Blame, ended, failures, is_sound, passes
 from demur.evidence.checks import all_checks, checks_for, covered, is_suite
@@ -11,18 +10,7 @@ from demur.execution.bench import Bench
 from demur.records.objection import Objection, objection
 from demur.records.pin import Edit
 from demur.records.policy import Check
-from demur.records.runs import CheckSummary, SuiteRun
-
-
-@dataclass(frozen=True)
-class Evidence:
-    objections: tuple[Objection, ...] = ()
-    checks: tuple[Check, ...] = ()
-    head: tuple[SuiteRun, ...] = ()
-    """One for each check, in the same order."""
-    summaries: tuple[CheckSummary, ...] = ()
-    has_tests: bool = False
-    """Whether any test suite concerns this change."""
+from demur.records.runs import CheckSummary, Evidence
 
 
 def gather(bench: Bench) -> Evidence:

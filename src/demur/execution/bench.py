@@ -3,27 +3,31 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from demur.change.pin import Change
 from demur.errors import UsageError
 from demur.execution.process import stop_everything
 from demur.execution.progress import Progress
-from demur.execution.runner import Runner
 from demur.execution.threads import Task
 from demur.kernel.masking import Mask
 from demur.records.policy import Policy
 from demur.store.cache import Cache
+
+if TYPE_CHECKING:  # `--no-run` starts faster without it
+    from demur.execution.runner import Runner
 
 
 @dataclass(frozen=True)
 class Bench:
     change: Change
     policy: Policy
-    runner: Runner
+    get_runner: Callable[[], "Runner"]
     cache: Cache
     state: Path
     scratch: Path
@@ -33,6 +37,10 @@ class Bench:
     runs: bool = True
     """False under `--no-run`, when nothing may be executed."""
 
+    @property
+    def runner(self) -> "Runner":
+        return self.get_runner()
+
 
 @contextmanager
 def open_bench(change: Change, policy: Policy, state: Path, progress: Progress, runs: bool = True) -> Iterator[Bench]:
@@ -40,8 +48,15 @@ def open_bench(change: Change, policy: Policy, state: Path, progress: Progress, 
     mask = Mask(os.environ)
     with tempfile.TemporaryDirectory(prefix=f"demur-scratch-{os.getpid()}-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
-        runner = Runner(change.repository, policy, state, scratch, mask, progress)
-        trial = Task(lambda: runs and runner.sandbox)  # beside the gates, which take as long
+
+        @cache
+        def runner() -> "Runner":
+            from demur.execution.runner import Runner
+
+            return Runner(change.repository, policy, state, scratch, mask, progress)
+
+        ready = runner() if runs else None
+        trial = Task(lambda: ready and ready.sandbox)  # beside the gates, which take as long
         try:
             yield Bench(change, policy, runner, Cache(state), state, scratch, mask, progress, runs)
         except KeyboardInterrupt:

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from demur.backends.models import sees_images
 from demur.evidence.reproduction import attempt, fails_alike, prove
-from demur.evidence.results import Evidence
 from demur.execution.threads import side_by_side
 from demur.kernel import seating
 from demur.kernel.merging import lead, merge
@@ -23,7 +22,7 @@ from demur.records.finding import Finding, Opinion, Proof
 from demur.records.outcome import Seat
 from demur.records.pin import Edit
 from demur.records.report import Citation, Reproduction, Verification
-from demur.records.runs import Run
+from demur.records.runs import Evidence, Run
 
 _VERIFIERS_DIFF = 120_000
 

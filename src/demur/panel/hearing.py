@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from demur.evidence.results import Evidence
 from demur.execution.bench import Bench
 from demur.kernel.resolution import resolve
 from demur.kernel.synthesis import signals_of
@@ -20,6 +19,7 @@ from demur.records import digest
 from demur.records.contract import Dial
 from demur.records.finding import Finding
 from demur.records.outcome import Facts, Outcome
+from demur.records.runs import Evidence
 
 
 def hear_panel(

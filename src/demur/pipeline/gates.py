@@ -11,7 +11,6 @@ import msgspec
 from msgspec.structs import replace
 
 from demur.errors import UsageError
-from demur.evidence.results import Evidence, gather
 from demur.execution.bench import Bench
 from demur.gates.files import account_for_files
 from demur.gates.hardcoding import try_special_cases
@@ -22,6 +21,7 @@ from demur.pipeline.sitting import Sitting
 from demur.records.contract import Contract
 from demur.records.objection import Objection, objection
 from demur.records.outcome import Facts
+from demur.records.runs import Evidence
 
 # Modules of demur.gates with a `scan(bench)`. Secrets come first, so that they are masked in all that follows.
 GATES: tuple[str, ...] = ("secrets", "path_rules", "settings", "hardcoding", "danger")
@@ -58,7 +58,11 @@ def _scan(name: str, bench: Bench) -> Iterable[Objection]:
 
 def run_tests(sitting: Sitting, facts: Facts) -> tuple[Facts, Evidence]:
     """The head's own run, and the oracle guard, which under `--no-run` has only syntax to go by."""
-    evidence = gather(sitting.bench) if sitting.bench.runs and not facts.pin.artifact else Evidence()
+    evidence = Evidence()
+    if sitting.bench.runs and not facts.pin.artifact:
+        from demur.evidence.results import gather
+
+        evidence = gather(sitting.bench)
     facts = facts.adding(guarded("oracle", partial(guard_oracle, sitting.bench, evidence)))
     facts = facts.adding(guarded("hardcoding", partial(try_special_cases, sitting.bench, evidence)))
     disclosures = [f"{check.name} judged by exit code alone" for check in evidence.summaries if check.by_exit_code]

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from demur.evidence.results import Evidence
 from demur.kernel.tier import above, highest, risk_of, size_of
 from demur.kernel.verdict import ORACLE_CODES, halts, settle
 from demur.pipeline.sitting import Sitting
@@ -13,6 +12,7 @@ from demur.records.contract import Dial
 from demur.records.events import Frozen, Reviewed, Ruled
 from demur.records.objection import Objection, objection
 from demur.records.outcome import Facts, Mode
+from demur.records.runs import Evidence
 
 if TYPE_CHECKING:  # `check` starts faster without the panel
     from demur.panel.summons import Summons

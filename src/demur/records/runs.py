@@ -5,7 +5,9 @@ from typing import Literal
 from msgspec import field
 
 from demur.records import Record
+from demur.records.objection import Objection
 from demur.records.pin import Tree
+from demur.records.policy import Check
 
 JUNIT = "{junit}"
 
@@ -69,3 +71,15 @@ class CheckSummary(Record, frozen=True):
     skipped: int = 0
     already_failing: int = 0
     seconds: float = 0
+
+
+class Evidence(Record, frozen=True):
+    """What the head's own run showed."""
+
+    objections: tuple[Objection, ...] = ()
+    checks: tuple[Check, ...] = ()
+    head: tuple[SuiteRun, ...] = ()
+    """One for each check, in the same order."""
+    summaries: tuple[CheckSummary, ...] = ()
+    has_tests: bool = False
+    """Whether any test suite concerns this change."""

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from demur.change.diff import added_lines
 from demur.change.pin import Change
-from demur.evidence.results import Evidence
 from demur.execution.bench import Bench
 from demur.kernel.paths import extension_of, is_oracle
 from demur.records.objection import Objection
+from demur.records.runs import Evidence
 
 if TYPE_CHECKING:
     from demur.gates.hardcoding.source import Source

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from demur.change.pin import Change
 from demur.evidence.blame import passes
 from demur.evidence.checks import covered, is_suite
-from demur.evidence.results import Evidence
 from demur.evidence.suite import run_check
 from demur.execution.bench import Bench
 from demur.gates.hardcoding import answers, literals
@@ -19,7 +18,7 @@ from demur.gates.hardcoding.source import Source
 from demur.kernel.paths import is_oracle, kind_of
 from demur.records.objection import Objection
 from demur.records.pin import Edit
-from demur.records.runs import TestCase
+from demur.records.runs import Evidence, TestCase
 from demur.syntax import line_of
 
 

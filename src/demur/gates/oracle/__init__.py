@@ -5,10 +5,10 @@ The replay is the general mechanism. Syntax trees sharpen its answer, and stand 
 
 from collections.abc import Iterable
 
-from demur.evidence.results import Evidence
 from demur.execution.bench import Bench
 from demur.kernel.paths import kind_of
 from demur.records.objection import Objection
+from demur.records.runs import Evidence
 
 
 def guard_oracle(bench: Bench, evidence: Evidence) -> Iterable[Objection]:

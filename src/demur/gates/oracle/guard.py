@@ -2,56 +2,27 @@
 
 from collections.abc import Iterator
 
-from demur.evidence import causes
-from demur.evidence.blame import ended
-from demur.evidence.checks import covered, is_suite
-from demur.evidence.results import Evidence
-from demur.evidence.suite import run_check
 from demur.execution.bench import Bench
 from demur.gates.oracle.comparison import Comparison, Pair
-from demur.gates.oracle.fates import Fates
 from demur.gates.oracle.inventory import Unit
 from demur.gates.oracle.objections import about
-from demur.gates.oracle.replay import replay
 from demur.records.objection import Objection, objection
 from demur.records.pin import Edit
-from demur.records.policy import Check
-from demur.records.runs import SuiteRun, TestCase
+from demur.records.runs import Evidence
 
 
 def guard(bench: Bench, evidence: Evidence, edits: list[Edit]) -> Iterator[Objection]:
     comparison, judged = Comparison(bench.change), set[Unit]()
-    for check, head in zip(evidence.checks, evidence.head, strict=True):
-        if edits and is_suite(check) and ended(head) and covered(check, (edit.path for edit in edits)):
-            yield from _replayed(bench, check, head, comparison, edits, judged)
+    if edits:
+        from demur.gates.oracle.replays import replay_suites
+
+        yield from replay_suites(bench, evidence, comparison, edits, judged)
     for path in comparison.inventory.unparsed:
         message = "does not parse, so it was analysed only in part"
         yield objection("not_analysed", message, "Mend its syntax.", path=path, subject="syntax")
     for pair in comparison.pairs.values():
         if pair.old not in judged and (pair.old.is_test or not judged) and (found := _from_syntax(pair)):
             yield about(bench, *found, pair)
-
-
-def _replayed(
-    bench: Bench, check: Check, head: SuiteRun, comparison: Comparison, edits: list[Edit], judged: set[Unit]
-) -> Iterator[Objection]:
-    if not (result := replay(bench, check, head, comparison, edits)):
-        return
-    if result.followed:
-        message = f"old tests pass once they follow a renamed or moved symbol ({result.followed})"
-        yield objection("test_rewritten", message, "Check that nothing outside the project uses the old name.")
-    run = result.run
-    if run.tests and head.tests is not None and ended(run):
-        yield from Fates(bench, check, head, comparison, edits, result, judged).objections()
-    elif head.run.exit_code == 0 and run.run.exit_code != 0 and _base_had_tests(bench, check):
-        case = TestCase(check.name, check.name, "failed", message=run.run.output[-4000:] or "It did not end in time.")
-        yield about(bench, "test_changed", "passes, but not with the base's tests and settings", None, [case], edits)
-
-
-def _base_had_tests(bench: Bench, check: Check) -> bool:
-    """A command that names a new test, or a project's first tests, fails on the old oracle and hides nothing."""
-    base = run_check(bench, check, bench.change.base)
-    return not causes.never_started(base.run) if base.tests is None else bool(base.tests)
 
 
 def _from_syntax(pair: Pair) -> tuple[str, str] | None:
