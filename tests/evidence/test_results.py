@@ -13,7 +13,7 @@ OLD = {"test_old.py": "def test_old():\n    assert 1 == 2\n"}
 BUG = {"shop.py": SOURCE.replace("sum", "len")}
 EXIT_CODE = f"{PYTHON} -c 'import shop; assert shop.total([1, 2]) == 3'"
 DATABASE = "import pytest\n@pytest.fixture\ndef db(): raise ConnectionRefusedError\ndef test_db(db): pass\n"
-FLAKY = "def test_luck(request):\n    assert request.config.option.keyword\n"  # passes only in the selected re-run
+ALONE = "def test_luck(request):\n    assert request.config.option.keyword\n"  # passes only when it is selected
 
 
 def evidence_of(tmp_path, base, head, command=PYTEST, **policy):
@@ -46,8 +46,7 @@ CASES = {
     "own module is gone": ({}, {"requirements.txt": "shop-tools>=4\n", "shop.py": None}, [FAILED]),
     "crash": ({}, {"shop.py": "import os\ndef total(prices): os._exit(9)\n"}, [FAILED]),
     "quiet exit": ({}, {"shop.py": "import os\ndef total(prices): os._exit(0)\n"}, [NOT_RUN]),
-    "flaky and untouched": ({"test_luck.py": FLAKY}, CHANGE, ["test_flaky:note"]),
-    "flaky and touched": ({}, {"test_luck.py": FLAKY}, ["test_flaky:pending"]),
+    "passes only alone": ({}, {"test_luck.py": ALONE}, [FAILED]),
     "fails alone on the base": (
         {
             "test_z.py": "import shop\nS = []\ndef test_a(): S.append(1)\n"
@@ -92,11 +91,21 @@ def test_an_old_failure_that_stops_the_suite_is_no_pass(tmp_path):
     assert raised(evidence_of(tmp_path, base, BUG, "sh run.sh {junit}")) == [ALREADY, NOT_RUN]
 
 
+@pytest.mark.parametrize(("touched", "effect"), [(False, "note"), (True, "pending")])
+def test_a_flaky_test_waits_only_when_the_change_touched_it(tmp_path, touched, effect):
+    seen = f"pathlib.Path({str(tmp_path / 'seen')!r})"
+    flaky = {"test_luck.py": f"import pathlib\ndef test_luck():\n    assert {seen}.exists() or {seen}.touch()\n"}
+    project = Project(tmp_path, BASE if touched else BASE | flaky)
+    project.commit(CHANGE | flaky)
+    project.policy["sandbox"]["kind"] = "none"  # so that it can fail the first time only
+    assert [(o["code"], o["effect"]) for o in project.check()["objections"]] == [("test_flaky", effect)]
+
+
 def test_rows_of_one_function_are_one_objection(tmp_path):
     rows = "import pytest, shop\n@pytest.mark.parametrize('n', [1, 2, 3])\ndef test_one(n): assert shop.total([n]) == n"
     evidence = evidence_of(tmp_path, {"test_shop.py": rows}, BUG)
     (failed,) = evidence.objections
-    assert failed.message.startswith("test_shop.py::test_one fails in 2 cases: assert 1 == 2")
+    assert failed.message.startswith("test_one fails in 2 cases: assert 1 == 2")
     assert failed.path == "test_shop.py" and "test_one[3]" in failed.detail
     assert (evidence.summaries[0].passed, evidence.summaries[0].failed) == (1, 2)
 

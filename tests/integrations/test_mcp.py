@@ -100,7 +100,9 @@ def test_cancelling_a_call_ends_its_tests(project):
             call.cancel()
             await session.call_tool("check", {"no_run": True})  # waits for the case's lock
             with pytest.raises(ProcessLookupError):
-                os.kill(int(note.read_text()), 0)
+                for _ in range(600):  # an orphan lingers until the system reaps it
+                    os.kill(int(note.read_text()), 0)
+                    await asyncio.sleep(0.05)
 
     asyncio.run(asyncio.wait_for(talk(), 120))
 

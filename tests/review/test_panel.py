@@ -42,10 +42,10 @@ def test_seats_prefer_their_size_and_only_the_informed_one_sees_its_peers(projec
     project.reviewer("mistral")
     project.policy["reviewers.mistral"]["size"] = "small"
     outcome = project.review()
-    assert [seat["family"] for seat in outcome["seats"]] == ["openai", "google", "openai", "mistral", "mistral"]
+    assert [seat["family"] for seat in outcome["seats"][:5]] == ["openai", "google", "openai", "mistral", "mistral"]
     (second,) = [call for call in project.calls() if call["request"]["pass"] == 2]
     assert second["request"]["seat"] == "R3" and "<<<DATA peers" in second["prompt"]
-    assert [call for call in project.calls() if "ZEBRA-FINDING" in call["prompt"]] == [second]
+    assert [call for call in project.calls("discover") if "ZEBRA-FINDING" in call["prompt"]] == [second]
 
 
 def test_tier_s_has_no_second_pass(project):

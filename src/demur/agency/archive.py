@@ -42,9 +42,10 @@ def archive_case(repository: Repository | None, case: Case) -> Archival:
     facts = case.latest("review") or case.latest("check")
     folder = Path(facts.engagement) if facts and facts.engagement else None
     problems = _lost_evidence(repository, case, facts) if facts else []
-    # Rejected work is closed as it stands: putting its paperwork in order would serve nobody.
-    if facts and folder and repository and settle(facts, case.history).status != "failed":
-        problems += _open_checks(repository, case, folder)
+    if facts and folder and repository:
+        # Rejected work is closed as it stands, so long as its folder does not say that it was accepted.
+        needed = "verdict-canonical" if settle(facts, case.history).status == "failed" else ""
+        problems += [problem for problem in _open_checks(repository, case, folder) if problem.startswith(needed)]
     if problems:
         return Archival(case=case.name, problems=tuple(problems))
     moved = _move(folder, facts.contract.name if facts and facts.contract else "") if folder else None

@@ -25,6 +25,7 @@ _INSTRUCTIONS = (
 
 
 def serve(flags: dict[str, str | bool | None]) -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # if it were ignored here, so would a cancellation be
     server = Server(
         "demur",
         version=version("demur"),
