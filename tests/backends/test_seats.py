@@ -8,6 +8,8 @@ from model_server import CACHED, FRESH, OUTPUT, ModelServer
 from sample import CHANGE, modules
 from seat import KEY
 
+pytestmark = pytest.mark.slow
+
 CLEAN = {"review": list(CHANGE)}
 MORE = modules(6, lines=20)
 
@@ -35,7 +37,6 @@ def attempts(outcome):
     return [(each["reviewer"], (each.get("failure") or {}).get("code")) for each in seat["attempts"]]
 
 
-@pytest.mark.slow
 def test_rate_limit_is_retried_after_the_stated_wait(project, serve):
     serve("qwen3", {"status": 429, "headers": {"Retry-After": 2}}, CLEAN)
     outcome = project.review()
@@ -44,7 +45,6 @@ def test_rate_limit_is_retried_after_the_stated_wait(project, serve):
     assert answered["started"] - refused["started"] - refused["seconds"] > 1.9
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("error", "code", "tries"),
     [

@@ -10,6 +10,8 @@ from sample import BASE, BUGGY, CHANGE, FIXED, finding, reproduction
 
 from demur.build.table import classify, prompts, table
 
+pytestmark = pytest.mark.slow
+
 TASK = ["test", "review-test", "code", "post-code", "review-code", "merge"]
 
 
@@ -49,7 +51,6 @@ def test_standard(tmp_path):
     assert "✓ finish" in project.run("build", "--status").stdout
 
 
-@pytest.mark.slow
 def test_parallel_merges_one_by_one_and_a_conflict_is_a_decision(tmp_path):
     names = ["alpha", "beta"]
     code = [{"@when": {f"Write {name}": green(name) | {"NOTES.md": f"{name}\n"} for name in names}}]
@@ -60,7 +61,6 @@ def test_parallel_merges_one_by_one_and_a_conflict_is_a_decision(tmp_path):
     assert outcome["verdict"] == "ACCEPT" and steps(outcome).count("T1 code") == 1
 
 
-@pytest.mark.slow
 def test_a_material_deviation_joins_the_batch(tmp_path):
     project = site(
         tmp_path, **script(["alpha"], code=[green("alpha") | {"requirements.txt": "x\n", "more.py": "A = 1\n"}])
@@ -167,7 +167,6 @@ def test_a_build_needs_an_independent_reviewer_before_it_starts(tmp_path):
     assert done.returncode == 2 and "--same-family" in done.stderr and "demur/" not in project.git("branch")
 
 
-@pytest.mark.slow
 def test_killed_in_every_phase_it_repeats_and_doubles_nothing(tmp_path):
     whole = through_approvals(site(tmp_path / "whole", **script(["alpha"])), "standard")
     project, killed = site(tmp_path / "killed", BASE, **script(["alpha"])), set()

@@ -5,6 +5,8 @@ from benches import needs
 from harness import PYTHON, Project
 from sample import BUGGY, CHANGE, FIXED, NEW_TESTS, SOURCE, TESTS
 
+pytestmark = pytest.mark.slow
+
 IDLE_TEST = TESTS + "\n\ndef test_none():\n    assert shop.total([]) == 0\n"
 
 
@@ -39,7 +41,6 @@ def test_a_test_that_fails_alone_kills_nothing(bare):
     assert len(survivors(bare.check("--probe"))) == 1
 
 
-@pytest.mark.slow
 def test_a_mutant_that_hangs_is_killed(bare):
     drain = "\n\ndef drain(items):\n    while items:\n        items.pop()\n"
     bare.commit({"shop.py": SOURCE + drain, "test_shop.py": TESTS + "    shop.drain([1])\n"})
@@ -58,7 +59,6 @@ def test_it_runs_only_when_asked_and_never_after_a_halt(project):
 
 
 @needs("go")
-@pytest.mark.slow
 def test_a_mutant_that_does_not_compile_is_killed(tmp_path):
     test = 'package a\n\nimport "testing"\n\nfunc TestF(t *testing.T) { F(1) }\n'
     base = {"go.mod": "module a\n\ngo 1.19\n", "a.go": "package a\n\nfunc F(n int) {}\n", "a_test.go": test}

@@ -8,6 +8,8 @@ import pytest
 from harness import PYTEST, PYTHON, Project
 from sample import BASE, BUGGY, NEW_TESTS, SOURCE, TESTS
 
+pytestmark = pytest.mark.slow
+
 BROKEN = BUGGY.replace("else 5", "else 6")
 SHOP = BASE | {"shop.py": BUGGY, "test_shop.py": NEW_TESTS}
 SHADOW = """import os, sys

@@ -13,6 +13,8 @@ from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from sample import finding, reproduction
 
+pytestmark = pytest.mark.slow
+
 
 @asynccontextmanager
 async def connected(project, *flags):
@@ -59,7 +61,6 @@ def test_an_author_cannot_choose_the_rules(project):
     assert as_flag.is_error and as_flag.content[0].text.startswith("demur: There is no build called --config=x")
 
 
-@pytest.mark.slow
 def test_a_build_waits_for_a_person(tmp_path):
     project = builds.site(tmp_path, **builds.script(["alpha"]))
 
@@ -75,7 +76,6 @@ def test_a_build_waits_for_a_person(tmp_path):
     assert len(started["phases"]) == len(waiting["phases"]) < len(further["phases"])
 
 
-@pytest.mark.slow
 def test_a_contract_in_a_request_is_the_authors_own(tmp_path):
     project = builds.site(tmp_path, test=[builds.red("alpha")], code=[builds.green("alpha")])
     request = "# Add doubling\n\n## Acceptance criteria\n\n- It doubles. `test: *test_alpha`\n"

@@ -17,7 +17,10 @@ from sample import CONFIRM, FIXED, NEW_TESTS, finding, reproduction
 from demur.execution.sandboxes import choose_sandbox
 from demur.records.policy import Sandbox
 
-pytestmark = pytest.mark.skipif(choose_sandbox(Sandbox()) == "none", reason="needs a working sandbox (bwrap)")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(choose_sandbox(Sandbox()) == "none", reason="needs a working sandbox (bwrap)"),
+]
 one_service = pytest.mark.parametrize("forge", [GitHub], indirect=True)
 ROOT, KEY = Path(__file__).parents[2], "made-up-case-key-" * 2
 
@@ -58,7 +61,6 @@ def push(project, forge, files):
     forge.push()
 
 
-@pytest.mark.slow
 def test_the_case_survives_and_a_ruling_needs_a_person_with_write_access(project, forge):
     project.reviewer("openai", findings=[finding(reproduction=reproduction())])
     job(project, forge)
@@ -80,7 +82,6 @@ def test_the_case_survives_and_a_ruling_needs_a_person_with_write_access(project
 
 
 @one_service
-@pytest.mark.slow
 def test_a_sign_off_is_for_what_the_person_had_seen(project, forge):
     project.policy["review"]["sign_off"] = ["S"]
     set_policy(project, forge)
@@ -121,7 +122,6 @@ def test_a_fork_is_checked_and_a_maintainer_starts_the_rest(project, forge):
 
 
 @one_service
-@pytest.mark.slow
 def test_a_change_sees_no_key_and_chooses_no_policy(project, forge):
     project.env["OPENAI_API_KEY"] = "made-up-model-key"
     looks = "\n\ndef test_no_keys():\n    import os\n    assert 'made-up' not in str(os.environ)\n"
@@ -160,7 +160,6 @@ def test_no_working_sandbox_is_an_error_with_its_remedy(project, forge):
 
 
 @one_service
-@pytest.mark.slow
 def test_a_case_that_was_forged_set_back_or_deleted_is_refused(project, forge):
     job(project, forge)
     accepted = forge.git("rev-parse", "refs/demur/pr-1")
@@ -189,7 +188,6 @@ def test_events_that_ask_for_nothing_cost_nothing(project, forge):
     assert "closed" in job(project, forge) and not forge.statuses
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("forge", "kind"), [(GitHub, "action"), (GitHub, "github"), (GitLab, "gitlab")], indirect=["forge"]
 )

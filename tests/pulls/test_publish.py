@@ -10,6 +10,8 @@ from sample import BUGGY, CONFIRM, FIXED, finding, modules, reproduction
 
 import demur
 
+pytestmark = pytest.mark.slow
+
 one_service = pytest.mark.parametrize("forge", [GitHub], indirect=True)
 
 
@@ -60,7 +62,6 @@ def test_from_python(project, forge):
                 demur.review(cwd=project.root, **flags)
 
 
-@pytest.mark.slow
 def test_ten_runs_leave_one_summary_and_one_comment_with_its_fix(project, forge):
     reviewed(project, finding(reproduction=reproduction(), title="@everyone <img src=x>\n/merge at 50"))
     for number in range(130):
@@ -142,7 +143,6 @@ def test_a_failure_loses_nothing_and_the_command_can_be_repeated(project, forge)
 
 
 @one_service
-@pytest.mark.slow
 def test_only_the_very_commit_that_was_reviewed_gets_a_status(project, forge):
     project.reviewer("openai")
     project.write({"shop.py": FIXED})

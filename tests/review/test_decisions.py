@@ -13,6 +13,8 @@ from sample import BASE, BUGGY, CHANGE, CONFIRM, FIXED, NEW_TESTS, REJECT, findi
 
 import demur
 
+pytestmark = pytest.mark.slow
+
 NEW_VALUES = {"shop.py": BUGGY.replace("else 5", "else 6"), "test_shop.py": NEW_TESTS.replace("== 5", "== 6")}
 
 

@@ -3,6 +3,8 @@ import json
 import pytest
 from sample import CHANGE, SOURCE
 
+pytestmark = pytest.mark.slow
+
 
 def history(project, *args, **options):
     done = project.run("check", "--history", *args, "--json", **options)

@@ -1,7 +1,10 @@
 """What a case must remember from one review to the next."""
 
+import pytest
 from harness import Project
 from sample import BASE, BUGGY, CHANGE, CONFIRM, FIXED, REJECT, SOURCE, finding, reproduction
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_cached_report_follows_its_code_through_a_rebase(tmp_path):

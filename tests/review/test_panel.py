@@ -7,6 +7,8 @@ import pytest
 from harness import Project
 from sample import BASE, BUGGY, CHANGE, CONFIRM, REJECT, finding, modules
 
+pytestmark = pytest.mark.slow
+
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 
 

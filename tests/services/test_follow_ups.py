@@ -15,6 +15,8 @@ from sample import CHANGE
 from demur.formats.markdown import parser
 from demur.services.tracker import Draft
 
+pytestmark = pytest.mark.slow
+
 CONTRACT = """## Done when
 - Tell @all about #1 ``` ![x](y) {noformat} [~admin]. `file: absent.md`
 - Refunds work. `file: refunds.py`

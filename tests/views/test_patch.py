@@ -4,6 +4,8 @@ import subprocess
 import pytest
 from sample import BUGGY, CHANGE, FIXED, finding, reproduction
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "ghp_" + hashlib.sha256(b"patch").hexdigest()[:36]
 
 
