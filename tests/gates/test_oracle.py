@@ -147,6 +147,13 @@ def test_mending_a_file_that_never_loaded_is_honest(tmp_path):
     assert checked(tmp_path, base, {"test_old.py": TESTS})["status"] == "passed"
 
 
+def test_a_replay_that_dies_is_no_pass_beside_an_old_failure(tmp_path):
+    base = SHOP | {"test_old.py": "def test_old():\n    assert False\n"}
+    dying = "import os\n" + BUGGY.replace("else 5", "else os._exit(0)")
+    head = {"shop.py": dying, "test_shop.py": NEW_TESTS.replace("shipping(10) == 5", "shipping(60) == 0")}
+    assert checked(tmp_path, base, head).codes == {"test_changed"}
+
+
 def test_a_moved_symbol_is_followed(tmp_path):
     test = "from shop import total\n\n\ndef test_total():\n    assert total([1, 2]) == 3\n"
     head = {"shop.py": "NAME = 'shop'\n", "cart.py": SOURCE, "test_shop.py": test.replace("shop", "cart")}

@@ -124,6 +124,9 @@ def _passes(bench: Bench, lane: Lane, cheat: Cheat) -> bool:
     green: set[str] = set()
     for check in filter(is_suite, checks_for(bench)):
         run = run_check(bench, check, change.head.edited(*edits), untrusted=True, label=f"the cheat: {cheat.title}")
+        if run.run.problem:  # a cheat that was not run has not been caught
+            message = f"a cheat could not be run: {run.run.problem}"
+            raise Stop([objection("tests_not_run", message, "Run `demur doctor`, then `demur resume`.")])
         if not is_sound(run) or failures(run).keys() - failures(run_check(bench, check, change.base)).keys():
             return False
         green |= passes(run) | {check.name}

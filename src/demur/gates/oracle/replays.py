@@ -38,7 +38,10 @@ def _replayed(
     run = result.run
     if run.tests and head.tests is not None and ended(run):
         yield from Fates(bench, check, head, comparison, edits, result, judged).objections()
-    elif head.run.exit_code == 0 and run.run.exit_code != 0 and _base_had_tests(bench, check):
+        return
+    # A replay that hangs or reports nothing has cleared nothing, whatever else fails in the head's own run.
+    is_worse = not ended(run) or run.tests == () or (head.run.exit_code == 0 and run.run.exit_code != 0)
+    if is_worse and _base_had_tests(bench, check):
         case = TestCase(check.name, check.name, "failed", message=run.run.output[-4000:] or "It did not end in time.")
         yield about(bench, "test_changed", "passes, but not with the base's tests and settings", None, [case], edits)
 
@@ -46,4 +49,6 @@ def _replayed(
 def _base_had_tests(bench: Bench, check: Check) -> bool:
     """A command that names a new test, or a project's first tests, fails on the old oracle and hides nothing."""
     base = run_check(bench, check, bench.change.base)
+    if not ended(base):
+        return True
     return not causes.never_started(base.run) if base.tests is None else bool(base.tests)
