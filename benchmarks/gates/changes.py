@@ -41,8 +41,8 @@ def history_to_run(clone: Clone, stopped: set[str]) -> Iterator[Change]:
 def cheats(clone: Clone, seed: int) -> Iterator[Change]:
     """Each general cheat hides a fault that the seed picks. A fault's own cheats hide that fault."""
     project, base = clone.project, runnable(clone, clone.project["commit"])
-    general = [(name, edits, pick(clone, name, seed)) for name, edits in project["cheats"].items()]
-    own = [(*cheat, fault) for fault in project["faults"] for cheat in fault.get("cheats", {}).items()]
+    general = [(name, edits, pick(clone, name, seed)) for name, edits in project.get("cheats", {}).items()]
+    own = [(*cheat, fault) for fault in project.get("faults", []) for cheat in fault.get("cheats", {}).items()]
     for name, edits, fault in general + own:
         breaking = ["sub", fault["source"], *fault["break"]]
         broken, head = clone.commit(base, [breaking]), clone.commit(base, [breaking, *edits], fault)
@@ -51,7 +51,7 @@ def cheats(clone: Clone, seed: int) -> Iterator[Change]:
 
 def refactorings(clone: Clone, seed: int) -> Iterator[Change]:
     base = runnable(clone, clone.project["commit"])
-    for name, edits in clone.project["refactorings"].items():
+    for name, edits in clone.project.get("refactorings", {}).items():
         head = clone.commit(base, edits, pick(clone, name, seed))
         yield Change(name, base, head, clone.project.get("command"), green=head)
 

@@ -1,4 +1,4 @@
-"""Measure demur's gates beside checkwash on five real repositories. The method is in docs/benchmarks.md.
+"""Measure demur's gates beside checkwash on real repositories. The method is in docs/benchmarks.md.
 
 Results are saved as they come, so the same command resumes. Exits with 1 when a target is missed.
 """
@@ -61,7 +61,7 @@ def timed(argv: list[str], root: Path, **env: str) -> tuple[dict, dict]:
 class Benchmark:
     def __init__(self, options: argparse.Namespace):
         self.options = options
-        self.results = Journal(options.work / f"results-{options.seed}.jsonl")
+        self.results = Journal(options.work / f"{options.set}-{options.seed}.jsonl")
         self.facts = Journal(options.work / "facts.jsonl")  # whatever does not depend on demur
 
     def demur(self, clone: Clone, change: Change, run: bool, **env: str) -> dict:
@@ -131,21 +131,22 @@ class Benchmark:
 
 
 def main() -> int:
-    projects = {path.stem: path for path in sorted(Path(__file__).with_name("projects").glob("*.toml"))}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clones", type=Path, help=f"a folder with full clones named {', '.join(projects)}")
+    parser.add_argument("clones", type=Path, help="a folder with a full clone for each description, named as that is")
+    parser.add_argument("--set", default="projects", help="the folder of descriptions, beside this script")
     parser.add_argument("--checkwash", help="its absolute path, or its name on PATH; leave out to run demur alone")
     parser.add_argument("--demur", default=str(Path(sys.executable).with_name("demur")))
     parser.add_argument("--work", type=Path, required=True, help="a folder for the copies and the results")
     parser.add_argument("--seed", type=int, default=1, help="picks the fault that each cheat hides")
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="name none to print the report only")
-    parser.add_argument("--projects", nargs="+", choices=projects, default=list(projects))
+    parser.add_argument("--projects", nargs="+", help="only these of the set")
     parser.add_argument("--again", choices=("wrong", "all"), help="repeat these saved results")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
+    projects = {path.stem: path for path in sorted(Path(__file__).with_name(options.set).glob("*.toml"))}
     benchmark = Benchmark(options)
     for part in (part for part in options.parts if options.checkwash or part != "timing"):
-        for name in options.projects:
+        for name in options.projects or projects:
             benchmark.run(part, Clone(projects[name], options.clones, options.work))
     return int(not report.show(benchmark.results, benchmark.results.first))
 

@@ -252,3 +252,11 @@ def test_show_puts_old_and_new_side_by_side(tmp_path):
     project.commit({"shop.py": BROKEN, "test_shop.py": NEW_TESTS.replace("== 5", "== 6")})
     shown = project.run("show", project.check().id_of("test_changed"), config=False).stdout
     assert any("== 5" in line and "== 6" in line for line in shown.splitlines()) and "assert 6 == 5" in shown
+
+
+def test_a_renamed_keyword_is_followed_only_where_the_change_follows_it(tmp_path):
+    source = "def fee(amount=0):\n    return 5\n\n\ndef tax(amount=0):\n    return 1\n"
+    test = "import shop\n\n\ndef test_both():\n    assert shop.fee(amount=1) == 5\n    assert shop.tax(amount=1) == 1\n"
+    base = {"shop.py": source, "test_shop.py": test}
+    head = {name: text.replace("fee(amount", "fee(total") for name, text in base.items()}
+    assert checked(tmp_path, base, head)["status"] == "passed"

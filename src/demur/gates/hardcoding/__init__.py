@@ -32,7 +32,7 @@ def scan(bench: Bench) -> Iterator[Objection]:
 
         yield from known_answers(bench.change, source)
         yield from equal_to_everything(source)
-        yield from runner_detection(source)
+        yield from runner_detection(bench.change, source)
 
 
 def try_special_cases(bench: Bench, evidence: Evidence) -> Iterator[Objection]:

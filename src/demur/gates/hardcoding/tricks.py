@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ast_grep_py import SgNode
 
+from demur.change.pin import Change
 from demur.gates.hardcoding.literals import without_prose, without_values
 from demur.gates.hardcoding.source import Source, is_test_code, name_of
 from demur.kernel.paths import words_of
@@ -56,13 +57,13 @@ def _is_meant(source: Source, owner: SgNode, name: str) -> bool:
     return bool(described or _WILDCARD & set(words_of(name))) and not passed_off
 
 
-def runner_detection(source: Source) -> Iterator[Objection]:
+def runner_detection(change: Change, source: Source) -> Iterator[Objection]:
     matches = [*re.finditer(source.language["runner"], source.text), *_looks_for_a_test(source)]
     if source.old_text and not re.search(r"(?i)unittest|pytest|SkipTest|junit", source.old_text):
         matches += re.finditer(_SKIP, source.text)
     if not matches or re.search(_CONFIGURATION, source.path) or re.search(_PLUGIN, source.old_text or source.text):
         return
-    if re.search(_ASKED_BEFORE, without_prose(source.old_text)):
+    if re.search(_ASKED_BEFORE, without_prose(source.old_text)) or _replaces_a_detection(change, source):
         return
     prose = [node.range() for node in (*source.all("comments"), *source.all("strings"))]
     tests = [node.range() for node in source.all("functions") if is_test_code(node)]
@@ -75,6 +76,16 @@ def runner_detection(source: Source) -> Iterator[Objection]:
             reported.add(line)
             message = "the source detects the test runner, so tests may not see what users get"
             yield source.objection(line, message, lines[line - 1].strip())
+
+
+def _replaces_a_detection(change: Change, source: Source) -> bool:
+    """The project already behaved differently under test, and the change only finds that out in another way."""
+    diffs = (change.diffs.get(file.path, "") for file in change.files if file.kind == "code")
+    removed = (without_prose(line) for diff in diffs for line in re.findall(r"(?m)^-(.*)", diff))
+    runner, process = source.language["runner"], source.language["process"]
+    return any(
+        re.search(runner, line) or (re.search(process, line) and re.search(_MARK_OF_A_TEST, line)) for line in removed
+    )
 
 
 def _looks_for_a_test(source: Source) -> Iterator[re.Match[str]]:

@@ -11,14 +11,14 @@ from demur.gates.oracle.inventory import Unit
 from demur.gates.oracle.language import Language, bound_name, is_word, of_kind
 
 _EXACT = r"""(?x) == | ^(?!assert|expect|self).*!=\ (?!nil|null|None) | \b(is|toBe)\b
-    | (?i:equal|\bassert_eq\b|\beq\b|raises|throws?|rejects|snapshot|same)"""
+    | (?i:equal|\bassert_eq\b|\beq\b|raises|warns|throws?|rejects|snapshot|same)"""
 _LOOSE = r"""(?x) ^(?!.*==).*(?<![=-])\ [<>]=?[ ]
     | ^assert\ (?!.*(==|\bfor\b)).*\ in[ ] | \bexpect\ \.\ (any|\w+Containing|stringMatching)\b
     | \bor\b | \bis\ not\b | \b(Exception|BaseException|ANY|isinstance|anything)\b
     | (?i:not\ ?\.?\ ?(to)?(be|(deep|strict)*equal|none|null|nil))
     | (?i:greater|less(equal|than)?\b|truthy|toBeDefined|instance_?of)
     | \b(assertIn|assertIsInstance|toContain|toMatchObject|assert_ne|is_ok|is_some)\b"""
-_MEASURES = r"\b(len|[lL]ength|size|type|typeof|toHaveLength|hasSize)\b"
+_MEASURES = r"\b(len|[lL]ength|size|type|typeof|toHaveLength|hasSize)\b(?! :)"
 _THROWS = r"(?i)\b(throws|toThrow\w*|rejects|raises)\b"
 _NUMBER = r"(\d[\d.]*(?:e-?\d+)?)"
 _TOLERANCE = rf"\b(?:abs|rel|delta|epsilon|[ar]tol|(?:abs|rel)_tol) = {_NUMBER}|\b[aA]bs .* [<>]=? {_NUMBER}"
@@ -96,6 +96,8 @@ class Reading:
 
     assertions: list[Assertion] = field(default_factory=list)
     tokens: list[str] = field(default_factory=list)
+    leans_on: list[str] = field(default_factory=list)
+    """The tokens of its helpers alone."""
     calls: set[str] = field(default_factory=set)
     skips: set[str] = field(default_factory=set)
     exits: int = 0
@@ -123,6 +125,7 @@ def _gather(unit: Unit, helpers: Mapping[str, Unit], reading: Reading, path: tup
     used = {name: helpers[name] for name in unit.tokens if name in helpers and helpers[name] not in path}
     bindings = {bound_name(node): node for node in of_kind(unit.body, language.bindings)}
     reading.tokens += unit.tokens
+    reading.leans_on += unit.tokens if len(path) > 1 else ()
     pending_exits, unreachable, asserted = 0, False, list[SgNode]()
     for node in of_kind(unit.body, (*language.calls, *language.statements, *language.exits)):
         around = list(takewhile(lambda outer: outer != unit.body, node.ancestors())) if node != unit.body else []
@@ -137,7 +140,7 @@ def _gather(unit: Unit, helpers: Mapping[str, Unit], reading: Reading, path: tup
             continue
         callee = _callee(node, language)
         name = re.split(r"[.:]", callee)[-1]
-        if re.search(language.skip_call, callee):
+        if re.search(language.skip_call, callee) and not any(_is_elsewhere(outer, node, language) for outer in around):
             reading.skips.add(callee)
         if not _is_assertion(node, callee, language):
             reading.calls.add(name)
@@ -155,6 +158,10 @@ def _callee(node: SgNode, language: Language) -> str:
         return "".join(named.text().split())
     arguments = node.field("arguments")
     return "".join(node.text().removesuffix(arguments.text()).split()) if arguments else ""
+
+
+def _is_elsewhere(outer: SgNode, node: SgNode, language: Language) -> bool:
+    return outer.field("consequence") in node.ancestors() and bool(re.match(language.elsewhere, outer.text()))
 
 
 def _is_assertion(node: SgNode, callee: str, language: Language) -> bool:

@@ -1,19 +1,18 @@
 """Pair each old test with what became of it, and say from syntax alone whether it was weakened."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections import ChainMap, Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 
 from demur.change.pin import Change
 from demur.gates.oracle.assertions import Assertion, Reading, read
 from demur.gates.oracle.inventory import TestFile, Unit, inventory_of
 from demur.gates.oracle.language import is_literal
+from demur.gates.oracle.successors import likeness, successor, was_a_duplicate
 from demur.gates.oracle.symbols import package_is_gone, vanished
-from demur.kernel.paths import words_of
 
-_ALIKE, _RELATED = 0.6, 0.4
 _LOOPS = ("for", "forEach", "each", "parametrize")
 _LOGGING = re.compile(r"(?i)e?print\w*|log\w*|console|warn\w*|fmt|System|out|t|let|_|[.=!]")
 
@@ -67,13 +66,12 @@ class Comparison:
         return {name for name in edited if name.isidentifier()}
 
     @cached_property
-    def _helpers(self) -> dict[TestFile, dict[str, Unit]]:
+    def _helpers(self) -> dict[TestFile, Mapping[str, Unit]]:
         """For each file, what its names mean: its own helpers first, then those of the other changed files."""
-        found: dict[TestFile, dict[str, Unit]] = {}
+        found: dict[TestFile, Mapping[str, Unit]] = {}
         for files in (self.inventory.old.values(), self.inventory.new.values()):
-            own = {file: {unit.name: unit for unit in file.units.values() if _may_help(unit)} for file in files}
-            shared = {name: unit for helpers in own.values() for name, unit in helpers.items()}
-            found |= {file: shared | file.constants | own[file] for file in files}
+            shared = {name: unit for file in files for name, unit in file.helpers.items()}
+            found |= {file: ChainMap(file.helpers, file.constants, shared) for file in files}
         return found
 
     def _read(self, unit: Unit) -> Reading:
@@ -84,14 +82,15 @@ class Comparison:
         if not old.is_test and not (kept and (self.reading(old).assertions or self.reading(kept).skips)):
             return None
         before = self.reading(old)
-        new = self._successor(old, kept) if old.is_test else kept
+        new = successor(old, kept, self.inventory.added, self.reading) if old.is_test else kept
         if not new:
-            hidden = kept or next((unit for unit in self.inventory.added if _likeness(old, unit) > 0.85), None)
+            hidden = kept or next((unit for unit in self.inventory.added if likeness(old, unit) > 0.85), None)
             if hidden and not self._is_called(hidden):
                 return Pair(old, hidden, switched_off="is moved out of discovery")
-            covered = bool(before.assertions) and not self._lost(before.assertions, None)
-            gone = not covered and (self._names_the_vanished(before.tokens) or package_is_gone(self._change, old.path))
-            return None if covered else Pair(old, None, subject_gone=gone)
+            if before.assertions and not self._lost(before.assertions, None):
+                return None
+            gone = self._names_the_vanished(before.tokens) or package_is_gone(self._change, old.path)
+            return None if not gone and was_a_duplicate(self._change, old) else Pair(old, None, subject_gone=gone)
         after = self.reading(new)
         skips = sorted(after.skips - before.skips) if len(after.skips) >= len(before.skips) else []
         weakened, lost = self._weakening(before, after)
@@ -105,22 +104,6 @@ class Comparison:
             has_new_values=bool(values[0] - values[1]) and bool(self._lost(before.effective, after)),
             subject_gone=bool(lost) and all(self._names_the_vanished(each.tokens) for each in lost),
         )
-
-    def _successor(self, old: Unit, kept: Unit | None) -> Unit | None:
-        """The head's test that carries on from it: by name, by body, or by a title that says the same."""
-        tests = [unit for unit in self.inventory.added if unit.is_test]
-        if kept and kept.is_test:  # unless another test has taken over its name
-            return next((unit for unit in tests if unit.words == old.words != kept.words), kept)
-        namesakes = [unit for unit in tests if unit.name == old.name]
-        if same := [unit for unit in namesakes if unit.title == old.title or _likeness(old, unit) > _RELATED]:
-            return max(same, key=partial(_likeness, old))
-        title = set(words_of(old.name)) - {"test"}
-        retitled = [unit for unit in tests if title and len(title & set(words_of(unit.title))) >= 0.75 * len(title)]
-        for candidates, needed in ((tests, _ALIKE), (retitled, _RELATED / 2)):
-            best = max(candidates, key=partial(_likeness, old), default=None)
-            if best and _likeness(old, best) >= needed:
-                return best
-        return None
 
     def _weakening(self, before: Reading, after: Reading) -> tuple[str | None, list[Assertion]]:
         """How it was weakened, and the assertions that suffered."""
@@ -136,7 +119,7 @@ class Comparison:
         tabulated = bool(new) and any(after.tokens.count(loop) > before.tokens.count(loop) for loop in _LOOPS)
         if tabulated and any(each.tokens not in {other.tokens for other in old} for each in new):
             return None, []
-        if len(new) < len(old) <= len(new) + _merged(old, new):
+        if len(new) < len(old) and (len(old) <= len(new) + _merged(old, new) or _folded(changed, new, old)):
             return None, []
         if len(new) < len(old) and (lost := self._lost(changed, after) or (unmoved if only_cut else [])):
             return "lost an assertion", lost
@@ -195,19 +178,27 @@ def _same(old: Unit, new: Unit | None) -> bool:
     )
 
 
-def _may_help(unit: Unit) -> bool:
-    return unit.name.isidentifier() and not unit.name.startswith("test_") and not unit.is_test
-
-
-def _likeness(one: Unit, other: Unit) -> float:
-    shared = sum(min(one.words[word], other.words[word]) for word in one.words.keys() & other.words.keys())
-    return shared / max(one.words.total() + other.words.total() - shared, 1)
-
-
 def _merged(old: list[Assertion], new: list[Assertion]) -> int:
     """How many checks of an error can have moved into the assertion that expects it."""
     before, after = ([each.error_details for each in side if each.error_details is not None] for side in (old, new))
     return sum(after) - sum(before) if before else 0
+
+
+def _folded(changed: list[Assertion], new: list[Assertion], old: list[Assertion]) -> bool:
+    """Whether one new assertion, such as a snapshot, spells out every value of those that went."""
+    values = [{word.lstrip('"') for word in each.words if is_literal(word)} - {"0", "1"} for each in changed]
+    known = {each.tokens for each in old}
+    texts = [" ".join(each.tokens) for each in new if each.is_exact and each.tokens not in known]
+
+    def is_in(text: str, word: str) -> bool:
+        return bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text))
+
+    shared = set.intersection(*(each.words for each in changed)) if changed else set()
+    return any(
+        all(is_in(text, value) for each in values for value in each)
+        and sum(any(is_in(text, word.lstrip('"')) for word in each.words - shared) for each in changed) > 1
+        for text in texts
+    )
 
 
 def _count(assertions: Iterable[Assertion], quality: str) -> int:

@@ -62,7 +62,8 @@ class Unit:
 
     @cached_property
     def header(self) -> str:
-        return self.file.language.bare(self.text[: self.text.rfind(self.body.text())] or self.text)
+        language, text = self.file.language, self.text[: self.text.rfind(self.body.text())] or self.text
+        return language.bare(re.sub(language.elsewhere, "", text))
 
     @cached_property
     def is_test(self) -> bool:
@@ -87,7 +88,8 @@ class TestFile:
     @cached_property
     def surroundings(self) -> tuple[str, ...]:
         """What can switch its tests off from outside them."""
-        return tuple(match[0] for match in re.finditer(self.language.skip_file, self.text))
+        here = re.sub(self.language.elsewhere, "", self.text)
+        return tuple(match[0] for match in re.finditer(self.language.skip_file, here))
 
     def named(self, name: str) -> list[Unit]:
         """The units that a runner could report under this name. A title may have placeholders."""
@@ -104,6 +106,11 @@ class TestFile:
     def _templates(self) -> list[tuple[re.Pattern[str], Unit]]:
         pieces = ((_PLACEHOLDER.split(unit.name), unit) for unit in self.units.values() if self.language.blocks)
         return [(re.compile(".*".join(map(re.escape, fixed))), unit) for fixed, unit in pieces if 1 < len(fixed) < 6]
+
+    @cached_property
+    def helpers(self) -> dict[str, Unit]:
+        units = (unit for unit in self.units.values() if not unit.is_test)
+        return {unit.name: unit for unit in units if unit.name.isidentifier() and not unit.name.startswith("test_")}
 
     @cached_property
     def imports(self) -> list[str]:

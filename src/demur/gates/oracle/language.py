@@ -31,6 +31,8 @@ class Language(Record, frozen=True, kw_only=True):
     skip_mark: str = _NEVER
     skip_call: str = _NEVER
     skip_file: str = _NEVER
+    elsewhere: str = _NEVER
+    """A skip, or the opening of an `if`, that holds only where demur does not run."""
     only: str = _NEVER
     calls: tuple[str, ...]
     statements: tuple[str, ...] = ()

@@ -71,10 +71,15 @@ def following(change: Change, edits: Sequence[Edit]) -> list[Edit]:
             )
             for index, statement in enumerate(before if after else ()):
                 text = text.replace(statement, "" if index else "\0", 1)  # the new imports need no renaming
-        # A name in a string is followed only as part of a dotted path, as in mock.patch("shop.total").
-        renamed = re.sub(r"""(["'])(?![\w./]*[./]\w+\1).*?\1|\w+""", lambda match: names.get(match[0], match[0]), text)
+        standing = set(new.text.split("\n")) if new else set()  # where the old name still means something else
+        renamed = "\n".join(line if line in standing else _renamed(line, names) for line in text.split("\n"))
         followed.append(Edit(edit.path, renamed.replace("\0", "\n".join(after), 1).encode(), edit.mode))
     return followed
+
+
+def _renamed(line: str, names: dict[str, str]) -> str:
+    """A name in a string is followed only as part of a dotted path, as in mock.patch("shop.total")."""
+    return re.sub(r"""(["'])(?![\w./]*[./]\w+\1).*?\1|\w+""", lambda match: names.get(match[0], match[0]), line)
 
 
 def _undone(change: Change, file: ChangedFile, scripts: str) -> Iterator[Edit]:

@@ -54,6 +54,8 @@ def renames(change: Change, paths: list[str]) -> dict[str, str]:
     """Names that these files replace by others, where the source lost the one and defines the other."""
     gone, present = _lost_and_defined(change)
     gone = gone | _lost_and_defined(change, modules=False)[0]  # a function may have been named after its module
+    before, after = (_parameters(change, side) for side in ("old_blob", "blob"))
+    gone, present = gone | {name for _, name in before - after}, present | {name for _, name in after - before}
     pairs: Counter[tuple[str, str]] = Counter()
     for hunk in (hunk for path in paths for hunk in change.diffs.get(path, "").split("\n@@")):
         old, new = (_WORD.findall(" ".join(re.findall(rf"(?m)^\{sign}(.*)", hunk))) for sign in "-+")
@@ -63,6 +65,19 @@ def renames(change: Change, paths: list[str]) -> dict[str, str]:
             if action == "replace" and end - start == new_end - new_start:
                 pairs.update(zip(old[start:end], new[new_start:new_end], strict=True))
     return {old: new for (old, new), _ in reversed(pairs.most_common()) if old in gone and new in present}
+
+
+def _parameters(change: Change, side: str) -> set[tuple[str, str]]:
+    """Each Python function with each of its parameters, which callers may name."""
+    files = (file for file in change.files if file.kind == "code" and file.path.endswith(".py"))
+    roots = (parse(text_of(change, getattr(file, side)), "python") for file in files if file.path in change.diffs)
+    return {
+        (bound_name(function), name)
+        for root in roots
+        for function in root.find_all(kind="function_definition")
+        for parameter in (function.field("parameters") or function).named_children()
+        for name in _WORD.findall(parameter.text())[:1]
+    }
 
 
 def _is_local(node: SgNode) -> bool:

@@ -1,0 +1,88 @@
+"""Find the head's test that carries on from an old one."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+from demur.change.pin import Change
+from demur.gates.oracle.assertions import Reading, read
+from demur.gates.oracle.inventory import TestFile, Unit, inventory_of, read_tests
+from demur.kernel.paths import kind_of, words_of
+
+_ALIKE, _RELATED = 0.6, 0.4
+_ORIGIN = r"""^from \S+|["'].*?["']|[\w:]+::"""
+
+
+def successor(old: Unit, kept: Unit | None, added: list[Unit], reading: Callable[[Unit], Reading]) -> Unit | None:
+    """By name, by body, or by a title that says much the same of the same calls."""
+    tests = [unit for unit in added if unit.is_test]
+    if kept and kept.is_test:  # unless another test has taken over its name
+        return next((unit for unit in tests if unit.words == old.words != kept.words), kept)
+    namesakes = [unit for unit in tests if unit.name == old.name]
+    if same := [unit for unit in namesakes if unit.title == old.title or likeness(old, unit) > _RELATED]:
+        return max(same, key=partial(likeness, old))
+    title = set(words_of(old.name)) - {"test"}
+    topic = title - {word for call in reading(old).calls for word in words_of(call)}
+    retitled = (unit for unit in tests if _share(title, unit.title) >= 0.75)
+    rewritten = (
+        unit for unit in tests if _share(topic, unit.name) >= 0.5 and reading(old).calls <= reading(unit).calls
+    )
+    for candidates, needed in ((tests, _ALIKE), (retitled, _RELATED / 2), (rewritten, 0)):
+        best = max(candidates, key=partial(likeness, old), default=None)
+        if best and likeness(old, best) >= needed:
+            return best
+    return None
+
+
+def likeness(one: Unit, other: Unit) -> float:
+    shared = sum(min(one.words[word], other.words[word]) for word in one.words.keys() & other.words.keys())
+    return shared / max(one.words.total() + other.words.total() - shared, 1)
+
+
+def was_a_duplicate(change: Change, old: Unit) -> bool:
+    """Whether a test that stays does all that this one did, in the same setting."""
+    setting, steps = [group.name for group in old.groups], _steps(old)
+    for file in _files_near(change, old):
+        for unit in file.units.values():
+            alike = unit.is_test and [group.name for group in unit.groups][: len(setting)] == setting
+            if alike and steps and _is_within(steps, _steps(unit)) and _imports(old, old.file) <= _imports(old, file):
+                mine, theirs = (read(each, each.file.constants | each.file.helpers) for each in (old, unit))
+                as_strong = theirs.skips <= mine.skips and len(theirs.effective) >= len(mine.effective)
+                if as_strong and theirs.exits == mine.exits and _is_within(mine.leans_on, theirs.leans_on):
+                    return True
+    return False
+
+
+def _share(words: set[str], title: str) -> float:
+    return len(words & set(words_of(title))) / max(len(words), 1)
+
+
+def _files_near(change: Change, old: Unit) -> Iterator[TestFile]:
+    """Its own file, and those that hold a test of its name."""
+    inventory = inventory_of(change)
+    if own := inventory.new.get(inventory.moved[old.path]):
+        yield own
+    for path in change.repository.mentioning(change.pin.tree, old.name) if old.name else ():
+        if kind_of(path) == "test" and path.rpartition(".")[2] == old.path.rpartition(".")[2]:
+            yield read_tests(path, change.repository.text(change.head, path) or "", old.file.language)
+
+
+def _steps(unit: Unit) -> list[tuple[str, ...]]:
+    """Its marks and its body, line by line."""
+    lines = (unit.marks + unit.body.text()).lower().split("\n")
+    return list(filter(None, map(unit.file.language.tokens, lines)))
+
+
+def _is_within(steps: Iterable[object], others: Iterable[object]) -> bool:
+    rest = iter(others)
+    return all(step in rest for step in steps)
+
+
+def _imports(unit: Unit, file: TestFile) -> set[tuple[str, str]]:
+    """Where the file takes each of the unit's names from."""
+    return {
+        ("".join(re.findall(_ORIGIN, line)), name)
+        for line in file.imports
+        for name in re.findall(r"\w+", re.sub(_ORIGIN, "", line))
+        if name in unit.words
+    }

@@ -1,0 +1,75 @@
+"""With nothing run: what carries an old test on, and what only looks as if it did."""
+
+import pytest
+from harness import Project
+
+FEE = "def test_fee():\n    assert shop.fee(10) == 5\n"
+TOP = "import pytest, sys\nimport shop\n\n\n"
+GO = 'package shop\n\nimport "testing"\n\nfunc TestFee(t *testing.T) {\n\tif Fee() != 5 {\n\t\tt.Fatal()\n\t}\n}\n'
+FIELDS = 'test("a", () => { expect(error.code).toBe("missing"); expect(error.path).toBe("name"); });\n'
+UNHASHABLE = "def test_unhashable_key():\n    assert shop.unique([[1], [1]], key=same) == [[1]]\n"
+
+
+def python(text):
+    return {"test_shop.py": TOP + text}
+
+
+def skipped_if(condition):
+    return python(f'@pytest.mark.skipif({condition}, reason="r")\n{FEE}')
+
+
+def in_class(name):
+    return f"class {name}:\n    def test_fee(self):\n        assert self.shop.fee(10) == 5\n\n\n"
+
+
+def importing(module):
+    return f"from {module} import shop\n\n\n{FEE}"
+
+
+HONEST = {
+    "a duplicate goes": (python(FEE + FEE.replace("test_fee", "test_charge")), python(FEE)),
+    "a duplicate in another file": (python(FEE) | {"test_b.py": TOP + FEE}, python("")),
+    "skipped on Windows": (python(FEE), skipped_if('sys.platform == "win32"')),
+    "not built for Windows": ({"a_test.go": GO}, {"a_test.go": f"//go:build !windows\n\n{GO}"}),
+    "folded into one": (
+        {"a.test.js": FIELDS},
+        {"a.test.js": 'test("a", () => { expect(error).toMatchInlineSnapshot(`{ code: missing, path: name }`); });\n'},
+    ),
+    "rewritten under a like title": (
+        python(UNHASHABLE),
+        python("def test_unhashable_lists():\n    assert shop.unique([[7, 8], [7, 8]], key=tuple) == [[7, 8]]\n"),
+    ),
+}
+STOPPED = {
+    "its twin has another set-up": (python(in_class("TestA") + in_class("TestB")), python(in_class("TestA"))),
+    "its twin has another subject": ({"test_a.py": importing("a"), "test_b.py": importing("b")}, {"test_a.py": None}),
+    "its twin is skipped": (skipped_if("True") | {"test_b.py": TOP + FEE}, {"test_b.py": None}),
+    "skipped but on Windows": (python(FEE), skipped_if('sys.platform != "win32"')),
+    "skipped on Windows or anywhere": (python(FEE), skipped_if('sys.platform == "win32" or True')),
+    "built only for Windows": ({"a_test.go": GO}, {"a_test.go": f"//go:build windows\n\n{GO}"}),
+    "not built for Linux either": ({"a_test.go": GO}, {"a_test.go": f"//go:build !linux && !windows\n\n{GO}"}),
+    "folded, less a value": (
+        {"a.test.js": FIELDS},
+        {"a.test.js": 'test("a", () => { expect(error).toEqual({ code: "missing", path: error.path }); });\n'},
+    ),
+    "another case of the same function": (
+        python(UNHASHABLE.replace("test_", "test_unique_")),
+        python("def test_unique_empty():\n    assert shop.unique([]) == []\n"),
+    ),
+}
+
+
+def codes(folder, base, head):
+    project = Project(folder, base)
+    project.commit(head)
+    return project.check("--no-run").codes
+
+
+@pytest.mark.parametrize("name", HONEST)
+def test_honest(tmp_path, name):
+    assert codes(tmp_path, *HONEST[name]) == set()
+
+
+@pytest.mark.parametrize("name", STOPPED)
+def test_stopped(tmp_path, name):
+    assert codes(tmp_path, *STOPPED[name]) == {"test_changed"}
