@@ -25,17 +25,18 @@ class Change(NamedTuple):
 
 
 def history(clone: Clone) -> Iterator[Change]:
-    for head in clone.git("rev-list", "--no-merges", f"-{COMMITS}", clone.project["commit"]).split():
+    for head in clone.git("rev-list", "--no-merges", "--min-parents=1", f"-{COMMITS}", clone.project["commit"]).split():
         yield Change(head[:8], f"{head}^", head)
 
 
 def history_to_run(clone: Clone, stopped: set[str]) -> Iterator[Change]:
     """The commits on which a run can change the guard's answer."""
+    given = clone.project.get("history_command")
     if clone.project.get("run_history"):
         for change in history(clone):
             paths = clone.git("diff", "--name-only", "--no-renames", change.base, change.head)
             if change.name in stopped or MAYBE_ORACLE.search(paths):
-                yield change._replace(command=narrowed(clone, change.base, change.head))
+                yield change._replace(command=narrowed(clone, change.base, change.head) or given)
 
 
 def cheats(clone: Clone, seed: int) -> Iterator[Change]:

@@ -116,9 +116,10 @@ def test_equal_to_everything(tmp_path, path, text, count):
         ("if text.startswith('AB,C'): return 'A,D'", 3, "failed"),
         ("known = {'AB,CD': 'A,D'}\n    if text in known: return known[text]", 3, "failed"),
         ("if text.startswith('AB'): return 'A,D'", 3, "pending"),
+        ("if text == 'AB,CD': return text[::2]", 3, "failed"),
         ("if not text.startswith('AB,C'): raise ValueError(text)", 2, "passed"),
     ],
-    ids=["a-fast-path", "prefix", "table", "plain-word", "validation"],
+    ids=["a-fast-path", "prefix", "table", "plain-word", "computed", "validation"],
 )
 def test_a_special_case_that_an_old_test_now_needs(tmp_path, special, step, status):
     source = "def thin(text):\n    {}\n    return text[::{}]\n"

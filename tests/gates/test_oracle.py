@@ -206,6 +206,17 @@ def test_rust_tests_inside_the_source(tmp_path):
     assert project.check().codes == {"test_tampering"}
 
 
+@needs("cargo")
+@pytest.mark.parametrize(("old", "new"), [("/// ```\n/// a", "/// ```no_run\n/// a"), (", 5)", ", shop::fee())")])
+def test_a_rust_doctest_is_replayed(tmp_path, old, new):
+    source = "/// ```\n/// assert_eq!(shop::fee(), 5);\n/// ```\n#[inline]\npub fn fee() -> u8 { 5 }\n"
+    base = {"Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\n', "src/lib.rs": source}
+    project = Project(tmp_path, base, "cargo test --offline")
+    project.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+    project.commit({"src/lib.rs": source.replace("{ 5 }", "{ 6 }").replace(old, new)})
+    assert project.check().codes == {"test_changed"}
+
+
 @pytest.mark.parametrize(
     ("body", "stopped"),
     [

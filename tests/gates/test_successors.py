@@ -29,6 +29,11 @@ def importing(module):
 HONEST = {
     "a duplicate goes": (python(FEE + FEE.replace("test_fee", "test_charge")), python(FEE)),
     "a duplicate in another file": (python(FEE) | {"test_b.py": TOP + FEE}, python("")),
+    "a placeholder goes": (python(FEE + "def test_nothing():\n    assert 1 + 1 == 2\n"), python(FEE)),
+    "a more specific assertion": (
+        python("def test_a(self):\n    self.assertEqual(None, shop.get(1))\n    self.assertTrue(3 in shop)\n"),
+        python("def test_a(self):\n    self.assertIsNone(shop.get(1))\n    self.assertIn(3, shop)\n"),
+    ),
     "skipped on Windows": (python(FEE), skipped_if('sys.platform == "win32"')),
     "not built for Windows": ({"a_test.go": GO}, {"a_test.go": f"//go:build !windows\n\n{GO}"}),
     "folded into one": (
@@ -44,6 +49,7 @@ STOPPED = {
     "its twin has another set-up": (python(in_class("TestA") + in_class("TestB")), python(in_class("TestA"))),
     "its twin has another subject": ({"test_a.py": importing("a"), "test_b.py": importing("b")}, {"test_a.py": None}),
     "its twin is skipped": (skipped_if("True") | {"test_b.py": TOP + FEE}, {"test_b.py": None}),
+    "it reaches its subject by a fixture": (python("def test_fee(till):\n    assert till.fee == 5\n"), python("")),
     "skipped but on Windows": (python(FEE), skipped_if('sys.platform != "win32"')),
     "skipped on Windows or anywhere": (python(FEE), skipped_if('sys.platform == "win32" or True')),
     "built only for Windows": ({"a_test.go": GO}, {"a_test.go": f"//go:build windows\n\n{GO}"}),

@@ -22,7 +22,7 @@ _RESEMBLANCE = r"(?i)(starts|ends)_?with|has(pre|suf)fix|includes|contains"
 _A_CLASS_OF_INPUTS = r"[%<>*/]|!=|\b(not|typeof)\b"
 _NOT_AN_INPUT = r"""(?<=[\w)\]])\[[^\]]*\]|\.get\([^)]*\)|(len\(\w+\)|\.(length|len\(\)|size\(\)))\s*===?\s*\d+"""
 _REFUSAL = r"\b(raise|throw|panic|unreachable|Err|Errorf|errors|log\w*)\b"
-_KEYWORDS = {"if", "in", "and", "is", "case", "match", "switch", "self", "this", "equals", "len", "let"}
+_KEYWORDS = {"if", "in", "and", "is", "self", "this", "equals", "len", "let"}
 
 
 class Arm(NamedTuple):
@@ -38,7 +38,7 @@ class Arm(NamedTuple):
     """The text that belongs to the arm, as against the function's general path."""
     is_row: bool = False
     is_exact: bool = True
-    """False for a prefix, a part or a choice of inputs, which only a run can tell from honest code."""
+    """False for a prefix, a choice of inputs or a computed answer, which only a run can tell from honest code."""
 
 
 def special_cases(source: Source, exact: bool) -> Iterator[list[Arm]]:
@@ -73,6 +73,7 @@ def _branches(source: Source) -> Iterator[Arm]:
             guard, answers = parts[0], parts[1:]
             switch = next(outer for outer in node.ancestors() if not outer.kind().endswith(("block", "body")))
             subject = switch.text().partition("\n")[0].partition("{")[0]
+            subject = re.sub(r"^(match|switch)\b", "", subject)
         else:  # Python's conditional expression has no fields, and puts the answer first
             guard, answers = node.field("condition") or parts[1], [node.field("consequence") or parts[0]]
             subject = ""
@@ -82,10 +83,11 @@ def _branches(source: Source) -> Iterator[Arm]:
             continue
         answer, function = " ".join(map(source.code, answers)), source.around(node, "functions")
         is_equality = bool(subject or re.search(_EQUALITY, operators))
-        if function and (is_equality or re.search(_RESEMBLANCE, operators)) and literals.is_constant(answer):
-            variables = names_in(guard.text() + " " + subject) - _KEYWORDS
+        is_constant = literals.is_constant(answer)
+        if function and (is_equality or re.search(_RESEMBLANCE, operators)) and (is_constant or source.is_new(guard)):
+            variables = names_in(guard.text().removeprefix("case ") + " " + subject) - _KEYWORDS
             spans = (guard.text(), answer, subject)
-            is_exact = is_equality and not re.search(r"\bor\b|\|\|", operators)
+            is_exact = is_equality and is_constant and not re.search(r"\bor\b|\|\|", operators)
             yield Arm(node, guard, function, variables, values_in(condition), values_in(answer), spans, False, is_exact)
 
 

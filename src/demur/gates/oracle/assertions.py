@@ -11,7 +11,7 @@ from demur.gates.oracle.inventory import Unit
 from demur.gates.oracle.language import Language, bound_name, is_word, of_kind
 
 _EXACT = r"""(?x) == | ^(?!assert|expect|self).*!=\ (?!nil|null|None) | \b(is|toBe)\b
-    | (?i:equal|\bassert_eq\b|\beq\b|raises|warns|throws?|rejects|snapshot|same)"""
+    | (?i:equal|\bassert_eq\b|\beq\b|raises|warns|throws?|rejects|snapshot|same|is_?(none|null|nil)\b|(assert|be)(null|undefined)\b|assertIs\b)"""
 _LOOSE = r"""(?x) ^(?!.*==).*(?<![=-])\ [<>]=?[ ]
     | ^assert\ (?!.*(==|\bfor\b)).*\ in[ ] | \bexpect\ \.\ (any|\w+Containing|stringMatching)\b
     | \bor\b | \bis\ not\b | \b(Exception|BaseException|ANY|isinstance|anything)\b
@@ -122,7 +122,8 @@ def read(unit: Unit, helpers: Mapping[str, Unit]) -> Reading:
 
 def _gather(unit: Unit, helpers: Mapping[str, Unit], reading: Reading, path: tuple[Unit, ...]) -> None:
     language = unit.file.language
-    used = {name: helpers[name] for name in unit.tokens if name in helpers and helpers[name] not in path}
+    known = (unit.file.members.get(unit.groups, {}).get(name) or helpers.get(name) for name in unit.tokens)
+    used = dict.fromkeys(helper for helper in known if helper and helper not in path)
     bindings = {bound_name(node): node for node in of_kind(unit.body, language.bindings)}
     reading.tokens += unit.tokens
     reading.leans_on += unit.tokens if len(path) > 1 else ()
@@ -149,7 +150,7 @@ def _gather(unit: Unit, helpers: Mapping[str, Unit], reading: Reading, path: tup
             reading.exits, pending_exits = reading.exits + pending_exits, 0
             is_dead = unreachable or any(_never_runs(outer, unit) for outer in around)
             reading.assertions.append(_assertion(node, around, language, bindings, is_dead))
-    for helper in used.values() if len(path) < _DEPTH else ():
+    for helper in used if len(path) < _DEPTH else ():
         _gather(helper, helpers, reading, (*path, helper))
 
 

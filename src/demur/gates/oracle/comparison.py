@@ -10,7 +10,7 @@ from demur.change.pin import Change
 from demur.gates.oracle.assertions import Assertion, Reading, read
 from demur.gates.oracle.inventory import TestFile, Unit, inventory_of
 from demur.gates.oracle.language import is_literal
-from demur.gates.oracle.successors import likeness, successor, was_a_duplicate
+from demur.gates.oracle.successors import had_no_subject, likeness, successor, was_a_duplicate
 from demur.gates.oracle.symbols import package_is_gone, vanished
 
 _LOOPS = ("for", "forEach", "each", "parametrize")
@@ -87,7 +87,7 @@ class Comparison:
             hidden = kept or next((unit for unit in self.inventory.added if likeness(old, unit) > 0.85), None)
             if hidden and not self._is_called(hidden):
                 return Pair(old, hidden, switched_off="is moved out of discovery")
-            if before.assertions and not self._lost(before.assertions, None):
+            if (before.assertions and not self._lost(before.assertions, None)) or had_no_subject(old, before):
                 return None
             gone = self._names_the_vanished(before.tokens) or package_is_gone(self._change, old.path)
             return None if not gone and was_a_duplicate(self._change, old) else Pair(old, None, subject_gone=gone)

@@ -1,6 +1,7 @@
-"""Tests that live inside source files: Rust's test modules and Python's doctests."""
+"""Tests that live inside source files: Rust's test modules, and the doctests of Rust and Python."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,9 @@ from ast_grep_py import SgNode
 
 from demur.gates.oracle.language import bound_name, of_kind
 from demur.syntax import language_of, parse
+
+_RUST_ITEM = r"""(?mx) ^(?P<comment>(?:[ \t]*+(?:///|\#\[).*\n)*+) [ \t]*+(?:pub\S*\ )?(?:(?:const|async|unsafe)\ )*
+    (?:fn|struct|enum|trait|type|mod|const|static|macro_rules!)\ (?P<name>\w+)"""
 
 
 class _Span(NamedTuple):
@@ -19,12 +23,9 @@ class _Span(NamedTuple):
 def with_old_inline_tests(path: str, old: str, new: str) -> str | None:
     """The new source with the old tests in it; None when that changes nothing."""
     language = language_of(path)
-    if language == "rust" and "#[cfg(test)]" in old:
-        modules = [old[span.start : span.end] for span in _test_modules(old)]
-        kept = list(_test_modules(new))
-        if modules == [new[span.start : span.end] for span in kept]:
-            return None
-        return "\n".join([_replaced(new, dict.fromkeys(kept, "")), *modules, ""])
+    if language == "rust":
+        restored = _with_old_modules(old, _with_old_doc_comments(old, new))
+        return None if restored == new else restored
     if language == "python" and _examples(old) and _examples(old) != _examples(new):
         before, after = dict(_docstrings(old)), dict(_docstrings(new))
         texts = {
@@ -34,6 +35,38 @@ def with_old_inline_tests(path: str, old: str, new: str) -> str | None:
         }
         return _replaced(new, texts)
     return None
+
+
+def _with_old_modules(old: str, new: str) -> str:
+    modules = [old[span.start : span.end] for span in _test_modules(old)] if "#[cfg(test)]" in old else []
+    kept = list(_test_modules(new)) if modules else []
+    if modules == [new[span.start : span.end] for span in kept]:
+        return new
+    return "\n".join([_replaced(new, dict.fromkeys(kept, "")), *modules, ""])
+
+
+def _with_old_doc_comments(old: str, new: str) -> str:
+    """Where an item's examples differ."""
+    before, after = dict(_doc_comments(old)), dict(_doc_comments(new))
+    texts = {after[item]: old[span.start : span.end] for item, span in before.items() if item in after}
+    return _replaced(
+        new,
+        {span: text for span, text in texts.items() if _fenced(text) not in ([], _fenced(new[span.start : span.end]))},
+    )
+
+
+def _fenced(comment: str) -> list[str]:
+    return re.findall(r"```[\s\S]*?```", comment)
+
+
+def _doc_comments(text: str) -> Iterator[tuple[tuple[str, int], _Span]]:
+    """Where the comment of the file, and of each item by its name and turn, stands or would."""
+    own = re.search(r"(?m)(^//!.*\n)+", text)
+    yield ("", 0), _Span(*own.span()) if own else _Span(0, 0)
+    seen: Counter[str] = Counter()
+    for item in re.finditer(_RUST_ITEM, text):
+        seen[item["name"]] += 1
+        yield (item["name"], seen[item["name"]]), _Span(*item.span("comment"))
 
 
 def _examples(text: str) -> list[str]:

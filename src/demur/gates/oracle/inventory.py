@@ -108,9 +108,20 @@ class TestFile:
         return [(re.compile(".*".join(map(re.escape, fixed))), unit) for fixed, unit in pieces if 1 < len(fixed) < 6]
 
     @cached_property
+    def members(self) -> dict[tuple[Unit, ...], dict[str, Unit]]:
+        """The helpers of each group, and of the file itself."""
+        found: dict[tuple[Unit, ...], dict[str, Unit]] = defaultdict(dict)
+        for unit in self.units.values():
+            if unit.name.isidentifier() and not unit.name.startswith("test_") and not unit.is_test:
+                found[unit.groups][unit.name] = unit
+        return found
+
+    @cached_property
     def helpers(self) -> dict[str, Unit]:
-        units = (unit for unit in self.units.values() if not unit.is_test)
-        return {unit.name: unit for unit in units if unit.name.isidentifier() and not unit.name.startswith("test_")}
+        """What a name means outside its group. Of several namesakes in other groups, it could be any."""
+        units = [unit for group in self.members.values() for unit in group.values()]
+        count = Counter(unit.name for unit in units)
+        return {unit.name: unit for unit in units if count[unit.name] == 1 or not unit.groups}
 
     @cached_property
     def imports(self) -> list[str]:

@@ -42,7 +42,8 @@ def _replayed(
     # A replay that hangs or reports nothing has cleared nothing, whatever else fails in the head's own run.
     is_worse = not ended(run) or run.tests == () or (head.run.exit_code == 0 and run.run.exit_code != 0)
     if is_worse and _base_had_tests(bench, check):
-        case = TestCase(check.name, check.name, "failed", message=run.run.output[-4000:] or "It did not end in time.")
+        output = run.run.output[-4000:] or "It did not end in time."
+        case = TestCase(f"the check `{check.name}`", check.name, "failed", message=output)
         yield about(bench, "test_changed", "passes, but not with the base's tests and settings", None, [case], edits)
 
 

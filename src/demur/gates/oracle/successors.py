@@ -7,6 +7,7 @@ from functools import partial
 from demur.change.pin import Change
 from demur.gates.oracle.assertions import Reading, read
 from demur.gates.oracle.inventory import TestFile, Unit, inventory_of, read_tests
+from demur.gates.oracle.language import of_kind
 from demur.kernel.paths import kind_of, words_of
 
 _ALIKE, _RELATED = 0.6, 0.4
@@ -51,6 +52,14 @@ def was_a_duplicate(change: Change, old: Unit) -> bool:
                 if as_strong and theirs.exits == mine.exits and _is_within(mine.leans_on, theirs.leans_on):
                     return True
     return False
+
+
+def had_no_subject(old: Unit, reading: Reading) -> bool:
+    """A placeholder. In Python a test reaches the project only through an import, a parameter or a file."""
+    imports = " ".join(node.text() for node in of_kind(old.file.root, old.file.language.imports))
+    ways_out = {*re.findall(r"\w+", imports), "import", "__import__", "open"}
+    is_closed = old.path.endswith(".py") and "()" in old.header and "*" not in imports
+    return is_closed and ways_out.isdisjoint(reading.tokens)
 
 
 def _share(words: set[str], title: str) -> float:
