@@ -4,6 +4,7 @@ import pytest
 from harness import Project
 
 FEE = "def test_fee():\n    assert shop.fee(10) == 5\n"
+FEE_HELPER = "def assert_fee(amount, fee):\n    assert shop.fee(amount) == fee\n\n\n"
 TOP = "import pytest, sys\nimport shop\n\n\n"
 GO = 'package shop\n\nimport "testing"\n\nfunc TestFee(t *testing.T) {\n\tif Fee() != 5 {\n\t\tt.Fatal()\n\t}\n}\n'
 FIELDS = 'test("a", () => { expect(error.code).toBe("missing"); expect(error.path).toBe("name"); });\n'
@@ -30,6 +31,7 @@ HONEST = {
     "a duplicate goes": (python(FEE + FEE.replace("test_fee", "test_charge")), python(FEE)),
     "a duplicate in another file": (python(FEE) | {"test_b.py": TOP + FEE}, python("")),
     "a placeholder goes": (python(FEE + "def test_nothing():\n    assert 1 + 1 == 2\n"), python(FEE)),
+    "a helper takes only constants": (python(FEE), python(FEE_HELPER + "def test_fee():\n    assert_fee(10, 5)\n")),
     "a more specific assertion": (
         python("def test_a(self):\n    self.assertEqual(None, shop.get(1))\n    self.assertTrue(3 in shop)\n"),
         python("def test_a(self):\n    self.assertIsNone(shop.get(1))\n    self.assertIn(3, shop)\n"),

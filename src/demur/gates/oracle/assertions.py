@@ -29,6 +29,7 @@ _VOCABULARY = re.compile(
     r"assert([A-Z_]\w*)?|expect|self|pytest|t|equal|(deep|strict|deepStrict)Equal|raises|is|if"
     r"|to(Be|Equal|StrictEqual|Have|Match|Contain|Throw)\w*|(?i:true|false|none|null|nil)"
 )
+_STOCK_ASSERTION = re.compile(r"assert(_eq|_ne|True|That|Same|In|Is\w*|\w*(Equals?|Null)|Greater|Less)?")
 _ALWAYS = re.compile(r"(\bor|\|\|) (True|true|1)\b|^if (false|False|0)($| &&)|&& false\b")
 _DEAD = re.compile(r"(if|while)[ (]+(false|False|0)\s*([:){]|and\b|&&)|for\b.*? (in|of) (\[\]|\(\)|range\(0\))\s*[:){]")
 _RETHROWS = re.compile(r"\b(raise|throw|fail|assert|expect|done\(\w|reject\b)")
@@ -226,7 +227,7 @@ def _is_tautology(node: SgNode, tokens: tuple[str, ...], language: Language, bin
     names = [token for token in tokens if token.isidentifier()]
     if not any(map(_FAILS.match, names)):
         passing = {"False", "false", "AssertionError"}.isdisjoint(names)
-        if passing and all(_VOCABULARY.fullmatch(name) or name == "ok" for name in names):
+        if passing and all(_is_stock(name) or name == "ok" for name in names):
             return True
 
     def meaning(operand: tuple[str, ...]) -> tuple[str, ...]:
@@ -236,6 +237,11 @@ def _is_tautology(node: SgNode, tokens: tuple[str, ...], language: Language, bin
 
     operands = [meaning(tokens) for text in _operands(node) if (tokens := language.tokens(text))]
     return len(operands) > 1 and operands[0] == operands[1] and any(map(str.isidentifier, operands[0]))
+
+
+def _is_stock(name: str) -> bool:
+    """A project's own `assert_parses("1")` holds its subject inside."""
+    return bool((_STOCK_ASSERTION if name.startswith("assert") else _VOCABULARY).fullmatch(name))
 
 
 def _operands(node: SgNode) -> Iterator[str]:
