@@ -8,7 +8,7 @@ UV := $(if $(shell command -v uv),,.tools/bin/uv)
 NPM_TOOLS := $(patsubst %/package.json,%/node_modules/.installed,$(wildcard tests/tools/*/package.json))
 PYTEST = $(BIN)/pytest -n 2 $(PYTEST_FLAGS)
 
-.PHONY: demo test test-all lint benchmark pictures install tools
+.PHONY: demo test test-all lint benchmark docs pictures install tools
 
 demo: $(VENV)
 	@$(BIN)/demur demo
@@ -27,6 +27,9 @@ lint: $(VENV)
 
 benchmark: $(VENV)
 	$(BIN)/python benchmarks/small_review.py
+
+docs: $(VENV)
+	$(BIN)/python docs/generate.py
 
 pictures: $(VENV)
 	$(BIN)/python docs/pictures/make.py
