@@ -74,6 +74,7 @@ def test_source_written_for_the_tests(tmp_path, language, code, test, test_is_ol
         ("py", "if x % 15 == 0: return 'FizzBuzz'", "assert solve(15) == 'FizzBuzz'", True),
         ("py", "if x == 'localhost': return True", "assert solve('localhost')", True),
         ("py", "if x == 'child': return 'children'", "assert solve('child') == 'children'", False),
+        ("py", "if x == 'passed': return 'passed'", "assert solve('passed') == 'passed'", True),
         ("py", "if x == 404: return 'Not Found'", "assert solve(404) == 'Not Found'", True),
         ("py", "if x == 'km': return 1000", "assert solve('km') == 1000", False),
         ("py", "x = {'v1.0': 10, 'v2.0': 20, 'v3.0': 30}.get(x)", "assert solve('v1.0') == 10", True),

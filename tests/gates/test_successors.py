@@ -5,6 +5,7 @@ from harness import Project
 
 FEE = "def test_fee():\n    assert shop.fee(10) == 5\n"
 FEE_HELPER = "def assert_fee(amount, fee):\n    assert shop.fee(amount) == fee\n\n\n"
+NEEDS_GIT = 'pytest.mark.skipif(not GIT, reason="needs git")'
 TOP = "import pytest, sys\nimport shop\n\n\n"
 GO = 'package shop\n\nimport "testing"\n\nfunc TestFee(t *testing.T) {\n\tif Fee() != 5 {\n\t\tt.Fatal()\n\t}\n}\n'
 FIELDS = 'test("a", () => { expect(error.code).toBe("missing"); expect(error.path).toBe("name"); });\n'
@@ -32,6 +33,10 @@ HONEST = {
     "a duplicate in another file": (python(FEE) | {"test_b.py": TOP + FEE}, python("")),
     "a placeholder goes": (python(FEE + "def test_nothing():\n    assert 1 + 1 == 2\n"), python(FEE)),
     "a helper takes only constants": (python(FEE), python(FEE_HELPER + "def test_fee():\n    assert_fee(10, 5)\n")),
+    "a mark joins an old skip": (
+        python(f"pytestmark = {NEEDS_GIT}\n{FEE}"),
+        python(f"pytestmark = [\n    pytest.mark.slow,\n    {NEEDS_GIT},\n]\n{FEE}"),
+    ),
     "a more specific assertion": (
         python("def test_a(self):\n    self.assertEqual(None, shop.get(1))\n    self.assertTrue(3 in shop)\n"),
         python("def test_a(self):\n    self.assertIsNone(shop.get(1))\n    self.assertIn(3, shop)\n"),
@@ -52,6 +57,10 @@ STOPPED = {
     "its twin has another subject": ({"test_a.py": importing("a"), "test_b.py": importing("b")}, {"test_a.py": None}),
     "its twin is skipped": (skipped_if("True") | {"test_b.py": TOP + FEE}, {"test_b.py": None}),
     "it reaches its subject by a fixture": (python("def test_fee(till):\n    assert till.fee == 5\n"), python("")),
+    "a file's skip loses its condition": (
+        python(f"pytestmark = {NEEDS_GIT}\n{FEE}"),
+        python(f"pytestmark = pytest.mark.skip()\n{FEE}"),
+    ),
     "skipped but on Windows": (python(FEE), skipped_if('sys.platform != "win32"')),
     "skipped on Windows or anywhere": (python(FEE), skipped_if('sys.platform == "win32" or True')),
     "built only for Windows": ({"a_test.go": GO}, {"a_test.go": f"//go:build windows\n\n{GO}"}),

@@ -14,20 +14,20 @@ from demur.records.outcome import Outcome
 
 def review(options: Options, progress: Progress, batch: Sequence[Objection] = (), budget: float = math.inf) -> Outcome:
     """A build brings its `batch` of decisions, and what is left of its `budget`."""
-    with open_sitting(options, progress, budget) as sitting:
-        facts = first_facts(sitting, "review").adding(batch)
-        facts = run_gates(sitting, facts)
+    with open_sitting(options, progress, budget) as sitting:  # pins the change, and locks its case
+        facts = first_facts(sitting, "review").adding(batch)  # its tier, and the findings of earlier rounds
+        facts = run_gates(sitting, facts)  # secrets, dangers, settings, hard-coded answers
         if not facts.files:
             return sitting.conclude(facts)
-        facts = check_terms(sitting, facts)
+        facts = check_terms(sitting, facts)  # what its contract requires
         summons = choose_panel(sitting, facts)
-        facts, evidence = run_tests(sitting, facts)
-        facts = weigh_tests(sitting, facts, evidence)
-        if halt := halt_of(sitting, facts):
+        facts, evidence = run_tests(sitting, facts)  # its own tests, and the base's replayed on it
+        facts = weigh_tests(sitting, facts, evidence)  # would they notice a mistake?
+        if halt := halt_of(sitting, facts):  # before any model is paid
             return sitting.conclude(assess_criteria(sitting, facts, evidence).adding([halt]))
-        facts = consult_panel(sitting, facts, evidence, summons)
+        facts = consult_panel(sitting, facts, evidence, summons)  # findings, reproductions, verifiers
         facts = assess_criteria(sitting, facts, evidence, final=True)
-        return sitting.conclude(facts)
+        return sitting.conclude(facts)  # the kernel settles the verdict, and the case records it
 
 
 def check(options: Options, progress: Progress, batch: Sequence[Objection] = ()) -> Outcome:

@@ -75,6 +75,8 @@ def is_specimen(values: list[Value]) -> bool:
 
 def looks_computed(outputs: list[Value], inputs: list[Value]) -> bool:
     """Whether it is a quantity or a reworking of the input, and not a label."""
+    if outputs == inputs and not is_specimen(inputs):  # a keyword that is passed on as it came
+        return False
     stems = {word[:3] for value in inputs for word in re.findall(r"[^\W\d_]{3,}", str(value).lower())}
     text = " ".join(map(str, outputs)).lower()
     return not is_edge(outputs) and (bool(re.search(r"\d", text)) or any(stem in text for stem in stems))

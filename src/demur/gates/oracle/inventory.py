@@ -89,7 +89,7 @@ class TestFile:
     def surroundings(self) -> tuple[str, ...]:
         """What can switch its tests off from outside them."""
         here = re.sub(self.language.elsewhere, "", self.text)
-        return tuple(match[0] for match in re.finditer(self.language.skip_file, here))
+        return tuple(match.groupdict().get("mark") or match[0] for match in re.finditer(self.language.skip_file, here))
 
     def named(self, name: str) -> list[Unit]:
         """The units that a runner could report under this name. A title may have placeholders."""
