@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -12,12 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from demur.backends import Call
-from demur.backends.failures import excerpt, refusal, too_slow
+from demur.backends.failures import excerpt, login_remedy, missing_key, refusal, too_slow
+from demur.backends.models import has_own_key
 from demur.execution.dependencies import NODE_MODULES
 from demur.execution.process import Finished, run_process
 from demur.execution.toolchains import installations
 from demur.records.calls import Failure, Usage
 from demur.records.policy import Reviewer
+from demur.scratch import scratch_folder
 
 STATUS_SECONDS = 30
 WRITER_RETRIES = 3
@@ -49,6 +50,12 @@ def retries(call: Call) -> int:
     return WRITER_RETRIES if call.workspace else 0
 
 
+def login_fault(reviewer: Reviewer, is_logged_in: bool) -> Failure | None:
+    if has_own_key(reviewer):
+        return missing_key(reviewer)
+    return None if is_logged_in else Failure("login", f"{reviewer.backend} is not logged in", login_remedy(reviewer))
+
+
 def lend_login(source: Path, copy: Path, renews: bool = False) -> None:
     """Copy a login file for a writer. Unless it `renews` harmlessly, the copy gets no refresh token.
 
@@ -68,8 +75,8 @@ def _installation(program: Path) -> list[Path]:
 
 def query(reviewer: Reviewer, arguments: Sequence[str], env: Mapping[str, str]) -> Finished | Failure:
     """Ask the CLI about itself, in an empty folder so that no project's settings apply."""
-    with tempfile.TemporaryDirectory(prefix="demur-") as folder:
-        done = _run(reviewer, arguments, _unconfined(env, Path(folder), STATUS_SECONDS))
+    with scratch_folder("query") as folder:
+        done = _run(reviewer, arguments, _unconfined(env, folder, STATUS_SECONDS))
     if isinstance(done, Finished) and done.timed_out:
         return Failure(
             "timeout", f"{reviewer.backend} did not report its login", f"Check that `{reviewer.backend}` starts."

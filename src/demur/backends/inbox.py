@@ -1,6 +1,7 @@
 """A folder as a reviewer: demur leaves the question there, and a person or a host agent leaves the answer."""
 
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -13,6 +14,7 @@ from demur.backends import Call
 from demur.records import digest
 from demur.records.calls import Answer, Failure, Request
 from demur.records.policy import Reviewer
+from demur.store.pruning import tidy_inbox
 
 _POLL_SECONDS = 0.1
 _SETTLING_SECONDS = 1
@@ -46,11 +48,13 @@ def _question(call: Call) -> tuple[Path, str]:
     # A verifier's number can differ from run to run, and the last run may have ended in a request for repair.
     for folder in inbox.glob(f"*-{key}"):
         try:
+            os.utime(folder)
             return folder, msgspec.json.decode((folder / "request.json").read_bytes(), type=Request).nonce
         except (OSError, msgspec.DecodeError):
             shutil.rmtree(folder)
     inbox.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=".", dir=inbox))
+    tidy_inbox(inbox)
+    draft = Path(tempfile.mkdtemp(prefix=".partial-", dir=inbox))
     (draft / ".gitignore").write_text("*\n")  # or an inbox in the working tree would join the change
     shutil.copytree(call.snapshot, draft / "snapshot", symlinks=True)
     (draft / "request.json").write_bytes(msgspec.json.format(msgspec.json.encode(call.request)))
@@ -66,9 +70,10 @@ def _await_text(answer: Path, deadline: float) -> str | None:
         if text != seen:
             seen, settled_at = text, now + _SETTLING_SECONDS
         finished = _is_finished(text)
-        if finished or (finished is None and now >= settled_at):
+        is_unclear = finished is None
+        if finished or (is_unclear and now >= settled_at):
             return text
-        if now >= deadline and (finished is False or now >= deadline + _SETTLING_SECONDS):
+        if now >= deadline + (_SETTLING_SECONDS if is_unclear else 0):
             return None
         time.sleep(_POLL_SECONDS)
 

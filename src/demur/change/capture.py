@@ -3,12 +3,12 @@
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
 from demur.change.git import Repository, decode
 from demur.change.snapshot import is_bytecode
+from demur.scratch import scratch_folder
 
 _LITTER = re.compile(r"node_modules|__pycache__|\.(\w+_cache|hypothesis|tox|nox|coverage|nyc_output)|.*\.egg-info")
 _LITTER_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG")
@@ -26,10 +26,9 @@ def capture(repository: Repository, tree: str, folder: Path, placed: Collection[
         raise OSError("the copy was replaced by a link")
     files = repository.entries(tree)
     _tidy(folder, "", {*files, *(str(parent) for path in files for parent in Path(path).parents)}, set(placed))
-    with tempfile.TemporaryDirectory(prefix="demur-index-") as name:
-        own = Path(name)
+    with scratch_folder("index") as own:
         hashing = "sha256" if len(tree) == 64 else "sha1"
-        repository.run("init", "--quiet", "--bare", "--template=", f"--object-format={hashing}", name)
+        repository.run("init", "--quiet", "--bare", "--template=", f"--object-format={hashing}", str(own))
         shutil.rmtree(own / "objects")
         (own / "objects").symlink_to(repository.common_dir / "objects")
         (own / "info").mkdir()

@@ -3,15 +3,15 @@
 import os
 import shutil
 import subprocess
-import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import IO, NamedTuple, Self
 
 from demur.errors import UsageError
 from demur.records.pin import REGULAR, SUBMODULE, Tree
+from demur.scratch import scratch_folder
 
 # These say how to reach git, its remotes and `safe.directory`. The rest can point git at another repository or index.
 _INHERITED = ("GIT_EXEC_PATH", "GIT_SSH", "GIT_SSL", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_GLOBAL")
@@ -99,8 +99,8 @@ class Repository:
 
     @contextmanager
     def private_index(self) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(prefix="demur-index-") as folder:
-            yield Path(folder, "index")
+        with scratch_folder("index") as folder:
+            yield folder / "index"
 
     def working_tree(self) -> str:
         """The tree that `git add -A` would give."""
@@ -148,6 +148,20 @@ class Repository:
                 return None
             content = answer.read(int(header[-1]) + 1)[:-1]
         return content if header[1] == b"blob" else None
+
+    @contextmanager
+    def batch(self, names: Iterable[str]) -> Iterator[IO[bytes]]:
+        """Many objects, with no round trip for each: a line `name type size`, the content and a newline."""
+        with _git(self.root, "cat-file", "--batch", "--buffer") as process:
+            assert process.stdin and process.stdout
+            pipe, process.stdin = process.stdin, None
+
+            def ask() -> None:
+                with suppress(BrokenPipeError), pipe:
+                    pipe.write("".join(f"{name}\n" for name in names).encode())
+
+            threading.Thread(target=ask, daemon=True).start()
+            yield process.stdout
 
     def read(self, tree: Tree, path: str) -> bytes | None:
         for edit in reversed(tree.edits):

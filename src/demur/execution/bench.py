@@ -1,8 +1,6 @@
 """Everything that a stage works with."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,7 +15,9 @@ from demur.execution.progress import Progress
 from demur.execution.threads import Task
 from demur.kernel.masking import Mask
 from demur.records.policy import Policy
+from demur.scratch import scratch_folder, sweep
 from demur.store.cache import Cache
+from demur.store.pruning import tidy
 
 if TYPE_CHECKING:  # `--no-run` starts faster without it
     from demur.execution.runner import Runner
@@ -44,10 +44,10 @@ class Bench:
 
 @contextmanager
 def open_bench(change: Change, policy: Policy, state: Path, progress: Progress, runs: bool = True) -> Iterator[Bench]:
-    _sweep()
+    sweep()
+    tidy(state)
     mask = Mask(os.environ)
-    with tempfile.TemporaryDirectory(prefix=f"demur-scratch-{os.getpid()}-", ignore_cleanup_errors=True) as folder:
-        scratch = Path(folder).resolve()
+    with scratch_folder("work") as scratch:
 
         @cache
         def runner() -> "Runner":
@@ -65,14 +65,3 @@ def open_bench(change: Change, policy: Policy, state: Path, progress: Progress, 
         finally:
             with suppress(UsageError):  # whoever needs the sandbox is told again
                 trial.result()
-
-
-def _sweep() -> None:
-    """Remove the snapshots of runs that were killed."""
-    for folder in Path(tempfile.gettempdir()).glob("demur-scratch-*-*"):
-        try:
-            os.kill(int(folder.name.split("-")[2]), 0)
-        except ProcessLookupError:
-            shutil.rmtree(folder, ignore_errors=True)
-        except (PermissionError, ValueError):
-            continue

@@ -3,8 +3,6 @@
 import os
 import re
 import shlex
-import shutil
-import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -49,13 +47,6 @@ def execute(cell: Cell, job: RunJob, env: dict[str, str], leading: list[Path], s
         reports = {name: cleaned(path.read_bytes().decode("utf-8-sig", "replace")) for name, path in files.items()}
         return Run(done.exit_code, output, done.seconds, done.timed_out, reports=reports)
     return Run(None, output, done.seconds, problem=problem)
-
-
-def remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():  # Go, for one, leaves read-only folders
-        subprocess.run(["/bin/chmod", "-R", "u+rwx", folder], capture_output=True)
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def preamble(cell: Cell, cwd: str, env: Mapping[str, str], leading: Iterable[Path]) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from demur.change.git import Repository
 from demur.change.snapshot import checked_out_submodules, materialise_for_run
-from demur.execution.command import execute, remove
+from demur.execution.command import execute
 from demur.execution.dependencies import Installed, carried_files, carry, stamps
 from demur.execution.environment import activate, furnish, grant, granted_paths, link_stores, passed_through
 from demur.execution.progress import Progress
@@ -23,6 +23,7 @@ from demur.records import digest
 from demur.records.pin import Tree
 from demur.records.policy import Policy
 from demur.records.runs import Run, RunJob
+from demur.scratch import remove
 from demur.store.cache import Cache
 
 _REFUSAL = (

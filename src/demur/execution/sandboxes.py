@@ -8,7 +8,6 @@ import shutil
 import stat
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -18,6 +17,7 @@ from demur.errors import UsageError
 from demur.execution.process import run_process
 from demur.execution.toolchains import SYSTEM
 from demur.records.policy import Sandbox
+from demur.scratch import scratch_folder
 
 _INSIDE = Path("/run/demur")
 _WRAPPER_VARIABLES = ("PATH", "HOME", "XDG_RUNTIME_DIR", "DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST")
@@ -115,8 +115,8 @@ def diagnose(kind: str, settings: Sandbox) -> UsageError | None:
         return UsageError("bubblewrap is not installed.", remedy)
     if kind == "wrapper" and not settings.wrapper:
         return UsageError("sandbox.wrapper is empty.", 'Set it, such as `["docker", "run", "{mounts}", "IMAGE"]`.')
-    with tempfile.TemporaryDirectory(prefix="demur-probe-") as name:
-        cell = Cell(kind, Path(name).resolve(), _INSIDE / "tree", timeout=120)
+    with scratch_folder("probe") as folder:
+        cell = Cell(kind, folder, _INSIDE / "tree", timeout=120)
         (cell.folder / "run.sh").write_text("echo started\n")
         argv, env = cell.launch(settings)
         try:

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from demur.change.git import Repository
-from demur.execution.command import remove
 from demur.records import digest
 from demur.records.pin import Tree
 from demur.records.runs import Run
+from demur.scratch import remove
 from demur.store.files import locked
 
 KEPT = 4

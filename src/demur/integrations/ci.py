@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import tempfile
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -28,6 +27,7 @@ from demur.records.options import Options
 from demur.records.outcome import Outcome
 from demur.records.pin import Tree
 from demur.records.policy import Policy
+from demur.scratch import scratch_folder
 from demur.services.pulls import Pull, Pulls, fetch_commits, transfer
 from demur.store.state import read_case
 from demur.views.markdown import inert_markdown
@@ -76,10 +76,10 @@ def run(repository: Repository, forge: Pulls, pull: Pull, progress: Progress) ->
     name = status_name(forge, pull)
     forge.set_status(pull, name, "pending", "Being reviewed.")
     try:
-        with tempfile.TemporaryDirectory(prefix="demur-ci-", ignore_cleanup_errors=True) as folder:
+        with scratch_folder("ci") as folder:
             # Nothing that an earlier job left on this machine is believed.
-            os.environ["DEMUR_STATE_DIR"] = folder
-            return _run(repository, forge, pull, Path(folder).resolve(), progress)
+            os.environ["DEMUR_STATE_DIR"] = str(folder)
+            return _run(repository, forge, pull, folder, progress)
     except Exception:
         with suppress(UsageError):
             forge.set_status(pull, name, "failure", "The job did not finish. Its log says why.")

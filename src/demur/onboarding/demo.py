@@ -1,10 +1,8 @@
 """Real reviews of a sample repository. The sample and the scenes are in demo.toml."""
 
-import json
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +12,7 @@ import msgspec
 
 from demur.change.git import Repository
 from demur.change.pin import pin_change
+from demur.config.toml import inline_toml
 from demur.config.user import user_folder
 from demur.errors import UsageError
 from demur.execution.progress import Progress
@@ -24,6 +23,7 @@ from demur.records.options import Options
 from demur.records.outcome import Outcome
 from demur.records.policy import Sandbox
 from demur.records.report import Claim, Replacement
+from demur.scratch import scratch_folder
 
 _USER_CONFIG = """\
 [sandbox]
@@ -91,11 +91,11 @@ class Stage:
 @contextmanager
 def open_stage() -> Iterator[Stage]:
     script = msgspec.toml.decode(Path(__file__).with_suffix(".toml").read_bytes(), type=Script)
-    with tempfile.TemporaryDirectory(prefix="demur-demo-") as name, _apart_from_the_user(folder := Path(name)):
+    with scratch_folder("demo") as folder, _apart_from_the_user(folder):
         # With no sandbox this is "none", which lets reproductions run. Here they are demur's own, and no model's.
         sandbox, findings = choose_sandbox(Sandbox()), folder / "findings.json"
         command = [sys.executable, "-I", str(Path(__file__).with_name("replay.py")), str(findings)]
-        config = _USER_CONFIG.format(sandbox=sandbox, command=json.dumps(command, ensure_ascii=False))
+        config = _USER_CONFIG.format(sandbox=sandbox, command=inline_toml(command))
         _write(user_folder(), {"config.toml": config})
         _write(folder / "sample", script.files)
         try:

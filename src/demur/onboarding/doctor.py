@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -29,11 +28,12 @@ from demur.panel.summons import author_families
 from demur.records import Record
 from demur.records.policy import Check, Policy, Reviewer, Sandbox
 from demur.records.runs import JUNIT, SuiteRun
+from demur.scratch import scratch_folder
 from demur.views.text import count
 
 CHECK_SECONDS = 60
 
-_ADD_A_REVIEWER = f"Log in to an agent CLI (claude, codex), set a vendor's API key, or list one in {POLICY_FILE}."
+_ADD_A_REVIEWER = f"Log in to claude, codex or gemini, set a vendor's API key, or list one in {POLICY_FILE}."
 _OPEN_THE_SANDBOX = "If it passes outside demur, give it what it lacks: `sandbox.read`, `sandbox.env` or `tests.carry`."
 
 
@@ -109,8 +109,8 @@ def _sandbox(settings: Sandbox) -> Diagnosis:
 def _checks(change: Change, policy: Policy, progress: Progress) -> Iterator[Diagnosis]:
     # With records of its own, so that every check really runs.
     with (
-        tempfile.TemporaryDirectory(prefix="demur-doctor-", ignore_cleanup_errors=True) as state,
-        open_bench(change, policy, Path(state).resolve(), progress) as bench,
+        scratch_folder("doctor") as state,
+        open_bench(change, policy, state, progress) as bench,
     ):
         checks, seconds = all_checks(bench), min(CHECK_SECONDS, policy.tests.timeout)
         if not any(map(is_suite, checks)):
@@ -135,10 +135,9 @@ def _judge(check: Check, suite: SuiteRun, seconds: float) -> Diagnosis:
         first = next((test for test in failed if test.status != "failed"), failed[0])
         message = f"{len(passes(suite))} passed, {len(failed)} failed; {first.id}: {causes.headline(first.message)}"
         # A review tells old failures from new ones, provided that the suite loads and some of it passes.
-        usable = first.status == "failed" and passes(suite)
-        return Diagnosis(
-            subject, "note" if usable else "fail", message, causes.remedy(first.message, _OPEN_THE_SANDBOX)
-        )
+        is_usable = first.status == "failed" and passes(suite)
+        remedy = causes.remedy(first.message, _OPEN_THE_SANDBOX)
+        return Diagnosis(subject, "note" if is_usable else "fail", message, remedy)
     if suite.tests is not None and not passes(suite):
         remedy = causes.remedy(run.output, f"Make the command run the tests and write JUnit XML to {JUNIT}.")
         return Diagnosis(subject, "fail", f"ran no test: {causes.last_words(run)}", remedy)

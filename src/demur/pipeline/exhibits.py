@@ -1,9 +1,7 @@
 """Records hold no code, so what a report shows of it is read again from the pinned trees."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from demur.change.diff import MAX_FILE_BYTES, changed_files
 from demur.change.git import Repository, decode
@@ -15,6 +13,7 @@ from demur.kernel.paths import stays_inside
 from demur.records.finding import Finding
 from demur.records.outcome import Outcome
 from demur.records.pin import EXECUTABLE, Edit, Exhibits, Tree
+from demur.scratch import scratch_folder
 
 
 def exhibits_of(repository: Repository | None, outcome: Outcome) -> Exhibits | None:
@@ -76,7 +75,7 @@ def _mask(repository: Repository, outcome: Outcome, others: Iterable[bytes | Non
 
 def _difference(before: Sequence[Edit], after: Sequence[Edit], context: int) -> bytes:
     """git writes it, in a scratch repository: it knows its own quoting and line endings best."""
-    with tempfile.TemporaryDirectory(prefix="demur-patch-") as folder, Repository.create(Path(folder)) as scratch:
+    with scratch_folder("patch") as folder, Repository.create(folder) as scratch:
         trees = []
         for edits in (before, after):
             for edit in edits:

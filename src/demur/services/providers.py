@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,6 +17,7 @@ from demur.execution.process import run_process
 from demur.kernel.masking import Mask
 from demur.kernel.paths import stays_inside
 from demur.records import Record
+from demur.scratch import scratch_folder
 from demur.services.forges import GitHub, GitLab
 from demur.services.http import Refused
 from demur.services.jira import Jira
@@ -66,8 +66,8 @@ class Provider:
         if value.startswith("-") or "\0" in value:
             raise Refused(f"{value[:80]!r} cannot be an argument of a command.", f"Narrow `match` in {self.name}.json.")
         argv = [word.replace(placeholder, value) for word in command]
-        with tempfile.TemporaryDirectory(prefix="demur-provider-") as scratch:
-            cwd = self.home if isinstance(self.home, Path) else _laid_out(self.home, Path(scratch))
+        with scratch_folder("provider") as scratch:
+            cwd = self.home if isinstance(self.home, Path) else _laid_out(self.home, scratch)
             try:
                 env = {**os.environ, "PWD": str(cwd)}
                 done = run_process(argv, cwd=cwd, env=env, timeout=self.sidecar.timeout, stdin=stdin)

@@ -1,0 +1,54 @@
+"""Temporary folders that a later run removes if their own was killed."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+@contextmanager
+def scratch_folder(purpose: str) -> Iterator[Path]:
+    """A lock marks it as in use. A process id would not do, since containers can share a temporary folder."""
+    while True:
+        folder = Path(tempfile.mkdtemp(prefix=f"demur-{purpose}-", suffix=".scratch")).resolve()
+        with _held(folder, fcntl.LOCK_SH):
+            if folder.exists():  # or a sweep came before the lock
+                try:
+                    yield folder
+                finally:
+                    remove(folder)
+                return
+
+
+def sweep() -> None:
+    """Remove the scratch folders of runs that were killed."""
+    for folder in Path(tempfile.gettempdir()).glob("demur-*.scratch"):
+        with _held(folder, fcntl.LOCK_EX | fcntl.LOCK_NB) as abandoned:
+            if abandoned:
+                remove(folder)
+
+
+def remove(folder: Path) -> None:
+    with suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_dir() and not folder.is_symlink():  # Go, for one, leaves read-only folders
+        subprocess.run(["/bin/sh", "-c", '/bin/chmod -R u+rwx "$0"; /bin/rm -rf "$0"', folder], capture_output=True)
+
+
+@contextmanager
+def _held(folder: Path, how: int) -> Iterator[bool]:
+    """Whether the folder is this user's, and is now locked."""
+    descriptor, held = None, False
+    try:
+        with suppress(OSError):
+            descriptor = os.open(folder, os.O_DIRECTORY | os.O_NOFOLLOW)
+            fcntl.flock(descriptor, how)
+            held = os.fstat(descriptor).st_uid == os.getuid()
+        yield held
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
