@@ -5,7 +5,9 @@ import pytest
 from seat import Report
 
 from demur.backends.detect import detect
-from demur.backends.models import catalogue, estimate, families_in, family_of, resolve, sees_images
+from demur.backends.models import catalogue, family_of, resolve, sees_images
+from demur.backends.prices import estimate
+from demur.backends.signatures import families_in
 from demur.backends.schemas import strict
 from demur.errors import UsageError
 from demur.records.policy import Reviewer

@@ -10,11 +10,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from demur.backends import Call
-from demur.backends.agent import OPENING, cut_short, events, lend_login, query, retries, run_agent
-from demur.backends.failures import login_remedy, missing_key, refusal
-from demur.backends.models import NO_KEY, has_own_key, is_loopback, key_of, priced
+from demur.backends.agent import OPENING, cut_short, events, lend_login, login_fault, query, retries, run_agent
+from demur.backends.failures import missing_key, refusal
+from demur.backends.models import NO_KEY, has_own_key, is_loopback, key_of
 from demur.backends.pictures import Picture, pictures_of
+from demur.backends.prices import priced
 from demur.backends.schemas import portable
+from demur.execution.process import Finished
 from demur.records.calls import Answer, Failure, Usage
 from demur.records.policy import Reviewer
 
@@ -39,25 +41,32 @@ _CLOUDS = {"CLAUDE_CODE_USE_BEDROCK": ("AWS_",), "CLAUDE_CODE_USE_VERTEX": ("GOO
 
 
 def ask(call: Call) -> Answer | Failure:
-    reviewer, schema = call.reviewer, call.request.schema
-    options = {
-        "model": reviewer.model,
-        "effort": reviewer.effort,
-        "json-schema": schema and json.dumps(portable(schema)),
-    }
-    arguments = [*_FLAGS, *_login_flags(reviewer), *(f"--{name}={value}" for name, value in options.items() if value)]
-    keyless = missing_key(reviewer) if has_own_key(reviewer) else None
-    pictures = keyless or pictures_of(call)
-    if isinstance(pictures, Failure):
+    reviewer = call.reviewer
+    if has_own_key(reviewer) and (keyless := missing_key(reviewer)):
+        return keyless
+    if isinstance(pictures := pictures_of(call), Failure):
         return pictures
     env = _environment(reviewer) | {"CLAUDE_CODE_MAX_RETRIES": str(retries(call))}
     own = (*_OWN, *(prefix for cloud, prefixes in _CLOUDS.items() if env.get(cloud) for prefix in prefixes))
     if call.workspace and not has_own_key(reviewer):
         lend_login(_users_folder() / ".credentials.json", call.scratch / ".claude/.credentials.json")
-    arguments += _WRITING if call.workspace else _READING
-    finished = run_agent(call, arguments, env, _message(call.prompt, pictures), own)
-    if isinstance(finished, Failure):
-        return finished
+    finished = run_agent(call, _arguments(call), env, _message(call.prompt, pictures), own)
+    return finished if isinstance(finished, Failure) else _answer(call, finished)
+
+
+def _arguments(call: Call) -> list[str]:
+    reviewer, schema = call.reviewer, call.request.schema
+    options = {
+        "model": reviewer.model,
+        "effort": reviewer.effort,
+        "json-schema": json.dumps(portable(schema)) if schema else None,
+    }
+    given = [f"--{name}={value}" for name, value in options.items() if value]
+    return [*_FLAGS, *_login_flags(reviewer), *given, *(_WRITING if call.workspace else _READING)]
+
+
+def _answer(call: Call, finished: Finished) -> Answer | Failure:
+    reviewer = call.reviewer
     stream = list(events(finished))
     # The CLI words its own errors as messages from the model `<synthetic>`.
     messages = [e["message"] for e in stream if e.get("type") == "assistant" and e["message"]["model"] != "<synthetic>"]
@@ -95,17 +104,14 @@ def _usage(model: str | None, messages: list[dict[str, Any]], result: dict[str, 
     counted = [result["usage"]] if result and result["usage"].get("output_tokens") else turns
     names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
     fresh, cached, written, outputs = (sum(turn.get(name) or 0 for turn in counted) for name in names)
-    usage = priced(model, fresh + cached + written, cached, written, outputs, len(turns) or 1)
-    return usage if usage.cost is not None or not result else replace(usage, cost=result.get("total_cost_usd"))
+    inputs = fresh + cached + written
+    usage = priced([model], inputs=inputs, cached=cached, written=written, outputs=outputs, requests=len(turns) or 1)
+    return replace(usage, cost=result.get("total_cost_usd")) if result and usage.cost is None else usage
 
 
 def diagnose(reviewer: Reviewer) -> Failure | None:
     login = _login(reviewer)
-    if isinstance(login, Failure):
-        return login
-    if has_own_key(reviewer):
-        return missing_key(reviewer)
-    return None if login.get("loggedIn") else Failure("login", "claude is not logged in", login_remedy(reviewer))
+    return login if isinstance(login, Failure) else login_fault(reviewer, bool(login.get("loggedIn")))
 
 
 def is_metered(reviewer: Reviewer) -> bool:

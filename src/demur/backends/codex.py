@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from demur.backends import Call
-from demur.backends.agent import OPENING, cut_short, events, lend_login, query, retries, run_agent
-from demur.backends.failures import login_remedy, missing_key, refusal
-from demur.backends.models import has_own_key, is_loopback, key_of, priced
+from demur.backends.agent import OPENING, cut_short, events, lend_login, login_fault, query, retries, run_agent
+from demur.backends.failures import refusal
+from demur.backends.models import has_own_key, is_loopback, key_of
 from demur.backends.pictures import pictures_of, saved
+from demur.backends.prices import priced
 from demur.backends.schemas import strict
+from demur.config.toml import inline_toml
+from demur.execution.process import Finished
 from demur.records.calls import Answer, Failure, Usage
 from demur.records.policy import Reviewer
 
-_FLAGS = (
-    *("exec", "--json", "--ephemeral", "--skip-git-repo-check"),
-    *("--ignore-user-config", "--ignore-rules"),
-)
+_FLAGS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules")
 _FEATURES_OFF = ("hooks", "plugins", "apps", "shell_snapshot", "unbounded_connection_retries")
 _SETTINGS = {
     "approval_policy": "never",
@@ -56,8 +56,11 @@ def ask(call: Call) -> Answer | Failure:
         users = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
         lend_login(users / "auth.json", call.scratch / ".codex/auth.json")
     done = run_agent(call, arguments, env, OPENING + call.prompt, own)
-    if isinstance(done, Failure):
-        return done
+    return done if isinstance(done, Failure) else _answer(call, done)
+
+
+def _answer(call: Call, done: Finished) -> Answer | Failure:
+    reviewer = call.reviewer
     stream = list(events(done))
     last = {event.get("type"): event for event in stream}
     usage = _usage(reviewer, stream, last.get("turn.completed", {}).get("usage"))
@@ -79,7 +82,7 @@ def _arguments(call: Call) -> list[str]:
     if reviewer.effort:
         settings["model_reasoning_effort"] = reviewer.effort
     arguments = [*_FLAGS, f"--sandbox={_sandbox(call)}", f"--model={reviewer.model}"]
-    arguments += (f"--config={name}={_toml(value)}" for name, value in settings.items())
+    arguments += (f"--config={name}={inline_toml(value)}" for name, value in settings.items())
     if call.request.schema:
         schema = call.scratch / "schema.json"
         schema.write_text(json.dumps(strict(call.request.schema)))
@@ -123,14 +126,6 @@ def _skill_files(folder: Path) -> list[Path]:
     return found
 
 
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{key}={_toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
-
-
 def _items(stream: list[dict[str, Any]], kind: str) -> list[dict[str, Any]]:
     return [e["item"] for e in stream if e.get("type") == "item.completed" and e["item"].get("type") == kind]
 
@@ -140,18 +135,15 @@ def _usage(reviewer: Reviewer, stream: list[dict[str, Any]], totals: dict[str, i
         return Usage()
     names = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
     inputs, cached, written, outputs = (totals.get(name, 0) for name in names)
-    return priced(reviewer.model, inputs, cached, written, outputs, 1 + len(_items(stream, "command_execution")))
+    requests = 1 + len(_items(stream, "command_execution"))
+    return priced([reviewer.model], inputs=inputs, cached=cached, written=written, outputs=outputs, requests=requests)
 
 
 def diagnose(reviewer: Reviewer) -> Failure | None:
     login = _login(reviewer)
     if isinstance(login, Failure):
         return login
-    if has_own_key(reviewer):
-        return missing_key(reviewer)
-    if login or os.environ.get("CODEX_API_KEY"):
-        return None
-    return Failure("login", "codex is not logged in", login_remedy(reviewer))
+    return login_fault(reviewer, bool(login or os.environ.get("CODEX_API_KEY")))
 
 
 def is_metered(reviewer: Reviewer) -> bool:

@@ -6,8 +6,9 @@ import shutil
 import msgspec
 
 from demur.backends import Call
+from demur.backends.failures import too_slow
 from demur.execution.process import run_process
-from demur.records.calls import Answer, Failure
+from demur.records.calls import Answer, Failure, Usage
 from demur.records.policy import Reviewer
 
 
@@ -21,7 +22,7 @@ def ask(call: Call) -> Answer | Failure:
         env = {**os.environ, **env, "PWD": str(call.snapshot)}
         done = run_process(command, cwd=call.snapshot, env=env, timeout=call.timeout, stdin=call.prompt)
     if done.timed_out:
-        return Failure("timeout", f"no answer within {call.timeout:.0f} s", "Raise `review.timeout`.", done.stderr)
+        return too_slow(call.timeout, Usage(), done.stderr)
     if done.exit_code != 0:
         cause = "its output passed the limit" if done.flooded else f"it exited with {done.exit_code}"
         hint = ", and list the files that it needs in `sandbox.read`" if call.workspace else ""

@@ -24,8 +24,9 @@ from pydantic_ai.tools import ToolDefinition
 
 from demur.backends import Call
 from demur.backends.failures import refusal, too_slow
-from demur.backends.models import NO_KEY, catalogue, key_of, priced, vendor_of
+from demur.backends.models import NO_KEY, catalogue, key_of, vendor_of
 from demur.backends.pictures import Picture, pictures_of
+from demur.backends.prices import priced
 from demur.backends.schemas import portable
 from demur.backends.tools import Tools, parameters_of
 from demur.records.calls import Answer, Failure, FailureCode, Usage
@@ -76,13 +77,7 @@ def _question(call: Call, pictures: list[Picture]) -> UserPromptPart:
 async def _talk(call: Call, model: Model, messages: list[ModelMessage]) -> str | None:
     """Adds every turn to `messages`, so that a failed call can still be charged."""
     tools = Tools(call.snapshot.resolve(), time.monotonic() + call.timeout)
-    parameters = _parameters(call, tools)
-    settings = ModelSettings(max_retries=0, cache=True)
-    if call.reviewer.effort and not model.profile.get("supports_thinking") and not vendor_of(call.reviewer):
-        # `thinking` is dropped for any model that the library does not know to think.
-        settings["extra_body"] = {"reasoning_effort": call.reviewer.effort}
-    elif call.reviewer.effort:
-        settings["thinking"] = cast(ThinkingEffort, call.reviewer.effort)
+    parameters, settings = _parameters(call, tools), _settings(call.reviewer, model)
     read = 0
     async with asyncio.timeout(call.timeout), model:
         for turn in range(1, MAX_TURNS + 1):
@@ -96,7 +91,7 @@ async def _talk(call: Call, model: Model, messages: list[ModelMessage]) -> str |
                 raise exceptions.UnexpectedModelBehavior(f"an empty answer (finish reason: {response.finish_reason})")
             if not response.tool_calls:
                 return response.text or ""
-            if "tool_choice" in settings:
+            if "tool_choice" in settings:  # it was told to stop reading
                 break
             results: list[ToolReturnPart | UserPromptPart] = []
             for use in response.tool_calls:
@@ -108,6 +103,16 @@ async def _talk(call: Call, model: Model, messages: list[ModelMessage]) -> str |
                 settings["tool_choice"] = "none"
             messages.append(ModelRequest(results))
     return None
+
+
+def _settings(reviewer: Reviewer, model: Model) -> ModelSettings:
+    settings = ModelSettings(max_retries=0, cache=True)
+    if reviewer.effort and not model.profile.get("supports_thinking") and not vendor_of(reviewer):
+        # `thinking` is dropped for any model that the library does not know to think.
+        settings["extra_body"] = {"reasoning_effort": reviewer.effort}
+    elif reviewer.effort:
+        settings["thinking"] = cast(ThinkingEffort, reviewer.effort)
+    return settings
 
 
 def _parameters(call: Call, tools: Tools) -> ModelRequestParameters:
@@ -154,9 +159,13 @@ def _usage(call: Call, messages: list[ModelMessage]) -> Usage:
     for response in messages:
         if isinstance(response, ModelResponse):
             used = response.usage
-            tokens = used.input_tokens, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens
-            served = priced(response.model_name, *tokens)
-            total += served if served.cost is not None else priced(call.reviewer.model, *tokens)
+            total += priced(
+                [response.model_name, call.reviewer.model],
+                inputs=used.input_tokens,
+                cached=used.cache_read_tokens,
+                written=used.cache_write_tokens,
+                outputs=used.output_tokens,
+            )
     return total
 
 

@@ -44,7 +44,9 @@ def refusal(
     retry_after: float | None = None,
     usage: Usage = Usage(),  # noqa: B008
 ) -> Failure:
-    code = "quota" if re.search(_QUOTA, said, re.IGNORECASE) else code or _code(said, status)
+    if re.search(_QUOTA, said, re.IGNORECASE):  # it comes with the same status as a rate limit
+        code = "quota"
+    code = code or _code(said, status)
     remedy = login_remedy(reviewer) if code == "login" else _REMEDIES[code]
     cause = " ".join(_masked(reviewer, said).split())[:300]
     if retry_after is None and (wait := re.search(r"(?:try again|retry) in (\d+(?:\.\d+)?) ?(ms|s)", said)):
@@ -55,9 +57,8 @@ def refusal(
 def _code(said: str, status: int | None) -> FailureCode:
     if status and (status >= 500 or status in _STATUSES):
         return _STATUSES.get(status, "outage")
-    named: FailureCode = next(
-        (code for code, words in _WORDS.items() if re.search(words, said, re.IGNORECASE)), "crash"
-    )
+    matching = [code for code, words in _WORDS.items() if re.search(words, said, re.IGNORECASE)]
+    named: FailureCode = matching[0] if matching else "crash"
     # Google answers a bad key with 400. Any other rejected request would only be rejected again.
     return named if not status or named == "login" else "crash"
 

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from demur.backends import Call
-from demur.backends.agent import cut_short, events, lend_login, locate, retries, run_agent
-from demur.backends.failures import login_remedy, missing_key, refusal
-from demur.backends.models import NO_KEY, has_own_key, is_loopback, key_of, priced
+from demur.backends.agent import OPENING, cut_short, events, lend_login, locate, login_fault, retries, run_agent
+from demur.backends.failures import refusal
+from demur.backends.models import NO_KEY, has_own_key, is_loopback, key_of
 from demur.backends.pictures import pictures_of, saved
+from demur.backends.prices import priced
+from demur.execution.process import Finished
 from demur.records.calls import Answer, Failure, Usage
 from demur.records.policy import Reviewer
 
@@ -59,8 +61,11 @@ def ask(call: Call) -> Answer | Failure:
         _furnish(call, [f".gemini/{file.name}" for file in saved(pictures, local)])
         # Any other prompt has each `@path` in it replaced by that file. What follows a custom command is left alone.
         done = run_agent(call, arguments, env, f"/demur\n\n{call.prompt}", _OWN)
-    if isinstance(done, Failure):
-        return done
+    return done if isinstance(done, Failure) else _answer(call, done)
+
+
+def _answer(call: Call, done: Finished) -> Answer | Failure:
+    reviewer = call.reviewer
     stream = list(events(done))
     result = next((event for event in reversed(stream) if event.get("type") == "result"), None)
     if done.exit_code == _NOT_LOGGED_IN:
@@ -98,7 +103,7 @@ def _furnish(call: Call, pictures: list[str]) -> None:
     home, reviewer = call.scratch / ".gemini", call.reviewer
     settings = {**_SETTINGS, "security": {"auth": {"selectedType": _login(reviewer)}}, **_thinking(reviewer)}
     settings["general"] = {"maxAttempts": 1 + retries(call), "enableAutoUpdate": False}
-    opening = "".join(f"@{{{path}}}" for path in pictures) + "Your task follows."
+    opening = "".join(f"@{{{path}}}" for path in pictures) + OPENING.strip()
     files = {
         "settings.json": json.dumps(settings),
         "policies/tools.toml": _POLICY.format(tools=json.dumps(_WRITING if call.workspace else _READING)),
@@ -107,7 +112,12 @@ def _furnish(call: Call, pictures: list[str]) -> None:
     for name, content in files.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(content)
-    for name in () if has_own_key(reviewer) else _LOGIN_FILES:
+    if not has_own_key(reviewer):
+        _share_login(call, home)
+
+
+def _share_login(call: Call, home: Path) -> None:
+    for name in _LOGIN_FILES:
         if call.workspace:
             lend_login(_users_folder() / name, home / name, renews=True)
         elif (_users_folder() / name).exists():
@@ -140,20 +150,17 @@ def _spent(reviewer: Reviewer, stats: dict[str, Any]) -> tuple[str | None, Usage
     for name, tokens in used.items():
         inputs = tokens["input_tokens"]
         outputs = max(tokens["output_tokens"], tokens["total_tokens"] - inputs)  # only the total counts thinking
-        served = priced(name, inputs, tokens["cached"], 0, outputs, requests)
-        total += (
-            priced(reviewer.model, inputs, tokens["cached"], 0, outputs, requests) if served.cost is None else served
-        )
-    return next((name for name in used if name != reviewer.model), reviewer.model if used else None), total
+        models = [name, reviewer.model]
+        total += priced(models, inputs=inputs, cached=tokens["cached"], outputs=outputs, requests=requests)
+    # If any other model had a part in the answer, that is the one whose family has to be checked.
+    others = [name for name in used if name != reviewer.model]
+    return next(iter(others or used), None), total
 
 
 def diagnose(reviewer: Reviewer) -> Failure | None:
     """The CLI cannot be asked about its login, so this reads what it would read."""
-    if isinstance(program := locate(reviewer), Failure):
-        return program
-    if has_own_key(reviewer):
-        return missing_key(reviewer)
-    return None if _login(reviewer) else Failure("login", "gemini is not logged in", login_remedy(reviewer))
+    program = locate(reviewer)
+    return program if isinstance(program, Failure) else login_fault(reviewer, bool(_login(reviewer)))
 
 
 def is_metered(reviewer: Reviewer) -> bool:

@@ -1,4 +1,4 @@
-"""Which lineage a model belongs to, and what it costs. The facts are in models.toml."""
+"""A reviewer's exact model, its lineage, its vendor and its key. The facts are in models.toml."""
 
 import os
 import re
@@ -12,16 +12,12 @@ import msgspec
 
 from demur.errors import UsageError
 from demur.records import Record
-from demur.records.calls import Usage
 from demur.records.policy import ModelSize, Reviewer
 
 NO_KEY = "no-key"
 """Sent to a server that needs no key, so that no CLI or SDK falls back on the user's own."""
 
 _NEVER = "(?!)"
-_SIGNATURE = re.compile(r"([^<>:\n]*)<([^<>\n]*)>")
-# What an agent's name may hold beside its lineage. Any other word, such as a surname, makes it a person's.
-_AGENT_WORDS = re.compile(r"code|coder|cli|agent|assist|assistant|ai|bot|labs|connector|pro|flash|context|v?\d.*")
 
 
 class Vendor(Record, frozen=True):
@@ -62,25 +58,6 @@ def family_of(name: str) -> str | None:
     return _first_named(lineages, model) or _first_named(lineages, name) or _first_named(vendors, model)
 
 
-def families_in(text: str) -> set[str]:
-    """The families of the agents among signatures such as `Claude <noreply@anthropic.com>`."""
-    signatures = (match for line in text.lower().splitlines() for match in _SIGNATURE.findall(line[:300]))
-    return {family for name, address in signatures if (family := _agent_family(name, address.strip()))}
-
-
-def _agent_family(name: str, address: str) -> str | None:
-    for family, facts in catalogue().families.items():
-        if re.fullmatch(facts.addresses, address):
-            return family
-    name, _, remark = name.partition("(")
-    if re.search(r"[\d/]", remark) and (named := family_of(remark)):  # aider (gpt-5)
-        return named
-    words = re.findall(r"[^\W_]+", name)
-    is_automatic = "[bot]" in name or re.match(r"no-?reply@", address)
-    is_product = len(words) > 1 and all(family_of(word) or _AGENT_WORDS.fullmatch(word) for word in words)
-    return family_of(name) if is_automatic or is_product else None
-
-
 def _first_named(patterns: dict[str, str], name: str) -> str | None:
     found = [(match.start(), key) for key, pattern in patterns.items() if (match := _find_word(pattern, name))]
     return min(found)[1] if found else None
@@ -107,7 +84,7 @@ def resolve(reviewer: Reviewer) -> Reviewer:
 
 def _check(reviewer: Reviewer) -> None:
     if reviewer.backend == "command" and not any(reviewer.command[:1]):
-        raise UsageError("A `command` reviewer has no command.", 'Set one, as in command = ["python3", "review.py"].')
+        raise UsageError("A `command` reviewer has no command.", 'Set one, as in command = ["/opt/review.py"].')
     if not reviewer.model and (reviewer.backend == "api" or (reviewer.base_url and reviewer.backend != "command")):
         raise UsageError(f"A reviewer with the backend `{reviewer.backend}` has no model.", "Set its `model`.")
     if reviewer.base_url and not _host(reviewer.base_url):
@@ -182,32 +159,7 @@ def is_loopback(url: str | None) -> bool:
 def _host(url: str) -> str:
     try:
         parts = urlsplit(url)
-        return parts.hostname or "" if parts.scheme in ("http", "https") and parts.port != 0 else ""
+        is_web = parts.scheme in ("http", "https") and parts.port != 0  # a port that is no number raises
     except ValueError:
         return ""
-
-
-def estimate(reviewer: Reviewer, prompt_characters: int) -> float | None:
-    """Dollars for a typical call: the prompt, some files read over a few cached turns, thinking and a report."""
-    fresh = prompt_characters // 4 + 15_000
-    cached = 3 * fresh
-    return priced(reviewer.model, fresh + cached, cached, 0, 6_000, requests=4).cost
-
-
-def priced(model: str | None, inputs: int, cached: int, written: int, outputs: int, requests: int = 1) -> Usage:
-    """Usage at the list price. `inputs` includes the tokens read from the cache and those written to it."""
-    from genai_prices import Usage as Tokens
-    from genai_prices import calc_price
-
-    # A long request costs more for each token, so a total over several is priced as that many average ones.
-    average = Tokens(
-        input_tokens=inputs // requests,
-        cache_read_tokens=cached // requests,
-        cache_write_tokens=written // requests,
-        output_tokens=outputs // requests,
-    )
-    try:
-        cost = float(calc_price(average, (model or "").rpartition("/")[2]).total_price) * requests
-    except (LookupError, ValueError):
-        cost = None
-    return Usage(inputs, cached, outputs, cost)
+    return (parts.hostname or "") if is_web else ""

@@ -1,11 +1,11 @@
 """Write a first policy from what the project's own files say."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from demur.change.git import Repository
 from demur.config.policy import POLICY_FILE
+from demur.config.toml import inline_toml
 from demur.config.user import trust
 from demur.errors import UsageError
 from demur.evidence.checks import is_suite, propose_checks
@@ -26,7 +26,7 @@ _TEMPLATE = """\
 
 # With no reviewer listed, demur uses the agent CLIs that are logged in and the API keys that are set.
 # [reviewers.gpt]
-# backend = "codex"        # claude, codex, api or command
+# backend = "codex"        # claude, codex, gemini, api, command or inbox
 """
 _NO_COMMAND = '# command = "./run-tests {junit}"   # a shell command; {junit} is where it writes JUnit XML'
 
@@ -62,16 +62,12 @@ def _policy_text(checks: Sequence[Check]) -> str:
     # tests.command runs on every change, so in a monorepo even the root's suite is a check with paths.
     main = suites[0] if len(suites) == 1 and suites[0].cwd == "." else None
     return _TEMPLATE.format(
-        command=f"command = {_toml(main.command)}" if main else _NO_COMMAND,
+        command=f"command = {inline_toml(main.command)}" if main else _NO_COMMAND,
         checks="".join(_table(check) for check in checks if check is not main),
     )
 
 
 def _table(check: Check) -> str:
     keys = {"name": check.name, "command": check.command, "cwd": check.cwd, "paths": check.paths}
-    lines = (f"{key} = {_toml(value)}\n" for key, value in keys.items() if value not in (".", ()))
+    lines = (f"{key} = {inline_toml(value)}\n" for key, value in keys.items() if value not in (".", ()))
     return "\n[[checks]]\n" + "".join(lines)
-
-
-def _toml(value: str | Sequence[str]) -> str:
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

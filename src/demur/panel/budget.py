@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 
 from demur.backends import backend_of
-from demur.backends.models import estimate
+from demur.backends.prices import estimate
 from demur.records import Tier
 from demur.records.calls import Failure
 from demur.records.policy import Review, Reviewer
