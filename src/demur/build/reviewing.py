@@ -17,7 +17,8 @@ from demur.evidence.results import gather
 from demur.evidence.suite import run_check
 from demur.execution.bench import Bench
 from demur.kernel.paths import is_oracle, stays_inside
-from demur.panel.briefs import Focus, fence
+from demur.panel.briefs import fence
+from demur.panel.dossier import Focus
 from demur.panel.hearing import hear_panel
 from demur.panel.reports import object_in
 from demur.panel.summons import summon

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
@@ -21,6 +21,11 @@ def locate(change: Change, citation: Citation, within: float = NEARBY) -> Citati
         if line and abs(line - citation.line) <= within:
             return Citation(citation.path, line, citation.quote)
     return None
+
+
+def checked(change: Change, citations: Iterable[Citation] | None) -> tuple[Citation, ...]:
+    """Only those that hold, with their lines corrected."""
+    return tuple(filter(None, (locate(change, citation) for citation in citations or ())))
 
 
 def holding(change: Change, report: Any) -> tuple[Citation, ...]:

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from demur.backends.models import sees_images
 from demur.change.diff import without_positions
 from demur.kernel import seating
-from demur.panel.briefs import Brief, Dossier
+from demur.panel.briefs import Brief
 from demur.panel.budget import metered_estimate
 from demur.panel.calls import Caller
+from demur.panel.dossier import Dossier
 from demur.panel.parts import split
 from demur.panel.plan import lenses
 from demur.panel.summons import Summons
@@ -18,7 +19,8 @@ from demur.records import digest
 from demur.records.calls import Request
 from demur.records.contract import Dial
 from demur.records.objection import Objection, objection
-from demur.records.outcome import Coverage
+from demur.records.outcome import Coverage, Facts
+from demur.records.pin import ChangedFile
 from demur.records.policy import SeatPlan
 from demur.records.report import Discovery
 
@@ -48,9 +50,8 @@ def convene(caller: Caller, dossier: Dossier, summons: Summons, dial: Dial) -> t
     if not summons.roster:
         return unseated("no_reviewer", "no reviewer is available", _LOG_IN)
     if not summons.authors:
-        return [], [
-            objection("author_unknown", "the author's family is unknown, so none can be excluded", _NAME_AUTHOR)
-        ]
+        message = "the author's family is unknown, so none can be excluded"
+        return [], [objection("author_unknown", message, _NAME_AUTHOR)]
     if not (names := seating.eligible(summons.roster, summons.authors, summons.same_family)):
         return unseated("no_reviewer", "every reviewer is from the author's own model family", _ONE_VENDOR)
 
@@ -59,7 +60,7 @@ def convene(caller: Caller, dossier: Dossier, summons: Summons, dial: Dial) -> t
         (brief, chair.names[0])
         for chair in chairs
         for brief in chair.briefs
-        if not caller.recall(brief, chair.names, ())
+        if not caller.recall(brief, chair.names, summons.barred)
     ]
     estimates = [metered_estimate(summons.roster[name], brief.prompt("")) for brief, name in due]
     if refusal := caller.budget.refusal(estimates):
@@ -67,7 +68,8 @@ def convene(caller: Caller, dossier: Dossier, summons: Summons, dial: Dial) -> t
     if any(estimates):
         cap = caller.bench.policy.review.max_cost[summons.tier]
         caller.bench.progress.say(f"about ${sum(estimates):.2f} for the first pass; the cap is ${cap:.2f}")
-    caller.announce(list({brief.request.seat: (brief.request, name) for brief, name in due}.values()))
+    by_seat = {brief.request.seat: (brief.request, name) for brief, name in due}
+    caller.announce(list(by_seat.values()))
     if summons.must_see and not any(chair.briefs[0].request.images for chair in chairs):
         action = "List a reviewer that can see pictures, or set `images = true` on one that can."
         return chairs, [objection("coverage_gap", f"no seated model can see {summons.pictures[0]}", action)]
@@ -81,10 +83,7 @@ def coverage_of(caller: Caller, dossier: Dossier, summons: Summons) -> Coverage:
 
 
 def _chairs(caller: Caller, dossier: Dossier, summons: Summons, names: list[str]) -> list[Chair]:
-    facts, roster, coverage = dossier.facts, summons.roster, coverage_of(caller, dossier, summons)
-    earlier = facts.read_before.files if facts.read_before.panel == coverage.panel else {}
-    readable = [file for file in facts.files if file.path in coverage.files]
-    unread = [file for file in readable if earlier.get(file.path) != coverage.files[file.path]]
+    roster, files = summons.roster, _to_read(dossier.facts, coverage_of(caller, dossier, summons))
     validators = [name for plan in summons.plans for name in plan.lenses if lenses()[name].beside]
     sighted = [name for name in names if summons.pictures and sees_images(roster[name])]
     chairs: list[Chair] = []
@@ -93,7 +92,14 @@ def _chairs(caller: Caller, dossier: Dossier, summons: Summons, names: list[str]
         if sighted and any(lenses()[lens].sees for lens in plan.lenses):
             request, order = replace(request, images=summons.pictures), [each for each in order if each in sighted]
         reruns = [lens for lens in validators if lens not in plan.lenses and summons.tier == "L"]
-        parts = split(unread or readable, caller.bench.change.diffs, roster[order[0]].part_size)
+        parts = split(files, caller.bench.change.diffs, roster[order[0]].part_size)
         briefs = [dossier.discovery(request, part, reruns) for part in parts]
         chairs.append(Chair(request.seat, plan, list(dict.fromkeys(order)), briefs))
     return chairs
+
+
+def _to_read(facts: Facts, now: Coverage) -> list[ChangedFile]:
+    """What has changed since the last complete panel of this kind; if nothing has, all of it."""
+    earlier = facts.read_before.files if facts.read_before.panel == now.panel else {}
+    readable = [file for file in facts.files if file.path in now.files]
+    return [file for file in readable if earlier.get(file.path) != now.files[file.path]] or readable

@@ -1,27 +1,28 @@
 """The seats read the change and make their claims: blind at first, then with what they were not shown."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
 from demur.execution.threads import Task, side_by_side
 from demur.kernel.merging import closeness
-from demur.kernel.resolution import SERIOUS
-from demur.panel.briefs import Brief, Dossier, second_pass
+from demur.panel.briefs import Brief
 from demur.panel.calls import Caller, Reply
-from demur.panel.citations import locate
+from demur.panel.candidates import candidates
+from demur.panel.citations import checked
 from demur.panel.convening import Chair
+from demur.panel.dossier import Dossier, second_pass
 from demur.panel.parts import split
 from demur.panel.plan import lenses
 from demur.panel.summons import Summons
-from demur.records import fields_of
+from demur.panel.waves import open_wave
 from demur.records.calls import Failure, Request
-from demur.records.finding import Finding, Source
+from demur.records.finding import Finding
 from demur.records.objection import Objection, objection
 from demur.records.outcome import Attempt
-from demur.records.report import Assessment, Citation, Claim, Discovery, Statement
+from demur.records.report import Assessment, Claim, Discovery
 
 Replies = list[Reply[Discovery]]
 
@@ -49,28 +50,15 @@ class Passes:
         return [claim for claim in later if _gist(claim) not in said]
 
     def with_withdrawals(self, finding: Finding) -> Finding:
-        """A seat withdraws a finding by leaving it out of its second report. That erases nothing."""
-        silent = set()
-        for chair in self._chairs:
-            second = [reply for reply in self._later[chair.id].result() if reply.request.pass_number == 2]
-            titles = {source.title for source in finding.sources}
-            upheld = any(
-                claim.title in titles or closeness(finding, claim) >= 1 for claim in self._claims(chair, second)
-            )
-            if second and not upheld and not finding.carried and not any(map(_failed, second)):
-                silent.add(chair.id)
+        """That erases nothing: a withdrawn finding is examined like any other."""
+        silent = {chair.id for chair in self._chairs if not finding.carried and self._withdrew(chair, finding)}
         return replace(finding, sources=tuple(replace(s, withdrawn=s.seat in silent) for s in finding.sources))
 
     def assessments(self) -> tuple[Assessment, ...]:
         """From the blind pass, and with only the citations that hold."""
-        change, seats = self._caller.bench.change, (chair for chair in self._chairs if "criteria" in chair.plan.lenses)
-        reports = (reply.result for chair in seats for reply in self._first[chair.id].result())
-        return tuple(
-            replace(said, citations=tuple(filter(None, (locate(change, cited) for cited in said.citations or ()))))
-            for report in reports
-            if not isinstance(report, Failure)
-            for said in report.criteria or ()
-        )
+        reports = self._first_reports(chair for chair in self._chairs if "criteria" in chair.plan.lenses)
+        said = (assessment for report in reports for assessment in report.criteria or ())
+        return tuple(replace(each, citations=checked(self._caller.bench.change, each.citations)) for each in said)
 
     def replies(self) -> list[Replies]:
         return [self._first[chair.id].result() + self._later[chair.id].result() for chair in self._chairs]
@@ -79,28 +67,29 @@ class Passes:
         return side_by_side(lambda brief: self._caller.ask(brief, chair.names, self._summons.barred), briefs)
 
     def _look_again(self, chair: Chair) -> Replies:
-        first = self._first[chair.id].result()
-        peers = sorted(self._raw_claims(but=chair.id), key=lambda claim: claim.severity) if chair.plan.informed else []
-        informed = chair.plan.informed and len(self._chairs) > 1
-        briefs = [
-            second_pass(brief, reply.result.findings, self._account, peers[:_MOST_PEER_CLAIMS])
-            for brief, reply in zip(chair.briefs, first, strict=True)
-            if (self._account or informed) and not isinstance(reply.result, Failure)
-        ]
-        second = Task(partial(self._wave, chair, briefs))
+        second_briefs = self._second_pass(chair)
+        second = Task(partial(self._wave, chair, second_briefs))
         rerun = self._wave(chair, self._rerun(chair))
         return second.result() + rerun
 
     def _wave(self, chair: Chair, briefs: Sequence[Brief[Discovery]]) -> Replies:
-        if due := [brief for brief in briefs if not self._caller.recall(brief, chair.names, ())]:
-            if self._caller.bench.change.has_moved():
-                moved = Failure("crash", "the work changed before this pass", "Let it settle, and review again.")
-                attempts = (Attempt(chair.names[0], "start", time.time(), 0, failure=moved),)
-                return [
-                    Reply(due[0].request, chair.names[0], self._first[chair.id].result()[0].family, moved, attempts)
-                ]
-            self._caller.announce([(due[0].request, chair.names[0])])
-        return self._ask(chair, briefs)
+        if open_wave(self._caller, briefs, chair.names, self._summons.barred):
+            return self._ask(chair, briefs)
+        name, family = chair.names[0], self._first[chair.id].result()[0].family
+        moved = Failure("crash", "the work changed before this pass", "Let it settle, and review again.")
+        return [Reply(briefs[0].request, name, family, moved, (Attempt(name, "start", time.time(), 0, failure=moved),))]
+
+    def _second_pass(self, chair: Chair) -> list[Brief[Discovery]]:
+        first = self._first[chair.id].result()
+        peers = [other for other in self._chairs if other is not chair] if chair.plan.informed else []
+        if not (self._account or peers):
+            return []
+        theirs = self._gravest_first(peers)[:_MOST_PEER_CLAIMS]
+        return [
+            second_pass(brief, reply.result.findings, self._account, theirs)
+            for brief, reply in zip(chair.briefs, first, strict=True)
+            if not isinstance(reply.result, Failure)
+        ]
 
     def _rerun(self, chair: Chair) -> list[Brief[Discovery]]:
         """At L, one validator looks again at one file, if a finding asks for that. It is the gravest one's wish."""
@@ -109,46 +98,32 @@ class Passes:
         change = self._caller.bench.change
         seated = {lens for each in self._chairs for lens in each.plan.lenses if lenses()[lens].beside}
         files = {file.path: file for file in change.files if not file.not_reviewed}
-        wishes = [claim for claim in self._raw_claims() if claim.rerun in seated and claim.path in files]
-        wish = min(wishes, key=lambda claim: claim.severity, default=None)
+        claims = self._gravest_first(self._chairs)
+        wish = next((claim for claim in claims if claim.rerun in seated and claim.path in files), None)
         if not (wish and wish.path and wish.rerun in chair.plan.lenses):
             return []
         request = Request("discover", chair.id, pass_number=3, lenses=(wish.rerun,))
         parts = split([files[wish.path]], change.diffs, self._summons.roster[chair.names[0]].part_size)
         return [self._dossier.discovery(request, part) for part in parts]
 
-    def _raw_claims(self, but: str = "") -> list[Claim]:
-        reports = (reply.result for seat, task in self._first.items() if seat != but for reply in task.result())
-        return [claim for report in reports if not isinstance(report, Failure) for claim in report.findings]
+    def _withdrew(self, chair: Chair, finding: Finding) -> bool:
+        """A seat withdraws a finding by leaving it out of its second report."""
+        second = [reply for reply in self._later[chair.id].result() if reply.request.pass_number == 2]
+        if not second or any(isinstance(reply.result, Failure) for reply in second):
+            return False
+        titles = {source.title for source in finding.sources}
+        return not any(claim.title in titles or closeness(finding, claim) >= 1 for claim in self._claims(chair, second))
+
+    def _first_reports(self, chairs: Iterable[Chair]) -> list[Discovery]:
+        results = (reply.result for chair in chairs for reply in self._first[chair.id].result())
+        return [result for result in results if not isinstance(result, Failure)]
+
+    def _gravest_first(self, chairs: Iterable[Chair]) -> list[Claim]:
+        claims = (claim for report in self._first_reports(chairs) for claim in report.findings)
+        return sorted(claims, key=lambda claim: claim.severity)
 
     def _claims(self, chair: Chair, replies: Replies) -> list[Finding]:
-        """Each claim as a candidate with its citations checked. Its id is for now only its place in the report."""
-        return [
-            self._candidate(chair, claim, f"{chair.id}-{part:03}{number:02}", reply)
-            for part, reply in enumerate(replies)
-            if not isinstance(reply.result, Failure)
-            for number, claim in enumerate(reply.result.findings)
-        ]
-
-    def _candidate(self, chair: Chair, claim: Claim, place: str, reply: Reply[Discovery]) -> Finding:
-        bench = self._caller.bench
-        cited = locate(bench.change, Citation(claim.path, claim.line or 0, claim.quote or "")) if claim.path else None
-        trace = tuple(filter(None, (locate(bench.change, step) for step in claim.trace or ())))
-        independent = not (chair.plan.informed and reply.request.pass_number == 2)
-        contract = self._dossier.facts.contract
-        omission = bool(contract and claim.criterion in [criterion.id for criterion in contract.criteria])
-        redesign = bool(claim.design_change and contract and contract.design)
-        source = Source(chair.id, reply.family, claim.title, claim.severity, independent)
-        checked = replace(claim, line=cited.line if cited else None, trace=trace, design_change=redesign)
-        return Finding(
-            **fields_of(checked, Statement),
-            id=place,
-            claimed_severity=claim.severity,
-            seats=(chair.id,),
-            sources=(replace(source, pass_number=reply.request.pass_number),),
-            cited=bool(cited) or omission or claim.path in reply.request.images,  # a picture has no lines to quote
-            material=claim.severity in (*SERIOUS, *bench.policy.review.material),
-        )
+        return candidates(self._caller.bench, self._dossier.facts.contract, chair, replies)
 
 
 def shortfalls(replies: Replies) -> Iterator[Objection]:
@@ -165,7 +140,3 @@ def shortfalls(replies: Replies) -> Iterator[Objection]:
 
 def _gist(claim: Finding) -> tuple[object, ...]:
     return claim.seats, claim.title, claim.path, claim.cited, claim.claimed_severity, claim.reproduction
-
-
-def _failed(reply: Reply[Discovery]) -> bool:
-    return isinstance(reply.result, Failure)

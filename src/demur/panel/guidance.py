@@ -47,10 +47,12 @@ def _listed(change: Change, entry: Guidance) -> Guide:
 
 def _conventional(change: Change) -> Iterator[Guide]:
     """A folder's REVIEW.md, and the review sections of its agent instructions, speak for the files below it."""
-    below: dict[str, set[str]] = {"": set()}
+    below: dict[str, set[str]] = {}
     for file in change.files:
-        for end in (0, *(match.end() for match in re.finditer("/", file.path))):
-            below.setdefault(file.path[:end], set()).add(file.path)
+        folder = file.path
+        while folder:
+            folder = posixpath.dirname(folder)
+            below.setdefault(folder, set()).add(file.path)
     for folder, paths in sorted(below.items()):
         for name in (_WHOLE_FILE, *_INSTRUCTIONS):
             source = posixpath.join(folder, name)

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from demur.execution.bench import Bench
-from demur.kernel.resolution import resolve
 from demur.kernel.synthesis import signals_of
-from demur.panel.briefs import Dossier
 from demur.panel.budget import Budget
 from demur.panel.calls import Caller
+from demur.panel.carrying import carry
 from demur.panel.convening import convene, coverage_of
 from demur.panel.discovery import Passes, shortfalls
+from demur.panel.dossier import Dossier
 from demur.panel.examination import Examiner
 from demur.panel.judge import with_drafts
 from demur.panel.summons import Summons
@@ -38,24 +38,29 @@ def hear_panel(
     examiner = Examiner(caller, dossier, evidence, summons, [summons.roster[c.names[0]].family or "" for c in chairs])
 
     passes = Passes(caller, dossier, summons, chairs, account)
-    findings = examiner.carry(facts.findings)
+    findings = carry(examiner)
     findings = examiner.absorb(findings, passes.first_claims())
     findings = examiner.absorb(findings, passes.later_claims())
     findings = sorted(map(passes.with_withdrawals, findings), key=_prominence)
 
     missed = [raised for replies in passes.replies() for raised in shortfalls(replies)]
     seats = (*map(caller.seat_record, passes.replies()), *sorted(examiner.seats, key=lambda seat: int(seat.id[1:])))
-    read = coverage_of(caller, dossier, summons) if chairs and not missed and not obstacles else facts.read
-    facts = replace(facts, findings=tuple(findings), seats=seats, read=read, assessments=passes.assessments())
-    changed = {file.path for file in facts.files}
-    raised = filter(None, (resolve(finding, changed)[1] for finding in findings))
-    voices = [(seat.id, seat.family) for seat in seats]
-    voices += [(found.opinion.seat, found.opinion.family) for found in findings if found.opinion and not found.closed]
+    if chairs and not missed and not obstacles:
+        facts = replace(facts, read=coverage_of(caller, dossier, summons))
+    facts = replace(facts, findings=tuple(findings), seats=seats, assessments=passes.assessments())
+    facts = replace(facts, signals=signals_of(facts))
+    raised = filter(None, map(examiner.objection_of, findings))
+    facts = facts.adding([*raised, *missed, *obstacles], _disclosures(facts, summons))
+
+    awaits_sign_off = facts.needs_sign_off and settle(facts).status in ("passed", "pending")
+    return with_drafts(caller, dossier, summons, facts) if awaits_sign_off else facts
+
+
+def _disclosures(facts: Facts, summons: Summons) -> list[str]:
+    opinions = [finding.opinion for finding in facts.findings if finding.opinion and not finding.closed]
+    voices = [(seat.id, seat.family) for seat in facts.seats] + [(each.seat, each.family) for each in opinions]
     own = dict.fromkeys(seat for seat, family in voices if family in summons.authors)
-    disclosures = [f"{', '.join(own)} from the author's own model family"] if own else []
-    facts = replace(facts, signals=signals_of(facts)).adding([*raised, *missed, *obstacles], disclosures)
-    signs_off = facts.needs_sign_off and settle(facts).status in ("passed", "pending")
-    return with_drafts(caller, dossier, summons, facts) if signs_off else facts
+    return [f"{', '.join(own)} from the author's own model family"] if own else []
 
 
 def _prominence(finding: Finding) -> tuple[bool, str, str]:

@@ -5,14 +5,15 @@ from msgspec.structs import replace
 from demur.kernel import seating
 from demur.kernel.deciding import is_marker
 from demur.kernel.synthesis import MARKERS
-from demur.panel.briefs import Dossier
 from demur.panel.calls import Caller
-from demur.panel.parts import split
+from demur.panel.dossier import Dossier
+from demur.panel.parts import part_about
 from demur.panel.summons import Summons
+from demur.panel.waves import open_wave
 from demur.records.calls import Failure
+from demur.records.finding import Signal
 from demur.records.outcome import Facts
-
-_JUDGES_DIFF = 120_000
+from demur.records.report import Draft
 
 
 def with_drafts(caller: Caller, dossier: Dossier, summons: Summons, facts: Facts) -> Facts:
@@ -22,17 +23,17 @@ def with_drafts(caller: Caller, dossier: Dossier, summons: Summons, facts: Facts
     names = sorted(eligible, key=lambda name: summons.roster[name].family in used)
     if not (signals and names):
         return facts
-    readable = [file for file in facts.files if not file.not_reviewed]
-    brief = dossier.judging(signals, facts.findings, split(readable, caller.bench.change.diffs, _JUDGES_DIFF)[0])
-    if not caller.recall(brief, names, summons.barred):
-        caller.announce([(brief.request, names[0])])
+    brief = dossier.judging(signals, facts.findings, part_about(caller.bench.change, facts.files))
+    if not open_wave(caller, [brief], names, summons.barred):
+        return facts
     reply = caller.ask(brief, names, summons.barred)
     drafts = {} if isinstance(reply.result, Failure) else {draft.id: draft for draft in reply.result.drafts}
     aliases = {seat.id for seat in facts.seats}
-    drafted = (
-        replace(signal, draft=draft.marker.upper(), draft_reason=draft.reason)
-        if (draft := drafts.get(signal.id)) and is_marker(signal, draft.marker.upper(), aliases)
-        else signal
-        for signal in facts.signals
-    )
-    return replace(facts, signals=tuple(drafted), seats=(*facts.seats, caller.seat_record([reply])))
+    drafted = tuple(_drafted(signal, drafts.get(signal.id), aliases) for signal in facts.signals)
+    return replace(facts, signals=drafted, seats=(*facts.seats, caller.seat_record([reply])))
+
+
+def _drafted(signal: Signal, draft: Draft | None, aliases: set[str]) -> Signal:
+    if draft and is_marker(signal, draft.marker.upper(), aliases):
+        return replace(signal, draft=draft.marker.upper(), draft_reason=draft.reason)
+    return signal

@@ -5,8 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from demur.change.pin import Change
 from demur.kernel.paths import words_of
 from demur.records.pin import ChangedFile
+
+_ONE_PART = 120_000
 
 
 @dataclass
@@ -33,6 +36,12 @@ def split(files: Sequence[ChangedFile], diffs: Mapping[str, str], limit: int) ->
             parts[-1].diff += piece
             parts[-1].paths.append(path)
     return parts
+
+
+def part_about(change: Change, files: Sequence[ChangedFile], path: str | None = None, quote: str = "") -> Part:
+    """For a verifier or a judge, who is shown one part and can read the rest in the snapshot."""
+    parts = split([file for file in files if not file.not_reviewed], change.diffs, _ONE_PART)
+    return max(parts, key=lambda part: (path in part.paths, quote in part.diff))
 
 
 def _subject(file: ChangedFile) -> str:

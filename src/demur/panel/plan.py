@@ -30,14 +30,15 @@ def lenses() -> dict[str, Lens]:
     return msgspec.toml.decode(Path(__file__).with_name("lenses.toml").read_bytes(), type=dict[str, Lens])
 
 
+def _default_panels() -> dict[Tier, list[SeatPlan]]:
+    return msgspec.toml.decode(Path(__file__).with_name("panels.toml").read_bytes(), type=dict[Tier, list[SeatPlan]])
+
+
 def plan_panel(
     policy: Policy, tier: Tier, risk: Risk, files: Sequence[ChangedFile], wanted: Collection[str] = ()
 ) -> list[SeatPlan]:
     """`wanted` are lenses to add whatever the files are."""
-    defaults = msgspec.toml.decode(
-        Path(__file__).with_name("panels.toml").read_bytes(), type=dict[Tier, list[SeatPlan]]
-    )
-    listed = policy.panels.get(tier) or defaults[tier]
+    listed = policy.panels.get(tier) or _default_panels()[tier]
     plans = [plan for plan in listed if risk == "high" or not plan.high_risk_only] or [listed[0]]
     held = {name for plan in plans for name in plan.lenses}
     if unknown := held - lenses().keys():

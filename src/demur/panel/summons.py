@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from demur.backends.detect import detect
-from demur.backends.models import catalogue, families_in, family_of, resolve
+from demur.backends.models import catalogue, family_of, resolve
+from demur.backends.signatures import families_in
 from demur.change.diff import BINARY
 from demur.change.pin import Change
 from demur.config.user import save_answers
@@ -14,7 +15,7 @@ from demur.execution.bench import Bench
 from demur.execution.progress import Progress
 from demur.kernel.paths import is_picture
 from demur.kernel.seating import Roster, eligible
-from demur.panel.briefs import Focus
+from demur.panel.dossier import Focus
 from demur.panel.guidance import Guide, guides_for
 from demur.panel.plan import plan_panel
 from demur.records import Tier
@@ -49,36 +50,43 @@ class Summons:
 
 def summon(bench: Bench, facts: Facts, tier: Tier, round: int) -> Summons:
     policy, change, roster = bench.policy, bench.change, roster_of(bench.policy)
-    changed = tuple(
+    _refuse_own_reviewer(change, roster)
+    changed = [
         file.path for file in change.files if file.blob and file.not_reviewed == BINARY and is_picture(file.path)
-    )
+    ]
     screens = _screens(facts, round)
-    to_see = (
-        *(path for path in changed if change.pin.artifact or "/screens/" in f"/{path}"),
-        *(s.path for s in screens),
-    )
+    under_review = [path for path in changed if change.pin.artifact or "/screens/" in f"/{path}"]
+    to_see = (*under_review, *(screen.path for screen in screens))
     work = [file for file in change.files if file.not_reviewed != PAPERWORK]
     plans = plan_panel(policy, tier, facts.risk, work, _wanted(facts, bool(to_see)))
     guides = guides_for(change, () if change.pin.artifact else policy.guidance)
-    author, same_family = policy.review.author, policy.review.same_family
-    author = ",".join(filter(None, (author, *facts.pin.authors)))  # a build's record names its writer
+    same_family = policy.review.same_family
+    author: str | None = ",".join(filter(None, (policy.review.author, *facts.pin.authors)))  # a build names its writer
     if roster and not author:
         author, same_family = _ask_once(bench.progress, roster, same_family)
     authors = author_families(change, author, roster) if author else ()
-    pictures = to_see or changed[:_MOST_PICTURES]
+    pictures = to_see or tuple(changed[:_MOST_PICTURES])
     return Summons(tier, plans, roster, authors, same_family, guides, pictures, bool(to_see), screens)
+
+
+def _refuse_own_reviewer(change: Change, roster: Roster) -> None:
+    """A reviewer starts, unsandboxed, in a copy of the change. Editing its program would be writing the verdict."""
+    named = {Path(change.pin.root, word): name for name, reviewer in roster.items() for word in reviewer.command}
+    for file in change.files if named else ():
+        if name := named.get(Path(change.pin.root, file.path)):
+            remedy = "Keep a copy that you trust outside the repository, and give its absolute path in `command`."
+            raise UsageError(f"The change edits {file.path}, which the reviewer {name} would run.", remedy)
 
 
 def _wanted(facts: Facts, has_screens: bool) -> list[str]:
     """The lenses that the work calls for, whatever its files are."""
-    contract = facts.contract
-    lenses = ["data-claims"] * bool(facts.pin.artifact) + ["ui-critique", "accessibility"] * has_screens
-    if contract:
-        lenses += [
-            "criteria",
-            *_DOMAIN_LENSES[contract.domain],
-            *["accessibility", "ux"] * (contract.ux_heavy == "true"),
-        ]
+    lenses = ["ui-critique", "accessibility"] if has_screens else []
+    if facts.pin.artifact:
+        lenses.append("data-claims")
+    if contract := facts.contract:
+        lenses += ["criteria", *_DOMAIN_LENSES[contract.domain]]
+        if contract.ux_heavy == "true":
+            lenses += ["accessibility", "ux"]
     return lenses
 
 
