@@ -66,6 +66,8 @@ class Build(Record, frozen=True, kw_only=True):
     pattern: str
     why: str
     base: str
+    policy_base: str | None = None
+    """The commit whose policy holds, if not `base`."""
     config: str | None = None
     same_family: bool = False
     lanes: dict[str, Lane]
@@ -83,6 +85,11 @@ class Build(Record, frozen=True, kw_only=True):
     @property
     def branch(self) -> str:
         return f"demur/{self.id}"
+
+    @property
+    def trunk(self) -> Lane:
+        """The build's own lane, into which its tasks are merged."""
+        return self.lanes[""]
 
 
 class BuildOutcome(Outcome, frozen=True, kw_only=True):

@@ -12,6 +12,8 @@ class Options(Record, frozen=True, forbid_unknown_fields=True):
     base: str | None = None
     head: str | None = None
     config: str | None = None
+    policy_base: str | None = None
+    """The commit whose policy holds, if not the base. Only a build sets it."""
     test_command: str | None = None
     contract: str | None = None
     no_run: bool = False
