@@ -150,6 +150,7 @@ FAILURES = [
     ("cross-val-quotes", "no path", edit("handoff.md", "`shop.py:6`", "The source")),
     ("trace-schema", "no traces", edit("criteria.md", "ux_heavy: false", "ux_heavy: true")),
     ("trace-schema", "verdict FAIL", put("traces/1/pay.json", step("FAIL"))),
+    ("trace-schema", "verdict FAIL", put("traces/iter-1/pay.json", step("FAIL"))),
     ("slot-language", "Slot 1/2", put("plan.md", "Slot 1/2 is used.")),
     ("slot-language", "last attempt", put("tasks/1.md", "This is the **last**\nattempt.")),
     ("tasks-decomposition", "INDEX.md", put("tasks/INDEX.md", None)),
@@ -185,6 +186,13 @@ def test_sound_paperwork_passes(tmp_path, tier, number):
 )
 def test_markdown_as_people_save_it(tmp_path, saved):
     assert unmet(tmp_path, {name: saved(text) for name, text in FILES.items() if name.endswith(".md")}) == {}
+
+
+def test_of_two_spellings_the_protocols_own_is_read(tmp_path):
+    others = ("HANDOFF.md", "Handoff.md", "handoff.MD")
+    for name in others:
+        engagement(tmp_path, {name: "See `ghost.py`."})
+    assert unmet(tmp_path) == {}
 
 
 def test_honest_paperwork_is_not_stopped(tmp_path):
@@ -258,6 +266,9 @@ def test_any_text_gets_an_answer(tmp_path_factory, lines):
         ("domains: [dev, design]\n", "L"),
         ("## 8. Deploy log\nReleased to production.\n", "L"),
         ("Deployment: staging\n", "L"),
+        ("## Deploy log\nDeployed to production with no downtime.\n", "L"),
+        ("Deploy: yes, but not on a Friday\n", "L"),
+        ("Deploy: released to no environment\n", None),
     ],
 )
 def test_planned_size(tmp_path, plan, tier):

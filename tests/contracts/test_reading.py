@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from demur.errors import UsageError
-from demur.formats.contract import front_matter, read_contract
+from demur.formats.contract import read_contract
+from demur.formats.front_matter import front_matter
 from demur.kernel.scope import sync_needed, sync_question
 from demur.records.contract import Contract, Criterion, Named, Waiver
 

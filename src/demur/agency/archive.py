@@ -4,8 +4,8 @@ import re
 from datetime import date
 from pathlib import Path
 
-from demur.agency.checks import CHECKS, run_check, run_checks
-from demur.agency.record_checks import acceptance_log_paths, evidence_paths
+from demur.agency.checks import CHECKS, run_check
+from demur.agency.record_checks import acceptance_log_paths, evidence_paths, verdict_canonical
 from demur.agency.standing import engagement_of
 from demur.change.git import Repository
 from demur.errors import UsageError
@@ -43,9 +43,7 @@ def archive_case(repository: Repository | None, case: Case) -> Archival:
     folder = Path(facts.engagement) if facts and facts.engagement else None
     problems = _lost_evidence(repository, case, facts) if facts else []
     if facts and folder and repository:
-        # Rejected work is closed as it stands, so long as its folder does not say that it was accepted.
-        needed = "verdict-canonical" if settle(facts, case.history).status == "failed" else ""
-        problems += [problem for problem in _open_checks(repository, case, folder) if problem.startswith(needed)]
+        problems += _open_checks(repository, case, folder, is_rejected=settle(facts, case.history).status == "failed")
     if problems:
         return Archival(case=case.name, problems=tuple(problems))
     moved = _move(folder, facts.contract.name if facts and facts.contract else "") if folder else None
@@ -67,11 +65,14 @@ def _lost_evidence(repository: Repository | None, case: Case, facts: Facts) -> l
     ]
 
 
-def _open_checks(repository: Repository, case: Case, folder: Path) -> list[str]:
+def _open_checks(repository: Repository, case: Case, folder: Path, is_rejected: bool) -> list[str]:
+    """Rejected work is closed as it stands, so long as its folder does not say that it was accepted."""
     engagement = engagement_of(repository, case, folder)
-    paths = [run_check(check, engagement) for check in CHECKS if check.problems is acceptance_log_paths]
-    results = {checked.name: checked for checked in (*run_checks(engagement), *paths)}
-    unmet = (checked for checked in results.values() if checked.status != "pass")
+    if is_rejected:
+        due = [check for check in CHECKS if check.problems is verdict_canonical]
+    else:
+        due = [check for check in CHECKS if check.is_for(engagement.tier) or check.problems is acceptance_log_paths]
+    unmet = (checked for check in due if (checked := run_check(check, engagement)).status != "pass")
     return [f"{one.name} ({one.status}): {'; '.join(one.problems)}. {one.remedy}" for one in unmet]
 
 

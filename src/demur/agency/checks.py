@@ -7,6 +7,7 @@ from demur.agency import folder_checks as folder
 from demur.agency import record_checks as records
 from demur.agency import report_checks as reports
 from demur.agency.engagement import Engagement, NotYetDue
+from demur.agency.quotes import cross_val_quotes
 from demur.kernel.tier import TIERS
 from demur.records import Record, Tier
 from demur.records.objection import Objection, objection
@@ -20,6 +21,9 @@ class Check(NamedTuple):
     @property
     def name(self) -> str:
         return self.problems.__name__.replace("_", "-")
+
+    def is_for(self, tier: Tier) -> bool:
+        return TIERS.index(self.tier) <= TIERS.index(tier)
 
 
 class Checked(Record, frozen=True):
@@ -54,7 +58,7 @@ CHECKS = (
     Check("L", reports.executor_iteration_structure, "Add a section `Iteration N` that says what this round changed."),
     Check("L", reports.specialist_criteria_ack, "Have each specialist's report name the criteria it serves (crit-n)."),
     Check("L", reports.validator_output_freshness, "Run the validator again on this round's work."),
-    Check("L", reports.cross_val_quotes, "Quote the file as it is, with its path and line."),
+    Check("L", cross_val_quotes, "Quote the file as it is, with its path and line."),
     Check("L", reports.trace_schema, "Exercise the flow again, and save its trace as traces/<round>/<flow>.json."),
     Check("L", folder.slot_language, "Say what is wrong, and not how many attempts are left."),
     Check("L", folder.tasks_decomposition, "Write one file for each task in tasks/, and list them in tasks/INDEX.md."),
@@ -62,7 +66,7 @@ CHECKS = (
 
 
 def run_checks(engagement: Engagement) -> list[Checked]:
-    return [run_check(check, engagement) for check in CHECKS if TIERS.index(check.tier) <= TIERS.index(engagement.tier)]
+    return [run_check(check, engagement) for check in CHECKS if check.is_for(engagement.tier)]
 
 
 def run_check(check: Check, engagement: Engagement) -> Checked:
@@ -71,7 +75,7 @@ def run_check(check: Check, engagement: Engagement) -> Checked:
         problems.extend(check.problems(engagement))
     except NotYetDue as later:
         if not problems:
-            return Checked(check.name, "not-yet-due", later.args[:1], later.args[1])
+            return Checked(check.name, "not-yet-due", (later.reason,), later.step)
     if not problems:
         return Checked(check.name, "pass")
     failed = Checked(check.name, "fail", tuple(problems), check.remedy)

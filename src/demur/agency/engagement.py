@@ -1,10 +1,12 @@
 """Everything that the checks look at."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from demur.agency.acceptance_log import LogEntry, last_entry
 from demur.agency.citations import Cited
 from demur.agency.reading import handoff_sections, read
 from demur.errors import UsageError
@@ -17,12 +19,23 @@ from demur.records.events import History, Ruled
 from demur.records.outcome import Outcome
 from demur.records.pin import ChangedFile
 
-ENTRIES = """criteria.md plan.md handoff.md acceptance-log.md scope-sync.md validation-log.md human-directive.md
-    consilium-summary.md iteration validation-outputs executor-reports tasks screens traces"""
+PAGES = (
+    "plan.md",
+    "handoff.md",
+    "acceptance-log.md",
+    "scope-sync.md",
+    "validation-log.md",
+    "human-directive.md",
+    "consilium-summary.md",
+)
+ENTRIES = ("criteria.md", *PAGES, "iteration", "validation-outputs", "executor-reports", "tasks", "screens", "traces")
 
 
 class NotYetDue(Exception):
-    """The check can only hold after a later step. Its arguments are the reason, and that step."""
+    """The check can only hold after a later step."""
+
+    def __init__(self, reason: str, step: str) -> None:
+        self.reason, self.step = reason, step
 
 
 @dataclass(frozen=True)
@@ -57,37 +70,58 @@ class Engagement:
     def section(self, number: str) -> str:
         return self.handoff[number].body if number in self.handoff else ""
 
+    @cached_property
+    def logged(self) -> LogEntry | None:
+        return last_entry(self.text("acceptance-log.md"))
+
     @property
     def ruled(self) -> Ruled | None:
         return last_ruling(self.history, self.outcome.pin.patch) if self.outcome else None
+
+    def wait_for_the_review(self) -> None:
+        """During a review, the files still speak of the round before."""
+        if self.reviewing:
+            self.reviewed()
 
     def reviewed(self) -> Outcome:
         if not self.outcome:
             raise NotYetDue("the work as it stands has not been reviewed", "Run `demur review`.")
         return self.outcome
 
+    def criteria_cited(self, text: str) -> set[str]:
+        """The ids of the contract's criteria that it names, as `crit-2`, `criterion 2` or their own id."""
+        numbers = re.findall(r"\bcrit(?:erion|eria)?[- #]*(\d+)\b", text, re.IGNORECASE)
+        return {
+            criterion.id
+            for number, criterion in enumerate(self.contract.criteria, 1)
+            if str(number) in numbers or re.search(rf"\b{re.escape(criterion.id)}\b", text, re.IGNORECASE)
+        }
+
     def places(self, cited: Cited) -> list[Path]:
         """Where it is from the root or from the folder, or else every file whose path ends so."""
-        exact = [path for start in (self.root, self.folder) if (path := start / cited.path).exists()]
-        ending = (self.root / name for name in self.tree if name.endswith(f"/{cited.path}"))
-        own = (path for path in self.folder.rglob("*") if path.name == cited.path)
-        inside = (self.root.resolve(), self.folder.resolve())
-        return [
-            path
-            for path in exact or [*ending, *own]
-            if path.exists() and any(map(path.resolve().is_relative_to, inside))
-        ]
+        found = [path for start in (self.root, self.folder) if (path := start / cited.path).exists()]
+        if not found:
+            found += [self.root / name for name in self.tree if name.endswith(f"/{cited.path}")]
+            found += [path for path in self.folder.rglob("*") if path.name == cited.path]
+        return [path for path in found if path.exists() and self._holds(path)]
 
     def phantoms(self, cited: Iterable[Cited]) -> Iterator[str]:
-        gone = {f"/{file.old_path}" for file in self.files if file.change in ("deleted", "renamed")}
         for one in dict.fromkeys(cited):
-            places, folder = self.places(one), one.path.endswith("/")
-            if not places:
-                known = (*gone, *(f"/{name}" for name in self.tree)) if folder else gone
-                if not any(f"/{one.path}" in name if folder else name.endswith(f"/{one.path}") for name in known):
-                    yield f"{one.path} does not exist"
-            elif one.last is not None and not any(0 < one.last <= _length(path) for path in places):
+            places = self.places(one)
+            if not places and not self._is_known_to_git(one.path):
+                yield f"{one.path} does not exist"
+            elif places and one.last is not None and not any(0 < one.last <= _length(path) for path in places):
                 yield f"{one.path} has no line {one.last}"
+
+    def _holds(self, path: Path) -> bool:
+        return any(path.resolve().is_relative_to(start.resolve()) for start in (self.root, self.folder))
+
+    def _is_known_to_git(self, cited: str) -> bool:
+        """As a file that the change removed, or as a folder at any depth."""
+        gone = [file.old_path for file in self.files if file.change in ("deleted", "renamed")]
+        if cited.endswith("/"):
+            return any(f"/{cited}" in f"/{name}" for name in (*gone, *self.tree))
+        return any(f"/{name}".endswith(f"/{cited}") for name in gone)
 
 
 def contract_in(folder: Path) -> Contract:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from demur.agency.citations import citations
-from demur.agency.engagement import ENTRIES, Engagement, NotYetDue, contract_in
-from demur.agency.reading import SECTIONS, files_in, passages
+from demur.agency.engagement import ENTRIES, PAGES, Engagement, NotYetDue, contract_in
+from demur.agency.reading import SECTIONS, files_in, passages, prose_of
 from demur.errors import UsageError
 from demur.evidence.requirements import missing_tools
-from demur.formats.contract import front_matter
 from demur.formats.exports.blocks import without_blocks
+from demur.formats.front_matter import front_matter
 from demur.kernel.tier import TIERS, size_of
 
 _VALUES = {"domain": ("dev", "design", "marketing"), "size": ("s", "m", "l"), "ux_heavy": ("true", "false", "minor")}
@@ -51,8 +51,9 @@ def criteria_frontmatter(it: Engagement) -> Iterator[str]:
 def whitelist(it: Engagement) -> Iterator[str]:
     criteria = it.text("criteria.md")
     for path in sorted(it.folder.glob("*")):
-        named = re.search(rf"(?<![\w.-]){re.escape(path.name)}{'/' if path.is_dir() else '(?![-_a-z])'}", criteria)
-        if not (named or path.name.startswith(".") or path.name.lower() in ENTRIES.split()):
+        end = "/" if path.is_dir() else "(?![-_a-z])"
+        named = re.search(rf"(?<![\w.-]){re.escape(path.name)}{end}", criteria)
+        if not (named or path.name.startswith(".") or path.name.lower() in ENTRIES):
             yield f"{path.name} is neither part of the protocol nor named in the criteria"
 
 
@@ -67,16 +68,17 @@ def handoff_paths(it: Engagement) -> Iterator[str]:
         return
     if deferrals := it.handoff.get("11"):  # what was put off need not exist
         text = text.replace(deferrals.text, "")
-    prose = (passage.text for passage in passages(text) if passage.kind != "code")
-    yield from it.phantoms(cited for passage in prose for cited in citations(passage))
+    yield from it.phantoms(cited for passage in prose_of(text) for cited in citations(passage.text))
     if it.tier == "S" and not _concerns(it):  # S has no self-acceptance check of its own
         yield "handoff.md names no real concern under Self-attestation"
 
 
 def handoff_sections(it: Engagement) -> Iterator[str]:
     needed = {"1", "2", "3", "4", "5", "7", "8", "11"}
-    needed |= {"6"} if it.contract.ux_heavy == "true" else set()
-    needed |= {"9"} if any(file.kind == "code" for file in it.files) else set()
+    if it.contract.ux_heavy == "true":
+        needed.add("6")
+    if any(file.kind == "code" for file in it.files):
+        needed.add("9")
     for number in sorted(needed, key=int):
         if not it.section(number).strip():
             yield f"section {number}, {SECTIONS[number]}, is {'empty' if number in it.handoff else 'missing'}"
@@ -86,24 +88,15 @@ def self_acceptance(it: Engagement) -> Iterator[str]:
     concerns = _concerns(it)
     if len(concerns) < 2:
         yield f"Self-acceptance names {'one real concern' if concerns else 'no real concern'}"
-    elif not any(criteria_cited(it, text) or re.search(r"\bscope\b", text) for text in concerns):
+    elif not any(it.criteria_cited(text) or re.search(r"\bscope\b", text) for text in concerns):
         yield "no concern is tied to a criterion or to the scope"
 
 
-def criteria_cited(it: Engagement, text: str) -> set[str]:
-    """The ids of the contract's criteria that it names, as `crit-2`, `criterion 2` or their own id."""
-    numbers = re.findall(r"\bcrit(?:erion|eria)?[- #]*(\d+)\b", text, re.IGNORECASE)
-    return {
-        criterion.id
-        for number, criterion in enumerate(it.contract.criteria, 1)
-        if str(number) in numbers or re.search(rf"\b{re.escape(criterion.id)}\b", text, re.IGNORECASE)
-    }
-
-
 def _concerns(it: Engagement) -> set[str]:
+    """The section's list items, or where it has no list its paragraphs and cells."""
     found = passages(it.section("7"))
-    items = [one for one in found if one.leads and one.within.count("li") == 1]
-    texts = (" ".join(one.text.lower().split()) for one in items or [one for one in found if one.kind in ("p", "td")])
+    said = [one for one in found if one.opens_item] or [one for one in found if one.kind in ("p", "td")]
+    texts = (" ".join(one.text.lower().split()) for one in said)
     return {text for text in texts if len(text.split()) >= 3 and not _NO_CONCERN.match(text)}
 
 
@@ -114,10 +107,9 @@ def size_drift(it: Engagement) -> Iterator[str]:
 
 def slot_language(it: Engagement) -> Iterator[str]:
     # Not the criteria, a quotation in backticks or what demur exported: the work itself may be about attempts.
-    own = (name for name in ENTRIES.split() if name.endswith(".md") and name != "criteria.md")
-    for name in (*own, *files_in(it.folder, "executor-reports", ".md"), *files_in(it.folder, "tasks", ".md")):
-        for passage in passages(without_blocks(it.text(name))):
-            if passage.kind != "code" and (found := _COUNTDOWN.search(re.sub("`[^`]*`", "", passage.text))):
+    for name in (*PAGES, *files_in(it.folder, "executor-reports", ".md"), *files_in(it.folder, "tasks", ".md")):
+        for passage in prose_of(without_blocks(it.text(name))):
+            if found := _COUNTDOWN.search(re.sub("`[^`]*`", "", passage.text)):
                 yield f'{name} says "{" ".join(found[0].split())}"'
 
 

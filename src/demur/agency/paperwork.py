@@ -30,9 +30,9 @@ def objections(bench: Bench, facts: Facts, history: History) -> Iterator[Objecti
         reviewing=True,
     )
     # A missing tool has its own objection, which spends no round.
-    raised = {"preflight"} if any(one.code == "tool_missing" for one in facts.objections) else set()
+    lacks_a_tool = any(raised.code == "tool_missing" for raised in facts.objections)
     for checked in run_checks(engagement):
-        if checked.status == "fail" and checked.name not in raised:
+        if checked.status == "fail" and not (checked.name == "preflight" and lacks_a_tool):
             yield checked.objection()
     synced = {event.hash for event in history if isinstance(event, Synced)}
     if contract and facts.tier != "S" and contract.hash not in synced and (why := sync_needed(contract)):

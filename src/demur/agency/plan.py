@@ -20,6 +20,11 @@ _NOTHING = re.compile(
     r"\W*(n/?a\b|false\b|0\b|$)|[^.]*(\b(no|none|not|nothing|skipped|deferred|out of scope|local only|нет|не)\b|n't)",
     re.IGNORECASE,
 )
+# Whatever follows it, as in "Deployed to production with no downtime".
+_DEPLOYED = re.compile(
+    r"\W*(yes\b|(deployed|released|shipped|rolled out) (to|on|at) (?!no\b|none\b|nothing\b|nowhere\b|local))",
+    re.IGNORECASE,
+)
 
 
 def planned_size(folder: Path) -> tuple[Tier | None, str]:
@@ -37,28 +42,39 @@ def _floors(folder: Path) -> Iterator[tuple[Tier, str]]:
             if number > small:
                 yield "L" if number > medium else "M", f"the {what} in {source} ({number})"
     for name, text in texts.items():
-        if any(len({*re.findall("dev|design|marketing", named.lower())}) > 1 for named in _DOMAINS.findall(text)):
+        if _names_several_domains(text):
             yield "L", f"the domains in {name}"
-        log = handoff_sections(text).get("8")
-        said = [
-            *labelled(text, "deploy(?:ment)?"),
-            *([passage.text for passage in passages(log.body)][:1] if log else []),
-        ]
-        if not all(map(_NOTHING.match, said)):
+        if _tells_of_a_deployment(text):
             yield "L", f"the deployment in {name}"
+
+
+def _names_several_domains(text: str) -> bool:
+    return any(len(set(re.findall("dev|design|marketing", named.lower()))) > 1 for named in _DOMAINS.findall(text))
+
+
+def _tells_of_a_deployment(text: str) -> bool:
+    statements = labelled(text, "deploy(?:ment)?")
+    if (log := handoff_sections(text).get("8")) and (said := passages(log.body)):
+        statements.append(said[0].text)
+    return any(_DEPLOYED.match(statement) or not _NOTHING.match(statement) for statement in statements)
 
 
 def _count(text: str, label: str) -> int:
     """From `label: 3`, from `label: a, b`, or from the list or table under such a heading or key."""
-    listed = [
-        sum(passage.leads and (passage.kind == "td" or passage.within.count("li") == 1) for passage in found)
-        for section in sections(text)
-        if re.fullmatch(label, section.name) and (found := passages(section.body))
-        if not _says_none(found[0].text)
-    ]
-    blocks = re.findall(rf"^(?:{label}):[ \t]*\n((?:[ \t]*- .*\n?)+)", text, re.IGNORECASE | re.MULTILINE)
-    inline = re.findall(rf"^[-*+ \t]*(?:{label})[*_ ]*:[*_ \t]*(\S.*)", text, re.IGNORECASE | re.MULTILINE)
-    return max([0, *listed, *(len(block.splitlines()) for block in blocks), *map(_number, inline)])
+    values = re.findall(rf"^[-*+ \t]*(?:{label})[*_ ]*:[*_ \t]*(\S.*)", text, re.IGNORECASE | re.MULTILINE)
+    yaml_lists = re.findall(rf"^(?:{label}):[ \t]*\n((?:[ \t]*- .*\n?)+)", text, re.IGNORECASE | re.MULTILINE)
+    counts = [_number(value) for value in values]
+    counts += [len(listed.splitlines()) for listed in yaml_lists]
+    counts += [_entries(section.body) for section in sections(text) if re.fullmatch(label, section.name)]
+    return max(counts, default=0)
+
+
+def _entries(text: str) -> int:
+    """The items of its lists and the rows of its tables."""
+    found = passages(text)
+    if not found or _says_none(found[0].text):
+        return 0
+    return sum(one.opens_item or (one.leads and one.kind == "td") for one in found)
 
 
 def _number(value: str) -> int:

@@ -2,12 +2,15 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
+
+from markdown_it.token import Token
 
 from demur.change.git import decode
 from demur.errors import UsageError
-from demur.formats.exports import entry
 from demur.formats.markdown import Section, parser, sections
+from demur.formats.saved import entry, unix_lines
 
 _MOST_BYTES = 2_000_000
 SECTIONS = {
@@ -40,6 +43,11 @@ class Passage:
     leads: bool
     """It is the first in its list item or its row."""
 
+    @property
+    def opens_item(self) -> bool:
+        """Of a list that is not nested."""
+        return self.leads and self.within.count("li") == 1
+
 
 def read(folder: Path, name: str) -> str:
     """Empty when the file is not there."""
@@ -48,7 +56,7 @@ def read(folder: Path, name: str) -> str:
         return ""
     if path.stat().st_size > _MOST_BYTES:
         raise UsageError(f"{name} is larger than 2 MB.", "Move its logs into files of their own, and cite them.")
-    return re.sub(r"\r\n?", "\n", decode(path.read_bytes())).replace("\xa0", " ")
+    return unix_lines(decode(path.read_bytes())).replace("\xa0", " ")
 
 
 def files_in(folder: Path, name: str, suffix: str) -> list[str]:
@@ -60,11 +68,16 @@ def handoff_sections(text: str) -> dict[str, Section]:
     """By number. A section is known by its title, since people renumber."""
     found, headed = {}, sections(text)
     for number, title in SECTIONS.items():
-        for name in (title.lower().replace("-", " "), _OTHER_TITLES.get(number, "(?!)") + "$"):
-            named = (one for one in headed if re.match(rf"(section )?(\d+a? )?{name}\b", _words(one.heading)))
-            if number not in found and (section := next(named, None)):
-                found[number] = section
+        section = _titled(headed, _words(title) + r"\b")
+        if not section and number in _OTHER_TITLES:
+            section = _titled(headed, _OTHER_TITLES[number] + "$")
+        if section:
+            found[number] = section
     return found
+
+
+def _titled(headed: list[Section], title: str) -> Section | None:
+    return next((one for one in headed if re.match(rf"(section )?(\d+a? )?{title}", _words(one.heading))), None)
 
 
 def passages(text: str) -> list[Passage]:
@@ -76,31 +89,40 @@ def passages(text: str) -> list[Passage]:
         elif token.nesting < 0:
             open_tags.pop()
         elif token.type in ("fence", "code_block"):
-            found.append(Passage("code", token.content, (*open_tags,), False))
+            found.append(Passage("code", token.content, tuple(open_tags), False))
         elif token.type == "inline":
-            parts, target = [], ""
-            for child in token.children or ():
-                target = str(child.attrs.get("href") or child.attrs.get("src") or target)
-                if child.type in ("link_close", "image"):
-                    parts.append(f" `{parser().normalizeLinkText(target)}`")
-                elif child.type.endswith("break"):
-                    parts.append("\n")
-                elif child.type != "html_inline":
-                    parts.append(f"`{child.content}`" if child.type == "code_inline" else child.content)
-            plain = re.sub(r"^\[[ xX]\] ", "", "".join(parts).strip())
-            found.append(Passage(open_tags[-1], plain, (*open_tags[:-1],), leads))
+            found.append(Passage(open_tags[-1], _plain_text(token), tuple(open_tags[:-1]), leads))
             leads = False
     return found
 
 
+def _plain_text(inline: Token) -> str:
+    parts, target = [], ""
+    for child in inline.children or ():
+        target = str(child.attrs.get("href") or child.attrs.get("src") or target)
+        if child.type in ("link_close", "image"):
+            parts.append(f" `{parser().normalizeLinkText(target)}`")
+        elif child.type in ("softbreak", "hardbreak"):
+            parts.append("\n")
+        elif child.type == "code_inline":
+            parts.append(f"`{child.content}`")
+        elif child.type != "html_inline":
+            parts.append(child.content)
+    return re.sub(r"^\[[ xX]\] ", "", "".join(parts).strip())
+
+
+def prose_of(text: str) -> list[Passage]:
+    return [passage for passage in passages(text) if passage.kind != "code"]
+
+
 def labelled(text: str, label: str) -> list[str]:
-    """What follows `label:` at the start of a line, or a heading that is only the label."""
-    values, prose = [], [passage for passage in passages(text) if passage.kind != "code"]
-    lines = [(passage.kind, line.replace("`", "").strip()) for passage in prose for line in passage.text.split("\n")]
-    for index, (kind, line) in enumerate(lines):
-        found = re.fullmatch(rf"(?:{label})\s*(?:(:)\s*(.*))?", line, re.IGNORECASE)
-        if found and (found[1] or kind != "p"):
-            values.append(found[2] or "".join(following for _, following in lines[index + 1 : index + 2]))
+    """What follows `label:` at the start of a line, or a heading or cell that is only the label."""
+    lines = [(one.kind, line.replace("`", "").strip()) for one in prose_of(text) for line in one.text.split("\n")]
+    values = []
+    for (kind, line), (_, next_line) in pairwise([*lines, ("", "")]):
+        found = re.fullmatch(rf"(?:{label})\s*(?P<colon>:\s*(?P<value>.*))?", line, re.IGNORECASE)
+        if found and (found["colon"] or kind != "p"):
+            values.append(found["value"] or next_line)
     return values
 
 

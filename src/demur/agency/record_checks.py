@@ -2,31 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from demur.agency.citations import Cited, citations
 from demur.agency.engagement import Engagement, NotYetDue
 from demur.agency.reading import labelled, passages
-from demur.formats.exports.engagement import DECISIONS
-from demur.formats.markdown import lines_of, sections
+from demur.formats.exports.pages import DECISIONS
 from demur.kernel.rounds import repairs
 from demur.kernel.synthesis import MARKERS
 from demur.records.events import DIRECTIVES, Directive, Ruled
-from demur.records.finding import Signal
 from demur.records.outcome import Outcome
 
-_MARKER = re.compile(r"\b(SUSTAINED|OVERRULED|SIDED WITH [\w-]+|SPLIT|REAL|FALSE_POSITIVE|ACKNOWLEDGED)\b")
 _EXPORT = "Run `demur case export --as engagement`."
 _DECIDE = "Run `demur decide`."
-
-
-@dataclass(frozen=True)
-class _Entry:
-    """The last iteration of acceptance-log.md."""
-
-    round: int | None
-    verdict: str | None
-    text: str
 
 
 def danger_scan(it: Engagement) -> Iterator[str]:
@@ -38,15 +25,14 @@ def danger_scan(it: Engagement) -> Iterator[str]:
 
 
 def verdict_canonical(it: Engagement) -> Iterator[str]:
-    if it.reviewing:
-        it.reviewed()
-    logged, verdict = _last_entry(it), it.outcome and it.outcome.verdict
-    behind = logged is not None and (logged.round or it.round) < it.round
+    it.wait_for_the_review()
+    logged, verdict = it.logged, it.outcome and it.outcome.verdict
+    behind = logged is not None and 0 < logged.round < it.round
     if logged and logged.verdict not in ("ACCEPT", "REJECT"):
         yield f"the last verdict in acceptance-log.md is {logged.verdict or 'missing'}"
     elif logged and not behind and logged.verdict != (verdict or "REJECT"):
         yield f"acceptance-log.md says {logged.verdict}, and the records say {verdict or 'that there is no verdict'}"
-    elif verdict == "ACCEPT" and "reject" in map(_directive_of, labelled(it.text("human-directive.md"), "decision")):
+    elif verdict == "ACCEPT" and "reject" in _directives_said(it):
         yield "the verdict is ACCEPT, and human-directive.md rejects"
     elif not it.reviewed().verdict:
         raise NotYetDue("a person has still to decide", _DECIDE)
@@ -55,42 +41,44 @@ def verdict_canonical(it: Engagement) -> Iterator[str]:
 
 
 def human_directive(it: Engagement) -> Iterator[str]:
-    if it.reviewing:
-        it.reviewed()
-    text, ruled = it.text("human-directive.md"), it.ruled
-    said = {_directive_of(value) for value in labelled(text, "decision")}
-    recorded = [event.directive for event in ([ruled] if ruled else it.history) if isinstance(event, Ruled)]
-    if text.strip() and (len(said) != 1 or None in said):
-        yield f"human-directive.md needs one `Decision:` line, with one of {', '.join(DECISIONS.values())}"
-    elif said and not said.intersection(recorded):
-        has = DECISIONS[ruled.directive] if ruled else "no such decision"
-        yield f"human-directive.md says {DECISIONS[said.pop() or 'proceed']}, and the records have {has}"
-    else:
-        _decided(it)
+    it.wait_for_the_review()
+    if it.text("human-directive.md").strip():
+        said = _directives_said(it)
+        directive = said.pop() if len(said) == 1 else None
+        if not directive:
+            yield f"human-directive.md needs one `Decision:` line, with one of {', '.join(DECISIONS.values())}"
+            return
+        # With no ruling on this work, the file may be left from an earlier round.
+        rulings = [it.ruled] if it.ruled else [event for event in it.history if isinstance(event, Ruled)]
+        if all(ruled.directive != directive for ruled in rulings):
+            recorded = DECISIONS[it.ruled.directive] if it.ruled else "no such decision"
+            yield f"human-directive.md says {DECISIONS[directive]}, and the records have {recorded}"
+            return
+    _decided(it)
 
 
 def director_verdict(it: Engagement) -> Iterator[str]:
     outcome, ruled = _decided(it)
     if ruled.directive == "reject":
         return
-    logged = _last_entry(it)
+    logged = it.logged if it.logged and it.logged.is_of(it.round) else None
     for signal in (signal for signal in outcome.signals if signal.kind in MARKERS):
         if not signal.ruling:
             yield f"{signal.id} has no ruling"
-        elif logged and (logged.round or it.round) == it.round and not _is_logged(signal, logged.text):
+        elif logged and logged.markers_of(signal.id) != {signal.ruling}:
             yield f"acceptance-log.md does not rule {signal.id} as {signal.ruling}"
-    if "ACCEPT" in (outcome.verdict, logged and (logged.round or it.round) == it.round and logged.verdict):
-        sustained = (one for one in outcome.objections if one.ruling == "SUSTAINED" and one.effect != "note")
+    if outcome.verdict == "ACCEPT" or (logged and logged.verdict == "ACCEPT"):
+        sustained = (raised for raised in outcome.standing if raised.ruling == "SUSTAINED")
         yield from (f"{raised.id} was sustained, and stands under an ACCEPT" for raised in sustained)
 
 
 def acceptance_log_paths(it: Engagement) -> Iterator[str]:
-    outcome, logged = it.reviewed(), _last_entry(it)
+    outcome = it.reviewed()
     if not outcome.verdict:
         raise NotYetDue("there is no verdict yet", _DECIDE)
     cited = evidence_paths(outcome, "file", "test") if outcome.verdict == "ACCEPT" else []
-    if logged and logged.verdict == "ACCEPT":
-        cited += [one for text in _evidence_cells(logged.text) for one in citations(text)]
+    if it.logged and it.logged.verdict == "ACCEPT":
+        cited += it.logged.evidence()
     yield from it.phantoms(cited)
 
 
@@ -103,16 +91,14 @@ def iteration_counter(it: Engagement) -> Iterator[str]:
     claimed = re.search(r"\d{1,9}", " ".join(passage.text for passage in passages(it.section("10"))))
     if "10" in it.handoff and not (claimed and int(claimed[0]) == it.round):
         yield f"the handoff gives iteration {claimed[0] if claimed else 'no number'}, and this is round {it.round}"
-    counter, logged = it.text("iteration").strip(), _last_entry(it)
+    counter = it.text("iteration").strip()
     if counter and not re.fullmatch("[0-9]{1,9}", counter):
         yield "the file `iteration` does not hold a number"
         return
-    for name, number in {
-        "the file `iteration`": int(counter or 0),
-        "acceptance-log.md": logged and logged.round,
-    }.items():
-        if (number or 0) > it.round:
-            yield f"{name} is at {number}, and this is round {it.round}"
+    if counter and int(counter) > it.round:
+        yield f"the file `iteration` is at {int(counter)}, and this is round {it.round}"
+    if it.logged and it.logged.round > it.round:
+        yield f"acceptance-log.md is at {it.logged.round}, and this is round {it.round}"
     yield from _over_budget(it)
     if counter and int(counter) < it.round:
         raise NotYetDue(f"the file `iteration` is still at {counter}", _EXPORT)
@@ -135,39 +121,8 @@ def _decided(it: Engagement) -> tuple[Outcome, Ruled]:
     return outcome, it.ruled
 
 
-def _directive_of(value: str) -> Directive | None:
-    """A remark may follow in brackets or after a dash, but no second choice and no condition."""
-    return DIRECTIVES.get(re.split(r"\s*[(:]|\s+[-\u2013\u2014]", value)[0].rstrip(". ").lower().replace(" ", "_"))
-
-
-def _last_entry(it: Engagement) -> _Entry | None:
-    text = it.text("acceptance-log.md")
-    rounds = [(one.line, found) for one in sections(text) if (found := re.match(r"iteration\W*(\d{1,9})", one.name))]
-    # The first entry may give its verdict above its heading.
-    own = "".join(lines_of(text)[rounds[-1][0] - 1 :]) if len(rounds) > 1 else text
-    verdicts = labelled(own, "verdict")
-    if not rounds and not verdicts:
-        return None
-    return _Entry(int(rounds[-1][1][1]) if rounds else None, verdicts[-1].upper() if verdicts else None, own)
-
-
-def _is_logged(signal: Signal, text: str) -> bool:
-    """Whether an item that starts with its id ends in the recorded marker."""
-    items = (one.text.partition("\n")[0] for one in passages(text) if one.leads)
-    own = [line for line in items if re.match(rf"\W*{signal.id}\b", line, re.IGNORECASE)]
-    markers = (_MARKER.findall(line) or _MARKER.findall(line.upper()) for line in own)
-    return {"".join(found[-1:]).upper() for found in markers} == {signal.ruling}
-
-
-def _evidence_cells(text: str) -> Iterator[str]:
-    """The evidence column of the criteria trace, or where that is a list its items."""
-    header, column = list[str](), 0
-    for passage in passages(text):
-        column = 0 if passage.leads else column + 1
-        if passage.kind == "th":
-            header[column:] = [passage.text.lower()]
-        elif passage.kind == "td" and "evidence" in header[column]:
-            yield passage.text
-    for section in sections(text):
-        if section.name.startswith("criteria"):
-            yield from (passage.text for passage in passages(section.body) if passage.kind == "p")
+def _directives_said(it: Engagement) -> set[Directive | None]:
+    """None for a line that gives none. A remark may follow in brackets or after a dash, but no condition."""
+    lines = labelled(it.text("human-directive.md"), "decision")
+    choices = (re.split(r"\s*[(:]|\s+[-\u2013\u2014]", line)[0] for line in lines)
+    return {DIRECTIVES.get(choice.rstrip(". ").lower().replace(" ", "_")) for choice in choices}

@@ -1,11 +1,13 @@
 """How a case's last outcome stands to the work as it is now."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from demur.agency.engagement import Engagement, contract_in
 from demur.agency.plan import planned_size
 from demur.change.artifact import pin_artifact
+from demur.change.commits import is_ancestor
 from demur.change.diff import changed_files
 from demur.change.git import Repository
 from demur.change.pin import default_branch, patch_of, resolve
@@ -29,19 +31,24 @@ _EXPORTED = re.compile(r"(^|/)(verify\.json|wo-\d+\.(_critique\.json|HALT))$")
 def engagement_of(repository: Repository, case: Case, folder: Path) -> Engagement:
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.", "Name the engagement's folder, which holds criteria.md.")
-    facts, frozen, tree = case.latest("review"), frozen_contract(case.history), repository.working_tree()
-    facts = None if facts and facts.pin.artifact else facts
-    outcome = settle(facts, case.history) if facts and not has_moved(repository, case, facts, folder) else None
-    changed, diffs = (
-        (facts.files, {}) if facts and outcome else changed_files(repository, _base(repository, facts), tree)
-    )
-    files = tuple(file for file in changed if _is_work(file, repository.root, folder))
+    facts, tree = case.latest("review"), repository.working_tree()
+    if facts and facts.pin.artifact:
+        facts = None
+    outcome = None
+    if facts and not _has_moved(repository, case, facts, folder):
+        outcome = settle(facts, case.history)
+        files, round = _work(facts.files, repository.root, folder), outcome.round
+    else:
+        changed, diffs = changed_files(repository, _base(repository, facts), tree)
+        files = _work(changed, repository.root, folder)
+        round = len(rounds_before(patch_of(files, diffs), case.history)) + 1
+    frozen = frozen_contract(case.history)
     floors = [_declared_tier(folder), facts.tier if facts else None, planned_size(folder)[0]]
     return Engagement(
         folder=folder,
         root=repository.root,
         tier=highest((tier, "") for tier in floors)[0],
-        round=outcome.round if outcome else len(rounds_before(patch_of(files, diffs), case.history)) + 1,
+        round=round,
         files=files,
         tree=repository.entries(tree),
         history=case.history,
@@ -53,13 +60,13 @@ def engagement_of(repository: Repository, case: Case, folder: Path) -> Engagemen
 def outcome_now(repository: Repository | None, case: Case, facts: Facts, folder: Path) -> Outcome:
     """An ACCEPT holds only for the work and the contract that were reviewed."""
     outcome = settle(facts, case.history)
-    if outcome.verdict == "ACCEPT" and has_moved(repository, case, facts, folder):
+    if outcome.verdict == "ACCEPT" and _has_moved(repository, case, facts, folder):
         drift = objection("drift", "the work or its contract changed after the verdict", "Run `demur review`.")
         return settle(facts.adding([drift]), case.history)
     return outcome
 
 
-def has_moved(repository: Repository | None, case: Case, facts: Facts, folder: Path) -> bool:
+def _has_moved(repository: Repository | None, case: Case, facts: Facts, folder: Path) -> bool:
     frozen, pin = frozen_contract(case.history), facts.pin
     if (frozen and frozen.hash) != pin.contract:
         return True
@@ -69,7 +76,7 @@ def has_moved(repository: Repository | None, case: Case, facts: Facts, folder: P
     if not repository:
         return True
     edits, _ = changed_files(repository, pin.tree, _newest_tree(repository, case, facts))
-    return any(_is_work(file, repository.root, folder) for file in edits)
+    return bool(_work(edits, repository.root, folder))
 
 
 def _newest_tree(repository: Repository, case: Case, facts: Facts) -> str:
@@ -80,14 +87,19 @@ def _newest_tree(repository: Repository, case: Case, facts: Facts) -> str:
     if tip := repository.commit(branch):
         return tip
     default = default_branch(repository) if head != facts.pin.base else None
-    merged = default and repository.ask("merge-base", "--is-ancestor", head, default) is not None
+    merged = default and is_ancestor(repository, head, default)
     return head if merged else repository.working_tree()
 
 
-def _is_work(file: ChangedFile, root: Path, folder: Path) -> bool:
-    path = root / file.path
-    name = f"engagement/{path.relative_to(folder)}" if path.is_relative_to(folder) else file.path
-    return file.change == "renamed" or not (is_paperwork(name) or _EXPORTED.search(name))
+def _work(files: Iterable[ChangedFile], root: Path, folder: Path) -> tuple[ChangedFile, ...]:
+    """Without the paperwork and demur's own exports. A rename may have moved work in among them."""
+
+    def is_work(file: ChangedFile) -> bool:
+        path = root / file.path
+        name = f"engagement/{path.relative_to(folder)}" if path.is_relative_to(folder) else file.path
+        return file.change == "renamed" or not (is_paperwork(name) or _EXPORTED.search(name))
+
+    return tuple(filter(is_work, files))
 
 
 def _base(repository: Repository, facts: Facts | None) -> str:
@@ -95,8 +107,7 @@ def _base(repository: Repository, facts: Facts | None) -> str:
     if not facts:
         return resolve(repository, None, None)[0]
     newer = repository.ask("merge-base", default_branch(repository) or facts.pin.base, "HEAD")
-    is_past = newer and repository.ask("merge-base", facts.pin.base, newer) == facts.pin.base
-    return newer if newer and is_past else facts.pin.base
+    return newer if newer and is_ancestor(repository, facts.pin.base, newer) else facts.pin.base
 
 
 def _declared_tier(folder: Path) -> Tier:
@@ -104,4 +115,5 @@ def _declared_tier(folder: Path) -> Tier:
         contract = contract_in(folder)
     except UsageError:
         return "M"
-    return highest([(contract.tier or "M", ""), ("M" if contract.ux_heavy == "true" else None, "")])[0]
+    tier = contract.tier or "M"
+    return "M" if tier == "S" and contract.ux_heavy == "true" else tier

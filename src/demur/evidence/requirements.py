@@ -60,6 +60,10 @@ def screens(folder: Path, round: int) -> list[Path]:
     return [path for path in _files(folder / "screens", round, ".png") if _is_png(path)]
 
 
+def traces(folder: Path, round: int) -> list[Path]:
+    return _files(folder / "traces", round, ".json")
+
+
 def trace_problems(folder: Path, round: int) -> list[str]:
     """Empty when this round has traces, and each is well formed and passing."""
     return [problem for _, problem in _trace_problems(folder, round)]
@@ -77,7 +81,7 @@ def _screen_problems(folder: Path, round: int, in_both_themes: bool) -> Iterator
 
 def _trace_problems(folder: Path, round: int) -> Iterator[tuple[bool, str]]:
     """Each with whether it is a step that failed."""
-    paths = _files(folder / "traces", round, ".json")
+    paths = traces(folder, round)
     if not paths:
         yield False, f"There are no traces from round {round}"
     for path in paths:

@@ -19,11 +19,13 @@ _LEVEL = r"(MUST|SHOULD|MAY)"
 _ID = re.compile(
     rf"""{_MARK}[\[(`]?(?=(?:AC|CRIT|REQ|N?FR)[- ]?\d | [A-Z]+-[\d.]+\] | [\w.-]+[\]`]?{_PAUSE}
         | [\w.-]+[\]`]?{_MARK}\s*{_MARK}[(\[]{_LEVEL}[)\]])
-    (AC\ \d+|[A-Z]{{1,8}}(?:[-_][A-Z]+)?[-_]?\d+(?:\.\d+)*[a-z]?)\b[\])`]?(?:{_PAUSE}|{_MARK}\s*)""",
+    (?P<id>AC\ \d+|[A-Z]{{1,8}}(?:[-_][A-Z]+)?[-_]?\d+(?:\.\d+)*[a-z]?)\b[\])`]?(?:{_PAUSE}|{_MARK}\s*)""",
     re.IGNORECASE | re.VERBOSE,
 )
 _LEADING_LEVEL = re.compile(rf"{_MARK}(?:[(\[]{_LEVEL}[)\]](?:{_PAUSE}|{_MARK}\s*)|{_LEVEL}{_PAUSE})", re.IGNORECASE)
-_OTHER_LEVEL = re.compile(rf"^{_MARK}{_LEVEL}(?![A-Za-z])|(?i:\s{_MARK}[(\[]{_LEVEL}[)\]]{_MARK}\.?$)")
+_LEVEL_AS_VERB = re.compile(rf"{_MARK}{_LEVEL}(?![A-Za-z])")
+_TRAILING_LEVEL = re.compile(rf"\s{_MARK}[(\[]{_LEVEL}[)\]]{_MARK}\.?$", re.IGNORECASE)
+_GROUP_NAME = re.compile(r"[^`]*:[*_]*|\*\*[^*]+\*\*")
 
 
 def evidence_in(text: str) -> tuple[str, tuple[Named, ...]]:
@@ -36,22 +38,27 @@ def evidence_in(text: str) -> tuple[str, tuple[Named, ...]]:
         return "" if named else span[0]
 
     rest = " ".join(_SPAN.sub(take, text).split())
-    return (re.sub(r" ?\([ ,;]*\)|( [,;.])+$", "", rest).strip() if found else rest), tuple(found)
+    if found:  # and the brackets and commas that stood around them
+        rest = re.sub(r" ?\([ ,;]*\)|( [,;.])+$", "", rest).strip()
+    return rest, tuple(found)
 
 
-def criterion_of(entry: str, default_id: str) -> Criterion:
+def _criterion(entry: str, default_id: str) -> Criterion:
+    """The level may stand before the id, after it, or at the end."""
     text, evidence = evidence_in(entry)
-    level = None
-    if before := _LEADING_LEVEL.match(text):
-        level, text = before[1] or before[2], text[before.end() :]
-    if id := _ID.match(text):
-        text = text[id.end() :]
-    if after := _LEADING_LEVEL.match(text):
-        level, text = after[1] or after[2], text[after.end() :]
-    elif other := _OTHER_LEVEL.search(text):
-        level, text = level or other[1] or other[2], text[: other.start()] if other[2] else text
+    id, level = default_id, None
+    if found := _LEADING_LEVEL.match(text):
+        level, text = found[1] or found[2], text[found.end() :]
+    if found := _ID.match(text):
+        id, text = id_of(found["id"]), text[found.end() :]
+    if found := _LEADING_LEVEL.match(text):
+        level, text = found[1] or found[2], text[found.end() :]
+    elif found := _LEVEL_AS_VERB.match(text):
+        level = level or found[1]
+    elif found := _TRAILING_LEVEL.search(text):
+        level, text = level or found[1], text[: found.start()]
     text = text or ", ".join(f"{named.kind}: {named.text}" for named in evidence)
-    return Criterion(id_of(id[2]) if id else default_id, text, cast(Level, (level or "MUST").upper()), evidence)
+    return Criterion(id, text, cast(Level, (level or "MUST").upper()), evidence)
 
 
 def id_of(typed: str) -> str:
@@ -60,8 +67,8 @@ def id_of(typed: str) -> str:
 
 
 def listed(blocks: Iterable[Node], prefix: str, name: str) -> tuple[Criterion, ...]:
-    entries = enumerate((entry for entry in _entries(items(blocks), "") if entry[1]), 1)
-    return checked((f"{name}, line {line}", criterion_of(text, f"{prefix}-{n}")) for n, (line, text) in entries)
+    entries = enumerate(_entries(items(blocks), ""), 1)
+    return checked((f"{name}, line {line}", _criterion(text, f"{prefix}-{n}")) for n, (line, text) in entries)
 
 
 def checked(criteria: Iterable[tuple[str, Criterion]]) -> tuple[Criterion, ...]:
@@ -83,15 +90,22 @@ def _entries(listing: Iterable[Node], group: str) -> Iterator[tuple[int, str]]:
     """Nested items are details of their parent, unless they have ids or the parent only names their group."""
     for item in listing:
         own, nested = _own(item), items(item.children)
-        apart = [child for child in nested if _ID.match(_own(child))]
-        is_label = re.fullmatch(r"[^`]*:[*_]*|\*\*[^*]+\*\*", own) and not _ID.match(own)
-        if is_label and nested and not any(_is_detail(_own(child)) for child in nested):
-            level = re.fullmatch(rf"(?i){_LEVEL}( have)?", label := own.strip("*_: "))
+        if _is_group(own, nested):
+            label = own.strip("*_: ")
+            level = re.fullmatch(rf"(?i){_LEVEL}( have)?", label)
             yield from _entries(nested, f"{group}{level[1] if level else label}: ")
             continue
-        text = " ".join([own, *(_whole(child) for child in nested if child not in apart)]).strip()
-        yield line_of(item), text if _ID.match(own) or not text else group + text
-        yield from _entries(apart, group)
+        with_ids = [child for child in nested if _ID.match(_own(child))]
+        details = [_whole(child) for child in nested if child not in with_ids]
+        if text := " ".join([own, *details]).strip():
+            yield line_of(item), text if _ID.match(own) else group + text
+        yield from _entries(with_ids, group)
+
+
+def _is_group(text: str, nested: list[Node]) -> bool:
+    if not nested or not _GROUP_NAME.fullmatch(text) or _ID.match(text):
+        return False
+    return not any(_is_detail(_own(child)) for child in nested)
 
 
 def _own(item: Node) -> str:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from demur.errors import UsageError
+from demur.formats.saved import unix_lines
 
 _OPENING = re.compile(r"\s*^---[ \t]*\n", re.MULTILINE)
 # Under a title, `---` is as often a ruler, so there it takes one of a contract's keys to open the block.
@@ -17,7 +18,7 @@ _REMEDY = "Write one `key: value` a line between two `---` lines, and quote a va
 
 def front_matter(text: str, name: str) -> tuple[dict[str, Any], str]:
     """Its keys, in lower case, and the text with the block blanked, so that lines keep their numbers."""
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    text = unix_lines(text.removeprefix("\ufeff"))
     opening = _OPENING.match(text) or _UNDER_A_TITLE.match(text)
     if not opening:
         return {}, text
@@ -27,7 +28,8 @@ def front_matter(text: str, name: str) -> tuple[dict[str, Any], str]:
         raise UsageError(f"{name}, line {above}: the front matter is never closed.", _REMEDY)
     block = text[opening.end() : closing.start()]
     title = text[: text.rindex("---", 0, opening.end())]
-    return _load("\n" * above + block, name, above), title + "\n" * (block.count("\n") + 1) + text[closing.end() :]
+    blanked = "\n" * (block.count("\n") + 1)
+    return _load("\n" * above + block, name, above), title + blanked + text[closing.end() :]
 
 
 def _load(block: str, name: str, opening: int) -> dict[str, Any]:
@@ -58,3 +60,14 @@ def _load(block: str, name: str, opening: int) -> dict[str, Any]:
 
 def key_of(key: object) -> str:
     return re.sub(r"[ -]", "_", str(key).lower())
+
+
+def names_in(value: Any) -> tuple[str, ...]:
+    """A YAML list or a line with commas, as a sorted set."""
+    if isinstance(value, dict):
+        value = [value["name"]] if "name" in value else list(value)
+    if isinstance(value, list):
+        return tuple(sorted({name for entry in value for name in names_in(entry)}))
+    without_remarks = re.sub(r"\([^()]*\)", "", str(value or ""))
+    names = {name.strip() for name in without_remarks.split(",")}
+    return tuple(sorted(name for name in names if name.lower() not in ("", "none", "n/a")))

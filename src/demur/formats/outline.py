@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from markdown_it.tree import SyntaxTreeNode as Node
 
@@ -18,6 +19,8 @@ _PARTS = {
     "dial": r"critique",
     "aside": r"notes?|references?|open questions|see also",
 }
+# "Design" may be a group of criteria, and "Notes" a piece of the design.
+_SUBHEADINGS = {("criteria", "design"), ("design", "aside"), ("design", "scope")}
 _LABEL = re.compile(r"(?P<bold>(\*\*|__)[^*]+\2 ?:?)|[^\W\d][^`.]{0,60}:")
 _BOLD, _PLAIN = 7, 8  # as levels, below every heading
 
@@ -25,38 +28,40 @@ _BOLD, _PLAIN = 7, 8  # as levels, below every heading
 @dataclass
 class Outline:
     title: str = ""
-    parts: dict[str, list[Node]] = field(default_factory=lambda: defaultdict(list))
+    blocks: dict[str, list[Node]] = field(default_factory=lambda: defaultdict(list))
+    """By part. Those of no part are under the empty name."""
 
     def text(self, part: str) -> str:
-        return written(self.parts[part])
+        return written(self.blocks[part])
+
+
+class _Open(NamedTuple):
+    """A part that goes on until a heading of this level or above."""
+
+    level: int
+    part: str
 
 
 def outline(text: str) -> Outline:
-    text, labels = _with_headings(text)
-    found = Outline()
-    within: list[tuple[int, str]] = []
+    text, label_levels = _with_headings(text)
+    found, within = Outline(), [_Open(0, "")]
     for node in Node(parser().parse(text)).children:
-        part = within[-1][1] if within else ""
         if node.type != "heading":
-            found.parts[part].append(node)
+            found.blocks[within[-1].part].append(node)
             continue
-        depth, words = labels.get(line_of(node), int(node.tag[1])), inline(node)
-        named = _part_named(words)
-        # Such a line before the first criterion names a group, and so do the later ones like it.
-        if depth >= _BOLD and part == "criteria" and not named and not items(found.parts[part]):
-            within[-1] = min(within[-1][0], depth - 1), part
-        while within and (depth <= within[-1][0] or (within[-1][0] >= _BOLD and named)):
+        level, named = label_levels.get(line_of(node), int(node.tag[1])), _part_named(inline(node))
+        # A label before the first criterion names a group, and so do the later ones like it.
+        if level >= _BOLD and not named and within[-1].part == "criteria" and not items(found.blocks["criteria"]):
+            within[-1] = _Open(min(within[-1].level, level - 1), "criteria")
+        while level <= within[-1].level or (named and within[-1].level >= _BOLD):
             within.pop()
-        part = within[-1][1] if within else ""
-        # "Design" may be a group of criteria, and "Notes" a piece of the design.
-        if (part, named) in (("criteria", "design"), ("design", "aside"), ("design", "scope")):
-            named = None
-        if named:
-            within.append((depth, named))
+        part = within[-1].part
+        if named and (part, named) not in _SUBHEADINGS:
+            within.append(_Open(level, named))
         elif part:
-            found.parts[part].append(node)
-        elif depth == 1:
-            found.title = found.title or words
+            found.blocks[part].append(node)
+        elif level == 1:
+            found.title = found.title or inline(node)
     return found
 
 
@@ -66,21 +71,29 @@ def _part_named(heading: str) -> str | None:
 
 
 def _with_headings(text: str) -> tuple[str, dict[int, int]]:
-    """Turn lines that serve as headings into headings, and bullets pasted from a word processor into Markdown's."""
-    lines, labels = text.split("\n"), {}
+    """Labels become headings, and a word processor's bullets Markdown's. Each label's level is given by its line."""
+    lines, levels = text.split("\n"), {}
     prose = {row for token in parser().parse(text) if token.type == "inline" for row in range(*token.map or (0, 0))}
     for row in sorted(prose):
         line = lines[row] = re.sub(r"^(\s*)[•◦▪●]\s*", r"\1- ", lines[row])
         above, below = (lines[near].strip() if 0 <= near < len(lines) else "" for near in (row - 1, row + 1))
-        if not re.match(r"[^\W\d]|\*\*|__", line) or re.fullmatch(r"=+|-+", below):
-            continue
-        label, named = _LABEL.fullmatch(line.rstrip()), _part_named(line)
-        # The last line of a wrapped sentence can look like one.
-        if named == "criteria" or ((label or named) and (not above or (label and line[0] != line[0].lower()))):
-            lines[row], labels[row + 1] = f"# {line}", _BOLD if line[0] in "*_" else _PLAIN
-        elif label and label["bold"]:
-            lines[row], labels[row + 1] = f"# {line}", _BOLD
-    return "\n".join(lines), labels
+        if _is_label(line, above, below):
+            lines[row] = f"# {line}"
+            levels[row + 1] = _BOLD if line[0] in "*_" else _PLAIN
+    return "\n".join(lines), levels
+
+
+def _is_label(line: str, above: str, below: str) -> bool:
+    """Whether a line of prose serves as a heading."""
+    is_underlined = re.fullmatch(r"=+|-+", below)
+    if is_underlined or not re.match(r"[^\W\d]|\*\*|__", line):
+        return False
+    label, named = _LABEL.fullmatch(line.rstrip()), _part_named(line)
+    if named == "criteria" or (label and label["bold"]):
+        return True
+    if above:  # the last line of a wrapped sentence can look like one
+        return bool(label) and line[0].isupper()
+    return bool(label or named)
 
 
 def line_of(node: Node) -> int:

@@ -96,11 +96,15 @@ def _criterion(entry: _Criterion, position: int, verification: _Verification, na
         raise UsageError(f"{name}: {id} has the requirement {entry.requirement!r}.", "Use MUST, SHOULD or MAY.")
     text, named = evidence_in(f"{_prose(entry.criterion)} {_prose(entry.scenario)}")
     if enforcement := (entry.enforcement or "").strip():
-        rest, enforced = evidence_in(f"`` {enforcement} ``")
-        rest, enforced = (rest, enforced) if enforced else evidence_in(enforcement)
-        text, named = f"{text} Enforced by: {rest}" if rest and text else text, named + enforced
+        remark, enforced = evidence_in(f"`` {enforcement} ``")  # it may be evidence as a whole, with no backticks
+        if not enforced:
+            remark, enforced = evidence_in(enforcement)
+        named += enforced
+        if remark and text:
+            text += f" Enforced by: {remark}"
     globs = (case.test_name_glob for case in verification.test_cases if id in case.ids)
-    return Criterion(id, text, cast(Level, level), (*named, *(Named("test", glob.strip()) for glob in globs if glob)))
+    tests = tuple(Named("test", glob.strip()) for glob in globs if glob)
+    return Criterion(id, text, cast(Level, level), named + tests)
 
 
 def _prose(value: Any) -> str:

@@ -112,5 +112,10 @@ class Outcome(Result, frozen=True, kw_only=True):
     escalation: Escalation | None = None
 
     @property
+    def standing(self) -> list[Objection]:
+        """The objections that are more than notes."""
+        return [raised for raised in self.objections if raised.effect != "note"]
+
+    @property
     def exit_code(self) -> int:
         return {"passed": 0, "failed": 1, "incomplete": 3, "pending": 4}[self.status]

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from demur.errors import UsageError
+from demur.formats.saved import entry
 from demur.records import Record
 from demur.store.files import write_atomically
 
@@ -50,7 +51,7 @@ class Target:
 
     def append(self, name: str, text: str) -> None:
         before = self.read(name)
-        self.write(name, before + b"\n" * bool(before) + text.encode())
+        self.write(name, before + b"\n" + text.encode() if before else text.encode())
 
     def remove(self, name: str) -> None:
         if self.path(name).exists():
@@ -58,11 +59,4 @@ class Target:
             self.removed.append(name)
 
     def report(self, summary: str) -> Export:
-        return Export(written=(*self.written,), removed=(*self.removed,), kept=(*self.kept,), summary=summary)
-
-
-def entry(folder: Path, name: str) -> Path:
-    """A path in the folder, in whatever letter case it was saved."""
-    for part in name.split("/"):
-        folder = next((path for path in folder.glob("*") if path.name.lower() == part.lower()), folder / part)
-    return folder
+        return Export(written=tuple(self.written), removed=tuple(self.removed), kept=tuple(self.kept), summary=summary)

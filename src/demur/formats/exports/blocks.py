@@ -2,6 +2,7 @@
 
 import re
 
+from demur.formats.saved import unix_lines
 from demur.records import digest
 
 _BLOCK = re.compile(r"^<!-- demur (\w+) -->\n(.*?)^<!-- /demur -->$", re.MULTILINE | re.DOTALL)
@@ -15,31 +16,28 @@ _RESERVED = re.compile(
 def literal(text: str) -> str:
     """One line that can be neither Markdown nor a word of the protocol."""
     line = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
-    return _ACTIVE.sub(lambda found: f"\\{found[0][-1]}", _RESERVED.sub(lambda found: found[0].lower(), line))
+    lowered = _RESERVED.sub(lambda word: word[0].lower(), line)
+    return _ACTIVE.sub(lambda found: "\\" + found[0][-1], lowered)
 
 
 def block(body: str, key: str | None = None) -> str:
-    return f"<!-- demur {key or key_of(body)} -->\n{body}\n<!-- /demur -->\n"
+    return f"<!-- demur {key or block_key(body)} -->\n{body}\n<!-- /demur -->\n"
 
 
-def key_of(*values: object) -> str:
+def block_key(*values: object) -> str:
     return digest(*values)[:12]
 
 
 def keys_in(text: str) -> list[str]:
-    return [found[1] for found in _BLOCK.finditer(_unix(text))]
+    return [found[1] for found in _BLOCK.finditer(unix_lines(text))]
 
 
 def without_blocks(text: str) -> str:
     """With the remaining lines where they were."""
-    return _BLOCK.sub(lambda found: "\n" * found[0].count("\n"), _unix(text))
+    return _BLOCK.sub(lambda found: "\n" * found[0].count("\n"), unix_lines(text))
 
 
 def is_untouched(text: str) -> bool:
     """Whether it holds nothing that a person wrote."""
-    found = _BLOCK.fullmatch(_unix(text).strip())
-    return found[1] == key_of(found[2].removesuffix("\n")) if found else not text.strip()
-
-
-def _unix(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", text)
+    found = _BLOCK.fullmatch(unix_lines(text).strip())
+    return found[1] == block_key(found[2].removesuffix("\n")) if found else not text.strip()

@@ -3,6 +3,7 @@
 from typing import Any
 
 from demur.formats.exports import Export, Target
+from demur.formats.exports.entries import blockers
 from demur.records.contract import CriterionResult
 from demur.records.outcome import Outcome
 
@@ -15,11 +16,6 @@ def verify_report(outcome: Outcome) -> dict[str, Any]:
         "summary": {status: statuses.count(status) for status in ("pass", "fail", "partial", "not_verified")},
         "blockers": blockers(outcome),
     }
-
-
-def blockers(outcome: Outcome) -> list[dict[str, str]]:
-    standing = (raised for raised in outcome.objections if raised.effect != "note")
-    return [{"id": one.id, "code": one.code, "message": one.message, "action": one.action} for one in standing]
 
 
 def export_verify(target: Target, outcome: Outcome) -> Export:

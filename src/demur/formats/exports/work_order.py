@@ -1,15 +1,14 @@
 """A work order's critique, and the marker that halts its loop."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 from demur.errors import UsageError
+from demur.formats import work_order
 from demur.formats.exports import Export, Target
-from demur.formats.exports.verify import blockers
+from demur.formats.exports.entries import blockers, finding_entry, open_findings
 from demur.kernel.resolution import SERIOUS
 from demur.records.contract import Contract
-from demur.records.finding import Finding
 from demur.records.outcome import Outcome, Seat
 
 # The first reason with one of its codes among the blockers is the one given.
@@ -26,8 +25,7 @@ _SEVERITIES = {"P0": "critical", "P1": "critical", "P2": "concern", "P3": "sugge
 def export_work_order(target: Target, outcome: Outcome, contract: Contract | None) -> Export:
     name, reason = _id_of(contract), _halt_reason(outcome)
     seats = [seat for seat in outcome.seats if seat.role == "discover"]
-    overall = {"passed": "pass", "failed": "critical"}.get(outcome.status) if outcome.verdict else None
-    overall, mode = overall or ("concern" if seats else "not_evaluated"), "fanout" if seats else "none"
+    overall, mode = _overall(outcome, seats), "fanout" if seats else "none"
     critique = {
         "wo_id": name,
         "overall": overall,
@@ -36,7 +34,7 @@ def export_work_order(target: Target, outcome: Outcome, contract: Contract | Non
         "tier": outcome.risk,
         "mode": mode,
         "evaluated": bool(seats),
-        "critics": [_critic(seat, outcome.findings) for seat in seats],
+        "critics": [_critic(outcome, seat) for seat in seats],
         "blockers": blockers(outcome),
         "tree": outcome.pin.tree,
     }
@@ -52,17 +50,26 @@ def export_work_order(target: Target, outcome: Outcome, contract: Contract | Non
 
 
 def _id_of(contract: Contract | None) -> str:
-    if contract and (found := re.search(r"\bwo-\d+", f"{Path(contract.source).name} {contract.name}".lower())):
-        return found[0]
+    if contract and (found := work_order.ID.search(f"{Path(contract.source).name} {contract.name}")):
+        return found[0].lower()
     raise UsageError("This case has no work order.", "Review it with `--contract wo-NN-<slug>.md`.")
+
+
+def _overall(outcome: Outcome, seats: list[Seat]) -> str:
+    if outcome.verdict == "ACCEPT":
+        return "pass"
+    if outcome.verdict and outcome.status == "failed":
+        return "critical"
+    return "concern" if seats else "not_evaluated"
 
 
 def _halt_reason(outcome: Outcome) -> str | None:
     if outcome.verdict == "ACCEPT":
         return None
-    codes = {raised.code for raised in outcome.objections if raised.effect != "note"}
-    if reason := next((reason for reason, causes in _REASONS.items() if codes.intersection(causes)), None):
-        return reason
+    codes = {raised.code for raised in outcome.standing}
+    for reason, causes in _REASONS.items():
+        if codes.intersection(causes):
+            return reason
     if outcome.status == "failed":
         return "critique_critical"
     if outcome.mode != "review" or (codes & _NOT_SEATED and not outcome.seats):
@@ -70,8 +77,8 @@ def _halt_reason(outcome: Outcome) -> str | None:
     return "degraded_high" if outcome.risk == "high" and codes & _DEGRADED else "required_unresolved"
 
 
-def _critic(seat: Seat, findings: tuple[Finding, ...]) -> dict[str, Any]:
-    own = [finding for finding in findings if seat.id in finding.seats and not finding.closed]
+def _critic(outcome: Outcome, seat: Seat) -> dict[str, Any]:
+    own = open_findings(outcome, seat)
     return {
         "id": seat.id,
         "lenses": seat.lenses,
@@ -79,17 +86,4 @@ def _critic(seat: Seat, findings: tuple[Finding, ...]) -> dict[str, Any]:
         "status": seat.status,
         "critical": sum(finding.confirmed_severity in SERIOUS for finding in own),
         "findings": [finding_entry(finding, _SEVERITIES) for finding in own],
-    }
-
-
-def finding_entry(finding: Finding, severities: dict[str, str]) -> dict[str, Any]:
-    return {
-        "id": finding.id,
-        "severity": severities[finding.confirmed_severity or finding.claimed_severity],
-        "issue": finding.title,
-        "path": finding.path,
-        "line": finding.line,
-        "fix_hint": finding.minimal_fix,
-        "resolution": finding.resolution,
-        "evidence": finding.evidence,
     }
