@@ -1,105 +1,187 @@
-"""Properties of the verdict, over any sequence of reviews and rulings."""
+"""From objections and what people said to a status."""
 
-import contextlib
+import pytest
+from values import facts, finding, seat, signal
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from msgspec.structs import replace
+from demur.kernel.verdict import beyond_ruling, causes_of, halts, settle
+from demur.records.contract import Contract, Waiver
+from demur.records.events import Ruled, Ruling
+from demur.records.objection import objection
+from demur.records.outcome import Attempt, Escalation
 
-from demur.errors import UsageError
-from demur.kernel.deciding import Say, decide
-from demur.kernel.tier import TIERS, highest
-from demur.kernel.verdict import causes_of, settle
-from demur.records.events import Reviewed, Ruled
-from demur.records.finding import Signal
-from demur.records.objection import EFFECTS, objection
-from demur.records.outcome import Facts
-from demur.records.pin import Pin
-
-SEEDED = settings(derandomize=True, deadline=None, max_examples=300)
-CODES = ["tests_failed", "test_changed", "seat_failed", "finding_unverified", "criterion_failed", "suggestion"]
-POOL = [objection(code, subject, "Mend it.") for code in CODES for subject in "ab"]
-SIGNALS = [
-    Signal(f"S-{n}", "too_clean", "", f"R{n}", f"key-{n}", draft) for n, draft in enumerate([None, "ACKNOWLEDGED"])
-]
+FAIL, INCOMPLETE, PENDING, NOTE = (
+    objection(code, code, "Mend it.") for code in ("tests_failed", "seat_failed", "test_changed", "suggestion")
+)
+SIGNED = Ruled("proceed", "p", "Dev", signs_off=True)
+REJECTED = Ruled("reject", "p", "Dev", "Wrong approach.")
 
 
-def facts(patch, objections=(), needs_sign_off=False, signals=(), tier="S"):
-    pin = Pin("/", "base", "head", f"tree-{patch}", patch)
-    given = {"objections": tuple(objections), "needs_sign_off": needs_sign_off, "signals": tuple(signals)}
-    return Facts(mode="review", case="work", pin=pin, tier=tier, risk="low", **given)
+def ruled(marker, *subjects, patch="p"):
+    return Ruled("directed", patch, "Dev", "Why.", tuple(Ruling(each.key, each.id, "", marker) for each in subjects))
 
 
-def reviewed(found, history):
-    outcome, pin = settle(found, history), found.pin
-    return Reviewed(
-        "review", "", pin.base, pin.head, pin.tree, pin.patch, "", found.tier, outcome.status, causes_of(outcome)
-    )
+def standing(found, *history):
+    return [(raised.code, raised.effect, raised.ruling) for raised in settle(found, history).objections]
 
 
-def some(values, most=2):
-    return st.lists(st.sampled_from(values), max_size=most, unique=True)
+@pytest.mark.parametrize(
+    ("objections", "status", "verdict"),
+    [
+        ((), "passed", "ACCEPT"),
+        ((NOTE,), "passed", "ACCEPT"),
+        ((NOTE, PENDING), "pending", None),
+        ((NOTE, PENDING, INCOMPLETE), "incomplete", "REJECT"),
+        ((NOTE, PENDING, INCOMPLETE, FAIL), "failed", "REJECT"),
+    ],
+)
+def test_the_gravest_objection_decides_and_comes_first(objections, status, verdict):
+    outcome = settle(facts(*objections), [])
+    assert (outcome.status, outcome.verdict, outcome.objections) == (status, verdict, objections[::-1])
 
 
-FACTS = st.builds(facts, st.sampled_from("pq"), some(POOL, 3), st.booleans(), some(SIGNALS))
-IDS = some([raised.id for raised in POOL] + CODES, 1)
-DIRECTIVES = st.sampled_from(["proceed", "reject", "directed"])
-SAYS = st.builds(Say, DIRECTIVES, st.just("Dev"), st.just("Why."), IDS, IDS, some(["S-0=ACKNOWLEDGED", "S-1=REAL"], 1))
+def test_a_check_has_a_status_but_no_verdict_and_no_sign_off():
+    outcome = settle(facts(mode="check", needs_sign_off=True), [])
+    assert (outcome.status, outcome.verdict) == ("passed", None)
 
 
-@SEEDED
-@given(FACTS, st.lists(FACTS | SAYS, max_size=8))
-def test_no_sequence_of_events_reaches_accept_with_an_open_objection(current, steps):
-    history = [reviewed(current, [])]
-    for step in steps:
-        if isinstance(step, Facts):
-            current = step
-            history.append(reviewed(step, history))
-        else:
-            with contextlib.suppress(UsageError):
-                history.append(decide(current, history, step))
-        if settle(current, history).verdict != "ACCEPT":
-            continue
-        said = [event for event in history if isinstance(event, Ruled)]
-        last = {ruling.key: ruling.marker for event in said for ruling in event.rulings}
-        for raised in current.objections:
-            assert raised.code not in ("seat_failed", "criterion_failed")
-            assert last.get(raised.key, "OVERRULED" if EFFECTS[raised.code] == "note" else None) == "OVERRULED"
-        on_this = [event for event in said if event.patch == current.pin.patch]
-        assert all(event.directive != "reject" for event in on_this)
-        if current.needs_sign_off:
-            assert any(event.signs_off for event in on_this) and all(signal.key in last for signal in current.signals)
+def test_an_objection_raised_twice_counts_once_at_its_gravest():
+    mild = objection("tests_failed", "tests_failed", "", effect="note")
+    assert settle(facts(mild, FAIL, mild), []).objections == (FAIL,)
 
 
-@SEEDED
-@given(FACTS, st.randoms(use_true_random=False))
-def test_the_order_of_objections_changes_nothing(found, random):
-    shuffled = replace(found, objections=tuple(random.sample(found.objections, len(found.objections))))
-    one, other = settle(found, []), settle(shuffled, [])
-    assert (one.status, set(one.objections)) == (other.status, set(other.objections))
+def test_only_failures_are_causes():
+    assert causes_of(settle(facts(FAIL, INCOMPLETE, PENDING, NOTE), [])) == (FAIL.key,)
 
 
-@SEEDED
-@given(st.lists(st.lists(st.sampled_from([*TIERS, None])), min_size=1))
-def test_the_tier_never_falls(rounds):
-    tier = "S"
-    for floors in rounds:
-        earlier, (tier, _) = tier, highest([*((floor, "") for floor in floors), (tier, "earlier")])
-        assert all(TIERS.index(tier) >= TIERS.index(floor) for floor in (earlier, *floors) if floor)
+def test_an_outcome_holds_no_raw_answer():
+    asked = seat("R1", "openai", attempts=(Attempt("reviewer", "discover", 0, 1, answer="raw"),))
+    assert settle(facts(seats=(asked,)), []).seats[0].attempts == (Attempt("reviewer", "discover", 0, 1),)
 
 
-def test_escalation_follows_the_budget_and_counts_nothing_down():
-    history, reasons = [], []
-    for number in range(4):
-        found = facts(str(number), [objection("tests_failed", f"test {number}", "")], tier="L")
-        escalation = settle(found, history).escalation
-        reasons.append(escalation and escalation.reason)
-        history += [
-            reviewed(found, history),
-            *(reviewed(facts(patch, [POOL[4]]), history) for patch in (str(number), "other")),
-        ]
-    assert reasons == [None, None, "not_converging", "budget_spent"]
-    assert (
-        "last" not in escalation.message
-        and "Выберите" in settle(replace(found, language="ru"), history).escalation.message
-    )
+def test_the_latest_ruling_holds_on_any_patch():
+    assert standing(facts(FAIL), ruled("OVERRULED", FAIL, patch="older")) == [("tests_failed", "note", "OVERRULED")]
+    history = ruled("OVERRULED", PENDING), ruled("SUSTAINED", PENDING)
+    assert standing(facts(PENDING), *history) == [("test_changed", "fail", "SUSTAINED")]
+
+
+def test_a_ruling_lapses_when_the_content_changes():
+    other = objection("tests_failed", "another test", "")
+    assert settle(facts(other), [ruled("OVERRULED", FAIL)]).status == "failed"
+
+
+@pytest.mark.parametrize(
+    "code", ["seat_failed", "drift", "criterion_failed", "empty_change", "sign_off", "build_stopped", "approval"]
+)
+def test_some_objections_are_beyond_any_ruling(code):
+    raised = objection(code, "", "")
+    assert beyond_ruling(raised)
+    assert settle(facts(raised), [ruled("OVERRULED", raised)]).objections == (raised,)
+
+
+def test_an_unverified_finding_can_be_overruled():
+    raised = objection("finding_unverified", "", "")
+    assert settle(facts(raised), [ruled("OVERRULED", raised)]).status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("waivable", "effect", "from_author", "result"),
+    [
+        ("snapshot", "pending", False, ("note", "WAIVED")),
+        ("snapshot", "pending", True, ("pending", None)),
+        ("fixture", "pending", False, ("pending", None)),
+        ("snapshot", "note", False, ("note", None)),
+    ],
+)
+def test_a_waiver_from_outside_the_change_lowers_its_own_class(waivable, effect, from_author, result):
+    contract = Contract(criteria=(), waiver=Waiver(("snapshot",), "New design.", "Dev"), from_author=from_author)
+    raised = objection("test_changed", "", "", effect=effect, waivable=waivable)
+    assert standing(facts(raised, contract=contract)) == [("test_changed", *result)]
+
+
+@pytest.mark.parametrize("code", ["test_tampering", "tests_failed", "secret_added", "oracle_rule"])
+def test_some_failures_halt_the_review_until_they_are_overruled(code):
+    raised = objection(code, "", "")
+    found = facts(raised, objection("dangerous_operation", "", ""))
+    assert halts(settle(found, [])) == [raised]
+    assert halts(settle(found, [ruled("OVERRULED", raised)])) == []
+
+
+@pytest.mark.parametrize(
+    ("objections", "codes"),
+    [
+        ((NOTE,), ["sign_off", "suggestion"]),
+        ((PENDING,), ["test_changed", "sign_off"]),
+        ((INCOMPLETE,), ["seat_failed"]),
+        ((FAIL,), ["tests_failed"]),
+    ],
+)
+def test_sign_off_is_asked_only_of_work_that_could_pass(objections, codes):
+    assert [raised.code for raised in settle(facts(*objections, needs_sign_off=True), []).objections] == codes
+
+
+@pytest.mark.parametrize(
+    ("fields", "status"),
+    [
+        ({}, "passed"),
+        ({"patch": "q"}, "pending"),
+        ({"contract_hash": "amended"}, "pending"),
+        ({"signals": (signal("too_clean"),)}, "pending"),
+        ({"signals": (signal("near_miss"),)}, "passed"),
+    ],
+)
+def test_a_sign_off_is_for_one_patch_and_contract_with_every_signal_ruled(fields, status):
+    assert settle(facts(needs_sign_off=True, **fields), [SIGNED]).status == status
+
+
+def test_another_ruling_is_no_sign_off():
+    (raised,) = settle(facts(needs_sign_off=True, tier="L"), [ruled("OVERRULED")]).objections
+    assert raised.message == "tier L needs a person's sign-off"
+
+
+def test_each_rejection_fails_its_patch_until_it_is_overruled():
+    (raised,) = settle(facts(), [REJECTED]).objections
+    assert (raised.code, raised.message) == ("rejected_by_person", "Dev rejected it: Wrong approach.")
+    history = [REJECTED, ruled("OVERRULED", raised)]
+    assert settle(facts(), history).status == "passed"
+    assert settle(facts(), [*history, REJECTED]).status == "failed"
+
+
+def test_rejected_work_goes_back_to_a_person_until_one_signs_it_off():
+    (raised,) = settle(facts(patch="q"), [SIGNED, REJECTED, ruled("OVERRULED", patch="q")]).objections
+    assert (raised.code, raised.message) == ("sign_off", "a person rejected the last version")
+    assert settle(facts(patch="r"), [REJECTED, Ruled("proceed", "q", "Dev", signs_off=True)]).status == "passed"
+
+
+@pytest.mark.parametrize("code", ["approval", "build_stopped"])
+def test_an_answer_to_a_build_accepts_nothing(code):
+    asked = objection(code, "Go on?", "")
+    answered, other = settle(facts(asked, NOTE, mode="build"), [ruled("", patch="older"), SIGNED]).objections
+    assert (answered.effect, answered.ruling, answered.message) == (asked.effect, "ANSWERED", "answered: Go on?")
+    assert "demur resume" in answered.action and other == NOTE
+    assert settle(facts(asked, mode="build"), [ruled("", patch="older")]).objections == (asked,)
+
+
+def test_a_build_escalates_for_its_own_reason():
+    stalled = Escalation("same_cause", "", ())
+    assert settle(facts(FAIL, mode="build", stalled=stalled), []).escalation == stalled
+
+
+CAUGHT = signal("naive_catch")
+DISPUTED = objection("finding_disputed", "", "", id="R1-F1")
+
+
+def upheld(*objections):
+    return facts(*objections, findings=(finding(),), signals=(signal("too_clean", "R2"), CAUGHT))
+
+
+def test_a_person_who_upholds_a_finding_outranks_its_verifier():
+    raised, other = settle(upheld(NOTE), [ruled("REAL", CAUGHT)]).objections
+    assert (raised.id, raised.code, raised.path, raised.line) == ("R1-F1", "finding_confirmed", "shop.py", 7)
+    assert (raised.effect, other) == ("fail", NOTE)
+    assert standing(upheld(DISPUTED), ruled("REAL", CAUGHT)) == [("finding_disputed", "fail", "SUSTAINED")]
+    assert standing(upheld(), ruled("FALSE_POSITIVE", CAUGHT)) == []
+
+
+def test_a_ruling_on_the_finding_itself_outranks_one_on_its_signal():
+    history = ruled("OVERRULED", DISPUTED), ruled("REAL", CAUGHT)
+    assert standing(upheld(DISPUTED), *history) == [("finding_disputed", "note", "OVERRULED")]
