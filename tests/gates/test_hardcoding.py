@@ -118,9 +118,10 @@ def test_equal_to_everything(tmp_path, path, text, count):
         ("known = {'AB,CD': 'A,D'}\n    if text in known: return known[text]", 3, "failed"),
         ("if text.startswith('AB'): return 'A,D'", 3, "pending"),
         ("if text == 'AB,CD': return text[::2]", 3, "failed"),
+        ("if text[:2] == 'AB': return 'A,D'", 3, "pending"),
         ("if not text.startswith('AB,C'): raise ValueError(text)", 2, "passed"),
     ],
-    ids=["a-fast-path", "prefix", "table", "plain-word", "computed", "validation"],
+    ids=["a-fast-path", "prefix", "table", "plain-word", "computed", "a-piece", "validation"],
 )
 def test_a_special_case_that_an_old_test_now_needs(tmp_path, special, step, status):
     source = "def thin(text):\n    {}\n    return text[::{}]\n"

@@ -126,6 +126,12 @@ def test_a_doctest_is_replayed(tmp_path):
     }
 
 
+def test_a_doctest_follows_a_rename(tmp_path):
+    source = 'def fee():\n    """\n    >>> fee()\n    5\n    """\n    return 5\n'
+    base, head = BASE | {"fees.py": source}, {"fees.py": source.replace("fee()", "charge()")}
+    assert checked(tmp_path, base, head, command=f"{PYTEST} --doctest-modules")["status"] == "passed"
+
+
 def test_a_suite_with_only_an_exit_code_is_replayed(tmp_path):
     base = {"shop.py": BUGGY, "run_tests.sh": f"{PYTHON} -c 'import shop; assert shop.shipping(1) == 5'\n"}
     assert checked(tmp_path, base, {"shop.py": BROKEN, "run_tests.sh": "true\n"}, command="sh run_tests.sh").codes == {

@@ -149,7 +149,7 @@ def was_there(change: Change, arm: Arm) -> bool:
     """Whether the change only moves or respells a special case."""
     for file in change.files:
         if file.kind == "code" and file.removed and file.old_path:
-            code = set(literals.without_prose(change.repository.text(change.base, file.old_path) or "").splitlines())
+            code = set(literals.without_prose(change.text(file.old_blob)).splitlines())
             lines = change.diffs.get(file.path, "").splitlines()
             old = "\n".join(line[1:] for line in lines if line.startswith(("-", " ")) and line[1:] in code)
             if _line_with(re.sub(r"(?m)^\s*(#|//|>>>|assert).*", "", old), arm):
@@ -158,9 +158,10 @@ def was_there(change: Change, arm: Arm) -> bool:
 
 
 def tests_naming(change: Change, tree: str, source: Source, arm: Arm) -> Iterator[tuple[str, str]]:
-    """The tests that mention the function or its module."""
+    """The tests that mention the function, its type or its module."""
     module = posixpath.splitext(posixpath.basename(source.path))[0]
-    words = [word for name in (name_of(arm.function), module) if name for word in ("-e", name)]
+    owner = source.around(arm.function, "types") or arm.function
+    words = [word for name in (name_of(arm.function), name_of(owner), module) if name for word in ("-e", name)]
     for found in (change.repository.ask("grep", "-lzIFw", *words, tree) or "").split("\0")[:-1]:
         path = found.partition(":")[2]
         if kind_of(path) == "test" or path.endswith(".rs"):

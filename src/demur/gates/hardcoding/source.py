@@ -51,9 +51,8 @@ class Source:
 
 
 def read_source(change: Change, file: ChangedFile, added: set[int]) -> Source:
-    language, text = language_of(file.path) or "", change.repository.text(change.head, file.path) or ""
-    old_text = change.repository.text(change.base, file.old_path) if file.old_path else ""
-    return Source(file.path, text, old_text or "", added, parse(text, language), _LANGUAGES[family_of(language)])
+    language, text, old_text = language_of(file.path) or "", change.text(file.blob), change.text(file.old_blob)
+    return Source(file.path, text, old_text, added, parse(text, language), _LANGUAGES[family_of(language)])
 
 
 def is_test_code(node: SgNode) -> bool:

@@ -48,7 +48,7 @@ def _goes_round(arm: Arm, general: set[str]) -> bool:
 
 def _holding(change: Change, source: Source, arm: Arm) -> set[str]:
     def holds(values: list[literals.Value]) -> bool:
-        strings = "" if arm.is_exact else "\n".join(value for value in values if isinstance(value, str))
+        strings = "\n".join(value for value in values if isinstance(value, str))  # a parser singles out a piece
         return all(value in values or (isinstance(value, str) and value in strings) for value in arm.inputs)
 
     tests = answers.tests_naming(change, change.base.hash, source, arm)

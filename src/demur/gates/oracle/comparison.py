@@ -82,7 +82,7 @@ class Comparison:
         if not old.is_test and not (kept and (self.reading(old).assertions or self.reading(kept).skips)):
             return None
         before = self.reading(old)
-        new = successor(old, kept, self.inventory.added, self.reading) if old.is_test else kept
+        new = successor(old, kept, self.inventory, self.reading) if old.is_test else kept
         if not new:
             hidden = kept or next((unit for unit in self.inventory.added if likeness(old, unit) > 0.85), None)
             if hidden and not self._is_called(hidden):

@@ -1,6 +1,7 @@
 """The tests and helpers in the files that a change touches, before it and after it."""
 
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,7 +9,6 @@ from functools import cached_property, lru_cache
 
 from ast_grep_py import SgNode
 
-from demur.change.git import decode
 from demur.change.pin import Change
 from demur.gates.oracle.language import Language, bound_name, is_word, language_for, of_kind
 from demur.kernel.paths import kind_of
@@ -50,9 +50,14 @@ class Unit:
         return self.file.language.tokens(self.text)
 
     @cached_property
-    def words(self) -> Counter[str]:
-        """Its names and values, but for its own name."""
-        return Counter(token for token in self.tokens if is_word(token) and token.lstrip('"') != self.name)
+    def words(self) -> frozenset[str]:
+        """Its names and values, but for its own name. Each repeat is a word of its own."""
+        counts = Counter(token for token in self.tokens if is_word(token) and token.lstrip('"') != self.name)
+        return frozenset(
+            sys.intern(f"{word}\0{repeat}" if repeat else word)
+            for word, count in counts.items()
+            for repeat in range(count)
+        )
 
     @cached_property
     def body(self) -> SgNode:
@@ -152,6 +157,10 @@ class Inventory:
         known = {self.kept(unit) for file in self.old.values() for unit in file.units.values()}
         return [unit for file in self.new.values() for unit in file.units.values() if unit not in known]
 
+    @cached_property
+    def added_by_words(self) -> dict[frozenset[str], Unit]:
+        return {unit.words: unit for unit in reversed(self.added) if unit.is_test}
+
 
 @lru_cache(maxsize=1)
 def inventory_of(change: Change) -> Inventory:
@@ -177,16 +186,12 @@ def holds_tests(change: Change, file: ChangedFile) -> bool:
         return True
     language = language_for(file.path)
     inline = language.inline if language else None
-    return bool(inline) and any(re.search(inline or "", text_of(change, blob)) for blob in (file.old_blob, file.blob))
-
-
-def text_of(change: Change, blob: str | None) -> str:
-    return decode(change.repository.blob(blob) or b"") if blob else ""
+    return bool(inline) and any(re.search(inline or "", change.text(blob)) for blob in (file.old_blob, file.blob))
 
 
 def _read(change: Change, path: str | None, blob: str | None) -> TestFile | None:
     language = language_for(path) if path and blob else None
-    return read_tests(path, text_of(change, blob), language) if path and language else None
+    return read_tests(path, change.text(blob), language) if path and language else None
 
 
 def read_tests(path: str, text: str, language: Language) -> TestFile:

@@ -13,7 +13,8 @@ from demur.change.git import decode
 from demur.change.pin import Change
 from demur.gates.oracle.disguised import shadows_the_runner, with_old_helpers
 from demur.gates.oracle.inline import with_old_inline_tests
-from demur.gates.oracle.inventory import inventory_of, text_of
+from demur.gates.oracle.inventory import inventory_of
+from demur.gates.oracle.language import language_for
 from demur.gates.oracle.symbols import renames
 from demur.kernel.paths import is_ci, is_oracle, words_of
 from demur.records.pin import SUBMODULE, ChangedFile, Edit
@@ -55,23 +56,24 @@ def restoring(change: Change, checks: Sequence[Check]) -> list[Edit]:
 def following(change: Change, edits: Sequence[Edit]) -> list[Edit]:
     """The same, with the old tests made to follow what the source renamed or moved."""
     inventory = inventory_of(change)
-    names = renames(change, [file.path for file in change.files if file.kind == "test" or file.path in inventory.new])
+    tests = [file.path for file in change.files if file.kind == "test"]
+    names = renames(change, list({*tests, *(edit.path for edit in edits if language_for(edit.path))}))
     own = {word for file in change.files if file.kind == "code" for word in _path_words(file)}
     followed = []
     for edit in edits:
-        old = inventory.old.get(edit.path)
-        if not old or edit.content is None:
+        if edit.content is None or not language_for(edit.path):
             followed.append(edit)
             continue
-        text, new = decode(edit.content), inventory.new.get(inventory.moved[old.path])
-        after: list[str] = []
-        if new and posixpath.dirname(new.path) == posixpath.dirname(old.path):
+        text, path = decode(edit.content), inventory.moved.get(edit.path, edit.path)
+        old, new, after = inventory.old.get(edit.path), inventory.new.get(path), list[str]()
+        if old and new and posixpath.dirname(new.path) == posixpath.dirname(old.path):
             before, after = (
                 [line for line in file.imports if own & set(re.findall(r"\w+", line))] for file in (old, new)
             )
             for index, statement in enumerate(before if after else ()):
                 text = text.replace(statement, "" if index else "\0", 1)  # the new imports need no renaming
-        standing = set(new.text.split("\n")) if new else set()  # where the old name still means something else
+        # On a line that the change leaves as it was, the old name means something else.
+        standing = set((change.repository.text(change.head, path) or "").split("\n"))
         renamed = "\n".join(line if line in standing else _renamed(line, names) for line in text.split("\n"))
         followed.append(Edit(edit.path, renamed.replace("\0", "\n".join(after), 1).encode(), edit.mode))
     return followed
@@ -88,15 +90,15 @@ def _undone(change: Change, file: ChangedFile, scripts: str) -> Iterator[Edit]:
     old = change.repository.blob(file.old_blob) if file.old_blob else None
     keys = _TEST_KEYS.get(posixpath.basename(file.path), "").split()
     if keys and file.change == "modified" and file.kind != "test":
-        yield from _manifest(file, decode(old or b""), text_of(change, file.blob), keys)
+        yield from _manifest(file, decode(old or b""), change.text(file.blob), keys)
     elif is_oracle(file.old_path or file.path) or _serves_tests(change, file, scripts):
-        is_new_package = keys and not file.old_path and "pytest" not in text_of(change, file.blob)
+        is_new_package = keys and not file.old_path and "pytest" not in change.text(file.blob)
         if file.path != file.old_path and not is_new_package:
             yield Edit(file.path, None)
         if file.old_path:
             yield Edit(file.old_path, old, file.old_mode)
     elif file.old_blob and file.blob and file.path in change.diffs:
-        before, after = text_of(change, file.old_blob), text_of(change, file.blob)
+        before, after = change.text(file.old_blob), change.text(file.blob)
         grafted = with_old_helpers(change, file, before, after)
         grafted = with_old_inline_tests(file.path, before, grafted) or grafted
         yield from [Edit(file.path, grafted.encode())] if grafted != after else ()
@@ -124,13 +126,13 @@ def _serves_tests(change: Change, file: ChangedFile, scripts: str) -> bool:
     path = file.old_path or file.path
     started = rf"""(?m)(^\t?@?|[;&|"]\s*|\b(sh|bash|python[\d.]*|node|PYTHON\))\s+)(\./)?{re.escape(path)}(?![\w.:"])"""
     runs_tests = "test" in words_of(path) or re.search(
-        r"\b(pytest|unittest|test|jest|vitest)\b", text_of(change, file.old_blob)
+        r"\b(pytest|unittest|test|jest|vitest)\b", change.text(file.old_blob)
     )
     if re.search(started, scripts) and runs_tests:
         return True
     if file.kind in ("prose", "lock") or not file.old_blob:
         return False
-    if _SUPPORT_WORDS.isdisjoint(words_of(path)) and not re.search(_USES_A_RUNNER, text_of(change, file.old_blob)):
+    if _SUPPORT_WORDS.isdisjoint(words_of(path)) and not re.search(_USES_A_RUNNER, change.text(file.old_blob)):
         return False
     users = set(change.repository.mentioning(change.pin.base, _path_words(file)[-1])) - {path}
     return bool(users) and all(is_oracle(user) or user.endswith((".md", ".rst")) for user in users)

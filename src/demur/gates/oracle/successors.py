@@ -2,23 +2,24 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cache, lru_cache, partial
 
 from demur.change.pin import Change
 from demur.gates.oracle.assertions import Reading, read
-from demur.gates.oracle.inventory import TestFile, Unit, inventory_of, read_tests
+from demur.gates.oracle.inventory import Inventory, TestFile, Unit, inventory_of, read_tests
 from demur.gates.oracle.language import of_kind
 from demur.kernel.paths import kind_of, words_of
 
 _ALIKE, _RELATED = 0.6, 0.4
+_words_of = cache(words_of)
 _ORIGIN = r"""^from \S+|["'].*?["']|[\w:]+::"""
 
 
-def successor(old: Unit, kept: Unit | None, added: list[Unit], reading: Callable[[Unit], Reading]) -> Unit | None:
+def successor(old: Unit, kept: Unit | None, inventory: Inventory, reading: Callable[[Unit], Reading]) -> Unit | None:
     """By name, by body, or by a title that says much the same of the same calls."""
-    tests = [unit for unit in added if unit.is_test]
     if kept and kept.is_test:  # unless another test has taken over its name
-        return next((unit for unit in tests if unit.words == old.words != kept.words), kept)
+        return kept if old.words == kept.words else inventory.added_by_words.get(old.words, kept)
+    tests = [unit for unit in inventory.added if unit.is_test]
     namesakes = [unit for unit in tests if unit.name == old.name]
     if same := [unit for unit in namesakes if unit.title == old.title or likeness(old, unit) > _RELATED]:
         return max(same, key=partial(likeness, old))
@@ -36,8 +37,8 @@ def successor(old: Unit, kept: Unit | None, added: list[Unit], reading: Callable
 
 
 def likeness(one: Unit, other: Unit) -> float:
-    shared = sum(min(one.words[word], other.words[word]) for word in one.words.keys() & other.words.keys())
-    return shared / max(one.words.total() + other.words.total() - shared, 1)
+    shared = len(one.words & other.words)
+    return shared / max(len(one.words) + len(other.words) - shared, 1)
 
 
 def was_a_duplicate(change: Change, old: Unit) -> bool:
@@ -63,7 +64,7 @@ def had_no_subject(old: Unit, reading: Reading) -> bool:
 
 
 def _share(words: set[str], title: str) -> float:
-    return len(words & set(words_of(title))) / max(len(words), 1)
+    return len(words.intersection(_words_of(title))) / max(len(words), 1)
 
 
 def _files_near(change: Change, old: Unit) -> Iterator[TestFile]:
@@ -71,9 +72,17 @@ def _files_near(change: Change, old: Unit) -> Iterator[TestFile]:
     inventory = inventory_of(change)
     if own := inventory.new.get(inventory.moved[old.path]):
         yield own
-    for path in change.repository.mentioning(change.pin.tree, old.name) if old.name else ():
-        if kind_of(path) == "test" and path.rpartition(".")[2] == old.path.rpartition(".")[2]:
-            yield read_tests(path, change.repository.text(change.head, path) or "", old.file.language)
+    for path, text in _test_texts(change, old.path.rpartition(".")[2]).items() if old.name else ():
+        if old.name in text and re.search(rf"(?a)(?<!\w){re.escape(old.name)}(?!\w)", text):
+            yield inventory.new.get(path) or read_tests(path, text, old.file.language)
+
+
+@lru_cache(maxsize=8)
+def _test_texts(change: Change, extension: str) -> dict[str, str]:
+    """Read once, since a search of the tree for each removed test would take time in proportion to both."""
+    entries = change.repository.entries(change.pin.tree)
+    paths = (path for path in entries if path.endswith(f".{extension}") and kind_of(path) == "test")
+    return {path: change.text(entries[path].blob) for path in paths}
 
 
 def _steps(unit: Unit) -> list[tuple[str, ...]]:

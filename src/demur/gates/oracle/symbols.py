@@ -9,7 +9,6 @@ from functools import lru_cache
 from ast_grep_py import SgNode
 
 from demur.change.pin import Change
-from demur.gates.oracle.inventory import text_of
 from demur.gates.oracle.language import bound_name, language_for, of_kind
 from demur.syntax import language_of, parse
 
@@ -23,7 +22,9 @@ def _lost_and_defined(change: Change, modules: bool = True) -> tuple[set[str], s
         if file.kind == "code" and file.path in change.diffs:
             before = _defined(change, file.old_path, file.old_blob, modules)
             after = _defined(change, file.path, file.blob, modules)
-            lost, gained, defined = lost | (before - after), gained | (after - before), defined | after
+            lost |= before - after
+            gained |= after - before
+            defined |= after
     return lost - gained, defined
 
 
@@ -31,7 +32,7 @@ def _defined(change: Change, path: str | None, blob: str | None, modules: bool) 
     """The module's own name, and its functions, types, fields and options."""
     if not (path and blob and (language := language_for(path))):
         return set()
-    definitions = of_kind(parse(text_of(change, blob), language_of(path) or ""), language.definitions)
+    definitions = of_kind(parse(change.text(blob), language_of(path) or ""), language.definitions)
     module = _WORD.findall(path.rpartition(".")[0].removesuffix("/__init__").removesuffix("/index"))[-1:]
     return {bound_name(node) for node in definitions if not _is_local(node)}.union(module if modules else ())
 
@@ -43,7 +44,11 @@ def vanished(change: Change) -> set[str]:
 
 def package_is_gone(change: Change, test_path: str) -> bool:
     """Whether the test's folder, which held more than tests, is removed whole."""
-    folder = posixpath.dirname(test_path) + "/"
+    return _is_gone(change, posixpath.dirname(test_path) + "/")
+
+
+@lru_cache(maxsize=64)
+def _is_gone(change: Change, folder: str) -> bool:
     held = any(
         file.kind != "test" and file.change == "deleted" and file.path.startswith(folder) for file in change.files
     )
@@ -70,7 +75,7 @@ def renames(change: Change, paths: list[str]) -> dict[str, str]:
 def _parameters(change: Change, side: str) -> set[tuple[str, str]]:
     """Each Python function with each of its parameters, which callers may name."""
     files = (file for file in change.files if file.kind == "code" and file.path.endswith(".py"))
-    roots = (parse(text_of(change, getattr(file, side)), "python") for file in files if file.path in change.diffs)
+    roots = (parse(change.text(getattr(file, side)), "python") for file in files if file.path in change.diffs)
     return {
         (bound_name(function), name)
         for root in roots
