@@ -37,7 +37,7 @@ def settle(facts: Facts, history: History) -> Outcome:
     if facts.mode == "build" and any(event.patch == facts.pin.patch for event in said):
         # Answered, but not accepted: the work that it asked about is still to be done.
         objections = [_answered(each) if each.code in ("approval", "build_stopped") else each for each in objections]
-    objections = _upheld(objections, signals, facts)
+    objections = _upheld(objections, signals, facts, markers)
     if status_of(objections) in ("passed", "pending"):
         objections += _sign_off(facts, said, signals)
     objections.sort(key=_gravest_first)
@@ -105,7 +105,9 @@ def _rejections(facts: Facts, said: list[Ruled]) -> Iterator[Objection]:
             yield objection("rejected_by_person", message, "Rework the change.", subject=f"{number} {event.patch}")
 
 
-def _upheld(objections: list[Objection], signals: Iterable[Signal], facts: Facts) -> list[Objection]:
+def _upheld(
+    objections: list[Objection], signals: Iterable[Signal], facts: Facts, markers: Mapping[str, str]
+) -> list[Objection]:
     """A person who rules that a serious finding is real has the last word over its verifier."""
     by_id: Mapping[str, Objection] = {raised.id: raised for raised in objections}
     upheld = {}
@@ -114,7 +116,7 @@ def _upheld(objections: list[Objection], signals: Iterable[Signal], facts: Facts
         if any(upholds(signal, finding) for signal in signals) and not (current and current.ruling):
             message, action = f"{finding.title} (upheld at sign-off)", f"Fix it: {finding.minimal_fix}"
             new = objection("finding_confirmed", message, action, path=finding.path, line=finding.line, id=finding.id)
-            upheld[finding.id] = replace(current or new, effect="fail", ruling="SUSTAINED")
+            upheld[finding.id] = _ruled(current or new, markers.get((current or new).key, "SUSTAINED"), facts)
     return [*upheld.values(), *(raised for raised in objections if raised.id not in upheld)]
 
 
