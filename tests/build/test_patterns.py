@@ -1,14 +1,22 @@
 """Each pattern from end to end, and the ways in which a writer is sent back."""
 
+import json
+import os
 import subprocess
 import time
 
 import pytest
 from builds import approve, green, plan, red, script, site, spec, steps, through_approvals
 from harness import PYTHON
-from sample import BASE, BUGGY, CHANGE, FIXED, finding, reproduction
+from msgspec.structs import replace
+from sample import BASE, BUGGY, CHANGE, FIXED, REJECT, finding, reproduction
 
+from demur.backends import command as command_backend
+from demur.build import running
 from demur.build.table import classify, prompts, table
+from demur.execution.progress import Progress
+from demur.records.calls import Usage
+from demur.records.options import Options
 
 pytestmark = pytest.mark.slow
 
@@ -165,6 +173,61 @@ def test_a_build_needs_an_independent_reviewer_before_it_starts(tmp_path):
     project.policy["reviewers.openai"]["family"] = "anthropic"
     done = project.run("build", "Fix doubling")
     assert done.returncode == 2 and "--same-family" in done.stderr and "demur/" not in project.git("branch")
+
+
+def test_the_policy_is_the_bases_and_not_the_branchs(tmp_path):
+    project = site(tmp_path, test=[red("alpha")], code=[green("alpha")])
+    project.git("checkout", "-q", "main")
+    project.commit({"demur.toml": project.policy_text()})
+    project.git("checkout", "-q", "-B", "work")
+    project.reviewer("google")
+    del project.policy["reviewers.openai"]
+    project.commit({"demur.toml": project.policy_text()})
+    assert project.outcome("build", "Fix doubling", config=False)["verdict"] == "ACCEPT"
+    assert [call["family"] for call in project.calls()] == ["openai"] * 3  # two phases, and the finish
+
+
+def test_a_dispute_in_a_phase_waits_for_a_person(tmp_path):
+    project = site(tmp_path, gather=[{}], explore=[{}], draft=[{"@report": {"document": "Use a queue."}}])
+    project.commit(CHANGE)
+    project.reviewer("openai", findings=[finding()])
+    project.reviewer("anthropic", ruling=REJECT)
+    outcome = project.outcome("build", "Write an ADR on queues")
+    assert outcome.codes == {"finding_disputed"} and "meant to pay" in outcome["objections"][0]["detail"]
+    project.run("decide", "directed", "--overrule", "finding_disputed", "--reason", "It is.")
+    assert project.outcome("resume")["status"] == "passed"
+
+
+def test_no_report_rests_on_an_experiment_that_did_not_run(tmp_path):
+    experiment = {"command": "true", "files": [{"path": "shop.py", "content": ""}]}
+    project = site(
+        tmp_path, gather=[{}], explore=[{}], hypothesise=[{"@report": {"experiments": [experiment]}}], report=[{}]
+    )
+    outcome = project.outcome("build", "Why is the total wrong?")
+    assert outcome.codes == {"build_stopped"} and "report" not in steps(outcome)
+
+
+def test_a_writers_summary_stays_text_in_the_commit(tmp_path):
+    draft = [{"@report": {"document": "Use a queue.", "summary": "Done\x1b[2J\x00."}}]
+    project = site(tmp_path, gather=[{}], explore=[{}], draft=draft)
+    branch = project.outcome("build", "Write an ADR on queues")["branch"]
+    assert project.git("log", "-1", "--format=%s", branch) == "Done\ufffd[2J\ufffd."
+
+
+def test_what_the_phases_cost_is_in_the_metrics_once(tmp_path, monkeypatch):
+    project = site(tmp_path, gather=[{}], explore=[{}], draft=[{"@report": {"document": "Use a queue."}}])
+    ask = command_backend.ask
+    monkeypatch.setattr(command_backend, "ask", lambda call: replace(ask(call), usage=Usage(10, 0, 5, 0.25)))
+    monkeypatch.setattr(os, "environ", project.env)
+    options = Options(cwd=str(project.root), config=project.outside("policy.toml", project.policy_text()))
+    for _ in range(2):
+        running.build("Write an ADR on queues", None, options, Progress())
+    lines = map(json.loads, (project.root / ".git/demur/metrics.jsonl").read_text().splitlines())
+    assert [(line["event"], line["tokens"], line["cost"]) for line in lines] == [("spent", 15, 0.25)] * 4
+    project.commit(CHANGE)
+    project.review()
+    project.run("dashboard", config=False)
+    assert "$1.00" in (project.root / ".git/demur/dashboard.html").read_text()
 
 
 def test_killed_in_every_phase_it_repeats_and_doubles_nothing(tmp_path):

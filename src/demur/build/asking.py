@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from demur.build.feedback import json_text
 from demur.build.results import Back, Stop
 from demur.build.site import Site
 from demur.build.table import prompts, table
@@ -17,13 +18,14 @@ from demur.panel.calls import schema_of
 from demur.panel.reports import Malformed, read_report
 from demur.records import Record, digest
 from demur.records.build import Lane, Work
-from demur.records.calls import Failure, Request, Usage
+from demur.records.calls import Answer, Request, Usage
 from demur.records.objection import objection
-from demur.writers import Written, write
+from demur.writers import write
 
 W = TypeVar("W", bound=Work)
 
 _PAUSES = (2, 10)
+_LONGEST_PAUSE = 120
 
 
 @dataclass(frozen=True)
@@ -44,35 +46,35 @@ def ask_writer(site: Site, lane: Lane, expects: type[W]) -> Done[W] | Back:
     fields = {"material": _material(site, lane), "phase": name, "asks": prompts()[name].strip()}
     attempt = lane.attempts.get(name, 0) + 1
     key = digest("write", site.writer, site.build.id, lane.task, lane.head, fields, attempt)
-    if not (kept := site.bench.cache.get(key, _Kept)):
+    if kept := site.bench.cache.get(key, _Kept):
+        site.spend(site.writer, kept.usage)  # the crash lost this from the build's total
+        tree, report = kept.tree, msgspec.convert(kept.report, expects)
+    else:
         request = Request("write", "W", os.urandom(12).hex(), phase=name, attempt=attempt, schema=schema_of(expects))
-        written = _insist(site, lane, request, Template(prompts()["writer"]).substitute(fields, nonce=request.nonce))
-        answer = site.bench.mask.record(written.answer)
-        if isinstance(answer, Failure):
-            site.spend(site.writer, answer.usage)
-            message, action = f"the writer failed: {answer.message}", f"{answer.remedy} Then `demur resume`."
-            raise Stop([objection("seat_failed", message, action.strip(), detail=answer.excerpt[-2000:])])
+        prompt = Template(prompts()["writer"]).substitute(fields, nonce=request.nonce)
+        tree, answer = _insist(site, lane, request, prompt)
         try:
             report = read_report(answer.text, expects, request, lambda path: path)
         except Malformed as problem:
-            site.spend(site.writer, answer.usage)
             return Back(lane, f"its answer could not be read: {problem}")
-        kept = _Kept(written.tree, msgspec.to_builtins(report), answer.usage)
-        site.bench.cache.put(key, kept)
-    site.spend(site.writer, kept.usage)
-    report = msgspec.convert(kept.report, expects)
-    return Done(kept.tree, report) if report.status == "COMPLETE" else Back(lane, "the writer gave up", report.summary)
+        site.bench.cache.put(key, _Kept(tree, msgspec.to_builtins(report), answer.usage))
+    return Done(tree, report) if report.status == "COMPLETE" else Back(lane, "the writer gave up", report.summary)
 
 
-def _insist(site: Site, lane: Lane, request: Request, prompt: str) -> Written:
-    tree = tree_of(site.repository, lane.head)
-    for pause in (*_PAUSES, None):
-        written = write(site.bench, site.writer, tree, request, site.bench.mask.text(prompt))
-        if not (pause and isinstance(written.answer, Failure) and written.answer.transient):
-            break
-        site.spend(site.writer, written.answer.usage)
-        time.sleep(min(max(pause, written.answer.retry_after or 0), 120))
-    return written
+def _insist(site: Site, lane: Lane, request: Request, prompt: str) -> tuple[str, Answer]:
+    """The tree that the writer left, and its answer. Every try is paid for, whatever comes of it."""
+    tree, pauses = tree_of(site.repository, lane.head), list(_PAUSES)
+    while True:
+        written = write(site.bench, site.writer, tree, request, prompt)
+        answer = written.answer
+        site.spend(site.writer, answer.usage)
+        site.log_spending(answer.usage)
+        if isinstance(answer, Answer):
+            return written.tree, answer
+        if not (answer.transient and pauses):
+            message, action = f"the writer failed: {answer.message}", f"{answer.remedy} Then `demur resume`."
+            raise Stop([objection("seat_failed", message, action.strip(), detail=answer.excerpt[-2000:])])
+        time.sleep(min(max(pauses.pop(0), answer.retry_after or 0), _LONGEST_PAUSE))
 
 
 def _material(site: Site, lane: Lane) -> str:
@@ -84,13 +86,9 @@ def _material(site: Site, lane: Lane) -> str:
         **{f"From the phase {name}": text for name, text in notes.items()},
         "The criteria": contract_text(contract) if contract else "",
         "The design": contract.design if contract else "",
-        "Your task": task_text(task) if task else "",
+        "Your task": json_text(task) if task else "",
         "The tests that fail now": red,
         "Why your phase was sent back. Mend this": lane.feedback,
         "What the person answered": "Go on, with your own assumptions." if lane.answer == "" else lane.answer,
     }
     return "\n\n".join(f"## {title}\n\n{fence('data', text)}" for title, text in sections.items() if text)
-
-
-def task_text(task: object) -> str:
-    return msgspec.json.format(msgspec.json.encode(task).decode(), indent=1)

@@ -21,23 +21,24 @@ class Deviations(NamedTuple):
 
 
 def deviations_of(site: Site, lane: Lane) -> Deviations:
-    found, task = Deviations([], [f"declares: {said}" for said in dict.fromkeys(lane.declared)]), site.task_of(lane)
-    if not task:
-        return found
-    planned = {file.path for file in task.files}
-    files = site.between(lane.start, lane.head).bench.change.files
-    for file in (file for file in files if file.path not in planned):
-        why = _why_material(site, task, file)
-        if not why and len(found.mechanical) >= _MOST_MECHANICAL:
-            why = "is a third departure"
-        said = f"{file.change} {file.path}, which its plan does not list"
-        found.material.append(f"{said} and which {why}") if why else found.mechanical.append(said)
-    # What the writer declares about a file that was measured anyway is the same deviation.
-    named = [posixpath.basename(file.path) for file in files if file.path not in planned]
-    return Deviations(
-        found.mechanical,
-        [each for each in found.material if not (each.startswith("declares") and any(name in each for name in named))],
-    )
+    mechanical: list[str] = []
+    material: list[str] = []
+    declared = list(dict.fromkeys(lane.declared))
+    if task := site.task_of(lane):
+        planned = {file.path for file in task.files}
+        for file in site.files_between(lane.start, lane.head):
+            if file.path in planned:
+                continue
+            # What the writer declares about a file that is measured anyway is the same deviation.
+            declared = [said for said in declared if posixpath.basename(file.path) not in said]
+            what = f"{file.change} {file.path}, which its plan does not list"
+            if why := _why_material(site, task, file):
+                material.append(f"{what} and which {why}")
+            elif len(mechanical) >= _MOST_MECHANICAL:
+                material.append(f"{what} and which is a third departure")
+            else:
+                mechanical.append(what)
+    return Deviations(mechanical, [*(f"declares: {said}" for said in declared), *material])
 
 
 def _why_material(site: Site, task: Task, file: ChangedFile) -> str | None:

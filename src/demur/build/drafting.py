@@ -8,7 +8,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from demur.build.asking import Done, ask_writer, task_text
+from demur.build.asking import Done, ask_writer
+from demur.build.feedback import json_text
 from demur.build.results import Back, Passed, Stop
 from demur.build.site import Site
 from demur.build.table import Phase
@@ -36,15 +37,15 @@ def document(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
         raise Stop([objection("approval", message, f"Answer with {_PROCEED}", detail=detail)], asks=True)
     if not (text := (report.document or report.summary).strip()):
         return Back(lane, "the document is empty")
-    commands = "".join(f"\n- `{experiment.command}`" for experiment in report.experiments)
-    text += f"\n\nExperiments:\n{commands}" if commands else ""
+    if report.experiments:
+        text += "\n\nExperiments:\n\n" + "\n".join(f"- `{each.command}`" for each in report.experiments)
     return _written(site, lane, phase, done, text, experiments=report.experiments or site.build.experiments)
 
 
 def spec(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
     if isinstance(done := ask_writer(site, lane, Specification), Back):
         return done
-    text = task_text(done.report.spec)
+    text = json_text(done.report.spec)
     try:
         contract = read_contract(text.encode(), "spec.json")
     except UsageError as problem:
@@ -57,21 +58,14 @@ def plan(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
         return done
     if problems := list(_problems(done.report.tasks, site.contract)):
         return Back(lane, f"the plan is not valid: {problems[0]}", "\n".join(problems[1:]))
-    return _written(site, lane, phase, done, task_text({"tasks": done.report.tasks}), tasks=done.report.tasks)
+    return _written(site, lane, phase, done, json_text({"tasks": done.report.tasks}), tasks=done.report.tasks)
 
 
 def approve(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
     name = phase.back or ""
     if lane.answer is None:
-        message = f"the {name} is ready for your approval"
-        raise Stop(
-            [
-                objection(
-                    "approval", message, "`demur decide` shows it; then `demur resume`.", detail=_readable(site, name)
-                )
-            ],
-            asks=True,
-        )
+        message, action = f"the {name} is ready for your approval", "`demur decide` shows it; then `demur resume`."
+        raise Stop([objection("approval", message, action, detail=_readable(site.build, name))], asks=True)
     if lane.answer:
         return Back(lane, "the person asked for changes", lane.answer, counts=False)
     freeze_contract(site, site.build.contract)
@@ -99,20 +93,18 @@ def _written(site: Site, lane: Lane, phase: Phase, done: Done[Any], text: str, *
 
 
 def _problems(tasks: Sequence[Task], contract: Contract | None) -> Iterator[str]:
-    ids, criteria = (
-        [task.id for task in tasks],
-        {each.id: each.level for each in (contract.criteria if contract else ())},
-    )
+    ids = [task.id for task in tasks]
+    criteria = {each.id: each.level for each in contract.criteria} if contract else {}
     covered = {name for task in tasks for name in task.covers_ac}
-    if not 0 < len(ids) == len(set(ids)) <= _MOST_TASKS or not all(re.fullmatch(r"[\w.-]{1,30}", id) for id in ids):
+    usable_ids = {id for id in ids if re.fullmatch(r"[\w.-]{1,30}", id)}
+    if not 0 < len(tasks) <= _MOST_TASKS or len(usable_ids) < len(tasks):
         yield f"it needs 1 to {_MOST_TASKS} tasks, each with a short id of its own"
     yield from (f"no task covers {id}" for id, level in criteria.items() if level == "MUST" and id not in covered)
     yield from (f"there is no criterion {id}" for id in sorted(covered - criteria.keys()))
     for task in tasks:
         yield from (f"{task.id} depends on {id}, which is no task" for id in task.depends_on if id not in ids)
         yield from (f"{file.path} is outside the project" for file in task.files if not stays_inside(file.path))
-        kinds = {kind_of(file.path) for file in task.files}
-        if kinds <= {"test"}:
+        if all(kind_of(file.path) == "test" for file in task.files):
             yield f"{task.id} lists no file but tests; each task gets its own tests and then its code"
     try:
         TopologicalSorter({task.id: task.depends_on for task in tasks}).prepare()
@@ -120,15 +112,13 @@ def _problems(tasks: Sequence[Task], contract: Contract | None) -> Iterator[str]
         yield f"its order has a cycle: {' → '.join(cycle.args[1])}"
 
 
-def _readable(site: Site, name: str) -> str:
-    contract = site.build.contract
-    if name == "spec" and contract:
+def _readable(build: Build, name: str) -> str:
+    if name == "spec" and (contract := build.contract):
         lines = f"{contract.name}\n\n{contract_text(contract)}".splitlines()
         return "\n".join(textwrap.fill(line, 96, subsequent_indent="    ") for line in lines)
-    rows = (
-        f"{task.id}  {task.title}\n    covers {', '.join(task.covers_ac) or 'nothing'}"
-        + (f"; after {', '.join(task.depends_on)}" if task.depends_on else "")
-        + "".join(f"\n    {file.action} {file.path}" for file in task.files)
-        for task in site.build.tasks
-    )
-    return "\n".join(rows)
+    lines = []
+    for task in build.tasks:
+        after = f"; after {', '.join(task.depends_on)}" if task.depends_on else ""
+        lines += [f"{task.id}  {task.title}", f"    covers {', '.join(task.covers_ac) or 'nothing'}{after}"]
+        lines += [f"    {file.action} {file.path}" for file in task.files]
+    return "\n".join(lines)

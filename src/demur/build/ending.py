@@ -4,10 +4,9 @@ import re
 
 from msgspec.structs import replace
 
-from demur.build.coding import FOR_A_PERSON, told
 from demur.build.drafting import freeze_contract
-from demur.build.results import Back, Passed, Stop
-from demur.build.reviewing import finding_text
+from demur.build.feedback import not_run, repairs_for
+from demur.build.results import Back, Passed, Stop, batching
 from demur.build.site import Site
 from demur.build.table import Phase
 from demur.errors import UsageError
@@ -15,10 +14,8 @@ from demur.evidence.reproduction import attempt
 from demur.pipeline.review import review
 from demur.records.build import Build, Lane
 from demur.records.contract import Contract, Criterion, Named
-from demur.records.events import Ruled
 from demur.records.objection import objection
 from demur.records.options import Options
-from demur.records.outcome import Outcome
 from demur.records.policy import Policy
 from demur.records.runs import RunJob
 from demur.store.state import read_case
@@ -37,16 +34,14 @@ def preview_command(policy: Policy) -> str:
 def preview(site: Site, lane: Lane, _: Phase) -> Passed | Back:
     bench = site.between(lane.start, lane.head).bench
     command = preview_command(bench.policy)
-    run = bench.runner.run(
-        RunJob(bench.change.head, command, bench.policy.tests.timeout), "the preview", lambda _: False
-    )
+    job = RunJob(bench.change.head, command, bench.policy.tests.timeout)
+    run = bench.runner.run(job, "the preview", lambda _: False)  # never cached: the world that it looks at changes
     if run.exit_code is None or run.exit_code == 127:
-        message = f"the preview could not run: {run.problem or run.output[-200:]}"
-        raise Stop([objection("tool_missing", message, "Run `demur doctor`, then `demur resume`.")])
+        raise not_run("tool_missing", f"the preview could not run: {run.problem or run.output[-200:]}")
     if run.exit_code:
         return Back(lane, "the preview fails", run.output[-4000:])
     note = objection("as_built", f"`{command}` passed; nothing was applied", "Read it.", detail=run.output)
-    return Passed(lane, command, lambda build: replace(build, batch=(*build.batch, note)))
+    return Passed(lane, command, batching([note]))
 
 
 def experiment(site: Site, lane: Lane, _: Phase) -> Passed | Back:
@@ -55,11 +50,12 @@ def experiment(site: Site, lane: Lane, _: Phase) -> Passed | Back:
     bench, results = site.between(lane.start, lane.head).bench, []
     for each in site.build.experiments:
         run = attempt(bench, each, bench.change.head, "an experiment")
-        results.append(f"$ {each.command}\n{run.problem or run.output[-3000:]}\n[exit {run.exit_code}]")
-    text = "\n\n".join(results)
-    return Passed(
-        lane, f"{len(results)} run", lambda build: replace(build, documents=build.documents | {"experiment": text})
-    )
+        if run.problem:  # or a report would be written on hypotheses that nothing tested
+            return Back(lane, f"an experiment could not be run: {run.problem}", each.command, to="hypothesise")
+        ending = "timed out" if run.timed_out else f"exit {run.exit_code}"
+        results.append(f"$ {each.command}\n{run.output[-3000:]}\n[{ending}]")
+    document = {"experiment": "\n\n".join(results)}
+    return Passed(lane, f"{len(results)} run", lambda build: replace(build, documents=build.documents | document))
 
 
 def finish(site: Site, lane: Lane, _: Phase) -> Back:
@@ -72,6 +68,7 @@ def finish(site: Site, lane: Lane, _: Phase) -> Back:
         base=build.base,
         head=lane.head,
         config=build.config,
+        policy_base=build.policy_base,
         case=build.branch,
         same_family=site.same_family,
         author=site.writer.family,
@@ -79,22 +76,13 @@ def finish(site: Site, lane: Lane, _: Phase) -> Back:
     outcome = review(options, bench.progress, build.batch, site.budget)
     site.pay(outcome.seats)
     site.case = read_case(bench.state, build.branch)
-    said = next((e for e in reversed(site.case.history) if isinstance(e, Ruled) and e.patch == outcome.pin.patch), None)
-    if (
-        not (repairs := repairs_for(outcome))
-        or (outcome.escalation and not said)
-        or (said and said.directive == "reject")
-    ):
+    said, repairs = site.last_say_on(outcome.pin.patch), repairs_for(outcome)
+    is_rejected = said and said.directive == "reject"
+    awaits_a_person = outcome.escalation and not said
+    if not repairs or is_rejected or awaits_a_person:
         raise Stop(outcome=outcome)
     first = next(raised for raised in outcome.objections if raised.effect == "fail")
-    return Back(lane, first.message, "\n\n".join(filter(None, (repairs, said.reason if said else ""))), counts=False)
-
-
-def repairs_for(outcome: Outcome) -> str:
-    """What a writer can be asked to mend."""
-    findings = {finding.id: finding for finding in outcome.findings}
-    failing = (o for o in outcome.objections if o.effect == "fail" and (o.code not in FOR_A_PERSON or o.ruling))
-    return "\n\n".join(finding_text(findings[o.id]) if o.id in findings else told([o]) for o in failing)
+    return Back(lane, first.message, f"{repairs}\n\n{said.reason}" if said else repairs, counts=False)
 
 
 def _minimal_contract(build: Build) -> Contract:

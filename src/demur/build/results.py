@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from demur.records.build import Build, Lane
 from demur.records.objection import Objection
-from demur.records.outcome import Escalation, Outcome
+from demur.records.outcome import Escalation, Outcome, Status
 
 
 @dataclass(frozen=True)
@@ -38,3 +40,14 @@ class Stop(Exception):
     """It waits for a person's ruling. Otherwise `demur resume` simply tries again."""
     outcome: Outcome | None = None
     """The final review's, when that is where it stopped."""
+
+    @property
+    def status(self) -> Status:
+        if self.outcome:
+            return self.outcome.status
+        return "pending" if self.asks else "incomplete"
+
+
+def batching(objections: Sequence[Objection]) -> Callable[[Build], Build]:
+    """A `keep` that holds decisions and notes over for the end of the build."""
+    return lambda build: replace(build, batch=(*build.batch, *objections))

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from demur.build import coding, drafting, ending, reviewing
+from demur.build import coding, drafting, ending, reviewing, testing
 from demur.build.deviations import deviations_of
 from demur.build.results import Back, Passed, Stop
 from demur.build.site import Site, with_lane
@@ -15,7 +15,7 @@ from demur.kernel.rounds import escalation
 from demur.kernel.tier import risk_of
 from demur.records.build import Build, Lane, Step
 from demur.records.objection import objection
-from demur.records.outcome import EscalationReason, Status
+from demur.records.outcome import EscalationReason
 
 _MOST_RETRIES, _MOST_IN_A_TASK = 3, 6
 
@@ -33,9 +33,8 @@ def walk(site: Site, phases: Sequence[str], lane: Lane) -> Lane:
             with site.bench.progress.step(" ".join(filter(None, (lane.task, name)))):
                 result = _KINDS[phase.does](site, lane, phase)
         except Stop as stop:
-            if phase.does != "tasks":
-                waits: Status = "pending" if stop.asks else "incomplete"
-                step = Step(name, stop.outcome.status if stop.outcome else waits, lane.task or None)
+            if phase.does != "tasks":  # whose lanes have each saved their own stop
+                step = Step(name, stop.status, lane.task or None)
                 site.update(partial(_stepped, replace(lane, is_asking=stop.asks), step))
             raise
         counted = phase.prompt or name
@@ -50,7 +49,8 @@ def walk(site: Site, phases: Sequence[str], lane: Lane) -> Lane:
 
 
 def _send_back(site: Site, lane: Lane, back: Back, target: str) -> Lane:
-    step, earlier = Step(lane.phase or "", "failed", lane.task or None, back.cause), lane.causes.get(target, ())
+    step = Step(lane.phase or "", "failed", lane.task or None, back.cause)
+    earlier = lane.causes.get(target, ())
     causes = lane.causes | {target: (*earlier, back.cause)} if back.counts else lane.causes
     repeated = back.counts and back.cause in earlier
     spent = len(causes.get(target, ())) > _MOST_RETRIES or sum(map(len, causes.values())) > _MOST_IN_A_TASK
@@ -82,15 +82,15 @@ def _stepped(lane: Lane, step: Step, build: Build) -> Build:
 
 
 def _check_cost(site: Site) -> None:
-    if (cap := site.bench.policy.build.max_cost) <= site.build.cost > 0:
+    cap = site.bench.policy.build.max_cost
+    if site.build.cost and site.build.cost >= cap:
         message = f"the build has cost ${site.build.cost:.2f}, and its cap is ${cap:.2f}"
         raise Stop([objection("budget_exhausted", message, "Raise `build.max_cost` in a --config file, and resume.")])
 
 
 def _tasks(site: Site, lane: Lane, _: Phase) -> Passed:
-    pattern = table().patterns[site.build.pattern]
     site.update(lambda build: with_lane(build, lane))
-    return run_tasks(site, pattern, partial(walk, site, pattern.each_task))
+    return run_tasks(site, partial(walk, site, site.pattern.each_task))
 
 
 _KINDS: dict[str, Callable[[Site, Lane, Phase], Passed | Back]] = {
@@ -99,7 +99,7 @@ _KINDS: dict[str, Callable[[Site, Lane, Phase], Passed | Back]] = {
     "plan": drafting.plan,
     "approve": drafting.approve,
     "tasks": _tasks,
-    "test": coding.test,
+    "test": testing.test,
     "code": coding.code,
     "gate": coding.gate,
     "review": reviewing.review,
@@ -113,6 +113,6 @@ _CONDITIONS: dict[str, Callable[[Site, Lane], bool]] = {
     "own spec": lambda site, _: "spec" in site.build.documents,
     "not prose": lambda _, lane: not lane.is_prose,
     "sent back": lambda _, lane: bool(lane.feedback),
-    "high risk": lambda site, lane: risk_of(site.between(lane.start, lane.head).bench.change.files)[0] == "high",
+    "high risk": lambda site, lane: risk_of(site.files_between(lane.start, lane.head))[0] == "high",
     "deviated": lambda site, lane: any(deviations_of(site, lane)),
 }

@@ -1,43 +1,36 @@
-"""Start a build, take one up again, and say how it stands."""
+"""The three ways in, `build`, `fix` and `resume`, and the record of where a run of them ended."""
 
 import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from demur.build.ending import preview_command, repairs_for
+from demur.build.feedback import repairs_for
+from demur.build.opening import open_site
 from demur.build.results import Stop
 from demur.build.router import walk
-from demur.build.site import Site, with_lane
-from demur.build.status import build_of, lock_of, outcome_of
+from demur.build.site import Site
+from demur.build.status import build_of, outcome_of
 from demur.build.table import choices, classify, is_about_prose, table
-from demur.change.commits import commit, is_ancestor, is_checked_out
+from demur.change.commits import commit
 from demur.change.git import Repository
-from demur.change.pin import pin_change, resolve, tree_of
+from demur.change.pin import default_branch, resolve, tree_of
 from demur.errors import UsageError
-from demur.execution.bench import open_bench
 from demur.execution.progress import Progress
 from demur.formats.contract import read_contract
-from demur.kernel.seating import eligible
 from demur.kernel.verdict import causes_of, settle
-from demur.panel.summons import roster_of
 from demur.pipeline.recorded import current_case, facts_to_decide, writable
-from demur.pipeline.sitting import policy_for
 from demur.pipeline.stages import first_facts
 from demur.pipeline.terms import load_contract
 from demur.records import digest
 from demur.records.build import Build, BuildOutcome, Lane
 from demur.records.contract import Contract
-from demur.records.events import Opened, Reviewed, Ruled
+from demur.records.events import Reviewed, Ruled
 from demur.records.options import Options
 from demur.services.tickets import ticket_for
 from demur.store.case import Case
-from demur.store.files import locked
-from demur.store.state import read_case, state_folder
-from demur.writers import choose_writer
 
 
 def build(
@@ -48,14 +41,23 @@ def build(
         raise UsageError("A build needs a request, and a known pattern.", f"The patterns are: {', '.join(choices())}.")
     with Repository(Path(options.cwd)) as repository:
         _, base = resolve(repository, "HEAD", None)
-        ticket = ticket_for(repository, base, request, Path(options.cwd))
+        policy_base = _policy_base(repository, base)
+        ticket = ticket_for(repository, policy_base, request, Path(options.cwd))
         given = load_contract(Path(options.cwd, options.contract)) if options.contract else _contract_in(ticket.text)
-        given = given and replace(given, from_author=from_author)
+        contract = replace(given, from_author=from_author) if given else None
         pattern, why = (pattern, "--pattern says so") if pattern else classify(ticket.title)
         slug = "-".join(re.findall(r"[a-z0-9]+", ticket.title.lower())[:5])[:40] or "work"
-        id = f"{ticket.id or slug}-{digest(request, base, pattern, given and given.hash)[:4]}"
-        lane = Lane("", base, base, table().patterns[pattern].phases[0], is_prose=is_about_prose(ticket.title))
-        new = Build(id=id, request=ticket.text, pattern=pattern, why=why, base=base, lanes={"": lane}, contract=given)
+        trunk = Lane("", base, base, table().patterns[pattern].phases[0], is_prose=is_about_prose(ticket.title))
+        new = Build(
+            id=f"{ticket.id or slug}-{digest(request, base, pattern, contract and contract.hash)[:4]}",
+            request=ticket.text,
+            pattern=pattern,
+            why=why,
+            base=base,
+            policy_base=policy_base,
+            lanes={"": trunk},
+            contract=contract,
+        )
         if repository.working_tree() != tree_of(repository, base):
             progress.say("The build starts from your last commit; what is not committed stays out of it.")
         return _run(repository, new, options, progress)
@@ -66,8 +68,8 @@ def fix(options: Options, progress: Progress) -> BuildOutcome:
     with Repository(Path(options.cwd)) as repository:
         origin = current_case(repository, options.case)
         facts = origin.latest("review")
-        outcome = facts and settle(facts, origin.history)
-        if not (facts and outcome and (repairs := repairs_for(outcome))):
+        repairs = repairs_for(settle(facts, origin.history)) if facts else ""
+        if not (facts and repairs):
             raise UsageError("No review here has an objection that a writer could mend.", "Run `demur review` first.")
         if origin.name.startswith("demur/") or facts.pin.artifact:
             raise UsageError(f"{origin.name} is not a change of yours in git.", "For a build, use `demur resume`.")
@@ -89,60 +91,26 @@ def resume(options: Options, progress: Progress) -> BuildOutcome:
 def _run(
     repository: Repository, new: Build, options: Options, progress: Progress, origin: Case | None = None
 ) -> BuildOutcome:
-    with _open_site(repository, new, options, progress, origin) as site:
-        said = [e for e in site.case.history if isinstance(e, Ruled) and e.patch == site.build.asked]
-        if site.build.asked and (not said or said[-1].directive == "reject"):
-            return outcome_of(site.build, settle(facts_to_decide(site.case), site.case.history))
-        site.update(lambda build: _answered(build, said[-1]) if said else build)
+    with open_site(repository, new, options, progress, origin) as site:
+        if site.build.asked:
+            said = site.last_say_on(site.build.asked)
+            if not said or said.directive == "reject":
+                return outcome_of(site.build, settle(facts_to_decide(site.case), site.case.history))
+            site.update(partial(_answered, said=said))
+        else:
+            site.update(lambda build: build)  # so that even a build that dies in its first phase can be resumed
         progress.say(f"{site.build.pattern}, because {site.build.why}; on the branch {site.build.branch}")
         try:
-            walk(site, table().patterns[site.build.pattern].phases, site.build.lanes[""])
+            walk(site, site.pattern.phases, site.build.trunk)
         except Stop as stop:
             return outcome_of(site.build, stop.outcome) if stop.outcome else _conclude(site, stop)
-        return _conclude(site, Stop())
+        return _conclude(site, Stop(site.build.batch))  # a pattern with no finish
 
 
-@contextmanager
-def _open_site(
-    repository: Repository, new: Build, options: Options, progress: Progress, origin: Case | None
-) -> Iterator[Site]:
-    """All that can be wrong with the set-up is found here, before anything is paid for or recorded."""
-    state = state_folder(repository)
-    with locked(lock_of(repository, new), lambda: progress.say(f"waiting for another run of {new.id}")):
-        case = read_case(state, new.branch)
-        stored = build_of(repository, new.branch)[1] if case.has_build else new
-        config = str(Path(options.cwd, options.config).resolve()) if options.config else stored.config
-        policy = policy_for(repository, stored.base, replace(options, config=config), progress)
-        writer, roster = choose_writer(policy), roster_of(policy)
-        same_family = options.same_family or stored.same_family or policy.review.same_family
-        if not eligible(roster, [writer.family or ""], same_family):
-            remedy = "List a reviewer of another family, or accept the writer's own with `--same-family`."
-            raise UsageError("A build needs a reviewer that is independent of its writer.", remedy)
-        if "preview" in table().patterns[stored.pattern].phases:
-            preview_command(policy)
-        stored = replace(_with_branch(repository, stored), config=config, same_family=same_family)
-        with writable(repository, case) as case:
-            if not case.history:
-                case.append(Opened(new.branch))
-            if origin and not case.has_build:
-                case.inherit(origin)
-        with open_bench(pin_change(repository, stored.base, stored.base), policy, state, progress) as bench:
-            yield Site(bench, case, stored, writer, roster, same_family)
-
-
-def _with_branch(repository: Repository, build: Build) -> Build:
-    """Commits that a person added to the branch become part of the work."""
-    lane, tip = build.lanes[""], repository.commit(f"refs/heads/{build.branch}")
-    if is_checked_out(repository, build.branch):
-        raise UsageError(
-            f"{build.branch} is checked out, and a build never touches a checkout.", "Switch away from it."
-        )
-    if not tip or is_ancestor(repository, tip, lane.head):
-        return build
-    if not is_ancestor(repository, lane.head, tip):
-        remedy = f"Keep it under another name (`git branch -m {build.branch} NAME`), and run this again."
-        raise UsageError(f"{build.branch} no longer holds the build's commits.", remedy)
-    return with_lane(build, replace(lane, head=tip))
+def _policy_base(repository: Repository, head: str) -> str:
+    """The base that a review of this branch would have: a branch does not set the rules for work built on it."""
+    target = default_branch(repository) or head
+    return repository.ask("merge-base", target, head) or repository.commit(target) or head
 
 
 def _answered(build: Build, said: Ruled) -> Build:
@@ -155,15 +123,12 @@ def _answered(build: Build, said: Ruled) -> Build:
 def _conclude(site: Site, stop: Stop) -> BuildOutcome:
     """Record where it stands as facts, so that `show` and `decide` work on a build as on a review."""
     build = site.build
-    facts = first_facts(site.between(build.base, build.lanes[""].head), "build")
-    pin = replace(
-        facts.pin, patch=digest(build.id, build.steps, len(site.case.history)), authors=(site.writer.family or "",)
-    )
-    facts = site.bench.mask.record(
-        replace(facts, pin=pin, stalled=stop.escalation, seconds=time.monotonic() - site.started).adding(
-            stop.objections
-        )
-    )
+    facts = first_facts(site.between(build.base, build.trunk.head), "build")
+    # A ruling is bound to a patch. Each stop gets one of its own, so that no answer serves for a later question.
+    patch = digest(build.id, build.steps, len(site.case.history))
+    pin = replace(facts.pin, patch=patch, authors=(site.writer.family or "",))
+    facts = replace(facts, pin=pin, stalled=stop.escalation, seconds=time.monotonic() - site.started)
+    facts = site.bench.mask.record(facts.adding(stop.objections))
     with writable(site.repository, site.case) as case:
         outcome, pinned = settle(facts, case.history), (pin.base, pin.head, pin.tree, pin.patch, pin.policy)
         case.append(Reviewed("build", case.keep(facts), *pinned, facts.tier, outcome.status, causes_of(outcome)))

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from demur.backends import backend_of
+from demur.build.table import Pattern, table
 from demur.change.commits import commit, is_checked_out, move_branch
 from demur.change.git import Repository
 from demur.change.pin import pin_change
@@ -21,11 +22,14 @@ from demur.pipeline.terms import Terms, stored_contract
 from demur.records.build import Build, Lane, Task
 from demur.records.calls import Usage
 from demur.records.contract import Contract
-from demur.records.events import Built
+from demur.records.events import Built, Ruled
 from demur.records.options import Options
-from demur.records.outcome import Seat
+from demur.records.outcome import Attempt, Seat
+from demur.records.pin import ChangedFile
 from demur.records.policy import Reviewer
 from demur.store.case import Case
+from demur.store.metrics import append_spending
+from demur.views.text import one_line
 
 
 @dataclass
@@ -48,6 +52,10 @@ class Site:
         return stored_contract(self.case) or self.build.contract
 
     @property
+    def pattern(self) -> Pattern:
+        return table().patterns[self.build.pattern]
+
+    @property
     def budget(self) -> float:
         return max(self.bench.policy.build.max_cost - self.build.cost, 0)
 
@@ -60,6 +68,10 @@ class Site:
             return contract
         return replace(contract, criteria=tuple(each for each in contract.criteria if each.id in task.covers_ac))
 
+    def last_say_on(self, patch: str | None) -> Ruled | None:
+        said = (event for event in reversed(self.case.history) if isinstance(event, Ruled))
+        return next((event for event in said if event.patch == patch), None)
+
     def path_of(self, name: str) -> str:
         return f"docs/dev/{self.build.id}/{name}"
 
@@ -70,19 +82,24 @@ class Site:
             case.append(Built(case.keep(self.build)))
             self.case = case
             if not is_checked_out(self.repository, self.build.branch):
-                move_branch(self.repository, self.build.branch, self.build.lanes[""].head)
+                move_branch(self.repository, self.build.branch, self.build.trunk.head)
 
     def spend(self, reviewer: Reviewer, usage: Usage) -> None:
+        """Towards the cap, which only metered calls count against."""
         if usage.cost and backend_of(reviewer).is_metered(reviewer):
             with self._saving:
                 self.build = replace(self.build, cost=self.build.cost + usage.cost)
 
     def pay(self, seats: Iterable[Seat]) -> None:
-        for attempt in (attempt for seat in seats for attempt in seat.attempts if not attempt.cached):
+        for attempt in paid_attempts(seats):
             self.spend(self.roster[attempt.reviewer], attempt.usage)
 
+    def log_spending(self, usage: Usage) -> None:
+        """For the metrics: what a phase's calls used. The finish has a line of its own, as any review does."""
+        append_spending(self.bench.state, self.case, usage)
+
     def commit(self, lane: Lane, tree: str, summary: str, *others: str) -> str:
-        subject = textwrap.shorten(summary, 72, placeholder="…") or f"Do the {lane.phase} phase"
+        subject = textwrap.shorten(one_line(summary), 72, placeholder="…") or f"Do the {lane.phase} phase"
         place = " ".join(filter(None, (self.build.id, lane.task, lane.phase)))
         return commit(self.repository, tree, f"{subject}\n\nDemur-Phase: {place}\n", lane.head, *others)
 
@@ -92,6 +109,13 @@ class Site:
         change = under(self.bench.policy, pin_change(self.repository, base, head))
         bench = dataclasses.replace(self.bench, change=change, policy=flagged(self.bench.policy, options, self.budget))
         return Sitting(options, bench, self.case, "", 0, Terms(contract))
+
+    def files_between(self, base: str, head: str) -> tuple[ChangedFile, ...]:
+        return self.between(base, head).bench.change.files
+
+
+def paid_attempts(seats: Iterable[Seat]) -> list[Attempt]:
+    return [attempt for seat in seats for attempt in seat.attempts if not attempt.cached]
 
 
 def with_lane(build: Build, lane: Lane) -> Build:

@@ -36,7 +36,7 @@ def outcome_of(build: Build, outcome: Outcome) -> BuildOutcome:
 
 def standing(repository: Repository, name: str | None) -> BuildOutcome:
     case, build = build_of(repository, name)
-    lane, facts = build.lanes[""], case.latest("review", "build")
+    lane, facts = build.trunk, case.latest("review", "build")
     is_running = is_locked(lock_of(repository, build))
     # Whenever a build stops by itself, the last thing that it saves is preceded by its facts.
     concluded = any(isinstance(event, Reviewed) for event in case.history[-2:]) or isinstance(case.history[-1], Ruled)

@@ -5,10 +5,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from demur.build.coding import checked, sent_back
+from demur.build.checking import checked
+from demur.build.feedback import sent_back
 from demur.build.results import Passed, Stop
 from demur.build.site import Site, with_lane
-from demur.build.table import Pattern
 from demur.change.commits import merged_tree
 from demur.execution.threads import side_by_side
 from demur.kernel.paths import kind_of
@@ -16,31 +16,36 @@ from demur.records.build import Build, Lane, Step, Task
 from demur.records.objection import objection
 
 
-def run_tasks(site: Site, pattern: Pattern, walk: Callable[[Lane], Lane]) -> Passed:
+def run_tasks(site: Site, walk: Callable[[Lane], Lane]) -> Passed:
     """A task that stops holds up only those that depend on it, so that a person finds one batch of decisions."""
     stops: dict[str, Stop] = {}
 
     def run(task: Task) -> None:
-        lane = site.build.lanes.get(task.id)
-        if not lane or (not lane.phase and lane.answer is not None):  # after a conflict, it is done again on top
-            head, is_prose = site.build.lanes[""].head, all(kind_of(file.path) == "prose" for file in task.files)
-            attempts, feedback = (lane.attempts, lane.answer or "") if lane else ({}, "")
-            lane = Lane(task.id, head, head, pattern.each_task[0], feedback, attempts, is_prose=is_prose)
         try:
-            walk(lane)
+            walk(_lane_for(site, task))
         except Stop as stop:
             stops[task.id] = stop
 
-    while wave := _ready(site.build, stops)[: site.bench.policy.build.width if pattern.at_once else 1]:
+    width = site.bench.policy.build.width if site.pattern.at_once else 1
+    while wave := _ready(site.build, stops)[:width]:
         side_by_side(run, wave)
-        for task in (task for task in wave if task.id not in stops):
-            if stop := _merge(site, site.build.lanes[task.id]):
+        for task in wave:
+            if task.id not in stops and (stop := _merge(site, site.build.lanes[task.id])):
                 stops[task.id] = stop
     if stops:
         escalation = next((stop.escalation for stop in stops.values() if stop.escalation), None)
         objections = [raised for stop in stops.values() for raised in stop.objections]
         raise Stop(objections, escalation, any(stop.asks for stop in stops.values()))
-    return Passed(site.build.lanes[""], f"{len(site.build.tasks)} merged")
+    return Passed(site.build.trunk, f"{len(site.build.tasks)} merged")
+
+
+def _lane_for(site: Site, task: Task) -> Lane:
+    head, is_prose = site.build.trunk.head, all(kind_of(file.path) == "prose" for file in task.files)
+    fresh = Lane(task.id, head, head, site.pattern.each_task[0], is_prose=is_prose)
+    lane = site.build.lanes.get(task.id, fresh)
+    if not lane.phase and lane.answer is not None:  # after a conflict, it is done again on top of the others
+        return replace(fresh, attempts=lane.attempts, feedback=lane.answer)
+    return lane
 
 
 def _ready(build: Build, stops: dict[str, Stop]) -> list[Task]:
@@ -49,20 +54,20 @@ def _ready(build: Build, stops: dict[str, Stop]) -> list[Task]:
 
 
 def _merge(site: Site, lane: Lane) -> Stop | None:
-    own, head = site.build.lanes[""], lane.head
-    if own.head != lane.start:
-        if not (tree := merged_tree(site.repository, own.head, lane.head)):
+    trunk, head = site.build.trunk, lane.head
+    if trunk.head != lane.start:
+        if not (tree := merged_tree(site.repository, trunk.head, lane.head)):
             return _conflict(site, lane, "conflicts with the tasks merged before it")
-        head = site.commit(own, tree, f"Merge {lane.task}", lane.head)
+        head = site.commit(trunk, tree, f"Merge {lane.task}", lane.head)
         with site.bench.progress.step(f"{lane.task} merge"):
-            objections, _ = checked(site.between(own.head, head))
+            objections, _ = checked(site.between(trunk.head, head))
         if unchecked := [raised for raised in objections if raised.effect == "incomplete"]:
             return Stop(unchecked)
         if broken := sent_back(lane, (raised for raised in objections if raised.code == "tests_failed")):
             return _conflict(site, lane, f"breaks a test when it is merged: {broken.cause}")
 
     def merged(build: Build) -> Build:
-        build = with_lane(with_lane(build, replace(own, head=head)), replace(lane, is_merged=True))
+        build = with_lane(with_lane(build, replace(trunk, head=head)), replace(lane, is_merged=True))
         return replace(build, steps=(*build.steps, Step("merge", "passed", lane.task)))
 
     site.update(merged)

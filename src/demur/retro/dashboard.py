@@ -35,7 +35,7 @@ def dashboard(log: Log, project: str) -> str:
         project=project,
         log=log,
         cases=len(log.cases),
-        spent=total(each.cost for each in log.rounds),
+        spent=total(each.cost for each in (*log.rounds, *log.other_rulings)),
         samples={name: sample_of(log, name) for name in ("rounds_to_accept", "overruled_share", "incomplete_share")},
         scores=scorecard(log),
         causes=_causes(log),

@@ -28,7 +28,7 @@ class Log:
     rounds: tuple[Round, ...] = ()
     """Oldest first."""
     other_rulings: tuple[Round, ...] = ()
-    """What people said to a check or to a build's phase. Those are not rounds."""
+    """What people said to a check or to a build's phase, and what those phases cost. Those are not rounds."""
     damaged: int = 0
     """Lines that were skipped."""
 

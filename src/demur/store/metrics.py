@@ -55,7 +55,7 @@ class Claimed(Record, frozen=True):
 
 class Line(Record, frozen=True, kw_only=True):
     schema: int = SCHEMA
-    event: Literal["reviewed", "ruled"] = "reviewed"
+    event: Literal["reviewed", "ruled", "spent"] = "reviewed"
     at: Annotated[datetime, msgspec.Meta(tz=True)]
     mode: Mode = "review"
     case: str
@@ -101,6 +101,29 @@ def append_metrics(state: Path, case: Case, outcome: Outcome, domain: str, is_ru
         tokens=paid.input_tokens + paid.output_tokens,
         cost=paid.cost,
     )
+    _append(state, line)
+
+
+def append_spending(state: Path, case: Case, usage: Usage) -> None:
+    """What a build's writer, or the reviewer of one of its phases, used. It belongs to no round."""
+    line = Line(
+        event="spent",
+        at=datetime.now(UTC),
+        mode="build",
+        case=case.name,
+        case_id=case.id,
+        tier="S",
+        round=1,
+        patch="",
+        status="pending",
+        tokens=usage.input_tokens + usage.output_tokens,
+        cost=usage.cost,
+    )
+    if line.tokens or line.cost:
+        _append(state, line)
+
+
+def _append(state: Path, line: Line) -> None:
     with (state / METRICS_FILE).open("a+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         end = file.seek(0, os.SEEK_END)
