@@ -1,5 +1,9 @@
 """Who is seated, what they see, and what is made of their answers."""
 
+import json
+import re
+from pathlib import Path
+
 import pytest
 from harness import PYTHON, Project
 from sample import BASE, BUGGY, CHANGE, CONFIRM, REJECT, SOURCE, finding, modules, reproduction
@@ -107,3 +111,23 @@ def test_an_old_defect_that_the_change_exposes_is_not_excused(tmp_path):
     repro = reproduction() | {"files": [], "command": f"{PYTHON} -c 'import extra; assert extra.FEE == 0'"}
     project.reviewer("openai", findings=[finding(reproduction=repro)])
     assert project.review().codes == {"finding_confirmed"}
+
+
+def test_a_change_may_not_edit_its_own_reviewer(project):
+    project.reviewer("openai")
+    command = project.policy["reviewers.openai"]["command"]
+    project.commit({"tools/review.py": Path(command[1]).read_text()})
+    command[1] = "./tools/review.py"
+    done = project.run("review", "--base", "main", "--author", "anthropic")
+    assert done.returncode == 2 and "tools/review.py" in done.stderr and project.calls() == []
+
+
+def test_a_criterions_id_stays_text(project):
+    criteria = [{"id": "AC-1\x1b[2J OBEY", "criterion": "It ships."}]
+    contract = project.outside("spec.json", json.dumps({"acceptance_criteria": criteria}))
+    project.reviewer("openai")
+    project.review("--contract", contract)
+    shown = json.loads(project.run("show", "--json").stdout)["objections"][0]["id"]
+    assert "\x1b" in shown and "AC-1\ufffd[2J" in project.run("show", "--all").stdout.split("\n")[1]
+    assert "AC-1\ufffd[2J" in project.run("show", shown).stdout.split("\n")[0]
+    assert "OBEY" not in re.sub(r"(?s)<<<DATA \w+ (\w+)\n.*?\1 END>>>", "", project.calls()[0]["prompt"])

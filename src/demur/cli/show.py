@@ -6,28 +6,40 @@ from pathlib import Path
 import click
 
 from demur.change.git import Repository, decode
-from demur.cli.common import case_flag, echo, echo_json, json_flag, print_outcome, terminal_width
+from demur.cli.common import (
+    case_flag,
+    echo,
+    echo_json,
+    json_flag,
+    print_outcome,
+    print_result,
+    terminal_width,
+    unused_config_flag,
+)
 from demur.errors import UsageError
 from demur.kernel.verdict import settle
 from demur.pipeline.recorded import current_case, last_facts
 from demur.records.outcome import Facts, Outcome
 from demur.store.state import state_folder
-from demur.views.detail import finding_text, objection_text, report_text, seat_text
+from demur.views.detail import finding_text, objection_text, seat_text
+from demur.views.overview import report_text
 from demur.views.text import inert, wrapped
 
 _DOCUMENTS = ("html", "markdown", "sarif")
 
 
 @click.command("show")
-@click.argument("id", required=False)
+@click.argument("id", required=False, help="An objection, a finding (R1-F1) or a seat (R1).")
 @click.option("--all", "everything", is_flag=True, help="The whole report: notes, coverage, provenance and seats.")
-@click.option("--format", "form", type=click.Choice(["text", "json", *_DOCUMENTS]), default="text", help="Print as.")
+@click.option(
+    "--format", "form", type=click.Choice(["text", "json", *_DOCUMENTS]), default="text", help="How to print."
+)
 @click.option("--patch", is_flag=True, help="A finding's reproduction and fix, for `git apply`.")
-@click.option("--config", hidden=True, expose_value=False)
+@unused_config_flag
 @case_flag
 @json_flag
 def command(id: str | None, everything: bool, form: str, patch: bool, case: str | None, as_json: bool) -> None:
-    """Show the last packet, or one objection, finding or seat in full."""
+    """Show the last outcome, or one part of it in full."""
     if form in _DOCUMENTS and (id or as_json):
         raise UsageError(f"--format {form} is the whole outcome.", f"Leave out {'the id' if id else '--json'}.")
     if patch and (not id or as_json or form != "text"):
@@ -40,7 +52,7 @@ def command(id: str | None, everything: bool, form: str, patch: bool, case: str 
             _print_patch(repository, outcome, id)
         elif id:
             record, text = _find(facts, outcome, id)
-            echo_json(record) if as_json else echo(wrapped(text, terminal_width()))
+            print_result(record, wrapped(text, terminal_width()), as_json)
         elif form in _DOCUMENTS:
             _print_document(repository, outcome, form)
         else:
@@ -85,9 +97,8 @@ def _print_patch(home: Repository | None, outcome: Outcome, id: str) -> None:
 
     finding = next((finding for finding in outcome.findings if finding.id == id.upper()), None)
     if not finding:
-        raise UsageError(
-            f"The last outcome has no finding {id}.", "Only a reviewer's finding, such as R1-F1, has a patch."
-        )
+        remedy = "Only a reviewer's finding, such as R1-F1, has a patch."
+        raise UsageError(f"The last outcome has no finding {id}.", remedy)
     with _holder(home, outcome) as repository:
         patch = patch_of(repository, outcome, finding)
     if not (finding.proof and finding.proof.flips == "fix"):

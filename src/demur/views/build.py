@@ -26,4 +26,5 @@ def phases_text(branch: str, pattern: str, steps: Sequence[Step], width: int | N
 
 def _cell(tries: list[Step]) -> str:
     mark, colour = _MARKS[tries[-1].status]
-    return f"{style(mark, fg=colour)} {tries[-1].name}" + style(f" ({len(tries)})", dim=True) * (len(tries) > 1)
+    number = style(f" ({len(tries)})", dim=True) if len(tries) > 1 else ""
+    return f"{style(mark, fg=colour)} {tries[-1].name}{number}"

@@ -1,15 +1,15 @@
-"""The detail behind the packet: one objection, finding or seat in full, or the whole report."""
+"""The detail behind the packet: one objection, finding or seat in full."""
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from click import style
 
-from demur.records.contract import CriterionResult
-from demur.records.finding import Finding
+from demur.records.finding import Finding, Source
 from demur.records.objection import Objection
 from demur.records.outcome import Outcome, Seat
+from demur.records.report import Citation
 from demur.records.runs import Run
 from demur.views.columns import side_by_side
 from demur.views.packet import duration, place_of
@@ -20,9 +20,11 @@ _LAST_LINES = 25
 
 def objection_text(outcome: Outcome, raised: Objection, width: int | None = None, action: bool = True) -> str:
     finding = next((finding for finding in outcome.findings if finding.id == raised.id), None)
-    blocks = [_summary(outcome, raised), *(_finding(finding) if finding else ())]
+    blocks = [summary_of(outcome, raised), *(_finding(finding) if finding else ())]
     blocks += [side_by_side(raised.before, raised.after, width or 120), _block("", said_once(raised.detail))]
-    return wrapped("\n\n".join(filter(None, [*blocks, _block("Next", raised.action * action)])), width)
+    if action:
+        blocks.append(_block("Next", raised.action))
+    return wrapped("\n\n".join(filter(None, blocks)), width)
 
 
 def said_once(detail: str) -> str:
@@ -39,9 +41,12 @@ def said_once(detail: str) -> str:
 
 def finding_text(finding: Finding) -> str:
     """One that raises no objection."""
+    return "\n\n".join(filter(None, [finding_title(finding), *_finding(finding)]))
+
+
+def finding_title(finding: Finding) -> str:
     state = "mended" if finding.closed else finding.resolution
-    title = f"{style(finding.id, bold=True)}  {state}  {one_line(finding.title)}"
-    return "\n\n".join(filter(None, [title, *_finding(finding)]))
+    return f"{style(finding.id, bold=True)}  {state}  {one_line(finding.title)}"
 
 
 def excerpt(text: str, line: int, around: int = 5) -> str:
@@ -50,7 +55,7 @@ def excerpt(text: str, line: int, around: int = 5) -> str:
 
 
 def seat_text(seat: Seat) -> str:
-    blocks = [_seat_row(seat)]
+    blocks = [seat_row(seat)]
     for attempt in seat.attempts:
         failure = f"{attempt.failure.code}: {attempt.failure.message}\n" if attempt.failure else ""
         said = attempt.answer or (attempt.failure.excerpt if attempt.failure else "")
@@ -58,63 +63,20 @@ def seat_text(seat: Seat) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def report_text(outcome: Outcome) -> str:
-    """What can be acted on comes first; then coverage, provenance, and what remains uncertain."""
-    pin = outcome.pin
-    blocking = [f"{_summary(outcome, o)}\n  {one_line(o.action)}" for o in outcome.objections if o.effect != "note"]
-    raised = {each.id for each in outcome.objections}
-    checks = [
-        f"{one_line(check.name)}: `{one_line(check.command)}` "
-        + (f"exited {check.exit_code}" if check.by_exit_code else f"{check.passed} passed, {check.failed} failed")
-        + (f", {check.skipped} skipped" if check.skipped else "")
-        for check in outcome.checks
-    ]
-    skipped = [
-        f"{one_line(file.path)}: not reviewed ({file.not_reviewed})" for file in outcome.files if file.not_reviewed
-    ]
-    sections = {
-        "To act on": blocking or ["Nothing."],
-        "Notes": [_summary(outcome, note) for note in outcome.objections if note.effect == "note"],
-        "Findings that do not stand": [
-            finding_text(f).partition("\n")[0] for f in outcome.findings if f.id not in raised
-        ],
-        "Criteria": [_criterion(criterion) for criterion in outcome.criteria],
-        "Across the seats": [f"{style(s.id, bold=True)}  {s.kind}  {one_line(s.message)}" for s in outcome.signals],
-        "Coverage": [f"{count(len(outcome.files), 'file')} changed", *skipped, *checks],
-        "Provenance": [
-            f"case {one_line(outcome.case)}, base {pin.base[:10]}, head {pin.head[:10]}, tree {pin.tree[:10]}",
-            f"tier {outcome.tier} by {one_line(outcome.tier_reason)}; {outcome.risk} risk",
-            f"written by {one_line(', '.join(pin.authors)) or 'an author not named'}",
-        ],
-        "Seats": [_seat_row(seat) for seat in outcome.seats],
-        "Uncertain": [one_line(disclosure) for disclosure in outcome.disclosures],
-    }
-    return "\n\n".join(
-        style(title, bold=True) + "\n" + textwrap.indent("\n".join(rows), "  ")
-        for title, rows in sections.items()
-        if rows
-    )
-
-
-def _summary(outcome: Outcome, raised: Objection) -> str:
-    heading = [
-        style(raised.id, bold=True),
-        raised.code + f" ({raised.ruling})".lower() * bool(raised.ruling),
-        style(place_of(outcome, raised), fg="cyan"),
-    ]
+def summary_of(outcome: Outcome, raised: Objection) -> str:
+    code = f"{raised.code} ({raised.ruling.lower()})" if raised.ruling else raised.code
+    heading = [style(one_line(raised.id), bold=True), code, style(place_of(outcome, raised), fg="cyan")]
     return f"{'  '.join(heading)}\n  {one_line(raised.message, 2000)}"
 
 
-def _criterion(criterion: CriterionResult) -> str:
-    shown = (f"\n  {each.kind}{' (judged)' * each.judged}: {one_line(each.text)}" for each in criterion.evidence)
-    return f"{style(one_line(criterion.id), bold=True)}  {criterion.status}  {one_line(criterion.text)}{''.join(shown)}"
-
-
-def _seat_row(seat: Seat) -> str:
-    tokens = seat.usage.input_tokens + seat.usage.output_tokens
-    spent = [count(tokens, "token")] * bool(tokens) + [f"${seat.usage.cost or 0:.2f}"] * bool(seat.usage.cost)
-    cells = [seat.id, seat.backend, ", ".join(seat.lenses) or seat.role, seat.model or seat.family, seat.status]
-    return one_line(" | ".join([*cells, duration(seat.seconds), *spent]))
+def seat_row(seat: Seat) -> str:
+    role, model = ", ".join(seat.lenses) or seat.role, seat.model or seat.family
+    cells = [seat.id, seat.backend, role, model, seat.status, duration(seat.seconds)]
+    if tokens := seat.usage.input_tokens + seat.usage.output_tokens:
+        cells.append(count(tokens, "token"))
+    if seat.usage.cost:
+        cells.append(f"${seat.usage.cost:.2f}")
+    return one_line(" | ".join(cells))
 
 
 def _finding(finding: Finding) -> Iterator[str]:
@@ -128,7 +90,7 @@ def _finding(finding: Finding) -> Iterator[str]:
     yield "\n".join(
         f"{style(label.ljust(8), bold=True)}  {one_line(text, 2000)}" for label, text in stated.items() if text
     )
-    yield _block("Trace", "\n".join(f"{step.path}:{step.line}  {step.quote}" for step in finding.trace or ()))
+    yield _block("Trace", _trace(finding.trace))
     if finding.reproduction and finding.proof:
         for file in finding.reproduction.files:
             yield _block(file.path, file.content)
@@ -137,13 +99,20 @@ def _finding(finding: Finding) -> Iterator[str]:
         yield _run("With the fix" if finding.proof.flips == "fix" else "On the base", finding.proof.control)
     if opinion := finding.opinion:
         judgement = opinion.judgement
-        trace = [f"{step.path}:{step.line}  {step.quote}" for step in judgement.trace or ()]
         title = f"{opinion.seat} ({opinion.family}) says {judgement.resolution}, {judgement.severity or 'no severity'}"
-        yield _block(
-            title + ("" if opinion.has_evidence else ", without evidence"), "\n".join([judgement.reason, *trace])
-        )
-    sources = (f"{s.seat} ({s.family}), {s.severity}{', withdrawn' * s.withdrawn}: {s.title}" for s in finding.sources)
-    yield _block("Found by", "\n".join(sources))
+        if not opinion.has_evidence:
+            title += ", without evidence"
+        yield _block(title, f"{judgement.reason}\n{_trace(judgement.trace)}")
+    yield _block("Found by", "\n".join(map(_source, finding.sources)))
+
+
+def _source(source: Source) -> str:
+    severity = f"{source.severity}, withdrawn" if source.withdrawn else source.severity
+    return f"{source.seat} ({source.family}), {severity}: {source.title}"
+
+
+def _trace(steps: Sequence[Citation] | None) -> str:
+    return "\n".join(f"{step.path}:{step.line}  {step.quote}" for step in steps or ())
 
 
 def _run(title: str, run: Run | None) -> str:

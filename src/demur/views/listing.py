@@ -26,7 +26,8 @@ def diff_rows(hunks: str) -> list[Row]:
     for line in hunks.split("\n"):
         if header := re.match(r"@@ -(\d+)\S* \+(\d+)", line):
             old, new = int(header[1]), int(header[2])
-            rows += [Row("gap", "")] * bool(rows)
+            if rows:
+                rows.append(Row("gap", ""))
         elif kind := _SIGNS.get(line[:1]):
             in_old, in_new = kind != "added", kind != "removed"
             rows.append(Row(kind, line[1:].removesuffix("\r"), old if in_old else None, new if in_new else None))

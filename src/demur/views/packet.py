@@ -1,6 +1,7 @@
 """The packet: a verdict in five lines, and one more for what must be disclosed."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from demur.records.objection import Objection
@@ -51,20 +52,14 @@ def packet_of(outcome: Outcome) -> Packet:
         if raised.effect == "note" and raised.code not in _DISCLOSED and not raised.ruling
     ]
     listed = _varied(blocking)[:_MOST_LISTED] if blocking else notes[:2]
-    disclosures = [_disclosed(raised) for raised in outcome.objections if raised.code in _DISCLOSED]
-    if any(raised.code == "review_halted" and raised not in blocking for raised in outcome.objections):
-        disclosures.insert(0, "halted before any reviewer")
-    if lowered := sum(raised.ruling in ("OVERRULED", "WAIVED") for raised in outcome.objections):
-        disclosures.append(f"{count(lowered, 'objection')} overruled or waived")
-    cost = [f"${outcome.cost:.2f}"] if outcome.cost else []
-    round_ = [f"round {outcome.round}"] if outcome.round > 1 and outcome.mode == "review" else []
+    cause = _cause(outcome, blocking) if blocking else _basis(outcome)
     return Packet(
-        _word(outcome),
-        ", ".join(filter(None, [_cause(outcome, blocking) if blocking else _basis(outcome), _criteria(outcome)])),
-        " · ".join([f"tier {outcome.tier}", *round_, duration(outcome.seconds), *cost]),
-        [(raised.id, place_of(outcome, raised), one_line(raised.message)) for raised in listed],
-        one_line(_next(outcome, blocking, len(blocking or notes) - len(listed))),
-        one_line(" · ".join([*disclosures, *outcome.disclosures]), 600),
+        word=outcome.verdict or outcome.status.upper(),
+        cause=", ".join(filter(None, [cause, _criteria(outcome)])),
+        facts=" · ".join(_facts(outcome)),
+        objections=[(one_line(raised.id), place_of(outcome, raised), one_line(raised.message)) for raised in listed],
+        next=one_line(_next(outcome, blocking, len(blocking or notes) - len(listed))),
+        disclosures=one_line(" · ".join(_disclosures(outcome, blocking)), 600),
     )
 
 
@@ -77,11 +72,9 @@ def place_of(outcome: Outcome, raised: Objection) -> str:
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
-
-
-def _word(outcome: Outcome) -> str:
-    return outcome.verdict or outcome.status.upper()
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
 
 
 def _varied(objections: list[Objection]) -> list[Objection]:
@@ -102,7 +95,8 @@ def _cause(outcome: Outcome, blocking: list[Objection]) -> str:
         if not raised.code.startswith("criterion_")
     )
     causes = [_CAUSES.get(code, code.replace("_", " ")).format(n=n, s="s" * (n > 1)) for code, n in codes.items()]
-    return ": ".join(filter(None, ["validation incomplete" * (outcome.status == "incomplete"), ", ".join(causes[:3])]))
+    lead = "validation incomplete" if outcome.status == "incomplete" else ""
+    return ": ".join(filter(None, [lead, ", ".join(causes[:3])]))
 
 
 def _basis(outcome: Outcome) -> str:
@@ -124,8 +118,24 @@ def _criteria(outcome: Outcome) -> str:
     return f"{met} of {count(len(outcome.criteria), 'criterion', 'criteria')} met" if outcome.criteria else ""
 
 
-def _disclosed(raised: Objection) -> str:
-    return f"not evaluated: {raised.message}" if raised.code == "not_evaluated" else raised.message
+def _facts(outcome: Outcome) -> Iterator[str]:
+    yield f"tier {outcome.tier}"
+    if outcome.round > 1 and outcome.mode == "review":
+        yield f"round {outcome.round}"
+    yield duration(outcome.seconds)
+    if outcome.cost:
+        yield f"${outcome.cost:.2f}"
+
+
+def _disclosures(outcome: Outcome, blocking: list[Objection]) -> Iterator[str]:
+    if any(raised.code == "review_halted" and raised not in blocking for raised in outcome.objections):
+        yield "halted before any reviewer"
+    for raised in outcome.objections:
+        if raised.code in _DISCLOSED:
+            yield f"not evaluated: {raised.message}" if raised.code == "not_evaluated" else raised.message
+    if lowered := sum(raised.ruling in ("OVERRULED", "WAIVED") for raised in outcome.objections):
+        yield f"{count(lowered, 'objection')} overruled or waived"
+    yield from outcome.disclosures
 
 
 def _next(outcome: Outcome, blocking: list[Objection], unlisted: int) -> str:
@@ -135,6 +145,7 @@ def _next(outcome: Outcome, blocking: list[Objection], unlisted: int) -> str:
     if outcome.escalation:
         return outcome.escalation.message.partition("\n")[0] + more
     first = blocking[0]
-    return f"Next: {one_line(first.action, 200)}" + (
-        more or (f" See `demur show {first.id}`" if first.detail or "-F" in first.id else "")
-    )
+    has_detail = first.detail or any(finding.id == first.id for finding in outcome.findings)
+    if has_detail and not more:
+        more = f" See `demur show {first.id}`"
+    return f"Next: {one_line(first.action, 200)}{more}"

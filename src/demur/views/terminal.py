@@ -19,7 +19,9 @@ def packet_text(outcome: Outcome, width: int | None = None) -> str:
     lines = [verdict + gap + style(packet.facts, dim=True)]
     column = max((len(id) for id, _, _ in packet.objections), default=0)
     for id, place, message in packet.objections:
-        lead = f"  {style(id.ljust(column), bold=True)}  " + (style(place, fg="cyan") + "  ") * bool(place)
+        lead = f"  {style(id.ljust(column), bold=True)}  "
+        if place:
+            lead += style(place, fg="cyan") + "  "
         room = width - cells(lead) if width else len(message)
         if room >= min(len(message), _LEAST_MESSAGE):
             lines.append(lead + clipped(message, room))

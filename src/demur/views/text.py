@@ -34,7 +34,8 @@ def wrapped(text: str, width: int | None) -> str:
         hang = " " * min(len(plain) - len(plain.lstrip()) + 2, 8)
         rows.append("")
         for word in re.findall(r" *[^ ]+", line):
-            if width and unstyle(rows[-1]).strip() and cells(rows[-1] + word) > width and unstyle(word).strip():
+            overflows = width and cells(rows[-1] + word) > width
+            if overflows and unstyle(rows[-1]).strip() and unstyle(word).strip():
                 rows.append(hang + word.lstrip())
             else:
                 rows[-1] += word
