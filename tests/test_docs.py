@@ -4,6 +4,9 @@ import re
 import runpy
 from pathlib import Path
 
+import click
+
+from demur import cli
 from demur.records.objection import EFFECTS
 
 ROOT = Path(__file__).parent.parent
@@ -29,3 +32,13 @@ def test_links_lead_somewhere():
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"](docs/{page.name})" not in readme] == []
+
+
+def test_every_command_argument_and_option_has_help():
+    def without_help(command):
+        yield from [command.name] if not command.help else []
+        yield from (f"{command.name} {p.name}" for p in command.params if not (p.help or getattr(p, "hidden", False)))
+        for name in command.list_commands(None) if isinstance(command, click.Group) else ():
+            yield from without_help(command.get_command(None, name))
+
+    assert list(without_help(cli.demur)) == []

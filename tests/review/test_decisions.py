@@ -136,9 +136,17 @@ def test_siding_with_a_finder_overrides_the_verifier(signing):
     signing.reviewer("google", ruling=REJECT)
     assert signing.review().codes == {"sign_off"}
     assert signing.outcome("decide", "directed", "--rule", "R1-F1=SIDED WITH openai").codes == {"finding_confirmed"}
+    assert signing.outcome("decide", "directed", "--overrule", "R1-F1", "--reason", "A slip.").codes == {"sign_off"}
 
 
-def test_one_key_for_each_decision_at_a_terminal(shop):
+def test_no_judge_is_paid_once_the_work_has_moved(signing):
+    signing.reviewer("openai", write={str(signing.root / "late.txt"): "Later.\n"})
+    assert "drift" in signing.review().codes and signing.calls("judge") == []
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_one_key_for_each_decision_at_a_terminal(shop, no_color):
+    shop.env["NO_COLOR"] = no_color
     shop.policy["review"]["sign_off"] = ["S"]
     shop.commit(NEW_VALUES)
     shop.review()
@@ -153,6 +161,7 @@ def test_one_key_for_each_decision_at_a_terminal(shop):
                 time.sleep(0.01)  # a key that comes before the terminal is raw is thrown away
             os.write(ours, b"a")
     assert decide.returncode == 0 and b"== 5" in screen and b"== 6" in screen
+    assert (b"\x1b[" in screen) == (not no_color)
 
 
 # Rounds

@@ -8,7 +8,12 @@ from typing import Any, get_args
 import click
 
 from demur.change.git import Repository
-from demur.cli.common import case_flag, echo, echo_json, json_flag, terminal_width
+from demur.cli.common import (
+    case_flag,
+    json_flag,
+    print_result,
+    terminal_width,
+)
 from demur.errors import UsageError
 from demur.pipeline.recorded import person
 from demur.retro import operations
@@ -25,7 +30,12 @@ _KINDS: dict[str, type[Card]] = {"hypothesis": Hypothesis, "proposal": Proposal,
 _STATES = {state for kind in _KINDS.values() for start, ends in kind.MOVES.items() for state in (start, *ends)}
 
 days_flag = click.option(
-    "--days", type=click.IntRange(0, 36500), default=SWEEP_DAYS, metavar="N", help="The sweep's window.  [default: 14]"
+    "--days",
+    type=click.IntRange(0, 36500),
+    default=SWEEP_DAYS,
+    show_default=True,
+    metavar="N",
+    help="A proposal is stale after this many days.",
 )
 
 
@@ -35,22 +45,22 @@ def _one_of(literal: object) -> click.Choice[str]:
 
 @click.group("backlog")
 def command() -> None:
-    """Keep hypotheses, proposals and tasks, as cards under .demur/backlog."""
+    """Keep hypotheses, proposals and tasks in .demur/backlog."""
 
 
 @command.command("list")
-@click.option("--kind", type=click.Choice(list(_KINDS), False))
-@click.option("--state", type=click.Choice(sorted(_STATES), False))
+@click.option("--kind", type=click.Choice(list(_KINDS), False), help="Only cards of this kind.")
+@click.option("--state", type=click.Choice(sorted(_STATES), False), help="Only cards in this state.")
 @json_flag
 def list_cards(kind: str | None, state: str | None, as_json: bool) -> None:
-    """List every card."""
+    """List the cards."""
     with _opened() as (_, backlog):
         cards = backlog.of(_KINDS.get(kind or "", Card), state)
     _print_all(backlog, cards, as_json, "No cards. `demur backlog propose` files one, and `demur retro` drafts some.")
 
 
 @command.command()
-@click.argument("id")
+@click.argument("id", help="The card, such as PROP-001.")
 @json_flag
 def show(id: str, as_json: bool) -> None:
     """Print a card. A hypothesis with a metric is measured."""
@@ -64,20 +74,20 @@ def show(id: str, as_json: bool) -> None:
 
 
 @command.command()
-@click.option("--category", required=True, type=_one_of(Category))
+@click.option("--category", required=True, type=_one_of(Category), help="What kind of thing should change.")
 @click.option("--target", required=True, help="What should change: a rule, a file, a habit.")
 @click.option("--description", required=True, help="How it should change.")
-@click.option("--rationale", default="", help="Why.")
+@click.option("--rationale", default="", help="Why it should change.")
 @click.option("--cost", default="", help="What it has cost: hours, broken tests, rounds. It then outlives a sweep.")
 @case_flag
 @json_flag
 def propose(case: str | None, as_json: bool, **fields: Any) -> None:
-    """File a proposal, or vote for the one with this category and target."""
+    """File a proposal. If one has this category and target, vote for it."""
     _change(lambda repository: operations.Propose(**fields, cases=(case or _case(repository),)), as_json)
 
 
 @command.command()
-@click.argument("statement")
+@click.argument("statement", help="What you believe the change will do.")
 @click.option("--metric", type=_one_of(Metric), help="Have demur measure this, which should go down.")
 @click.option("--window", default="30 days", show_default=True, help="How long to observe: N days or N cases.")
 @click.option("--since", type=click.DateTime(), metavar="DATE", help="When things changed, in UTC.  [default: now]")
@@ -98,10 +108,10 @@ def hypothesis(window: str, since: datetime | None, as_json: bool, **fields: Any
 
 
 @command.command()
-@click.argument("id")
-@click.argument("verdict", type=_one_of(Judged))
-@click.option("--evidence", required=True)
-@click.option("--recommendation", type=_one_of(Recommendation), default="keep", show_default=True)
+@click.argument("id", help="The hypothesis, such as HYP-001.")
+@click.argument("verdict", type=_one_of(Judged), help="What the evidence says of it.")
+@click.option("--evidence", required=True, help="What you saw.")
+@click.option("--recommendation", type=_one_of(Recommendation), default="keep", show_default=True, help="What next.")
 @case_flag
 @json_flag
 def verdict(case: str | None, as_json: bool, **fields: Any) -> None:
@@ -110,8 +120,8 @@ def verdict(case: str | None, as_json: bool, **fields: Any) -> None:
 
 
 @command.command()
-@click.argument("title")
-@click.option("--description", default="")
+@click.argument("title", help="What is to be done, in one line.")
+@click.option("--description", default="", help="The details.")
 @click.option("--source", default="", help="Where it came from. A proposal's id links the two.")
 @json_flag
 def task(as_json: bool, **fields: str) -> None:
@@ -120,8 +130,8 @@ def task(as_json: bool, **fields: str) -> None:
 
 
 @command.command()
-@click.argument("id")
-@click.argument("to", metavar="STATE")
+@click.argument("id", help="The card, such as PROP-001.")
+@click.argument("to", metavar="STATE", help="Its new state, such as accepted, rejected, deferred or done.")
 @click.option("--reason", default="", help="Why, for the card's history.")
 @json_flag
 def move(as_json: bool, **fields: str) -> None:
@@ -130,8 +140,8 @@ def move(as_json: bool, **fields: str) -> None:
 
 
 @command.command()
-@click.argument("id", metavar="PROPOSAL")
-@click.argument("task")
+@click.argument("id", metavar="PROPOSAL", help="Its id, such as PROP-001.")
+@click.argument("task", help="Its id, such as TASK-001.")
 @json_flag
 def link(id: str, task: str, as_json: bool) -> None:
     """Link a proposal to a task that covers it."""
@@ -142,7 +152,7 @@ def link(id: str, task: str, as_json: bool) -> None:
 @days_flag
 @json_flag
 def sweep(days: int, as_json: bool) -> None:
-    """Close old proposals with no cost, and thrice-refuted hypotheses."""
+    """Close stale cards. Those are old proposals with no cost, and thrice-refuted hypotheses."""
     with _opened() as (_, backlog):
         cards = operations.apply_all(backlog, list(operations.sweep(backlog, days)))
         backlog.commit()
@@ -178,14 +188,10 @@ def _shown(backlog: Backlog, card: Card) -> dict[str, Any]:
 
 
 def _print(shown: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        echo_json(shown)
-    else:
-        echo(inert(to_yaml({k: v for k, v in shown.items() if v and k not in ("schema", "key")})).rstrip())
+    readable = {name: value for name, value in shown.items() if value and name not in ("schema", "key")}
+    print_result(shown, inert(to_yaml(readable)).rstrip(), as_json)
 
 
 def _print_all(backlog: Backlog, cards: list[Card], as_json: bool, otherwise: str) -> None:
-    if as_json:
-        echo_json({"schema": 1, "cards": [_shown(backlog, card) for card in cards]})
-    else:
-        echo("\n".join(card_line(backlog, card, terminal_width()) for card in cards) or otherwise)
+    listing = "\n".join(card_line(backlog, card, terminal_width()) for card in cards) or otherwise
+    print_result({"schema": 1, "cards": [_shown(backlog, card) for card in cards]}, listing, as_json)

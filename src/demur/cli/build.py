@@ -4,21 +4,24 @@ from typing import Any
 import click
 
 from demur.build.table import choices
-from demur.cli.common import config_flag, echo, json_flag, print_outcome, terminal_width
+from demur.cli.common import (
+    config_flag,
+    json_flag,
+    print_result,
+    same_family_flag,
+    terminal_width,
+)
 from demur.cli.progress import showing_progress
 from demur.errors import UsageError
 from demur.records.build import BuildOutcome
 from demur.records.options import Options
 from demur.views.build import phases_text
-
-same_family_flag = click.option(
-    "--same-family", is_flag=True, help="Let the writer's family review if there is no other."
-)
+from demur.views.terminal import packet_text
 
 
 @click.command("build")
-@click.argument("request", required=False)
-@click.option("--pattern", type=click.Choice(choices()), help="[default: chosen from the request]")
+@click.argument("request", required=False, help="A sentence, a ticket such as PROJ-123 or #12, or a file.")
+@click.option("--pattern", type=click.Choice(choices()), help="Which phases to run.  [default: by the request]")
 @click.option("--contract", metavar="FILE", help="What the work must do, in place of a drafted spec.")
 @click.option("--status", is_flag=True, help="Only say how the last build stands, or the one that REQUEST names.")
 @click.option("--from-author", is_flag=True, hidden=True)  # `demur mcp` sets it
@@ -41,12 +44,13 @@ def command(
 
 
 def print_build(outcome: BuildOutcome, as_json: bool) -> int:
-    if not as_json:
-        echo(phases_text(outcome.branch, outcome.pattern, outcome.phases, terminal_width()))
-    if not as_json and (unfinished := [each for each in outcome.objections if each.code == "build_unfinished"]):
-        echo(f"Not finished: {unfinished[0].message}. {unfinished[0].action}")
-        return outcome.exit_code
-    return print_outcome(outcome, as_json)
+    lines = [phases_text(outcome.branch, outcome.pattern, outcome.phases, terminal_width())]
+    if unfinished := next((each for each in outcome.objections if each.code == "build_unfinished"), None):
+        lines.append(f"Not finished: {unfinished.message}. {unfinished.action}")
+    else:
+        lines.append(packet_text(outcome, terminal_width()))
+    print_result(outcome, "\n".join(lines), as_json)
+    return outcome.exit_code
 
 
 def _status(name: str | None, as_json: bool) -> int:

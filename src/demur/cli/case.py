@@ -6,23 +6,28 @@ import click
 from demur.change.git import Repository
 from demur.change.pin import resolve
 from demur.cli import engagement
-from demur.cli.common import case_flag, echo, echo_json, json_flag
+from demur.cli.common import (
+    case_flag,
+    json_flag,
+    print_result,
+    unused_config_flag,
+)
 from demur.errors import UsageError
 from demur.kernel.deciding import waiting
 from demur.kernel.verdict import settle
 from demur.pipeline import recorded
 from demur.pipeline.terms import freeze, load_contract, stored_contract
 from demur.records.events import Synced
+from demur.records.outcome import Outcome
 from demur.store.state import all_cases, case_name, open_case, state_folder
 from demur.views.text import count, inert, one_line
 
-config_flag = click.option("--config", hidden=True, expose_value=False)
-contract_flag = click.option("--contract", type=click.Path(path_type=Path), metavar="FILE", help="The contract's file.")
+contract_flag = click.option("--contract", type=click.Path(path_type=Path), metavar="FILE", help="Read it from here.")
 
 
 @click.group("case")
 def command() -> None:
-    """A case is the record of one branch or pull request."""
+    """Manage cases, the records of branches and pull requests."""
 
 
 for each in (engagement.check, engagement.export, engagement.archive):
@@ -30,37 +35,32 @@ for each in (engagement.check, engagement.export, engagement.archive):
 
 
 @command.command("list")
-@config_flag
+@unused_config_flag
 @json_flag
 def list_cases(as_json: bool) -> None:
-    """Every open case, the newest first."""
+    """List the open cases, the newest first."""
     with Repository.around(Path()) as repository:
         cases = [(case, case.latest("review") or case.latest("check")) for case in all_cases(state_folder(repository))]
     outcomes = [settle(facts, case.history) for case, facts in cases if facts]
-    rows = [
-        {
-            "case": o.case,
-            "status": o.status,
-            "verdict": o.verdict,
-            "tier": o.tier,
-            "round": o.round,
-            "waiting": len(waiting(o)),
-        }
-        for o in outcomes
-    ]
-    if as_json:
-        return echo_json({"schema": 1, "cases": rows})
-    for outcome in outcomes:
-        decisions = f"  {count(len(waiting(outcome)), 'decision')} waiting" if waiting(outcome) else ""
-        word = outcome.verdict or outcome.status
-        echo(f"{word:10}  tier {outcome.tier}  round {outcome.round}  {one_line(outcome.case)}{decisions}")
-    return None if outcomes else echo("No case is open.")
+    listing = "\n".join(map(_line, outcomes)) or "No case is open."
+    print_result({"schema": 1, "cases": list(map(_row, outcomes))}, listing, as_json)
+
+
+def _row(outcome: Outcome) -> dict[str, object]:
+    fields = {name: getattr(outcome, name) for name in ("case", "status", "verdict", "tier", "round")}
+    return fields | {"waiting": len(waiting(outcome))}
+
+
+def _line(outcome: Outcome) -> str:
+    decisions = f"  {count(len(waiting(outcome)), 'decision')} waiting" if waiting(outcome) else ""
+    word = outcome.verdict or outcome.status
+    return f"{word:10}  tier {outcome.tier}  round {outcome.round}  {one_line(outcome.case)}{decisions}"
 
 
 @command.command()
 @contract_flag
 @click.option("--reason", required=True, help="Why the contract changes, for the record.")
-@config_flag
+@unused_config_flag
 @case_flag
 @json_flag
 def amend(contract: Path | None, reason: str, case: str | None, as_json: bool) -> None:
@@ -68,26 +68,26 @@ def amend(contract: Path | None, reason: str, case: str | None, as_json: bool) -
     with Repository.around(Path()) as repository:
         amended = recorded.amend(repository, recorded.current_case(repository, case), contract, reason)
     criteria = count(len(amended.criteria), "criterion", "criteria")
-    echo_json(amended) if as_json else echo(f"Amended: {criteria}. Next: `demur review`.")
+    print_result(amended, f"Amended: {criteria}. Next: `demur review`.", as_json)
 
 
 @command.command()
 @contract_flag
-@click.option("--answer", help="The answer to its one question.")
-@config_flag
+@click.option("--answer", help="The answer to its one question.  [default: ask]")
+@unused_config_flag
 @case_flag
 @json_flag
 def sync(contract: Path | None, answer: str | None, case: str | None, as_json: bool) -> None:
-    """Before work starts: answer one question about the scope, and lock the criteria."""
+    """Lock the criteria before work starts. It asks one question about the scope."""
     from demur.kernel.scope import sync_question
 
     with Repository(Path()) as repository:
         name = case or case_name(repository, resolve(repository, None, None)[0], None)
-        frozen, default = (
-            stored_contract(recorded.current_case(repository, name)),
-            repository.root / "engagement/criteria.md",
-        )
-        given = load_contract(contract or default) if contract or not frozen else frozen
+        frozen = stored_contract(recorded.current_case(repository, name))
+        if contract:
+            given = load_contract(contract)
+        else:
+            given = frozen or load_contract(repository.root / "engagement/criteria.md")
         if frozen and given.hash != frozen.hash:
             raise UsageError("That differs from the contract frozen for this case.", "Run `demur case amend` first.")
         question = sync_question(given)
@@ -98,4 +98,4 @@ def sync(contract: Path | None, answer: str | None, case: str | None, as_json: b
             if not frozen:
                 freeze(opened, given)
             opened.append(event)
-    echo_json(event) if as_json else echo(f"Locked: {count(len(given.criteria), 'criterion', 'criteria')}.")
+    print_result(event, f"Locked: {count(len(given.criteria), 'criterion', 'criteria')}.", as_json)

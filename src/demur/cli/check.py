@@ -2,7 +2,12 @@ from typing import Any
 
 import click
 
-from demur.cli.common import change_flags, echo, echo_json, print_outcome, terminal_width
+from demur.cli.common import (
+    change_flags,
+    print_outcome,
+    print_result,
+    terminal_width,
+)
 from demur.cli.progress import showing_progress
 from demur.pipeline.review import check
 from demur.records.options import Options
@@ -27,8 +32,5 @@ def _look_back(options: Options, count: int, as_json: bool) -> int:
 
     with showing_progress() as progress:
         history = check_history(options, count, progress)
-    if as_json:
-        echo_json(history)
-    else:
-        echo(history_text(history, terminal_width()))
+    print_result(history, history_text(history, terminal_width()), as_json)
     return 0

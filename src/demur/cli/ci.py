@@ -6,16 +6,18 @@ from demur.change.git import Repository
 from demur.cli.common import echo, print_outcome
 from demur.cli.progress import showing_progress
 from demur.cli.publish import published_text
-from demur.integrations.ci import number_in_event, run
-from demur.services.pulls import forge_of
+from demur.integrations.ci import run
+from demur.integrations.ci_event import number_in_event
+from demur.services.remotes import forge_of
 
 
 @click.command("ci")
 @click.option("--pr", type=click.IntRange(1), metavar="N", help="The pull request.  [default: that of the CI event]")
 def command(pr: int | None) -> None:
-    """In a CI job: hear the rulings, review the pull request, publish.
+    """Review a pull request in a CI job, and publish the verdict.
 
-    Exits with 0 once the verdict is published. The commit status `demur` is what to require for a merge.
+    It first takes the rulings from the comments. Exits with 0 once the verdict is published: the commit status `demur`
+    is what to require for a merge.
     """
     if not (number := pr or number_in_event()):
         return echo("This event asks for no review.")

@@ -18,7 +18,7 @@ from demur.views.text import inert
     help="Write it here.  [default: dashboard.html, with demur's records]",
 )
 def command(output: Path | None) -> None:
-    """Chart past reviews and score the reviewers, in one offline HTML file."""
+    """Chart past reviews and score the reviewers, in one HTML file."""
     from demur.retro.dashboard import dashboard
     from demur.retro.log import read_log
 
@@ -26,8 +26,10 @@ def command(output: Path | None) -> None:
         state, project = state_folder(repository), repository.root.name if repository else "artifacts"
     page, path = dashboard(read_log(state), project).encode(errors="replace"), output or state / "dashboard.html"
     try:
-        # The user's own path may be a link or a pipe, which replacing would destroy.
-        output.write_bytes(page) if output else write_atomically(path, page)
+        if output:  # it may be a link or a pipe, which replacing would destroy
+            output.write_bytes(page)
+        else:
+            write_atomically(path, page)
     except OSError as error:
         raise UsageError(f"{path} cannot be written: {error.strerror}.", "Name another file with --output.") from None
     echo(inert(f"Wrote {path.absolute()}"))

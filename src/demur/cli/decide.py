@@ -1,10 +1,9 @@
-import sys
 from pathlib import Path
 
 import click
 
 from demur.change.git import Repository
-from demur.cli.common import case_flag, echo, echo_json, json_flag, print_outcome
+from demur.cli.common import at_a_terminal, case_flag, echo, echo_json, json_flag, print_outcome, unused_config_flag
 from demur.errors import UsageError
 from demur.kernel.deciding import Say, waiting
 from demur.kernel.verdict import settle
@@ -18,20 +17,26 @@ from demur.views.text import one_line
 
 @click.command("decide")
 @click.argument(
-    "directive", required=False, type=click.Choice(list(DIRECTIVES), False), metavar="[proceed|reject|directed]"
+    "directive",
+    required=False,
+    type=click.Choice(list(DIRECTIVES), False),
+    metavar="[proceed|reject|directed]",
+    help="Sign off, reject the change, or only give the rulings below.",
 )
-@click.option("--sustain", multiple=True, metavar="ID", help="It stands, and fails the review. A code means all of it.")
-@click.option("--overrule", multiple=True, metavar="ID", help="It does not stand. A code means all of it.")
-@click.option("--rule", multiple=True, metavar="ID=MARKER", help="A ruling on a signal, for sign-off.")
+@click.option("--sustain", multiple=True, metavar="ID", help="Let it fail the review. ID may also be a code.")
+@click.option("--overrule", multiple=True, metavar="ID", help="Lower it to a note. ID may also be a code.")
+@click.option("--rule", multiple=True, metavar="ID=MARKER", help="Rule on a signal, for sign-off.")
 @click.option("--reason", default="", help="Why, for the record.")
 @click.option("--all", "every_case", is_flag=True, help="Walk through the waiting decisions of every case.")
-@click.option("--config", hidden=True, expose_value=False)
+@unused_config_flag
 @case_flag
 @json_flag
 def command(
     directive: str | None, reason: str, every_case: bool, case: str | None, as_json: bool, **rulings: tuple[str, ...]
 ) -> int:
-    """Have the last word. On a terminal, with no arguments, one key for each waiting decision.
+    """Rule on objections, sign off or reject.
+
+    On a terminal, with no arguments, it takes one key for each waiting decision.
 
     `proceed` goes on with the findings as they stand and signs off; it overrules nothing.
     """
@@ -52,7 +57,7 @@ def _sit(repository: Repository | None, as_json: bool) -> int:
     cases = [case for case in all_cases(state_folder(repository)) if case.latest("review", "check")]
     outcomes = []
     for case in (case for case in cases if waiting(settle(facts_to_decide(case), case.history))):
-        click.secho(f"\n{one_line(case.name)}", bold=True, underline=True, err=True)
+        echo("\n" + click.style(one_line(case.name), bold=True, underline=True), err=True)
         outcomes.append(_walked(repository, case, as_json))
         if not as_json:
             print_outcome(outcomes[-1], as_json)
@@ -64,7 +69,7 @@ def _sit(repository: Repository | None, as_json: bool) -> int:
 
 
 def _walked(repository: Repository | None, case: Case, as_json: bool) -> Outcome:
-    if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if as_json or not at_a_terminal():
         return settle(facts_to_decide(case), case.history)
     from demur.cli.walk import walk
 

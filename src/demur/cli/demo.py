@@ -4,7 +4,12 @@ from collections.abc import Iterator
 import click
 from click import style
 
-from demur.cli.common import echo, echo_json, json_flag, terminal_width
+from demur.cli.common import (
+    echo,
+    echo_json,
+    json_flag,
+    terminal_width,
+)
 from demur.cli.progress import showing_progress
 from demur.execution.progress import Progress
 from demur.onboarding.demo import Scene, Stage, open_stage
@@ -47,7 +52,7 @@ def _play(stage: Stage, scene: Scene, as_json: bool) -> Outcome:
     if as_json:
         return stage.review(scene, Progress())
     echo("\n" + style(f"{stage.scenes.index(scene) + 1}. {scene.title}", bold=True))
-    typed = "$ demur review" + " --probe" * scene.probes
+    typed = "$ demur review --probe" if scene.probes else "$ demur review"
     echo("\n".join([_filled(scene.caption), "", *_changed_lines(diffs), "", style(typed, bold=True)]))
     with showing_progress() as progress:
         outcome = stage.review(scene, progress)

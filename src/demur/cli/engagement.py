@@ -7,22 +7,30 @@ from pathlib import Path
 import click
 
 from demur.change.git import Repository
-from demur.cli.common import case_flag, echo, echo_json, json_flag
+from demur.cli.common import (
+    case_flag,
+    echo,
+    echo_json,
+    json_flag,
+    print_result,
+    unused_config_flag,
+)
 from demur.errors import UsageError
 from demur.pipeline import recorded
 from demur.views.text import one_line
 
 _COLOURS = {"pass": "green", "fail": "red", "not-yet-due": "yellow"}
-_config_flag = click.option("--config", hidden=True, expose_value=False)
 
 
 @click.command()
-@click.argument("folder", required=False, type=click.Path(path_type=Path))
-@_config_flag
+@click.argument(
+    "folder", required=False, type=click.Path(path_type=Path), help="The engagement.  [default: engagement/]"
+)
+@unused_config_flag
 @case_flag
 @json_flag
 def check(folder: Path | None, case: str | None, as_json: bool) -> int:
-    """Check an engagement's paperwork: 6 checks at tier S, 13 at M, 21 at L."""
+    """Check an engagement's paperwork. There are 6 checks at tier S, 13 at M, 21 at L."""
     from demur.agency.checks import run_checks
     from demur.agency.standing import engagement_of
 
@@ -39,21 +47,23 @@ def check(folder: Path | None, case: str | None, as_json: bool) -> int:
     echo(f"Tier {engagement.tier}, round {engagement.round}: {tally}")
     for checked in checks:
         label = click.style(f"{checked.status:11}", fg=_COLOURS[checked.status])
-        echo(f"  {label}  {checked.name}{' (overruled)' * checked.overruled}")
+        echo(f"  {label}  {checked.name}{' (overruled)' if checked.overruled else ''}")
         for line in filter(None, (*checked.problems, checked.remedy)):
             echo(f"{'':17}{one_line(line)}")
     return int(bool(counts["fail"]))
 
 
 @click.command()
-@click.option("--as", "form", required=True, type=click.Choice(["engagement", "work-order", "verify"]))
+@click.option(
+    "--as", "form", required=True, type=click.Choice(["engagement", "work-order", "verify"]), help="Which files."
+)
 @click.option(
     "--to",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="[default: engagement/, the work order's folder, or here]",
+    help="Where to write.  [default: engagement/, the work order's folder, or here]",
 )
-@_config_flag
+@unused_config_flag
 @case_flag
 @json_flag
 def export(form: str, to: Path | None, case: str | None, as_json: bool) -> None:
@@ -85,15 +95,15 @@ def export(form: str, to: Path | None, case: str | None, as_json: bool) -> None:
                 raise UsageError(f"Cannot write to {folder}: {error}.", "Name another folder with --to.") from None
     for name in done.kept:
         click.echo(f"{name} was edited by hand, and is left as it is. Delete it to have it written again.", err=True)
-    echo_json(done) if as_json else echo(one_line(done.summary, 2000))
+    print_result(done, one_line(done.summary, 2000), as_json)
 
 
 @click.command()
-@_config_flag
+@unused_config_flag
 @case_flag
 @json_flag
 def archive(case: str | None, as_json: bool) -> int:
-    """Close a merged or abandoned case, once its evidence and its paperwork are in order."""
+    """Close a merged or abandoned case. Its evidence and paperwork must be in order."""
     from demur.agency.archive import archive_case
 
     with (

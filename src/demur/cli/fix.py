@@ -2,8 +2,13 @@ from typing import Any
 
 import click
 
-from demur.cli.build import print_build, same_family_flag
-from demur.cli.common import case_flag, config_flag, json_flag
+from demur.cli.build import print_build
+from demur.cli.common import (
+    case_flag,
+    config_flag,
+    json_flag,
+    same_family_flag,
+)
 from demur.cli.progress import showing_progress
 from demur.records.options import Options
 
@@ -14,7 +19,7 @@ from demur.records.options import Options
 @config_flag
 @json_flag
 def command(as_json: bool, **flags: Any) -> int:
-    """Have the writer repair what the last review rejected, on a branch of its own."""
+    """Have the writer repair a rejected change, on a new branch."""
     from demur.build.running import fix
 
     with showing_progress() as progress:

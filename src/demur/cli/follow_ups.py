@@ -1,19 +1,18 @@
 """`demur gaps --tickets`: show each follow-up, and create those that a person approves."""
 
-import sys
 from collections.abc import Mapping, Sequence
 
 import click
 from msgspec.structs import replace
 
 from demur.change.git import Repository
-from demur.cli.common import echo
+from demur.cli.common import at_a_terminal, echo
 from demur.errors import UsageError
 from demur.pipeline.recorded import writable
 from demur.records import Record
 from demur.records.contract import CriterionResult
 from demur.services.follow_ups import choose, create_once, marker_of, recorded
-from demur.services.providers import load_providers
+from demur.services.provider_files import load_providers
 from demur.services.tracker import Draft
 from demur.store.case import Case
 from demur.views.text import one_line
@@ -46,7 +45,7 @@ def offer(
     for proposal in proposals.values():
         state = f"Created: {one_line(proposal.url)}" if proposal.url else "Proposed"
         say(f"\n{proposal.title}\n  {proposal.details}\n  {state}")
-    asking = not approve and not as_json and sys.stdin.isatty() and sys.stdout.isatty()
+    asking = not approve and not as_json and at_a_terminal()
     waiting = [key for key, proposal in proposals.items() if not proposal.url]
     if wanted := [key for key in waiting if asking or key in map(str.lower, approve)]:
         # An artifact's case has no base commit, and so no providers of a project's.
@@ -55,9 +54,8 @@ def offer(
         say("")
         for key in wanted:
             proposal = proposals[key]
-            if asking and not click.confirm(
-                one_line(f"Create the follow-up of {proposal.criterion} in {destination}?")
-            ):
+            question = one_line(f"Create the follow-up of {proposal.criterion} in {destination}?")
+            if asking and not click.confirm(question):
                 continue
             draft = Draft(proposal.title, proposal.details, proposal.marker)
             with writable(repository, case) as held:

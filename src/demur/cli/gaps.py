@@ -3,7 +3,13 @@ from pathlib import Path
 import click
 
 from demur.change.git import Repository
-from demur.cli.common import case_flag, echo, echo_json, json_flag
+from demur.cli.common import (
+    case_flag,
+    echo,
+    echo_json,
+    json_flag,
+    unused_config_flag,
+)
 from demur.errors import UsageError
 from demur.pipeline.recorded import current_case, last_facts
 from demur.records.contract import CriterionResult
@@ -11,14 +17,14 @@ from demur.views.text import one_line
 
 
 @click.command("gaps")
-@click.option("--config", hidden=True, expose_value=False)
+@unused_config_flag
 @click.option("--tickets", is_flag=True, help="Propose a follow-up ticket for each, and create those that you approve.")
 @click.option("--approve", metavar="ID", multiple=True, help="Create this criterion's follow-up.  [default: ask]")
 @click.option("--provider", metavar="NAME", help="The tracker that gets them.  [default: the only one set up]")
 @case_flag
 @json_flag
 def command(tickets: bool, approve: tuple[str, ...], provider: str | None, case: str | None, as_json: bool) -> None:
-    """List the criteria that the last outcome left open, and what would close each."""
+    """List the open criteria, and what would close each."""
     if (approve or provider) and not tickets:
         raise UsageError("--approve and --provider are about follow-up tickets.", "Add --tickets.")
     with Repository.around(Path()) as repository:

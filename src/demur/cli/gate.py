@@ -2,7 +2,15 @@ from typing import Any
 
 import click
 
-from demur.cli.common import base_flag, case_flag, config_flag, echo, echo_json, head_flag, json_flag
+from demur.cli.common import (
+    base_flag,
+    case_flag,
+    config_flag,
+    echo,
+    echo_json,
+    head_flag,
+    json_flag,
+)
 from demur.pipeline.gate import gate
 from demur.records.options import Options
 from demur.views.text import one_line
@@ -15,7 +23,10 @@ from demur.views.text import one_line
 @case_flag
 @json_flag
 def command(as_json: bool, **flags: Any) -> int:
-    """Exit with 0 only if exactly this tree was accepted, against this base and policy."""
+    """Say whether exactly this tree may be merged.
+
+    Exits with 0 only if it was accepted, against this base and policy.
+    """
     outcome = gate(Options(**flags))
     if as_json:
         echo_json(outcome)

@@ -5,14 +5,19 @@ from typing import Any
 import click
 
 from demur.change.git import Repository
-from demur.cli.common import base_flag, config_flag, echo, print_outcome
+from demur.cli.common import (
+    base_flag,
+    config_flag,
+    echo,
+    print_outcome,
+    unused_config_flag,
+)
 from demur.cli.progress import showing_progress
 from demur.integrations import hook_settings
 from demur.integrations.hook_settings import SETTINGS
 from demur.records.options import Options
 
-agent_argument = click.argument("agent", type=click.Choice(list(SETTINGS), case_sensitive=False))
-unused_config_flag = click.option("--config", hidden=True, expose_value=False)
+agent_argument = click.argument("agent", type=click.Choice(list(SETTINGS), case_sensitive=False), help="Which agent.")
 
 
 @click.group("hook")
@@ -24,7 +29,7 @@ def command() -> None:
 @agent_argument
 @unused_config_flag
 def install(agent: str) -> None:
-    """Add the Stop hook to the agent's settings in this repository."""
+    """Add the Stop hook to an agent's settings here."""
     with Repository(Path()) as repository:
         changed = hook_settings.install(repository, agent)
     echo(f"Added the Stop hook to {SETTINGS[agent]}." if changed else f"{SETTINGS[agent]} has the hook already.")
@@ -58,7 +63,7 @@ def stop(config: str | None) -> int:
 @config_flag
 @click.option("--run", is_flag=True, help="Run the tests too.")
 def pre_commit(run: bool, **flags: Any) -> int:
-    """Check the branch with what is staged, for git's pre-commit hook."""
+    """Check the branch and what is staged, as a git hook."""
     from demur.integrations.hook_commit import check_staged
 
     with showing_progress() as progress:

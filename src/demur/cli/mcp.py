@@ -2,16 +2,21 @@ from importlib.util import find_spec
 
 import click
 
-from demur.cli.common import base_flag, config_flag
+from demur.cli.common import (
+    base_flag,
+    config_flag,
+    contract_flag,
+    same_family_flag,
+)
 from demur.errors import UsageError
 
 
 @click.command("mcp")
 @base_flag
 @config_flag
-@click.option("--contract", metavar="FILE", help="What the work must do. It is frozen for the case.")
+@contract_flag
 @click.option("--author", metavar="FAMILY", help="Whose model the client is: anthropic, openai, google, ...")
-@click.option("--same-family", is_flag=True, help="Let the author's family review when there is no other.")
+@same_family_flag
 def command(**flags: str | bool | None) -> None:
     """Serve review, check, show, gaps, build and resume to an agent.
 

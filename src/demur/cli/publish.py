@@ -3,17 +3,23 @@ from pathlib import Path
 import click
 
 from demur.change.git import Repository
-from demur.cli.common import case_flag, echo, echo_json, json_flag
+from demur.cli.common import (
+    case_flag,
+    json_flag,
+    print_result,
+    unused_config_flag,
+)
 from demur.errors import UsageError
-from demur.integrations.publishing import Published, find_pull, publish
-from demur.services.pulls import forge_of
+from demur.integrations.opening import find_pull
+from demur.integrations.publishing import Published, publish
+from demur.services.remotes import forge_of
 from demur.views.text import count, one_line
 
 
 @click.command("publish")
 @click.option("--pr", type=click.IntRange(1), metavar="N", help="The pull request.  [default: that of the case]")
 @click.option("--open-pr", is_flag=True, help="Push the branch, and open a pull request if it has none.")
-@click.option("--config", hidden=True, expose_value=False)
+@unused_config_flag
 @case_flag
 @json_flag
 def command(pr: int | None, open_pr: bool, case: str | None, as_json: bool) -> None:
@@ -27,13 +33,10 @@ def command(pr: int | None, open_pr: bool, case: str | None, as_json: bool) -> N
         forge = forge_of(repository)
         pull = forge.pull(pr) if pr else find_pull(repository, forge, case, open_pr)
         published = publish(repository, forge, pull, case)
-    if as_json:
-        echo_json(published)
-    else:
-        echo(published_text(published))
+    print_result(published, published_text(published), as_json)
 
 
 def published_text(published: Published) -> str:
     parts = [f"status {published.status} on {published.commit[:8]}", count(len(published.inline), "new inline comment")]
-    parts += [f"{id} is outside the diff, and only in the summary" for id in published.summary_only]
+    parts += [f"{one_line(id)} is outside the diff, and only in the summary" for id in published.summary_only]
     return f"Published to {one_line(published.url)}\n  {' · '.join(parts)}"

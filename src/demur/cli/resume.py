@@ -9,7 +9,7 @@ from demur.records.options import Options
 
 
 @click.command("resume")
-@click.argument("case", metavar="[BRANCH]", required=False)
+@click.argument("case", metavar="[BRANCH]", required=False, help="The build's branch or id.  [default: the last build]")
 @config_flag
 @json_flag
 def command(as_json: bool, **flags: Any) -> int:

@@ -1,4 +1,3 @@
-import sys
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,7 @@ from msgspec.structs import replace
 
 from demur.change.git import Repository
 from demur.cli.backlog import days_flag
-from demur.cli.common import config_flag, echo, echo_json, json_flag, terminal_width
+from demur.cli.common import at_a_terminal, config_flag, echo, json_flag, print_result, terminal_width
 from demur.cli.progress import showing_progress
 from demur.cli.retro_walk import walk
 from demur.config.policy import read_given
@@ -21,17 +20,18 @@ from demur.retro.judgement import conclude
 from demur.retro.report import card_line, check_report, draft_text
 from demur.views.text import inert, one_line
 
+_PENDING = 4
 _WAITING = "A person has to judge. Run this at a terminal, or edit `demur retro --template` and pass it to `--apply`."
 
 
 @click.command("retro")
-@click.argument("question", default="", required=False)
+@click.argument("question", default="", required=False, help="Put this to a model, with the latest draft as context.")
 @click.option("--audit", "audit_only", is_flag=True, help="Only draft: unattended, and read-only.")
 @click.option("--inventory", "bare", is_flag=True, help="Judge the cards as they are, with no draft.")
 @click.option("--template", is_flag=True, help="Print the draft's operations, to edit for --apply.")
-@click.option("--apply", "file", type=Path, metavar="FILE", help="Commit these acknowledged operations.")
-@click.option("--check", "report", type=Path, metavar="REPORT", help="Hold a report to the rules.")
-@click.option("--no-model", is_flag=True, help="Counts and metrics only.")
+@click.option("--apply", "file", type=Path, metavar="FILE", help="Carry out the operations in this file.")
+@click.option("--check", "report", type=Path, metavar="REPORT", help="Check that a report keeps the rules.")
+@click.option("--no-model", is_flag=True, help="Draft from counts and metrics alone.")
 @days_flag
 @config_flag
 @json_flag
@@ -47,15 +47,12 @@ def command(
     config: str | None,
     as_json: bool,
 ) -> int:
-    """Learn from past reviews: an audit drafts, and you judge with one key a decision.
-
-    A QUESTION is put to a model, with the latest draft as its context.
-    """
+    """Learn from past reviews. An audit drafts, and you judge with one key a decision."""
     if sum(map(bool, (audit_only, template, file, report))) > 1 or (audit_only and (bare or question)):
         raise UsageError("Those are separate steps.", "First `--audit`, then `--template`, then `--apply FILE`.")
     if report:
         check_report(read_given(report, "--check").decode("utf-8-sig", "replace"))
-        return _print({"schema": 1, "report": str(report)}, "The report keeps the rules.", as_json)
+        return _done({"schema": 1, "report": str(report)}, "The report keeps the rules.", as_json)
     judgement = _read(file) if file else None
     with Repository(Path()) as repository:
         backlog = read_backlog(repository, person(repository))
@@ -66,25 +63,32 @@ def command(
             draft = keep(repository, draft if question else advise(draft, ""))
         mode = _mode(bool(file), question, draft)
         draft = draft or inventory(repository, backlog, days)
-        draft = advise(draft, question) if question else draft
+        if question:
+            draft = advise(draft, question)
+
         if audit_only:
-            return _print(draft, f"{draft_text(draft)}\n\nNext: `demur retro`, to judge it.", as_json)
+            return _done(draft, f"{draft_text(draft)}\n\nNext: `demur retro`, to judge it.", as_json)
         if template:
-            return _print(Judgement(draft.mutations), to_yaml(Judgement(draft.mutations)).rstrip(), as_json)
+            return _done(Judgement(draft.mutations), to_yaml(Judgement(draft.mutations)).rstrip(), as_json)
         if not as_json:
             _show_inbox(backlog, draft, question, days)
         if judgement:
             return _commit(repository, draft, judgement, mode, days, as_json)
-        if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
-            _print(replace(draft, inbox=inbox_of(backlog, days)), f"\n{_WAITING}", as_json)
-            return 4
-        with suppress(KeyboardInterrupt, EOFError, click.Abort):
-            judgement = walk(backlog, draft, days)
-        if not judgement:
-            echo("\nDiscarded. Nothing was changed.")
-            return 4
-        seen = replace(draft, keys={id: card.key for id, card in backlog.cards.items()})
-        return _commit(repository, seen, judgement, mode, days, as_json)
+        if as_json or not at_a_terminal():
+            print_result(replace(draft, inbox=inbox_of(backlog, days)), f"\n{_WAITING}", as_json)
+            return _PENDING
+        return _judge_by_key(repository, backlog, draft, mode, days)
+
+
+def _judge_by_key(repository: Repository, backlog: Backlog, draft: Draft, mode: str, days: int) -> int:
+    judgement = None
+    with suppress(KeyboardInterrupt, EOFError, click.Abort):
+        judgement = walk(backlog, draft, days)
+    if not judgement:
+        echo("\nDiscarded. Nothing was changed.")
+        return _PENDING
+    seen = replace(draft, keys={id: card.key for id, card in backlog.cards.items()})
+    return _commit(repository, seen, judgement, mode, days, as_json=False)
 
 
 def _commit(repository: Repository, draft: Draft, judgement: Judgement, mode: str, days: int, as_json: bool) -> int:
@@ -92,7 +96,7 @@ def _commit(repository: Repository, draft: Draft, judgement: Judgement, mode: st
         inbox = inbox_of(backlog, days)
         path = f".demur/{conclude(backlog, draft, judgement, mode, days)}"
     result = {"schema": 1, "report": path, "inbox": inbox, "applied": len(judgement.operations)}
-    return _print(result, f"\nWrote {path}\nNext: `git add .demur`, and commit.", as_json)
+    return _done(result, f"\nWrote {path}\nNext: `git add .demur`, and commit.", as_json)
 
 
 def _mode(from_file: bool, question: str, draft: Draft | None) -> str:
@@ -101,8 +105,8 @@ def _mode(from_file: bool, question: str, draft: Draft | None) -> str:
     return f"{'By a file of operations' if from_file else 'At a terminal'}, from {start}{asked}"
 
 
-def _print(value: object, text: str, as_json: bool) -> int:
-    echo_json(value) if as_json else echo(text)
+def _done(value: object, text: str, as_json: bool) -> int:
+    print_result(value, text, as_json)
     return 0
 
 

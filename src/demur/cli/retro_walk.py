@@ -7,7 +7,7 @@ import click
 from msgspec.structs import replace
 
 from demur.cli.common import echo, terminal_width
-from demur.cli.walk import ask_key
+from demur.cli.keys import ask_key
 from demur.retro.backlog import Backlog
 from demur.retro.cards import Hypothesis, Proposal, Task
 from demur.retro.draft import QUESTIONS, Claim, Decision, Draft, Judgement, Note, inbox_of, with_closing
@@ -34,17 +34,19 @@ def walk(backlog: Backlog, draft: Draft, days: int) -> Judgement | None:
             if (chosen := _proposal(backlog, card, decisions.get(card.id))) is None:
                 break
             judgement.operations += chosen
-    judgement.operations += _noise(noise) if noise else []
+    if noise:
+        judgement.operations += _noise(noise)
     for drafted in draft.drafted:
         judgement.operations += _drafted(backlog, drafted)
     for claim in draft.claims:
-        _heading("The auditor's claim", **{"": claim_line(claim)})
+        _heading("The auditor's claim", claim_line(claim))
         if ask_key("Do you agree?", {"y": "yes", "q": "question it"}) == "q":
             judgement.claims.append(_questioned(claim.claim))
     echo("")
     while (key := ask_key("Anything else?", {"n": "no", "o": "an observation", "w": "something went wrong"})) != "n":
         judgement.notes.append(Note(_say("Note"), negative=key == "w"))
-        judgement.claims += [_questioned(judgement.notes[-1].text)] if key == "w" else []
+        if key == "w":
+            judgement.claims.append(_questioned(judgement.notes[-1].text))
     _heading(count(len(judgement.operations), "change"))
     for operation in judgement.operations:
         _line(operation_line(operation))
@@ -61,9 +63,8 @@ def _hypothesis(card: Hypothesis, drafted: AddVerdict | None) -> list[Operation]
     if key not in _VERDICTS:
         return [Move(card.id, "stalled", _say("Why"))] if key == "s" else []
     verdict: Any = _VERDICTS[key]
-    then = ask_key(
-        "Then:", {"k": "keep it active", "e": "extend its window"} | ({} if key == "i" else {"c": "close it"})
-    )
+    closing = {} if verdict == "inconclusive" else {"c": "close it"}
+    then = ask_key("Then:", {"k": "keep it active", "e": "extend its window"} | closing)
     recommendation: Any = {"k": "keep", "e": "extend_window", "c": f"close_{verdict}"}[then]
     return with_closing(AddVerdict(card.id, verdict, recommendation, _say("Evidence")))
 
@@ -72,7 +73,7 @@ def _proposal(backlog: Backlog, card: Proposal, drafted: Decision | None) -> lis
     """None leaves this one and the rest open."""
     title = f"{card.id}  {card.category}:{card.target}  ({count(len(card.votes), 'vote')})"
     advice = f"{'leave it open' if drafted.to == 'open' else drafted.to} ({drafted.reason})" if drafted else ""
-    _heading(title, **{"": card.description}, rationale=card.rationale, cost=card.cost, draft=advice)
+    _heading(title, card.description, rationale=card.rationale, cost=card.cost, draft=advice)
     choices = ({"y": "as drafted"} if drafted else {}) | {"a": "accept", "r": "reject", "d": "defer", "u": "duplicate"}
     choices |= {"t": "a task covers it"} if backlog.of(Task) else {}
     key = ask_key("Decide:", choices | {"l": "later", "q": "all later"})
@@ -84,7 +85,9 @@ def _proposal(backlog: Backlog, card: Proposal, drafted: Decision | None) -> lis
                 return _proposal(backlog, card, drafted)
             echo("That is not a task. Enter goes back.")
         return [Link(card.id, task.id), Move(card.id, "rejected", f"covered by {task.id}")]
-    return None if key == "q" else [Move(card.id, _DECISIONS[key])] if key in _DECISIONS else []
+    if key == "q":
+        return None
+    return [Move(card.id, _DECISIONS[key])] if key in _DECISIONS else []
 
 
 def _noise(ids: list[str]) -> list[Operation]:
@@ -97,10 +100,12 @@ def _noise(ids: list[str]) -> list[Operation]:
 def _drafted(backlog: Backlog, drafted: Propose) -> list[Operation]:
     card = backlog.find(drafted.id)
     title = f"{f'Again, for {card.id} ({card.state})' if card else 'From the log'}  {drafted.category}:{drafted.target}"
-    _heading(title, **{"": drafted.description}, rationale=drafted.rationale, cost=drafted.cost)
+    _heading(title, drafted.description, rationale=drafted.rationale, cost=drafted.cost)
     choices = {"y": "add the votes"} if card else {"y": "file it", "a": "file and accept it"}
     key = ask_key("This proposal:", choices | {"n": "drop it"})
-    return [] if key == "n" else [drafted, Move(drafted.id, "accepted")] if key == "a" else [drafted]
+    if key == "a":
+        return [drafted, Move(drafted.id, "accepted")]
+    return [drafted] if key == "y" else []
 
 
 def _questioned(text: str) -> Claim:
@@ -109,11 +114,13 @@ def _questioned(text: str) -> Claim:
     return replace(claim, reason=click.prompt(f"  It is {claim.fate}. Evidence, if any", "", show_default=False))
 
 
-def _heading(title: str, **facts: str) -> None:
+def _heading(title: str, lead: str = "", **facts: str) -> None:
     echo(f"\n{click.style(one_line(title), bold=True)}")
+    if lead:
+        _line(lead)
     for name, text in facts.items():
         if text:
-            _line(f"{name}: {text}" if name else text)
+            _line(f"{name}: {text}")
 
 
 def _line(text: str) -> None:

@@ -2,7 +2,11 @@ from typing import Any
 
 import click
 
-from demur.cli.common import change_flags, print_outcome
+from demur.cli.common import (
+    change_flags,
+    print_outcome,
+    same_family_flag,
+)
 from demur.cli.progress import showing_progress
 from demur.pipeline.review import review
 from demur.records.options import Options
@@ -11,10 +15,10 @@ from demur.records.options import Options
 @click.command("review")
 @change_flags
 @click.option("--author", metavar="FAMILY", help="Whose model wrote it: anthropic, openai, google, ... or human.")
-@click.option("--same-family", is_flag=True, help="Let the author's family review when there is no other.")
+@same_family_flag
 @click.option("--handoff", metavar="FILE", help="The author's account. No first pass sees it.")
 @click.option("--tier", type=click.Choice(["S", "M", "L"]), help="Review at this tier or higher.")
-@click.option("--effort", type=click.Choice(["default", "max"]), default="default", help="max seats the next panel up.")
+@click.option("--effort", type=click.Choice(["default", "max"]), default="default", help="max: the next tier's panel.")
 @click.option("--artifact", metavar="PATH", help="Review this report, design or folder in place of a change.")
 @click.option("--pr", type=click.IntRange(1), metavar="N", help="Take base, head and text from this pull request.")
 @click.option("--attended", is_flag=True, help="A person is watching, so a small change needs no forced review.")

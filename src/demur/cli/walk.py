@@ -1,17 +1,17 @@
 """A person's sitting at the terminal: each waiting decision on the screen, and one key for it."""
 
-from collections.abc import Iterator, Mapping
-from itertools import groupby
+from collections.abc import Iterator
 
 import click
 
 from demur.change.git import Repository
 from demur.cli.common import echo, terminal_width
+from demur.cli.keys import ask_key
 from demur.kernel.deciding import Say, waiting
 from demur.kernel.synthesis import MARKERS
 from demur.kernel.verdict import beyond_ruling, settle, unruled
 from demur.pipeline.exhibits import exhibits_of
-from demur.pipeline.recorded import amend, current_case, facts_to_decide, person, record_say
+from demur.pipeline.recorded import amend, facts_to_decide, person, record_say
 from demur.records.finding import Signal
 from demur.records.objection import Objection
 from demur.records.outcome import Outcome
@@ -24,7 +24,10 @@ _CHOICES = {"a": "accept it", "r": "reject it", "l": "later"}
 
 
 def walk(repository: Repository | None, case: Case) -> Outcome:
-    """Each answer is recorded at once, so that Ctrl-C loses none."""
+    """Each answer is recorded at once, so that Ctrl-C loses none.
+
+    `case` is never read again: what a person rules on is what they were shown, even if another review has ended since.
+    """
     outcome, by = settle(facts_to_decide(case), case.history), person(repository)
     for group in _decisions(outcome):
         for raised in group:
@@ -35,10 +38,10 @@ def walk(repository: Repository | None, case: Case) -> Outcome:
             if key == "a" and group[0].code == "contract_changed":
                 amend(repository, case, None, _REASON)
                 echo("Amended. Review again to hold the work to the new contract.")
-            elif key != "l":
-                marked = {"overrule" if key == "a" else "sustain": chosen}
-                outcome = record_say(repository, case, Say("directed", by, _REASON, **marked))
-    case = current_case(repository, case.name)
+            elif key == "a":
+                outcome = record_say(repository, case, Say("directed", by, _REASON, overrule=chosen))
+            elif key == "r":
+                outcome = record_say(repository, case, Say("directed", by, _REASON, sustain=chosen))
     if outcome.mode == "build":
         outcome = _answer_build(repository, case, outcome, by)
     elif any(raised.code == "sign_off" for raised in outcome.objections):
@@ -49,13 +52,15 @@ def walk(repository: Repository | None, case: Case) -> Outcome:
 
 def _decisions(outcome: Outcome) -> list[list[Objection]]:
     """All changed tests are one decision."""
-    ordered = sorted((o for o in waiting(outcome) if not beyond_ruling(o)), key=lambda o: o.code != "test_changed")
-    return [list(group) for _, group in groupby(ordered, lambda o: o.code == "test_changed" or o.id)]
+    undecided = [raised for raised in waiting(outcome) if not beyond_ruling(raised)]
+    tests = [raised for raised in undecided if raised.code == "test_changed"]
+    others = [[raised] for raised in undecided if raised.code != "test_changed"]
+    return [tests, *others] if tests else others
 
 
 def _answers(ids: list[str]) -> Iterator[tuple[str, list[str]]]:
     if len(ids) == 1:
-        yield ask_key(f"The change as it is, despite {ids[0]}:", _CHOICES), ids
+        yield ask_key(f"The change as it is, despite {one_line(ids[0])}:", _CHOICES), ids
     elif (key := ask_key(f"These {count(len(ids), 'test change')}:", _CHOICES | {"o": "one by one"})) != "o":
         yield key, ids
     else:
@@ -105,12 +110,3 @@ def _code(repository: Repository | None, outcome: Outcome, path: str | None, lin
     exhibits = exhibits_of(repository, outcome) if path and line else None
     text = exhibits.sources.get(path or "") if exhibits else None
     return f"\n{excerpt(text, line)}\n" if text and line else ""
-
-
-def ask_key(question: str, choices: Mapping[str, str]) -> str:
-    options = "  ".join(f"{click.style(f'[{key}]', bold=True)} {one_line(label)}" for key, label in choices.items())
-    click.echo(f"{question}  {options} ", nl=False)
-    while (key := click.getchar().lower()) not in choices:
-        pass
-    click.echo(f"→ {one_line(choices[key])}")
-    return key
