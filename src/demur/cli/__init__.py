@@ -31,6 +31,7 @@ _COMMANDS = (
     "dashboard",
     "hook",
     "mcp",
+    "worker",
     "init",
     "doctor",
     "demo",

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import field
 
 from demur.records import Record
+from demur.records.pin import Tree
 
 FailureCode = Literal["missing", "login", "quota", "rate_limit", "outage", "timeout", "crash", "malformed", "budget"]
 
@@ -25,6 +26,18 @@ class Request(Record, frozen=True):
     """Files of the snapshot that are to be seen as pictures."""
     candidates: tuple[dict[str, Any], ...] = ()
     schema: dict[str, Any] = field(default_factory=dict)
+
+
+class CallJob(Record, frozen=True):
+    """A call that is made on another machine."""
+
+    reviewer: str
+    """The digest of its settings."""
+    request: Request
+    prompt: str
+    tree: Tree
+    timeout: float
+    key: str
 
 
 class Usage(Record, frozen=True):

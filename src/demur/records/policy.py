@@ -170,6 +170,21 @@ class Hook(Table, frozen=True):
     """What the Stop hook runs."""
 
 
+class Engine(Table, frozen=True):
+    """Sends runs and calls to a [fleet](fleet.md)."""
+
+    address: str | None = None
+    """The Temporal server's `host:port`. Without it, every job is done on this machine."""
+    remote: str | None = None
+    """The git remote, by name or URL, through which trees, prompts and results travel."""
+    namespace: str = "default"
+    """Temporal's namespace."""
+    queue: str = "demur"
+    """Names the two task queues: `QUEUE-runs` and `QUEUE-calls`."""
+    wait: Seconds = 300
+    """Seconds that a job may wait for a worker."""
+
+
 class Policy(Table, frozen=True):
     tests: Tests = Tests()
     checks: tuple[Check, ...] = ()
@@ -183,4 +198,5 @@ class Policy(Table, frozen=True):
     writer: Reviewer | None = None
     build: Build = Build()
     hook: Hook = Hook()
+    engine: Engine = Engine()
     panels: dict[Tier, Annotated[tuple[SeatPlan, ...], Meta(min_length=1)]] = field(default_factory=dict)

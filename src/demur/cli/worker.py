@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from demur.change.git import Repository
+from demur.change.pin import default_branch
+from demur.cli.common import config_flag
+from demur.config.policy import load_policy
+from demur.views.text import one_line
+
+_CALLS_AT_ONCE = 8
+
+
+@click.command("worker")
+@click.argument("kind", type=click.Choice(["runs", "calls"]))
+@click.option("--slots", type=click.IntRange(1), metavar="N", help="Jobs at once.  [default: a run a core, or 8 calls]")
+@config_flag
+def command(kind: Literal["runs", "calls"], slots: int | None, config: str | None) -> None:
+    """Do a fleet's sandboxed runs, or its calls to reviewers.
+
+    Start it in a clone of the project. It reads the default branch's policy once, and works until it is stopped.
+    """
+    import asyncio
+
+    from demur.fleet.worker import Station
+
+    with Repository(Path()) as repository:
+        base = repository.commit(default_branch(repository) or "HEAD") or "HEAD"
+        policy = load_policy(repository, base, Path(config) if config else None)
+    station = Station(repository.root, policy, kind, lambda line: click.echo(one_line(line, 600), err=True))
+    asyncio.run(station.serve(slots or (_CALLS_AT_ONCE if kind == "calls" else os.cpu_count() or 1)))

@@ -1,0 +1,61 @@
+"""Do one job on a worker, in the same way as a review does it on one machine."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from demur.backends import Call, backend_of
+from demur.change.git import Repository
+from demur.change.snapshot import materialise
+from demur.errors import UsageError
+from demur.execution.progress import Progress
+from demur.execution.runner import Runner
+from demur.fleet.protocol import Result, RunOrder
+from demur.kernel.masking import Mask
+from demur.records import digest
+from demur.records.calls import CallJob, Failure
+from demur.records.policy import Policy, Reviewer, Sandbox
+from demur.store.state import state_folder
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a job is done with."""
+
+    repository: Repository
+    scratch: Path
+    mask: Mask
+
+
+def run(site: Site, order: RunOrder) -> Result:
+    policy, repository = Policy(tests=order.tests, sandbox=order.sandbox), site.repository
+    runner = Runner(repository, policy, state_folder(repository), site.scratch, site.mask, Progress())
+    require_sandbox(runner.sandbox, order.sandbox)
+    # Which runs are worth keeping is for the client to say, who reads their reports.
+    return Result(run=runner.run(order.job, "", keep=lambda run: False), root=str(repository.root))
+
+
+def require_sandbox(found: str, settings: Sandbox) -> None:
+    """A worker holds the keys to the remote and to Temporal, so it never falls back on running code unconfined."""
+    if found == "none" and settings.kind != "none":
+        raise UsageError("no sandbox works.", "Run `demur doctor` on the worker.")
+
+
+def call(site: Site, job: CallJob, reviewers: list[Reviewer]) -> Result:
+    """A job only chooses among the worker's own reviewers, so it cannot name a command, or send a key elsewhere."""
+    reviewer = next((each for each in reviewers if digest(each) == job.reviewer), None)
+    if not reviewer:
+        remedy = "Give the workers for calls the same `[reviewers]` as this review, and start them again."
+        return Result(failure=Failure("missing", "the worker's policy does not list this reviewer", remedy))
+    backend, snapshot, scratch = backend_of(reviewer), site.scratch / "snapshot", site.scratch / "scratch"
+    if unfit := backend.diagnose(reviewer):
+        return Result(failure=replace(unfit, message=f"on the worker, {unfit.message}"))
+    scratch.mkdir()
+    materialise(site.repository, job.tree, snapshot)
+    answer = backend.ask(Call(reviewer, job.request, job.prompt, snapshot, scratch, job.timeout, job.key))
+    if isinstance(answer, Failure):
+        return Result(failure=answer)
+    text = answer.text.replace(f"{snapshot}{os.sep}", "")
+    return Result(answer=replace(answer, text=text), nonce=job.request.nonce)
