@@ -2,16 +2,18 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Literal
 
 from msgspec.structs import replace
 
 from demur.change.git import Repository, decode
+from demur.change.limits import MAX_FILE_BYTES, limit_bytes, limit_files
 from demur.kernel.paths import kind_of
 from demur.records.pin import SUBMODULE, ChangedFile
 
-MAX_FILE_BYTES = 2_000_000
 BINARY, TOO_LARGE = "binary", f"larger than {MAX_FILE_BYTES // 1_000_000} MB"
 
 _CHANGES: dict[str, Literal["added", "modified", "deleted", "renamed", "type_changed"]] = {
@@ -21,7 +23,9 @@ _CHANGES: dict[str, Literal["added", "modified", "deleted", "renamed", "type_cha
     "R": "renamed",
     "T": "type_changed",
 }
-_DIFF = ("diff-tree", "-r", "-M", "-l2000", "--no-abbrev", "--ignore-submodules=none")
+_KEPT_BYTES = 32_000_000
+_DIFF = ("diff-tree", "-r", "--no-abbrev", "--ignore-submodules=none")
+_RENAMES = ("-M", "-l2000")
 _PATCH = ("-p", "--text", "--full-index", "--no-ext-diff", "--no-textconv", "--indent-heuristic")
 _SECTION = re.compile(rb"^index (\w+)\.\.(\w+).*\n--- .*\n\+\+\+ .*\n((?:[-+ @\\].*\n)+)", re.MULTILINE)
 _HUNK_HEADER = re.compile(r"^(@@ -(\d+)\S* \+(\d+)\S* @@).*", re.MULTILINE)
@@ -29,24 +33,32 @@ _HUNK_HEADER = re.compile(r"^(@@ -(\d+)\S* \+(\d+)\S* @@).*", re.MULTILINE)
 
 def changed_files(repository: Repository, base: str, tree: str) -> tuple[list[ChangedFile], dict[str, str]]:
     """The files, and the hunks of each one that is text."""
-    files = list(_listed(repository, base, tree))
-    large = _large_blobs(repository, files)
+    files = list(_listed(repository, base, tree, "--no-renames"))  # finding renames reads the files
+    sizes = Counter[str | None](repository.sizes(blob for file in files for blob in (file.old_blob, file.blob) if blob))
+    limit_bytes(dict(_weights(files, sizes)))
+    if {"added", "deleted"} <= {file.change for file in files}:
+        files = list(_listed(repository, base, tree, *_RENAMES))
+    large = {blob for blob, size in sizes.items() if size > MAX_FILE_BYTES}
+    small = [blob for blob in sizes if blob and blob not in large]
+    totals = accumulate(sizes[blob] for blob in small)
+    repository.load([blob for blob, total in zip(small, totals, strict=True) if total <= _KEPT_BYTES])
     skipped = [path for file in files if {file.old_blob, file.blob} & large for path in {file.old_path, file.path}]
     excluded = [f":(exclude,literal){path}" for path in skipped if path]
-    patch = repository.run(*_DIFF, *_PATCH, base, tree, "--", *excluded)
-    sections = {(_known(old.decode()), _known(new.decode())): body for old, new, body in _SECTION.findall(patch)}
+    patch = repository.run(*_DIFF, *_RENAMES, *_PATCH, base, tree, "--", *excluded)
+    sections = {(_known(found[1].decode()), _known(found[2].decode())): found for found in _SECTION.finditer(patch)}
     generated = _generated(repository, base, [file.path for file in files])
 
     described, diffs = [], {}
     for file in files:
-        body = sections.get((file.old_blob, file.blob), b"")
-        if not body and file.old_blob != file.blob:  # git shows a change of type as a removal and an addition
-            body = sections.get((file.old_blob, None), b"") + sections.get((None, file.blob), b"")
+        sides = [(file.old_blob, file.blob)]
+        if sides[0] not in sections and file.old_blob != file.blob:
+            sides = [(file.old_blob, None), (None, file.blob)]  # as git shows a change of type
+        body = b"".join(sections[side][3] for side in sides if side in sections)
         reason = "generated" if file.path in generated else "lock file" if file.kind == "lock" else None
         if SUBMODULE in (file.mode, file.old_mode):
             reason = "submodule"
         elif {file.old_blob, file.blob} & large:
-            start = (repository.blob(file.blob) or b"")[:8000] if file.blob and file.kind == "unknown" else b""
+            start = next(repository.pieces(file.blob))[:8000] if file.blob and file.kind == "unknown" else b""
             reason = reason or (BINARY if file.kind == "asset" or b"\0" in start else TOO_LARGE)
         elif b"\0" in body:
             reason = reason or BINARY
@@ -80,8 +92,10 @@ def _known(value: str) -> str | None:
     return value if value.strip("0") else None
 
 
-def _listed(repository: Repository, base: str, tree: str) -> Iterator[ChangedFile]:
-    fields = iter(decode(repository.run(*_DIFF, "-z", base, tree)).split("\0")[:-1])
+def _listed(repository: Repository, base: str, tree: str, *flags: str) -> Iterator[ChangedFile]:
+    listing = repository.run(*_DIFF, *flags, "-z", base, tree)
+    limit_files(listing.count(b"\0") // 2)
+    fields = iter(decode(listing).split("\0")[:-1])
     for meta in fields:
         *sides, status = meta[1:].split()
         old_path = next(fields)
@@ -91,12 +105,16 @@ def _listed(repository: Repository, base: str, tree: str) -> Iterator[ChangedFil
         yield ChangedFile(path, _CHANGES[status[0]], kind_of(path), source, old_mode, mode, old_blob, blob)
 
 
-def _large_blobs(repository: Repository, files: list[ChangedFile]) -> set[str]:
-    blobs = "".join(f"{blob}\n" for file in files for blob in (file.old_blob, file.blob) if blob)
-    rows = (
-        row.split() for row in decode(repository.run("cat-file", "--batch-check", stdin=blobs.encode())).split("\n")
-    )
-    return {row[0] for row in rows if len(row) == 3 and int(row[2]) > MAX_FILE_BYTES}
+def _weights(files: list[ChangedFile], sizes: Counter[str | None]) -> Iterator[tuple[str, int]]:
+    """Both sides of each file, but for what nobody reads: a file that only moves, or a large one that is deleted."""
+    added = Counter(file.blob for file in files if file.change == "added")
+    moved = added & Counter(file.old_blob for file in files if file.change == "deleted")
+    moves = {"added": moved, "deleted": moved.copy()}
+    for file in files:
+        if file.change in moves and moves[file.change][blob := file.blob or file.old_blob]:
+            moves[file.change][blob] -= 1
+        elif file.blob or sizes[file.old_blob] <= MAX_FILE_BYTES:
+            yield file.path, sizes[file.old_blob] + sizes[file.blob]
 
 
 def _generated(repository: Repository, base: str, paths: list[str]) -> set[str]:
@@ -107,6 +125,5 @@ def _generated(repository: Repository, base: str, paths: list[str]) -> set[str]:
         return set()
     with repository.private_index() as index:
         repository.run("read-tree", base, index=index)
-        query = ("check-attr", "--cached", "-z", "--stdin", "linguist-generated")
-        fields = decode(repository.run(*query, stdin="\0".join(paths).encode(), index=index)).split("\0")
-    return {path for path, value in zip(fields[::3], fields[2::3], strict=False) if value in ("set", "true")}
+        values = repository.attribute("linguist-generated", paths, index)
+    return {path for path, value in values.items() if value in ("set", "true")}

@@ -1,14 +1,17 @@
 """A repository, read the same way whatever the user's configuration and environment say."""
 
 import os
+import re
 import shutil
 import subprocess
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple, Self
 
+from demur.change.limits import MAX_FILE_BYTES
 from demur.errors import UsageError
 from demur.records.pin import REGULAR, SUBMODULE, Tree
 from demur.scratch import scratch_folder
@@ -20,8 +23,12 @@ _SETTINGS = {
     "core.hooksPath": os.devnull,  # writing even a private index fires a hook
     "core.splitIndex": "false",  # a split index leaves shared files in the user's .git
     "core.safecrlf": "false",
+    "core.bigFileThreshold": "32m",  # git streams a larger file, and holds a smaller one in memory
+    "core.packedGitWindowSize": "32m",
+    "core.packedGitLimit": "128m",
     "diff.suppressBlankEmpty": "false",
 }
+_AT_ONCE = 200  # so many hashes fit any pipe, so asking never waits for the answers to be read
 
 
 class Entry(NamedTuple):
@@ -29,11 +36,25 @@ class Entry(NamedTuple):
     blob: str
 
 
+class _Object(NamedTuple):
+    hash: str | None = None
+    kind: str = "missing"
+    content: bytes = b""
+
+
+def _next_object(answer: IO[bytes]) -> _Object:
+    header = answer.readline().split()
+    if not header[-1].isdigit():
+        return _Object()
+    content, _ = answer.read(int(header[-1])), answer.read(1)
+    return _Object(header[0].decode(), header[1].decode(), content)
+
+
 def decode(data: bytes) -> str:
     return data.decode("utf-8-sig", "backslashreplace")
 
 
-def _git(cwd: Path, *args: str, index: Path | None = None) -> "subprocess.Popen[bytes]":
+def _git(cwd: Path, *args: str, index: Path | None = None, stderr: int = subprocess.PIPE) -> "subprocess.Popen[bytes]":
     env = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key.startswith(_INHERITED)}
     env |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_TERMINAL_PROMPT": "0"}
     if index:
@@ -41,7 +62,7 @@ def _git(cwd: Path, *args: str, index: Path | None = None) -> "subprocess.Popen[
     settings = [word for key, value in _SETTINGS.items() for word in ("-c", f"{key}={value}")]
     pipe = subprocess.PIPE
     try:
-        return subprocess.Popen(["git", "-C", cwd, *settings, *args], env=env, stdin=pipe, stdout=pipe, stderr=pipe)
+        return subprocess.Popen(["git", "-C", cwd, *settings, *args], env=env, stdin=pipe, stdout=pipe, stderr=stderr)
     except FileNotFoundError:
         raise UsageError("git is not installed.", "Install git and put it on PATH.") from None
 
@@ -55,7 +76,9 @@ class Repository:
             raise UsageError(cause, "Run demur inside a repository, or point it at one with `demur -C DIR`.")
         self.root, self.git_dir, self.common_dir = map(Path, os.fsdecode(found).splitlines())
         self._entries: dict[str, dict[str, Entry]] = {}
-        self._reader = _git(self.root, "cat-file", "--batch")
+        self._small: set[str] = set()
+        self._loaded: dict[str | None, _Object] = {}
+        self._reader = _git(self.root, "cat-file", "--batch", stderr=subprocess.DEVNULL)
         self._reading = threading.Lock()
 
     @classmethod
@@ -80,9 +103,13 @@ class Repository:
         self._reader.kill()
         self._reader.communicate()
 
-    def run(self, *args: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
-        process = _git(self.root, *args, index=index)
-        output, complaint = process.communicate(stdin)
+    def run(self, *args: str, stdin: bytes = b"", index: Path | None = None, timeout: float | None = None) -> bytes:
+        with _git(self.root, *args, index=index) as process:
+            try:
+                output, complaint = process.communicate(stdin, timeout)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                output, complaint = b"", f"it did not end within {timeout} s".encode()
         if process.returncode:
             cause = f"`git {args[0]}` failed: {decode(complaint).strip()}"
             raise UsageError(cause, "Mend what git reports, and run the same command again.")
@@ -95,7 +122,13 @@ class Repository:
         return None if process.returncode else decode(output).strip()
 
     def commit(self, revision: str) -> str | None:
-        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        return self.peeled(revision, "commit")
+
+    def peeled(self, revision: str, kind: str) -> str | None:
+        name = f"{revision}^{{{kind}}}"
+        if re.fullmatch(r"[\w./~^-]+", revision):  # a mistake in a form such as @{upstream} would end the reader
+            return self._objects(name)[0].hash
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", name)
 
     @contextmanager
     def private_index(self) -> Iterator[Path]:
@@ -115,6 +148,13 @@ class Repository:
         """Ignored paths of the working tree. A folder that is ignored whole is one entry, ending in a slash."""
         listing = self.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         return os.fsdecode(listing).split("\0")[:-1]
+
+    def attribute(self, name: str, paths: Iterable[str], index: Path | None = None) -> dict[str, str]:
+        """Its value for each path, by the working tree's attributes or by those in an index."""
+        query = ("check-attr", "-z", "--stdin", *(["--cached"] if index else []), name)
+        answer = self.run(*query, stdin="\0".join(paths).encode(errors="surrogateescape"), index=index)
+        fields = answer.decode(errors="surrogateescape").split("\0")
+        return dict(zip(fields[::3], fields[2::3], strict=False))
 
     def mentioning(self, tree: str, word: str) -> list[str]:
         found = self.ask("grep", "--no-color", "--text", "-lzwF", "-e", word, tree) or ""
@@ -138,16 +178,38 @@ class Repository:
 
     def blob(self, name: str) -> bytes | None:
         """A blob as stored. Unlike a checkout or an archive, this obeys no attribute."""
+        found = self._loaded.get(name) or self._objects(name)[0]
+        return found.content if found.kind == "blob" else None
+
+    def load(self, blobs: Sequence[str]) -> None:
+        """Keep these in place of the last. On a busy machine, a round trip for each takes longer than the gates."""
+        groups = (blobs[start : start + _AT_ONCE] for start in range(0, len(blobs), _AT_ONCE))
+        self._loaded = {found.hash: found for group in groups for found in self._objects(*group)}
+
+    def sizes(self, blobs: Iterable[str]) -> dict[str, int]:
+        answer = self.run("cat-file", "--batch-check", stdin="".join(f"{blob}\n" for blob in blobs).encode())
+        sizes = {row[0]: int(row[2]) for row in map(str.split, decode(answer).split("\n")) if len(row) == 3}
+        self._small.update(blob for blob, size in sizes.items() if size <= MAX_FILE_BYTES)
+        return sizes
+
+    def pieces(self, blob: str) -> Iterator[bytes]:
+        """A blob that may be too large to hold."""
+        if blob in self._small:
+            yield self.blob(blob) or b""
+            return
+        with _git(self.root, "cat-file", "blob", blob) as process:
+            assert process.stdout
+            yield from iter(partial(process.stdout.read, MAX_FILE_BYTES), b"")
+        if process.returncode:
+            raise UsageError(f"git could not read the blob {blob}.", "Run `git fsck`, and mend what it reports.")
+
+    def _objects(self, *names: str) -> list[_Object]:
         ask, answer = self._reader.stdin, self._reader.stdout
         assert ask and answer
         with self._reading:
-            ask.write(f"{name}\n".encode())
+            ask.write("".join(f"{name}\n" for name in names).encode())
             ask.flush()
-            header = answer.readline().split()
-            if not header[-1].isdigit():
-                return None
-            content = answer.read(int(header[-1]) + 1)[:-1]
-        return content if header[1] == b"blob" else None
+            return [_next_object(answer) for _ in names]
 
     @contextmanager
     def batch(self, names: Iterable[str]) -> Iterator[IO[bytes]]:

@@ -1,12 +1,15 @@
 """Pin a change: settle what its base and head are, once."""
 
+import os
 import shlex
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from demur.change.diff import changed_files, without_positions
 from demur.change.git import Repository, decode
+from demur.change.limits import MAX_CHANGE_BYTES, limit_bytes, limit_files
 from demur.errors import UsageError
 from demur.records import digest
 from demur.records.pin import ChangedFile, Pin, Tree
@@ -32,6 +35,9 @@ class Change:
     def head(self) -> Tree:
         return Tree(self.pin.tree)
 
+    def text(self, blob: str | None) -> str:
+        return decode(self.repository.blob(blob) or b"") if blob else ""
+
     def has_moved(self) -> bool:
         return self.current_tree() != self.pin.tree
 
@@ -43,13 +49,28 @@ class Change:
 
 def pin_change(repository: Repository, base: str | None = None, head: str | None = None) -> Change:
     base_commit, head_commit = resolve(repository, base, head)
-    if head is None and ((repository.git_dir / "MERGE_HEAD").exists() or repository.run("ls-files", "--unmerged")):
-        remedy = "Resolve and commit it, abort it, or review a commit with `--head HEAD`."
-        raise UsageError("A merge is in progress in the working tree.", remedy)
+    if head is None:
+        check_working_tree(repository)
     tree = tree_of(repository, head and head_commit)
     files, diffs = changed_files(repository, base_commit, tree)
     pin = Pin(str(repository.root), base_commit, head_commit, tree, patch_of(files, diffs))
     return Change(repository, pin, tuple(files), diffs, partial(tree_of, repository, head))
+
+
+def check_working_tree(repository: Repository) -> None:
+    """New files are weighed before git hashes and stores them, which for a gigabyte takes a minute."""
+    listing = repository.run("ls-files", "-z", "-t", "--unmerged", "--others", "--exclude-standard")
+    if (repository.git_dir / "MERGE_HEAD").exists() or b"\0M " in b"\0" + listing:
+        remedy = "Resolve and commit it, abort it, or review a commit with `--head HEAD`."
+        raise UsageError("A merge is in progress in the working tree.", remedy)
+    limit_files(listing.count(b"\0"))
+    sizes = {}
+    for row in os.fsdecode(listing).split("\0")[:-1]:
+        with suppress(FileNotFoundError):
+            sizes[row[2:]] = (repository.root / row[2:]).lstat().st_size
+    if sum(sizes.values()) > MAX_CHANGE_BYTES:  # unless a filter, such as Git LFS, stores something smaller
+        filters = repository.attribute("filter", sizes)
+        limit_bytes({path: size for path, size in sizes.items() if filters[path] in ("unspecified", "unset")})
 
 
 def patch_of(files: Iterable[ChangedFile], diffs: Mapping[str, str]) -> str:
@@ -62,7 +83,14 @@ def patch_of(files: Iterable[ChangedFile], diffs: Mapping[str, str]) -> str:
 def tree_of(repository: Repository, revision: str | None) -> str:
     if revision is None:
         return repository.working_tree()
-    return decode(repository.run("rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}")).strip()
+    if tree := repository.peeled(revision, "tree"):
+        return tree
+    raise _unknown(revision)
+
+
+def _unknown(revision: str) -> UsageError:
+    cause = f"{shlex.quote(revision)} is not a commit in this repository."
+    return UsageError(cause, "Check its spelling, or `git fetch` it.")
 
 
 def default_branch(repository: Repository) -> str | None:
@@ -88,6 +116,5 @@ def resolve(repository: Repository, base: str | None, head: str | None) -> tuple
     if not target:
         raise UsageError("There is no origin/HEAD, main or master to compare with.", "Name the base: `--base REV`.")
     if not head_commit or not target_commit:
-        unknown = shlex.quote(target if head_commit else head or "HEAD")
-        raise UsageError(f"{unknown} is not a commit in this repository.", "Check its spelling, or `git fetch` it.")
+        raise _unknown(target if head_commit else head or "HEAD")
     raise UsageError(f"{target} shares no history with the change.", "Name the branch that it grew from: `--base REV`.")

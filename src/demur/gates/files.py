@@ -50,7 +50,7 @@ def _unreviewable(change: Change, file: ChangedFile) -> str | None:
             return "reviewers cannot read this format; export it as text or pictures"
         if file.kind in ("code", "config") or is_code(file.path):
             return "a source file with binary content"
-        start = change.repository.blob(file.blob) or b""
+        start = next(change.repository.pieces(file.blob), b"")
         if start.startswith(_PROGRAM_SIGNATURES) or (file.mode == EXECUTABLE and file.kind != "asset"):
             return "an executable binary"
     return None

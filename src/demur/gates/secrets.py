@@ -3,17 +3,21 @@
 import hashlib
 import re
 import tomllib
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from demur.change.diff import BINARY
-from demur.change.git import decode
+from demur.change.diff import BINARY, TOO_LARGE
+from demur.change.git import Repository, decode
 from demur.execution.bench import Bench
 from demur.records.objection import Objection, objection
+from demur.records.pin import SUBMODULE, ChangedFile
 
 _RULES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+_FORMATS = [(name, frozenset(words.split()), pattern) for name, (words, pattern) in _RULES["formats"].items()]
+_WORDS = {word for _, words, _ in _FORMATS for word in words}
+_LONGEST = 25_000
 _KEY = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----((?:(?!-----).){64,20000})"
 _KEY_HEADERS = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*"
 _ACTION = "Take it out of every commit, read it from the environment, and revoke it if it is real."
@@ -21,6 +25,7 @@ _ACTION = "Take it out of every commit, read it from the environment, and revoke
 
 class Secret(NamedTuple):
     name: str
+    start: int
     line: int
     pieces: tuple[str, ...]
     """The token, or each line of a key's body."""
@@ -34,10 +39,7 @@ def scan(bench: Bench) -> list[Objection]:
     """Whole files are compared, since a hunk can show the middle of a key without its first line."""
     raised = []
     for file in bench.change.files:
-        if file.not_reviewed == BINARY and file.kind == "asset":
-            continue
-        blobs = (bench.change.repository.blob(blob) if blob else None for blob in (file.old_blob, file.blob))
-        old, new = map(secrets_in, blobs)
+        old, new = secrets_of(bench.change.repository, file)
         bench.mask.add(to_mask(old + new))
         known = {secret.fingerprint for secret in old}
         for secret in new:
@@ -50,23 +52,54 @@ def scan(bench: Bench) -> list[Objection]:
     return raised
 
 
+def secrets_of(repository: Repository, file: ChangedFile) -> tuple[list[Secret], list[Secret]]:
+    """Before the change and after it. A file that adds nothing and shows no lines is not read."""
+    is_shown = file.not_reviewed not in (BINARY, TOO_LARGE)
+    if (file.not_reviewed == BINARY and file.kind == "asset") or (not is_shown and file.blob in (None, file.old_blob)):
+        return [], []
+    old, new = (
+        list(_in_pieces(repository.pieces(blob))) if blob and mode != SUBMODULE else []
+        for blob, mode in ((file.old_blob, file.old_mode), (file.blob, file.mode))
+    )
+    return old, new
+
+
+def _in_pieces(pieces: Iterable[bytes]) -> Iterator[Secret]:
+    """A secret that starts close to a cut is left to the next round, which sees it whole."""
+    text, start, lines = "", 0, 0
+    for piece, following in pairwise(chain(pieces, [b""])):
+        text += _legible(piece)
+        end = len(text) - _LONGEST if following else len(text)
+        yield from (found._replace(line=lines + found.line) for found in _in_text(text) if start <= found.start < end)
+        done = max(end - _LONGEST, 0)
+        text, start, lines = text[done:], end - done, lines + text.count("\n", 0, done)
+
+
 def to_mask(secrets: list[Secret]) -> list[str]:
     return [piece for secret in secrets for piece in secret.pieces if len(piece) >= 8]
 
 
 def secrets_in(content: bytes | None) -> list[Secret]:
-    text = decode((content or b"").replace(b"\0", b""))  # without its zero bytes, ASCII saved as UTF-16 is legible
+    return _in_text(_legible(content or b""))
+
+
+def _legible(content: bytes) -> str:
+    return decode(content.replace(b"\0", b""))  # without its zero bytes, ASCII saved as UTF-16 is legible
+
+
+def _in_text(text: str) -> list[Secret]:
     return [secret for secret in (*_keys(text), *_tokens(text)) if secret.fingerprint not in _RULES["documented"]]
 
 
 def _tokens(text: str) -> Iterator[Secret]:
-    for name, (words, pattern) in _RULES["formats"].items():
-        if any(word in text for word in words.split()):
+    present = set(filter(text.__contains__, _WORDS))
+    for name, words, pattern in _FORMATS if present else ():
+        if words & present:
             for match in re.finditer(pattern, text, re.ASCII):
                 value, start = match[match.lastindex or 0], match.start()
                 inside_a_word = re.search(r"(?<!\\)[A-Za-z0-9]\Z", text[max(start - 2, 0) : start])
                 if (match.lastindex or not inside_a_word) and not _is_placeholder(value):
-                    yield Secret(name, text.count("\n", 0, match.start(match.lastindex or 0)) + 1, (value,))
+                    yield Secret(name, start, text.count("\n", 0, match.start(match.lastindex or 0)) + 1, (value,))
 
 
 def _keys(text: str) -> Iterator[Secret]:
@@ -81,7 +114,7 @@ def _keys(text: str) -> Iterator[Secret]:
                 pieces += [run[0] for run in runs[lines[-1] + 1 :][:1]]
             whole = "".join(pieces)
             if len(whole) >= 64 and not _is_monotonous(whole) and "..." not in body[: runs[lines[-1]].end() + 5]:
-                yield Secret("a private key", text.count("\n", 0, match.start()) + 1, tuple(pieces))
+                yield Secret("a private key", match.start(), text.count("\n", 0, match.start()) + 1, tuple(pieces))
 
 
 def _is_placeholder(value: str) -> bool:

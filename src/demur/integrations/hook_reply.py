@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from demur.change.git import Repository
-from demur.change.pin import resolve
+from demur.change.pin import check_working_tree, resolve
 from demur.errors import UsageError
 from demur.execution.progress import Progress
 from demur.kernel.verdict import settle
@@ -46,12 +46,14 @@ def reply_to(event: dict[str, object], root: str, config: str | None, memory: Pa
     if not event.get("stop_hook_active"):
         told = replace(told, blocks_in_a_row=0)
     try:
-        reply, told = _reply(*_examine(Options(cwd=root, config=config), str(event.get("model") or "")), told)
+        outcome, escalation = _examine(Options(cwd=root, config=config), str(event.get("model") or ""))
     except UsageError as error:
         trouble = one_line(f"demur could not check this work. {error}", 1000)
-        reply, told = {} if trouble == told.trouble else {"systemMessage": trouble}, replace(told, trouble=trouble)
+        write_atomically(memory, msgspec.json.encode(replace(told, trouble=trouble)))
+        return ({} if trouble == told.trouble else {"systemMessage": trouble}), False
+    reply, told = _reply(outcome, escalation, told)
     write_atomically(memory, msgspec.json.encode(told))
-    return reply, not told.trouble
+    return reply, True
 
 
 def _recall(memory: Path) -> _Told:
@@ -66,6 +68,7 @@ def _examine(options: Options, model: str) -> tuple[Outcome, Escalation | None]:
         base, _ = resolve(repository, None, None)
         policy = policy_for(repository, base, options, Progress())
         state, name = state_folder(repository), case_name(repository, base, None)
+        check_working_tree(repository)
         now = base, repository.working_tree(), policy_hash(policy)
     case = read_case(state, name)
     # Where this very tree has had a closer look, a lesser one would only take its place in `demur show`.
@@ -84,7 +87,7 @@ def _examine(options: Options, model: str) -> tuple[Outcome, Escalation | None]:
 
 
 def _reply(outcome: Outcome, escalation: Escalation | None, told: _Told) -> tuple[dict[str, str], _Told]:
-    standing = (raised for raised in outcome.objections if raised.effect != "note" and raised.code not in _UNSAID)
+    standing = (raised for raised in outcome.standing if raised.code not in _UNSAID)
     news = {key: raised for raised in standing if (key := digest(outcome.case, raised.key)[:16]) not in told.keys}
     may_block = not escalation and told.blocks_in_a_row < MOST_BLOCKS_IN_A_ROW
     for_agent = [raised for raised in news.values() if may_block and _is_the_agents(raised)]
@@ -109,5 +112,6 @@ def _listed(outcome: Outcome, objections: Sequence[Objection]) -> str:
         f"- {one_line(f'{raised.id} {place_of(outcome, raised)} {raised.message}', 400)}\n  {one_line(raised.action)}"
         for raised in objections[:_MOST_LISTED]
     ]
-    unlisted = len(objections) - len(lines)
-    return "\n".join(lines + [f"- {unlisted} more: `demur show --all`"] * bool(unlisted))
+    if unlisted := len(objections) - len(lines):
+        lines.append(f"- {unlisted} more: `demur show --all`")
+    return "\n".join(lines)

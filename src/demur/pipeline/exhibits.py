@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterable, Sequence
 
-from demur.change.diff import MAX_FILE_BYTES, changed_files
+from demur.change.diff import changed_files
 from demur.change.git import Repository, decode
+from demur.change.limits import MAX_FILE_BYTES
 from demur.errors import UsageError
 from demur.evidence.reproduction import Refused, fix_edits
-from demur.gates.secrets import secrets_in, to_mask
+from demur.gates.secrets import secrets_in, secrets_of, to_mask
 from demur.kernel.masking import Mask
 from demur.kernel.paths import stays_inside
 from demur.records.finding import Finding
@@ -61,14 +62,7 @@ def patch_of(repository: Repository | None, outcome: Outcome, finding: Finding) 
 
 def _mask(repository: Repository, outcome: Outcome, others: Iterable[bytes | None]) -> Mask:
     mask = Mask(os.environ)
-    blobs = {
-        blob
-        for file in outcome.files
-        if file.kind != "asset" or file.added or file.removed
-        for blob in (file.old_blob, file.blob)
-        if blob
-    }
-    found = [secret for blob in blobs for secret in secrets_in(repository.blob(blob))]
+    found = [secret for file in outcome.files for side in secrets_of(repository, file) for secret in side]
     mask.add(to_mask(found + [secret for content in others for secret in secrets_in(content)]))
     return mask
 

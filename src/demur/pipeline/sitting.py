@@ -83,14 +83,17 @@ def open_sitting(options: Options, progress: Progress, budget: float = math.inf)
         change = _without_paperwork(under(policy, change), handoff, bool(engagement))
         waiting = partial(progress.say, f"waiting for another run on {name}")
         case = stack.enter_context(open_case(change.repository, state, options.case or name, waiting, change.pin.base))
-        bench = stack.enter_context(
-            open_bench(change, flagged(policy, options, budget), state, progress, not options.no_run)
-        )
+        policy, fleet = flagged(policy, options, budget), None
+        if policy.engine.address and not options.no_run:
+            from demur.fleet.client import open_fleet
+
+            fleet = stack.enter_context(open_fleet(change, policy, progress))
+        bench = stack.enter_context(open_bench(change, policy, state, progress, not options.no_run, fleet))
         yield Sitting(options, bench, case, account, started, terms_of(case, bench.mask.record(contract), engagement))
 
 
 def _of_pull_request(options: Options) -> tuple[Options, str]:
-    from demur.services.pulls import read_pull
+    from demur.services.remotes import read_pull
 
     if flag := next((flag for flag in ("base", "head", "artifact", "case") if getattr(options, flag)), None):
         raise UsageError(f"--{flag} does not go with --pr, which says what is reviewed.", "Leave one of them out.")
@@ -125,7 +128,8 @@ def _change(stack: ExitStack, options: Options, progress: Progress) -> tuple[Cha
     repository = stack.enter_context(Repository(Path(options.cwd)))
     change = pin_change(repository, options.base, options.head)
     policy = policy_for(repository, change.pin.base, options, progress)
-    return change, policy, state_folder(repository), case_name(repository, change.pin.base, options.head)
+    name = options.case or case_name(repository, change.pin.base, options.head)
+    return change, policy, state_folder(repository), name
 
 
 def _artifact(stack: ExitStack, options: Options, progress: Progress) -> tuple[Change, Policy, Path, str]:
@@ -144,7 +148,8 @@ def policy_for(repository: Repository, base: str, options: Options, progress: Pr
         question = f"{text}\nThis {POLICY_FILE} is not in the base yet, and it can run commands. Trust it?"
         return progress.ask(question, ("no", "yes")) == "yes"
 
-    return load_policy(repository, base, Path(options.cwd, options.config) if options.config else None, approves)
+    config = Path(options.cwd, options.config) if options.config else None
+    return load_policy(repository, options.policy_base or base, config, approves)
 
 
 def policy_hash(policy: Policy) -> str:

@@ -22,7 +22,7 @@ def scan(bench: Bench) -> Iterator[Objection]:
         # Outside source code a statement can be long, and its verb far from the line that changed.
         whole = file.kind in ("config", "unknown") or extension_of(file.path) in ("sql", "sh", "bash")
         migration = sensitive_area(file.path) == "a migration"
-        text = change.repository.text(change.head, file.path) if whole or migration else change.diffs[file.path]
+        text = change.text(file.blob) if whole or migration else change.diffs[file.path]
         lowered = f"{file.path}\n{text}".lower()
         hinted = [rule for rule in rules if rule.is_hinted(lowered)]
         if hinted or _DOWNGRADE.search(lowered):

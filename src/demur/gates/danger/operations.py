@@ -21,7 +21,7 @@ def objections_to(change: Change, file: ChangedFile, rules: list[Rule]) -> Itera
     touched = added | _beside_removals(change.diffs[file.path]) | (set() if file.old_path else {1})
     if not touched:
         return
-    head = Reading(file.path, change.repository.text(change.head, file.path) or "", rules, touched)
+    head = Reading(file.path, change.text(file.blob), rules, touched)
     statements = [found for found in statements_in(head) if head.concerns(found.lines)]
     if unparsed := [found for found in statements if found.kind == "unparsed" and file.kind != "prose"]:
         message, action = f"not fully scanned for dangerous operations: {unparsed[0].text}", "Read it yourself."
@@ -69,7 +69,7 @@ def _matched(
 def _done_before(change: Change, file: ChangedFile, rules: list[Rule]) -> set[tuple[str, str]]:
     if not file.old_path:
         return set()
-    base = Reading(file.old_path, change.repository.text(change.base, file.old_path) or "", rules)
+    base = Reading(file.old_path, change.text(file.old_blob), rules)
     migration = migrations.read(change, change.base, base)
     matched = _matched(base, list(statements_in(base)), migration)
     return {_identity(rule, statement) for rule, statement in matched if not migration.undoes(statement)}

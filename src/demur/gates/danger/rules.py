@@ -71,7 +71,7 @@ def _checked(number: int, entry: dict[str, Any]) -> Rule:
         for pattern in (rule.sql, rule.command, rule.call, rule.unless, rule.paths, *rule.also):
             re.compile(_expanded(pattern))
             _compiled(pattern)
-    except (ValueError, re.error) as error:
+    except (ValueError, OverflowError, RecursionError, re.error) as error:
         remedy = "Correct it in the policy; docs/danger.md gives the form."
         raise UsageError(f"rule {number} of `danger.rules` is malformed: {error}", remedy) from None
     return rule
