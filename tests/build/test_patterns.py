@@ -140,8 +140,10 @@ def test_investigate_reports_what_demur_ran(tmp_path):
     assert project.git("show", f"{outcome['branch']}:docs/dev/{outcome['branch'][6:]}/report.md") == "It adds."
 
 
-def test_analyse(tmp_path):
-    project = site(tmp_path, gather=[{}], explore=[{}], draft=[{"@report": {"document": "Use a queue."}}])
+@pytest.mark.parametrize("leave_out", [[], ["docs/**"]])
+def test_analyse(tmp_path, leave_out):
+    project = site(tmp_path, gather=[{}], explore=[{}], draft=[{"@report": {"document": "Use a queue.\0"}}])
+    project.policy["review"]["leave_out"] = leave_out
     assert steps(project.outcome("build", "Write an ADR on queues")) == ["gather", "explore", "draft", "review-design"]
     assert "Use a queue." in project.calls()[0]["prompt"]
 

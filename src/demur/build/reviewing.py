@@ -74,8 +74,9 @@ def _hear(site: Site, lane: Lane, phase: Phase, departures: str = "") -> _Heard:
     start = site.build.base if source.file else lane.start
     sitting = site.between(start, lane.head, None if source.does == "spec" else site.contract_for(lane))
     bench, facts = sitting.bench, first_facts(sitting, "check")
-    if source.file:  # the other documents stay in the folder, as context
-        facts = replace(facts, files=tuple(file for file in facts.files if file.path == site.path_of(source.file)))
+    if source.file:  # it is read even if the policy leaves out docs/; the other documents are only context
+        own = (file for file in facts.files if file.path == site.path_of(source.file))
+        facts = replace(facts, files=tuple(replace(file, not_reviewed=None) for file in own))
     focus = Focus(lane.phase or "", "\n\n".join(_question(site, lane, phase, departures)), PhaseReview)
     summons = dataclasses.replace(
         summon(bench, facts, "M", 1), plans=[SeatPlan((phase.lens,))], focus=focus, pictures=(), must_see=False
