@@ -14,7 +14,7 @@ _CALLS_AT_ONCE = 8
 
 
 @click.command("worker")
-@click.argument("kind", type=click.Choice(["runs", "calls"]))
+@click.argument("kind", type=click.Choice(["runs", "calls"]), help="Which jobs it takes.")
 @click.option("--slots", type=click.IntRange(1), metavar="N", help="Jobs at once.  [default: a run a core, or 8 calls]")
 @config_flag
 def command(kind: Literal["runs", "calls"], slots: int | None, config: str | None) -> None:
