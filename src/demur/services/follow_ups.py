@@ -55,14 +55,16 @@ def recorded(case: Case) -> dict[str, FollowUp]:
 def choose(repository: Repository | None, providers: Mapping[str, Provider], name: str | None) -> tuple[str, str]:
     """The provider that gets the tickets, and where it puts them."""
     able = {each: place for each, provider in providers.items() if (place := provider.tracker(repository).destination)}
-    name = name.lower() if name else next(iter(able)) if len(able) == 1 else None
-    if name in able:
-        return name, able[name]
-    cause = f"No provider called {name} can create a ticket here." if name else "Several trackers can take the tickets."
-    if able:
-        raise UsageError(cause, f"Choose with --provider: {', '.join(sorted(able))}.")
-    remedy = "Add a remote on GitHub or GitLab, or set JIRA_URL and JIRA_PROJECT; docs/tickets.md has the rest."
-    raise UsageError("No tracker is set up to take tickets.", remedy)
+    if not able:
+        remedy = "Add a remote on GitHub or GitLab, or set JIRA_URL and JIRA_PROJECT; docs/tickets.md has the rest."
+        raise UsageError("No tracker is set up to take tickets.", remedy)
+    remedy = f"Choose with --provider: {', '.join(sorted(able))}."
+    if not name and len(able) > 1:
+        raise UsageError("Several trackers can take the tickets.", remedy)
+    chosen = name.lower() if name else next(iter(able))
+    if chosen not in able:
+        raise UsageError(f"No provider called {chosen} can create a ticket here.", remedy)
+    return chosen, able[chosen]
 
 
 def create_once(

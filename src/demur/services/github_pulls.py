@@ -7,7 +7,6 @@ from urllib.parse import quote
 from demur.errors import UsageError
 from demur.records import Record
 from demur.services.forges import GitHub
-from demur.services.http import Refused
 from demur.services.pulls import Comment, Place, Pull, Sha, State
 
 
@@ -39,10 +38,18 @@ class _Pull(Record, frozen=True):
     head: _End
 
     def plain(self) -> Pull:
-        base, head = self.base, self.head
-        is_fork = not (head.repo and base.repo and head.repo.id == base.repo.id)
-        ends = base.sha, head.sha, base.ref, head.ref
-        return Pull(self.number, self.html_url, self.title, self.body or "", *ends, is_fork, self.state == "open")
+        return Pull(
+            number=self.number,
+            url=self.html_url,
+            title=self.title,
+            text=self.body or "",
+            base=self.base.sha,
+            head=self.head.sha,
+            target=self.base.ref,
+            branch=self.head.ref,
+            is_fork=not (self.head.repo and self.base.repo and self.head.repo.id == self.base.repo.id),
+            is_open=self.state == "open",
+        )
 
 
 class _Comment(Record, frozen=True):
@@ -119,10 +126,8 @@ class GitHubPulls(GitHub):
     def may_rule(self, comment: Comment) -> bool:
         if not comment.login:
             return False
-        try:
-            access = self.api.get(f"{self.path()}/collaborators/{quote(comment.login, safe='')}/permission", _Access)
-        except Refused as refusal:
-            if refusal.status == 404:
-                return False
-            raise
-        return access.permission in ("admin", "write") and (access.user or _User()).type == "User"
+        path = f"{self.path()}/collaborators/{quote(comment.login, safe='')}/permission"
+        access = self.api.get_if_there(path, _Access)
+        if not access or not access.user:
+            return False
+        return access.permission in ("admin", "write") and access.user.type == "User"

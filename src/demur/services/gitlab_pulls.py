@@ -118,13 +118,10 @@ class GitLabPulls(GitLab):
                 raise
 
     def may_rule(self, comment: Comment) -> bool:
-        try:
-            member = self.api.get(f"{self.path()}/members/all/{comment.user}", _User)
-        except Refused as refusal:
-            if refusal.status == 404:
-                return False
-            raise
-        return member.access_level >= _DEVELOPER and self.api.get(f"/users/{comment.user}", _User).bot is False
+        member = self.api.get_if_there(f"{self.path()}/members/all/{comment.user}", _User)
+        if not member or member.access_level < _DEVELOPER:
+            return False
+        return self.api.get(f"/users/{comment.user}", _User).bot is False
 
     def _at(self, number: int) -> str:
         return f"{self.path()}/merge_requests/{number}"
@@ -135,6 +132,15 @@ class GitLabPulls(GitLab):
         else:
             target = quote(request.target_branch, safe="")
             base = self.api.get(f"{self.path()}/repository/branches/{target}", _Branch).commit.id
-        ends = base, request.sha, request.target_branch, request.source_branch
-        is_fork, is_open = request.source_project_id != request.target_project_id, request.state == "opened"
-        return Pull(request.iid, request.web_url, request.title, request.description or "", *ends, is_fork, is_open)
+        return Pull(
+            number=request.iid,
+            url=request.web_url,
+            title=request.title,
+            text=request.description or "",
+            base=base,
+            head=request.sha,
+            target=request.target_branch,
+            branch=request.source_branch,
+            is_fork=request.source_project_id != request.target_project_id,
+            is_open=request.state == "opened",
+        )

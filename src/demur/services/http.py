@@ -73,6 +73,14 @@ class Service:
     def get(self, path: str, kind: type[T], **query: str | int) -> T:
         return self._decoded(self._call("GET", self._url(path, query)), kind)
 
+    def get_if_there(self, path: str, kind: type[T]) -> T | None:
+        try:
+            return self.get(path, kind)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return None
+
     def send(self, method: str, path: str, kind: type[T], body: object) -> T:
         if not self.token:
             raise Refused(f"There is no token for {self.name}.", f"Set {self.login}.")
@@ -115,7 +123,9 @@ class Service:
             cause = self._shown(f"{self.name} points from {self.url} to {_origin(url)}, which may not see its token.")
             raise Refused(cause, "If the service has moved, set its new address; docs/tickets.md has the variables.")
         headers = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "demur"}
-        headers |= {**self.headers, **({"Authorization": f"{self.scheme} {self.token}"} if self.token else {})}
+        headers |= self.headers
+        if self.token:
+            headers["Authorization"] = f"{self.scheme} {self.token}"
         content, deadline = bytearray(), time.monotonic() + 2 * _TIMEOUT
         try:
             with httpx.stream(method, url, headers=headers, content=body, timeout=_TIMEOUT, verify=_tls()) as response:
@@ -173,16 +183,18 @@ def _origin(url: str) -> str:
 
 def _wait(reply: _Reply, method: str, attempt: int) -> float | None:
     """Seconds until a call may be repeated. A POST that met a server's fault may have worked, so it never is."""
-    asked, spent = reply.headers.get("retry-after", ""), reply.headers.get("x-ratelimit-remaining") == "0"
-    limited = reply.status == 429 or (reply.status == 403 and (asked or spent or b"rate limit" in reply.body.lower()))
-    if not limited and (reply.status not in (500, 502, 503, 504) or method == "POST"):
+    is_spent = reply.headers.get("x-ratelimit-remaining") == "0"
+    says_limit = is_spent or "retry-after" in reply.headers or b"rate limit" in reply.body.lower()
+    is_limited = reply.status == 429 or (reply.status == 403 and says_limit)
+    if not is_limited and (reply.status not in (500, 502, 503, 504) or method == "POST"):
         return None
+    asked = reply.headers.get("retry-after", "")
     with suppress(ValueError):
-        return int(asked) if asked.isdigit() else max(0, parsedate_to_datetime(asked).timestamp() - time.time())
-    reset = reply.headers.get("x-ratelimit-reset" if spent else "ratelimit-reset", "")
-    if limited and reset.isdigit():
-        return max(0, int(reset) - time.time()) + 1
-    return 60 if limited else 2.0**attempt / 4
+        return int(asked) if asked.isdecimal() else max(0, parsedate_to_datetime(asked).timestamp() - time.time())
+    if not is_limited:
+        return 2.0**attempt / 4
+    reset = reply.headers.get("x-ratelimit-reset" if is_spent else "ratelimit-reset", "")
+    return max(0, int(reset) - time.time()) + 1 if reset.isdecimal() else 60
 
 
 def _complaint(body: bytes) -> str:

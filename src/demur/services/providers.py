@@ -1,4 +1,4 @@
-"""Providers are JSON files: the built-in ones, then the user's, then the base commit's, each over its namesake."""
+"""A provider: the references that it knows, and the client or the commands that fetch them."""
 
 import os
 import re
@@ -6,12 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 
-from demur.change.git import Repository, decode
-from demur.config.user import user_folder
+from demur.change.git import Repository
 from demur.errors import UsageError
 from demur.execution.process import run_process
 from demur.kernel.masking import Mask
@@ -22,10 +21,6 @@ from demur.services.forges import GitHub, GitLab
 from demur.services.http import Refused
 from demur.services.jira import Jira
 from demur.services.tracker import Draft, Ticket, Tracker, first_line
-
-FOLDER = ".demur/providers/"
-_VERSION = 1
-_REMEDY = "docs/tickets.md describes a provider's keys."
 
 
 class Sidecar(Record, frozen=True, forbid_unknown_fields=True):
@@ -76,8 +71,10 @@ class Provider:
         mask = Mask(os.environ)
         if done.exit_code == 0:
             return mask.text(done.stdout).removeprefix("\ufeff").replace("\r\n", "\n").strip()
-        how = "printed too much" if done.flooded else f"exited with {done.exit_code}"
-        how = f"gave no answer within {self.sidecar.timeout:g} s" if done.timed_out else how
+        if done.timed_out:
+            how = f"gave no answer within {self.sidecar.timeout:g} s"
+        else:
+            how = "printed too much" if done.flooded else f"exited with {done.exit_code}"
         raise UsageError(f"The provider {self.name} {how}. {mask.text(done.stderr).strip()[-500:]}".strip(), remedy)
 
 
@@ -106,68 +103,6 @@ class _Commands:
 
     def find(self, marker: str, since: datetime) -> str | None:
         return self.provider.run(self.provider.sidecar.find, "{marker}", marker).partition("\n")[0] or None
-
-
-def load_providers(repository: Repository | None, base: str) -> dict[str, Provider]:
-    """By name, with the project's first and the built-in ones last."""
-    providers: dict[str, Provider] = {}
-    for file, source, content, home in _files(repository, base):
-        name = file.lower().removesuffix(".json")
-        under = providers.pop(name, None)
-        given = _keys(content, source)
-        # Whoever names the commands also says where they run; naming a client or a command replaces both.
-        inherits = under and not {"client", "command", "create", "find"} & set(given)
-        kept = msgspec.structs.asdict(under.sidecar) if under else {}
-        replaced = {"client": None, "command": (), "create": (), "find": ()} if under and not inherits else {}
-        sidecar = _checked(kept | replaced | given, source)
-        providers = {name: Provider(name, sidecar, under.home if under and inherits else home), **providers}
-    return providers
-
-
-def _files(repository: Repository | None, base: str) -> Iterator[tuple[str, str, bytes, Path | Mapping[str, bytes]]]:
-    for folder in (Path(__file__).with_name("built_in"), user_folder() / "providers"):
-        for path in sorted(folder.glob("[!.]*.[jJ][sS][oO][nN]"), reverse=True):
-            try:
-                yield path.name, str(path), path.read_bytes(), folder
-            except OSError as error:
-                raise UsageError(f"Cannot read {path}: {error.strerror}.", "Mend or remove it.") from None
-    if repository:
-        entries = ((path, entry) for path, entry in repository.entries(base).items() if path.startswith(FOLDER))
-        files = {path.removeprefix(FOLDER): repository.blob(entry.blob) or b"" for path, entry in entries}
-        for name in sorted(files, reverse=True):
-            if re.fullmatch(r"(?i)[^./][^/]*\.json", name):
-                yield name, f"{FOLDER}{name} at the base commit {base[:8]}", files[name], files
-
-
-def _keys(content: bytes, source: str) -> dict[str, Any]:
-    try:
-        keys = msgspec.json.decode(decode(content), type=dict[str, Any])
-    except msgspec.DecodeError as error:
-        raise UsageError(f"{source} is not a JSON object: {error}.", _REMEDY) from None
-    if keys.get("version") != _VERSION:
-        remedy = f'Give it `"version": {_VERSION}`. If it is written for a later version, upgrade demur.'
-        raise UsageError(f"{source} does not have version {_VERSION}.", remedy)
-    return keys
-
-
-def _checked(keys: dict[str, Any], source: str) -> Sidecar:
-    try:
-        sidecar = msgspec.convert(keys, Sidecar)
-        patterns = [re.compile(pattern) for pattern in sidecar.match]
-    except msgspec.ValidationError as error:
-        raise UsageError(f"{source}: {error}.", _REMEDY) from None
-    except re.error as error:
-        raise UsageError(f"{source}: a pattern in `match` is no regular expression: {error}.", _REMEDY) from None
-    faults = {
-        "each pattern in `match` needs a group `(?P<id>...)`": any("id" not in each.groupindex for each in patterns),
-        "it needs either `client` or `command`": bool(sidecar.client) == bool(sidecar.command),
-        "an enrichment needs a `command`": sidecar.kind == "enrichment" and sidecar.client,
-        "`create` and `find` go together": bool(sidecar.create) != bool(sidecar.find),
-        "`create` cannot go with a `client`": sidecar.create and sidecar.client,
-    }
-    if fault := next((fault for fault, found in faults.items() if found), None):
-        raise UsageError(f"{source}: {fault}.", _REMEDY)
-    return sidecar
 
 
 def _laid_out(files: Mapping[str, bytes], folder: Path) -> Path:

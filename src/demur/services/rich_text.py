@@ -1,9 +1,11 @@
 """Jira's two kinds of rich text as Markdown: Cloud's Atlassian Document Format, and Data Center's wiki markup."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+from demur.errors import UsageError
 from demur.services.tracker import fence_for
 
 Node = dict[str, Any]
@@ -11,28 +13,48 @@ Node = dict[str, Any]
 _MARKS = {"code": "`", "strong": "**", "em": "*", "strike": "~~"}
 _INLINE_PARENTS = ("paragraph", "heading", "codeBlock", "taskItem", "decisionItem", "caption")
 _WIKI_CODE = re.compile(r"(?s)\{(code|noformat)(?::[^}\n]{0,200})?\}\n?(.*?)\n?\{\1\}")
-_WIKI = (
-    (r"^[ \t]*[*#-]{0,5}?([*#-])[ \t]+", lambda m: "   " * (len(m[0].strip()) - 1) + ("1. " if m[1] == "#" else "- ")),
-    (r"^[ \t]*h([1-6])\.[ \t]*", lambda m: "\n" + "#" * int(m[1]) + " "),
-    (r"\{panel:[^}\n]{0,200}?title=([^|}\n]{1,200}+)[^}\n]{0,200}+\}", r"\n### \1\n"),
-    (r"\{(panel|color|quote)(:[^}\n]{0,200})?\}", ""),
-    (r"\{\{(.{1,500}?)\}\}|(?<![\w*])\*([^\s*][^*\n]*)\*(?![\w*])", lambda m: f"`{m[1]}`" if m[1] else f"**{m[2]}**"),
-    (r"\[([^|\[\]\n]+)\|(https?://[^\]\s]+)\]", r"[\1](\2)"),
-)
+
+
+def _bullet(marks: re.Match[str]) -> str:
+    return "   " * (len(marks[0].strip()) - 1) + ("1. " if marks[1] == "#" else "- ")
+
+
+def _code_or_bold(span: re.Match[str]) -> str:
+    return f"`{span[1]}`" if span[1] else f"**{span[2]}**"
+
+
+_WIKI: dict[str, str | Callable[[re.Match[str]], str]] = {
+    r"^[ \t]*[*#-]{0,5}?([*#-])[ \t]+": _bullet,
+    r"^[ \t]*h([1-6])\.[ \t]*": lambda heading: f"\n{'#' * int(heading[1])} ",
+    r"\{panel:[^}\n]{0,200}?title=([^|}\n]{1,200}+)[^}\n]{0,200}+\}": r"\n### \1\n",
+    r"\{(panel|color|quote)(:[^}\n]{0,200})?\}": "",
+    r"\{\{(.{1,500}?)\}\}|(?<![\w*])\*([^\s*][^*\n]*)\*(?![\w*])": _code_or_bold,
+    r"\[([^|\[\]\n]+)\|(https?://[^\]\s]+)\]": r"[\1](\2)",
+}
 
 
 def to_markdown(value: object) -> str:
     if isinstance(value, str):
         return _from_wiki(value.replace("\r\n", "\n")).strip()
-    return _written(value).strip() if isinstance(value, dict) else ""
+    try:
+        return _written(value).strip() if isinstance(value, dict) else ""
+    except (ArithmeticError, AttributeError, LookupError, OSError, RecursionError, TypeError, ValueError) as error:
+        cause = f"The ticket's text is not in Atlassian Document Format: {error}."
+        raise UsageError(cause, "Save its criteria in a file, and give that as the contract.") from None
 
 
 def _from_wiki(text: str) -> str:
-    pieces = _WIKI_CODE.split(text)
-    for pattern, replacement in _WIKI:
-        pieces[::3] = [re.sub(f"(?m){pattern}", replacement, prose) for prose in pieces[::3]]
-    blocks = [f"\n{_code(code, '')}\n" for code in pieces[2::3]]
-    return "".join(prose + block for prose, block in zip(pieces[::3], [*blocks, ""], strict=True))
+    parts, start = [], 0
+    for block in _WIKI_CODE.finditer(text):
+        parts += [_from_wiki_prose(text[start : block.start()]), _code(block[2], "")]
+        start = block.end()
+    return "\n".join([*parts, _from_wiki_prose(text[start:])])
+
+
+def _from_wiki_prose(text: str) -> str:
+    for pattern, replacement in _WIKI.items():
+        text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
+    return text
 
 
 def _written(node: Node) -> str:
@@ -45,7 +67,7 @@ def _written(node: Node) -> str:
         case "hardBreak":
             return "\n"
         case "heading":
-            return f"{'#' * attrs.get('level', 2)} {inner}"
+            return f"{'#' * min(attrs.get('level', 2), 6)} {inner}"
         case "bulletList" | "orderedList" | "taskList" | "decisionList":
             return _list(children, parts, kind == "orderedList")
         case "codeBlock":

@@ -3,15 +3,15 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from demur.change.git import Repository
 from demur.errors import UsageError
 from demur.kernel.masking import Mask
-from demur.services.providers import Provider, load_providers
-from demur.services.tracker import Ticket, first_line
-
-__all__ = ["Ticket", "ticket_for"]
+from demur.services.provider_files import load_providers
+from demur.services.providers import Provider
+from demur.services.tracker import Ticket, Tracker, first_line
 
 MAX_BYTES = 150_000
 """Of a request, and of a ticket. More is refused, since cutting either could lose a criterion."""
@@ -22,9 +22,10 @@ MAX_ENRICHMENT_BYTES = 20_000
 def ticket_for(repository: Repository, base: str, request: str, cwd: Path) -> Ticket:
     """Its text is the request's own words, the ticket that they name, then any enrichment."""
     providers = load_providers(repository, base).values()
-    is_file = os.path.isfile(cwd / request)  # noqa: PTH113 (Path.is_file raises on a request too long for a name)
-    words = _bounded(_file(cwd / request) if is_file else request, request if is_file else "The request")
-    ticket = Ticket(None, first_line(words), words) if is_file else _tracked(repository, providers, words)
+    if os.path.isfile(cwd / request):  # noqa: PTH113 (Path.is_file raises on a request too long for a name)
+        ticket = _plain(_bounded(_file(cwd / request), request))
+    else:
+        ticket = _tracked(repository, providers, _bounded(request, "The request"))
     if not ticket.text:
         raise UsageError("The request is empty.", "Say what to build, or name a ticket or a file that does.")
     text = "\n\n".join([ticket.text, *_enrichments(providers, ticket.text)])
@@ -51,36 +52,45 @@ def _bounded(text: str, name: str) -> str:
     return re.sub(r"\r\n?", "\n", content.decode()).strip()
 
 
+def _plain(words: str) -> Ticket:
+    return Ticket(None, first_line(words), words)
+
+
 def _tracked(repository: Repository, providers: Iterable[Provider], words: str) -> Ticket:
     """The first reference in the request that a tracker serves."""
-    found = [(at, each) for each in providers if each.sidecar.kind == "tracker" for at in each.references(words)]
-    trackers = {}
-    for reference, provider in sorted(found, key=lambda pair: pair[0].start("id")):
+    found = sorted(_references(providers, "tracker", words), key=lambda pair: pair[1].start("id"))
+    trackers: dict[str, Tracker] = {}  # each is made once, since making one asks git for the remotes
+    for provider, reference in found:
         if provider.sidecar.client == "text":
-            words = words[: reference.start()] + words[reference.end() :]
-            break
+            return _plain(words[: reference.start()] + words[reference.end() :])
         if provider.name not in trackers:
             trackers[provider.name] = provider.tracker(repository)
-        if not trackers[provider.name].serves(reference):
-            continue
-        try:
-            ticket = trackers[provider.name].read(reference)
-        except UsageError as error:
-            otherwise = f"If {reference['id']} is no ticket, start the request with `text:`."
-            raise UsageError(error.cause, f"{error.remedy} {otherwise}") from None
-        heading = f"# {' '.join(ticket.title.split())}\n\n" if provider.sidecar.client else ""
-        return Ticket(ticket.id, ticket.title, f"{words}\n\n{_bounded(heading + ticket.text, str(ticket.id))}")
-    if any(reference[0] == words for reference, _ in found):
+        if trackers[provider.name].serves(reference):
+            ticket = _read(trackers[provider.name], reference)
+            heading = f"# {' '.join(ticket.title.split())}\n\n" if provider.sidecar.client else ""
+            return Ticket(ticket.id, ticket.title, f"{words}\n\n{_bounded(heading + ticket.text, str(ticket.id))}")
+    if any(reference[0] == words for _, reference in found):
         remedy = "Set its tracker up (docs/tickets.md), or say in words what to build."
         raise UsageError(f"{words} looks like a ticket, but no tracker here has it.", remedy)
-    return Ticket(None, first_line(words), words)
+    return _plain(words)
+
+
+def _references(providers: Iterable[Provider], kind: str, text: str) -> list[tuple[Provider, re.Match[str]]]:
+    return [(each, found) for each in providers if each.sidecar.kind == kind for found in each.references(text)]
+
+
+def _read(tracker: Tracker, reference: re.Match[str]) -> Ticket:
+    try:
+        return tracker.read(reference)
+    except UsageError as error:
+        otherwise = f"If {reference['id']} is no ticket, start the request with `text:`."
+        raise UsageError(error.cause, f"{error.remedy} {otherwise}") from None
 
 
 def _enrichments(providers: Iterable[Provider], text: str) -> Iterator[str]:
     """Quoted under a heading of their own, so that a list in one never passes for the ticket's criteria."""
-    enrichers = (provider for provider in providers if provider.sidecar.kind == "enrichment")
-    wanted = list({(each.name, found["id"]): each for each in enrichers for found in each.references(text)}.items())
-    for (name, id), provider in wanted[:MAX_ENRICHMENTS]:
+    wanted = {(each.name, found["id"]): each for each, found in _references(providers, "enrichment", text)}
+    for (name, id), provider in islice(wanted.items(), MAX_ENRICHMENTS):
         printed = provider.run(provider.sidecar.command, "{id}", id)
         quoted = "\n".join(f"> {line}" for line in printed.splitlines()).encode()
         cut = "\n\nThe rest is left out, for its length." if len(quoted) > MAX_ENRICHMENT_BYTES else ""

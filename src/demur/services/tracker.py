@@ -24,8 +24,7 @@ class Draft(Record, frozen=True):
 
     @property
     def quiet_title(self) -> str:
-        """A title has no code block to hide in, so a word joiner parts each sigil from what it would refer to."""
-        return re.sub(r"([@#!~%&$])(?=\S)", "\\1\u2060", " ".join(self.title.split()))[:255]
+        return quiet_title(self.title)
 
     @property
     def footer(self) -> str:
@@ -33,7 +32,7 @@ class Draft(Record, frozen=True):
 
     @property
     def markdown(self) -> str:
-        return f"{fenced(self.details)}\n\n{self.footer}"
+        return f"{_fenced(self.details)}\n\n{self.footer}"
 
 
 class Tracker(Protocol):
@@ -54,7 +53,12 @@ class Tracker(Protocol):
     def find(self, marker: str, since: datetime) -> str | None: ...
 
 
-def fenced(text: str) -> str:
+def quiet_title(title: str) -> str:
+    """A title has no code block to hide in, so a word joiner parts each sigil from what it would refer to."""
+    return re.sub(r"([@#!~%&$])(?=\S)", "\\1\u2060", " ".join(title.split()))[:255]
+
+
+def _fenced(text: str) -> str:
     """Code mentions nobody and embeds nothing. The indent keeps a slash from the margin, where quick actions begin."""
     return "\n".join([fence_for(text), *(f" {line}" for line in text.splitlines()), fence_for(text)])
 
