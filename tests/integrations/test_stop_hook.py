@@ -97,6 +97,16 @@ def test_it_is_silent_outside_a_repository(bare):
     assert stop(bare, cwd=str(bare.folder / "gone")) is None
 
 
+def test_it_is_silent_before_the_first_commit(bare):
+    bare.git("checkout", "-q", "--orphan", "new")
+    assert stop(bare) is None
+
+
+def test_a_repository_that_git_refuses_is_not_taken_for_none(bare):
+    (bare.root / ".git/config").write_text("[core")
+    assert "unchecked" in stop(bare)["systemMessage"]
+
+
 @pytest.mark.parametrize("event", ["{", "[]"])
 def test_an_unreadable_event_is_told_to_the_person(bare, event):
     done = bare.run("hook", "stop", stdin=event)
@@ -133,6 +143,14 @@ def test_the_settings_that_are_there_are_kept(bare, mark, end):
     assert bare.check("--no-run").codes == set()
     hook(bare, "uninstall", "claude")
     assert (bare.root / SETTINGS).read_bytes().decode() == text
+
+
+def test_uninstalling_leaves_a_command_that_does_more(bare):
+    commands = ["make lint && demur hook stop", "uv run /opt/bin/demur hook stop --config a.toml"]
+    hooks = [{"type": "command", "command": command} for command in commands]
+    bare.write({SETTINGS: json.dumps({"hooks": {"Stop": [{"hooks": hooks}]}})})
+    hook(bare, "uninstall", "claude")
+    assert json.loads((bare.root / SETTINGS).read_text())["hooks"]["Stop"] == [{"hooks": hooks[:1]}]
 
 
 def test_installing_does_not_vouch_for_another_edit(bare):

@@ -163,6 +163,42 @@ def test_only_the_very_commit_that_was_reviewed_gets_a_status(project, forge):
     assert published(project)["status"] == "pending"
 
 
+@one_service
+def test_an_acceptance_under_an_earlier_contract_is_no_success(project, forge):
+    contract = project.folder / "contract.md"
+    contract.write_text("## Done when\n- Shipping is free. `test: test_shipping`\n")
+    project.reviewer("openai")
+    project.review("--contract", str(contract))
+    assert published(project)["status"] == "success"
+    contract.write_text(contract.read_text() + "- Returns are free. `test: test_returns`\n")
+    assert project.run("case", "amend", "--reason", "New scope.").returncode == 0
+    assert published(project)["status"] == "pending"
+
+
+@one_service
+def test_nothing_is_pushed_that_was_not_searched_for_secrets(project, forge):
+    forge.pulls.clear()
+    project.commit({"late.py": "A = 1\n"})
+    with (
+        mock.patch.dict(os.environ, project.env, clear=True),
+        mock.patch("demur.gates.secrets.scan", side_effect=RuntimeError),
+    ):
+        demur.check(cwd=str(project.root), no_run=True)
+    assert "secrets" in refused(project, "--open-pr")
+    assert not forge.pulls and forge.git("rev-parse", "work") != project.git("rev-parse", "HEAD")
+
+
+@one_service
+def test_a_mirror_of_the_same_name_is_not_pushed_to(project, forge):
+    forge.pulls.clear()
+    project.git("remote", "add", "backup", "git@mirror.invalid:acme/shop.git")
+    project.env["GIT_SSH_COMMAND"] = "false"
+    project.commit({"late.py": "A = 1\n"})
+    project.check("--no-run")
+    published(project, "--open-pr")
+    assert forge.git("rev-parse", "work") == project.git("rev-parse", "HEAD")
+
+
 def test_open_pr(project, forge):
     forge.pulls.clear()
     project.reviewer("openai")

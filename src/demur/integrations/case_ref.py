@@ -8,7 +8,8 @@ from demur.change.commits import commit, is_ancestor
 from demur.change.git import Repository, decode
 from demur.errors import UsageError
 from demur.records import digest
-from demur.services.pulls import Pull, Pulls, transfer
+from demur.services.pulls import Pull, Pulls
+from demur.services.remotes import transfer
 from demur.store.files import write_atomically
 
 KEY = "DEMUR_CASE_KEY"

@@ -11,24 +11,24 @@ import msgspec
 
 from demur.backends.models import catalogue
 from demur.change.git import Repository
-from demur.config.policy import POLICY_FILE, load_policy, read_given
+from demur.config.policy import POLICY_FILE, load_policy
 from demur.errors import UsageError
 from demur.execution.environment import passed_through
 from demur.execution.progress import Progress
 from demur.execution.sandboxes import choose_sandbox, diagnose
 from demur.integrations.case_ref import KEY, CaseRef
 from demur.integrations.publishing import Published, publish, status_name, summaries
-from demur.integrations.rulings import Ledger, Shown, hear, is_command
+from demur.integrations.rulings import Ledger, Shown, hear
 from demur.pipeline.recorded import facts_to_decide
 from demur.pipeline.review import check, review
-from demur.records import Record
 from demur.records.objection import objection
 from demur.records.options import Options
 from demur.records.outcome import Outcome
 from demur.records.pin import Tree
 from demur.records.policy import Policy
 from demur.scratch import scratch_folder
-from demur.services.pulls import Pull, Pulls, fetch_commits, transfer
+from demur.services.pulls import Comment, Pull, Pulls
+from demur.services.remotes import fetch_commits, transfer
 from demur.store.state import read_case
 from demur.views.markdown import inert_markdown
 
@@ -38,38 +38,6 @@ _OF_A_FORK = objection(
     "no reviewer was seated, because the change comes from a fork",
     "Someone with write access comments `/demur review`.",
 )
-
-
-class _Part(Record, frozen=True):
-    number: int | None = None
-    iid: int | None = None
-    body: str | None = None
-    note: str | None = None
-    pull_request: object = None
-
-
-class _Event(Record, frozen=True):
-    """GitHub's event or GitLab's webhook. Only the number is believed: the rest is asked of the service."""
-
-    pull_request: _Part = _Part()
-    issue: _Part = _Part()
-    comment: _Part = _Part()
-    object_kind: str = ""
-    object_attributes: _Part = _Part()
-    merge_request: _Part = _Part()
-
-
-def number_in_event() -> int | None:
-    """None when the event asks for nothing, as demur's own comments do."""
-    if not (path := os.environ.get("GITHUB_EVENT_PATH") or os.environ.get("TRIGGER_PAYLOAD")):
-        raise UsageError("No CI event names a pull request.", "Add `--pr N`.")
-    try:
-        event = msgspec.json.decode(read_given(Path(path), "the event's variable"), type=_Event)
-    except msgspec.DecodeError as error:
-        raise UsageError(f"The event in {path} cannot be read: {error}.", "Add `--pr N`.") from None
-    if is_command(event.comment.body or event.object_attributes.note or ""):
-        return event.issue.number if event.issue.pull_request else event.merge_request.iid
-    return event.object_attributes.iid if event.object_kind == "merge_request" else event.pull_request.number
 
 
 def run(repository: Repository, forge: Pulls, pull: Pull, progress: Progress) -> tuple[Outcome, Published]:
@@ -94,11 +62,12 @@ def _run(
     config, account = state / POLICY_FILE, state / "account.md"
     config.write_bytes(_trusted_policy(repository, forge))
     account.write_text(pull.account, encoding="utf-8")
-    _require_sandbox(load_policy(repository, pull.base, config), forge)
+    policy = load_policy(repository, pull.base, config)
+    _require_sandbox(policy)
+    _refuse_exposed_keys(policy, forge)
 
     comments = forge.comments(pull)
-    anchors = (re.search(r"<!-- case (\w+) -->\s*\Z", each.body) for each in summaries(comments, forge.login()))
-    kept.restore(next((anchor[1] for anchor in anchors if anchor), None))
+    kept.restore(_case_named(summaries(comments, forge.login())))
     ledger = msgspec.json.decode(ledger_file.read_bytes(), type=Ledger) if ledger_file.exists() else Ledger()
 
     def save() -> None:
@@ -114,14 +83,25 @@ def _run(
         facts = case.keep(facts_to_decide(case))
     finally:
         save()
-    answers = [f"- {inert_markdown(answer)}\n" for answer in ledger.heard.values() if answer][-_ANSWERS_SHOWN:]
-    footer = f"{''.join(answers)}\n<!-- case {kept.tip} -->"
 
     def note_shown(at: datetime) -> None:
         ledger.shown.append(Shown(at, facts, outcome.pin.patch))
         save()
 
-    return outcome, publish(repository, forge, forge.pull(pull.number), pull.case, footer, note_shown)
+    return outcome, publish(repository, forge, forge.pull(pull.number), pull.case, _footer(ledger, kept), note_shown)
+
+
+def _footer(ledger: Ledger, kept: CaseRef) -> str:
+    """The summary ends with the answers to the last commands, and the commit in which the case was saved."""
+    answers = [f"- {inert_markdown(answer)}\n" for answer in ledger.heard.values() if answer]
+    return f"{''.join(answers[-_ANSWERS_SHOWN:])}\n<!-- case {kept.tip} -->"
+
+
+def _case_named(own_summaries: list[Comment]) -> str | None:
+    for summary in own_summaries:
+        if found := re.search(r"<!-- case (\w+) -->\s*\Z", summary.body):
+            return found[1]
+    return None
 
 
 def _trusted_policy(repository: Repository, forge: Pulls) -> bytes:
@@ -131,14 +111,19 @@ def _trusted_policy(repository: Repository, forge: Pulls) -> bytes:
     return repository.read(Tree("refs/demur/default"), POLICY_FILE) or b""
 
 
-def _require_sandbox(policy: Policy, forge: Pulls) -> None:
-    if choose_sandbox(policy.sandbox) == "none":
-        usual = "sandbox-exec" if sys.platform == "darwin" else "bubblewrap"
-        refusal = UsageError("In CI a change runs only in a sandbox.", f'Remove `kind = "none"` from {POLICY_FILE}.')
-        raise (policy.sandbox.kind == "auto" and diagnose(usual, policy.sandbox)) or refusal
+def _require_sandbox(policy: Policy) -> None:
+    if choose_sandbox(policy.sandbox) != "none":
+        return
+    usual = "sandbox-exec" if sys.platform == "darwin" else "bubblewrap"
+    if policy.sandbox.kind == "auto" and (why_not := diagnose(usual, policy.sandbox)):
+        raise why_not
+    raise UsageError("In CI a change runs only in a sandbox.", f'Remove `kind = "none"` from {POLICY_FILE}.')
+
+
+def _refuse_exposed_keys(policy: Policy, forge: Pulls) -> None:
     keys = [key for vendor in catalogue().vendors.values() for key in vendor.keys]
     keys += [reviewer.api_key_env or "" for reviewer in policy.reviewers.values()]
-    secrets = {os.environ.get(name, "").strip() for name in (KEY, *forge.api.login.split(" or "), *keys)} - {""}
+    secrets = {os.environ.get(name, "").strip() for name in (KEY, *forge.variables, *keys)} - {""}
     for name, value in passed_through(policy.sandbox).items():
         if any(secret in value for secret in secrets):
             cause = f"sandbox.env would hand {name}, which holds one of demur's own keys, to the change's code."

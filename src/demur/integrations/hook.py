@@ -9,6 +9,9 @@ from pathlib import Path
 
 Reply = dict[str, str]
 
+# Git's words for no folder, no repository, no working tree and no commit.
+_NOTHING_TO_CHECK = (b"cannot change to", b"not a git repository", b"must be run in a work tree", b"argument 'HEAD'")
+
 
 def stop(config: str | None = None) -> int:
     """Always 0: a broken hook must not hold an agent back. The merge gate is what fails closed."""
@@ -25,8 +28,10 @@ def stop(config: str | None = None) -> int:
 
 def _answer(event: dict[str, object], config: str | None) -> Reply:
     place = _git(str(event.get("cwd") or "."), "rev-parse", "--show-toplevel", "--absolute-git-dir", "HEAD")
-    if place.returncode:  # no repository, or no commit to compare with
-        return {}
+    if place.returncode:
+        if any(words in place.stderr for words in _NOTHING_TO_CHECK):
+            return {}
+        raise OSError(os.fsdecode(place.stderr).strip())
     root, git_dir, head = os.fsdecode(place.stdout).splitlines()
     folder = Path(os.environ.get("DEMUR_STATE_DIR") or Path(git_dir, "demur"), "hook")
     seen, looks = folder / "seen", _fingerprint(root, head, config)
@@ -60,4 +65,4 @@ def _stamp(path: Path) -> tuple[int, ...]:
 def _git(folder: str, *args: str) -> "subprocess.CompletedProcess[bytes]":
     env = {key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
     git = ["git", "-C", folder, "--no-optional-locks", "-c", "core.fsmonitor=false"]
-    return subprocess.run([*git, *args], env=env, capture_output=True)
+    return subprocess.run([*git, *args], env=env | {"LC_ALL": "C"}, capture_output=True)

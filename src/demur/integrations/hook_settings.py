@@ -14,8 +14,8 @@ from demur.records.pin import Tree
 
 SETTINGS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}
 HOOK = {"type": "command", "command": "demur hook stop", "timeout": 1800}
-# However a person has since spelt it: with a path or a launcher in front, or flags behind.
-_OURS = re.compile(r"""(\S+ )*?(\S*/)?demur['"]? hook stop( --config[ =]\S+)?""")
+# With a path or a launcher in front, or flags behind. Joined to another command, it is the person's own.
+_OURS = re.compile(r"""([^;&|\n]*[ /])?demur['"]? hook stop( --config[ =][^\s;&|]+)?""")
 
 
 def install(repository: Repository, agent: str) -> bool:
@@ -54,7 +54,8 @@ def _read(path: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The settings, and their groups of Stop hooks."""
     remedy = "Mend the file, which was left as it is, and run this again."
     try:
-        settings = json.loads((path.read_bytes().strip() if path.exists() else b"") or b"{}")
+        content = path.read_bytes().strip() if path.exists() else b""
+        settings = json.loads(content or b"{}")
     except (OSError, ValueError) as error:
         raise UsageError(f"{path} cannot be read as JSON: {error}.", remedy) from None
     hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
@@ -77,7 +78,10 @@ def _write(repository: Repository, name: str, settings: dict[str, Any]) -> None:
     new = text.replace("\n", "\r\n" if b"\r\n" in old else "\n").encode()
     try:
         path.parent.mkdir(exist_ok=True)
-        path.write_bytes(new) if settings or path.is_symlink() else path.unlink()
+        if settings or path.is_symlink():
+            path.write_bytes(new)
+        else:
+            path.unlink()
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.", "Make it writable, and run this again.") from None
     if _is_vouched_for(repository, name, old):

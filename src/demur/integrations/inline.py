@@ -2,18 +2,27 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
 
 from demur.change.pin import Change
 from demur.kernel.masking import MASK
 from demur.records import digest
 from demur.records.finding import Finding
 from demur.services.pulls import Place, Pulls
+from demur.views.listing import diff_rows
 from demur.views.markdown import inert_markdown
 from demur.views.text import inert, one_line
 
 _MOST_IN_A_SUGGESTION = 10_000
 # What could close the block, or be taken for a quick action. A suggestion cannot be escaped: it is applied as it is.
 _UNSAFE = re.compile(r"```|^/\w", re.MULTILINE)
+
+
+class _Suggestion(NamedTuple):
+    first: int
+    last: int
+    text: str
 
 
 def marker_of(finding: Finding) -> str:
@@ -33,8 +42,8 @@ def drafts(forge: Pulls, change: Change, finding: Finding) -> Iterator[tuple[Pla
         hunk = next((hunk for hunk in hunks if first in hunk and last in hunk), None)
         return whole._replace(first=first, last=last, old_last=hunk[last]) if hunk else None
 
-    if (fix := _fix(finding, source)) and (lines := place(*fix[:2])):
-        yield lines, f"{body}\n\n```{forge.suggestion_tag(lines)}\n{fix[2]}```"
+    if (fix := _suggestion(finding, source)) and (lines := place(fix.first, fix.last)):
+        yield lines, f"{body}\n\n```{forge.suggestion_tag(lines)}\n{fix.text}```"
     # A citation of removed code counts the base's lines.
     is_in_head = "".join((finding.quote or "").split()) in "".join(source.split())
     if finding.line and is_in_head and (line := place(finding.line, finding.line)):
@@ -52,37 +61,34 @@ def _body(finding: Finding) -> str:
 
 def _hunks(diff: str) -> list[dict[int, int | None]]:
     """For each hunk, the head's line numbers, with the base's where the line is unchanged."""
-    hunks: list[dict[int, int | None]] = []
-    old = new = 0
-    for line in diff.split("\n"):
-        if start := re.match(r"@@ -(\d+)\S* \+(\d+)", line):
-            old, new = int(start[1]), int(start[2])
-            hunks.append({})
-        elif hunks:
-            in_base, in_head = line.startswith((" ", "-")), line.startswith((" ", "+"))
-            if in_head:
-                hunks[-1][new] = old if in_base else None
-            old, new = old + in_base, new + in_head
-    return hunks
+    hunks = (rows for is_gap, rows in groupby(diff_rows(diff), lambda row: row.kind == "gap") if not is_gap)
+    return [{row.new: row.old for row in rows if row.new} for rows in hunks]
 
 
-def _fix(finding: Finding, source: str) -> tuple[int, int, str] | None:
-    """The first and last line that a proven fix replaces, and their new text."""
+def _suggestion(finding: Finding, source: str) -> _Suggestion | None:
+    """A proven fix, as the fewest lines that it replaces."""
+    if (fixed := _fixed(finding, source)) is None:
+        return None
+    before, after = (text.removesuffix("\n").split("\n") for text in (source, fixed))
+    # At least one old line stays in the range: a suggestion replaces, and cannot only insert.
+    most_kept = min(len(before) - 1, len(after))
+    above = below = 0
+    while above < most_kept and before[above] == after[above]:
+        above += 1
+    while above + below < most_kept and before[-1 - below] == after[-1 - below]:
+        below += 1
+    text = "".join(f"{line}\n" for line in after[above : len(after) - below])
+    if len(text) > _MOST_IN_A_SUGGESTION or inert(text) != text or MASK in text or _UNSAFE.search(text):
+        return None
+    return _Suggestion(above + 1, len(before) - below, text)
+
+
+def _fixed(finding: Finding, source: str) -> str | None:
     steps, proof = finding.reproduction and finding.reproduction.fix, finding.proof
     if not steps or not proof or proof.flips != "fix" or proof.breaks:
         return None
-    fixed = source
     for step in steps:
-        if step.path != finding.path or fixed.count(step.old) != 1:
+        if step.path != finding.path or source.count(step.old) != 1:
             return None
-        fixed = fixed.replace(step.old, step.new)
-    before, after = (text.removesuffix("\n").split("\n") for text in (source, fixed))
-    # At least one old line stays in the range: a suggestion replaces, and cannot only insert.
-    start = end = 0
-    while start < min(len(before) - 1, len(after)) and before[start] == after[start]:
-        start += 1
-    while start + end < min(len(before) - 1, len(after)) and before[-1 - end] == after[-1 - end]:
-        end += 1
-    text = "".join(f"{line}\n" for line in after[start : len(after) - end])
-    fits = len(text) <= _MOST_IN_A_SUGGESTION and inert(text) == text and MASK not in text and not _UNSAFE.search(text)
-    return (start + 1, len(before) - end, text) if fits else None
+        source = source.replace(step.old, step.new)
+    return source

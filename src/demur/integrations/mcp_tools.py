@@ -17,6 +17,7 @@ from demur.records.objection import Objection
 from demur.records.outcome import Outcome, Seat
 
 Probe = Annotated[bool, Meta(description="Break the changed lines, and see whether a test notices.")]
+Pattern = Annotated[str, Meta(description=f"{', '.join(choices())}; by default chosen from the request.")]
 
 
 class Gaps(Record, frozen=True):
@@ -84,9 +85,7 @@ class Build(Call, frozen=True):
     positional = "request"
 
     request: Annotated[str, Meta(description="A sentence, or a ticket's id.")]
-    pattern: Annotated[str, Meta(description=f"{', '.join(choices())}; by default chosen from the request.")] | None = (
-        None
-    )
+    pattern: Pattern | None = None
 
 
 class Resume(Call, frozen=True):
@@ -115,10 +114,12 @@ def command_line(name: str, arguments: dict[str, Any], server_flags: dict[str, s
     values = msgspec.structs.asdict(msgspec.convert(arguments, tool))
     last = values.pop(tool.positional or "", None)
     values |= {flag: server_flags[flag] for flag in tool.server_flags}
-    flags = (
-        f"--{key.replace('_', '-')}" + ("" if value is True else f"={value}") for key, value in values.items() if value
-    )
-    return [name, "--json", *tool.fixed_flags, *flags, *(["--", last] if last else [])]
+    words = [name, "--json", *tool.fixed_flags]
+    for key, value in values.items():
+        flag = f"--{key.replace('_', '-')}"
+        if value:
+            words.append(flag if value is True else f"{flag}={value}")
+    return [*words, "--", last] if last else words
 
 
 def schema_of(*kinds: type[Record]) -> dict[str, Any]:

@@ -46,14 +46,16 @@ def hear(repository: Repository, forge: Pulls, case: Case, comments: list[Commen
     for comment in comments:
         if comment.id in ledger.heard or not is_command(comment.body):
             continue
-        answer = ""
-        if forge.may_rule(comment):
-            try:
-                _apply(repository, case, comment, ledger)
-                answer = "done."
-            except UsageError as error:
-                answer = f"not applied. {error.cause} {error.remedy}"
-        ledger.heard[comment.id] = answer and one_line(f"{comment.login}, {one_line(comment.body, 60)}: {answer}")
+        ledger.heard[comment.id] = _answer(repository, case, comment, ledger) if forge.may_rule(comment) else ""
+
+
+def _answer(repository: Repository, case: Case, comment: Comment, ledger: Ledger) -> str:
+    try:
+        _apply(repository, case, comment, ledger)
+        answer = "done."
+    except UsageError as error:
+        answer = f"not applied. {error.cause} {error.remedy}"
+    return one_line(f"{comment.login}, {one_line(comment.body, 60)}: {answer}")
 
 
 def _apply(repository: Repository, case: Case, comment: Comment, ledger: Ledger) -> None:
@@ -72,24 +74,27 @@ def _seen(comment: Comment, ledger: Ledger) -> Shown:
     before = [shown for shown in ledger.shown if shown.at < comment.created]
     if not before:
         raise UsageError("There was no summary yet.", "Read it, and say it again.")
-    long_before = [shown for shown in before if shown.at < comment.created - _TIME_TO_READ]
-    if len({shown.patch for shown in before[max(len(long_before) - 1, 0) :]}) > 1:
+    minute_ago = comment.created - _TIME_TO_READ
+    stood_then = [shown for shown in before if shown.at < minute_ago][-1:]
+    came_since = [shown for shown in before if shown.at >= minute_ago]
+    if len({shown.patch for shown in stood_then + came_since}) > 1:
         raise UsageError("The summary changed in the minute before it.", "Read it, and say it again.")
     return before[-1]
 
 
 def _say(by: str, text: str) -> Say | None:
     """None for `review`, which rules on nothing."""
-    verb, *rest = text.split()[1:] or [""]
-    verb, name, words = verb.lower(), "".join(rest[:1]).strip("`"), " ".join(rest[1:])
-    if verb == "review":
-        return None
-    if verb == "proceed":
-        return Say("proceed", by, " ".join(rest))
-    if verb == "reject" and rest:
-        return Say("reject", by, " ".join(rest))
-    if verb == "overrule" and words:
-        return Say("directed", by, words, overrule=[name])
-    if verb == "rule" and words:
-        return Say("directed", by, rule=[f"{name}={words}"])
+    words = text.split()[1:]
+    verb = words.pop(0).lower() if words else ""
+    match verb, words:
+        case "review", _:
+            return None
+        case "proceed", _:
+            return Say("proceed", by, " ".join(words))
+        case "reject", _ if words:
+            return Say("reject", by, " ".join(words))
+        case "overrule", [id, *reason] if reason:
+            return Say("directed", by, " ".join(reason), overrule=[id.strip("`")])
+        case "rule", [id, *marker] if marker:
+            return Say("directed", by, rule=[f"{id.strip('`')}={' '.join(marker)}"])
     raise UsageError("That is not a whole command.", _USAGE)
