@@ -11,7 +11,8 @@ from sample import BASE, CHANGE, FIXED, finding, reproduction
 
 from demur.errors import UsageError
 from demur.retro.log import read_log
-from demur.retro.measures import Sample, Window, measure, patterns
+from demur.retro.measures import Sample, Window, measure
+from demur.retro.patterns import patterns
 from demur.retro.scorecard import scorecard
 from demur.store.metrics import METRICS_FILE, Cause, Claimed, Sat
 

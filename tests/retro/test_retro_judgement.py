@@ -16,9 +16,9 @@ ACCEPT = {"op": "move", "id": "PROP-001", "to": "accepted"}
 CRASH = """
 import os, sys
 from demur.cli import main
-from demur.retro import backlog
-write, left = backlog.write_atomically, iter(range(int(sys.argv.pop(1))))
-backlog.write_atomically = lambda *args: os._exit(9) if next(left, None) is None else write(*args)
+from demur.retro import journal
+write, left = journal.write_atomically, iter(range(int(sys.argv.pop(1))))
+journal.write_atomically = lambda *args: os._exit(9) if next(left, None) is None else write(*args)
 sys.exit(main())
 """
 
@@ -109,6 +109,7 @@ def test_one_bad_entry_refuses_the_whole_file(bare, judgement, cause):
     [
         ("inbox: 0 open", "0 open", "`inbox:` line"),
         ("## Notes\n\n(none)", "## Notes\n\n- (negative) CI is slow.", "no counter-claims"),
+        ("## Notes\n\n(none)", "## Notes\n\n* (Negative) CI is slow.", "no counter-claims"),
         ("## New tasks", "## Tasks", "in order"),
         ("END_JUDGE", "", "END_JUDGE"),
     ],

@@ -17,12 +17,14 @@ from demur.cli.common import (
 from demur.errors import UsageError
 from demur.pipeline.recorded import person
 from demur.retro import operations
-from demur.retro.backlog import Backlog, open_backlog, to_yaml
+from demur.retro.backlog import Backlog, open_backlog
 from demur.retro.cards import SWEEP_DAYS, Card, Category, Hypothesis, Judged, Proposal, Recommendation, Task
 from demur.retro.log import read_log
 from demur.retro.measures import Metric
-from demur.retro.report import card_line
+from demur.retro.sweep import closings
+from demur.retro.text import card_line
 from demur.retro.verdicts import verdict_on
+from demur.retro.yaml_text import to_yaml
 from demur.store.state import case_name, state_folder
 from demur.views.text import inert
 
@@ -154,7 +156,7 @@ def link(id: str, task: str, as_json: bool) -> None:
 def sweep(days: int, as_json: bool) -> None:
     """Close stale cards. Those are old proposals with no cost, and thrice-refuted hypotheses."""
     with _opened() as (_, backlog):
-        cards = operations.apply_all(backlog, list(operations.sweep(backlog, days)))
+        cards = operations.apply_all(backlog, list(closings(backlog, days)))
         backlog.commit()
     _print_all(backlog, cards, as_json, "Nothing to sweep.")
 

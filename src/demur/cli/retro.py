@@ -14,10 +14,12 @@ from demur.config.policy import read_given
 from demur.errors import UsageError
 from demur.pipeline.recorded import person
 from demur.retro.audit import audit, inventory, keep, latest_draft
-from demur.retro.backlog import Backlog, open_backlog, parse, read_backlog, to_yaml
+from demur.retro.backlog import Backlog, open_backlog, read_backlog
 from demur.retro.draft import Draft, Judgement, inbox_of
 from demur.retro.judgement import conclude
-from demur.retro.report import card_line, check_report, draft_text
+from demur.retro.report import check_report
+from demur.retro.text import card_line, draft_text
+from demur.retro.yaml_text import parse, to_yaml
 from demur.views.text import inert, one_line
 
 _PENDING = 4

@@ -12,7 +12,7 @@ from demur.retro.backlog import Backlog
 from demur.retro.cards import Hypothesis, Proposal, Task
 from demur.retro.draft import QUESTIONS, Claim, Decision, Draft, Judgement, Note, inbox_of, with_closing
 from demur.retro.operations import AddVerdict, Link, Move, Noise, Operation, Propose
-from demur.retro.report import claim_line, operation_line
+from demur.retro.text import claim_line, operation_line
 from demur.views.text import count, one_line
 
 _VERDICTS = {"c": "confirmed", "r": "refuted", "i": "inconclusive"}

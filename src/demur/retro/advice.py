@@ -17,11 +17,12 @@ from demur.panel.summons import roster_of
 from demur.records import Record, digest
 from demur.records.calls import Failure, Request
 from demur.records.report import Report
-from demur.retro.backlog import Backlog, to_yaml
+from demur.retro.backlog import Backlog
 from demur.retro.cards import Hypothesis, Judged, Proposal, Recommendation, Text
 from demur.retro.draft import Claim, Decision, Draft
 from demur.retro.operations import AddVerdict
-from demur.retro.report import draft_text
+from demur.retro.text import draft_text
+from demur.retro.yaml_text import to_yaml
 from demur.store.state import state_folder
 
 _MOST_SHOWN = 100  # an answer on more proposals would pass the limit on its length
@@ -77,7 +78,8 @@ def _merged(backlog: Backlog, draft: Draft, advice: Advice, name: str, gaps: lis
     decisions = {each.id: replace(each, reason=f"{name}: {each.reason}") for each in advice.decisions}
     ignored = sorted((set(verdicts) - unmeasured) | (set(decisions) - {each.id for each in draft.proposals}))
     notes = [f"{name} added its judgement.", *(f"{name} left a gap: {gap}" for gap in gaps)]
-    notes += [f"Its word on {', '.join(ignored)} is left out: not a model's to judge, or not open."] * bool(ignored)
+    if ignored:
+        notes.append(f"Its word on {', '.join(ignored)} is left out: not a model's to judge, or not open.")
     return replace(
         draft,
         hypotheses=[verdicts.get(each.id, each) if each.id in unmeasured else each for each in draft.hypotheses],

@@ -10,10 +10,11 @@ from demur.change.git import Repository
 from demur.retro.backlog import Backlog
 from demur.retro.cards import Hypothesis, Proposal, Task
 from demur.retro.draft import Claim, Decision, Draft, inbox_of
-from demur.retro.log import Log, read_log
-from demur.retro.measures import REPEATED, Pattern, patterns
-from demur.retro.operations import Propose, sweep
+from demur.retro.log import Log, is_within, read_log
+from demur.retro.operations import Propose
+from demur.retro.patterns import REPEATED, Pattern, patterns
 from demur.retro.report import STAMP
+from demur.retro.sweep import closings
 from demur.retro.verdicts import verdict_on
 from demur.store.files import write_atomically
 from demur.store.state import state_folder
@@ -35,20 +36,22 @@ def audit(repository: Repository, backlog: Backlog, days: int) -> Draft:
     log = read_log(state_folder(repository))
     draft = inventory(repository, backlog, days, log)
     found = patterns(log, draft.since)
-    cases = len({each.case_id for each in (*log.rounds, *log.other_rulings) if _within(each.updated, draft.since)})
+    recent = log.since(draft.since)
+    cases = len({each.case_id for each in (*recent.rounds, *recent.other_rulings)})
     return replace(
         draft,
         hypotheses=[verdict_on(card, log) for card in backlog.of(Hypothesis, "active")],
         proposals=list(_decisions(backlog, set(draft.inbox.noise), days)),
         drafted=[each for each in map(_proposal, found) if _is_news(backlog, each)],
         claims=[_claim(pattern, cases) for pattern in found],
-        notes=[f"Skipped {count(log.damaged, 'damaged line')} of the log."] * bool(log.damaged),
+        notes=[f"Skipped {count(log.damaged, 'damaged line')} of the log."] if log.damaged else [],
         keys={card.id: card.key for card in (*backlog.of(Hypothesis, "active"), *backlog.of(Proposal, "open"))},
     )
 
 
 def keep(repository: Repository, draft: Draft) -> Draft:
-    draft, state = replace(draft, mutations=list(draft.implied(draft.inbox.noise))), state_folder(repository)
+    draft = replace(draft, mutations=list(draft.implied(draft.inbox.noise)))
+    state = state_folder(repository)
     write_atomically(state / _DRAFT, msgspec.json.encode(draft))
     (state / ".gitignore").write_text("*\n")  # DEMUR_STATE_DIR may lie in the working tree
     return draft
@@ -66,7 +69,8 @@ def latest_draft(repository: Repository, backlog: Backlog, days: int) -> Draft |
     live = {card.id for card in cards if card.key == draft.keys.get(card.id) and card.state in ("active", "open")}
     draft.hypotheses = [each for each in draft.hypotheses if each.id in live]
     draft.proposals = [each for each in draft.proposals if each.id in live]
-    return replace(draft, mutations=list(draft.implied([id for id in inbox_of(backlog, days).noise if id in live])))
+    noise = [id for id in inbox_of(backlog, days).noise if id in live]
+    return replace(draft, mutations=list(draft.implied(noise)))
 
 
 def _last_report(backlog: Backlog) -> datetime | None:
@@ -74,19 +78,21 @@ def _last_report(backlog: Backlog) -> datetime | None:
     return datetime.strptime(names[-1], f"retro/{STAMP}-report.md").replace(tzinfo=UTC) if names else None
 
 
-def _within(time: datetime, since: datetime | None) -> bool:
-    return since is None or time >= since
-
-
 def _deliverables(repository: Repository, backlog: Backlog, log: Log, since: datetime | None) -> Iterator[str]:
-    if rounds := [each for each in log.rounds if _within(each.updated, since)]:
+    if rounds := log.since(since).rounds:
         accepted = len({each.case_id for each in rounds if each.status == "passed"})
         cases = count(len({each.case_id for each in rounds}), "case")
         yield f"reviews: {accepted} of {cases} accepted, in {count(len(rounds), 'round')}"
     for task in backlog.of(Task, "done"):
-        if _within(done := task.history[-1].at, since):
+        if is_within(done := task.history[-1].at, since):
             yield f"{task.id} {task.title} (done {done:%Y-%m-%d})"
-    period = ["--first-parent", *([f"--since={since:%Y-%m-%d %H:%M:%S} +0000"] if since else []), "HEAD", "--"]
+    yield from _commits(repository, since)
+
+
+def _commits(repository: Repository, since: datetime | None) -> Iterator[str]:
+    period = ["--first-parent", "HEAD", "--"]
+    if since:
+        period.insert(0, f"--since={since:%Y-%m-%d %H:%M:%S} +0000")
     listed = repository.ask("rev-list", f"-{_MOST_COMMITS}", "--no-commit-header", "--format=git: %h %s", *period)
     yield from filter(None, (listed or "").split("\n"))
     if (more := int(repository.ask("rev-list", "--count", *period) or 0) - _MOST_COMMITS) > 0:
@@ -94,7 +100,7 @@ def _deliverables(repository: Repository, backlog: Backlog, log: Log, since: dat
 
 
 def _decisions(backlog: Backlog, noise: set[str], days: int) -> Iterator[Decision]:
-    swept = {move.id: move for move in sweep(backlog, days)}
+    swept = {move.id: move for move in closings(backlog, days)}
     for card in backlog.of(Proposal, "open"):
         if card.id in noise:
             continue
@@ -123,4 +129,5 @@ def _claim(pattern: Pattern, cases: int) -> Claim:
     """A defect that was there before is in the base, and so shipped. The rest are faults of the process in use."""
     is_failure = pattern.kind == "pre_existing" or len(pattern.cases) >= max(REPEATED, cases / 10)
     text = f"{pattern.kind.replace('_', ' ')}: {pattern.target}, {count(pattern.count, 'time')}"
-    return Claim(text, True, is_failure, True, True, f"in {len(pattern.cases)} of the period's {count(cases, 'case')}")
+    reason = f"in {len(pattern.cases)} of the period's {count(cases, 'case')}"
+    return Claim(text, measured=True, failure=is_failure, shipped=True, successes_counted=True, reason=reason)

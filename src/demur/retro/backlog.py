@@ -2,63 +2,35 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
-
-import msgspec
-import yaml
+from typing import TypeVar
 
 from demur.change.git import Repository
 from demur.errors import UsageError
+from demur.formats.nesting import refuse_deep_yaml
 from demur.retro.cards import Card, Entry, Hypothesis, Proposal, Task, now
-from demur.store.files import locked, write_atomically
+from demur.retro.journal import Changes, Journal
+from demur.retro.yaml_text import parse, to_yaml
+from demur.store.files import locked
 
 C = TypeVar("C", bound=Card)
 
-_JOURNAL = "backlog/.transaction.json"
-_Journal = dict[Annotated[str, msgspec.Meta(pattern=r"^(backlog|retro)/[^/]+\.(ya?ml|md)$")], bytes | None]
-_CONFLICT = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
-_LARGEST = 4_000_000
-
-
-class _Loader(yaml.CSafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """A key given twice is what a careless merge leaves, and YAML would silently keep the second."""
-        mapping = super().construct_mapping(node, deep)
-        if len(mapping) < len(node.value):
-            raise ValueError(f"`{Counter(key.value for key, _ in node.value).most_common(1)[0][0]}` is given twice")
-        return mapping
-
-
-def parse(content: bytes, kind: Any) -> Any:
-    """Raises ValueError, with the reason in one line."""
-    if len(content) > _LARGEST:
-        raise ValueError(f"it is larger than {_LARGEST:,} bytes")
-    if _CONFLICT.search(content):
-        raise ValueError("it has an unresolved merge conflict")
-    try:
-        return msgspec.convert(yaml.load(content, _Loader), kind)
-    except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
-        raise ValueError(" ".join(str(error).replace('in "<byte string>", ', "at ").split())) from None
-
-
-def to_yaml(value: object) -> str:
-    return yaml.dump(msgspec.to_builtins(value), Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True)
+_CARD_NAME = r"[^.].*\.ya?ml"
+_REPORT_NAME = r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d\.\d{6}Z-report\.md"
 
 
 class Backlog:
     def __init__(self, folder: Path, by: str) -> None:
-        self.folder, self.by, self.at = folder, by, now()
+        self.by, self.at = by, now()
         self.cards: dict[str, Card] = {}
         self.subjects: dict[str, Proposal] = {}
         self.renumbered: list[str] = []
         self._keys: dict[str, Card] = {}
         self._paths: dict[str, str] = {}
         self._changed: dict[str, Card] = {}
-        self._pending = self._unfinished()
+        self._journal = Journal(folder)
         found = self._read()
         self._last = {card.PREFIX: card.number for card in sorted(found, key=lambda card: card.number)}
         for card in sorted(found, key=lambda card: (card.created, card.key)):
@@ -75,7 +47,8 @@ class Backlog:
     def find(self, name: str) -> Card | None:
         """By id, by its file's name, or a proposal by `category:target`."""
         if match := re.fullmatch(r"(?i)(hyp|prop|task)-(\d{1,9})(?:-(\w+))?", name.strip()):
-            return self._keys.get(match[3]) if match[3] else self.cards.get(f"{match[1].upper()}-{int(match[2]):03}")
+            prefix, number, key = match.groups()
+            return self._keys.get(key) if key else self.cards.get(f"{prefix.upper()}-{int(number):03}")
         return self.subjects.get(" ".join(name.split()).casefold())
 
     def get(self, name: str, kind: type[C]) -> C:
@@ -99,30 +72,20 @@ class Backlog:
         self._changed[card.key] = card
 
     def reports(self) -> list[str]:
-        return self._names("retro", r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d\.\d{6}Z-report\.md")
+        return self._journal.names("retro", _REPORT_NAME)
 
-    def commit(self, reports: dict[str, bytes] | None = None) -> None:
-        """One atomic write, the journal, is the commit. Readers see through it, and the next writer finishes it."""
-        files = self._pending | (reports or {})
+    def commit(self, reports: Changes | None = None) -> None:
+        changes = dict(reports or {})
         for card in self._changed.values():
             try:
                 content = to_yaml(card.fields()).encode()
                 parse(content, type(card))
             except ValueError as error:
                 raise UsageError(f"That would not be a valid card: {error}.", "Nothing was changed.") from None
-            files |= {self._paths[card.key]: None} if card.key in self._paths else {}
-            files[f"backlog/{card.name}.yaml"] = content
-        if not files:
-            return
-        write_atomically(self.folder / _JOURNAL, msgspec.json.encode(files))
-        for name, written in files.items():
-            if written is None:
-                (self.folder / name).unlink(missing_ok=True)
-            else:
-                write_atomically(self.folder / name, written)
-        for leftover in (*self.folder.glob("backlog/.partial-*"), *self.folder.glob("retro/.partial-*")):
-            leftover.unlink()
-        (self.folder / _JOURNAL).unlink()
+            if card.key in self._paths:  # it may have had another name
+                changes[self._paths[card.key]] = None
+            changes[f"backlog/{card.name}.yaml"] = content
+        self._journal.commit(changes)
 
     def _next_id(self, card: Card) -> str:
         self._last[card.PREFIX] = self._last.get(card.PREFIX, 0) + 1
@@ -130,26 +93,16 @@ class Backlog:
 
     def _index(self, card: Card) -> None:
         self.cards[card.id] = self._keys[card.key] = card
-        if isinstance(card, Proposal) and self.subjects.setdefault(card.subject, card).state == "duplicate":
-            self.subjects[card.subject] = card
-
-    def _unfinished(self) -> dict[str, bytes | None]:
-        path = self.folder / _JOURNAL
-        try:
-            return msgspec.json.decode(path.read_bytes(), type=_Journal) if path.exists() else {}
-        except msgspec.DecodeError as error:
-            raise UsageError(f"{path} is broken: {error}.", "Delete it, and check the cards with `git diff`.") from None
-
-    def _names(self, folder: str, pattern: str) -> list[str]:
-        names = {f"{folder}/{path.name}" for path in self.folder.glob(f"{folder}/*")} | set(self._pending)
-        wanted = re.compile(f"{folder}/{pattern}")
-        return sorted(name for name in names if wanted.fullmatch(name) and self._pending.get(name, b"") is not None)
+        if isinstance(card, Proposal):
+            first = self.subjects.get(card.subject)
+            if not first or first.state == "duplicate":
+                self.subjects[card.subject] = card
 
     def _read(self) -> list[Card]:
         cards, broken = [], []
-        for name in self._names("backlog", r"[^.].*\.ya?ml"):
+        for name in self._journal.names("backlog", _CARD_NAME):
             try:
-                card = parse(self._pending.get(name) or (self.folder / name).read_bytes(), Hypothesis | Proposal | Task)
+                card = parse(self._journal.read(name), Hypothesis | Proposal | Task)
                 if not (card.id.startswith(card.PREFIX) and card.key and card.history):
                     raise ValueError(f"it needs a {card.PREFIX} id, a key and a history")
                 if self._paths.setdefault(card.key, name) != name:

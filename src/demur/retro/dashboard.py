@@ -7,8 +7,8 @@ from statistics import fmean, median
 
 from demur.kernel.tier import TIERS
 from demur.retro.charts import Chart
-from demur.retro.log import Log, Round, blockers, total
-from demur.retro.measures import QUESTIONS, sample_of
+from demur.retro.log import ROUTINE, Log, Round, blockers, first_accepted, total
+from demur.retro.measures import sample_of
 from demur.retro.scorecard import scorecard
 from demur.views.html import render
 from demur.views.text import one_line
@@ -27,7 +27,7 @@ _PERIODS: dict[str, tuple[float, Callable[[date], str]]] = {
 
 
 def dashboard(log: Log, project: str) -> str:
-    accepted = {id(first) for case in log.cases for first in [r for r in case if r.status == "passed"][:1]}
+    accepted = {id(first) for case in log.cases if (first := first_accepted(case))}
     period, periods = _over_time(log.rounds) if log.rounds else ("day", {})
     tiers = {str(tier): [each for each in log.rounds if each.tier == tier] for tier in TIERS}
     return render(
@@ -78,7 +78,7 @@ def _charts(groups: Groups, accepted: set[int]) -> list[Chart]:
 
 
 def _causes(log: Log) -> Chart:
-    raised = [cause for cause, _ in blockers([*log.rounds, *log.other_rulings]) if cause.code not in QUESTIONS]
+    raised = [cause for cause, _ in blockers([*log.rounds, *log.other_rulings]) if cause.code not in ROUTINE]
     overruled = Counter(cause.code for cause in raised if cause.ruling == "OVERRULED")
     most = Counter(cause.code for cause in raised).most_common(_MOST_CAUSES)
     series = {

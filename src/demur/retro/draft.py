@@ -7,7 +7,8 @@ from msgspec import Struct, field
 
 from demur.retro.backlog import Backlog
 from demur.retro.cards import Proposal, ProposalState, Strict, Text, Time
-from demur.retro.operations import AddVerdict, Move, Noise, Operation, Propose, is_noise
+from demur.retro.operations import AddVerdict, Move, Noise, Operation, Propose
+from demur.retro.sweep import is_noise
 from demur.views.text import count
 
 QUESTIONS = {

@@ -6,9 +6,12 @@ from demur.errors import UsageError
 from demur.retro.backlog import Backlog
 from demur.retro.cards import Card, Hypothesis, Proposal, Task
 from demur.retro.draft import Draft, Judgement, inbox_of
-from demur.retro.operations import AddVerdict, Noise, Operation, apply_all
-from demur.retro.report import NEGATIVE, STAMP, check_report, claim_line, operation_line, report_text
+from demur.retro.operations import AddVerdict, Move, Noise, Operation, apply_all
+from demur.retro.report import NEGATIVE, STAMP, check_report, report_text
+from demur.retro.text import claim_line, operation_line
 from demur.views.text import count
+
+_Done = Sequence[tuple[Operation, Card]]
 
 
 def conclude(backlog: Backlog, draft: Draft, judgement: Judgement, mode: str, days: int) -> str:
@@ -23,17 +26,15 @@ def conclude(backlog: Backlog, draft: Draft, judgement: Judgement, mode: str, da
         remedy = "Start again from `demur retro --audit`. Nothing was changed."
         raise UsageError(f"{moved[0]} is no longer the card that the draft spoke of.", remedy)
     done = list(zip(judgement.operations, cards, strict=True))
-    undecided = [id for id in inbox.ids if backlog.cards[id].state == "open"]
+    proposals = _lines(backlog, done, Proposal)
+    if undecided := [id for id in inbox.ids if backlog.cards[id].state == "open"]:
+        proposals.append(f"still open: {', '.join(undecided)}")
     entries = {
         "Mode": [mode],
         "Deliverables since prior report": draft.deliverables,
         "Hypotheses": _lines(backlog, done, Hypothesis),
-        "Proposals": _lines(backlog, done, Proposal) + [f"still open: {', '.join(undecided)}"] * bool(undecided),
-        "New tasks": [
-            f"{task.id} {task.title}" + f" (from {backlog.id_of(task.source)})" * bool(task.source)
-            for task in backlog.of(Task)
-            if task.id not in known
-        ],
+        "Proposals": proposals,
+        "New tasks": [_new_task(backlog, task) for task in backlog.of(Task) if task.id not in known],
         "Counter-claims": [
             *(f"auditor: {claim_line(claim)}" for claim in draft.claims),
             *(f"{backlog.by}: {claim_line(claim)}" for claim in judgement.claims),
@@ -43,8 +44,8 @@ def conclude(backlog: Backlog, draft: Draft, judgement: Judgement, mode: str, da
             *draft.notes,
             *draft.disagreement(inbox),
             *_overrides(backlog, draft, done),
-            *(line for line in _lines(backlog, done, Task) if not line.startswith("new task")),
-            *(NEGATIVE * note.negative + note.text for note in judgement.notes),
+            *(operation_line(each) for each, card in done if isinstance(each, Move) and isinstance(card, Task)),
+            *(NEGATIVE + note.text if note.negative else note.text for note in judgement.notes),
         ],
     }
     report, name = report_text(backlog.at, inbox.line, entries), f"retro/{backlog.at:{STAMP}}-report.md"
@@ -53,19 +54,26 @@ def conclude(backlog: Backlog, draft: Draft, judgement: Judgement, mode: str, da
     return name
 
 
-def _lines(backlog: Backlog, done: Sequence[tuple[Operation, Card]], kind: type[Card]) -> list[str]:
-    lines = []
-    for operation, card in done:
-        if isinstance(card, kind):
-            line = operation_line(operation)
-            if isinstance(card, Proposal) and not isinstance(operation, Noise):
-                line = f"{card.id} " * (card.id not in line) + line
-                line += "".join(f" (→ {backlog.id_of(task)})" for task in card.tasks)
-            lines.append(line)
-    return lines
+def _lines(backlog: Backlog, done: _Done, kind: type[Card]) -> list[str]:
+    return [_line(backlog, operation, card) for operation, card in done if isinstance(card, kind)]
 
 
-def _overrides(backlog: Backlog, draft: Draft, done: Sequence[tuple[Operation, Card]]) -> Iterator[str]:
+def _line(backlog: Backlog, operation: Operation, card: Card) -> str:
+    """A proposal's has its id, however the operation named it, and its tasks."""
+    line = operation_line(operation)
+    if not isinstance(card, Proposal) or isinstance(operation, Noise):
+        return line
+    if card.id not in line:
+        line = f"{card.id} {line}"
+    return line + "".join(f" (→ {backlog.id_of(task)})" for task in card.tasks)
+
+
+def _new_task(backlog: Backlog, task: Task) -> str:
+    origin = f" (from {backlog.id_of(task.source)})" if task.source else ""
+    return f"{task.id} {task.title}{origin}"
+
+
+def _overrides(backlog: Backlog, draft: Draft, done: _Done) -> Iterator[str]:
     given = {card.id: f"{each.verdict} ({each.recommendation})" for each, card in done if isinstance(each, AddVerdict)}
     given |= {card.id: card.state for card in backlog.of(Proposal)}
     drafted = {each.id: f"{each.verdict} ({each.recommendation})" for each in draft.hypotheses}

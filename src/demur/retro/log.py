@@ -14,6 +14,9 @@ from demur.errors import UsageError
 from demur.records import fields_of
 from demur.store.metrics import METRICS_FILE, SCHEMA, Cause, Claimed, Line, Sat
 
+ROUTINE = ("sign_off", "approval")
+"""Objections that only ask a person, and find no fault."""
+
 
 class Round(Line, frozen=True, kw_only=True):
     """The last word on a round, dated by its first, with the seats, time and cost of all its runs."""
@@ -40,6 +43,11 @@ class Log:
             cases.setdefault(each.case_id, []).append(each)
         return list(cases.values())
 
+    def since(self, start: datetime | None) -> "Log":
+        """What was reviewed or ruled on from then."""
+        rounds = tuple(each for each in self.rounds if is_within(each.updated, start))
+        return Log(rounds, tuple(each for each in self.other_rulings if is_within(each.updated, start)))
+
 
 class Attributed(NamedTuple):
     claim: Claimed
@@ -63,6 +71,14 @@ def read_log(state: Path) -> Log:
     ordered = sorted(rounds.values(), key=lambda each: each.at)
     reviews = tuple(each for each in ordered if each.mode == "review")
     return Log(reviews, tuple(each for each in ordered if each.mode != "review"), damaged)
+
+
+def is_within(time: datetime, since: datetime | None) -> bool:
+    return since is None or time >= since
+
+
+def first_accepted(case: Iterable[Round]) -> Round | None:
+    return next((each for each in case if each.status == "passed"), None)
 
 
 def blockers(rounds: Iterable[Round]) -> list[tuple[Cause, Round]]:

@@ -1,7 +1,6 @@
 """The fixed list of things that may be done to a backlog."""
 
-from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -23,7 +22,6 @@ from demur.retro.cards import (
 )
 from demur.views.text import count, one_line
 
-_REFUTATIONS = 3
 _UNCHANGED = "Nothing was changed."
 
 
@@ -57,7 +55,8 @@ class Move(_Operation, tag="move"):
         if to not in (allowed := card.MOVES.get(card.state, ())):
             remedy = f"It can become: {', '.join(allowed)}." if allowed else "That state is final."
             raise UsageError(f"{card.id} cannot go from {card.state} to {to}.", f"{remedy} {_UNCHANGED}")
-        backlog.note(card, f"{card.state} -> {to}" + f": {self.reason}" * bool(self.reason))
+        why = f": {self.reason}" if self.reason else ""
+        backlog.note(card, f"{card.state} -> {to}{why}")
         card.state = to
         return card
 
@@ -120,14 +119,16 @@ class Propose(_Operation, tag="propose"):
 
     def apply(self, backlog: Backlog) -> Card:
         if not (card := backlog.subjects.get(self.id)):
-            said = Proposal(category=self.category, target=self.target.strip(), description=self.description)
-            said.rationale, said.cost, said.auto, said.cases = (
-                self.rationale,
-                self.cost.strip(),
-                self.auto,
-                [*self.cases],
+            card = Proposal(
+                category=self.category,
+                target=self.target.strip(),
+                description=self.description,
+                rationale=self.rationale,
+                cost=self.cost.strip(),
+                auto=self.auto,
+                cases=list(self.cases),
             )
-            return backlog.add(said)
+            return backlog.add(card)
         if voters := self.new_voters(card):
             card.votes += voters
             backlog.note(card, f"{count(len(voters), 'vote')}: {self.description}")
@@ -150,29 +151,9 @@ def apply_all(backlog: Backlog, operations: Sequence[Operation]) -> list[Card]:
         try:
             cards.append(operation.apply(backlog))
         except UsageError as error:
-            raise UsageError(f"Operation {number}: " * (len(operations) > 1) + error.cause, error.remedy) from None
+            place = f"Operation {number}: " if len(operations) > 1 else ""
+            raise UsageError(place + error.cause, error.remedy) from None
     for card in cards:
         if isinstance(card, Proposal) and card.state == "accepted" and not card.tasks:
             AddTask(one_line(f"{card.target}: {card.description}", 100), card.description, card.id).apply(backlog)
     return cards
-
-
-def is_stale(backlog: Backlog, card: Proposal, days: int) -> bool:
-    """A reopened proposal gets the whole window again."""
-    opened = max((entry.at for entry in card.history if entry.did.startswith("deferred ->")), default=card.created)
-    return backlog.at - opened >= timedelta(days)
-
-
-def is_noise(backlog: Backlog, card: Proposal, days: int) -> bool:
-    return card.auto and not card.votes and is_stale(backlog, card, days)
-
-
-def sweep(backlog: Backlog, days: int) -> Iterator[Move]:
-    """All that automation may do. It never confirms or accepts, and leaves noise to a person."""
-    for card in backlog.of(Proposal, "open"):
-        if not card.cost and is_stale(backlog, card, days) and not is_noise(backlog, card, days):
-            reason = f"no cost cited in {count(days, 'day')}, and {count(len(card.votes), 'vote')}"
-            yield Move(card.id, "deferred" if card.votes else "rejected", reason)
-    for hypothesis in backlog.of(Hypothesis, "active"):
-        if len(cases := {each.case for each in hypothesis.verdicts if each.verdict == "refuted"}) >= _REFUTATIONS:
-            yield Move(hypothesis.id, "refuted", f"refuted in {len(cases)} independent cases")

@@ -34,7 +34,7 @@ def scorecard(log: Log) -> list[Score]:
 
     def score_of(seat: Sat) -> Score:
         key = seat.reviewer, seat.model or models.get(seat.reviewer)
-        return scores.get(key) or scores.setdefault(key, Score(*key))
+        return scores.setdefault(key, Score(*key))
 
     for seat in seats:
         if seat.model:
