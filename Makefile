@@ -26,7 +26,7 @@ lint: $(VENV)
 	$(BIN)/lint-imports
 
 benchmark: $(VENV)
-	$(BIN)/python benchmarks/small_review.py
+	$(BIN)/python benchmarks/peers.py
 
 docs: $(VENV)
 	$(BIN)/python docs/generate.py

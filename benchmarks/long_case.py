@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from small_review import prepare
+from measuring import small_change
 
 import demur
 
@@ -16,9 +16,8 @@ MAX_RATIO = 2
 COMMANDS = (["show"], ["decide", "proceed"], ["gate"])
 
 
-def case_of(rounds: int, root: Path, env: dict[str, str]) -> Path:
-    root.mkdir()
-    prepare(root, env)
+def case_of(rounds: int, folder: Path) -> Path:
+    root = small_change(folder).root
     for number in range(rounds):
         (root / "calc.py").write_text(f"def add(a, b):\n    return a + b  # {number}\n")
         outcome = demur.review(cwd=root)
@@ -40,7 +39,7 @@ def main() -> int:
         env = {"PATH": os.environ["PATH"], "HOME": home, "LANG": "C.UTF-8", "DEMUR_DETECT": "0"}
         os.environ.clear()
         os.environ.update(env)
-        cases = [case_of(rounds, Path(home, str(rounds)), env) for rounds in (1, 100)]
+        cases = [case_of(rounds, Path(home)) for rounds in (1, 100)]
         for command in COMMANDS:
             turns = [[seconds(command, root, env) for root in cases] for _ in range(11)]
             short, long = map(median, zip(*turns, strict=True))

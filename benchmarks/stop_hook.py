@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from small_review import prepare
+from measuring import DEMUR, small_change
 
 MAX_RATIO = 8
 
@@ -29,14 +29,13 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=50)
     parser.add_argument("--repository", type=Path, help="Measure in a clone of this, in place of a two-file sample.")
     flags = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as folder:
-        root, hook = Path(folder), [str(Path(sys.executable).with_name("demur")), "hook", "stop"]
-        env = {"PATH": os.environ["PATH"], "HOME": home, "LANG": "C.UTF-8", "DEMUR_DETECT": "0"}
+    with tempfile.TemporaryDirectory() as folder:
+        project, hook = small_change(Path(folder)), [DEMUR, "hook", "stop"]
+        root, env = project.root, project.env
         if flags.repository:
+            root = Path(folder, "clone")
             subprocess.run(["git", "clone", "--quiet", flags.repository, root], env=env, check=True)
             (root / "calc.py").write_text("ONE = 1\n")
-        else:
-            prepare(root, env)
         first = milliseconds(hook, root, env)
         commands = [sys.executable, "-c", "pass"], hook
         turns = [[milliseconds(argv, root, env) for argv in commands] for _ in range(flags.runs)]
