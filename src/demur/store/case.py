@@ -41,6 +41,16 @@ class _Head(Record, frozen=True):
     hash: str
 
 
+def may_mention(folder: Path, text: str) -> bool:
+    """A quick look at a case. A log that does not reach its head may have held anything."""
+    try:
+        head = msgspec.json.decode((folder / "head.json").read_bytes(), type=_Head)
+        log = (folder / "log.jsonl").read_bytes()
+    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+        return True
+    return text.encode() in log or head.hash.encode() not in log
+
+
 class Case:
     def __init__(self, name: str, folder: Path) -> None:
         self.folder = folder
@@ -51,10 +61,11 @@ class Case:
     def append(self, event: Event) -> None:
         at, body = datetime.now(UTC).isoformat(timespec="seconds"), msgspec.json.encode(event)
         previous = self._lines[-1].hash if self._lines else ""
+        if self._lines and not (self.folder / "head.json").exists():  # a crash came before the first
+            self._write_head()
         self._lines.append(_Line(FORMAT, at, msgspec.Raw(body), digest(previous, at, body)))
         write_atomically(self.folder / "log.jsonl", msgspec.json.Encoder().encode_lines(self._lines))
-        head = _Head(FORMAT, len(self._lines), self._lines[-1].hash)
-        write_atomically(self.folder / "head.json", msgspec.json.encode(head))
+        self._write_head()
         self.history.append(event)
 
     @property
@@ -89,13 +100,17 @@ class Case:
         events = (event for event in reversed(self.history) if isinstance(event, Reviewed) and event.mode in modes)
         return next((self.record(event.facts, Facts) for event in events), None)
 
+    def _write_head(self) -> None:
+        head = _Head(FORMAT, len(self._lines), self._lines[-1].hash)
+        write_atomically(self.folder / "head.json", msgspec.json.encode(head))
+
     def _read_log(self) -> list[_Line]:
         log, head_file = self.folder / "log.jsonl", self.folder / "head.json"
         try:
             # The head first: a writer replaces it last, so the log is never behind it.
             head = msgspec.json.decode(head_file.read_bytes(), type=_Head) if head_file.exists() else None
             lines = msgspec.json.Decoder(_Line).decode_lines(log.read_bytes()) if log.exists() else []
-        except msgspec.DecodeError:
+        except (msgspec.DecodeError, UnicodeDecodeError):
             raise DamagedRecords(self.folder, "its log cannot be read") from None
         if any(line.schema > FORMAT for line in lines):
             raise UsageError(f"{self.folder} was written by a newer demur.", "Upgrade demur.")
@@ -104,8 +119,8 @@ class Case:
             hashes.append(digest(hashes[-1], line.at, bytes(line.event)))
             if hashes[-1] != line.hash:
                 raise DamagedRecords(self.folder, f"line {len(hashes) - 1} of its log does not match its hash")
-        # A crash can leave the log one line ahead of its head, and no more.
-        end = head or _Head(FORMAT, 0, "")
-        if not 0 <= len(lines) - end.lines <= 1 or hashes[end.lines] != end.hash:
+        # Crashes, and writers at work during this read, leave the log ahead of its head. Only one line can precede any.
+        is_whole = head.hash in hashes[head.lines :][:1] if head else len(lines) <= 1 or head_file.exists()
+        if not is_whole:
             raise DamagedRecords(self.folder, "its log does not end where it did")
         return lines

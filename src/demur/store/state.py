@@ -11,8 +11,8 @@ from demur.change.git import Repository
 from demur.change.pin import default_branch
 from demur.records import digest
 from demur.records.events import Opened, Reviewed
-from demur.store.case import Case
-from demur.store.files import locked
+from demur.store.case import Case, may_mention
+from demur.store.files import locked, write_atomically
 
 
 def state_folder(repository: Repository | None) -> Path:
@@ -38,10 +38,12 @@ def read_case(state: Path, name: str) -> Case:
 
 def all_cases(state: Path, *prefixes: str, mentioning: str = "") -> Iterator[Case]:
     """The one that was used last comes first. `prefixes` narrow them by their folders' names."""
-    logs = (log for log in state.glob("cases/*/log.jsonl") if log.parent.name.startswith(prefixes or ""))
-    for log in sorted(logs, key=lambda log: log.stat().st_mtime_ns, reverse=True):
-        if mentioning.encode() in log.read_bytes():
-            yield Case("", log.parent)
+    # By either file, so that a case which lost the other is not passed over.
+    files = [*state.glob("cases/*/head.json"), *state.glob("cases/*/log.jsonl")]
+    used = {file.parent: file.stat().st_mtime_ns for file in files if file.parent.name.startswith(prefixes or "")}
+    for folder in sorted(used, key=used.__getitem__, reverse=True):
+        if may_mention(folder, mentioning):
+            yield Case("", folder)
 
 
 @contextmanager
@@ -51,7 +53,7 @@ def open_case(
     """The case, locked for writing. A branch that was merged or recreated starts a new one."""
     with locked(state / "locks" / _folder_name(name), on_wait):
         if not (ignore := state / ".gitignore").exists():  # DEMUR_STATE_DIR may lie in the working tree
-            ignore.write_text("*\n")
+            write_atomically(ignore, b"*\n")
         case, born = read_case(state, name), _born(repository, name)
         if case.history and _is_over(repository, case, born, base):
             archive(state, case)
