@@ -1,6 +1,7 @@
 """Run a program so that neither it nor its children outlive their deadline, or demur."""
 
 import os
+import resource
 import selectors
 import signal
 import subprocess
@@ -8,15 +9,19 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 MAX_OUTPUT_BYTES = 32_000_000
 
+# Linux has a limit on file locks that it no longer enforces. Every descendant inherits it, even one that leaves the
+# group and empties its environment, so a value of its own marks all that a program started.
+_RLIMIT_LOCKS = 10
 # Its input closes when demur dies, even by `kill -9`.
-_WATCHDOG = 'read _; kill -9 -"$0"'
+_WATCHDOG = """read group || exit; read _; kill -9 -"$group"
+for _ in 1 2 3; do kill -9 $(grep -ls "^Max file locks  *$0 " /proc/[0-9]*/limits | cut -d/ -f3); done"""
 _live_groups: set[int] = set()
 
 
@@ -41,22 +46,21 @@ def run_process(
     stdin: str = "",
     merge_output: bool = False,
     max_memory: int | None = None,
+    must_stop: Callable[[], bool] = lambda: False,
 ) -> Finished:
-    """Raises OSError when the program cannot be started."""
+    """Raises OSError when the program cannot be started. `must_stop` is asked whenever memory is measured."""
     started = time.monotonic()
-    with tempfile.TemporaryFile() as given:
+    with _watchdog() as watch, tempfile.TemporaryFile() as given:
         given.write(stdin.encode())
         given.seek(0)
         stderr = subprocess.STDOUT if merge_output else subprocess.PIPE
         process = subprocess.Popen(
             argv, cwd=cwd, env=env, stdin=given, stdout=subprocess.PIPE, stderr=stderr, start_new_session=True
         )
-    _live_groups.add(process.pid)
-    watch = ["/bin/sh", "-c", _WATCHDOG, str(process.pid)]
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(watch, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True) as watchdog:
         try:
-            with _memory_limit(process.pid, max_memory) as out_of_memory:
+            _live_groups.add(process.pid)
+            watch(process.pid)
+            with _memory_limit(process.pid, max_memory, must_stop) as out_of_memory:
                 out, err = _read(process, started + timeout)
                 flooded = len(out) + len(err) > MAX_OUTPUT_BYTES
                 with suppress(subprocess.TimeoutExpired):
@@ -66,12 +70,45 @@ def run_process(
         finally:
             with process:
                 _kill(process.pid)
-            watchdog.kill()
             _live_groups.discard(process.pid)
     timed_out = exit_code is None and not stopped
     seconds = time.monotonic() - started
     stdout, complaint = out.decode(errors="replace"), err.decode(errors="replace")
     return Finished(exit_code, stdout, complaint, seconds, timed_out, flooded, out_of_memory.is_set())
+
+
+@contextmanager
+def _watchdog() -> Iterator[Callable[[int], None]]:
+    """It starts before the program does, so that a failure to start it leaves nothing running."""
+    mark, quiet = 2**32 + int.from_bytes(os.urandom(7)), subprocess.DEVNULL
+
+    def watch(leader: int) -> None:
+        if sys.platform == "linux":
+            with suppress(OSError, ValueError):
+                resource.prlimit(leader, _RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
+        assert dog.stdin
+        os.write(dog.stdin.fileno(), b"%d\n" % leader)
+
+    argv = ["/bin/sh", "-c", _WATCHDOG, str(mark)]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True) as dog:
+        try:
+            yield watch
+        finally:
+            killed: set[int] = set()
+            while strays := set(_marked(mark)) - killed:
+                for pid in strays:
+                    with suppress(OSError):
+                        os.kill(pid, signal.SIGKILL)
+                killed |= strays
+            dog.kill()
+
+
+def _marked(mark: int) -> Iterator[int]:
+    if sys.platform == "linux":
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):  # noqa: PTH208
+            with suppress(OSError):
+                if resource.prlimit(pid, _RLIMIT_LOCKS)[0] == mark:
+                    yield pid
 
 
 def stop_everything() -> None:
@@ -85,7 +122,7 @@ def _kill(group: int) -> None:
 
 
 @contextmanager
-def _memory_limit(leader: int, limit: int | None) -> Iterator[threading.Event]:
+def _memory_limit(leader: int, limit: int | None, must_stop: Callable[[], bool]) -> Iterator[threading.Event]:
     """Watches what is resident. An rlimit counts address space, of which Node, Go and the JVM reserve far more."""
     over, exceeded = threading.Event(), threading.Event()
 
@@ -93,6 +130,7 @@ def _memory_limit(leader: int, limit: int | None) -> Iterator[threading.Event]:
         while limit and not over.wait(0.2):
             if _resident(leader) > limit:
                 exceeded.set()
+            if exceeded.is_set() or must_stop():
                 _kill(leader)
 
     threading.Thread(target=watch, daemon=True).start()
