@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from string import Template
 from typing import Any, Generic, TypeVar
@@ -52,20 +53,21 @@ def ask_writer(site: Site, lane: Lane, expects: type[W]) -> Done[W] | Back:
     else:
         request = Request("write", "W", os.urandom(12).hex(), phase=name, attempt=attempt, schema=schema_of(expects))
         prompt = Template(prompts()["writer"]).substitute(fields, nonce=request.nonce)
-        tree, answer = _insist(site, lane, request, prompt)
-        try:
-            report = read_report(answer.text, expects, request, lambda path: path)
-        except Malformed as problem:
-            return Back(lane, f"its answer could not be read: {problem}")
-        site.bench.cache.put(key, _Kept(tree, msgspec.to_builtins(report), answer.usage))
+        with ExitStack() as copies:  # removing one can take seconds, so the answer is made safe first
+            tree, answer = _insist(site, lane, request, prompt, copies)
+            try:
+                report = read_report(answer.text, expects, request, lambda path: path)
+            except Malformed as problem:
+                return Back(lane, f"its answer could not be read: {problem}")
+            site.bench.cache.put(key, _Kept(tree, msgspec.to_builtins(report), answer.usage))
     return Done(tree, report) if report.status == "COMPLETE" else Back(lane, "the writer gave up", report.summary)
 
 
-def _insist(site: Site, lane: Lane, request: Request, prompt: str) -> tuple[str, Answer]:
+def _insist(site: Site, lane: Lane, request: Request, prompt: str, copies: ExitStack) -> tuple[str, Answer]:
     """The tree that the writer left, and its answer. Every try is paid for, whatever comes of it."""
     tree, pauses = tree_of(site.repository, lane.head), list(_PAUSES)
     while True:
-        written = write(site.bench, site.writer, tree, request, prompt)
+        written = write(site.bench, site.writer, tree, request, prompt, copies)
         answer = written.answer
         site.spend(site.writer, answer.usage)
         site.log_spending(answer.usage)

@@ -27,7 +27,7 @@ from demur.pipeline.terms import load_contract
 from demur.records import digest
 from demur.records.build import Build, BuildOutcome, Lane
 from demur.records.contract import Contract
-from demur.records.events import Reviewed, Ruled
+from demur.records.events import Built, Reviewed, Ruled
 from demur.records.options import Options
 from demur.services.tickets import ticket_for
 from demur.store.case import Case
@@ -92,8 +92,8 @@ def _run(
     repository: Repository, new: Build, options: Options, progress: Progress, origin: Case | None = None
 ) -> BuildOutcome:
     with open_site(repository, new, options, progress, origin) as site:
-        if site.build.asked:
-            said = site.last_say_on(site.build.asked)
+        if asked := site.build.asked or _unsaved_question(site):
+            said = site.last_say_on(asked)
             if not said or said.directive == "reject":
                 return outcome_of(site.build, settle(facts_to_decide(site.case), site.case.history))
             site.update(partial(_answered, said=said))
@@ -111,6 +111,13 @@ def _policy_base(repository: Repository, head: str) -> str:
     """The base that a review of this branch would have: a branch does not set the rules for work built on it."""
     target = default_branch(repository) or head
     return repository.ask("merge-base", target, head) or repository.commit(target) or head
+
+
+def _unsaved_question(site: Site) -> str | None:
+    """A crash can come after a question is put and before the build notes it. A person may have answered since."""
+    last = next((event for event in reversed(site.case.history) if isinstance(event, Built | Reviewed)), None)
+    is_asking = any(lane.is_asking for lane in site.build.lanes.values())
+    return last.patch if is_asking and isinstance(last, Reviewed) and last.mode == "build" else None
 
 
 def _answered(build: Build, said: Ruled) -> Build:

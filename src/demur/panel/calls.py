@@ -17,6 +17,7 @@ from demur.backends import Call, backend_of
 from demur.backends.models import family_of, key_of
 from demur.change.snapshot import materialise
 from demur.execution.bench import Bench
+from demur.execution.engine import Engine
 from demur.kernel.seating import Roster
 from demur.panel.briefs import Brief, R, fence, template
 from demur.panel.budget import Budget, metered_estimate
@@ -24,9 +25,10 @@ from demur.panel.citations import follow, holding
 from demur.panel.reports import MAX_CHARACTERS, Malformed, gaps_of, read_report
 from demur.panel.snapshot import inert_tree, true_path
 from demur.records import Record, digest
-from demur.records.calls import Answer, Failure, Request, Usage
+from demur.records.calls import Answer, CallJob, Failure, Request, Usage
 from demur.records.outcome import Attempt, Seat
 from demur.records.pin import Edit, Tree
+from demur.records.policy import Reviewer
 from demur.records.report import Citation
 
 _PAUSES = (1, 4)
@@ -69,12 +71,17 @@ class Caller:
         """Ask the first of `names`; the others stand in for it. A model of a `barred` family may not answer."""
         if remembered := self.recall(brief, names, barred):
             return remembered
+        # Removing a large snapshot takes seconds, so it waits until the answer is safe.
+        with tempfile.TemporaryDirectory(dir=self.bench.scratch, ignore_cleanup_errors=True) as place:
+            return self._ask_afresh(brief, names, barred, place)
+
+    def _ask_afresh(self, brief: Brief[R], names: Sequence[str], barred: Collection[str], place: str) -> Reply[R]:
         attempts: list[Attempt] = []
         for name in names:
-            result = self._diagnosis(self.roster[name])
+            result = None if self._engine_for(self.roster[name]) else self._diagnosis(self.roster[name])
             if result:
                 attempts.append(Attempt(name, "start", time.time(), 0, failure=result))
-            reply = self._insist(brief, name, barred, attempts, result)
+            reply = self._insist(brief, name, barred, attempts, result, place)
             if not (isinstance(reply.result, Failure) and reply.result.code in _SUBSTITUTED):
                 break
         if not isinstance(reply.result, Failure) and not reply.gaps:
@@ -126,13 +133,19 @@ class Caller:
         return digest("call", brief.key, self.roster[name])
 
     def _insist(
-        self, brief: Brief[R], name: str, barred: Collection[str], attempts: list[Attempt], unfit: Failure | None
+        self,
+        brief: Brief[R],
+        name: str,
+        barred: Collection[str],
+        attempts: list[Attempt],
+        unfit: Failure | None,
+        place: str,
     ) -> Reply[R]:
         nonce = os.urandom(12).hex()
         prompt, purpose, pauses = brief.prompt(nonce), f"pass {brief.request.pass_number}", list(_PAUSES)
         result: R | Failure | None = unfit
         while result is None:
-            result, attempt = self._attempt(brief, name, nonce, prompt, purpose)
+            result, attempt = self._attempt(brief, name, nonce, prompt, purpose, place)
             attempts.append(attempt)
             if not isinstance(result, Failure):
                 break
@@ -155,7 +168,7 @@ class Caller:
         return Reply(brief.request, name, family, result, tuple(attempts))
 
     def _attempt(
-        self, brief: Brief[R], name: str, nonce: str, prompt: str, purpose: str
+        self, brief: Brief[R], name: str, nonce: str, prompt: str, purpose: str, place: str
     ) -> tuple[R | Failure, Attempt]:
         bench, reviewer = self.bench, self.roster[name]
         request = replace(brief.request, nonce=nonce, schema=schema_of(brief.expects))
@@ -165,8 +178,8 @@ class Caller:
         with (
             self._slots,
             bench.progress.step(f"{request.seat} {purpose if request.role == 'discover' else request.role} ({name})"),
-            tempfile.TemporaryDirectory(dir=bench.scratch, ignore_cleanup_errors=True) as folder,
         ):
+            folder = tempfile.mkdtemp(dir=place)
             started, snapshot, scratch = time.time(), Path(folder, "snapshot"), Path(folder, "scratch")
             key = digest(self._key(brief, name), f"pass {request.pass_number}") + " repair" * (purpose == "repair")
             limit = bench.policy.review.timeout
@@ -187,11 +200,18 @@ class Caller:
 
     def _call(self, call: Call) -> Answer | Failure:
         try:
+            if engine := self._engine_for(call.reviewer):
+                job = CallJob(digest(call.reviewer), call.request, call.prompt, self._tree, call.timeout, call.key)
+                return engine.call(job)
             call.scratch.mkdir()
             materialise(self.bench.change.repository, self._tree, call.snapshot)
             return backend_of(call.reviewer).ask(call)
         except Exception as error:  # whatever goes wrong here fails this seat, and nothing else
             return Failure("crash", f"{type(error).__name__}: {error}", "Run `demur doctor`.")
+
+    def _engine_for(self, reviewer: Reviewer) -> Engine | None:
+        """An inbox is a folder of this machine."""
+        return None if reviewer.backend == "inbox" else self.bench.engine
 
     @cached_property
     def _tree(self) -> Tree:

@@ -49,7 +49,8 @@ def _relocated(examiner: Examiner, finding: Finding) -> Finding:
 
 def _completed(examiner: Examiner, finding: Finding, code: str | None) -> Finding:
     """The patch is the same, so only what could not be done last time is tried again."""
-    if finding.reproduction and finding.proof and finding.proof.head and finding.proof.head.problem:
+    runs = (finding.proof.head, finding.proof.control) if finding.proof and not finding.proof.flips else ()
+    if finding.reproduction and any(run and not run.is_settled for run in runs):
         finding = replace(finding, proof=examiner.proof(finding, finding.reproduction))
     is_ruled_on = finding.sustained and not finding.carried
     is_undecided = not finding.opinion or code == "finding_unverified"

@@ -38,6 +38,11 @@ class Run(Record, frozen=True):
     reports: dict[str, str] = field(default_factory=dict)
     """The text of the {junit} file under that name, and of collected files under their paths."""
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether running it again would tell nothing new. A shell gives 137 for a program that was killed."""
+        return not (self.problem or self.timed_out or self.exit_code in (-9, 137))
+
 
 class TestCase(Record, frozen=True):
     id: str

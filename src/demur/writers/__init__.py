@@ -1,6 +1,7 @@
 """Have a coding agent edit a sandboxed copy of a tree."""
 
 import re
+from contextlib import ExitStack
 
 from msgspec.structs import replace
 
@@ -49,13 +50,17 @@ def choose_writer(policy: Policy) -> Reviewer:
     return writer
 
 
-def write(bench: Bench, writer: Reviewer, tree: str, request: Request, prompt: str) -> Written:
-    """One attempt. May be called from several threads."""
+def write(
+    bench: Bench, writer: Reviewer, tree: str, request: Request, prompt: str, later: ExitStack | None = None
+) -> Written:
+    """One attempt. May be called from several threads. With `later`, the copy is removed only when that closes."""
     if fault := _sandbox_fault(bench.policy, bench.runner.sandbox):
         return Written(tree, fault)
     timeout, answer = bench.policy.build.timeout, None
     try:
-        with bench.runner.workspace(Tree(tree), timeout, network=writer.backend in _AGENTS) as workspace:
+        with ExitStack() as now:
+            opening = bench.runner.workspace(Tree(tree), timeout, network=writer.backend in _AGENTS)
+            workspace = (later or now).enter_context(opening)
             copy, text = workspace.cell.snapshot, bench.mask.text(prompt)
             call = Call(writer, request, text, copy, workspace.home, timeout, workspace=workspace)
             answer = backend_of(writer).ask(call)
