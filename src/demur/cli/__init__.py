@@ -1,6 +1,7 @@
 """The command line. Errors become exit codes here and nowhere else."""
 
 import atexit
+import errno
 import gc
 import importlib
 import os
@@ -73,6 +74,9 @@ def main() -> int:
     except Exception as error:
         if os.environ.get("DEMUR_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            remedy = "Make room in the repository and in the temporary folder, and run the same command again."
+            return _complain(3, "Validation is incomplete, because the disk is full.", remedy)
         cause = f"Validation is incomplete, because of an internal error: {type(error).__name__}: {error}"
         return _complain(3, cause, "Run it again. If that does not help, report it with the output of DEMUR_DEBUG=1.")
 
