@@ -5,7 +5,6 @@ import sys
 from collections import Counter
 
 import pytest
-
 from faults import stories
 from faults.invariants import Broken, no_orphans
 from faults.world import World

@@ -15,7 +15,7 @@ _SET_CHILD_SUBREAPER = 36
 
 class Broken(AssertionError):
     def __init__(self, invariant, evidence):
-        super().__init__(f"{invariant}: {str(evidence)[:1500]}")
+        super().__init__(f"{invariant}: {str(evidence)[:700]}")
 
 
 def require(holds, invariant, evidence):

@@ -6,7 +6,6 @@ FAULTS_SEED chooses other points.
 import subprocess
 
 import pytest
-
 from faults.invariants import all_hold, no_false_accept, no_traceback, recovers, require
 
 pytestmark = pytest.mark.slow
@@ -46,6 +45,12 @@ rm -rf "$disk" && mv "$disk.copy" "$disk" && exit $code
 UNSHARE = ("unshare", "--map-root-user", "--mount")
 
 
+def on_a_small_disk(folder):
+    if subprocess.run([*UNSHARE, "true"]).returncode:
+        pytest.skip("needs a private mount namespace")
+    return (*UNSHARE, "sh", "-c", ON_A_SMALL_DISK, folder)
+
+
 @pytest.mark.parametrize("stage", REVIEW)
 @pytest.mark.parametrize("kind", STRIKES)
 def test_a_strike(worlds, fault, kind, stage):
@@ -58,14 +63,11 @@ def test_a_strike(worlds, fault, kind, stage):
 
 @pytest.mark.parametrize("stage", [stage for stage in REVIEW if stage != "gate"])  # which writes no record
 def test_a_full_disk(worlds, fault, stage):
-    if subprocess.run([*UNSHARE, "true"]).returncode:
-        pytest.skip("needs a private mount namespace")
     for story, part in zip(REVIEW[stage], ("tmp", ""), strict=True):
         world = worlds(story)
         (point,) = world.chosen(stage, 1, part, "write|start")
         with fault(world, "full disk", stage, f"{point}, {part or 'all'}"):
-            within = (*UNSHARE, "sh", "-c", ON_A_SMALL_DISK, world.folder / part)
-            ended = world.run(*world.command, fault=f"full at {point}", within=within)
+            ended = world.run(*world.command, fault=f"full at {point}", within=on_a_small_disk(world.folder / part))
             assert ended.exit_code != 99, ended.stderr
             require("internal error" not in ended.stderr, "unclear message", ended.stderr)
             all_hold(world, ended)
@@ -105,3 +107,26 @@ def test_an_answer_given_after_a_crash_counts(world, fault):
                 continue
             no_traceback(resumed := world.run("resume"))
             require(("align", "passed") in resumed.gist[-1], "lost ruling", resumed.gist)
+
+
+@pytest.mark.parametrize(("story", "stage"), [("buggy", "verification"), ("building", "writer")])
+def test_an_answer_is_safe_before_its_snapshot_is_removed(world, fault, stage):
+    for point in world.chosen(stage, 2, "removal", r"remove (?!change\.)"):
+        with fault(world, "kill -9", stage, point):
+            all_hold(world, world.run(*world.command, fault=f"KILL at {point}"))
+
+
+@pytest.mark.parametrize("story", ["promoted"])
+def test_a_crash_while_recording_promotes_once(world, fault):
+    for point in world.chosen("recording", 9, "", "fsync store.case"):
+        with fault(world, "kill -9", "recording", point):
+            all_hold(world, world.run(*world.command, fault=f"KILL at {point}"))
+
+
+@pytest.mark.parametrize("story", ["buggy"])
+def test_what_fails_for_want_of_room_is_not_remembered(world, fault):
+    with fault(world, "full disk", "reproduction", "by the run itself"):
+        world.cue("reproduction", "head -c 9000000 /dev/zero >/tmp/large || exit 1")
+        ended = world.run(*world.command, fault="", within=on_a_small_disk(world.folder / "tmp"))
+        world.cue("", "")
+        all_hold(world, ended, finished=[call for call in world.calls if call.startswith("discover")])

@@ -1,7 +1,6 @@
 """Tests, reproductions, reviewers and writers that misbehave."""
 
 import pytest
-
 from faults.invariants import no_false_accept, recovers, require
 
 pytestmark = pytest.mark.slow
@@ -13,7 +12,7 @@ ACTS = {
     "hangs": "trap '' TERM INT HUP; sleep 600",
     "dies": "kill -9 $$",
     "dies half way": """printf '{"status": "COMPLETE", "findings": ['; kill -9 $PPID""",
-    "leaves a daemon": "setsid sh -c 'cd /; exec env -i sleep 600' & sleep 0.2",
+    "leaves a daemon": "sleep 0.2; setsid sh -c 'cd /; exec env -i sleep 600' & sleep 0.2",
 }
 RUNS = {
     "tests": ("sound", "new-tests-new-source"),

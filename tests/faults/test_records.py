@@ -5,7 +5,6 @@ import shutil
 import signal
 
 import pytest
-
 from faults.invariants import all_hold, no_false_accept, no_lost_ruling, no_traceback, recovers, require
 from faults.stories import VETO
 from faults.world import wait_until

@@ -13,21 +13,23 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import Project
-
 from faults.stories import BASE, GATE
+from harness import Project
 
 HERE = Path(__file__).parent
 PATIENCE = 120
 SEED = os.environ.get("FAULTS_SEED", "1")
 
 
-@dataclass
+@dataclass(repr=False)
 class Ended:
     args: tuple
     exit_code: int
     stdout: str
     stderr: str
+
+    def __repr__(self):
+        return f"{self.args[0]}: {self.gist} {self.stderr[-400:]}"
 
     @property
     def outcome(self):
