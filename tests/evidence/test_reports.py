@@ -59,3 +59,10 @@ def test_every_failure_keeps_an_id_of_its_own(locator, rows):
     tests = unique(junit.read(f"<testsuite>{''.join(cases)}</testsuite>", locator))
     assert len({test.id for test in tests}) == len(rows)
     assert all(test.status != "passed" and test.id.startswith(function_of(test)) for test in tests)
+
+
+def test_junit_expands_no_entity_but_may_quote_a_doctype(locator):
+    report = '<testsuite><testcase name="{}"><![CDATA[<!DOCTYPE html>]]></testcase></testsuite>'
+    assert len(junit.read(report.format("a"), locator)) == 1
+    with pytest.raises(ValueError, match="DOCTYPE"):
+        junit.read('<?xml version="1.0"?><!-- <a> --><!DOCTYPE a [<!ENTITY e "x">]>' + report.format("&e;"), locator)

@@ -47,7 +47,11 @@ def test_output_is_short_plain_and_masked(run):
     [
         ({"command": "yes"}, "printed more"),
         ({"command": "dd if=/dev/zero of=/dev/null bs=200M"}, "memory"),
-        ({"command": "dd if=/dev/zero of={junit} bs=1 count=1 seek=99999999"}, "larger"),
+        ({"command": "dd if=/dev/zero of={junit} bs=1 count=1 seek=99999999; sleep 99"}, "larger"),
+        ({"command": "yes | head -n 1000001 > {junit}"}, "1,000,000 lines"),
+        ({"command": "yes '<a/><a/>' | head -n 500001 > {junit}"}, "1,000,000 tags"),
+        ({"command": "yes '{},{},' | head -n 500001 > {junit}"}, "1,000,000 objects"),
+        ({"command": 'yes \'a="" b = ""\' | head -n 500001 > {junit}'}, "1,000,000 attributes"),
         ({"command": "true", "cwd": "absent"}, "could not start"),
         ({"command": "true", "cwd": "../.."}, "outside"),
         ({"command": "true\0"}, "NUL"),
@@ -56,7 +60,7 @@ def test_output_is_short_plain_and_masked(run):
 )
 def test_what_a_job_does_wrong_is_its_problem(run, job, problem):
     done = run(**job)
-    assert done.exit_code is None and problem in done.problem
+    assert done.exit_code is None and problem in done.problem and done.seconds < 60  # its timeout
 
 
 def test_timeout(run):

@@ -38,8 +38,11 @@ class Locator:
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for path in sorted(self.paths, key=lambda path: (not is_within(path, self.cwd), len(path), path)):
-            found[posixpath.basename(path)].append(path)
+        for path in self.paths:
+            found[path.rpartition("/")[2]].append(path)
+        for namesakes in found.values():
+            if len(namesakes) > 1:
+                namesakes.sort(key=lambda path: (not is_within(path, self.cwd), len(path), path))
         return dict(found)
 
     def text(self, path: str) -> str:

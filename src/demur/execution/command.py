@@ -3,7 +3,9 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+import shutil
+from collections.abc import Collection, Iterable, Mapping
+from itertools import islice
 from pathlib import Path
 
 from demur.execution.process import MAX_OUTPUT_BYTES, run_process
@@ -15,7 +17,12 @@ from demur.records.runs import JUNIT, Run, RunJob
 
 MAX_OUTPUT_CHARACTERS = 20_000
 MAX_REPORT_BYTES = 64_000_000
+MAX_REPORT_PARTS = 1_000_000
 
+# A parser's time and memory go by these more than by bytes.
+_PARTS = {"lines": rb"\n", "tags": rb"<", "attributes": rb"""=\s*["']""", "objects": rb"\{"}
+_LEAST_FREE_BYTES = 1_000_000
+_MAX_CLEANED_CHARACTERS = 1_000_000
 _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))?")
 
 
@@ -26,23 +33,35 @@ def execute(cell: Cell, job: RunJob, env: dict[str, str], leading: list[Path], s
     stale = {path: path.stat().st_mtime_ns for path in _collected(cell, job).values()}
     argv, outer = cell.launch(settings)
     memory = settings.memory_mb * 2**20
-    done = run_process(argv, cwd=cell.folder, env=outer, timeout=job.timeout, merge_output=True, max_memory=memory)
+    junit = cell.folder / "out/junit.xml"
+    done = run_process(
+        argv,
+        cwd=cell.folder,
+        env=outer,
+        timeout=job.timeout,
+        merge_output=True,
+        max_memory=memory,
+        must_stop=lambda: _size(junit) > MAX_REPORT_BYTES,  # Go and Cargo print to it, and could fill the disk
+    )
 
     def cleaned(text: str) -> str:
         return mask.text(text.replace(str(cell.snapshot), str(cell.root)))
 
-    output = _bounded(cleaned(_ESCAPES.sub("", done.stdout)))
+    output = _bounded(done.stdout, _MAX_CLEANED_CHARACTERS)
+    output = _bounded(cleaned(_ESCAPES.sub("", output)), MAX_OUTPUT_CHARACTERS, len(done.stdout) - len(output))
     files = {name: path for name, path in _collected(cell, job).items() if stale.get(path) != path.stat().st_mtime_ns}
-    if _is_plain_file(junit := cell.folder / "out/junit.xml"):
+    if _is_plain_file(junit):
         files[JUNIT] = junit
     if done.flooded:
         problem = f"it printed more than {MAX_OUTPUT_BYTES // 10**6} MB"
     elif done.out_of_memory:
         problem = f"it used more than {settings.memory_mb} MB of memory (sandbox.memory_mb)"
+    elif done.exit_code != 0 and (disk := shutil.disk_usage(cell.folder)).free < _LEAST_FREE_BYTES < disk.total:
+        problem = f"the disk that holds {cell.folder.parent} is full"
     elif not done.timed_out and not has_started(cell):
         problem = f"it could not start: {output.strip()[-500:]}"
-    elif sum(path.stat().st_size for path in files.values()) > MAX_REPORT_BYTES:
-        problem = f"its reports are larger than {MAX_REPORT_BYTES // 10**6} MB"
+    elif excess := _excess(files.values()):
+        problem = f"its reports {excess}"
     else:
         reports = {name: cleaned(path.read_bytes().decode("utf-8-sig", "replace")) for name, path in files.items()}
         return Run(done.exit_code, output, done.seconds, done.timed_out, reports=reports)
@@ -90,8 +109,25 @@ def _is_plain_file(path: Path) -> bool:
     return os.path.realpath(path) == str(path) and path.is_file()
 
 
-def _bounded(text: str) -> str:
-    if (excess := len(text) - MAX_OUTPUT_CHARACTERS) <= 0:
+def _size(path: Path) -> int:
+    try:
+        return path.lstat().st_size
+    except OSError:
+        return 0
+
+
+def _excess(reports: Collection[Path]) -> str | None:
+    if sum(map(_size, reports)) > MAX_REPORT_BYTES:
+        return f"are larger than {MAX_REPORT_BYTES // 10**6} MB"
+    content = b"".join(path.read_bytes() for path in reports)
+    for name, pattern in _PARTS.items():
+        if any(islice(re.finditer(pattern, content), MAX_REPORT_PARTS, None)):
+            return f"hold more than {MAX_REPORT_PARTS:,} {name}"
+    return None
+
+
+def _bounded(text: str, most: int, cut_before: int = 0) -> str:
+    if (excess := len(text) - most) <= 0:
         return text
-    head = MAX_OUTPUT_CHARACTERS // 4
-    return f"{text[:head]}\n[{excess:,} characters left out]\n{text[head + excess :]}"
+    head = most // 4
+    return f"{text[:head]}\n[{excess + cut_before:,} characters left out]\n{text[head + excess :]}"

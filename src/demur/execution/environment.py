@@ -39,6 +39,7 @@ def furnish(cell: Cell, settings: Sandbox, tools: Toolchains) -> dict[str, str]:
     home = cell.inside("home")
     env = _ALWAYS | {"HOME": str(home), "TMPDIR": str(cell.inside("tmp")), "MAVEN_OPTS": _MAVEN.format(home)}
     env["GIT_CEILING_DIRECTORIES"] = str(cell.inside("tree").parent)
+    env["GOCACHE"] = str(home / ".cache/go-build")  # on macOS too
     if cell.kind != "wrapper":
         cell.readable += tools.readable
         env |= tools.env | {"PATH": os.pathsep.join(str(_seen(cell, folder)) for folder in tools.path)}

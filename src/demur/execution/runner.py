@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,9 +13,11 @@ from demur.change.git import Repository
 from demur.change.snapshot import checked_out_submodules, materialise_for_run
 from demur.execution.command import execute
 from demur.execution.dependencies import Installed, carried_files, carry, stamps
+from demur.execution.engine import Engine
 from demur.execution.environment import activate, furnish, grant, granted_paths, link_stores, passed_through
 from demur.execution.progress import Progress
 from demur.execution.sandboxes import Cell, choose_sandbox
+from demur.execution.seeds import Seed, seeds_for
 from demur.execution.setups import Setups, setup_key
 from demur.execution.toolchains import Toolchains, find_toolchains
 from demur.execution.workspace import Workspace
@@ -36,12 +39,20 @@ class Runner:
     """May be called from several threads. It looks at nothing until it is first used."""
 
     def __init__(
-        self, repository: Repository, policy: Policy, state: Path, scratch: Path, mask: Mask, progress: Progress
+        self,
+        repository: Repository,
+        policy: Policy,
+        state: Path,
+        scratch: Path,
+        mask: Mask,
+        progress: Progress,
+        engine: Engine | None = None,
     ) -> None:
+        self._engine = engine
         self._repository, self._root = repository, repository.root
         self._tests, self._settings = policy.tests, policy.sandbox
         self._scratch, self._mask, self._progress = scratch, mask, progress
-        self._cache, self._setups = Cache(state), Setups(state)
+        self._cache, self._setups, self._seeds = Cache(state), Setups(state / "setups"), Setups(state / "seeds")
         self._slots = threading.Semaphore(max(2, os.cpu_count() or 0))
         self._turns: dict[str, threading.Lock] = {}
         self._runs: dict[str, Run] = {}
@@ -51,19 +62,24 @@ class Runner:
         """The kind in use: bubblewrap, sandbox-exec, wrapper or none. Raises UsageError if the chosen one is broken."""
         return choose_sandbox(self._settings)
 
+    @property
+    def unconfined(self) -> bool:
+        """Whether runs go without a sandbox, as on an engine they do only if the policy says so."""
+        return (self._settings.kind if self._engine else self.sandbox) == "none"
+
     def run(self, job: RunJob, label: str, keep: Callable[[Run], bool] = lambda run: True) -> Run:
         """Whatever the job does wrong is the run's `problem`. A completed run is cached if `keep` says so."""
-        if job.untrusted and self.sandbox == "none" and self._settings.kind != "none":
+        if job.untrusted and self.unconfined and self._settings.kind != "none":
             return Run(None, problem=_REFUSAL)
         try:
-            key = self._key(job)
+            key = self._engine.key(job) if self._engine else self._key(job)
             with self._turns.setdefault(key, threading.Lock()):
                 if known := self._runs.get(key) or self._cache.get(key, Run):
                     return self._mask.record(known)
                 run = self._runs[key] = self._run_afresh(job, label)
         except (OSError, ValueError, NotImplementedError) as error:
             return Run(None, problem=self._mask.text(f"it could not be run: {error}"))
-        if not run.problem and not run.timed_out and keep(run):
+        if run.is_settled and keep(run):
             self._cache.put(key, run)
         return run
 
@@ -109,9 +125,17 @@ class Runner:
         return Installed.find(setup / "tree", origin, tracked).without_links()
 
     def _run_afresh(self, job: RunJob, label: str) -> Run:
+        if self._engine:
+            with self._progress.step(label):
+                return self._mask.record(self._engine.run(job))
         if isinstance(setup := self._set_up(job), Run):
             return setup
+        seeds = list(seeds_for(self._repository, job, can_mount=self.sandbox == "bubblewrap"))
+        grown = [self._grow(seed, job, setup) for seed in seeds]
         with self._slots, self._progress.step(label), self._furnished(job, setup, self._settings.network) as place:
+            for seed, folder in zip(seeds, grown, strict=True):
+                if isinstance(folder, Path):  # without its seed a run is only slower
+                    seed.plant(folder, place.cell)
             return execute(place.cell, job, place.env, place.leading, self._settings, self._mask)
 
     def _set_up(self, job: RunJob) -> Path | Run | None:
@@ -125,6 +149,28 @@ class Runner:
         why = result.problem or ("it timed out" if result.timed_out else f"exit code {result.exit_code}")
         problem = f"tests.setup failed ({why}): {result.output.strip()[-500:]}"
         return Run(None, result.output, result.seconds, problem=problem)
+
+    def _grow(self, seed: Seed, job: RunJob, setup: Path | None) -> Path | Run:
+        """Offline, and with no program of the project's on PATH."""
+        tools = replace(self._tools, path=tuple(at for at in self._tools.path if not at.is_relative_to(self._root)))
+
+        def build(folder: Path) -> Run:
+            with self._progress.step("Compiling dependencies"):
+                cell = self._cell(job.tree, folder, network=False)
+                env = furnish(cell, self._settings, tools)
+                link_stores(cell, tools, setup and setup / "home")
+                return execute(cell, RunJob(job.tree, seed.script, cell.timeout), env, [], self._settings, self._mask)
+
+        around = (self.sandbox, self._settings, passed_through(self._settings), tools.fingerprint(), self._root, setup)
+        submodules = checked_out_submodules(self._repository, job.tree)
+        return self._seeds.get(digest(seed, repr(around), submodules)[:24], build)
+
+    def _cell(self, tree: Tree, folder: Path, network: bool) -> Cell:
+        """For work whose result is kept: the tree, and none of the checkout's packages."""
+        cell = Cell(self.sandbox, folder, self._root, self._tests.timeout, network)
+        materialise_for_run(self._repository, tree, cell.snapshot)
+        cell.readable += granted_paths(self._settings, self._root)
+        return cell
 
     @contextmanager
     def _furnished(self, job: RunJob, setup: Path | None, network: bool) -> Iterator[Workspace]:
@@ -153,21 +199,13 @@ class Runner:
 
     def _install(self, job: RunJob, folder: Path) -> Run:
         with self._progress.step("Installing dependencies"):
-            cell = Cell(self.sandbox, folder, self._root, job.timeout, network=True)
-            materialise_for_run(self._repository, job.tree, cell.snapshot)
+            cell = self._cell(job.tree, folder, network=True)
             env = furnish(cell, self._settings, self._tools)
-            cell.readable += granted_paths(self._settings, self._root)
             # Installers go to the active environment, which is the user's.
             env.pop("CONDA_PREFIX", None)
             if active := env.pop("VIRTUAL_ENV", None):
                 env["PATH"] = ":".join(entry for entry in env["PATH"].split(":") if entry != f"{active}/bin")
-            try:
-                return execute(cell, job, env, [cell.inside("tree") / ".venv/bin"], self._settings, self._mask)
-            finally:
-                for part in ("tmp", "home/.npm", "home/.cache/pip", "home/.cache/uv"):
-                    if (folder / part).resolve() == folder / part:
-                        remove(folder / part)
-                (folder / "run.sh").unlink(missing_ok=True)  # it holds the values of sandbox.env
+            return execute(cell, job, env, [cell.inside("tree") / ".venv/bin"], self._settings, self._mask)
 
 
 def _tree_to_install(job: RunJob) -> Tree:

@@ -1,4 +1,4 @@
-"""Keep what `tests.setup` installed, under the hash of what decides it."""
+"""Keep what `tests.setup` installed, or a seed, under the hash of what decides it."""
 
 import os
 import re
@@ -34,13 +34,13 @@ def setup_key(repository: Repository, tree: Tree, command: str, surroundings: ob
 
 
 class Setups:
-    def __init__(self, state: Path) -> None:
-        self._state = state
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._failures: dict[str, Run] = {}
 
     def get(self, key: str, install: Callable[[Path], Run]) -> Path | Run:
         """The folder in which the set-up succeeded, now or earlier; otherwise the run in which it failed."""
-        folder = self._state.resolve() / "setups" / key
+        folder = self._folder.resolve() / key
         done = folder.with_suffix(".done")
         with locked(folder.parent / ".lock"):
             if key in self._failures:
@@ -48,12 +48,23 @@ class Setups:
             if not (done.exists() and folder.is_dir()):
                 done.unlink(missing_ok=True)
                 remove(folder)
-                if (run := install(folder)).exit_code != 0:
+                try:
+                    run = install(folder)
+                finally:
+                    _slim(folder)
+                if run.exit_code != 0:
                     remove(folder)
                     return self._failures.setdefault(key, run)
             done.touch()
             _evict(folder.parent)
         return folder
+
+
+def _slim(folder: Path) -> None:
+    for part in ("tmp", "home/.npm", "home/.cache/pip", "home/.cache/uv"):
+        if (folder / part).resolve() == folder / part:
+            remove(folder / part)
+    (folder / "run.sh").unlink(missing_ok=True)  # it holds the values of sandbox.env
 
 
 def _evict(setups: Path) -> None:

@@ -13,7 +13,8 @@ from demur.records.report import Discovery, Report, Verification
 R = TypeVar("R", bound=Report)
 
 MAX_CHARACTERS = 64_000
-_FENCE = re.compile(r"^[ \t]*```json[ \t]*\r?\n(.*?)^[ \t]*```[ \t]*\r?$", re.DOTALL | re.MULTILINE | re.IGNORECASE)
+# It also matches a fence that never closes, or the search would start again at each opening.
+_FENCE = re.compile(r"(?ims)^[ \t]*```json[ \t]*\r?\n(.*?)(?:^[ \t]*(```)[ \t]*\r?$|\Z)")
 
 
 class Malformed(Exception):
@@ -40,7 +41,7 @@ def read_report(answer: str, expects: type[R], request: Request, true_path: Call
 
 def object_in(answer: str) -> Any:
     text = answer.removeprefix("\ufeff").strip()
-    fences = [] if text.startswith("{") else _FENCE.findall(text)
+    fences = [] if text.startswith("{") else [body for body, closed in _FENCE.findall(text) if closed]
     if not text.startswith("{") and len(fences) != 1:
         raise Malformed("the answer is neither one JSON object nor exactly one `json` fence")
     return msgspec.json.decode(fences[0] if fences else text)

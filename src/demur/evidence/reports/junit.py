@@ -11,10 +11,14 @@ from msgspec.structs import replace
 from demur.evidence.identity import Locator, id_of
 from demur.records.runs import TestCase
 
+_DOCTYPE = re.compile(r"(?s)(?:\s|<\?.*?\?>|<!--.*?-->)*+<!DOCTYPE")
+
 
 def read(text: str, locator: Locator) -> list[TestCase]:
+    if _DOCTYPE.match(text := text.lstrip("\ufeff \r\n")):
+        raise ValueError("it has a DOCTYPE, whose entities could make it a hundred times its size")
     try:
-        root = ElementTree.fromstring(text.lstrip("\ufeff \r\n"))
+        root = ElementTree.fromstring(text)
     except ElementTree.ParseError as error:
         raise ValueError(f"it is not XML: {error}") from None
     cases: list[TestCase] = []
