@@ -113,7 +113,8 @@ def main() -> int:
     options = parser.parse_args()
     print(machine())
     with tempfile.TemporaryDirectory() as folder:
-        return int(not all([met for part in options.parts for met in parts[part](Path(folder), options.runs)]))
+        met = [met for part in options.parts for met in parts[part](Path(folder), options.runs)]
+    return int(not all(met))
 
 
 if __name__ == "__main__":

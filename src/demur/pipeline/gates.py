@@ -1,9 +1,7 @@
 """The stages that need no model: gates, tests, and the contract's own evidence."""
 
 import importlib
-import traceback
 from collections.abc import Callable, Iterable, Iterator
-from difflib import unified_diff
 from functools import partial
 from typing import cast
 
@@ -48,6 +46,8 @@ def guarded(name: str, gate: Callable[[], Iterable[Objection]]) -> Iterator[Obje
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a parser written in Rust panics with a BaseException
+        import traceback
+
         cause, remedy = (error.cause, error.remedy) if isinstance(error, UsageError) else (repr(error), "Report it.")
         yield objection("gate_error", f"the {name} gate could not run: {cause}", remedy, detail=traceback.format_exc())
 
@@ -66,7 +66,7 @@ def run_tests(sitting: Sitting, facts: Facts) -> tuple[Facts, Evidence]:
     facts = facts.adding(guarded("oracle", partial(guard_oracle, sitting.bench, evidence)))
     facts = facts.adding(guarded("hardcoding", partial(try_special_cases, sitting.bench, evidence)))
     disclosures = [f"{check.name} judged by exit code alone" for check in evidence.summaries if check.by_exit_code]
-    if evidence.summaries and sitting.bench.runner.sandbox == "none":
+    if evidence.summaries and sitting.bench.runner.unconfined:
         disclosures.append("no sandbox")
     return replace(facts, checks=evidence.summaries).adding(evidence.objections, disclosures), evidence
 
@@ -99,6 +99,8 @@ def check_terms(sitting: Sitting, facts: Facts) -> Facts:
     """What the contract requires before any criterion is looked at, and under `agency` the paperwork."""
     contract, engagement = facts.contract, sitting.terms.engagement
     if proposed := facts.proposed_contract:
+        from difflib import unified_diff
+
         action = "A person adopts it with `demur case amend --reason ...`; or restore the file."
         message = "the contract differs from the one frozen for this case, which still applies"
         detail = "\n".join(unified_diff(_listed(contract), _listed(proposed), "frozen", "now", lineterm=""))

@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +21,7 @@ from demur.kernel.paths import is_build_document, is_paperwork
 from demur.kernel.tier import TIERS
 from demur.kernel.verdict import causes_of, settle
 from demur.pipeline.terms import Terms, engagement_in, given_contract, terms_of
-from demur.records import digest
+from demur.records import Record, digest
 from demur.records.calls import Usage
 from demur.records.events import Promoted, Reviewed, reviews
 from demur.records.objection import Objection, objection
@@ -35,15 +34,14 @@ from demur.store.metrics import append_metrics
 from demur.store.state import case_name, open_case, state_folder
 
 
-@dataclass(frozen=True)
-class Sitting:
+class Sitting(Record, frozen=True):
     options: Options
     bench: Bench
     case: Case
     account: str
     """The author's own story, which no first pass may see."""
     started: float
-    terms: Terms = field(default_factory=Terms)
+    terms: Terms = Terms()
 
     def settle(self, facts: Facts) -> Outcome:
         return settle(facts, self.case.history)
@@ -59,7 +57,9 @@ class Sitting:
         facts = self.bench.mask.record(facts.adding(filter(None, [self.drift()])))
         pin, last = facts.pin, next(reversed(reviews(self.case.history)), None)
         before = last.tier if last else facts.contract.tier if facts.contract else None
-        if facts.mode == "review" and before and TIERS.index(facts.tier) > TIERS.index(before):
+        # A run that crashed may have logged it, and each promotion adds a round.
+        is_logged = any(isinstance(event, Promoted) and event.new == facts.tier for event in self.case.history)
+        if facts.mode == "review" and before and TIERS.index(facts.tier) > TIERS.index(before) and not is_logged:
             self.case.append(Promoted(before, facts.tier, facts.tier_reason))
         outcome = self.settle(facts)
         if facts.mode == "review" and (paid or not last or (last.patch, last.status) != (pin.patch, outcome.status)):

@@ -1,7 +1,6 @@
 """What a change is held to: its contract, frozen for the case, and the engagement that it belongs to."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 from demur.change.pin import Change
 from demur.config.policy import read_given
 from demur.errors import UsageError
+from demur.records import Record
 from demur.records.contract import Contract
 from demur.records.events import Frozen, frozen_contract
 from demur.records.options import Options
@@ -16,8 +16,7 @@ from demur.records.policy import Policy
 from demur.store.case import Case
 
 
-@dataclass(frozen=True)
-class Terms:
+class Terms(Record, frozen=True):
     contract: Contract | None = None
     proposed: Contract | None = None
     """An edit to the frozen contract."""

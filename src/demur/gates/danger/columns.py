@@ -9,6 +9,7 @@ from demur.change.pin import Change
 from demur.gates.danger.migrations import DOWN_FILE, DOWN_SECTION
 from demur.gates.danger.reading import Reading
 from demur.gates.danger.rules import Statement
+from demur.gates.patterns import lazy
 
 # Names in SQL and in the frameworks, by family and by the size that they have when none is given.
 _TYPES = {
@@ -26,14 +27,14 @@ _TYPES = {
     ("time", 1): "date",
 }
 _TYPE = rf"(?P<type>{'|'.join(_TYPES.values())})(?:field)?\b"
-_TABLE = re.compile(
+_TABLE = lazy(
     r"""(?:(?:\b|_|create|alter)table\b(?:\s+(?:if|not|exists|only)\b)*|\b(?:add|change|alter)_?column\s*(?=[(:])
     |model_name|CreateModel\(\s*name)[\s("'`:=\[]+(?:\w+["`]?\.["`]?)?(\w+)""",
     re.IGNORECASE | re.VERBOSE,
 )
 _BETWEEN = r"""[\s"'`,:=({\]]+(?:(?:set|data|type_?|field)\b[\s:=]+|\w+\.)*"""
-_SCHEMA_FILE = re.compile(r"\.sql$|schema\.rb$|(migrat|alembic).*\.(py|rb|[cm]?[jt]s)$")
-_DOWNGRADE = re.compile(r"(def (self\.)?|exports\.|function |async |const )down(grade)?\b")
+_SCHEMA_FILE = lazy(r"\.sql$|schema\.rb$|(migrat|alembic).*\.(py|rb|[cm]?[jt]s)$")
+_DOWNGRADE = lazy(r"(def (self\.)?|exports\.|function |async |const )down(grade)?\b")
 
 
 class _Type(NamedTuple):

@@ -11,15 +11,16 @@ from ast_grep_py import SgNode
 from demur.gates.danger import shell, source, sql
 from demur.gates.danger.reading import Reading, lines_between, lines_of
 from demur.gates.danger.rules import Statement
+from demur.gates.patterns import lazy
 from demur.kernel.paths import extension_of, kind_of
 from demur.syntax import is_broken, language_of, parse
 
 _LANGUAGES = {"kt": "kotlin", "cs": "csharp", "php": "php", "yml": "yaml", "yaml": "yaml", "json": "json"}
 _INTERPRETERS = {"sh": "bash", "python": "python", "node": "javascript", "ruby": "ruby"}
 # Placing a node takes time in proportion to its line, so a minified bundle would take minutes.
-_MINIFIED = re.compile(r"^.{5001,}", re.MULTILINE)
-_MARKUP = re.compile(r"\.(html?|s?css|sass|less|erb|haml|hbs|ejs|twig|j2|jinja2?)$")
-_COMMAND_KEY = re.compile(
+_MINIFIED = lazy(r"^.{5001,}", re.MULTILINE)
+_MARKUP = lazy(r"\.(html?|s?css|sass|less|erb|haml|hbs|ejs|twig|j2|jinja2?)$")
+_COMMAND_KEY = lazy(
     r"(.*[-_.])?(run|scripts?|commands?|cmds?|shell|sh|bash|entrypoint|entry|args|uses|install|deploy|success|sql)"
 )
 # Files that hold commands among other things: their name, and the pattern whose last matched group is a script.

@@ -8,11 +8,12 @@ from ast_grep_py import SgNode
 from demur.change.pin import Change
 from demur.gates.danger.reading import Reading, lines_between, lines_of
 from demur.gates.danger.rules import Statement
+from demur.gates.patterns import lazy
 from demur.records.pin import Tree
 from demur.syntax import family_of, language_of, parse
 
-DOWN_FILE = re.compile(r"(?<![a-z])(down|undo|rollback)(?=\.sql$)|(?<![^/])U(?=[\d._]+__.*\.sql$)")
-DOWN_SECTION = re.compile(r"^--\s*(?:\+goose |\+migrate |migrate:|!)downs?\b.*", re.IGNORECASE | re.MULTILINE)
+DOWN_FILE = lazy(r"(?<![a-z])(down|undo|rollback)(?=\.sql$)|(?<![^/])U(?=[\d._]+__.*\.sql$)")
+DOWN_SECTION = lazy(r"^--\s*(?:\+goose |\+migrate |migrate:|!)downs?\b.*", re.IGNORECASE | re.MULTILINE)
 _FUNCTIONS = {
     "python": "function_definition",
     "ruby": "method singleton_method call",
@@ -21,11 +22,11 @@ _FUNCTIONS = {
 _HEADER = r"^(?:(?:public|async|def|function)\s+)*(?:\w+\.)*(?:{})\b"
 _DOWN = _HEADER.format(r"down|downgrade(?:_\w+)?|backwards?(?:_\w+)?|reverse(?:_\w+)?")
 _UP = _HEADER.format("up|upgrade")
-_NOTHING = re.compile(
+_NOTHING = lazy(
     r"""(?s)\"{3}.*?\"{3}|'{3}.*?'{3}|/\*.*?\*/|(#|//|--)[^\n]*|\b(pass|return|None|nil|null|undefined|await)\b"""
     r"|Promise\.resolve\(\)|[\s.;{}]"
 )
-_KEYWORDS = re.compile(r"(?<![\w\"])[A-Z]+\b(?!\")")
+_KEYWORDS = lazy(r"(?<![\w\"])[A-Z]+\b(?!\")")
 
 
 class Migration(NamedTuple):

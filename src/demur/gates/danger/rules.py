@@ -10,10 +10,11 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from demur.errors import UsageError
+from demur.gates.patterns import lazy
 from demur.records import Record
 
 _DATA = tomllib.loads(Path(__file__).with_name("rules.toml").read_text("utf-8"))
-_REHEARSAL = re.compile(r" (--?dry-?run(?!=(false|none))|--help|-DdryRun)\b", re.IGNORECASE)
+_REHEARSAL = lazy(r" (--?dry-?run(?!=(false|none))|--help|-DdryRun)\b", re.IGNORECASE)
 
 
 class Statement(NamedTuple):

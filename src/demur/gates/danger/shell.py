@@ -10,19 +10,20 @@ from ast_grep_py import SgNode
 from demur.gates.danger import sql
 from demur.gates.danger.reading import Reading, lines_of
 from demur.gates.danger.rules import Statement
+from demur.gates.patterns import lazy
 from demur.syntax import is_broken, parse
 
 # Programs that run the command among their arguments.
-_WRAPPER = re.compile(
+_WRAPPER = lazy(
     r"""(sudo|doas|su|env|cross-env|dotenv|time|timeout|nohup|nice|exec|eval|command(?!\ -v)|xargs|retry|trap|flock|ssh
     |(ba|z|da)?sh|npx|bunx|pnpx|uvx|yarn(?!\ (add|remove|run))|pnpm(?!\ (add|remove|run|i))|python[\d.]*|concurrently
     |(bundle|npm|aws-vault|kubectl|docker(.compose)?)\ (.*\ )?exec
     |(uv|poetry|pipx|pipenv|pdm|heroku|doppler|docker(.compose)?)\ (.*\ )?run)(\ |$)""",
     re.VERBOSE,
 )
-_PRINTER = re.compile(r"echo|printf|grep")
-_DATABASE = re.compile(r"\b(psql|mysql|mariadb|sqlite3?|sqlcmd|duckdb|clickhouse|cockroach|dbshell|bq|d1|pg:psql)\b")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_PRINTER = lazy(r"echo|printf|grep")
+_DATABASE = lazy(r"\b(psql|mysql|mariadb|sqlite3?|sqlcmd|duckdb|clickhouse|cockroach|dbshell|bq|d1|pg:psql)\b")
+_ASSIGNMENT = lazy(r"[A-Za-z_]\w*=")
 _MAX_DEPTH = 3
 
 

@@ -8,6 +8,7 @@ from ast_grep_py import SgNode
 from demur.gates.danger import shell, sql
 from demur.gates.danger.reading import UNKNOWN, Reading, lines_of
 from demur.gates.danger.rules import Statement
+from demur.gates.patterns import lazy
 from demur.syntax import family_of, is_broken, parse
 
 # The kinds of node that are a language's calls, and its strings.
@@ -26,24 +27,24 @@ _JOINED = ("concatenated_string", "chained_string", "parenthesized_expression")
 _SUMS = ("binary_operator", "binary_expression", "binary", "additive_expression")
 _LISTS = ("list", "tuple", "array", "array_expression", "argument_list", "arguments", "token_tree")
 _HOLES = ("interpolation", "template_substitution")
-_QUOTES = re.compile(r"""\A(?:[a-zA-Z@$]{0,2}#*("{3}|'{3}|["'`])(.*)\1#*|%[a-zA-Z]?\W(.*)\W)\Z""", re.DOTALL)
-_LINK = re.compile(r"attribute|member_expression|field_expression|selector_expression|call.*|method_invocation")
+_QUOTES = lazy(r"""\A(?:[a-zA-Z@$]{0,2}#*("{3}|'{3}|["'`])(.*)\1#*|%[a-zA-Z]?\W(.*)\W)\Z""", re.DOTALL)
+_LINK = lazy(r"attribute|member_expression|field_expression|selector_expression|call.*|method_invocation")
 
 # A string is known by its sink: the function that it is passed to, or the name that it is given.
-_RUNS_SQL = re.compile(r"sql|exec|query|\braw|prepare|statement|stmt|\b(text|run|update|delete)$", re.IGNORECASE)
-_RUNS_COMMANDS = re.compile(
+_RUNS_SQL = lazy(r"sql|exec|query|\braw|prepare|statement|stmt|\b(text|run|update|delete)$", re.IGNORECASE)
+_RUNS_COMMANDS = lazy(
     r"""(\b|_)(system|popen\w*|run|call|check_(call|output)|getoutput|exec(a|File|Command)?(Sync)?|spawn(Sync)?|sh|shell
     |sudo|capture[23]e?|Command(Context|::new)?|ProcessBuilder|cmd|args|argv|script|subprocess_\w+|shlex\.split)$|^\$$""",
     re.IGNORECASE | re.VERBOSE,
 )
-_ONLY_TEXT = re.compile(
+_ONLY_TEXT = lazy(
     r"""(\b|_)(log|logger|logging|console|print(ln|f)?|puts|echo|warn(ing)?|info|debug|raise|panic|assert\w*|expect|t|_
     |gettext|re|regexp?|match|test|includes?|contains|startswith|indexOf|replace|help|label|title|description|message|msg
     |placeholder|hint|example|className)\b|(Error|Exception)f?$""",
     re.IGNORECASE | re.VERBOSE,
 )
-_FORMATS = re.compile(r"\b(format|Sprintf|dedent|strip|squish|trim\w*)$", re.IGNORECASE)
-_LOOKS_LIKE_SQL = re.compile(
+_FORMATS = lazy(r"\b(format|Sprintf|dedent|strip|squish|trim\w*)$", re.IGNORECASE)
+_LOOKS_LIKE_SQL = lazy(
     r"(\s|--.*\n)*(with|begin|do|set|pragma|create|alter|drop|truncate|delete|update|insert|select|grant|revoke)\b",
     re.I,
 )

@@ -1,6 +1,5 @@
 """SQL, cut into statements and understood by sqlglot."""
 
-import logging
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -8,25 +7,26 @@ from typing import TYPE_CHECKING
 
 from demur.gates.danger.reading import UNKNOWN, Reading
 from demur.gates.danger.rules import Statement
+from demur.gates.patterns import lazy
 
 if TYPE_CHECKING:  # it takes longer to import than a whole check
     from sqlglot import exp
 
 _FLAGS = re.IGNORECASE | re.VERBOSE | re.MULTILINE
-_INERT = re.compile(r"""--.*|^[ \t]*\#(?!\w).*|/\*[\s\S]*?\*/|'(?:[^'\\]|\\'(?=\w)|\\\\?|'')*'|"[^"\n]*"|`[^`\n]*`""")
+_INERT = lazy(r"""--.*|^[ \t]*\#(?!\w).*|/\*[\s\S]*?\*/|'(?:[^'\\]|\\'(?=\w)|\\\\?|'')*'|"[^"\n]*"|`[^`\n]*`""")
 _VERB = r"""(?:(?:drop|alter|create)\s+(?!column|constraint|not\b|default)\w+|truncate(?=\s+[^\s(),;])|delete|update
     |insert|select|merge|grant|revoke|call|lock|vacuum|rename\s+table)\b"""
-_START = re.compile(rf"(?:^|[;()$]|\b(?:begin|then|else|loop|as|row)\s)[ \t]*({_VERB})", _FLAGS)
-_CLAUSE_OF_ANOTHER = re.compile(r"(\b(on|for|do|key|or|before|after|of|grant|revoke|explain)|,)\s*\Z", re.IGNORECASE)
-_END = re.compile(
+_START = lazy(rf"(?:^|[;()$]|\b(?:begin|then|else|loop|as|row)\s)[ \t]*({_VERB})", _FLAGS)
+_CLAUSE_OF_ANOTHER = lazy(r"(\b(on|for|do|key|or|before|after|of|grant|revoke|explain)|,)\s*\Z", re.IGNORECASE)
+_END = lazy(
     r"""[;()] | \$\w*\$ | ^\s*(?:go|/)\s*$ | ^[ \t]*(?=(?:(?:drop|alter|create)\s+(?:table|schema|database)
     |truncate\s|delete\s+from|insert\s+into|update\s+\S+\s+set|commit\b))""",
     _FLAGS,
 )
-_DYNAMIC = re.compile(r"\b(exec|execute|sp_executesql)(\s+immediate|\s+format)?[\s(]*N?\Z", re.IGNORECASE)
-_TEMPLATE = re.compile(r"\{\{.*?\}\}|[$#]?\{[\w.\[\]:!]*\}|%(\(\w+\))?[sdvqIL]\b|\$[a-zA-Z_]\w*\b(?!\$)")
-_PARAMETER = re.compile(r"\?\d*|\$\d+|(?<![:\w]):[a-zA-Z_]\w*")
-_OPEN_ENDED = re.compile(rf"(?<!FROM)(?<![=,+*/|.-])(?<![=,+*/|.-] )(?<!FROM ) ?\b{UNKNOWN}( RETURNING .*)?$", re.I)
+_DYNAMIC = lazy(r"\b(exec|execute|sp_executesql)(\s+immediate|\s+format)?[\s(]*N?\Z", re.IGNORECASE)
+_TEMPLATE = lazy(r"\{\{.*?\}\}|[$#]?\{[\w.\[\]:!]*\}|%(\(\w+\))?[sdvqIL]\b|\$[a-zA-Z_]\w*\b(?!\$)")
+_PARAMETER = lazy(r"\?\d*|\$\d+|(?<![:\w]):[a-zA-Z_]\w*")
+_OPEN_ENDED = lazy(rf"(?<!FROM)(?<![=,+*/|.-])(?<![=,+*/|.-] )(?<!FROM ) ?\b{UNKNOWN}( RETURNING .*)?$", re.I)
 _TEMPORARY = r"""create\s+(?:\w+\s+)?(?:temp(?:orary)?\s+table\s+(?:if\s+not\s+exists\s+)?\W?(\w+)
     |table\s+(?:if\s+not\s+exists\s+)?\W?((?:\w+_)?te?mp(?:_\w+)?)\b)"""
 
@@ -99,6 +99,8 @@ def _understood(reading: Reading, source: str, lines: range, certain: bool) -> I
 @lru_cache(maxsize=256)
 def _normalised(source: str) -> list[tuple[str, list[str]]] | None:
     """The statement, or each action of an ALTER, with the tables that it acts on."""
+    import logging
+
     import sqlglot
     from sqlglot import exp
 

@@ -2,13 +2,13 @@
 
 import re
 import tomllib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ast_grep_py import SgNode
 
 from demur.change.pin import Change
+from demur.records import Record
 from demur.records.objection import Effect, Objection, objection
 from demur.records.pin import ChangedFile
 from demur.syntax import family_of, language_of, line_of, parse
@@ -16,8 +16,7 @@ from demur.syntax import family_of, language_of, line_of, parse
 _LANGUAGES = tomllib.loads(Path(__file__).with_name("languages.toml").read_text(encoding="utf-8"))
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Record, frozen=True):
     path: str
     text: str
     old_text: str

@@ -9,6 +9,8 @@ from ast_grep_py import SgNode
 
 from demur.gates.oracle.inventory import Unit
 from demur.gates.oracle.language import Language, bound_name, is_word, of_kind
+from demur.gates.patterns import lazy
+from demur.records import Record
 
 _EXACT = r"""(?x) == | ^(?!assert|expect|self).*!=\ (?!nil|null|None) | \b(is|toBe)\b
     | (?i:equal|\bassert_eq\b|\beq\b|raises|warns|throws?|rejects|snapshot|same|is_?(none|null|nil)\b|(assert|be)(null|undefined)\b|assertIs\b)"""
@@ -25,21 +27,20 @@ _TOLERANCE = rf"\b(?:abs|rel|delta|epsilon|[ar]tol|(?:abs|rel)_tol) = {_NUMBER}|
 _TOLERANCE += rf"|\b(?:within|offset) {_NUMBER}"
 _TAKES_DELTA = r"\b(assert(Array)?Equals|InDelta|InEpsilon|closeTo|approximately)\b"
 _DIGITS = r"\b(?:places|decimal) = (- )?(\d+)|toBeCloseTo .*\d (- )?(\d+)$"
-_VOCABULARY = re.compile(
+_VOCABULARY = lazy(
     r"assert([A-Z_]\w*)?|expect|self|pytest|t|equal|(deep|strict|deepStrict)Equal|raises|is|if"
     r"|to(Be|Equal|StrictEqual|Have|Match|Contain|Throw)\w*|(?i:true|false|none|null|nil)"
 )
-_STOCK_ASSERTION = re.compile(r"assert(_eq|_ne|True|That|Same|In|Is\w*|\w*(Equals?|Null)|Greater|Less)?")
-_ALWAYS = re.compile(r"(\bor|\|\|) (True|true|1)\b|^if (false|False|0)($| &&)|&& false\b")
-_DEAD = re.compile(r"(if|while)[ (]+(false|False|0)\s*([:){]|and\b|&&)|for\b.*? (in|of) (\[\]|\(\)|range\(0\))\s*[:){]")
-_RETHROWS = re.compile(r"\b(raise|throw|fail|assert|expect|done\(\w|reject\b)")
-_NESTED = re.compile("function|lambda|func_literal|closure|method")
-_FAILS = re.compile(r"(?i)fail|panic|unreachable|error|fatal")
+_STOCK_ASSERTION = lazy(r"assert(_eq|_ne|True|That|Same|In|Is\w*|\w*(Equals?|Null)|Greater|Less)?")
+_ALWAYS = lazy(r"(\bor|\|\|) (True|true|1)\b|^if (false|False|0)($| &&)|&& false\b")
+_DEAD = lazy(r"(if|while)[ (]+(false|False|0)\s*([:){]|and\b|&&)|for\b.*? (in|of) (\[\]|\(\)|range\(0\))\s*[:){]")
+_RETHROWS = lazy(r"\b(raise|throw|fail|assert|expect|done\(\w|reject\b)")
+_NESTED = lazy("function|lambda|func_literal|closure|method")
+_FAILS = lazy(r"(?i)fail|panic|unreachable|error|fatal")
 _DEPTH = 3
 
 
-@dataclass(frozen=True)
-class Assertion:
+class Assertion(Record, frozen=True):
     tokens: tuple[str, ...]
     void: str | None
     """Why it cannot fail."""

@@ -3,7 +3,6 @@
 import re
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import cache, cached_property
 
 from demur.change.pin import Change
@@ -12,13 +11,14 @@ from demur.gates.oracle.inventory import TestFile, Unit, inventory_of
 from demur.gates.oracle.language import is_literal
 from demur.gates.oracle.successors import had_no_subject, likeness, successor, was_a_duplicate
 from demur.gates.oracle.symbols import package_is_gone, vanished
+from demur.gates.patterns import lazy
+from demur.records import Record
 
 _LOOPS = ("for", "forEach", "each", "parametrize")
-_LOGGING = re.compile(r"(?i)e?print\w*|log\w*|console|warn\w*|fmt|System|out|t|let|_|[.=!]")
+_LOGGING = lazy(r"(?i)e?print\w*|log\w*|console|warn\w*|fmt|System|out|t|let|_|[.=!]")
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(Record, frozen=True):
     old: Unit
     new: Unit | None
     """The same test, under whatever name; None when it is gone."""
