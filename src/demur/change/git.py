@@ -43,10 +43,13 @@ class _Object(NamedTuple):
 
 
 def _next_object(answer: IO[bytes]) -> _Object:
-    header = answer.readline().split()
+    if not (header := answer.readline().split()):
+        raise ChildProcessError("`git cat-file` ended early")
     if not header[-1].isdigit():
         return _Object()
-    content, _ = answer.read(int(header[-1])), answer.read(1)
+    content = answer.read(int(header[-1]))
+    if not answer.read(1):
+        raise ChildProcessError("`git cat-file` ended early")
     return _Object(header[0].decode(), header[1].decode(), content)
 
 
@@ -71,6 +74,8 @@ class Repository:
     def __init__(self, folder: Path) -> None:
         query = _git(folder, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
         found, complaint = query.communicate()
+        if query.returncode < 0:
+            raise ChildProcessError("`git rev-parse` was killed")
         if query.returncode:
             cause = f"{folder} is not in a git working tree ({decode(complaint).strip().removeprefix('fatal: ')})."
             raise UsageError(cause, "Run demur inside a repository, or point it at one with `demur -C DIR`.")
@@ -119,6 +124,8 @@ class Repository:
         """The answer to a question that git may decline."""
         process = _git(self.root, *args)
         output, _ = process.communicate()
+        if process.returncode < 0:  # it has not said no
+            raise ChildProcessError(f"`git {args[0]}` was killed")
         return None if process.returncode else decode(output).strip()
 
     def commit(self, revision: str) -> str | None:
