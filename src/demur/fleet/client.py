@@ -85,8 +85,7 @@ class Fleet:
     def _submit(self, kind: Kind, key: str, order: Record, tree: str, seconds: float) -> Result:
         if kind in self._troubles:  # or each later job would wait as long again
             raise self._troubles[kind]
-        with self._connecting:
-            client = self._client = self._client or asyncio.run(connect(self._engine, quiet=True))
+        client = self._connected()
         parcel = self._depot.send(key, "job", order, tree, self._change.pin.base)
         try:
             made = asyncio.run(self._execute(client, kind, parcel, seconds + GIT_SECONDS))
@@ -99,6 +98,13 @@ class Fleet:
         result = self._depot.receive(made, Result)
         self._read.add(key)
         return result
+
+    def _connected(self) -> Client:
+        with self._connecting:
+            if not self._client:
+                self._client = asyncio.run(connect(self._engine, quiet=True))
+                self._progress.say(f"Sending jobs to the fleet at {self._engine.address}")
+            return self._client
 
     async def _execute(self, client: Client, kind: Kind, parcel: Parcel, seconds: float) -> str:
         # Temporal keeps the limits below. This one is for a server that has stopped keeping them.

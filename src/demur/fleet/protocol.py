@@ -40,7 +40,7 @@ class Result(Record, frozen=True):
     @property
     def is_final(self) -> bool:
         """Whether it stands when the same job is asked for again."""
-        return bool(self.answer or (self.run and not self.run.problem and not self.run.timed_out))
+        return bool(self.answer or (self.run and self.run.is_settled))
 
 
 def queue_of(engine: Engine, kind: Kind) -> str:

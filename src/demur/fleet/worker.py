@@ -1,6 +1,7 @@
 """Take jobs of one kind from their queue, until told to stop."""
 
 import asyncio
+import logging
 import os
 import signal
 import time
@@ -57,6 +58,7 @@ class Station:
         loop.set_default_executor(ThreadPoolExecutor(slots))
         loop.add_signal_handler(signal.SIGTERM, stop.set)
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # a job that was cut short must not report how it ended
+        logging.getLogger("temporalio.activity").setLevel(logging.ERROR)  # it repeats each failure with a traceback
 
         @activity.defn(name=self._kind)
         async def job(key: str, sent: str) -> str:
