@@ -20,6 +20,7 @@ from demur.store.cache import Cache
 from demur.store.pruning import tidy
 
 if TYPE_CHECKING:  # `--no-run` starts faster without it
+    from demur.execution.engine import Engine
     from demur.execution.runner import Runner
 
 
@@ -36,6 +37,7 @@ class Bench:
     progress: Progress
     runs: bool = True
     """False under `--no-run`, when nothing may be executed."""
+    engine: "Engine | None" = None
 
     @property
     def runner(self) -> "Runner":
@@ -43,7 +45,9 @@ class Bench:
 
 
 @contextmanager
-def open_bench(change: Change, policy: Policy, state: Path, progress: Progress, runs: bool = True) -> Iterator[Bench]:
+def open_bench(
+    change: Change, policy: Policy, state: Path, progress: Progress, runs: bool = True, engine: "Engine | None" = None
+) -> Iterator[Bench]:
     sweep()
     tidy(state)
     mask = Mask(os.environ)
@@ -53,12 +57,12 @@ def open_bench(change: Change, policy: Policy, state: Path, progress: Progress, 
         def runner() -> "Runner":
             from demur.execution.runner import Runner
 
-            return Runner(change.repository, policy, state, scratch, mask, progress)
+            return Runner(change.repository, policy, state, scratch, mask, progress, engine)
 
         ready = runner() if runs else None
         trial = Task(lambda: ready and ready.sandbox)  # beside the gates, which take as long
         try:
-            yield Bench(change, policy, runner, Cache(state), state, scratch, mask, progress, runs)
+            yield Bench(change, policy, runner, Cache(state), state, scratch, mask, progress, runs, engine)
         except KeyboardInterrupt:
             stop_everything()
             raise
