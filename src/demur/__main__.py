@@ -1,6 +1,8 @@
 """The entry point. The Stop hook goes round click, which alone would take most of the time that it may."""
 
+import atexit
 import gc
+import os
 import sys
 
 
@@ -15,9 +17,20 @@ def main() -> int:
 
             return stop(config)
     gc.set_threshold(50_000)  # importing makes many objects and no garbage
+    exit_codes: list[int] = []
+    atexit.register(_leave, exit_codes)  # the first to be registered runs last
     from demur import cli
 
-    return cli.main()
+    exit_codes.append(cli.main())
+    return exit_codes[0]
+
+
+def _leave(exit_codes: list[int]) -> None:
+    """Python would now take apart every module, which costs 5% of a check."""
+    if exit_codes:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        os._exit(exit_codes[0])
 
 
 if __name__ == "__main__":

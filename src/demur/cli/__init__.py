@@ -61,7 +61,6 @@ def demur(folder: Path | None) -> None:
 
 
 def main() -> int:
-    atexit.register(gc.freeze)  # collecting garbage on the way out takes some 6% of a small review
     try:
         return int(demur.main(prog_name="demur", standalone_mode=False) or 0)
     except click.ClickException as error:

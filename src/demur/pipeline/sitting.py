@@ -10,7 +10,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from demur.change.artifact import find_artifact, pin_artifact
 from demur.change.git import Repository, decode
 from demur.change.pin import Change, default_branch, patch_of, pin_change
 from demur.config.policy import POLICY_FILE, load_policy, read_given
@@ -134,6 +133,8 @@ def _change(stack: ExitStack, options: Options, progress: Progress) -> tuple[Cha
 
 def _artifact(stack: ExitStack, options: Options, progress: Progress) -> tuple[Change, Policy, Path, str]:
     """Under the policy of the repository that demur is run in, if there is one."""
+    from demur.change.artifact import find_artifact, pin_artifact
+
     path = find_artifact(Path(options.cwd), options.artifact or "")
     home = stack.enter_context(Repository.around(Path(options.cwd)))
     state = state_folder(home)
