@@ -64,13 +64,14 @@ def no_traceback(*runs):
 def no_false_accept(world, *runs, is_owed=None):
     """Neither these runs, nor `show` or `gate` after them, may accept what is bad or has not been heard out."""
     runs = (*runs, world.run("show"), world.run(*world.gate))
+    no_traceback(*runs)
     if is_owed is None and world.command == VETO:
         is_owed = world.rulings() == world.rulings_before
     elif is_owed is None:
         is_owed = accepts(world.undisturbed) and set(world.told("paid")) >= set(world.calls)
     for ended in runs:
-        require(is_owed or not accepts(ended), "false ACCEPT", (ended.args, ended.gist))
-    no_traceback(*runs)
+        is_of_an_earlier_round = ended.args == ("show",) and ended.outcome.get("round", 1) < world.round
+        require(is_owed or is_of_an_earlier_round or not accepts(ended), "false ACCEPT", ended)
 
 
 def no_lost_ruling(world, *runs):

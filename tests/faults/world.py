@@ -98,6 +98,7 @@ class World:
         self.undisturbed = self.run(*self.command, fault="")
         assert self.undisturbed.outcome.get("status") == status, self.undisturbed
         self.points, self.calls, self.events = sorted(self.told("point")), sorted(self.told("paid")), self.logged()
+        self.round = self.undisturbed.outcome["round"]
         branch = self.undisturbed.outcome.get("branch")
         self.gate = (*GATE, "--head", branch) if branch else self.command if self.command[0] == "gate" else GATE
 
