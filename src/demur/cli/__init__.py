@@ -1,8 +1,6 @@
 """The command line. Errors become exit codes here and nowhere else."""
 
-import atexit
 import errno
-import gc
 import importlib
 import os
 import sys
