@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import hypothesis
@@ -76,7 +76,7 @@ def faults(node: ast.AST) -> Iterator[ast.AST]:
         case ast.Constant(value=int(value)):
             yield from (ast.Constant(value + 1), ast.Constant(value - 1))
         case ast.Constant(value=float(value)):
-            yield from (ast.Constant(value * 2), ast.Constant(value / 2))
+            yield from (ast.Constant(value * 2 or 1.0), ast.Constant(value / 2 or -1.0))
         case ast.Constant(value=str(value)) if value.replace("-", "_").isidentifier():
             yield ast.Constant(f"not_{value}")
         case ast.Name(id=name) if name in OTHER_FUNCTION:
@@ -100,6 +100,10 @@ def places(parent: ast.AST, function: str = "", line: int = 0) -> Iterator[tuple
                 yield from places(node, name, getattr(node, "lineno", line))
 
 
+def first_line(node: ast.AST) -> str:
+    return ast.unparse(node.test if isinstance(node, ast.If | ast.IfExp) else node).strip().partition("\n")[0]
+
+
 def mutants(path: Path) -> Iterator[Mutant]:
     """Each is good only until the next is asked for."""
     source = ast.parse(path.read_text("utf-8"))
@@ -107,7 +111,7 @@ def mutants(path: Path) -> Iterator[Mutant]:
         original = holder[key]
         for fault in faults(original):
             holder[key] = fault
-            old, new = (ast.unparse(node).strip().partition("\n")[0] for node in (original, fault))
+            old, new = (first_line(node) for node in (original, fault))
             yield Mutant(function, line, f"{old} -> {new}", source)
             holder[key] = original
 
@@ -115,6 +119,9 @@ def mutants(path: Path) -> Iterator[Mutant]:
 def load(source: ast.Module, module: ModuleType, importers: list[dict[str, Any]]) -> None:
     old = dict(vars(module))
     exec(compile(ast.fix_missing_locations(source), module.__name__, "exec"), vars(module))
+    for name, function in old.items():
+        if isinstance(function, FunctionType):  # for a test that holds it as a parameter
+            function.__code__ = vars(module)[name].__code__
     for names in importers:
         names.update({name: vars(module)[name] for name in old if name[:2] != "__" and names.get(name) is old[name]})
 
@@ -137,8 +144,8 @@ class Collector:
         self.items: list[Any] = session.items
 
 
-def tests_by_function(items: list[Any]) -> dict[tuple[str, str], list[Test]]:
-    """Runs each test on the kernel as it is, where it has to pass."""
+def tests_by_function(items: list[Any]) -> dict[tuple[str, str] | None, list[Test]]:
+    """Runs each test on the kernel as it is, where it has to pass. Under None are all that call any of it."""
     runs = []
     for item in items:
         test, called = partial(item.function, **(item.callspec.params if hasattr(item, "callspec") else {})), set()
@@ -150,7 +157,7 @@ def tests_by_function(items: list[Any]) -> dict[tuple[str, str], list[Test]]:
     found = defaultdict(list)
     for _, test, called in sorted(runs, key=lambda run: run[0]):
         own = [code for code in called if code.co_filename.startswith(str(KERNEL))]
-        for key in {(Path(code.co_filename).stem, name) for code in own for name in (code.co_name, "")}:
+        for key in {(Path(code.co_filename).stem, code.co_name) for code in own} | ({None} if own else set()):
             found[key].append(test)
     return found
 
@@ -162,7 +169,9 @@ def main() -> int:
     equivalent = tomllib.loads((HERE / "equivalent_mutants.toml").read_text("utf-8"))
     hypothesis.settings.register_profile("unshrunk", phases=["explicit", "generate"], report_multiple_bugs=False)
     hypothesis.settings.load_profile("unshrunk")
-    if pytest.main([str(HERE.parent / "tests/kernel"), "--collect-only", "-qqq"], [collector := Collector()]):
+    if pytest.main(
+        [str(HERE.parent / "tests/kernel"), "--collect-only", "-qqq", "--disable-warnings"], [collector := Collector()]
+    ):
         return 1
     tests = tests_by_function(collector.items)
     modules = {name: import_module(f"demur.kernel.{name}") for name in names}
@@ -172,7 +181,7 @@ def main() -> int:
     for name, module in modules.items():
         for mutant in mutants(KERNEL / f"{name}.py"):
             total += 1
-            if not survives(mutant, module, tests[name, mutant.function], importers):
+            if not survives(mutant, module, tests[(name, mutant.function) if mutant.function else None], importers):
                 continue
             if f"{mutant.function}: {mutant.edit}" in equivalent.get(name, {}):
                 excused += 1

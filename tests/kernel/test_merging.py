@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from demur.kernel.merging import closeness, lead, merge, similarity
 from demur.records.finding import Finding, Source
+from demur.records.report import Reproduction
 
 BOUNDARY = ("An order of exactly 50 is charged for shipping", "Shipping is free at 50.", "Shipping costs 5 at 50.")
 PARAPHRASE = (
@@ -55,7 +56,8 @@ def test_another_defect_stays_apart_even_on_the_same_line(wording, line):
 
 @pytest.mark.parametrize("place", [{"path": "export.py"}, {"line": 200}, {"line": None}, {"path": None, "line": None}])
 def test_the_same_words_about_another_place_stay_apart(place):
-    assert count(claim("R1", BOUNDARY, line=2), claim("R2", BOUNDARY, **place)) == 2
+    one, other = claim("R1", BOUNDARY, line=2), claim("R2", BOUNDARY, **place)
+    assert len(merge([one], [other])) == len(merge([other], [one])) == 2
 
 
 @pytest.mark.parametrize(("criterion", "groups"), [("AC-1", 1), ("AC-2", 2)])
@@ -86,9 +88,85 @@ def test_the_lead_takes_the_gravest_cited_claim():
     assert (merged.claimed_severity, merged.material, merged.seats) == ("P1", True, ("R1", "R2", "R3"))
 
 
+def test_a_seats_claim_is_kept_once_as_first_made():
+    blind, informed = claim("R1", BOUNDARY), claim("R1", BOUNDARY, independent=False)
+    other = claim("R2", PARAPHRASE)
+    assert lead([blind, informed, other]).sources == blind.sources + other.sources
+
+
+def test_an_uncited_claim_keeps_its_own_severity():
+    assert (
+        lead([claim("R1", BOUNDARY, "P2", cited=False), claim("R2", BOUNDARY, "P0", cited=False)]).claimed_severity
+        == "P2"
+    )
+
+
 @pytest.mark.parametrize("independent", [True, False])
 def test_only_independent_seats_converge(independent):
     assert lead([claim("R1", BOUNDARY), claim("R2", PARAPHRASE, independent=independent)]).convergent is independent
+
+
+def sharing(common, seat, **fields):
+    """Ten words, of which so many are the same in every such claim."""
+    words = [str(number) if number < common else f"{seat[1:]}0{number}" for number in range(10)]
+    return claim(seat, (" ".join(words), "", ""), **fields)
+
+
+@pytest.mark.parametrize(("distance", "needed"), [(0, 4), (3, 4), (4, 6), (30, 6), (31, 11)])
+def test_the_further_apart_the_closer_the_wording_must_be(distance, needed):
+    merged = [n for n in range(11) if count(sharing(n, "R1"), sharing(n, "R2", line=7 + distance)) == 1]
+    assert merged == list(range(needed, 11))
+
+
+def test_words_are_compared_by_their_stems_without_the_common_ones():
+    assert similarity("the charge of an order", "orders are charged") == similarity("totals", "totalled") == 1
+    assert similarity("parse", "parsing") == similarity("the", "the") == 0
+
+
+@pytest.mark.parametrize(("behaviour", "groups"), [("", 1), ("1 6 7 8", 1), ("1 6 7 8 9", 2)])
+def test_one_title_with_another_behaviour_is_another_defect(behaviour, groups):
+    one, other = claim("R1", (BOUNDARY[0], "1 2 3 4", "")), claim("R2", (BOUNDARY[0], behaviour, ""))
+    assert len(merge([one], [other])) == len(merge([other], [one])) == groups
+
+
+def test_a_claim_joins_the_group_whose_first_finding_is_closest():
+    far, near = sharing(5, "R1", patch="earlier"), sharing(8, "R2", patch="earlier")
+    first, second = sharing(5, "R3", severity="P0"), sharing(10, "R4")
+    assert merge([far, near], [second]) == [[far], [near, second]]
+    other = sharing(7, "R5", patch="earlier")
+    assert merge([near, other], [first, second]) == [[near, first, second], [other]]
+
+
+def test_a_group_does_not_drift_from_its_first_finding():
+    first, second, third = (claim(f"R{n}", BOUNDARY, line=line) for n, line in enumerate((1, 25, 50)))
+    assert merge([first], [second, third]) == [[first, second], [third]]
+
+
+def test_the_better_of_two_in_a_report_joins_a_group_that_has_grown():
+    known, other = sharing(8, "R1", patch="earlier"), sharing(5, "R2", severity="P0")
+    worse, better = sharing(6, "R3"), sharing(8, "R3", severity="P2")
+    assert merge([known], [other, worse, better]) == [[known, other, better], [worse]]
+
+
+def test_of_two_equally_close_in_one_report_only_one_joins():
+    known, other = claim("R1", BOUNDARY, patch="earlier"), claim("R2", BOUNDARY, "P0")
+    first, second = claim("R3", BOUNDARY), claim("R3", BOUNDARY, "P2", line=8)
+    assert merge([known], [other, first, second]) == [[known, other, first], [second]]
+
+
+def test_a_seat_may_repeat_itself_in_a_later_pass_or_round():
+    assert count(claim("R1", BOUNDARY), claim("R1", BOUNDARY, "P2")) == 1
+    assert len(merge([claim("R1", BOUNDARY, patch="earlier")], [claim("R1", PARAPHRASE)])) == 1
+
+
+@pytest.mark.parametrize(
+    ("stronger", "weaker"),
+    [({"severity": "P2"}, {"cited": False}), ({"severity": "P0"}, {}), ({"reproduction": Reproduction("false")}, {})],
+)
+def test_the_strongest_claim_leads(stronger, weaker):
+    first = claim("R2", PARAPHRASE, **stronger)
+    ((head, _),) = merge([], [claim("R1", BOUNDARY, **weaker), first])
+    assert lead([head, claim("R1", BOUNDARY)]).title == first.title
 
 
 CLAIMS = st.lists(

@@ -73,6 +73,10 @@ def test_the_tier_is_the_highest_floor_with_its_first_reason():
     ("changed", "risk"),
     [
         ([file("README.md"), file("a.py", old_path="auth.py")], ("high", "a.py concerns authentication")),
+        *(
+            ([file(f"{word}.py")], ("high", f"{word}.py concerns {word}"))
+            for word in ("authorisation", "payments", "secrets", "cryptography")
+        ),
         ([file("Jenkinsfile")], ("high", "Jenkinsfile concerns CI")),
         ([file("K8S/a.yml")], ("high", "K8S/a.yml concerns infrastructure")),
         ([file("README.md"), file("a.py")], ("medium", "")),

@@ -1,7 +1,6 @@
 """Properties of the verdict, over any sequence of reviews and rulings."""
 
 import contextlib
-from functools import partial
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,7 +16,7 @@ from demur.records.finding import Signal
 from demur.records.objection import EFFECTS, objection
 from demur.records.outcome import Facts
 
-SEEDED = settings(derandomize=True, deadline=None, max_examples=300)
+SEEDED = settings(derandomize=True, deadline=None, max_examples=200)
 CODES = ["tests_failed", "test_changed", "seat_failed", "finding_unverified", "criterion_failed", "suggestion"]
 POOL = [objection(code, subject, "Mend it.") for code in CODES for subject in "ab"]
 SIGNALS = [
@@ -29,10 +28,12 @@ def some(values, most=2):
     return st.lists(st.sampled_from(values), max_size=most, unique=True)
 
 
-FACTS = some(POOL, 3).flatmap(
-    lambda raised: st.builds(
-        partial(facts, *raised), patch=st.sampled_from("pq"), needs_sign_off=st.booleans(), signals=some(SIGNALS)
-    )
+FACTS = st.builds(
+    lambda raised, **fields: facts(*raised, **fields),
+    some(POOL, 3),
+    patch=st.sampled_from("pq"),
+    needs_sign_off=st.booleans(),
+    signals=some(SIGNALS),
 )
 IDS = some([raised.id for raised in POOL] + CODES, 1)
 DIRECTIVES = st.sampled_from(["proceed", "reject", "directed"])

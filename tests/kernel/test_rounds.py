@@ -87,14 +87,16 @@ def test_amending_the_contract_resets_the_count_and_freezing_it_does_not():
     assert reason(failing("now"), CONTRACT, failed("a"), CONTRACT) is None
 
 
-@pytest.mark.parametrize(("language", "word"), [("en", "Choose"), ("ru", "Выберите")])
+@pytest.mark.parametrize(
+    ("language", "word", "title"), [("en", "Choose", "Blockers:"), ("ru", "Выберите", "Что мешает:")]
+)
 @pytest.mark.parametrize("why", ["same_cause", "not_converging", "budget_spent"])
-def test_the_message_gives_ten_blockers_and_three_choices_and_counts_nothing_down(why, language, word):
+def test_the_message_gives_ten_blockers_and_three_choices_and_counts_nothing_down(why, language, word, title):
     blockers = [objection("tests_failed", f"test {number}", "") for number in range(11)]
     escalated = escalation(why, blockers, language)
-    opening, _, *listed = escalated.message.split("\n")
+    opening, *listed = escalated.message.split("\n")
     assert all(part in opening for part in (word, "demur review", "demur case amend", "demur case archive"))
     assert "last" not in opening and not any(map(str.isdigit, opening))
-    assert listed == [f"- {raised.id} (tests_failed): {raised.message}" for raised in blockers[:10]]
+    assert listed == [title, *(f"- {raised.id} (tests_failed): {raised.message}" for raised in blockers[:10])]
     assert escalated.blockers == tuple(raised.id for raised in blockers)
     assert "demur resume" in escalation(why, blockers, language, is_build=True).message

@@ -24,7 +24,7 @@ def test_agreement_is_a_signal_while_the_finding_is_open():
 
 def test_a_serious_finding_where_another_family_passed_the_file_is_a_disagreement():
     elsewhere = finding("P3", [R2], id="R2-F1", path="other.py", title="A typo")
-    (found,) = signals(finding(), elsewhere)
+    (found,) = signals(finding(), elsewhere, seats=(*PANEL, seat("R3", "google")))
     assert (found.kind, found.about) == ("disagreement", "R1-F1")
     assert found.message.startswith("R2 passed shop.py")
     assert kinds(finding(), finding("P3", [R2], id="R2-F1", line=200, title="A typo")) == []

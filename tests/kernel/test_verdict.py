@@ -3,7 +3,7 @@
 import pytest
 from values import facts, finding, seat, signal
 
-from demur.kernel.verdict import beyond_ruling, causes_of, halts, settle
+from demur.kernel.verdict import ORACLE_CODES, beyond_ruling, causes_of, halts, settle
 from demur.records.contract import Contract, Waiver
 from demur.records.events import Ruled, Ruling
 from demur.records.objection import objection
@@ -47,6 +47,10 @@ def test_a_check_has_a_status_but_no_verdict_and_no_sign_off():
 def test_an_objection_raised_twice_counts_once_at_its_gravest():
     mild = objection("tests_failed", "tests_failed", "", effect="note")
     assert settle(facts(mild, FAIL, mild), []).objections == (FAIL,)
+
+
+def test_the_oracles_codes_are_those_that_can_stop_a_change():
+    assert {objection(code, "", "").effect for code in ORACLE_CODES} == {"fail", "pending"}
 
 
 def test_only_failures_are_causes():
@@ -149,6 +153,7 @@ def test_each_rejection_fails_its_patch_until_it_is_overruled():
 def test_rejected_work_goes_back_to_a_person_until_one_signs_it_off():
     (raised,) = settle(facts(patch="q"), [SIGNED, REJECTED, ruled("OVERRULED", patch="q")]).objections
     assert (raised.code, raised.message) == ("sign_off", "a person rejected the last version")
+    assert raised.id == settle(facts(needs_sign_off=True), []).objections[0].id
     assert settle(facts(patch="r"), [REJECTED, Ruled("proceed", "q", "Dev", signs_off=True)]).status == "passed"
 
 
@@ -180,6 +185,11 @@ def test_a_person_who_upholds_a_finding_outranks_its_verifier():
     assert (raised.effect, other) == ("fail", NOTE)
     assert standing(upheld(DISPUTED), ruled("REAL", CAUGHT)) == [("finding_disputed", "fail", "SUSTAINED")]
     assert standing(upheld(), ruled("FALSE_POSITIVE", CAUGHT)) == []
+
+
+def test_a_finding_that_was_upheld_can_still_be_overruled():
+    (raised,) = settle(upheld(), [ruled("REAL", CAUGHT)]).objections
+    assert settle(upheld(), [ruled("REAL", CAUGHT), ruled("OVERRULED", raised)]).status == "passed"
 
 
 def test_a_ruling_on_the_finding_itself_outranks_one_on_its_signal():

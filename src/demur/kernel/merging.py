@@ -25,7 +25,7 @@ _IN_BEHAVIOUR = 0.25
 def similarity(one: str, other: str) -> float:
     """From 0 to 1: the cosine of the two texts' sets of word stems."""
     first, second = _terms(one), _terms(other)
-    return len(first & second) / (len(first) * len(second)) ** 0.5 if first and second else 0.0
+    return len(first & second) / (len(first) * len(second)) ** 0.5 if first & second else 0.0
 
 
 def closeness(one: Finding, other: Finding) -> float:

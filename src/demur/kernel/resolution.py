@@ -5,11 +5,14 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from demur.records import Severity
-from demur.records.finding import Finding
+from demur.records.finding import Finding, Opinion, Proof
 from demur.records.objection import Objection, objection
 
 SERIOUS: tuple[Severity, ...] = ("P0", "P1")
 OPEN_CODES = ("finding_confirmed", "finding_disputed", "finding_unverified", "design_change")
+
+_Standing = tuple[str | None, str, Severity | None]
+"""The objection's code (None when it is rejected), the reason, and the severity if it is confirmed."""
 
 
 def is_proven(finding: Finding) -> bool:
@@ -54,8 +57,7 @@ def _pre_existing(finding: Finding, changed: Collection[str]) -> bool:
     return bool(finding.proof and finding.proof.also_on_base and finding.path not in changed)
 
 
-def _standing(finding: Finding, changed: Collection[str]) -> tuple[str | None, str, Severity | None]:
-    """The objection's code (None when it is rejected), the reason, and the severity if it is confirmed."""
+def _standing(finding: Finding, changed: Collection[str]) -> _Standing:
     proof = finding.proof if is_proven(finding) else None
     claimed = finding.claimed_severity
     if not (finding.cited or proof or finding.carried):
@@ -65,17 +67,8 @@ def _standing(finding: Finding, changed: Collection[str]) -> tuple[str | None, s
     if not finding.material and not (finding.sustained and finding.opinion):
         return "suggestion", proof.reason if proof else "not verified", claimed if proof else None
 
-    opinion = finding.opinion
-    said = opinion.judgement.resolution if opinion else "unresolved"
-    severity = (opinion and opinion.judgement.severity) or claimed
-    dismisses = said == "rejected" or (said == "confirmed" and claimed in SERIOUS and severity not in SERIOUS)
-    if opinion and dismisses and opinion.has_evidence:
-        if proof or opinion.from_author:
-            why = f"{proof.reason}, but {opinion.seat} objects" if proof else "only the author's family dismisses it"
-            return "finding_disputed", why, None
-        return (None, "", None) if said == "rejected" else ("suggestion", f"lowered to {severity}", severity)
-    if opinion and said == "confirmed" and not dismisses and (opinion.has_evidence or proof):
-        return _confirmed(proof.reason if proof else f"traced by {opinion.seat}", severity)
+    if finding.opinion and (judged := _judged(finding.opinion, claimed, proof)):
+        return judged
     if proof and (proof.flips == "base" or proof.breaks):
         return "finding_disputed", f"{proof.reason}; it may be intended", None
     if proof or (finding.carried and finding.confirmed_severity):
@@ -84,5 +77,19 @@ def _standing(finding: Finding, changed: Collection[str]) -> tuple[str | None, s
     return ("finding_unverified" if claimed in SERIOUS else "suggestion"), "neither proven nor refuted", None
 
 
-def _confirmed(why: str, severity: Severity) -> tuple[str, str, Severity]:
+def _judged(opinion: Opinion, claimed: Severity, proof: Proof | None) -> _Standing | None:
+    """None when the verifier's word does not count."""
+    said, severity = opinion.judgement.resolution, opinion.judgement.severity or claimed
+    if said == "confirmed" and (severity in SERIOUS or claimed not in SERIOUS):
+        why = proof.reason if proof else f"traced by {opinion.seat}"
+        return _confirmed(why, severity) if opinion.has_evidence or proof else None
+    if said == "unresolved" or not opinion.has_evidence:
+        return None
+    if proof or opinion.from_author:
+        why = f"{proof.reason}, but {opinion.seat} objects" if proof else "only the author's family dismisses it"
+        return "finding_disputed", why, None
+    return (None, "", None) if said == "rejected" else ("suggestion", f"lowered to {severity}", severity)
+
+
+def _confirmed(why: str, severity: Severity) -> _Standing:
     return ("finding_confirmed" if severity in SERIOUS else "suggestion"), why, severity

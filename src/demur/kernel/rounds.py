@@ -41,8 +41,9 @@ def rounds_before(patch: str, history: History) -> list[Round]:
     """Each new patch is a round. A review that was left incomplete is none, and nor is one of nothing."""
     rounds: list[Round] = []
     for event in history:
-        is_review = isinstance(event, Reviewed) and event.mode == "review" and event.status != "incomplete"
-        if isinstance(event, Reviewed | Ruled) and event.status and (is_review or isinstance(event, Ruled)):
+        if isinstance(event, Reviewed) and (event.mode != "review" or event.status == "incomplete"):
+            continue
+        if isinstance(event, Reviewed | Ruled) and event.status:
             if rounds and rounds[-1].patch == event.patch:
                 rounds.pop()
             if event.status != "incomplete" and event.patch != _NO_PATCH:
@@ -68,7 +69,7 @@ def escalation_of(facts: Facts, blockers: Sequence[Objection], history: History)
         reason = "same_cause"
     elif answers >= budget:
         reason = "budget_spent"
-    elif answers == budget - 1 and answers and facts.tier != "S":
+    elif answers and answers == budget - 1:
         reason = "not_converging"
     else:
         return None

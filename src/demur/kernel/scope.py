@@ -50,4 +50,5 @@ def _has_bar(criterion: Criterion) -> bool:
 
 
 def _is_measurable(criterion: Criterion) -> bool:
-    return _has_bar(criterion) or not (_TASTE.search(criterion.text) or _VAGUE.search(criterion.text))
+    """A matter of taste is a doubt of its own."""
+    return _has_bar(criterion) or not _VAGUE.search(criterion.text)

@@ -112,11 +112,11 @@ def _upheld(
     by_id: Mapping[str, Objection] = {raised.id: raised for raised in objections}
     upheld = {}
     for finding in facts.findings:
-        current = by_id.get(finding.id)
-        if any(upholds(signal, finding) for signal in signals) and not (current and current.ruling):
+        if any(upholds(signal, finding) for signal in signals):
             message, action = f"{finding.title} (upheld at sign-off)", f"Fix it: {finding.minimal_fix}"
             new = objection("finding_confirmed", message, action, path=finding.path, line=finding.line, id=finding.id)
-            upheld[finding.id] = _ruled(current or new, markers.get((current or new).key, "SUSTAINED"), facts)
+            raised = by_id.get(finding.id, new)
+            upheld[finding.id] = _ruled(raised, markers.get(raised.key, "SUSTAINED"), facts)
     return [*upheld.values(), *(raised for raised in objections if raised.id not in upheld)]
 
 
