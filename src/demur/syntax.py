@@ -1,11 +1,14 @@
 """Syntax trees. The gates and the probe parse through here."""
 
+import re
 from functools import lru_cache
+from itertools import pairwise
 
 from ast_grep_py import SgNode, SgRoot
 
 from demur.kernel.paths import extension_of
 
+_DEEPEST = 1000
 _EXTENSIONS = {
     "python": "py pyi",
     "javascript": "js jsx mjs cjs",
@@ -31,7 +34,22 @@ def family_of(language: str) -> str:
 
 @lru_cache(maxsize=64)
 def parse(text: str, language: str) -> SgNode:
-    return SgRoot(text, language).root()
+    return SgRoot(_shallow(text, language), language).root()
+
+
+def _shallow(text: str, language: str) -> str:
+    """Nesting that would abort the parser, or keep it for minutes, is spoilt. The rest stays where it is."""
+    opened, spoilt = list[int](), list[int]()
+    for bracket in re.finditer(r"([\[({])|[\])}]", text):
+        if not bracket[1]:
+            del opened[-1:]
+        elif len(opened) < _DEEPEST:
+            opened.append(bracket.start())
+        else:
+            spoilt += opened[_DEEPEST // 10 :]
+            opened[_DEEPEST // 10 :] = [bracket.start()]
+    text = " ".join(text[start + 1 : end] for start, end in pairwise([-1, *sorted(spoilt), len(text)]))
+    return re.sub(r"(?m)^(?: |[-?:][ \t]){120}.*", "{", text) if language == "yaml" else text
 
 
 def is_broken(root: SgNode) -> bool:

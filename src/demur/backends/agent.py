@@ -10,13 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from demur.backends import Call
 from demur.backends.failures import excerpt, login_remedy, missing_key, refusal, too_slow
 from demur.backends.models import has_own_key
 from demur.execution.dependencies import NODE_MODULES
 from demur.execution.process import Finished, run_process
 from demur.execution.toolchains import installations
-from demur.records.calls import Failure, Usage
+from demur.records.calls import Answer, Failure, Usage
 from demur.records.policy import Reviewer
 from demur.scratch import scratch_folder
 
@@ -118,10 +120,24 @@ def _run(reviewer: Reviewer, arguments: Sequence[str], start: Callable[[list[str
 
 
 def events(done: Finished) -> Iterator[dict[str, Any]]:
+    """Up to the first garbled one, since without it an earlier message would pass for the answer."""
     for line in done.stdout.split("\n"):
-        with suppress(ValueError):
+        try:
             if isinstance(event := json.loads(line), dict):
                 yield event
+        except ValueError:
+            if line.startswith('{"') or '"type":' in line:
+                return
+
+
+def type_checked(ask: Callable[[Call], Answer | Failure]) -> Callable[[Call], Answer | Failure]:
+    """What a CLI printed goes into the records, where a value of the wrong type would make the case unreadable."""
+
+    def checked(call: Call) -> Answer | Failure:
+        reply = ask(call)
+        return msgspec.json.decode(msgspec.json.encode(reply), type=type(reply))
+
+    return checked
 
 
 def cut_short(call: Call, done: Finished, usage: Usage) -> Failure:

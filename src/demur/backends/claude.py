@@ -10,7 +10,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from demur.backends import Call
-from demur.backends.agent import OPENING, cut_short, events, lend_login, login_fault, query, retries, run_agent
+from demur.backends.agent import (
+    OPENING,
+    cut_short,
+    events,
+    lend_login,
+    login_fault,
+    query,
+    retries,
+    run_agent,
+    type_checked,
+)
 from demur.backends.failures import missing_key, refusal
 from demur.backends.models import NO_KEY, has_own_key, is_loopback, key_of
 from demur.backends.pictures import Picture, pictures_of
@@ -40,6 +50,7 @@ _OWN = ("ANTHROPIC_", "CLAUDE_CODE_")
 _CLOUDS = {"CLAUDE_CODE_USE_BEDROCK": ("AWS_",), "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_", "CLOUD_ML_", "VERTEX_")}
 
 
+@type_checked
 def ask(call: Call) -> Answer | Failure:
     reviewer = call.reviewer
     if has_own_key(reviewer) and (keyless := missing_key(reviewer)):

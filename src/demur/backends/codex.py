@@ -8,7 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from demur.backends import Call
-from demur.backends.agent import OPENING, cut_short, events, lend_login, login_fault, query, retries, run_agent
+from demur.backends.agent import (
+    OPENING,
+    cut_short,
+    events,
+    lend_login,
+    login_fault,
+    query,
+    retries,
+    run_agent,
+    type_checked,
+)
 from demur.backends.failures import refusal
 from demur.backends.models import has_own_key, is_loopback, key_of
 from demur.backends.pictures import pictures_of, saved
@@ -43,6 +53,7 @@ _WRITING = {
 }
 
 
+@type_checked
 def ask(call: Call) -> Answer | Failure:
     reviewer = call.reviewer
     env = {**os.environ, _KEY: key_of(reviewer) or ""}

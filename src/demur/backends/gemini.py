@@ -10,7 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from demur.backends import Call
-from demur.backends.agent import OPENING, cut_short, events, lend_login, locate, login_fault, retries, run_agent
+from demur.backends.agent import (
+    OPENING,
+    cut_short,
+    events,
+    lend_login,
+    locate,
+    login_fault,
+    retries,
+    run_agent,
+    type_checked,
+)
 from demur.backends.failures import refusal
 from demur.backends.models import NO_KEY, has_own_key, is_loopback, key_of
 from demur.backends.pictures import pictures_of, saved
@@ -49,6 +59,7 @@ _LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.
 _VARIABLE = re.compile(r"""^(?:export )?((?:GEMINI_API|GOOGLE)_\w+) *= *["']?([^\s"'#]+)""", re.MULTILINE)
 
 
+@type_checked
 def ask(call: Call) -> Answer | Failure:
     reviewer = call.reviewer
     pictures = diagnose(reviewer) or pictures_of(call)

@@ -28,7 +28,7 @@ _DIFF = ("diff-tree", "-r", "--no-abbrev", "--ignore-submodules=none")
 _RENAMES = ("-M", "-l2000")
 _PATCH = ("-p", "--text", "--full-index", "--no-ext-diff", "--no-textconv", "--indent-heuristic")
 _SECTION = re.compile(rb"^index (\w+)\.\.(\w+).*\n--- .*\n\+\+\+ .*\n((?:[-+ @\\].*\n)+)", re.MULTILINE)
-_HUNK_HEADER = re.compile(r"^(@@ -(\d+)\S* \+(\d+)\S* @@).*", re.MULTILINE)
+_HUNK_HEADER = re.compile(r"^(@@ -(\d{1,18}+)\S* \+(\d{1,18}+)\S* @@).*", re.MULTILINE)
 
 
 def changed_files(repository: Repository, base: str, tree: str) -> tuple[list[ChangedFile], dict[str, str]]:

@@ -28,10 +28,10 @@ def load_policy(
         try:
             merged = _over(merged, tomllib.loads(decode(content)))
             policy = _over_defaults(merged)
-        except tomllib.TOMLDecodeError as error:
-            raise UsageError(f"{name} is not valid TOML: {error}.", "Correct that line.") from None
         except msgspec.ValidationError as error:
             raise UsageError(f"{name}: {_plain(error)}.", _remedy(error)) from None
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{name} is not valid TOML: {error}.", "Correct that line.") from None
     return policy
 
 

@@ -16,11 +16,11 @@ Tests = Collection[TestCase]
 
 _WORD = r"""(?:'[^']*'|"[^"]*"|[^\s;&|<>()'"\#])+"""
 _ARGUMENTS = rf"(?:[ \t]+(?!--(?:\s|$)|\d*[<>]){_WORD})*"
-_FOLDER = r"""(?:[^\s;&|='"]*/)?"""
+_FOLDER = r"""(?:[^\s;&|(='"]*/)?"""
 _PYTHON = rf"""(?:{_FOLDER}|['"][^'"]*/)python[\d.]*['"]?"""
 _LAUNCHER = rf"""(?:\w+=(?:{_WORD})?|env|cross-env|exec|time|c8|nyc|npx|bunx|yarn|pnpm|node|{_PYTHON}
     |(?:uv|poetry|pdm|hatch|pipenv|{_FOLDER}coverage)[ ]run|-{_WORD})"""
-_START = rf"(?:^|[;&|(\n])\s*(?x:{_LAUNCHER}[ ]+)*{_FOLDER}"
+_START = rf"(?:^|[;&|(\n])[ \t]*(?x:{_LAUNCHER}[ ]+)*{_FOLDER}"
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ PYTEST = Framework(
 )
 NODE = Framework(
     "node",
-    rf"(?:node|tsx)(?: +(?:--import|--require|--loader|-r) +{_WORD}| +-{_WORD})*? +--test(?!\S)",
+    rf"(?:node|tsx)(?: +(?:--import|--require|--loader|-r) +(?!-){_WORD}| +-{_WORD})*? +--test(?!\S)",
     jest.read,
     _select_node,
     report=_node_reporter,

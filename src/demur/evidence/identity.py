@@ -15,6 +15,7 @@ from demur.records.runs import TestCase
 
 SCRIPTS = ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts")
 
+_DEEPEST_MODULE = 50
 _DECLARATIONS = {
     ("go",): r"(?m)^func (?P<name>\w+)\(",
     ("rs",): r"\bfn (?P<name>\w+)",
@@ -71,7 +72,7 @@ class Locator:
             parts = re.split(r"[.$]", dotted)
             found = (
                 (path, parts[end:])
-                for end in range(len(parts), 0, -1)
+                for end in range(min(len(parts), _DEEPEST_MODULE), 0, -1)
                 for extension in ("py", "java", "kt", "scala", "groovy")
                 if (path := self._dotted_file(parts[:end], extension))
             )

@@ -12,13 +12,13 @@ from demur.records.contract import Criterion, EvidenceKind, Level, Named
 
 _SPAN = re.compile(r"(?<!`)(`++)(.+?)(?<!`)\1(?!`)")
 _EVIDENCE = re.compile(r"\s*(test|command|rule|file)\s?:(?!//)(.*)", re.IGNORECASE)
-_MARK = r"[*_]*"
+_MARK = r"[*_]*+"
 _PAUSE = rf"{_MARK}(?:\s*:|[.)](?=[\s*_])|\s*[\u2013\u2014]|\s-(?=\s)){_MARK}\s*"
 _LEVEL = r"(MUST|SHOULD|MAY)"
 # It takes a known prefix, a pause or a level to make an id: "UTF-8 is accepted" has none.
 _ID = re.compile(
-    rf"""{_MARK}[\[(`]?(?=(?:AC|CRIT|REQ|N?FR)[- ]?\d | [A-Z]+-[\d.]+\] | [\w.-]+[\]`]?{_PAUSE}
-        | [\w.-]+[\]`]?{_MARK}\s*{_MARK}[(\[]{_LEVEL}[)\]])
+    rf"""{_MARK}[\[(`]?(?=(?:AC|CRIT|REQ|N?FR)[- ]?\d | [A-Z]+-[\d.]+\] | [\w.-]{{1,40}}[\]`]?{_PAUSE}
+        | [\w.-]{{1,40}}[\]`]?{_MARK}\s*{_MARK}[(\[]{_LEVEL}[)\]])
     (?P<id>AC\ \d+|[A-Z]{{1,8}}(?:[-_][A-Z]+)?[-_]?\d+(?:\.\d+)*[a-z]?)\b[\])`]?(?:{_PAUSE}|{_MARK}\s*)""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -39,7 +39,7 @@ def evidence_in(text: str) -> tuple[str, tuple[Named, ...]]:
 
     rest = " ".join(_SPAN.sub(take, text).split())
     if found:  # and the brackets and commas that stood around them
-        rest = re.sub(r" ?\([ ,;]*\)|( [,;.])+$", "", rest).strip()
+        rest = re.sub(r" ?\([ ,;]*\)|( [,;.]){1,50}$", "", rest).strip()
     return rest, tuple(found)
 
 

@@ -35,13 +35,16 @@ def front_matter(text: str, name: str) -> tuple[dict[str, Any], str]:
 def _load(block: str, name: str, opening: int) -> dict[str, Any]:
     import yaml
 
+    from demur.formats.nesting import refuse_deep_yaml
+
     try:
+        refuse_deep_yaml(block)
         for event in yaml.parse(block, yaml.SafeLoader):
             if getattr(event, "anchor", None) and event.start_mark:
                 cause = f"{name}, line {event.start_mark.line + 1}: YAML anchors and aliases are not read."
                 raise UsageError(cause, "Write the value out in full, and quote one that starts with & or *.")
         root, values = yaml.compose(block, yaml.SafeLoader), yaml.safe_load(block)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # as for a value unlike its !!tag
         mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
         why = getattr(error, "problem", None) or str(error).partition("\n")[0]
         line = mark.line + 1 if mark else opening

@@ -107,7 +107,7 @@ def items(blocks: Iterable[Node]) -> list[Node]:
 def inline(node: Node) -> str:
     """A paragraph or heading on one line, without its checkbox or comments."""
     text = " ".join(line.strip().removesuffix("\\") for line in node.children[0].content.split("\n"))
-    return re.sub(r"^\[[ xX✓✔~-]?\](?!\()|^[☐☑☒✅]|<!--[^`]*?-->", "", text).strip()
+    return re.sub(r"^\[[ xX✓✔~-]?\](?!\()|^[☐☑☒✅]|<!--(?:(?!<!--)[^`])*?-->", "", text).strip()
 
 
 def written(blocks: Iterable[Node]) -> str:

@@ -48,7 +48,13 @@ class _Spec(Record, frozen=True):
 
 
 def read_spec(text: str, name: str) -> Contract:
-    spec = _decode(text, name)
+    try:
+        return _contract(_decode(text, name), name)
+    except RecursionError:
+        raise UsageError(f"{name} is nested too deeply.", _SHAPE) from None
+
+
+def _contract(spec: _Spec, name: str) -> Contract:
     if not spec.acceptance_criteria:
         raise UsageError(f"{name} has no acceptance_criteria.", _SHAPE)
     verification, scope = spec.verification or _Verification(), spec.scope or {}
@@ -83,10 +89,11 @@ def _decode(text: str, name: str) -> _Spec:
         return values
 
     try:
-        return msgspec.convert(json.loads(text, object_pairs_hook=once), _Spec)
+        # Encoding refuses half a surrogate pair, which no record could hold.
+        return msgspec.json.decode(msgspec.json.encode(json.loads(text, object_pairs_hook=once)), type=_Spec)
     except json.JSONDecodeError as error:
         raise UsageError(f"{name}, line {error.lineno}: not valid JSON: {error.msg}.", "Mend it there.") from None
-    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise UsageError(f"{name} is not a spec: {error}.", _SHAPE) from None
 
 

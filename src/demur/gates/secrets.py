@@ -105,7 +105,7 @@ def _tokens(text: str) -> Iterator[Secret]:
 def _keys(text: str) -> Iterator[Secret]:
     """A key may be quoted, escaped, indented or commented out. Code that only names its first line has no body."""
     for match in re.finditer(_KEY, text, re.DOTALL) if "PRIVATE KEY" in text else ():
-        body = re.sub(rf"{_KEY_HEADERS}|\\+[rn]", " ", match[1]).replace("\\/", "/")
+        body = re.sub(rf"{_KEY_HEADERS}|(?<!\\)\\++[rn]", " ", match[1]).replace("\\/", "/")
         runs = list(re.finditer(r"[A-Za-z0-9+/][A-Za-z0-9+/=]{3,}", body))
         lines = [index for index, run in enumerate(runs) if len(run[0]) >= 40]
         if lines and lines[0] <= 2:

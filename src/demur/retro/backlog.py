@@ -9,7 +9,6 @@ from typing import TypeVar
 
 from demur.change.git import Repository
 from demur.errors import UsageError
-from demur.formats.nesting import refuse_deep_yaml
 from demur.retro.cards import Card, Entry, Hypothesis, Proposal, Task, now
 from demur.retro.journal import Changes, Journal
 from demur.retro.yaml_text import parse, to_yaml

@@ -7,6 +7,8 @@ from typing import Any
 import msgspec
 import yaml
 
+from demur.formats.nesting import refuse_deep_yaml
+
 _CONFLICT = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
 _LARGEST = 4_000_000
 
@@ -27,8 +29,9 @@ def parse(content: bytes, kind: Any) -> Any:
     if _CONFLICT.search(content):
         raise ValueError("it has an unresolved merge conflict")
     try:
+        refuse_deep_yaml(content)
         return msgspec.convert(yaml.load(content, _Loader), kind)
-    except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
+    except (yaml.YAMLError, msgspec.ValidationError, LookupError, AttributeError) as error:  # as for `!!bool 2`
         raise ValueError(" ".join(str(error).replace('in "<byte string>", ', "at ").split())) from None
 
 

@@ -12,7 +12,7 @@ Node = dict[str, Any]
 
 _MARKS = {"code": "`", "strong": "**", "em": "*", "strike": "~~"}
 _INLINE_PARENTS = ("paragraph", "heading", "codeBlock", "taskItem", "decisionItem", "caption")
-_WIKI_CODE = re.compile(r"(?s)\{(code|noformat)(?::[^}\n]{0,200})?\}\n?(.*?)\n?\{\1\}")
+_WIKI_CODE = re.compile(r"(?s)\{(code|noformat)(?::[^}\n]{0,200})?\}\n?(.*?)\n?(?:\{\1\}|\Z)")
 
 
 def _bullet(marks: re.Match[str]) -> str:

@@ -110,7 +110,7 @@ class Case:
             # The head first: a writer replaces it last, so the log is never behind it.
             head = msgspec.json.decode(head_file.read_bytes(), type=_Head) if head_file.exists() else None
             lines = msgspec.json.Decoder(_Line).decode_lines(log.read_bytes()) if log.exists() else []
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             raise DamagedRecords(self.folder, "its log cannot be read") from None
         if any(line.schema > FORMAT for line in lines):
             raise UsageError(f"{self.folder} was written by a newer demur.", "Upgrade demur.")

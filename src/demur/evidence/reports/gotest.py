@@ -46,6 +46,9 @@ def read(text: str, locator: Locator) -> list[TestCase]:
         results = {test: word.lower() for word, test in _RESULT.findall("".join(pieces))}
         ended |= {(package, test): action for test, action in results.items() if ended.get((package, test)) == "run"}
 
+    for package in {package for package, _ in ended}:  # one with no result of its own was cut off
+        ended.setdefault((package, ""), "run")
+
     complaint = "".join(compiler).strip()
     unbuilt = set(_UNBUILT.findall(complaint))
     folders = {package: _folder(package, locator) for package in unbuilt | {package for package, _ in ended}}

@@ -7,10 +7,11 @@ from demur.evidence.identity import Locator, id_of
 from demur.records.runs import TestCase
 
 _STATUS: dict[str, Literal["passed", "failed", "skipped"]] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
-_TARGET = re.compile(r"(?m)^ +(?:Running (?:unittests )?(.+) \(.*/([^/]+)-\w+\)|Doc-tests (\S+))$")
+_TARGET = re.compile(r"(?m)^ +(?:Running (?:unittests )?(?>(.+?) \().*/([^/\n]+)-\w+\)|Doc-tests (\S+))$")
 _RESULT = re.compile(r"(?m)^test (.+?)(?: - (?:should panic|compile fail|compile))? \.\.\. (ok|FAILED|ignored)\b")
 _FAILURE = re.compile(r"(?ms)^---- ([^\n]+) stdout ----\n(.*?)(?=^---- |^failures:|\Z)")
-_DOCTEST = re.compile(r"(.+?) - (.*?) ?\(line (\d+)\)")
+_UNENDED = re.compile(r"(?ms)\A(?!.*test result: ok).*^running \d+ tests?$")
+_DOCTEST = re.compile(r"(?>(.+?) - )(.*?) ?\(line (\d{1,9})\)")
 
 
 def read(text: str, locator: Locator) -> list[TestCase]:
@@ -32,6 +33,10 @@ def read(text: str, locator: Locator) -> list[TestCase]:
                 path, name = _home(title, entry or "", binary or "", sources, locator), title.rpartition("::")[2]
                 identity = id_of(binary, entry, title)
             cases.append(TestCase(identity, name, _STATUS[word], path, messages.get(title, "").strip()))
+        if _UNENDED.search(output) and all(word != "FAILED" for _, word in results):
+            # A test that calls `process::exit(0)` leaves the others unrun, and Cargo content.
+            name, why = id_of(library, binary, entry), "it ended before its last test"
+            cases.append(TestCase(name, name, "error", locator.file(entry or ""), why))
     return cases
 
 

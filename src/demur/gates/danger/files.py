@@ -28,7 +28,7 @@ _CONTINUED = r"((?:.*\\\n)*.*)"
 _EMBEDDED = {
     r"(gnu)?makefile.*|.*\.(mk|make)": rf"^(?:\t|[\w.-]+:[^=;#\n]*;)[ \t@+-]*{_CONTINUED}",
     r"\.?justfile": rf"^[ \t]+[@-]*{_CONTINUED}",
-    r"(.*\.)?(docker|container)file.*": r"^\s*(?:RUN|CMD|ENTRYPOINT)\s+(?:--\S+\s+)*"
+    r"(.*\.)?(docker|container)file.*": r"^[ \t]*(?:RUN|CMD|ENTRYPOINT)\s+(?:--\S+\s+)*"
     r"(?:<<-?\W?\w+\W?\n([\s\S]*?)\n[A-Z]+$|((?:.*\\\n(?:\s*#.*\n)*)*.*))",
     r"procfile.*": r"^[\w-]+:(.*)",
     r"jenkinsfile.*|.*\.(groovy|gradle)": r"^[^/\n]*\bsh\b[ (]*(?:script: *)?"
@@ -56,7 +56,7 @@ def statements_in(reading: Reading) -> Iterator[Statement]:
     elif language:
         yield from source.statements(reading, language)
     elif name.endswith((".vue", ".svelte")):
-        for block in re.finditer(r"<script\b[^>]*>(.*?)</script>", reading.text, re.DOTALL):
+        for block in re.finditer(r"<script\b[^>]{0,1000}>(.*?)(?:</script>|\Z)", reading.text, re.DOTALL):
             script = "\n" * reading.text.count("\n", 0, block.start(1)) + block[1]
             yield from source.statements(replace(reading, text=script), "typescript")
     elif embedded:
@@ -82,7 +82,7 @@ def language_in(reading: Reading) -> str | None:
 
 
 def _in_recipes(reading: Reading, pattern: str, in_image: bool) -> Iterator[Statement]:
-    constants = dict(re.findall(r"^(\w+) *[:?]?= *([^#\n]*[^#\s])", reading.text, re.MULTILINE))
+    constants = dict(re.findall(r"^(\w+) *[:?]?= *+([^#\n]*[^#\s])", reading.text, re.MULTILINE))
     for found in re.finditer(pattern, reading.text, re.MULTILINE):
         group = found.lastindex or 0
         lines = lines_between(reading.text, *found.span(group))
@@ -100,7 +100,7 @@ def _in_recipes(reading: Reading, pattern: str, in_image: bool) -> Iterator[Stat
 
 
 def _in_prose(reading: Reading) -> Iterator[Statement]:
-    for found in re.finditer(r"^ *```.*\n([\s\S]*?)^ *```|`([^`\n]+ [^`\n]+)`", reading.text, re.MULTILINE):
+    for found in re.finditer(r"^ *```.*\n([\s\S]*?)^ *```|`((?>[^`\n]+? )[^`\n]+)`", reading.text, re.MULTILINE):
         group = found.lastindex or 0
         if reading.concerns(lines := lines_between(reading.text, *found.span(group))):
             yield from shell.statements(reading, re.sub(r"(?m)^\$ ", "", found[group]), lines.start)

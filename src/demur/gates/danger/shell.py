@@ -30,7 +30,7 @@ _MAX_DEPTH = 3
 def statements(reading: Reading, script: str, first: int = 1, depth: int = 0) -> Iterator[Statement]:
     if depth > _MAX_DEPTH or not (reading.is_hinted("command", script) or reading.is_hinted("sql", script)):
         return
-    script = re.sub(r"\$\{\{\s*(.*?)\s*\}\}", lambda found: "$" + re.sub(r"\W", "_", found[1]), script)
+    script = re.sub(r"\$\{\{\s*+(.{0,500}?)(?<!\s)\s*\}\}", lambda found: "$" + re.sub(r"\W", "_", found[1]), script)
     root = parse(script + "\n", "bash")
     if is_broken(root):
         lines = range(first, first + script.count("\n") + 1)

@@ -23,6 +23,7 @@ _KINDS = {
     "csharp": ("invocation_expression", "string_literal verbatim_string_literal interpolated_string_expression"),
     "php": ("function_call_expression member_call_expression scoped_call_expression", "string encapsed_string heredoc"),
 }
+_DEEPEST = 150  # finding what a node is part of takes time with the cube of its depth
 _JOINED = ("concatenated_string", "chained_string", "parenthesized_expression")
 _SUMS = ("binary_operator", "binary_expression", "binary", "additive_expression")
 _LISTS = ("list", "tuple", "array", "array_expression", "argument_list", "arguments", "token_tree")
@@ -59,11 +60,18 @@ def statements(reading: Reading, language: str) -> Iterator[Statement]:
             reading.test_lines.update(lines_of(module))
     call_kinds, string_kinds = (kinds.split() for kinds in _KINDS[family_of(language)])
     source = _Source(reading, call_kinds, string_kinds)
-    for call in root.find_all(any=[{"kind": kind} for kind in call_kinds]):
-        if reading.concerns(lines_of(call)):
+    calls, strings = (root.find_all(any=[{"kind": kind} for kind in kinds]) for kinds in (call_kinds, string_kinds))
+    deep = set[int]()
+    for node in (*calls, *strings):
+        if lines_of(node).start not in deep and len(above := node.ancestors()) > _DEEPEST:
+            holders = (each for each in above[-_DEEPEST // 3 :] if re.search("statement|declaration", each.kind()))
+            deep.update(lines := lines_of(next(holders, above[-2])))
+            yield Statement("unparsed", f"line {lines.start} is nested too deeply", lines)
+    for call in calls:
+        if lines_of(call).start not in deep and reading.concerns(lines_of(call)):
             yield from source.of_call(call)
     seen = set()
-    for string in root.find_all(any=[{"kind": kind} for kind in string_kinds]):
+    for string in (string for string in strings if lines_of(string).start not in deep):
         whole = source.whole(string)
         if reading.concerns(lines_of(whole)) and (start := whole.range().start.index) not in seen:
             seen.add(start)

@@ -12,19 +12,20 @@ from demur.gates.patterns import lazy
 if TYPE_CHECKING:  # it takes longer to import than a whole check
     from sqlglot import exp
 
+_MOST_REREAD = 100_000  # characters of statements that stand within others
 _FLAGS = re.IGNORECASE | re.VERBOSE | re.MULTILINE
-_INERT = lazy(r"""--.*|^[ \t]*\#(?!\w).*|/\*[\s\S]*?\*/|'(?:[^'\\]|\\'(?=\w)|\\\\?|'')*'|"[^"\n]*"|`[^`\n]*`""")
+_INERT = lazy(r"""--.*|^[ \t]*\#(?!\w).*|/\*[\s\S]*?\*/|'(?:[^'\\]|\\'(?=\w)|\\\\?+|'')*'|"[^"\n]*"|`[^`\n]*`""")
 _VERB = r"""(?:(?:drop|alter|create)\s+(?!column|constraint|not\b|default)\w+|truncate(?=\s+[^\s(),;])|delete|update
     |insert|select|merge|grant|revoke|call|lock|vacuum|rename\s+table)\b"""
 _START = lazy(rf"(?:^|[;()$]|\b(?:begin|then|else|loop|as|row)\s)[ \t]*({_VERB})", _FLAGS)
 _CLAUSE_OF_ANOTHER = lazy(r"(\b(on|for|do|key|or|before|after|of|grant|revoke|explain)|,)\s*\Z", re.IGNORECASE)
 _END = lazy(
-    r"""[;()] | \$\w*\$ | ^\s*(?:go|/)\s*$ | ^[ \t]*(?=(?:(?:drop|alter|create)\s+(?:table|schema|database)
+    r"""[;()] | \$\w*\$ | ^[ \t]*(?:go|/)[ \t]*$ | ^[ \t]*(?=(?:(?:drop|alter|create)\s+(?:table|schema|database)
     |truncate\s|delete\s+from|insert\s+into|update\s+\S+\s+set|commit\b))""",
     _FLAGS,
 )
 _DYNAMIC = lazy(r"\b(exec|execute|sp_executesql)(\s+immediate|\s+format)?[\s(]*N?\Z", re.IGNORECASE)
-_TEMPLATE = lazy(r"\{\{.*?\}\}|[$#]?\{[\w.\[\]:!]*\}|%(\(\w+\))?[sdvqIL]\b|\$[a-zA-Z_]\w*\b(?!\$)")
+_TEMPLATE = lazy(r"\{\{(?!\{\{).{0,500}?\}\}|[$#]?\{[\w.\[\]:!]*\}|%(\(\w+\))?[sdvqIL]\b|\$[a-zA-Z_]\w*\b(?!\$)")
 _PARAMETER = lazy(r"\?\d*|\$\d+|(?<![:\w]):[a-zA-Z_]\w*")
 _OPEN_ENDED = lazy(rf"(?<!FROM)(?<![=,+*/|.-])(?<![=,+*/|.-] )(?<!FROM ) ?\b{UNKNOWN}( RETURNING .*)?$", re.I)
 _TEMPORARY = r"""create\s+(?:\w+\s+)?(?:temp(?:orary)?\s+table\s+(?:if\s+not\s+exists\s+)?\W?(\w+)
@@ -35,7 +36,7 @@ def statements(reading: Reading, text: str, first: int = 1, certain: bool = True
     """`certain` is false for a string that may as well be English."""
     if not reading.is_hinted("sql", text):
         return
-    text = _TEMPLATE.sub(UNKNOWN, re.sub(r"\{%.*?%\}", "", text))
+    text = _TEMPLATE.sub(UNKNOWN, re.sub(r"\{%.{0,500}?%\}", "", text))
     plain = _INERT.sub(lambda found: found[0] if found[0][0] in "'\"`" else _blank(found[0], " "), text)
     outline = _INERT.sub(lambda found: _blank(found[0], "_"), plain)
     for quoted in _INERT.finditer(plain):
@@ -43,13 +44,18 @@ def statements(reading: Reading, text: str, first: int = 1, certain: bool = True
             rest = UNKNOWN if re.match(r"\s*(\|\||\+)", plain[quoted.end() :]) else ""
             inner = quoted[0][1:-1].replace("''", "'") + rest
             yield from statements(reading, inner, first + plain.count("\n", 0, quoted.start()))
-    position = 0
+    position = reached = reread = 0
     for found in _START.finditer(outline):
         start = found.start(1)
         if _CLAUSE_OF_ANOTHER.search(outline, max(start - 80, 0), start):
             continue
         first, position = first + plain.count("\n", position, start), start
-        source = plain[start : _end(outline, found.end())].rstrip()
+        if start < reached and reread > _MOST_REREAD:
+            yield Statement("unparsed", f"the SQL on line {first} is nested too deeply", range(first, first + 1))
+            continue
+        end = _end(outline, found.end())
+        reread, reached = reread + (end - start) * (start < reached), max(reached, end)
+        source = plain[start:end].rstrip()
         lines = range(first, first + source.count("\n") + 1)
         if reading.concerns(lines) and _is_wanted(reading, source):
             yield from _understood(reading, source, lines, certain)
@@ -86,7 +92,7 @@ def _understood(reading: Reading, source: str, lines: range, certain: bool) -> I
     spellings = _normalised(_PARAMETER.sub(UNKNOWN, flat))
     if spellings is None and certain:
         yield Statement("unparsed", f"the SQL on line {lines.start} does not parse", lines)
-    temporary = {"".join(names).lower() for names in re.findall(_TEMPORARY, reading.text, _FLAGS)}
+    temporary = _temporary_tables(reading.text)
     # Rules still see what the parser does not know, as it was written.
     for text, tables in spellings or ([(flat, [])] if certain else []):
         if not tables or not all(name in temporary or re.match(r"#|(pg_)?temp\.", name) for name in tables):
@@ -94,6 +100,11 @@ def _understood(reading: Reading, source: str, lines: range, certain: bool) -> I
             while (shorter := re.sub(r"\([^()]*\)", "[]", head)) != head:
                 head = shorter
             yield Statement("sql", text.replace(UNKNOWN, "?"), lines, head)
+
+
+@lru_cache(maxsize=4)
+def _temporary_tables(text: str) -> set[str]:
+    return {"".join(names).lower() for names in re.findall(_TEMPORARY, text, _FLAGS)}
 
 
 @lru_cache(maxsize=256)
@@ -108,7 +119,7 @@ def _normalised(source: str) -> list[tuple[str, list[str]]] | None:
     for dialect in ("postgres", "mysql", "tsql", "sqlite", "snowflake"):
         try:
             tree = sqlglot.parse_one(source, read=dialect)
-        except sqlglot.errors.SqlglotError:
+        except (sqlglot.errors.SqlglotError, RecursionError):
             continue
         if isinstance(tree, exp.Command | exp.Alias | exp.Condition) or (tree.key == "update" and not tree.expressions):
             continue

@@ -5,7 +5,7 @@ import re
 Value = str | float
 
 _LITERAL = re.compile(
-    r""""((?:[^"\\\n]|\\.)*)" | (?<![&<])'((?:[^'\\\n]|\\.)*)' | `([^`$]*)`
+    r"""(?<!\\)"((?:[^"\\\n]|\\.)*)" | (?<![&<\\])'((?:[^'\\\n]|\\.)*)' | `([^`$]*)`
     | (?<![\w.])(-?\d[\d_]*(?:\.\d+)?)(?:[LlFfDdn]|[iuf]\d+|usize)?(?!\w)""",
     re.VERBOSE,
 )
@@ -36,7 +36,9 @@ def spoiled(text: str) -> str:
     def spoil(match: re.Match[str]) -> str:
         if match[4]:
             return (
-                match[0] if has_strings else re.sub(r"\d+", lambda digits: str(int(digits[0]) + 97), match[0], count=1)
+                match[0]
+                if has_strings
+                else re.sub(r"\d{1,99}", lambda digits: str(int(digits[0]) + 97), match[0], count=1)
             )
         return f"{match[0][0]}~{match[0][1:]}" if len(match[0]) > 3 else match[0]
 
@@ -45,7 +47,7 @@ def spoiled(text: str) -> str:
 
 def without_prose(text: str) -> str:
     """Source without its docstrings and its lines of comment."""
-    return re.sub(r'''(?ms)""".*?"""|\'\'\'.*?\'\'\'|^\s*/\*.*?\*/|^\s*(#|//)[^\n]*''', "", text)
+    return re.sub(r'''(?ms)""".*?"""|\'\'\'.*?\'\'\'|^[ \t]*/\*.*?\*/|^[ \t]*(#|//)[^\n]*''', "", text)
 
 
 def names_in(text: str) -> set[str]:

@@ -16,6 +16,7 @@ from demur.records.pin import ChangedFile
 from demur.syntax import is_broken, language_of, line_of, parse
 
 _PLACEHOLDER = re.compile(r"\$\{.*?\}|\$\w+|%[sdifjop#]")
+_DEEPEST = 100  # a long chain of calls or sums is that deep, and no test is
 _FUNCTION_VALUES = ("arrow_function", "function_expression", "function")
 
 
@@ -205,9 +206,9 @@ def read_tests(path: str, text: str, language: Language) -> TestFile:
     return file
 
 
-def _units(file: TestFile, parent: SgNode, groups: tuple[Unit, ...]) -> Iterator[Unit]:
+def _units(file: TestFile, parent: SgNode, groups: tuple[Unit, ...], depth: int = 0) -> Iterator[Unit]:
     language, marks = file.language, ""
-    for node in parent.named_children():
+    for node in parent.named_children() if depth < _DEEPEST else ():
         kind = node.kind()
         if kind in language.marks:
             marks += f"{node.text()}\n"
@@ -218,16 +219,16 @@ def _units(file: TestFile, parent: SgNode, groups: tuple[Unit, ...]) -> Iterator
             yield Unit(file, bound_name(node), node, marks, groups)
         elif kind in language.groups:
             group = Unit(file, bound_name(node), node, marks, groups)
-            yield from _units(file, group.body, (*groups, group)) if node.field("body") else ()
+            yield from _units(file, group.body, (*groups, group), depth + 1) if node.field("body") else ()
         elif block := _block(file, node, groups):
-            inner = list(_units(file, block.body, (*groups, block))) if not block.is_test else []
+            inner = list(_units(file, block.body, (*groups, block), depth + 1)) if not block.is_test else []
             yield from inner or [block]
         elif kind in language.bindings and not any(
             _block(file, call, groups) for call in of_kind(node, language.calls)
         ):
             file.constants[bound_name(node)] = Unit(file, bound_name(node), node)
         else:
-            yield from _units(file, node, groups)
+            yield from _units(file, node, groups, depth + 1)
         marks = ""
 
 

@@ -67,7 +67,9 @@ def _text(change: Change, blob: str | None) -> str:
 
 
 def without_comments(text: str) -> str:
-    return re.sub(r"(?m)(^|[ \t])(#|//)(?![!\[]).*|(?s:<!--.*?-->)", lambda found: "\n" * found[0].count("\n"), text)
+    return re.sub(
+        r"(?m)(^|[ \t])(#|//)(?![!\[]).*|(?s:<!--(?:(?!<!--).)*?-->)", lambda found: "\n" * found[0].count("\n"), text
+    )
 
 
 def line_with(text: str, words: str) -> int | None:

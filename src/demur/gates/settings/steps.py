@@ -13,6 +13,7 @@ from demur.gates.settings.edits import Edit, without_comments
 _RULES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _TARGET = r"(make|just|task|rake|npm|pnpm|yarn|bun|composer|turbo|nx)\b(?! (?:install|add|ci|i)\b)(.*)"
 _TARGET += r"|(\S+\.(?:ba)?sh|\S*scripts?/\S+)"
+_MOST_LAUNCHERS = 100
 DELEGATE = "anything"
 
 
@@ -43,7 +44,10 @@ def _scripts(path: str, text: str) -> Iterator[tuple[str, str]]:
     if path.endswith((".yml", ".yaml")):
         import yaml
 
+        from demur.formats.nesting import refuse_deep_yaml
+
         try:
+            refuse_deep_yaml(text)
             documents = list(yaml.load_all(text, yaml.CBaseLoader))
         except yaml.YAMLError as error:
             raise UnreadableError(path) from error
@@ -52,7 +56,7 @@ def _scripts(path: str, text: str) -> Iterator[tuple[str, str]]:
         try:
             scripts = json.loads(text or "{}").get("scripts") or {}
             yield from ((str(script), "") for script in scripts.values())
-        except (ValueError, AttributeError) as error:
+        except (ValueError, AttributeError, RecursionError) as error:
             raise UnreadableError(path) from error
     elif path.endswith(".toml"):
         tables = re.findall(r"(?ms)^\[tool\.[^\]\n]*(?:scripts|tasks)[^\]\n]*\](.*?)(?=^\[|\Z)", text)
@@ -67,7 +71,7 @@ def _scripts(path: str, text: str) -> Iterator[tuple[str, str]]:
         for recipe in re.findall(r"(?m)^[ \t]+((?:.*\\\n)*.*)", text):
             yield recipe, ignored[0].strip() if ignored else ""
     else:
-        yield re.sub(r"""(?m)^\s*(?:sh|bat)[ (]+(["'])(.+)\1\)?$""", r"\2", text), ""
+        yield re.sub(r"""(?m)^[ \t]*(?:sh|bat)[ (]+(["'])(.+)\1\)?$""", r"\2", text), ""
 
 
 def _walk(node: Any, excuse: str, is_command: bool, seen: set[tuple[int, str]]) -> Iterator[tuple[str, str]]:
@@ -104,6 +108,9 @@ def _commands(script: str, excuse: str) -> Iterator[tuple[str, str, str, str]]:
         unchecked = "exit 0"
     for index, line in enumerate(lines):
         parts = list(re.finditer(r"""(?:"[^"]*"|'[^']*'|[^;&|]|(?<=>)&)+""", line))
+        tolerants = list(re.finditer(_RULES["tolerant"], line))
+        dash = "a leading -" if re.match(r"[@+]*-(?!-)", line) else ""
+        handled = re.search("exit|=1", line.partition("||")[2])
         for part in parts:
             words = part[0].strip()
             if switch := re.match(r"set ([-+])(?:\w*e|o errexit)", words):
@@ -111,16 +118,14 @@ def _commands(script: str, excuse: str) -> Iterator[tuple[str, str, str, str]]:
             elif words == "exit 0" and len(parts) == 1 and index == 0:
                 excuse = words
             elif found := _identify(words.lstrip("@+-( ").rstrip(")")):
-                tolerant = re.search(_RULES["tolerant"], line[part.start() :])
-                dash = "a leading -" if re.match(r"[@+]*-(?!-)", line) else ""
-                handled = re.search(r"\|\|.*(exit|=1)", line)
+                tolerant = next((each for each in tolerants if each.start() >= part.start()), None)
                 yield *found, excuse or (tolerant[0].strip() if tolerant else dash or ("" if handled else unchecked))
 
 
 def _identify(words: str) -> tuple[str, str, str] | None:
     """A command's purpose, its tool, and its text from the tool onwards."""
     words = re.sub(r"^\$[({](MAKE|GO|CARGO|NPM|PYTEST)[)}]", lambda name: name[1].lower(), " ".join(words.split()))
-    while words:
+    for _ in range(_MOST_LAUNCHERS):
         bare = re.sub(r"^\S*/|^(yarn|pnpm) ", "", words)
         for purpose, tools in _RULES["tools"].items():
             if (tool := re.match(tools, bare)) and bare[tool.end() : tool.end() + 1] in " @":
@@ -132,5 +137,7 @@ def _identify(words: str) -> tuple[str, str, str] | None:
         if re.match(_RULES["delegate"], words):
             return DELEGATE, "script", words
         launcher = re.match(f"(?x)(?:{_RULES['launcher'].removeprefix('(?x)')})\\ ", words)
-        words = words[launcher.end() :] if launcher else ""
+        if not launcher:
+            break
+        words = words[launcher.end() :]
     return None

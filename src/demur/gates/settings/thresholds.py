@@ -67,7 +67,7 @@ def _thresholds(edit: Edit, text: str) -> Iterator[Threshold]:
     if re.search(_SWITCHED_OFF, text):
         return
     names = "|".join(names for sign, names in _SPELLINGS.items() if re.search(sign, lower))
-    pattern = rf"""(?i)(?<![a-z_])({names})["']?[ \t]*[:=>( ][ =]*["']?(-?\d+(?:\.\d+)?)(?![.\w]*\d)"""
+    pattern = rf"""(?i)(?<![a-z_])({names})["']?[ \t]*+(?:[:=>(]|(?<= ))[ =]*+["']?(-?\d+(?:\.\d+)?)(?![.\w]*\d)"""
     for match in re.finditer(pattern, text) if names else ():
         line = text[text.rfind("\n", 0, match.start()) + 1 :].partition("\n")[0].strip()
         value = float(match[2])

@@ -1,0 +1,244 @@
+"""demur's readers, each as a function of text, with the error that its callers are ready for."""
+
+import json
+import os
+import tempfile
+import tomllib
+from collections.abc import Callable
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from random import Random
+from string import ascii_letters
+from types import SimpleNamespace
+from typing import NamedTuple
+from unittest import mock
+
+import msgspec
+from values import facts, signal
+
+from demur.agency import reading
+from demur.backends import Call, claude, codex, gemini
+from demur.change.diff import added_lines, without_positions
+from demur.config.policy import load_policy
+from demur.errors import UsageError
+from demur.evidence import causes
+from demur.evidence.frameworks import framework_in
+from demur.evidence.identity import Locator, function_of, unique
+from demur.evidence.reports import gotest, jest, junit, libtest
+from demur.execution.process import Finished
+from demur.formats.contract import read_contract
+from demur.formats.front_matter import front_matter
+from demur.gates import secrets
+from demur.gates.danger.operations import objections_to
+from demur.gates.danger.rules import load_rules
+from demur.gates.hardcoding import literals
+from demur.gates.oracle.inventory import read_tests
+from demur.gates.oracle.language import language_for
+from demur.gates.settings import edits, steps, thresholds
+from demur.integrations import rulings
+from demur.kernel import paths
+from demur.kernel.deciding import decide
+from demur.panel.reports import Malformed, read_report
+from demur.records import digest
+from demur.records.calls import Answer, Request
+from demur.records.events import Opened, Ruled
+from demur.records.objection import objection
+from demur.records.pin import ChangedFile, Tree
+from demur.records.policy import Reviewer
+from demur.records.report import Discovery
+from demur.records.runs import Run
+from demur.retro import backlog, cards, operations, yaml_text
+from demur.services.rich_text import to_markdown
+from demur.store.case import Case
+
+RULES = load_rules([])
+
+
+class Memory(dict):
+    """A repository of these files."""
+
+    root = Path("absent")
+
+    def text(self, tree, path):
+        return self.get(path)
+
+    def read(self, tree, path):
+        return self[path].encode()
+
+    def modes(self, tree):
+        return dict.fromkeys(self, "100644")
+
+    def entries(self, *tree):
+        return {}
+
+
+@contextmanager
+def scratch():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def adding(path, text):
+    file, pin = ChangedFile(path, "added", paths.kind_of(path)), facts().pin
+    diffs = {path: "@@ -0,0 +1 @@\n+" + text.replace("\n", "\n+")}
+    fields = {"files": [file], "diffs": diffs, "pin": pin, "base": "", "head": "", "text": lambda blob: text}
+    return SimpleNamespace(repository=Memory({path: text}), **fields)
+
+
+def danger(path, text):
+    change = adding(path, text)
+    return list(objections_to(change, change.files[0], RULES))
+
+
+def settings(path, text):
+    edit = edits.Edit(path, text, "")
+    edits.only_bumps_versions(edit)
+    return [*thresholds.lowered_thresholds(adding(path, text), [edit]), *steps.steps_of(edit, text)]
+
+
+def inventory(path, text):
+    file = read_tests(path, text, language_for(path))
+    _ = file.surroundings, file.helpers, file.imports, file.has_only, file.named(text)
+    return [(unit.is_test, unit.words) for unit in file.units.values()]
+
+
+def literal_values(text):
+    values = literals.values_in(text)
+    _ = literals.spoiled(text), literals.without_prose(text), literals.is_constant(text)
+    return values and [literals.is_specimen(values), literals.looks_computed(values, values[:1])]
+
+
+def results(reader, text):
+    files = {"tests/test_shop.py": "", "shop.test.js": "it('adds')", "go.mod": "module m", "src/lib.rs": "fn b"}
+    cases = unique(reader.read(text, Locator(Memory(files), Tree(""), ".")))
+    return [(function_of(case), case.status) for case in cases]
+
+
+def all_pass(tests):
+    return {status for _, status in tests} - {"skipped"} == {"passed"}
+
+
+def traceback(text):
+    run = Run(1, text)
+    _ = causes.never_started(run), causes.cut_short(run, ()), causes.remedy(text, "")
+    return causes.headline(text), causes.last_words(run)
+
+
+def agent(backend, text):
+    """No program is started, and a `base_url` keeps the backend from looking for a login."""
+    reviewer = Reviewer(backend.__name__.rpartition(".")[2], "m", base_url="http://127.0.0.1")
+    printing = {"run_agent": lambda *_: Finished(0, text, "", 0, False, False), "diagnose": lambda _: None}
+    with scratch() as folder, mock.patch.multiple(backend, **printing):
+        try:
+            reply = backend.ask(Call(reviewer, Request("discover", "R1"), "", folder, folder / "home", 1))
+        except Exception:  # it fails the seat, but what is returned is trusted to have the right types
+            return None
+    return msgspec.json.decode(msgspec.json.encode(reply), type=type(reply))
+
+
+def is_earlier_answer(reply):
+    return isinstance(reply, Answer) and reply.text == "all is well"
+
+
+def rich_text(text):
+    try:
+        document = msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):  # the HTTP client's to refuse
+        return None
+    return to_markdown(document)
+
+
+def ruling(text):
+    found = facts(objection("test_changed", "", "", id="T-1"), signals=(signal("naive_catch", "S-1"),))
+    return rulings.is_command(text) and (say := rulings._say("Dev", text)) and decide(found, [], say)
+
+
+def applied(text):
+    with scratch() as folder:
+        listed = yaml_text.parse(text.encode(), list[operations.Operation])
+        return operations.apply_all(backlog.Backlog(folder, "Dev"), listed)
+
+
+def policy(text):
+    with scratch() as folder, mock.patch.dict(os.environ, HOME=str(folder), XDG_CONFIG_HOME=str(folder)):
+        return load_rules(load_policy(Memory({"demur.toml": text}), "base").danger.rules)
+
+
+def case_log(text):
+    """The first line is the head, and the rest is the log."""
+    with scratch() as folder:
+        for name, part in zip(("head.json", "log.jsonl"), text.partition("\n")[::2], strict=True):
+            (folder / name).write_text(part, "utf-8")
+        return Case("work", folder).history
+
+
+def written_log():
+    lines, last = [], ""
+    for event in map(msgspec.json.encode, (Opened("work"), Ruled("reject", "p", "Dev"))):
+        last = digest(last, "now", event)
+        lines.append(f'{{"schema":1,"at":"now","event":{event.decode()},"hash":"{last}"}}')
+    return "\n".join([json.dumps({"schema": 1, "lines": 2, "hash": last}), *lines])
+
+
+def made_up_secrets():
+    noise = "".join(Random(0).choices(ascii_letters, k=100))
+    key = f"-----BEGIN RSA {'PRIVATE'} KEY-----\nComment: a\\n{noise}\n-----END RSA PRIVATE KEY-----\n"
+    starts = " ".join(word for words, _ in secrets._RULES["formats"].values() for word in words.split())
+    return f'{key}token = "ghp_{noise[:36]}"\n{starts}'
+
+
+class Target(NamedTuple):
+    read: Callable
+    """Takes the text, after the file's name if the seed's name ends in one."""
+    raises: type | tuple = ()
+    passes: Callable | None = None
+    """For a seed that holds bad news: whether a reading of it lets the change through."""
+
+
+_READERS = {
+    "hunks": Target(lambda text: added_lines(text) and without_positions(text)),
+    "contract": Target(lambda name, text: read_contract(text.encode(), name).hash, UsageError),
+    "front_matter": Target(lambda text: front_matter(text, "plan.md"), UsageError),
+    "handoff": Target(lambda text: (reading.handoff_sections(text), reading.labelled(text, "verdict"))),
+    "junit": Target(partial(results, junit), (ValueError, RecursionError), all_pass),
+    "jest": Target(partial(results, jest), (ValueError, RecursionError), all_pass),
+    "gotest": Target(partial(results, gotest), (ValueError, RecursionError), all_pass),
+    "libtest": Target(partial(results, libtest), ValueError, all_pass),
+    "traceback": Target(traceback),
+    "test_command": Target(lambda text: [framework_in(text)]),
+    "report": Target(
+        lambda text: read_report(text, Discovery, Request("discover", "R1", "n"), str),
+        Malformed,
+        lambda report: not report.findings,
+    ),
+    "claude": Target(partial(agent, claude), (), is_earlier_answer),
+    "codex": Target(partial(agent, codex), (), is_earlier_answer),
+    "gemini": Target(partial(agent, gemini), (), is_earlier_answer),
+    "danger": Target(danger),
+    "settings": Target(settings, steps.UnreadableError),
+    "secrets": Target(lambda text: secrets.secrets_in(text.encode())),
+    "inventory": Target(inventory),
+    "literals": Target(literal_values),
+    "wiki": Target(to_markdown),
+    "rich_text": Target(rich_text, UsageError),
+    "ruling": Target(lambda _, text: ruling(text), UsageError),
+    "card": Target(lambda text: yaml_text.parse(text.encode(), cards.Hypothesis | cards.Task), ValueError),
+    "operations": Target(applied, (ValueError, UsageError)),
+    "policy": Target(policy, UsageError),
+    "case_log": Target(case_log, UsageError, lambda history: len(history) < 2),
+    "path": Target(lambda text: (paths.is_oracle(text), paths.sensitive_area(text), paths.is_instructions(text))),
+}
+SEEDS = tomllib.loads(Path(__file__).with_name("seeds.toml").read_text("utf-8"))
+SEEDS |= {"secrets": made_up_secrets(), "case_log": written_log()}
+TARGETS = {
+    name: _READERS[kind]._replace(read=partial(_READERS[kind].read, *file))
+    for name in SEEDS
+    for kind, *file in [name.split()]
+}
+
+
+def attempt(name, text):
+    """None when the reader refuses the text in its declared way."""
+    with suppress(TARGETS[name].raises):
+        return TARGETS[name].read(text)

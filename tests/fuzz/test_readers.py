@@ -1,0 +1,21 @@
+"""Whatever a reader is given, it reads it or refuses it in its declared way. run.py tries for longer."""
+
+from random import Random
+
+import pytest
+from fuzz.inputs import damaged, mutated
+from fuzz.targets import SEEDS, TARGETS, attempt
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_a_seed_is_read_and_its_mutants_raise_only_the_declared_error(name):
+    assert TARGETS[name].read(SEEDS[name])
+    random = Random(name)
+    for _ in range(40):
+        attempt(name, mutated(SEEDS[name], random))
+
+
+@pytest.mark.parametrize("name", [name for name, target in TARGETS.items() if target.passes])
+def test_bad_news_that_is_cut_off_or_garbled_never_reads_as_good(name):
+    readings = ((text, attempt(name, text)) for text in damaged(SEEDS[name]))
+    assert [text for text, reading in readings if reading is not None and TARGETS[name].passes(reading)] == []
