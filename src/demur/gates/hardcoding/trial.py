@@ -37,6 +37,8 @@ def suspects(change: Change, source: Source) -> Iterator[tuple[Arm, set[str]]]:
     for arms in answers.special_cases(source, exact=False):
         general = answers.general_path(source, arms)
         new = [arm for arm in arms if source.is_new(arm.guard) and line_of(arm.node) not in caught]
+        if not any(_goes_round(arm, general) for arm in new):  # before the tree is searched for each
+            continue
         held = [(arm, paths) for arm in new if (paths := _holding(change, source, arm))]
         if not answers.is_table(arms) or len(held) == len(arms):
             yield from ((arm, paths) for arm, paths in held if _goes_round(arm, general) and _is_foreign(change, arm))
