@@ -79,7 +79,7 @@ def changing(folder: Path, count: int) -> Project:
 def many_changes(folder: Path, runs: int) -> list[bool]:
     def is_whole(count: int, outcome: dict) -> bool:
         broken = any(raised["code"] == "gate_error" for raised in outcome["objections"])
-        return len(outcome["files"]) >= count and not broken
+        return len(outcome["files"]) >= 0.95 * count and not broken  # git takes some pairs for renames
 
     projects = {count: changing(folder, count) for count in (500, 5000)}
     works = {
