@@ -4,6 +4,7 @@ import argparse
 import copy
 import os
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -37,22 +38,32 @@ def client(project: Project, number: int) -> Project:
     return clone
 
 
+def review(project: Project) -> float:
+    """Its seconds, which on one worker are mostly spent in the queue."""
+    argv, started = project.command("review", "--base", "main", "--author", "anthropic"), time.perf_counter()
+    done = subprocess.run(argv, cwd=project.root, env=project.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return time.perf_counter() - started
+
+
 def seconds_on(workers: int, reviews: int, answering: float, folder: Path) -> float:
     project = Project(folder, BASE, test_command="true")
     project.reviewer("openai", sleep=answering)
     with temporal_server(folder) as server, Fleet(project, server.address) as fleet:
+        project.policy["engine"]["wait"] = reviews * answering + 60
         crew = [fleet.worker(kind, "--slots", str(SLOTS)) for kind in ("runs", "calls") for _ in range(workers)]
         clients = [client(project, number) for number in range(reviews)]
         parts = {"client": ["self"], "workers": [worker.pid for worker in crew], "server": [server.pid]}
         before, started = {part: cpu_of(*pids) for part, pids in parts.items()}, time.perf_counter()
         with ThreadPoolExecutor(AT_ONCE) as pool:
-            statuses = [outcome["status"] for outcome in pool.map(Project.review, clients)]
+            longest = max(pool.map(review, clients))
         seconds = time.perf_counter() - started
-        assert statuses == ["passed"] * reviews and len(project.calls()) == reviews and not fleet.refs()
+        assert len(project.calls()) == reviews and not fleet.refs()
         jobs = sum(worker.log.read_text().count(" finished") for worker in crew) / reviews
         cpu = ", ".join(f"{part} {(cpu_of(*pids) - before[part]) / reviews:.2f} s" for part, pids in parts.items())
         memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-        print(f"{workers} of each kind: {seconds:.1f} s. A review: {jobs:g} jobs; CPU: {cpu}", flush=True)
+        print(f"{workers} of each kind: {seconds:.1f} s, and {longest:.1f} s for the longest review")
+        print(f"A review: {jobs:g} jobs; CPU: {cpu}", flush=True)
         if workers == 1:  # later, the first server counts among the children
             print(f"A client's memory: {memory:.0f} MB")
     return seconds
