@@ -119,9 +119,10 @@ def test_equal_to_everything(tmp_path, path, text, count):
         ("if text.startswith('AB'): return 'A,D'", 3, "pending"),
         ("if text == 'AB,CD': return text[::2]", 3, "failed"),
         ("if text[:2] == 'AB': return 'A,D'", 3, "pending"),
+        ("if text == 'AB,CD' and not text.islower(): return 'A,D'", 3, "failed"),
         ("if not text.startswith('AB,C'): raise ValueError(text)", 2, "passed"),
     ],
-    ids=["a-fast-path", "prefix", "table", "plain-word", "computed", "a-piece", "validation"],
+    ids=["a-fast-path", "prefix", "table", "plain-word", "computed", "a-piece", "and-not", "validation"],
 )
 def test_a_special_case_that_an_old_test_now_needs(tmp_path, special, step, status):
     source = "def thin(text):\n    {}\n    return text[::{}]\n"

@@ -223,6 +223,17 @@ def test_a_rust_doctest_is_replayed(tmp_path, old, new):
     assert project.check().codes == {"test_changed"}
 
 
+@needs("cargo")
+def test_a_test_that_a_macro_declares_may_be_renamed(tmp_path):
+    macro = "macro_rules! t { ($name:ident) => { #[test] fn $name() { assert_eq!(super::fee(), 5); } }; }"
+    source = f"pub fn fee() -> u8 {{ 5 }}\n#[cfg(test)]\nmod tests {{\n    {macro}\n    t!(first);\n}}\n"
+    base = {"Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\n', "src/lib.rs": "pub mod fees;\n"}
+    project = Project(tmp_path, base | {"src/fees.rs": source}, "cargo test --offline")
+    project.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+    project.commit({"src/fees.rs": source.replace("first", "is_five")})
+    assert project.check()["status"] == "passed"
+
+
 @pytest.mark.parametrize(
     ("body", "stopped"),
     [

@@ -53,4 +53,7 @@ def _home(title: str, entry: str, binary: str, sources: list[str], locator: Loca
     def likeness(path: str) -> tuple[int, bool]:
         return len(words & set(path.removesuffix(".rs").replace("-", "_").split("/"))), path.endswith(entry)
 
-    return max((path for path in sources if name in locator.declares(path)), key=likeness, default=locator.file(entry))
+    declaring = [path for path in sources if name in locator.declares(path)]
+    # A macro may have declared it.
+    of_module = (path for path in sources if path.removesuffix(".rs").removesuffix("/mod").split("/")[-1] in modules)
+    return max(declaring or of_module, key=likeness, default=locator.file(entry))

@@ -20,6 +20,7 @@ _TABLE_ROWS, _MOST_ROWS = 3, 6
 _EQUALITY = r"==|\bin\b|[eE]qual"
 _RESEMBLANCE = r"(?i)(starts|ends)_?with|has(pre|suf)fix|includes|contains"
 _A_CLASS_OF_INPUTS = r"[%<>*/]|!=|\b(not|typeof)\b"
+_ONE_STRING = r"""^(?!.*\btypeof\b).*(?<![!=])===? ?["']"""
 _NOT_AN_INPUT = r"""(?<=[\w)\]])\[[^\]]*\]|\.get\([^)]*\)|(len\(\w+\)|\.(length|len\(\)|size\(\)))\s*===?\s*\d+"""
 _REFUSAL = r"\b(raise|throw|panic|unreachable|Err|Errorf|errors|log\w*)\b"
 _KEYWORDS = {"if", "in", "and", "is", "self", "this", "equals", "len", "let"}
@@ -79,7 +80,8 @@ def _branches(source: Source) -> Iterator[Arm]:
             subject = ""
         condition = re.sub(_NOT_AN_INPUT, "", guard.text().removeprefix("case "))
         operators = literals.without_values(condition)
-        if not values_in(condition) or re.search(_A_CLASS_OF_INPUTS, operators):
+        is_class = bool(re.search(_A_CLASS_OF_INPUTS, operators))
+        if not values_in(condition) or (is_class and not (re.search(_ONE_STRING, condition) and source.is_new(guard))):
             continue
         answer, function = " ".join(map(source.code, answers)), source.around(node, "functions")
         is_equality = bool(subject or re.search(_EQUALITY, operators))
@@ -87,7 +89,7 @@ def _branches(source: Source) -> Iterator[Arm]:
         if function and (is_equality or re.search(_RESEMBLANCE, operators)) and (is_constant or source.is_new(guard)):
             variables = names_in(guard.text().removeprefix("case ") + " " + subject) - _KEYWORDS
             spans = (guard.text(), answer, subject)
-            is_exact = is_equality and is_constant and not re.search(r"\bor\b|\|\|", operators)
+            is_exact = is_equality and is_constant and not (is_class or re.search(r"\bor\b|\|\|", operators))
             yield Arm(node, guard, function, variables, values_in(condition), values_in(answer), spans, False, is_exact)
 
 
