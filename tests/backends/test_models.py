@@ -7,8 +7,8 @@ from seat import Report
 from demur.backends.detect import detect
 from demur.backends.models import catalogue, family_of, resolve, sees_images
 from demur.backends.prices import estimate
-from demur.backends.signatures import families_in
 from demur.backends.schemas import strict
+from demur.backends.signatures import families_in
 from demur.errors import UsageError
 from demur.records.policy import Reviewer
 

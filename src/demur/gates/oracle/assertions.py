@@ -13,7 +13,8 @@ from demur.gates.patterns import lazy
 from demur.records import Record
 
 _EXACT = r"""(?x) == | ^(?!assert|expect|self).*!=\ (?!nil|null|None) | \b(is|toBe)\b
-    | (?i:equal|\bassert_eq\b|\beq\b|raises|warns|throws?|rejects|snapshot|same|is_?(none|null|nil)\b|(assert|be)(null|undefined)\b|assertIs\b)"""
+    | (?i:equal|\bassert_eq\b|\beq\b|raises|warns|throws?|rejects|snapshot|same
+    | is_?(none|null|nil)\b|(assert|be)(null|undefined)\b|assertIs\b)"""
 _LOOSE = r"""(?x) ^(?!.*==).*(?<![=-])\ [<>]=?[ ]
     | ^assert\ (?!.*(==|\bfor\b)).*\ in[ ] | \bexpect\ \.\ (any|\w+Containing|stringMatching)\b
     | \bor\b | \bis\ not\b | \b(Exception|BaseException|ANY|isinstance|anything)\b
