@@ -59,6 +59,16 @@ def test_a_run_without_a_sandbox_that(world, fault, act):
         recovers(world)
 
 
+@pytest.mark.parametrize("story", ["sound"])
+def test_a_run_that_forks_is_ended_before_its_time_is_up(world, fault):
+    with fault(world, "run forks", "tests", "past the limit on processes"):
+        world.project.policy["sandbox"]["memory_mb"] = 560  # 300 small processes hold less, but count as more
+        world.cue(RUNS["tests"][1], ACTS["forks"])
+        ended = world.run(*world.command, fault="")
+        no_false_accept(world, ended, is_owed=False)
+        require("sandbox.memory_mb" in ended.stdout, "unclear message", ended)
+
+
 @pytest.mark.parametrize("stage", CALLS)
 @pytest.mark.parametrize("act", [act for act in ACTS if act not in ("dies", "forks")])
 def test_a_model_that(worlds, fault, act, stage):

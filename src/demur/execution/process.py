@@ -12,15 +12,17 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 MAX_OUTPUT_BYTES = 32_000_000
+_LEAST_PROCESS_BYTES = 2 * 2**20  # so that the limit on memory also ends a program that forks without end
 
 # Linux has a limit on file locks that it no longer enforces. Every descendant inherits it, even one that leaves the
 # group and empties its environment, so a value of its own marks all that a program started.
 _RLIMIT_LOCKS = 10
 # Its input closes when demur dies, even by `kill -9`.
-_WATCHDOG = """read group || exit; read _; kill -9 -"$group"
+_WATCHDOG = """read group && { read _; kill -9 -"$group"; }
 for _ in 1 2 3; do kill -9 $(grep -ls "^Max file locks  *$0 " /proc/[0-9]*/limits | cut -d/ -f3); done"""
 _live_groups: set[int] = set()
 
@@ -50,12 +52,19 @@ def run_process(
 ) -> Finished:
     """Raises OSError when the program cannot be started. `must_stop` is asked whenever memory is measured."""
     started = time.monotonic()
-    with _watchdog() as watch, tempfile.TemporaryFile() as given:
+    mark = 2**32 + int.from_bytes(os.urandom(7))
+    with _watchdog(mark) as watch, tempfile.TemporaryFile() as given:
         given.write(stdin.encode())
         given.seek(0)
-        stderr = subprocess.STDOUT if merge_output else subprocess.PIPE
         process = subprocess.Popen(
-            argv, cwd=cwd, env=env, stdin=given, stdout=subprocess.PIPE, stderr=stderr, start_new_session=True
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=given,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if merge_output else subprocess.PIPE,
+            start_new_session=True,
+            preexec_fn=partial(_take, mark) if sys.platform == "linux" else None,  # before it can fork
         )
         try:
             _live_groups.add(process.pid)
@@ -77,15 +86,17 @@ def run_process(
     return Finished(exit_code, stdout, complaint, seconds, timed_out, flooded, out_of_memory.is_set())
 
 
+def _take(mark: int) -> None:
+    with suppress(OSError, ValueError):
+        resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
+
+
 @contextmanager
-def _watchdog() -> Iterator[Callable[[int], None]]:
+def _watchdog(mark: int) -> Iterator[Callable[[int], None]]:
     """It starts before the program does, so that a failure to start it leaves nothing running."""
-    mark, quiet = 2**32 + int.from_bytes(os.urandom(7)), subprocess.DEVNULL
+    quiet = subprocess.DEVNULL
 
     def watch(leader: int) -> None:
-        if sys.platform == "linux":
-            with suppress(OSError, ValueError):
-                resource.prlimit(leader, _RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
         assert dog.stdin
         os.write(dog.stdin.fileno(), b"%d\n" % leader)
 
@@ -147,7 +158,7 @@ def _resident(leader: int) -> int:
     while newest:
         family |= newest
         newest = {pid for pid, parent, _ in table if parent in newest} - family
-    return sum(size for pid, _, size in table if pid in family)
+    return sum(max(size, _LEAST_PROCESS_BYTES) for pid, _, size in table if pid in family)
 
 
 def _process_table() -> Iterator[tuple[int, int, int]]:

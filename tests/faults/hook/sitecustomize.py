@@ -108,6 +108,7 @@ def settle_answer():
 
 def watch():
     from demur.backends import command
+    from demur.change import capture
     from demur.records.calls import Answer
     from demur.store.cache import Cache
 
@@ -127,6 +128,13 @@ def watch():
             raise
         settle_answer()
 
+    def capturing(*args, read_back=capture.capture):
+        try:
+            return read_back(*args)
+        except Exception:  # a writer's work that cannot be stored is not finished
+            mine.answered = None
+            raise
+
     def starting(process, argv, **options):
         listen("start", [argv := list(argv)])
         start(process, argv, **options)
@@ -136,6 +144,7 @@ def watch():
         fsync(file)
 
     command.ask, Cache.put, subprocess.Popen.__init__, os.fsync = asking, putting, starting, syncing
+    capture.capture = capturing
     sys.addaudithook(listen)
 
 
