@@ -145,7 +145,7 @@ class Collector:
 
 
 def tests_by_function(items: list[Any]) -> dict[tuple[str, str] | None, list[Test]]:
-    """Runs each test on the kernel as it is, where it has to pass. Under None are all that call any of it."""
+    """Runs each test on the kernel as it is, where it has to pass. Under None are all of them."""
     runs = []
     for item in items:
         test, called = partial(item.function, **(item.callspec.params if hasattr(item, "callspec") else {})), set()
@@ -157,7 +157,7 @@ def tests_by_function(items: list[Any]) -> dict[tuple[str, str] | None, list[Tes
     found = defaultdict(list)
     for _, test, called in sorted(runs, key=lambda run: run[0]):
         own = [code for code in called if code.co_filename.startswith(str(KERNEL))]
-        for key in {(Path(code.co_filename).stem, code.co_name) for code in own} | ({None} if own else set()):
+        for key in {(Path(code.co_filename).stem, code.co_name) for code in own} | {None}:
             found[key].append(test)
     return found
 

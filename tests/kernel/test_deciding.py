@@ -67,6 +67,7 @@ def test_what_makes_no_sense_is_refused(fields, cause):
         ("S-dis=Sided  with OpenAI", {"S-dis": "SIDED WITH OPENAI"}),
         ("R1-F1=SPLIT", {"S-dis": "SPLIT"}),
         ("naive_catch=false positive", {"S-nai": "FALSE_POSITIVE"}),
+        ("S-nai=REAL", {"S-nai": "REAL"}),
         ("R2=ACKNOWLEDGED", {"S-too": "ACKNOWLEDGED"}),
     ],
 )

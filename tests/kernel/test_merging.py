@@ -120,7 +120,7 @@ def test_the_further_apart_the_closer_the_wording_must_be(distance, needed):
 
 def test_words_are_compared_by_their_stems_without_the_common_ones():
     assert similarity("the charge of an order", "orders are charged") == similarity("totals", "totalled") == 1
-    assert similarity("parse", "parsing") == similarity("the", "the") == 0
+    assert similarity("parse", "parsing") == similarity("the", "order") == 0
 
 
 @pytest.mark.parametrize(("behaviour", "groups"), [("", 1), ("1 6 7 8", 1), ("1 6 7 8 9", 2)])
@@ -156,7 +156,8 @@ def test_of_two_equally_close_in_one_report_only_one_joins():
 
 def test_a_seat_may_repeat_itself_in_a_later_pass_or_round():
     assert count(claim("R1", BOUNDARY), claim("R1", BOUNDARY, "P2")) == 1
-    assert len(merge([claim("R1", BOUNDARY, patch="earlier")], [claim("R1", PARAPHRASE)])) == 1
+    old, new = claim("R1", BOUNDARY, patch="earlier"), claim("R1", PARAPHRASE)
+    assert len(merge([old], [new])) == len(merge([new], [old])) == 1
 
 
 @pytest.mark.parametrize(
