@@ -18,8 +18,8 @@ from demur.execution.bench import open_bench
 from demur.execution.progress import Progress
 from demur.kernel.seating import eligible
 from demur.panel.summons import roster_of
+from demur.pipeline.policy import policy_for
 from demur.pipeline.recorded import writable
-from demur.pipeline.sitting import policy_for
 from demur.records.build import Build
 from demur.records.events import Opened
 from demur.records.options import Options

@@ -16,8 +16,9 @@ from demur.change.git import Repository
 from demur.change.pin import pin_change
 from demur.execution.bench import Bench
 from demur.kernel.seating import Roster
+from demur.pipeline.policy import flagged, under
 from demur.pipeline.recorded import writable
-from demur.pipeline.sitting import Sitting, flagged, under
+from demur.pipeline.sitting import Sitting
 from demur.pipeline.terms import Terms, stored_contract
 from demur.records.build import Build, Lane, Task
 from demur.records.calls import Usage

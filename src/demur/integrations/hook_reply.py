@@ -11,8 +11,8 @@ from demur.change.pin import check_working_tree, resolve
 from demur.errors import UsageError
 from demur.execution.progress import Progress
 from demur.kernel.verdict import settle
+from demur.pipeline.policy import policy_for, policy_hash
 from demur.pipeline.review import check, review
-from demur.pipeline.sitting import policy_for, policy_hash
 from demur.records import Record, digest
 from demur.records.objection import Objection
 from demur.records.options import Options

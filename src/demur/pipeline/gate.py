@@ -9,7 +9,7 @@ from demur.change.git import Repository
 from demur.change.pin import resolve, tree_of
 from demur.execution.progress import Progress
 from demur.kernel.verdict import settle
-from demur.pipeline.sitting import policy_for, policy_hash
+from demur.pipeline.policy import policy_for, policy_hash
 from demur.records.events import frozen_contract, reviews
 from demur.records.objection import objection
 from demur.records.options import Options

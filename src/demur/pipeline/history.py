@@ -10,7 +10,8 @@ from demur.execution.bench import open_bench
 from demur.execution.progress import Progress
 from demur.kernel.verdict import settle
 from demur.pipeline.gates import run_gates, run_tests
-from demur.pipeline.sitting import Sitting, flagged, policy_for, under
+from demur.pipeline.policy import flagged, policy_for, under
+from demur.pipeline.sitting import Sitting
 from demur.pipeline.stages import first_facts
 from demur.records.history import Hindsight, PastCommit
 from demur.records.options import Options

@@ -12,13 +12,14 @@ from msgspec.structs import replace
 
 from demur.change.git import Repository, decode
 from demur.change.pin import Change, default_branch, patch_of, pin_change
-from demur.config.policy import POLICY_FILE, load_policy, read_given
+from demur.config.policy import read_given
 from demur.errors import UsageError
 from demur.execution.bench import Bench, open_bench
 from demur.execution.progress import Progress
 from demur.kernel.paths import is_build_document, is_paperwork
 from demur.kernel.tier import TIERS
 from demur.kernel.verdict import causes_of, settle
+from demur.pipeline.policy import flagged, policy_for, under
 from demur.pipeline.terms import Terms, engagement_in, given_contract, terms_of
 from demur.records import Record, digest
 from demur.records.calls import Usage
@@ -142,41 +143,3 @@ def _artifact(stack: ExitStack, options: Options, progress: Progress) -> tuple[C
     base = home and home.commit(options.base or default_branch(home) or "HEAD")
     source = (home, base) if home and base else (change.repository, change.pin.base)
     return change, policy_for(*source, options, progress), state, f"artifact-{path.name}-{digest(str(path))[:6]}"
-
-
-def policy_for(repository: Repository, base: str, options: Options, progress: Progress) -> Policy:
-    def approves(text: str) -> bool:
-        question = f"{text}\nThis {POLICY_FILE} is not in the base yet, and it can run commands. Trust it?"
-        return progress.ask(question, ("no", "yes")) == "yes"
-
-    config = Path(options.cwd, options.config) if options.config else None
-    return load_policy(repository, options.policy_base or base, config, approves)
-
-
-def policy_hash(policy: Policy) -> str:
-    """Without the two settings that flags and saved answers give, and that the outcome itself discloses."""
-    return digest(replace(policy, review=replace(policy.review, author=None, same_family=False)))
-
-
-def under(policy: Policy, change: Change) -> Change:
-    files = change.files
-    if policy.review.leave_out:
-        from pathspec import GitIgnoreSpec
-
-        left_out = GitIgnoreSpec.from_lines(policy.review.leave_out).match_file
-        files = tuple(
-            replace(file, not_reviewed="left out by the policy")
-            if left_out(file.path) and left_out(file.old_path or file.path)
-            else file
-            for file in files
-        )
-    return dataclasses.replace(change, files=files, pin=replace(change.pin, policy=policy_hash(policy)))
-
-
-def flagged(policy: Policy, options: Options, budget: float = math.inf) -> Policy:
-    caps = {tier: min(cap, budget) for tier, cap in policy.review.max_cost.items()}
-    author, same_family = options.author or policy.review.author, options.same_family or policy.review.same_family
-    tests = replace(policy.tests, command=options.test_command or policy.tests.command)
-    return replace(
-        policy, tests=tests, review=replace(policy.review, author=author, same_family=same_family, max_cost=caps)
-    )
