@@ -23,6 +23,7 @@ _MOST_RETRIES, _MOST_IN_A_TASK = 3, 6
 def walk(site: Site, phases: Sequence[str], lane: Lane) -> Lane:
     """Raises Stop when the lane cannot go on by itself. Every step is saved before the next begins."""
     while lane.phase:
+        _check_stall(site, lane.task)
         name, phase = lane.phase, table().phases[lane.phase]
         following = next(iter(phases[phases.index(name) + 1 :]), None)
         if phase.when and not _CONDITIONS[phase.when](site, lane):
@@ -57,10 +58,19 @@ def _send_back(site: Site, lane: Lane, back: Back, target: str) -> Lane:
     feedback = f"{back.cause}\n\n{back.detail}".strip()
     lane = replace(lane, phase=target, causes=causes, feedback=feedback, is_asking=repeated or spent)
     _record(site, lane, step, lambda build: build)
-    if not lane.is_asking:
-        return lane
+    return lane
+
+
+def _check_stall(site: Site, task: str) -> None:
+    """By what was saved, so that a crash before the question is put buys no further attempt."""
+    lane = site.build.lanes.get(task)
+    step = next((step for step in reversed(site.build.steps) if (step.task or "") == task), None)
+    if not (lane and lane.is_asking and step and step.status == "failed" and step.note):
+        return
     action = "Say how to go on with `demur decide directed --reason ...`, then `demur resume`."
-    blocker = objection("build_stopped", f"{lane.task} {step.name}: {back.cause}".strip(), action, detail=back.detail)
+    detail = lane.feedback.removeprefix(step.note).strip()
+    blocker = objection("build_stopped", f"{task} {step.name}: {step.note}".strip(), action, detail=detail)
+    repeated = lane.causes.get(lane.phase or "", ()).count(step.note) > 1
     reason: EscalationReason = "same_cause" if repeated else "budget_spent"
     raise Stop([blocker], escalation(reason, [blocker], site.bench.policy.review.language, is_build=True), asks=True)
 
