@@ -82,7 +82,8 @@ def no_lost_ruling(world, *runs):
 
 
 def none_paid_twice(world, finished):
-    paid = Counter(world.told("paid")) - Counter(world.calls)
+    """A fault can lead to a call that an undisturbed run never makes, as when it hides a halting failure."""
+    paid = Counter(world.told("paid")) - (Counter(world.calls) | Counter(set(finished)))
     require(not paid.keys() & set(finished), "paid twice", paid)
 
 

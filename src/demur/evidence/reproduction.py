@@ -33,6 +33,7 @@ def prove(
         fix, unfixed = fix_edits(change.repository, change.head, reproduction), "it has no fix"
     except Refused as refusal:
         fix, unfixed = (), str(refusal)
+    fixed = None
     if fix:
         fixed = attempt(bench, reproduction, change.head.edited(*fix), f"{label} with its fix")
         if fixed.exit_code == 0:
@@ -48,6 +49,8 @@ def prove(
     base = attempt(bench, reproduction, change.base, f"{label} on the base")
     if base.exit_code == 0:
         return Proof("base", "fails now, passes on the base", head, base)
+    if unrun := next((run for run in (fixed, base) if run and run.problem), None):
+        return Proof(None, f"it fails on the change, and its control was not run: {unrun.problem}", head, unrun)
     return Proof(None, f"its reproduction fails on the base too, and {unfixed}", head, base)
 
 
