@@ -89,6 +89,7 @@ def test_the_rest_of_a_file_with_something_deep_in_it_is_scanned(deep):
         ("test_command", "-r x --test", "-r " * 100),
         ("danger migrations/2_shop.sql", "{{ table }}", times("{")),
         ("danger migrations/2_shop.sql", "DROP TABLE scratch;", "'" + "\\" * 100),
+        ("danger migrations/2_shop.sql", "TYPE varchar(", "TYPE varchar(" + "9" * 5000),
         ("danger Dockerfile", "why", times("\n")),
         ("settings .github/workflows/ci.yml", "|| true", times("  ||")),
         ("settings package.json", " jest &", times(" jest &")),

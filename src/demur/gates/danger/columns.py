@@ -97,9 +97,9 @@ def _declared(column: str, text: str) -> _Type | None:
     family, size = next(key for key, names in _TYPES.items() if re.fullmatch(names, found["type"], re.IGNORECASE))
     rest = text[found.end() :]
     options = re.split(r"models\.|migrations\." if rest.startswith("(\n") else r"\n|(?<=\)),", rest, maxsplit=1)[0]
-    given = re.match(r"\s*[(,]\s*(\d+)(?:,\s*(\d+))?", rest)
-    limit = given or re.search(r"(?:length|limit|precision|max_digits)\W+(\d+)", options)
-    scale = re.search(r"(?:scale|decimal_places)\W+(\d+)", options)
+    given = re.match(r"\s*[(,]\s*(\d{1,20})(?:,\s*(\d{1,20}))?", rest)
+    limit = given or re.search(r"(?:length|limit|precision|max_digits)\W+(\d{1,20})", options)
+    scale = re.search(r"(?:scale|decimal_places)\W+(\d{1,20})", options)
     if family in ("text", "fraction") and limit:
         return _Type(family, int(limit[1]), int((given and given[2]) or (scale and scale[1]) or 0))
     return _Type(family, size, 0)
