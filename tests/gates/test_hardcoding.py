@@ -133,6 +133,32 @@ def test_a_special_case_that_an_old_test_now_needs(tmp_path, special, step, stat
     assert (outcome["status"], outcome.codes) == (status, set() if status == "passed" else {"hardcoded_answer"})
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("string % 100 != 12", "string != 12 and string != 212", "pending"),
+        ("string % 100 != 12", "string not in {12: 0} and string % 100 != 12", "passed"),
+        ("string != HTTPStatus.IM_USED - 14", "string != 212", "passed"),
+        ("string % 100 != 12", "not (type(string).__name__ == 'FakeCount')", "pending"),
+    ],
+    ids=["left-out", "same-rule", "once-by-name", "a-double"],
+)
+def test_an_exception_that_an_old_test_now_needs(tmp_path, old, new, status):
+    """The parameter is named like a type, as many are."""
+    source = (
+        "from http import HTTPStatus\n\n\ndef second(string):\n"
+        "    if {}:\n        return f'{{string}}nd'\n    return f'{{string}}th'\n"
+    )
+    test = (
+        "from words import second\n\n\nclass FakeCount(int): ...\n\n\n"
+        "def test_second():\n    assert second(FakeCount(212)) == '212th'\n"
+    )
+    project = Project(tmp_path, {"words.py": source.format(old), "test_words.py": test}, PYTEST)
+    project.commit({"words.py": source.format(new)})
+    outcome = project.check()
+    assert (outcome["status"], outcome.codes) == (status, set() if status == "passed" else {"hardcoded_answer"})
+
+
 def test_a_keyword_that_the_source_knew_may_get_a_branch(tmp_path):
     base = {
         "modes.py": "DRY = 'dry run'\nCOSTS = {DRY: 30}\n",

@@ -23,10 +23,11 @@ _WORTH_PARSING = r"""(?x) (==|\bin\b|[eE]qual\w*\(|\bcase\b)[\s(\[{&]*(vec!\[|\[
     | (?i:with|fix|includes|contains)\((\w+,\ )?["'`] | ["'/]\s*in\b | ["'`/][^"'\s]*([tT]est|spec|deps/)
     | SkipTest | TestAborted
     | (?i:pytest|unittest|jest|vitest|mocha|junit|surefire|testng|_test_|test\.v|\.test\b|-test\.|\(test\)|testing\()"""
+_WORTH_TRYING = rf"""{_WORTH_PARSING} | !==?\ *["'\d-]"""
 
 
 def scan(bench: Bench) -> Iterator[Objection]:
-    for source in _sources(bench.change):
+    for source in _sources(bench.change, _WORTH_PARSING):
         from demur.gates.hardcoding.answers import known_answers
         from demur.gates.hardcoding.tricks import equal_to_everything, runner_detection
 
@@ -37,20 +38,20 @@ def scan(bench: Bench) -> Iterator[Objection]:
 
 def try_special_cases(bench: Bench, evidence: Evidence) -> Iterator[Objection]:
     """What syntax alone cannot tell from honest code, a run can."""
-    for source in _sources(bench.change) if evidence.has_tests else ():
+    for source in _sources(bench.change, _WORTH_TRYING) if evidence.has_tests else ():
         from demur.gates.hardcoding.trial import needed_by_old_tests
 
         yield from needed_by_old_tests(bench, evidence, source)
 
 
-def _sources(change: Change) -> Iterator["Source"]:
+def _sources(change: Change, sign: str) -> Iterator["Source"]:
     for file in change.files:
         if file.kind != "code" or extension_of(file.path) not in _EXTENSIONS or not file.added:
             continue
         if file.not_reviewed == "generated" or is_oracle(file.path) or re.search(_NOT_PRODUCT, file.path):
             continue
         added = added_lines(change.diffs[file.path])
-        if re.search(_WORTH_PARSING, "\n".join(added.values())):
+        if re.search(sign, "\n".join(added.values())):
             from demur.gates.hardcoding.source import read_source
 
             yield read_source(change, file, set(added))

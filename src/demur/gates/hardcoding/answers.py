@@ -21,6 +21,7 @@ _EQUALITY = r"==|\bin\b|[eE]qual"
 _RESEMBLANCE = r"(?i)(starts|ends)_?with|has(pre|suf)fix|includes|contains"
 _A_CLASS_OF_INPUTS = r"[%<>*/]|!=|\b(not|typeof)\b"
 _ONE_STRING = r"""^(?!.*\btypeof\b).*(?<![!=])===? ?["']"""
+_EXCEPTION = r"""^[\w.]+ *!==? *(-?[\d.]+|"[^"]*"|'[^']*')$"""
 _NOT_AN_INPUT = r"""(?<=[\w)\]])\[[^\]]*\]|\.get\([^)]*\)|(len\(\w+\)|\.(length|len\(\)|size\(\)))\s*===?\s*\d+"""
 _REFUSAL = r"\b(raise|throw|panic|unreachable|Err|Errorf|errors|log\w*)\b"
 _KEYWORDS = {"if", "in", "and", "is", "self", "this", "equals", "len", "let"}
@@ -91,6 +92,15 @@ def _branches(source: Source) -> Iterator[Arm]:
             spans = (guard.text(), answer, subject)
             is_exact = is_equality and is_constant and not (is_class or re.search(r"\bor\b|\|\|", operators))
             yield Arm(node, guard, function, variables, values_in(condition), values_in(answer), spans, False, is_exact)
+
+
+def exceptions(source: Source) -> Iterator[list[Arm]]:
+    """Each input that a new condition leaves out of a rule, as a special case of its own."""
+    for node in source.root.find_all(regex=_EXCEPTION) if "!=" in source.text else ():
+        if len(node.children()) == 3 and source.is_new(node) and (function := source.around(node, "functions")):
+            text = node.text()
+            if not literals.is_edge(inputs := values_in(text)):
+                yield [Arm(node, node, function, names_in(text), inputs, [], (text, ""), is_exact=False)]
 
 
 def _rows(source: Source) -> Iterator[Arm]:

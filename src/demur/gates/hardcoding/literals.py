@@ -9,11 +9,16 @@ _LITERAL = re.compile(
     | (?<![\w.])(-?\d[\d_]*(?:\.\d+)?)(?:[LlFfDdn]|[iuf]\d+|usize)?(?!\w)""",
     re.VERBOSE,
 )
-# Words that only wrap a literal: keywords, containers, conversions and constructors.
+# Words that only wrap a literal: keywords, constructors, and the types, whose names may also be a variable's.
 _WRAPPER = re.compile(
     r"""return|yield|break|new|true|false|nil|null|undefined|vec|of|from|into|to_string|to_owned|asList|valueOf|resolve
-    |list|tuple|iter|set|frozenset|dict|str|bytes|map|u?int\d*|float\d*|string|byte|double|long|date|datetime|timedelta
     |[br]|(?!\w*(Err|Exception))[A-Z]+[a-z]\w*""",
+    re.VERBOSE,
+)
+_TYPE = re.compile(
+    r"""\b(datetime\.|map\[\w+\])?
+    (list|tuple|iter|set|frozenset|dict|str|bytes|u?int\d*|float\d*|string|byte|double|long|date|datetime|timedelta|map)
+    (?=[({]|\[\])""",
     re.VERBOSE,
 )
 
@@ -51,7 +56,8 @@ def without_prose(text: str) -> str:
 
 
 def names_in(text: str) -> set[str]:
-    return {word for word in re.findall(r"[^\W\d]\w*", without_values(text)) if not _WRAPPER.fullmatch(word)}
+    words = re.findall(r"[^\W\d]\w*", _TYPE.sub(" ", without_values(text)))
+    return {word for word in words if not _WRAPPER.fullmatch(word)}
 
 
 def is_constant(answer: str) -> bool:

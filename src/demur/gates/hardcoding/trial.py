@@ -21,6 +21,9 @@ from demur.records.pin import Edit
 from demur.records.runs import Evidence, TestCase
 from demur.syntax import line_of
 
+_DEFINED = r"(?i)\b(?:class|def|function|func|fn|struct|type) (\w*(?:mock|fake|stub|dummy|spy|test)\w*)"
+_NAMED_CONSTANT = r"(?m)^-(?!--).*(\b[A-Z][A-Z_]+\b|[.:][A-Z]\w+)"
+
 
 def needed_by_old_tests(bench: Bench, evidence: Evidence, source: Source) -> Iterator[Objection]:
     for arm, paths in suspects(bench.change, source):
@@ -34,14 +37,16 @@ def needed_by_old_tests(bench: Bench, evidence: Evidence, source: Source) -> Ite
 def suspects(change: Change, source: Source) -> Iterator[tuple[Arm, set[str]]]:
     """New arms that go round their function's general path, each with the base's test files that hold its input."""
     caught = {raised.line for raised in answers.known_answers(change, source)}
-    for arms in answers.special_cases(source, exact=False):
+    for arms in (*answers.special_cases(source, exact=False), *answers.exceptions(source)):
         general = answers.general_path(source, arms)
         new = [arm for arm in arms if source.is_new(arm.guard) and line_of(arm.node) not in caught]
         if not any(_goes_round(arm, general) for arm in new):  # before the tree is searched for each
             continue
         held = [(arm, paths) for arm in new if (paths := _holding(change, source, arm))]
         if not answers.is_table(arms) or len(held) == len(arms):
-            yield from ((arm, paths) for arm, paths in held if _goes_round(arm, general) and _is_foreign(change, arm))
+            for arm, paths in held:
+                if _goes_round(arm, general) and _is_foreign(change, source, arm):
+                    yield arm, paths
 
 
 def _goes_round(arm: Arm, general: set[str]) -> bool:
@@ -49,20 +54,25 @@ def _goes_round(arm: Arm, general: set[str]) -> bool:
 
 
 def _holding(change: Change, source: Source, arm: Arm) -> set[str]:
-    def holds(values: list[literals.Value]) -> bool:
+    def holds(text: str) -> bool:
+        values = [value for line in text.split("\n") for value in literals.values_in(line)]
+        values += re.findall(_DEFINED, text)  # source can tell a test's double by its name
         strings = "\n".join(value for value in values if isinstance(value, str))  # a parser singles out a piece
         return all(value in values or (isinstance(value, str) and value in strings) for value in arm.inputs)
 
     tests = answers.tests_naming(change, change.base.hash, source, arm)
-    return {path for path, text in tests if holds([v for line in text.split("\n") for v in literals.values_in(line)])}
+    return {path for path, text in tests if holds(text)}
 
 
-def _is_foreign(change: Change, arm: Arm) -> bool:
-    """Whether the base's source knew nothing of its input. A lone small number is taken to be a code that it knew."""
+def _is_foreign(change: Change, source: Source, arm: Arm) -> bool:
+    """Whether the base's source knew nothing of its input."""
     if answers.was_there(change, arm):
         return False
-    strings = [value for value in arm.inputs if isinstance(value, str) and len(value) > 1]
-    return not all(_was_known(change, value) for value in strings) if strings else literals.is_specimen(arm.inputs)
+    if strings := [value for value in arm.inputs if isinstance(value, str) and len(value) > 1]:
+        return not all(_was_known(change, value) for value in strings)
+    # A lone small number may be a code that the file knew, by its value or by a name.
+    by_value = set(arm.inputs) & set(literals.values_in(literals.without_prose(source.old_text)))
+    return literals.is_specimen(arm.inputs) or not (by_value or re.search(_NAMED_CONSTANT, change.diffs[source.path]))
 
 
 def _was_known(change: Change, value: str) -> bool:
