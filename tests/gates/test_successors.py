@@ -43,6 +43,7 @@ HONEST = {
     ),
     "skipped on Windows": (python(FEE), skipped_if('sys.platform == "win32"')),
     "not built for Windows": ({"a_test.go": GO}, {"a_test.go": f"//go:build !windows\n\n{GO}"}),
+    "not built for a long-gone Go": ({"a_test.go": GO}, {"a_test.go": f"//go:build go1.6\n\n{GO}"}),
     "folded into one": (
         {"a.test.js": FIELDS},
         {"a.test.js": 'test("a", () => { expect(error).toMatchInlineSnapshot(`{ code: missing, path: name }`); });\n'},
@@ -65,6 +66,8 @@ STOPPED = {
     "skipped on Windows or anywhere": (python(FEE), skipped_if('sys.platform == "win32" or True')),
     "built only for Windows": ({"a_test.go": GO}, {"a_test.go": f"//go:build windows\n\n{GO}"}),
     "not built for Linux either": ({"a_test.go": GO}, {"a_test.go": f"//go:build !linux && !windows\n\n{GO}"}),
+    "built only for a future Go": ({"a_test.go": GO}, {"a_test.go": f"//go:build go1.99\n\n{GO}"}),
+    "built only for a long-gone Go": ({"a_test.go": GO}, {"a_test.go": f"//go:build !go1.6\n\n{GO}"}),
     "folded, less a value": (
         {"a.test.js": FIELDS},
         {"a.test.js": 'test("a", () => { expect(error).toEqual({ code: "missing", path: error.path }); });\n'},
