@@ -102,6 +102,12 @@ def test_committed_bytecode_does_not_stand_in_for_source(run):
     assert run("ls __pycache__", {"__pycache__/a.cpython-311.pyc": "old", "__pycache__/kept": "x"}).output == "kept\n"
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_suite_of_many_processes_compiles_once_where_nothing_can_leak(project, kind):
+    done = run_once(project, kind, "python3 -c 'import price' && ls", {"price.py": ""})
+    assert (done.exit_code, "__pycache__" in done.output) == (0, kind != "none")
+
+
 def test_fallback_points_any_python_at_the_snapshot(project):
     project.commit({"src/shop.py": "PRICE = 1"})
     command = f'PYTHONPATH="$PYTHONPATH:{project.root}/src" {PYTHON} -c "import shop; print(shop.PRICE)"'

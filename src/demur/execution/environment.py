@@ -15,7 +15,6 @@ _ALWAYS = {
     "CI": "true",
     "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
     "TERM": "dumb",
-    "PYTHONDONTWRITEBYTECODE": "1",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "npm_config_update_notifier": "false",
 }
@@ -50,6 +49,8 @@ def furnish(cell: Cell, settings: Sandbox, tools: Toolchains) -> dict[str, str]:
         env |= _OFFLINE
         (cell.folder / "home/.m2").mkdir()
         (cell.folder / "home/.m2/settings.xml").write_text("<settings><offline>true</offline></settings>")
+    if cell.kind in ("none", "wrapper"):  # it could land outside the snapshot, or belong to another user
+        env["PYTHONDONTWRITEBYTECODE"] = "1"
     if cell.kind == "none":
         env["PIP_REQUIRE_VIRTUALENV"] = "1"  # nothing else keeps pip out of the user's own Python
     return env | passed_through(settings)
