@@ -151,3 +151,11 @@ def test_what_a_reviewers_edit_breaks(project):
         assert broken("> 50", ">= 50") == ()
         assert broken("> 50", "> 5") == ("test_shop.py::test_shipping",)
         assert broken("", "", path="../outside.py") == ("tests",)
+
+
+def test_a_file_named_after_errors_is_not_taken_for_the_cause(tmp_path):
+    lint = "test ! -f errors.py || { echo ' --> src/errors.py:1'; echo '1 file would be reformatted'; exit 1; }"
+    (failure,) = (
+        each for each in evidence_of(tmp_path, {}, {"errors.py": ""}, lint).objections if each.effect == "fail"
+    )
+    assert failure.message.endswith("1 file would be reformatted")

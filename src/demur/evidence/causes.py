@@ -24,7 +24,11 @@ _CUT_SHORT = re.compile(
     r"|^panic: .*|process didn't exit successfully: .*\(signal.*"
     r"|The forked VM terminated.*|^\[ERROR\] COMPILATION ERROR"
 )
-_TELLING = (r"^(E  |error\b|\w*Error\b)|: error\b", r"(?i)error|fail|not found|no module|cannot|denied|refused", r".")
+_TELLING = (
+    r"^(E  |error\b|\w*Error\b)|: error\b",
+    r"(?i)(error|fail)(?![\w/-]{0,99}\.[a-z])|not found|no module|cannot|denied|refused",  # but not in a file's name
+    r".",
+)
 _INSTALL = "Install the project's dependencies, or set `tests.setup` in demur.toml to the command that does."
 _REMEDIES = {
     r"(?i)connection ?refused|ECONNREFUSED|could not connect": (
