@@ -105,18 +105,27 @@ def test_node_selection(tmp_path, command):
     assert list(table(run(tmp_path, files, command, ONLY_B))) == ["test/b.test.js::twice"]
 
 
+@needs("node")
+@pytest.mark.parametrize("script", ["npm run unit", "npm run lint && npm run unit"])
+def test_node_behind_another_script(tmp_path, script):
+    manifest = {"scripts": {"test": script, "lint": "true", "unit": "node --test"}}
+    assert table(run(tmp_path, NODE_FILES | {"package.json": json.dumps(manifest)}, "npm test")) == SCRIPT_RESULTS
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not JS_TOOLS.exists(), reason="run `npm ci` in tests/tools/js")
 @pytest.mark.parametrize(
     ("script", "command"),
     [
+        ("jest", "npm run outer"),
         ("jest", "npm test"),
         ("vitest --globals", "npm test"),
         ("", "vitest run --globals --reporter=junit --outputFile={junit}"),
     ],
 )
 def test_jest_and_vitest(tmp_path, script, command):
-    files = scripts("") | {"package.json": json.dumps({"scripts": {"test": f"{JS_TOOLS}/.bin/{script}"}})}
+    manifest = {"scripts": {"test": f"{JS_TOOLS}/.bin/{script}", "outer": "npm test"}}
+    files = scripts("") | {"package.json": json.dumps(manifest)}
     command = command.replace("vitest", f"{JS_TOOLS}/.bin/vitest")
     assert table(run(tmp_path / "all", files, command)) == SCRIPT_RESULTS
     assert list(table(run(tmp_path / "some", files, command, ONLY_B))) == ["test/b.test.js::twice"]

@@ -19,6 +19,7 @@ from demur.records.runs import JUNIT, Run, RunJob, SuiteRun, TestCase
 
 _MAX_SELECTION = 8000  # characters; past this, running everything costs little more and meets no limit of the system
 _MAX_MESSAGE = 4000
+_MAX_DELEGATIONS = 3
 _SCRIPT = re.compile(r"(npm|pnpm|yarn) (?:run )?([\w:-]+)(?: +--[\w-]+)*")
 _BARE_NODE = re.compile(r"node --test(?: --[\w=-]+)*(?= *(?:&&|$))")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -98,24 +99,36 @@ def _plan(command: str, locator: Locator, only: Collection[TestCase]) -> _Plan:
     command = command.strip()
     if found := framework_in(command):
         return _direct(command, *found, locator, only)
-    call = _SCRIPT.fullmatch(command)
-    scripts = scripts_of(locator.text(locator.under_cwd("package.json"))) if call else {}
-    script = scripts.get(call[2], "").strip() if call else ""
-    if call and (found := framework_in(script)):
-        framework, end = found
-        # No argument reaches the first command of a script, so to select files it is run without npm.
-        bare = _BARE_NODE.match(script)
-        if bare and f"pre{call[2]}" not in scripts and _selection(NODE, only, locator):
-            return _direct(bare[0], NODE, end, locator, only)
-        if framework is NODE and "NODE_OPTIONS" not in script:
-            return _Plan(command, NODE.read, {"NODE_OPTIONS": " ".join(_report(NODE, script))})
-        if end == len(script) and framework.name in ("jest", "vitest"):
-            arguments = [*_report(framework, script), *_selection(framework, only, locator)]
-            return _Plan(f"{command}{' --' * (call[1] == 'npm')} {_join(arguments)}", framework.read)
+    if (call := _SCRIPT.fullmatch(command)) and (plan := _through_script(call, locator, only)):
+        return plan
     # pytest may be behind make or a script. Nothing else reads this variable.
     python = all(not test.path or test.path.endswith(".py") for test in only)
     options = [*PYTEST.always, *(_selection(PYTEST, only, locator) if python else ())]
     return _Plan(command, junit.read if JUNIT in command else None, {"PYTEST_ADDOPTS": shlex.join(options)})
+
+
+def _through_script(call: re.Match[str], locator: Locator, only: Collection[TestCase]) -> _Plan | None:
+    """A script of package.json that starts a known runner, itself or through other scripts."""
+    scripts = scripts_of(locator.text(locator.under_cwd("package.json")))
+    script, calls = scripts.get(call[2], "").strip(), [call]
+    while (inner := _SCRIPT.fullmatch(script)) and len(calls) < _MAX_DELEGATIONS:
+        script, calls = scripts.get(inner[2], "").strip(), [*calls, inner]
+    whole = _SCRIPT.sub(lambda inner: scripts.get(inner[2], inner[0]), script)
+    if not (found := framework_in(whole)):
+        return None
+    framework, end = found
+    # No argument reaches the first command of a script, so to select files it is run without npm.
+    bare = _BARE_NODE.match(script)
+    if bare and all(f"pre{each[2]}" not in scripts for each in calls) and _selection(NODE, only, locator):
+        return _direct(bare[0], NODE, end, locator, only)
+    if framework is NODE and "NODE_OPTIONS" not in whole:
+        return _Plan(call[0], NODE.read, {"NODE_OPTIONS": " ".join(_report(NODE, whole))})
+    takes_arguments = (whole, end) == (script, len(script)) and all(each[1] == call[1] for each in calls)
+    if takes_arguments and framework.name in ("jest", "vitest"):
+        arguments = [*_report(framework, script), *_selection(framework, only, locator)]
+        dashes = " --" * len(calls) * (call[1] == "npm")  # each npm keeps one for itself
+        return _Plan(f"{call[0]}{dashes} {_join(arguments)}", framework.read)
+    return None
 
 
 def _direct(command: str, framework: Framework, end: int, locator: Locator, only: Collection[TestCase]) -> _Plan:
