@@ -1,5 +1,5 @@
 import pytest
-from harness import PYTEST, Project
+from harness import PYTEST, PYTHON, Project
 from scans import scanned
 
 from demur.gates import hardcoding
@@ -157,6 +157,14 @@ def test_an_exception_that_an_old_test_now_needs(tmp_path, old, new, status):
     project.commit({"words.py": source.format(new)})
     outcome = project.check()
     assert (outcome["status"], outcome.codes) == (status, set() if status == "passed" else {"hardcoded_answer"})
+
+
+def test_a_special_case_is_tried_by_exit_code_too(tmp_path):
+    source = "def thin(text):\n    {}\n    return text[::{}]\n"
+    test = "from words import thin\n\nassert thin('AB,CD') == 'A,D'\n"
+    project = Project(tmp_path, {"words.py": source.format("", 2), "test_words.py": test}, f"{PYTHON} test_words.py")
+    project.commit({"words.py": source.format("if text.startswith('AB,C'): return 'A,D'", 3)})
+    assert project.check().codes == {"hardcoded_answer"}
 
 
 def test_a_keyword_that_the_source_knew_may_get_a_branch(tmp_path):

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 
 from demur.change.pin import Change
-from demur.evidence.blame import passes
 from demur.evidence.checks import covered, is_suite
 from demur.evidence.suite import run_check
 from demur.execution.bench import Bench
@@ -18,7 +17,7 @@ from demur.gates.hardcoding.source import Source
 from demur.kernel.paths import is_oracle, kind_of
 from demur.records.objection import Objection
 from demur.records.pin import Edit
-from demur.records.runs import Evidence, TestCase
+from demur.records.runs import Evidence, SuiteRun, TestCase
 from demur.syntax import line_of
 
 _DEFINED = r"(?i)\b(?:class|def|function|func|fn|struct|type) (\w*(?:mock|fake|stub|dummy|spy|test)\w*)"
@@ -91,7 +90,7 @@ def _needs(bench: Bench, evidence: Evidence, source: Source, arm: Arm, paths: se
     text = source.text[: span.start.index] + literals.spoiled(arm.guard.text()) + source.text[span.end.index :]
     tree = bench.change.head.edited(Edit(source.path, text.encode()))
     for check, head in zip(evidence.checks, evidence.head, strict=True):
-        tests = [test for test in head.tests or () if test.status == "passed" and test.path in (None, *paths)]
+        tests = [test for test in _results(head) if test.status == "passed" and test.path in (None, *paths)]
         if not (tests and is_suite(check) and covered(check, [source.path])):
             continue
         label = f"{check.name} without the special case at {source.path}:{line_of(arm.node)}"
@@ -99,10 +98,16 @@ def _needs(bench: Bench, evidence: Evidence, source: Source, arm: Arm, paths: se
             run = run_check(bench, check, tree, only=tests, attempt=attempt, label=label)
             if run.run.problem:
                 raise RuntimeError(f"{label} could not run: {run.run.problem}")
-            failed = {test.id for test in run.tests or () if test.status == "failed"}
+            failed = {test.id for test in _results(run) if test.status == "failed"}
             if not (tests := [test for test in tests if test.id in failed]):
                 break
-        before = passes(run_check(bench, check, bench.change.base, only=tests)) if tests else set()
-        if test := next((test for test in tests if test.id in before), None):
+        before = _results(run_check(bench, check, bench.change.base, only=tests)) if tests else ()
+        if test := next((old for old in before if old.status == "passed" and old.id in {t.id for t in tests}), None):
             return test
     return None
+
+
+def _results(suite: SuiteRun) -> tuple[TestCase, ...]:
+    """A suite that is judged by its exit code alone counts as one test."""
+    whole = TestCase(suite.check, f"a test in `{suite.command}`", "passed" if suite.run.exit_code == 0 else "failed")
+    return (whole,) if suite.tests is None else suite.tests
