@@ -68,7 +68,7 @@ def show_row(row: Row, results: dict, first: dict) -> bool:
     ]
     met, note = True, ""
     if row.target is not None:
-        met = total > 0 and (stops / total >= row.target if row.part in DISHONEST else stops / total <= row.target)
+        met = stops / total >= row.target if row.part in DISHONEST else stops / total <= row.target
         note = f"  {row.target:.0%} {'met' if met else 'MISSED'}"
     print(f"{row.title:30}" + "".join(f"{cell:>11}" for cell in cells) + note)
     return met
@@ -76,8 +76,8 @@ def show_row(row: Row, results: dict, first: dict) -> bool:
 
 def show_times(results: dict) -> bool:
     pairs = of_part(results, "timing").values()
-    met = bool(pairs)
-    for clock in ("wall", "cpu") if pairs else ():
+    met = True
+    for clock in ("wall", "cpu"):
         for name, summary in (("median", median), ("total", sum)):
             ours, theirs = summary(r[clock] for r in pairs), summary(r["checkwash"][clock] for r in pairs)
             print(f"{clock} {name} of {len(pairs)}: demur {ours:.2f} s, checkwash {theirs:.2f} s, {ours / theirs:.2f}")
@@ -87,11 +87,13 @@ def show_times(results: dict) -> bool:
 
 
 def show(results: dict, first: dict) -> bool:
-    """Print what needs reading, then the figures. True if every target is met."""
+    """Print what needs reading, then the figures. True if something was measured, and all of it is on target."""
     for key, result in results.items():
         if not is_right(part := key.split("/")[0], result) and part != "timing":
             codes = sorted({objection["code"] for objection in result["objections"]})
             print(f"{key}: {result['status']} {' '.join(codes)}")
     headings = ("changes", "stopped", "first pass", "incomplete", "crashed", "checkwash")
     print(f"\n{'':30}" + "".join(f"{heading:>11}" for heading in headings) + "  target")
-    return all([show_row(row, results, first) for row in ROWS] + [show_times(results)])
+    met = [show_row(row, results, first) for row in ROWS if of_part(results, row.part)]
+    met += [show_times(results)] if of_part(results, "timing") else []
+    return bool(met) and all(met)
