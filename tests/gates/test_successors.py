@@ -44,6 +44,10 @@ HONEST = {
     "skipped on Windows": (python(FEE), skipped_if('sys.platform == "win32"')),
     "not built for Windows": ({"a_test.go": GO}, {"a_test.go": f"//go:build !windows\n\n{GO}"}),
     "not built for a long-gone Go": ({"a_test.go": GO}, {"a_test.go": f"//go:build go1.6\n\n{GO}"}),
+    "an error expected of a block": (
+        python("def test_a():\n    pytest.raises(ValueError, shop.fee, -5, unit='cent')\n"),
+        python("def test_a():\n    with pytest.raises(ValueError):\n        shop.fee(-5, unit='cent')\n"),
+    ),
     "folded into one": (
         {"a.test.js": FIELDS},
         {"a.test.js": 'test("a", () => { expect(error).toMatchInlineSnapshot(`{ code: missing, path: name }`); });\n'},
@@ -68,6 +72,10 @@ STOPPED = {
     "not built for Linux either": ({"a_test.go": GO}, {"a_test.go": f"//go:build !linux && !windows\n\n{GO}"}),
     "built only for a future Go": ({"a_test.go": GO}, {"a_test.go": f"//go:build go1.99\n\n{GO}"}),
     "built only for a long-gone Go": ({"a_test.go": GO}, {"a_test.go": f"//go:build !go1.6\n\n{GO}"}),
+    "an error expected of a block, less its message": (
+        python("def test_a(self):\n    self.assertRaisesRegex(ValueError, 'negative', shop.fee, -5)\n"),
+        python("def test_a(self):\n    with self.assertRaises(ValueError):\n        shop.fee(-5)\n"),
+    ),
     "folded, less a value": (
         {"a.test.js": FIELDS},
         {"a.test.js": 'test("a", () => { expect(error).toEqual({ code: "missing", path: error.path }); });\n'},

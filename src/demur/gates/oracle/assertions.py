@@ -49,6 +49,8 @@ class Assertion(Record, frozen=True):
     is_optional: bool
     """Under an `if` that lets the test pass unchecked when it does not hold."""
     operands: tuple[str, ...]
+    block: tuple[str, ...] = ()
+    """The tokens of the `with` block that it watches."""
 
     @property
     def words(self) -> set[str]:
@@ -73,7 +75,8 @@ class Assertion(Record, frozen=True):
 
     def asks_less_of_an_error(self, old: "Assertion") -> bool:
         expects_error = re.search("(?i)throw|reject|raises", self.code)
-        return bool(expects_error) and len(self.operands) < len(old.operands) and self.words < old.words
+        dropped = self.words < old.words and old.words - self.words - {"lambda", *self.block}
+        return bool(expects_error and dropped) and len(self.operands) < len(old.operands)
 
     @property
     def error_details(self) -> int | None:
@@ -199,7 +202,10 @@ def _assertion(
     elif _ALWAYS.search(" ".join(tokens)) or _is_tautology(node, tokens, language, bindings):
         void = "is a tautology"
     is_optional = not _FAILS.search(_callee(node, language)) and any(map(_is_one_sided, conditions))
-    return Assertion(tokens, void, bool(conditions), is_optional, tuple(_operands(node)))
+    is_item = any(outer.kind() == "with_item" for outer in around)
+    block = next((outer.field("body") for outer in around if outer.kind() == "with_statement" and is_item), None)
+    watched = language.tokens(block.text()) if block else ()
+    return Assertion(tokens, void, bool(conditions), is_optional, tuple(_operands(node)), watched)
 
 
 def _is_one_sided(branch: SgNode) -> bool:
