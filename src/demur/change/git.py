@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple, Self
@@ -40,6 +40,15 @@ class _Object(NamedTuple):
     hash: str | None = None
     kind: str = "missing"
     content: bytes = b""
+
+
+class _Look(NamedTuple):
+    """The working tree as it was last seen."""
+
+    tree: str
+    index: Path
+    staged: object
+    """What tells that the user's own index has changed since."""
 
 
 def _next_object(answer: IO[bytes]) -> _Object:
@@ -84,7 +93,9 @@ class Repository:
         self._small: set[str] = set()
         self._loaded: dict[str | None, _Object] = {}
         self._reader = _git(self.root, "cat-file", "--batch", stderr=subprocess.DEVNULL)
-        self._reading = threading.Lock()
+        self._reading, self._adding = threading.Lock(), threading.Lock()
+        self._indexes = ExitStack()
+        self._last_look: _Look | None = None
 
     @classmethod
     def create(cls, folder: Path) -> Self:
@@ -107,6 +118,7 @@ class Repository:
     def __exit__(self, *_: object) -> None:
         self._reader.kill()
         self._reader.communicate()
+        self._indexes.close()
 
     def run(self, *args: str, stdin: bytes = b"", index: Path | None = None, timeout: float | None = None) -> bytes:
         with _git(self.root, *args, index=index) as process:
@@ -142,14 +154,19 @@ class Repository:
         with scratch_folder("index") as folder:
             yield folder / "index"
 
-    def working_tree(self) -> str:
-        """The tree that `git add -A` would give."""
-        with self.private_index() as index:
-            if (self.git_dir / "index").exists():
-                # With its time kept, so that git still looks again at files written in the same instant as it.
-                shutil.copy2(self.git_dir / "index", index)
-            self.run("add", "--all", index=index)
-            return decode(self.run("write-tree", index=index)).strip()
+    def working_tree(self, has_new_files: bool = True) -> str:
+        """The tree that `git add -A` would give. Its index is kept, which halves the time of a second look."""
+        own = self.git_dir / "index"
+        with self._adding:
+            staged, last = own.exists() and (own.stat().st_ino, own.stat().st_ctime_ns), self._last_look
+            if last and last.staged == staged and not self.run("add", "--all", "--dry-run", index=last.index):
+                return last.tree
+            index = self._indexes.enter_context(self.private_index())
+            if staged:  # with its time kept, so that git still looks again at files written in the same instant as it
+                shutil.copy2(own, index)
+            self.run("add", "--all" if has_new_files else "--update", index=index)  # which need not walk the folders
+            self._last_look = _Look(decode(self.run("write-tree", index=index)).strip(), index, staged)
+            return self._last_look.tree
 
     def ignored(self) -> list[str]:
         """Ignored paths of the working tree. A folder that is ignored whole is one entry, ending in a slash."""

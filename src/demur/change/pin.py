@@ -49,15 +49,13 @@ class Change:
 
 def pin_change(repository: Repository, base: str | None = None, head: str | None = None) -> Change:
     base_commit, head_commit = resolve(repository, base, head)
-    if head is None:
-        check_working_tree(repository)
-    tree = tree_of(repository, head and head_commit)
+    tree = checked_working_tree(repository) if head is None else tree_of(repository, head_commit)
     files, diffs = changed_files(repository, base_commit, tree)
     pin = Pin(str(repository.root), base_commit, head_commit, tree, patch_of(files, diffs))
     return Change(repository, pin, tuple(files), diffs, partial(tree_of, repository, head))
 
 
-def check_working_tree(repository: Repository) -> None:
+def checked_working_tree(repository: Repository) -> str:
     """New files are weighed before git hashes and stores them, which for a gigabyte takes a minute."""
     listing = repository.run("ls-files", "-z", "-t", "--unmerged", "--others", "--exclude-standard")
     if (repository.git_dir / "MERGE_HEAD").exists() or b"\0M " in b"\0" + listing:
@@ -71,6 +69,7 @@ def check_working_tree(repository: Repository) -> None:
     if sum(sizes.values()) > MAX_CHANGE_BYTES:  # unless a filter, such as Git LFS, stores something smaller
         filters = repository.attribute("filter", sizes)
         limit_bytes({path: size for path, size in sizes.items() if filters[path] in ("unspecified", "unset")})
+    return repository.working_tree(has_new_files=bool(listing))
 
 
 def patch_of(files: Iterable[ChangedFile], diffs: Mapping[str, str]) -> str:
