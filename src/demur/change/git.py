@@ -46,7 +46,7 @@ class _Look(NamedTuple):
     """The working tree as it was last seen."""
 
     tree: str
-    index: Path
+    private_index: Path
     staged: object
     """What tells that the user's own index has changed since."""
 
@@ -159,7 +159,7 @@ class Repository:
         own = self.git_dir / "index"
         with self._adding:
             staged, last = own.exists() and (own.stat().st_ino, own.stat().st_ctime_ns), self._last_look
-            if last and last.staged == staged and not self.run("add", "--all", "--dry-run", index=last.index):
+            if last and last.staged == staged and not self.run("add", "--all", "--dry-run", index=last.private_index):
                 return last.tree
             index = self._indexes.enter_context(self.private_index())
             if staged:  # with its time kept, so that git still looks again at files written in the same instant as it
