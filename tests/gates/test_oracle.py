@@ -288,3 +288,14 @@ def test_a_renamed_keyword_is_followed_only_where_the_change_follows_it(tmp_path
     base = {"shop.py": source, "test_shop.py": test}
     head = {name: text.replace("fee(amount", "fee(total") for name, text in base.items()}
     assert checked(tmp_path, base, head)["status"] == "passed"
+
+
+def test_a_file_that_held_no_test_may_gain_one(tmp_path):
+    base = {
+        "shop.py": "",
+        "test_shop.py": "import shop\n",
+        "test_sum.py": "def test_sum():\n    assert sum([1]) == 1\n",
+    }
+    project = Project(tmp_path, base, PYTEST)
+    project.commit({"test_shop.py": "def test_loads():\n    import shop\n\n    assert shop.__name__ == 'shop'\n"})
+    assert project.check()["status"] == "passed"

@@ -45,7 +45,8 @@ def replay(bench: Bench, check: Check, head: SuiteRun, comparison: Comparison, e
         return [test for name, test in failures(run).items() if name not in failures(head)]
 
     run, followed = run_with(edits, only or ()), 0
-    if only and _seems_deselected(run, head, comparison):  # a selection can undo the project's own, as with `-k`
+    # A selection can hold no test, or undo the project's own, as with `-k`.
+    if only and ((ended(run) and run.tests == ()) or _seems_deselected(run, head, comparison)):
         run, only = run_with(edits, ()), None
     if run.run.problem:
         raise RuntimeError(f"the replay could not run: {run.run.problem}")
