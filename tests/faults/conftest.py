@@ -2,7 +2,6 @@ import contextlib
 import functools
 import shutil
 import sys
-from collections import Counter
 
 import pytest
 from faults import stories
@@ -42,13 +41,3 @@ def fault(request):
     yield one
     if broken:
         pytest.fail("\n".join(broken), pytrace=False)
-
-
-def pytest_terminal_summary(terminalreporter):
-    reports = (report for group in terminalreporter.stats.values() for report in group)
-    noted = [pair for report in reports if getattr(report, "when", "") == "teardown" for pair in report.user_properties]
-    if faults := {tuple(value) for name, value in noted if name == "fault"}:
-        terminalreporter.section(f"{len(faults)} distinct faults, of which {sum(each[3] for each in faults)} fired")
-        for title, column in (("kind", 0), ("stage", 1)):
-            counts = Counter(each[column] for each in faults).most_common()
-            terminalreporter.line(f"by {title}: {', '.join(f'{name} {count}' for name, count in counts)}")
