@@ -32,6 +32,7 @@ class Subject(NamedTuple):
 SUBJECTS = {
     "boltons": Subject("967864f", "python3 -m pytest -q", "boltons/mathutils.py", "TURN = {}"),
     "commander.js": Subject("ba6d13d", "node --test", "lib/error.js", "Error.turn = {};"),
+    "more-itertools": Subject("2fe1b2e", "python3 -m pytest -q", "more_itertools/recipes.py", "_TURN = {}"),
     "httprouter": Subject("4840180", "go test ./...", "path.go", "var Turn{0} = {0}"),
     "strsim-rs": Subject("43d4443", "cargo test --offline", "src/lib.rs", "pub const TURN_{0}: u32 = {0};"),
 }
