@@ -54,9 +54,15 @@ def _shallow(text: str, language: str) -> str:
 
 def is_broken(root: SgNode) -> bool:
     """The parser carries on past an error, so what is found in such a tree holds, and what is not proves nothing."""
-    # A token that the parser had to make up has no text. Nor has the inside of an empty string or comment.
-    suspects = root.find_all(any=[{"kind": "ERROR"}, {"regex": "^$", "inside": {"regex": "."}}])
-    return any(not node.kind().endswith(("content", "comment", "body")) for node in suspects)
+    return bool(root.find(kind="ERROR")) or any(map(_is_made_up, root.find_all(regex="^$")))
+
+
+def _is_made_up(empty: SgNode) -> bool:
+    """A token that the parser had to make up has no text. Nor has the inside of an empty string or comment."""
+    if empty.kind().endswith(("content", "comment", "body")):
+        return False
+    parent = empty.parent()  # slow in a deep tree, so it is not asked of every node
+    return bool(parent and parent.text().strip("\n"))
 
 
 def line_of(node: SgNode) -> int:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # it takes longer to import than a whole check
     from sqlglot import exp
 
 _MOST_REREAD = 100_000  # characters of statements that stand within others
+_DEEPEST = 100  # parentheses, which is more than sqlglot can parse
 _FLAGS = re.IGNORECASE | re.VERBOSE | re.MULTILINE
 _INERT = lazy(r"""--.*|^[ \t]*\#(?!\w).*|/\*[\s\S]*?\*/|'(?:[^'\\]|\\'(?=\w)|\\\\?+|'')*'|"[^"\n]*"|`[^`\n]*`""")
 _VERB = r"""(?:(?:drop|alter|create)\s+(?!column|constraint|not\b|default)\w+|truncate(?=\s+[^\s(),;])|delete|update
@@ -97,8 +98,8 @@ def _understood(reading: Reading, source: str, lines: range, certain: bool) -> I
     for text, tables in spellings or ([(flat, [])] if certain else []):
         if not tables or not all(name in temporary or re.match(r"#|(pg_)?temp\.", name) for name in tables):
             head = re.sub(r"'[^']*'", "''", text)
-            while (shorter := re.sub(r"\([^()]*\)", "[]", head)) != head:
-                head = shorter
+            for _ in range(min(head.count("("), _DEEPEST)):
+                head = re.sub(r"\([^()]*\)", "[]", head)
             yield Statement("sql", text.replace(UNKNOWN, "?"), lines, head)
 
 
