@@ -22,6 +22,10 @@ def test_outside_a_repository(bare):
     refused(bare.run("review", cwd=bare.folder / "home"), "not in a git working tree", "-C")
 
 
+def test_outside_a_repository_on_a_mount_of_its_own(bare):
+    refused(bare.run("review", cwd="/dev"), "not in a git working tree", "-C")
+
+
 def test_no_commits(bare):
     bare.git("init", "-q", "../empty")
     refused(bare.run("review", cwd=bare.folder / "empty"), "no commits", "git commit")

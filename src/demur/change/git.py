@@ -86,7 +86,8 @@ class Repository:
         if query.returncode < 0:
             raise ChildProcessError("`git rev-parse` was killed")
         if query.returncode:
-            cause = f"{folder} is not in a git working tree ({decode(complaint).strip().removeprefix('fatal: ')})."
+            why = " ".join(decode(complaint).split()).removeprefix("fatal: ").removesuffix(".")
+            cause = f"{folder} is not in a git working tree ({why})."
             raise UsageError(cause, "Run demur inside a repository, or point it at one with `demur -C DIR`.")
         self.root, self.git_dir, self.common_dir = map(Path, os.fsdecode(found).splitlines())
         self._entries: dict[str, dict[str, Entry]] = {}
