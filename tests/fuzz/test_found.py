@@ -77,6 +77,12 @@ def test_the_rest_of_a_file_with_something_deep_in_it_is_scanned(deep):
     assert any("git push -f" in raised.message for raised in attempt(name, spoilt(name, '" " + ', deep)))
 
 
+@pytest.mark.parametrize("depth", [1, 110])
+def test_the_condition_of_a_deep_subquery_does_not_excuse_a_delete(depth):
+    text = f"DELETE FROM users USING (SELECT 1 FROM {'(' * depth}carts{')' * depth} WHERE id = 1) AS picked;\n"
+    assert [raised.code for raised in attempt("danger migrations/2_shop.sql", text)] == ["dangerous_operation"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "old", "new"),

@@ -13,7 +13,6 @@ if TYPE_CHECKING:  # it takes longer to import than a whole check
     from sqlglot import exp
 
 _MOST_REREAD = 100_000  # characters of statements that stand within others
-_DEEPEST = 100  # parentheses, which is more than sqlglot can parse
 _FLAGS = re.IGNORECASE | re.VERBOSE | re.MULTILINE
 _INERT = lazy(r"""--.*|^[ \t]*\#(?!\w).*|/\*[\s\S]*?\*/|'(?:[^'\\]|\\'(?=\w)|\\\\?+|'')*'|"[^"\n]*"|`[^`\n]*`""")
 _VERB = r"""(?:(?:drop|alter|create)\s+(?!column|constraint|not\b|default)\w+|truncate(?=\s+[^\s(),;])|delete|update
@@ -97,10 +96,19 @@ def _understood(reading: Reading, source: str, lines: range, certain: bool) -> I
     # Rules still see what the parser does not know, as it was written.
     for text, tables in spellings or ([(flat, [])] if certain else []):
         if not tables or not all(name in temporary or re.match(r"#|(pg_)?temp\.", name) for name in tables):
-            head = re.sub(r"'[^']*'", "''", text)
-            for _ in range(min(head.count("("), _DEEPEST)):
-                head = re.sub(r"\([^()]*\)", "[]", head)
-            yield Statement("sql", text.replace(UNKNOWN, "?"), lines, head)
+            yield Statement("sql", text.replace(UNKNOWN, "?"), lines, _head(text))
+
+
+def _head(statement: str) -> str:
+    """With its strings emptied, and [] for whatever stands in parentheses."""
+    kept, opened = list[str](), list[int]()
+    for piece in re.split(r"([()])", re.sub(r"'[^']*'", "''", statement)):
+        if piece == "(":
+            opened.append(len(kept))
+        kept.append(piece)
+        if piece == ")" and opened:
+            kept[opened.pop() :] = ["[]"]
+    return "".join(kept)
 
 
 @lru_cache(maxsize=4)
