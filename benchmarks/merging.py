@@ -13,8 +13,8 @@ from pathlib import Path
 
 import msgspec
 
-from demur.kernel.merging import closeness
-from demur.records.finding import Finding
+from demur.core.finding import Finding
+from demur.core.rules.merging import closeness
 
 MIN_F1 = 0.65
 

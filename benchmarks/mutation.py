@@ -1,6 +1,6 @@
 """How many small faults in the kernel its own tests catch. Exits with 1 when one survives without a known reason.
 
-Each mutant exists only in the memory of a forked process, so no file changes. It meets the tests of tests/kernel/ that
+Each mutant exists only in the memory of a forked process, so no file changes. It meets the tests of tests/core/ that
 call the function that it is in, quickest first, until one fails. Sentences, patterns and word lists are not mutated.
 """
 
@@ -23,10 +23,10 @@ from typing import Any, NamedTuple
 import hypothesis
 import pytest
 
-import demur.kernel
+import demur.core.rules
 
 HERE = Path(__file__).parent
-KERNEL = Path(demur.kernel.__file__).parent
+KERNEL = Path(demur.core.rules.__file__).parent
 CPU_SECONDS = 30
 _OPERATORS = "Lt:LtE Gt:GtE Eq:NotEq In:NotIn Is:IsNot And:Or Add:Sub Mult:Div BitAnd:BitOr"
 _PAIRS = [[getattr(ast, name) for name in pair.split(":")] for pair in _OPERATORS.split()]
@@ -170,11 +170,11 @@ def main() -> int:
     hypothesis.settings.register_profile("unshrunk", phases=["explicit", "generate"], report_multiple_bugs=False)
     hypothesis.settings.load_profile("unshrunk")
     if pytest.main(
-        [str(HERE.parent / "tests/kernel"), "--collect-only", "-qqq", "--disable-warnings"], [collector := Collector()]
+        [str(HERE.parent / "tests/core"), "--collect-only", "-qqq", "--disable-warnings"], [collector := Collector()]
     ):
         return 1
     tests = tests_by_function(collector.items)
-    modules = {name: import_module(f"demur.kernel.{name}") for name in names}
+    modules = {name: import_module(f"demur.core.rules.{name}") for name in names}
     importers = [vars(module) for name, module in sys.modules.items() if name.startswith(("demur.", "tests."))]
 
     total = excused = left = 0

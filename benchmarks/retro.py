@@ -12,10 +12,10 @@ from pathlib import Path
 
 import msgspec
 
-from demur.retro.backlog import Backlog
-from demur.retro.cards import Hypothesis, Proposal, Task
-from demur.retro.measures import METRICS
-from demur.store.metrics import METRICS_FILE, Cause, Claimed, Line, Sat
+from demur.repo.store.metrics import METRICS_FILE, Cause, Claimed, Line, Sat
+from demur.workflows.retro.backlog import Backlog
+from demur.workflows.retro.cards import Hypothesis, Proposal, Task
+from demur.workflows.retro.measures import METRICS
 
 DEMUR = str(Path(sys.executable).with_name("demur"))
 SIZES, RUNS, MOST_RATIO, MOST_MB = ((1_000, 200), (10_000, 2_000)), 3, 12, 300

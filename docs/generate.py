@@ -12,7 +12,7 @@ import msgspec
 from msgspec import inspect as types
 
 from demur import cli
-from demur.records.policy import Policy
+from demur.core.policy import Policy
 
 DOCS = Path(__file__).parent
 MARK = "<!-- `make docs` generates the rest of this page. -->"

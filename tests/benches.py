@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from demur.change.git import Repository
-from demur.change.pin import pin_change
-from demur.execution.bench import open_bench
-from demur.execution.progress import Progress
-from demur.records.policy import Policy, Sandbox, Tests
+from demur.core.policy import Policy, Sandbox, Tests
+from demur.repo.git import Repository
+from demur.repo.pin import pin_change
+from demur.sandbox.bench import open_bench
+from demur.sandbox.progress import Progress
 
 JS_TOOLS = Path(__file__).parent / "tools" / "js" / "node_modules"
 

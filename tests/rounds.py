@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from demur.retro.log import read_log
-from demur.store.metrics import METRICS_FILE, Line
+from demur.repo.store.metrics import METRICS_FILE, Line
+from demur.workflows.retro.log import read_log
 
 DAY_ZERO = datetime(2026, 3, 2, tzinfo=UTC)
 

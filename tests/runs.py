@@ -8,13 +8,13 @@ import msgspec
 import pytest
 from benches import needs
 
-from demur.change.git import Repository
-from demur.change.pin import pin_change
-from demur.execution.bench import open_bench
-from demur.execution.progress import Progress
-from demur.records.pin import Edit
-from demur.records.policy import Policy
-from demur.records.runs import RunJob
+from demur.core.pin import Edit
+from demur.core.policy import Policy
+from demur.core.runs import RunJob
+from demur.repo.git import Repository
+from demur.repo.pin import pin_change
+from demur.sandbox.bench import open_bench
+from demur.sandbox.progress import Progress
 
 LACKING = [sys.executable, str(Path(__file__).with_name("lacking.py"))]
 ON_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")

@@ -16,10 +16,10 @@ import msgspec
 import pytest
 from model_server import PORT
 
-from demur.backends import Call, backend_of
-from demur.backends.models import resolve
-from demur.records.calls import Answer, Failure, Request
-from demur.records.policy import Reviewer
+from demur.core.calls import Answer, Failure, Request
+from demur.core.policy import Reviewer
+from demur.panel.backends import Call, backend_of
+from demur.panel.backends.models import resolve
 
 AGENTS = Path(__file__).parent / "tools/agents/node_modules/.bin"
 URL = f"http://127.0.0.1:{PORT}"
@@ -128,7 +128,7 @@ class Machine:
 
 
 def examine(fields):
-    from demur.backends.detect import detect
+    from demur.panel.backends.detect import detect
 
     reviewer = resolve(msgspec.convert(fields, Reviewer))
     backend = backend_of(reviewer)

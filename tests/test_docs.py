@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from demur import cli
-from demur.records.objection import EFFECTS
+from demur.core.objection import EFFECTS
 
 ROOT = Path(__file__).parent.parent
 

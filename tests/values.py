@@ -1,10 +1,10 @@
 """Records for the kernel's tests, with plain defaults."""
 
-from demur.kernel.verdict import causes_of, settle
-from demur.records.events import Reviewed
-from demur.records.finding import Finding, Signal, Source
-from demur.records.outcome import Facts, Seat
-from demur.records.pin import Pin
+from demur.core.events import Reviewed
+from demur.core.finding import Finding, Signal, Source
+from demur.core.outcome import Facts, Seat
+from demur.core.pin import Pin
+from demur.core.rules.verdict import causes_of, settle
 
 
 def facts(*objections, patch="p", contract_hash=None, **fields):

@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
-from demur.onboarding.demo import open_stage
+from demur.cli.onboarding.demo import open_stage
 
 COLUMNS = 96
 # Black, red, green, yellow, blue, magenta, cyan and white.

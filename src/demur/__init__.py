@@ -5,17 +5,17 @@ What `__all__` lists is public. Everything else is internal.
 
 import os
 
-from demur.errors import UsageError
+from demur.core.errors import UsageError
 
 # The Stop hook runs after every turn of an agent, so importing this package loads nothing, not even `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from demur.records.finding import Finding
-    from demur.records.objection import Objection
-    from demur.records.options import Options
-    from demur.records.outcome import Outcome
+    from demur.core.finding import Finding
+    from demur.core.objection import Objection
+    from demur.core.options import Options
+    from demur.core.outcome import Outcome
 else:
 
     def __getattr__(name):
@@ -23,7 +23,7 @@ else:
 
         if name not in __all__:
             raise AttributeError(f"module 'demur' has no attribute {name!r}")
-        return getattr(import_module(f"demur.records.{name.lower()}"), name)
+        return getattr(import_module(f"demur.core.{name.lower()}"), name)
 
 
 __all__ = ["Finding", "Objection", "Outcome", "UsageError", "check", "gate", "review"]
@@ -31,16 +31,16 @@ __all__ = ["Finding", "Objection", "Outcome", "UsageError", "check", "gate", "re
 
 def review(**flags: object) -> "Outcome":
     """`demur review`, with its flags as keywords and `cwd` for `-C`. Raises UsageError where it would exit with 2."""
-    from demur.execution.progress import Progress
     from demur.pipeline import review as pipeline
+    from demur.sandbox.progress import Progress
 
     return _answer(lambda options: pipeline.review(options, Progress()), flags)
 
 
 def check(**flags: object) -> "Outcome":
     """`demur check`, in the same way."""
-    from demur.execution.progress import Progress
     from demur.pipeline import review as pipeline
+    from demur.sandbox.progress import Progress
 
     return _answer(lambda options: pipeline.check(options, Progress()), flags)
 
@@ -53,7 +53,7 @@ def gate(**flags: object) -> "Outcome":
 
 
 def _answer(command: "Callable[[Options], Outcome]", flags: dict[str, object]) -> "Outcome":
-    from demur.masking import masked
+    from demur.repo.masking import masked
 
     try:
         return masked(command(_options(flags)))
@@ -64,7 +64,7 @@ def _answer(command: "Callable[[Options], Outcome]", flags: dict[str, object]) -
 def _options(flags: dict[str, object]) -> "Options":
     import msgspec
 
-    from demur.records.options import Options
+    from demur.core.options import Options
 
     plain = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in flags.items()}
     try:

@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-from demur.stopping import interrupt_on_termination
+from demur.sandbox.stopping import interrupt_on_termination
 
 
 def main() -> int:
@@ -43,7 +43,7 @@ def _import_nothing_of_the_project() -> None:
     from contextlib import suppress
     from pathlib import Path
 
-    from demur import unconfined
+    from demur.repo import unconfined
 
     folders = [sys.argv[at + 1] for at, word in enumerate(sys.argv[:-1]) if word == "-C"]
     with suppress(FileNotFoundError):  # the working folder is gone

@@ -9,13 +9,13 @@ from harness import PYTEST, Project
 from msgspec.structs import replace
 from sample import BASE, CHANGE
 
-from demur.evidence.criteria import assess
-from demur.evidence.requirements import requirements, screens, trace_problems
-from demur.evidence.results import gather
-from demur.gates.oracle.written import Written
-from demur.records.contract import Contract, Criterion, Named
-from demur.records.report import Assessment, Citation
-from demur.records.runs import Evidence
+from demur.contracts.evidence.criteria import assess
+from demur.contracts.evidence.requirements import requirements, screens, trace_problems
+from demur.core.contract import Contract, Criterion, Named
+from demur.core.report import Assessment, Citation
+from demur.core.runs import Evidence
+from demur.experiments.results import gather
+from demur.scans.tests.written import Written
 
 MORE = """import pytest
 

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from demur.errors import UsageError
-from demur.formats.contract import read_contract
-from demur.formats.front_matter import front_matter
-from demur.kernel.scope import sync_needed, sync_question
-from demur.records.contract import Contract, Criterion, Named, Waiver
+from demur.contracts.formats.contract import read_contract
+from demur.contracts.formats.front_matter import front_matter
+from demur.core.contract import Contract, Criterion, Named, Waiver
+from demur.core.errors import UsageError
+from demur.core.rules.scope import sync_needed, sync_question
 
 ENGAGEMENT = """---
 engagement: acme-checkout

@@ -4,11 +4,11 @@ import pytest
 from benches import bench_of
 from harness import Project
 
-from demur.evidence.criteria import assess
-from demur.gates.oracle.written import Written
-from demur.records import runs
-from demur.records.contract import Contract, Criterion, Named
-from demur.records.report import Assessment
+from demur.contracts.evidence.criteria import assess
+from demur.core import runs
+from demur.core.contract import Contract, Criterion, Named
+from demur.core.report import Assessment
+from demur.scans.tests.written import Written
 
 OLD = "def test_ac_1_login():\n    assert login('a') == 1\n"
 GROUPS = "class TestAC1:\n    def test_it(self): assert 1\nclass TestOther:\n    def test_it(self): assert 2\n"

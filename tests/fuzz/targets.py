@@ -18,43 +18,43 @@ import msgspec
 from values import facts, signal
 
 from demur import stacks
-from demur.agency import reading
-from demur.backends import Call, claude, codex, gemini
-from demur.change.diff import added_lines, without_positions
-from demur.config.policy import load_policy
-from demur.errors import UsageError
-from demur.evidence import causes
-from demur.execution.process import Finished
-from demur.formats.contract import read_contract
-from demur.formats.front_matter import front_matter
-from demur.gates.danger.operations import objections_to
-from demur.gates.danger.rules import load_rules
-from demur.gates.hardcoding import literals
-from demur.gates.oracle.inventory import read_tests
-from demur.gates.oracle.language import language_for
-from demur.gates.settings import edits, steps, thresholds
+from demur.contracts.agency import reading
+from demur.contracts.formats.contract import read_contract
+from demur.contracts.formats.front_matter import front_matter
+from demur.core.calls import Answer, Request
+from demur.core.errors import UsageError
+from demur.core.events import Opened, Ruled
+from demur.core.objection import objection
+from demur.core.pin import ChangedFile, Tree
+from demur.core.policy import Reviewer
+from demur.core.record import digest
+from demur.core.report import Discovery
+from demur.core.rules import paths
+from demur.core.rules.deciding import decide
+from demur.core.runs import Run
+from demur.experiments.checks import causes
 from demur.integrations import rulings
-from demur.kernel import paths
-from demur.kernel.deciding import decide
-from demur.masking import formats, masked
+from demur.integrations.services.rich_text import to_markdown
+from demur.panel.backends import Call, claude, codex, gemini
 from demur.panel.reports import Malformed, read_report
-from demur.records import digest
-from demur.records.calls import Answer, Request
-from demur.records.events import Opened, Ruled
-from demur.records.objection import objection
-from demur.records.pin import ChangedFile, Tree
-from demur.records.policy import Reviewer
-from demur.records.report import Discovery
-from demur.records.runs import Run
-from demur.retro import backlog, cards, operations, yaml_text
-from demur.services.rich_text import to_markdown
+from demur.repo.config.policy import load_policy
+from demur.repo.diff import added_lines, without_positions
+from demur.repo.masking import formats, masked
+from demur.repo.store.case import Case
+from demur.sandbox.process import Finished
+from demur.scans.danger.operations import objections_to
+from demur.scans.danger.rules import load_rules
+from demur.scans.hardcoding import literals
+from demur.scans.settings import edits, steps, thresholds
+from demur.scans.tests.inventory import read_tests
+from demur.scans.tests.language import language_for
 from demur.stacks.common import junit
 from demur.stacks.common.locator import Locator, function_of, unique
 from demur.stacks.common.planning import runner_in
 from demur.stacks.go import report as gotest
 from demur.stacks.node import jest
 from demur.stacks.rust import report as libtest
-from demur.store.case import Case
+from demur.workflows.retro import backlog, cards, operations, yaml_text
 
 RULES = load_rules([])
 

@@ -6,11 +6,11 @@ import pytest
 from benches import bench_of, needs
 from harness import Project
 
-from demur.change.git import Repository
-from demur.evidence.checks import checks_for
-from demur.evidence.suite import run_check
-from demur.records.pin import Tree
-from demur.records.policy import Check
+from demur.core.pin import Tree
+from demur.core.policy import Check
+from demur.experiments.checks import checks_for
+from demur.experiments.checks.suite import run_check
+from demur.repo.git import Repository
 from demur.stacks import go, jvm, rust
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.project import Project as Folder

@@ -13,8 +13,8 @@ from contextlib import contextmanager, suppress
 import pytest
 from harness import Project
 
-from demur.evidence.detection import detect
-from demur.records.pin import Tree
+from demur.core.pin import Tree
+from demur.experiments.checks.detection import detect
 from demur.stacks.c.reports import meson as meson_log
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.project import Sources

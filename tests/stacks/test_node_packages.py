@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from runs import SANDBOXES, run_once, runs_of
 
-from demur.change.git import Repository
-from demur.evidence.suite import run_check
-from demur.records.pin import Tree
-from demur.records.policy import Check
+from demur.core.pin import Tree
+from demur.core.policy import Check
+from demur.experiments.checks.suite import run_check
+from demur.repo.git import Repository
 from demur.stacks.common import project as trees
 from demur.stacks.common.environment import Place
 from demur.stacks.node import STACK

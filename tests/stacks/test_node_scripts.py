@@ -7,12 +7,12 @@ from benches import JS_TOOLS, bench_of, needs
 from harness import Project
 from runs import SANDBOXES
 
-from demur.change.git import Repository
-from demur.evidence.checks import all_checks
-from demur.evidence.suite import run_check
-from demur.records import runs
-from demur.records.pin import Tree
-from demur.records.policy import Check
+from demur.core import runs
+from demur.core.pin import Tree
+from demur.core.policy import Check
+from demur.experiments.checks import all_checks
+from demur.experiments.checks.suite import run_check
+from demur.repo.git import Repository
 from demur.stacks.common.locator import Locator
 from demur.stacks.node import STACK
 

@@ -14,8 +14,8 @@ from benches import bench_of, needs
 from harness import PYTHON, Project
 from runs import SANDBOXES, runs_of
 
-from demur.evidence.suite import run_check
-from demur.records.policy import Check
+from demur.core.policy import Check
+from demur.experiments.checks.suite import run_check
 
 NAMED = '[project]\nname = "shop"\nversion = "1"\n'
 PRICE, HONEST, BUG = (f"def total(n):\n    return {sum}\n" for sum in ("n * 3", "3 * n", "n * 4"))

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from demur.records.pin import Tree
+from demur.core.pin import Tree
 from demur.stacks.common.discovery import projects_of
 from demur.stacks.common.project import Project, Sources
 from demur.stacks.python import STACK

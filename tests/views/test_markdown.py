@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from demur.records.objection import objection
-from demur.records.outcome import Outcome
+from demur.core.objection import objection
+from demur.core.outcome import Outcome
 from demur.views.markdown import fenced, inert_markdown, markdown_of
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -4,7 +4,7 @@ import pytest
 from browser import opened, overflows
 from sample import BUGGY
 
-from demur.records.pin import Exhibits
+from demur.core.pin import Exhibits
 from demur.views.listing import Listing
 
 TOKEN = "ghp_" + hashlib.sha256(b"report").hexdigest()[:36]

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import click
 
-from demur.errors import UsageError
+from demur.core.errors import UsageError
+from demur.repo.writing import REFUSALS
 from demur.views.text import inert
-from demur.writing import REFUSALS
 
 # Each is a module of this package with a click command called `command`, imported only when it is used.
 _COMMANDS = (

@@ -7,26 +7,26 @@ from typing import Any, get_args
 
 import click
 
-from demur.change.git import Repository
 from demur.cli.common import (
     case_flag,
     json_flag,
     print_result,
     terminal_width,
 )
-from demur.errors import UsageError
+from demur.core.errors import UsageError
 from demur.pipeline.recorded import person
-from demur.retro import operations
-from demur.retro.backlog import Backlog, open_backlog
-from demur.retro.cards import SWEEP_DAYS, Card, Category, Hypothesis, Judged, Proposal, Recommendation, Task
-from demur.retro.log import read_log
-from demur.retro.measures import Metric
-from demur.retro.sweep import closings
-from demur.retro.text import card_line
-from demur.retro.verdicts import verdict_on
-from demur.retro.yaml_text import to_yaml
-from demur.store.state import case_name, state_folder
+from demur.repo.git import Repository
+from demur.repo.store.state import case_name, state_folder
 from demur.views.text import inert
+from demur.workflows.retro import operations
+from demur.workflows.retro.backlog import Backlog, open_backlog
+from demur.workflows.retro.cards import SWEEP_DAYS, Card, Category, Hypothesis, Judged, Proposal, Recommendation, Task
+from demur.workflows.retro.log import read_log
+from demur.workflows.retro.measures import Metric
+from demur.workflows.retro.sweep import closings
+from demur.workflows.retro.text import card_line
+from demur.workflows.retro.verdicts import verdict_on
+from demur.workflows.retro.yaml_text import to_yaml
 
 _KINDS: dict[str, type[Card]] = {"hypothesis": Hypothesis, "proposal": Proposal, "task": Task}
 _STATES = {state for kind in _KINDS.values() for start, ends in kind.MOVES.items() for state in (start, *ends)}

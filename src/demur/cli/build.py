@@ -3,7 +3,6 @@ from typing import Any
 
 import click
 
-from demur.build.table import choices
 from demur.cli.common import (
     config_flag,
     json_flag,
@@ -12,11 +11,12 @@ from demur.cli.common import (
     terminal_width,
 )
 from demur.cli.progress import showing_progress
-from demur.errors import UsageError
-from demur.records.build import BuildOutcome
-from demur.records.options import Options
+from demur.core.build import BuildOutcome
+from demur.core.errors import UsageError
+from demur.core.options import Options
 from demur.views.build import phases_text
 from demur.views.terminal import packet_text
+from demur.workflows.build.table import choices
 
 
 @click.command("build")
@@ -36,7 +36,7 @@ def command(
         return _status(request, as_json)
     if not request:
         raise UsageError("There is nothing to build.", 'Say what: `demur build "PROJ-123"`, or a sentence.')
-    from demur.build.running import build
+    from demur.workflows.build.running import build
 
     with showing_progress() as progress:
         outcome = build(request, pattern, Options(**flags), progress, from_author)
@@ -54,8 +54,8 @@ def print_build(outcome: BuildOutcome, as_json: bool) -> int:
 
 
 def _status(name: str | None, as_json: bool) -> int:
-    from demur.build.status import standing
-    from demur.change.git import Repository
+    from demur.repo.git import Repository
+    from demur.workflows.build.status import standing
 
     with Repository(Path()) as repository:
         return print_build(standing(repository, name), as_json)

@@ -3,8 +3,6 @@ from pathlib import Path
 
 import click
 
-from demur.change.git import Repository
-from demur.change.pin import resolve
 from demur.cli import engagement
 from demur.cli.common import (
     case_flag,
@@ -12,14 +10,16 @@ from demur.cli.common import (
     print_result,
     unused_config_flag,
 )
-from demur.errors import UsageError
-from demur.kernel.deciding import waiting
-from demur.kernel.verdict import settle
+from demur.core.errors import UsageError
+from demur.core.events import Synced
+from demur.core.outcome import Outcome
+from demur.core.rules.deciding import waiting
+from demur.core.rules.verdict import settle
 from demur.pipeline import recorded
 from demur.pipeline.terms import freeze, load_contract, stored_contract
-from demur.records.events import Synced
-from demur.records.outcome import Outcome
-from demur.store.state import all_cases, case_name, open_case, state_folder
+from demur.repo.git import Repository
+from demur.repo.pin import resolve
+from demur.repo.store.state import all_cases, case_name, open_case, state_folder
 from demur.views.text import count, inert, one_line
 
 contract_flag = click.option("--contract", type=click.Path(path_type=Path), metavar="FILE", help="Read it from here.")
@@ -79,7 +79,7 @@ def amend(contract: Path | None, reason: str, case: str | None, as_json: bool) -
 @json_flag
 def sync(contract: Path | None, answer: str | None, case: str | None, as_json: bool) -> None:
     """Lock the criteria before work starts. It asks one question about the scope."""
-    from demur.kernel.scope import sync_question
+    from demur.core.rules.scope import sync_question
 
     with Repository(Path()) as repository:
         name = case or case_name(repository, resolve(repository, None, None)[0], None)

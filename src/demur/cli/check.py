@@ -9,8 +9,8 @@ from demur.cli.common import (
     terminal_width,
 )
 from demur.cli.progress import showing_progress
+from demur.core.options import Options
 from demur.pipeline.review import check
-from demur.records.options import Options
 
 
 @click.command("check")

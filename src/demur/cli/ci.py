@@ -2,13 +2,13 @@ from pathlib import Path
 
 import click
 
-from demur.change.git import Repository
 from demur.cli.common import echo, print_outcome
 from demur.cli.progress import showing_progress
 from demur.cli.publish import published_text
 from demur.integrations.ci import run
 from demur.integrations.ci_event import number_in_event
-from demur.services.remotes import forge_of
+from demur.integrations.services.remotes import forge_of
+from demur.repo.git import Repository
 
 
 @click.command("ci")

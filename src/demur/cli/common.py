@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import click
 import msgspec
 
-from demur.masking import masked
-from demur.records.outcome import Outcome
+from demur.core.outcome import Outcome
+from demur.repo.masking import masked
 from demur.views.terminal import packet_text
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -2,12 +2,12 @@ from pathlib import Path
 
 import click
 
-from demur.change.git import Repository
 from demur.cli.common import echo
-from demur.errors import UsageError
-from demur.reading import read_file
-from demur.store.files import write_atomically
-from demur.store.state import state_folder
+from demur.core.errors import UsageError
+from demur.repo.git import Repository
+from demur.repo.reading import read_file
+from demur.repo.store.files import write_atomically
+from demur.repo.store.state import state_folder
 from demur.views.text import inert
 
 _HEAD = b"""style-src 'unsafe-inline'">\n<title>Reviews of """
@@ -22,8 +22,8 @@ _HEAD = b"""style-src 'unsafe-inline'">\n<title>Reviews of """
 )
 def command(output: Path | None) -> None:
     """Chart past reviews and score the reviewers, in one HTML file."""
-    from demur.retro.dashboard import dashboard
-    from demur.retro.log import read_log
+    from demur.workflows.retro.dashboard import dashboard
+    from demur.workflows.retro.log import read_log
 
     with Repository.around(Path()) as repository:
         state, project = state_folder(repository), repository.root.name if repository else "artifacts"

@@ -2,16 +2,16 @@ from pathlib import Path
 
 import click
 
-from demur.change.git import Repository
 from demur.cli.common import at_a_terminal, case_flag, echo, echo_json, json_flag, print_outcome, unused_config_flag
-from demur.errors import UsageError
-from demur.kernel.deciding import Say, waiting
-from demur.kernel.verdict import settle
+from demur.core.errors import UsageError
+from demur.core.events import DIRECTIVES
+from demur.core.outcome import Outcome
+from demur.core.rules.deciding import Say, waiting
+from demur.core.rules.verdict import settle
 from demur.pipeline.recorded import current_case, facts_to_decide, person, record_say
-from demur.records.events import DIRECTIVES
-from demur.records.outcome import Outcome
-from demur.store.case import Case
-from demur.store.state import all_cases, state_folder
+from demur.repo.git import Repository
+from demur.repo.store.case import Case
+from demur.repo.store.state import all_cases, state_folder
 from demur.views.text import one_line
 
 

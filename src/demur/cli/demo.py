@@ -10,10 +10,10 @@ from demur.cli.common import (
     json_flag,
     terminal_width,
 )
+from demur.cli.onboarding.demo import Scene, Stage, open_stage
 from demur.cli.progress import showing_progress
-from demur.execution.progress import Progress
-from demur.onboarding.demo import Scene, Stage, open_stage
-from demur.records.outcome import Outcome
+from demur.core.outcome import Outcome
+from demur.sandbox.progress import Progress
 from demur.views.terminal import packet_text
 from demur.views.text import one_line
 

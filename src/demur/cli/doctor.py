@@ -4,11 +4,11 @@ from pathlib import Path
 import click
 
 from demur.cli.common import base_flag, config_flag, json_flag, print_result, terminal_width
+from demur.cli.onboarding.doctor import Diagnosis, examine
+from demur.cli.onboarding.fix import Offer, fix
+from demur.cli.onboarding.fix.screen import question, report_text
 from demur.cli.progress import showing_progress
-from demur.errors import UsageError
-from demur.onboarding.doctor import Diagnosis, examine
-from demur.onboarding.fix import Offer, fix
-from demur.onboarding.fix.screen import question, report_text
+from demur.core.errors import UsageError
 from demur.views.text import one_line, wrapped
 
 _COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import click
 
-from demur.change.git import Repository
 from demur.cli.common import (
     case_flag,
     echo,
@@ -15,8 +14,9 @@ from demur.cli.common import (
     print_result,
     unused_config_flag,
 )
-from demur.errors import UsageError
+from demur.core.errors import UsageError
 from demur.pipeline import recorded
+from demur.repo.git import Repository
 from demur.views.text import one_line
 
 _COLOURS = {"pass": "green", "fail": "red", "not-yet-due": "yellow"}
@@ -31,8 +31,8 @@ _COLOURS = {"pass": "green", "fail": "red", "not-yet-due": "yellow"}
 @json_flag
 def check(folder: Path | None, case: str | None, as_json: bool) -> int:
     """Check an engagement's paperwork. There are 6 checks at tier S, 13 at M, 21 at L."""
-    from demur.agency.checks import run_checks
-    from demur.agency.standing import engagement_of
+    from demur.contracts.agency.checks import run_checks
+    from demur.contracts.agency.standing import engagement_of
 
     with Repository(Path()) as repository:
         folder = (folder or repository.root / "engagement").resolve()
@@ -68,11 +68,11 @@ def check(folder: Path | None, case: str | None, as_json: bool) -> int:
 @json_flag
 def export(form: str, to: Path | None, case: str | None, as_json: bool) -> None:
     """Write the case's records as another system's files."""
-    from demur.agency.standing import outcome_now
-    from demur.formats.exports import Target
-    from demur.formats.exports.engagement import export_engagement
-    from demur.formats.exports.verify import export_verify
-    from demur.formats.exports.work_order import export_work_order
+    from demur.contracts.agency.standing import outcome_now
+    from demur.contracts.exports import Target
+    from demur.contracts.exports.engagement import export_engagement
+    from demur.contracts.exports.verify import export_verify
+    from demur.contracts.exports.work_order import export_work_order
 
     with Repository.around(Path()) as repository:
         found = recorded.current_case(repository, case)
@@ -107,7 +107,7 @@ def export(form: str, to: Path | None, case: str | None, as_json: bool) -> None:
 @json_flag
 def archive(case: str | None, as_json: bool) -> int:
     """Close a merged or abandoned case. Its evidence and paperwork must be in order."""
-    from demur.agency.archive import archive_case
+    from demur.contracts.agency.archive import archive_case
 
     with (
         Repository.around(Path()) as repository,

@@ -10,7 +10,7 @@ from demur.cli.common import (
     same_family_flag,
 )
 from demur.cli.progress import showing_progress
-from demur.records.options import Options
+from demur.core.options import Options
 
 
 @click.command("fix")
@@ -20,7 +20,7 @@ from demur.records.options import Options
 @json_flag
 def command(as_json: bool, **flags: Any) -> int:
     """Have the writer repair a rejected change, on a new branch."""
-    from demur.build.running import fix
+    from demur.workflows.build.running import fix
 
     with showing_progress() as progress:
         outcome = fix(Options(**flags), progress)

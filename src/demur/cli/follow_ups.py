@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 import click
 from msgspec.structs import replace
 
-from demur.change.git import Repository
 from demur.cli.common import at_a_terminal, echo
-from demur.errors import UsageError
+from demur.core.contract import CriterionResult
+from demur.core.errors import UsageError
+from demur.core.record import Record
+from demur.integrations.services.follow_ups import choose, create_once, marker_of, recorded
+from demur.integrations.services.provider_files import load_providers
+from demur.integrations.services.tracker import Draft
 from demur.pipeline.recorded import writable
-from demur.records import Record
-from demur.records.contract import CriterionResult
-from demur.services.follow_ups import choose, create_once, marker_of, recorded
-from demur.services.provider_files import load_providers
-from demur.services.tracker import Draft
-from demur.store.case import Case
+from demur.repo.git import Repository
+from demur.repo.store.case import Case
 from demur.views.text import one_line
 
 

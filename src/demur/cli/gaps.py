@@ -2,7 +2,6 @@ from pathlib import Path
 
 import click
 
-from demur.change.git import Repository
 from demur.cli.common import (
     case_flag,
     echo,
@@ -10,9 +9,10 @@ from demur.cli.common import (
     json_flag,
     unused_config_flag,
 )
-from demur.errors import UsageError
+from demur.core.contract import CriterionResult
+from demur.core.errors import UsageError
 from demur.pipeline.recorded import current_case, last_facts
-from demur.records.contract import CriterionResult
+from demur.repo.git import Repository
 from demur.views.text import one_line
 
 

@@ -11,8 +11,8 @@ from demur.cli.common import (
     head_flag,
     json_flag,
 )
+from demur.core.options import Options
 from demur.pipeline.gate import gate
-from demur.records.options import Options
 from demur.views.text import one_line
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from demur.change.git import Repository
 from demur.cli.common import (
     base_flag,
     config_flag,
@@ -13,9 +12,10 @@ from demur.cli.common import (
     unused_config_flag,
 )
 from demur.cli.progress import showing_progress
+from demur.core.options import Options
 from demur.integrations import hook_settings
 from demur.integrations.hook_settings import SETTINGS
-from demur.records.options import Options
+from demur.repo.git import Repository
 
 agent_argument = click.argument("agent", type=click.Choice(list(SETTINGS), case_sensitive=False), help="Which agent.")
 

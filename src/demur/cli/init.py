@@ -3,13 +3,13 @@ from pathlib import Path
 
 import click
 
-from demur.change.git import Repository
 from demur.cli.common import (
     json_flag,
     print_result,
 )
-from demur.config.policy import POLICY_FILE
-from demur.onboarding.init import Written, write_policy
+from demur.cli.onboarding.init import Written, write_policy
+from demur.repo.config.policy import POLICY_FILE
+from demur.repo.git import Repository
 from demur.views.text import one_line
 
 

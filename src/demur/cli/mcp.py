@@ -8,7 +8,7 @@ from demur.cli.common import (
     contract_flag,
     same_family_flag,
 )
-from demur.errors import UsageError
+from demur.core.errors import UsageError
 
 
 @click.command("mcp")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import click
 
-from demur.execution.progress import Progress
+from demur.sandbox.progress import Progress
 from demur.views.text import inert, one_line
 
 

@@ -5,7 +5,7 @@ import click
 from demur.cli.build import print_build
 from demur.cli.common import config_flag, json_flag
 from demur.cli.progress import showing_progress
-from demur.records.options import Options
+from demur.core.options import Options
 
 
 @click.command("resume")
@@ -14,7 +14,7 @@ from demur.records.options import Options
 @json_flag
 def command(as_json: bool, **flags: Any) -> int:
     """Go on with a build after a decision, a crash or Ctrl-C. No finished phase is repeated."""
-    from demur.build.running import resume
+    from demur.workflows.build.running import resume
 
     with showing_progress() as progress:
         outcome = resume(Options(**flags), progress)

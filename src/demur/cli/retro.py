@@ -5,22 +5,22 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from demur.change.git import Repository
 from demur.cli.backlog import days_flag
 from demur.cli.common import at_a_terminal, config_flag, echo, json_flag, print_result, terminal_width
 from demur.cli.progress import showing_progress
 from demur.cli.retro_walk import walk
-from demur.config.policy import read_given
-from demur.errors import UsageError
+from demur.core.errors import UsageError
 from demur.pipeline.recorded import person
-from demur.retro.audit import audit, inventory, keep, latest_draft
-from demur.retro.backlog import Backlog, open_backlog, read_backlog
-from demur.retro.draft import Draft, Judgement, inbox_of
-from demur.retro.judgement import conclude
-from demur.retro.report import check_report
-from demur.retro.text import card_line, draft_text
-from demur.retro.yaml_text import parse, to_yaml
+from demur.repo.config.policy import read_given
+from demur.repo.git import Repository
 from demur.views.text import inert, one_line
+from demur.workflows.retro.audit import audit, inventory, keep, latest_draft
+from demur.workflows.retro.backlog import Backlog, open_backlog, read_backlog
+from demur.workflows.retro.draft import Draft, Judgement, inbox_of
+from demur.workflows.retro.judgement import conclude
+from demur.workflows.retro.report import check_report
+from demur.workflows.retro.text import card_line, draft_text
+from demur.workflows.retro.yaml_text import parse, to_yaml
 
 _PENDING = 4
 _WAITING = "A person has to judge. Run this at a terminal, or edit `demur retro --template` and pass it to `--apply`."
@@ -126,7 +126,7 @@ def _advised(
 ) -> Draft:
     if no_model:
         return draft
-    from demur.retro.advice import advised
+    from demur.workflows.retro.advice import advised
 
     with showing_progress() as progress:
         return advised(repository, backlog, draft, question, Path(config) if config else None, progress)

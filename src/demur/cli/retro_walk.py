@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from demur.cli.common import echo, terminal_width
 from demur.cli.keys import ask_key
-from demur.retro.backlog import Backlog
-from demur.retro.cards import Hypothesis, Proposal, Task
-from demur.retro.draft import QUESTIONS, Claim, Decision, Draft, Judgement, Note, inbox_of, with_closing
-from demur.retro.operations import AddVerdict, Link, Move, Noise, Operation, Propose
-from demur.retro.text import claim_line, operation_line
 from demur.views.text import count, one_line
+from demur.workflows.retro.backlog import Backlog
+from demur.workflows.retro.cards import Hypothesis, Proposal, Task
+from demur.workflows.retro.draft import QUESTIONS, Claim, Decision, Draft, Judgement, Note, inbox_of, with_closing
+from demur.workflows.retro.operations import AddVerdict, Link, Move, Noise, Operation, Propose
+from demur.workflows.retro.text import claim_line, operation_line
 
 _VERDICTS = {"c": "confirmed", "r": "refuted", "i": "inconclusive"}
 _DECISIONS = {"a": "accepted", "r": "rejected", "d": "deferred", "u": "duplicate"}

@@ -8,8 +8,8 @@ from demur.cli.common import (
     same_family_flag,
 )
 from demur.cli.progress import showing_progress
+from demur.core.options import Options
 from demur.pipeline.review import review
-from demur.records.options import Options
 
 
 @click.command("review")

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from demur.change.git import Repository, decode
 from demur.cli.common import (
     case_flag,
     echo,
@@ -16,11 +15,12 @@ from demur.cli.common import (
     terminal_width,
     unused_config_flag,
 )
-from demur.errors import UsageError
-from demur.kernel.verdict import settle
+from demur.core.errors import UsageError
+from demur.core.outcome import Facts, Outcome
+from demur.core.rules.verdict import settle
 from demur.pipeline.recorded import current_case, last_facts
-from demur.records.outcome import Facts, Outcome
-from demur.store.state import state_folder
+from demur.repo.git import Repository, decode
+from demur.repo.store.state import state_folder
 from demur.views.detail import finding_text, objection_text, seat_text
 from demur.views.overview import report_text
 from demur.views.text import inert, wrapped

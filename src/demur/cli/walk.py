@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 import click
 
-from demur.change.git import Repository
 from demur.cli.common import echo, terminal_width
 from demur.cli.keys import ask_key
-from demur.kernel.deciding import Say, waiting
-from demur.kernel.synthesis import MARKERS
-from demur.kernel.verdict import beyond_ruling, settle, unruled
+from demur.core.finding import Signal
+from demur.core.objection import Objection
+from demur.core.outcome import Outcome
+from demur.core.rules.deciding import Say, waiting
+from demur.core.rules.synthesis import MARKERS
+from demur.core.rules.verdict import beyond_ruling, settle, unruled
 from demur.pipeline.exhibits import exhibits_of
 from demur.pipeline.recorded import amend, facts_to_decide, person, record_say
-from demur.records.finding import Signal
-from demur.records.objection import Objection
-from demur.records.outcome import Outcome
-from demur.store.case import Case
+from demur.repo.git import Repository
+from demur.repo.store.case import Case
 from demur.views.detail import excerpt, finding_text, objection_text
 from demur.views.text import count, one_line
 

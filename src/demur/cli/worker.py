@@ -4,9 +4,9 @@ from typing import Literal
 
 import click
 
-from demur.change.git import Repository
 from demur.cli.common import config_flag
-from demur.config.policy import load_policy
+from demur.repo.config.policy import load_policy
+from demur.repo.git import Repository
 from demur.views.text import one_line
 
 _CALLS_AT_ONCE = 8
@@ -23,7 +23,7 @@ def command(kind: Literal["runs", "calls"], slots: int | None, config: str | Non
     """
     import asyncio
 
-    from demur.fleet.worker import Station
+    from demur.sandbox.fleet.worker import Station
 
     with Repository(Path()) as repository:
         base = repository.commit(repository.default_branch() or "HEAD") or "HEAD"

@@ -4,13 +4,13 @@ import hmac
 import os
 from pathlib import Path
 
-from demur.change.commits import commit, is_ancestor
-from demur.change.git import Repository, decode
-from demur.errors import UsageError
-from demur.records import digest
-from demur.services.pulls import Pull, Pulls
-from demur.services.remotes import transfer
-from demur.store.files import write_atomically
+from demur.core.errors import UsageError
+from demur.core.record import digest
+from demur.integrations.services.pulls import Pull, Pulls
+from demur.integrations.services.remotes import transfer
+from demur.repo.commits import commit, is_ancestor
+from demur.repo.git import Repository, decode
+from demur.repo.store.files import write_atomically
 
 KEY = "DEMUR_CASE_KEY"
 _SHORTEST_KEY = 32

@@ -8,27 +8,27 @@ from pathlib import Path
 
 import msgspec
 
-from demur.backends.models import catalogue
-from demur.change.git import Repository
-from demur.config.policy import POLICY_FILE, load_policy
-from demur.errors import UsageError
-from demur.execution.progress import Progress
-from demur.execution.sandboxes import choose_sandbox
-from demur.execution.variables import passed_through
+from demur.core.errors import UsageError
+from demur.core.objection import objection
+from demur.core.options import Options
+from demur.core.outcome import Outcome
+from demur.core.pin import Tree
+from demur.core.policy import Policy
 from demur.integrations.case_ref import KEY, CaseRef
 from demur.integrations.publishing import Published, publish, status_name, summaries
 from demur.integrations.rulings import Ledger, Shown, hear
+from demur.integrations.services.pulls import Comment, Pull, Pulls
+from demur.integrations.services.remotes import fetch_commits, transfer
+from demur.panel.backends.models import catalogue
 from demur.pipeline.recorded import facts_to_decide
 from demur.pipeline.review import check, review
-from demur.records.objection import objection
-from demur.records.options import Options
-from demur.records.outcome import Outcome
-from demur.records.pin import Tree
-from demur.records.policy import Policy
-from demur.scratch import scratch_folder
-from demur.services.pulls import Comment, Pull, Pulls
-from demur.services.remotes import fetch_commits, transfer
-from demur.store.state import read_case
+from demur.repo.config.policy import POLICY_FILE, load_policy
+from demur.repo.git import Repository
+from demur.repo.scratch import scratch_folder
+from demur.repo.store.state import read_case
+from demur.sandbox.progress import Progress
+from demur.sandbox.sandboxes import choose_sandbox
+from demur.sandbox.variables import passed_through
 from demur.views.markdown import inert_markdown
 
 _ANSWERS_SHOWN = 5

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
-from demur.config.policy import read_given
-from demur.errors import UsageError
+from demur.core.errors import UsageError
+from demur.core.record import Record
 from demur.integrations.rulings import is_command
-from demur.records import Record
+from demur.repo.config.policy import read_given
 
 
 class _Part(Record, frozen=True):

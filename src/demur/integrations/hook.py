@@ -7,8 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from demur import unconfined
-from demur.change import drivers
+from demur.repo import drivers, unconfined
 
 Reply = dict[str, str]
 
@@ -23,7 +22,7 @@ def stop(config: str | None = None) -> int:
     except KeyboardInterrupt:
         return 0
     except Exception as error:
-        from demur.masking import masked
+        from demur.repo.masking import masked
 
         reply = {"systemMessage": f"demur's hook broke, so this work is unchecked: {masked(repr(error)):.300}"}
     if reply:

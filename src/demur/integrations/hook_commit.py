@@ -5,14 +5,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from demur.change.commits import commit
-from demur.change.git import Repository, decode
-from demur.change.pin import resolve, tree_of
-from demur.execution.progress import Progress
+from demur.core.options import Options
+from demur.core.outcome import Outcome
 from demur.pipeline.review import check
-from demur.records.options import Options
-from demur.records.outcome import Outcome
-from demur.store.state import case_name
+from demur.repo.commits import commit
+from demur.repo.git import Repository, decode
+from demur.repo.pin import resolve, tree_of
+from demur.repo.store.state import case_name
+from demur.sandbox.progress import Progress
 
 
 def check_staged(options: Options, progress: Progress) -> Outcome | None:

@@ -6,20 +6,20 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from demur.change.git import Repository
-from demur.change.pin import checked_untracked, resolve
-from demur.change.secrets import secrets_in_commits
-from demur.errors import UsageError
-from demur.execution.progress import Progress
-from demur.kernel.verdict import settle
+from demur.core.errors import UsageError
+from demur.core.objection import Objection
+from demur.core.options import Options
+from demur.core.outcome import Escalation, Outcome
+from demur.core.record import Record, digest
+from demur.core.rules.verdict import settle
 from demur.pipeline.policy import policy_for, policy_hash
 from demur.pipeline.review import check, review
-from demur.records import Record, digest
-from demur.records.objection import Objection
-from demur.records.options import Options
-from demur.records.outcome import Escalation, Outcome
-from demur.store.files import write_atomically
-from demur.store.state import case_name, read_case, state_folder
+from demur.repo.git import Repository
+from demur.repo.pin import checked_untracked, resolve
+from demur.repo.secrets import secrets_in_commits
+from demur.repo.store.files import write_atomically
+from demur.repo.store.state import case_name, read_case, state_folder
+from demur.sandbox.progress import Progress
 from demur.views.packet import place_of
 from demur.views.text import one_line
 
@@ -83,7 +83,7 @@ def _examine(options: Options, model: str) -> tuple[Outcome, Escalation | None]:
     if known:
         outcome = settle(known, case.history)
     elif policy.hook.run == "review":
-        from demur.backends.models import family_of
+        from demur.panel.backends.models import family_of
 
         outcome = review(replace(options, author=policy.review.author or family_of(model)), Progress())
     else:

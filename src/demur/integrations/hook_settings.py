@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from demur.change.git import Repository
-from demur.change.pin import resolve
-from demur.config.user import is_trusted, trust
-from demur.errors import UsageError
-from demur.reading import read_file
-from demur.records.pin import Tree
-from demur.writing import edit_in_place
+from demur.core.errors import UsageError
+from demur.core.pin import Tree
+from demur.repo.config.user import is_trusted, trust
+from demur.repo.git import Repository
+from demur.repo.pin import resolve
+from demur.repo.reading import read_file
+from demur.repo.writing import edit_in_place
 
 SETTINGS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}
 HOOK = {"type": "command", "command": "demur hook stop", "timeout": 1800}

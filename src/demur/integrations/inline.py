@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from demur.change.pin import Change
-from demur.masking import MASK
-from demur.records import digest
-from demur.records.finding import Finding
-from demur.services.pulls import Place, Pulls
+from demur.core.finding import Finding
+from demur.core.record import digest
+from demur.integrations.services.pulls import Place, Pulls
+from demur.repo.masking import MASK
+from demur.repo.pin import Change
 from demur.views.listing import diff_rows
 from demur.views.markdown import inert_markdown
 from demur.views.text import inert, one_line

@@ -16,9 +16,9 @@ from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from demur import unconfined
 from demur.integrations.mcp_tools import TOOLS, command_line, schema_of
-from demur.masking import masked
+from demur.repo import unconfined
+from demur.repo.masking import masked
 
 _INSTRUCTIONS = (
     "demur decides whether a change may be accepted. Call `check` while you work and `review` when you are done. "

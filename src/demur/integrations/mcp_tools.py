@@ -8,13 +8,13 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 from msgspec import Meta
 
-from demur.build.table import choices
-from demur.records import Record, Tier
-from demur.records.build import BuildOutcome
-from demur.records.contract import CriterionResult
-from demur.records.finding import Finding
-from demur.records.objection import Objection
-from demur.records.outcome import Outcome, Seat
+from demur.core.build import BuildOutcome
+from demur.core.contract import CriterionResult
+from demur.core.finding import Finding
+from demur.core.objection import Objection
+from demur.core.outcome import Outcome, Seat
+from demur.core.record import Record, Tier
+from demur.workflows.build.table import choices
 
 Probe = Annotated[bool, Meta(description="Break the changed lines, and see whether a test notices.")]
 Pattern = Annotated[str, Meta(description=f"{', '.join(choices())}; by default chosen from the request.")]

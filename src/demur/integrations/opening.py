@@ -1,15 +1,15 @@
 """Find the pull request of a case, or push its branch and open one."""
 
-from demur.change.git import Repository
-from demur.change.pin import tree_of
-from demur.errors import UsageError
-from demur.kernel.verdict import settle
+from demur.core.errors import UsageError
+from demur.core.outcome import Outcome
+from demur.core.rules.verdict import settle
+from demur.integrations.services.forges import project_at
+from demur.integrations.services.pulls import PACKET_END, PACKET_START, Pull, Pulls
+from demur.integrations.services.remotes import transfer
+from demur.integrations.services.tracker import quiet_title
 from demur.pipeline.recorded import current_case, facts_to_decide
-from demur.records.outcome import Outcome
-from demur.services.forges import project_at
-from demur.services.pulls import PACKET_END, PACKET_START, Pull, Pulls
-from demur.services.remotes import transfer
-from demur.services.tracker import quiet_title
+from demur.repo.git import Repository
+from demur.repo.pin import tree_of
 from demur.views.markdown import markdown_of
 
 

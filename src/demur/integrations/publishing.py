@@ -4,20 +4,20 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
-from demur.change.git import Repository
-from demur.change.pin import Change, pin_change
-from demur.errors import UsageError
+from demur.core.errors import UsageError
+from demur.core.events import frozen_contract
+from demur.core.finding import Finding
+from demur.core.outcome import Facts, Outcome, Status
+from demur.core.record import Record
+from demur.core.rules.verdict import settle
 from demur.integrations.inline import drafts, marker_of
-from demur.kernel.verdict import settle
-from demur.records import Record
-from demur.records.events import frozen_contract
-from demur.records.finding import Finding
-from demur.records.outcome import Facts, Outcome, Status
-from demur.services.http import Refused
-from demur.services.pulls import Comment, Pull, Pulls, State
-from demur.services.remotes import fetch_commits
-from demur.store.case import Case
-from demur.store.state import all_cases, read_case, state_folder
+from demur.integrations.services.http import Refused
+from demur.integrations.services.pulls import Comment, Pull, Pulls, State
+from demur.integrations.services.remotes import fetch_commits
+from demur.repo.git import Repository
+from demur.repo.pin import Change, pin_change
+from demur.repo.store.case import Case
+from demur.repo.store.state import all_cases, read_case, state_folder
 from demur.views.markdown import markdown_of
 from demur.views.packet import packet_of
 from demur.views.text import one_line

@@ -5,14 +5,14 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct, field
 
-from demur.change.git import Repository
-from demur.errors import UsageError
-from demur.kernel.deciding import Say
+from demur.core.errors import UsageError
+from demur.core.outcome import Facts
+from demur.core.record import Record
+from demur.core.rules.deciding import Say
+from demur.integrations.services.pulls import Comment, Pulls
 from demur.pipeline.recorded import record_say
-from demur.records import Record
-from demur.records.outcome import Facts
-from demur.services.pulls import Comment, Pulls
-from demur.store.case import Case
+from demur.repo.git import Repository
+from demur.repo.store.case import Case
 from demur.views.text import one_line
 
 _COMMAND = re.compile(r"^/demur(?!\S)", re.IGNORECASE | re.MULTILINE)

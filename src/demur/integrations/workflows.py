@@ -5,11 +5,11 @@ import re
 from importlib import metadata, resources
 from pathlib import Path
 
-from demur.change.git import Repository
-from demur.errors import UsageError
-from demur.reading import read_file
-from demur.records import Record
-from demur.services.forges import GitLab
+from demur.core.errors import UsageError
+from demur.core.record import Record
+from demur.integrations.services.forges import GitLab
+from demur.repo.git import Repository
+from demur.repo.reading import read_file
 
 _PATHS = {"github": ".github/workflows/demur.yml", "gitlab": ".gitlab/demur.yml"}
 _STEPS = {

@@ -9,10 +9,10 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from demur.records import digest
-from demur.records.calls import Request
-from demur.records.contract import Contract
-from demur.records.report import Report
+from demur.core.calls import Request
+from demur.core.contract import Contract
+from demur.core.record import digest
+from demur.core.report import Report
 
 R = TypeVar("R", bound=Report)
 

@@ -3,11 +3,11 @@
 import threading
 from collections.abc import Iterable
 
-from demur.backends import backend_of
-from demur.backends.prices import estimate
-from demur.records import Tier
-from demur.records.calls import Failure
-from demur.records.policy import Review, Reviewer
+from demur.core.calls import Failure
+from demur.core.policy import Review, Reviewer
+from demur.core.record import Tier
+from demur.panel.backends import backend_of
+from demur.panel.backends.prices import estimate
 
 
 class Budget:

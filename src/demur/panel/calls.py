@@ -13,24 +13,24 @@ from typing import Any, Generic
 import msgspec
 from msgspec.structs import replace
 
-from demur.backends import Call, backend_of
-from demur.backends.models import family_of
-from demur.change.snapshot import materialise
-from demur.execution.bench import Bench
-from demur.execution.engine import Engine
-from demur.kernel.seating import Roster
-from demur.masking import masked
+from demur.core.calls import Answer, CallJob, Failure, Request, Usage
+from demur.core.outcome import Attempt, Seat
+from demur.core.pin import Edit, Tree
+from demur.core.policy import Reviewer
+from demur.core.record import Record, digest
+from demur.core.report import Citation
+from demur.core.rules.seating import Roster
+from demur.panel.backends import Call, backend_of
+from demur.panel.backends.models import family_of
 from demur.panel.briefs import Brief, R, fence, template
 from demur.panel.budget import Budget, metered_estimate
 from demur.panel.citations import follow, holding
 from demur.panel.reports import MAX_CHARACTERS, Malformed, gaps_of, read_report
 from demur.panel.snapshot import inert_base, inert_tree, true_path
-from demur.records import Record, digest
-from demur.records.calls import Answer, CallJob, Failure, Request, Usage
-from demur.records.outcome import Attempt, Seat
-from demur.records.pin import Edit, Tree
-from demur.records.policy import Reviewer
-from demur.records.report import Citation
+from demur.repo.masking import masked
+from demur.repo.snapshot import materialise
+from demur.sandbox.bench import Bench
+from demur.sandbox.engine import Engine
 
 _PAUSES = (1, 4)
 _LONGEST_PAUSE = 120

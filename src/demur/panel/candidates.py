@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from demur.execution.bench import Bench
-from demur.kernel.resolution import SERIOUS
+from demur.core.calls import Failure
+from demur.core.contract import Contract
+from demur.core.finding import Finding, Source
+from demur.core.record import fields_of
+from demur.core.report import Citation, Claim, Discovery, Statement
+from demur.core.rules.resolution import SERIOUS
 from demur.panel.calls import Reply
 from demur.panel.citations import checked, locate
 from demur.panel.convening import Chair
-from demur.records import fields_of
-from demur.records.calls import Failure
-from demur.records.contract import Contract
-from demur.records.finding import Finding, Source
-from demur.records.report import Citation, Claim, Discovery, Statement
+from demur.sandbox.bench import Bench
 
 
 def candidates(

@@ -4,13 +4,13 @@ import math
 
 from msgspec.structs import replace
 
-from demur.evidence.reproduction import fails_alike
-from demur.execution.threads import side_by_side
-from demur.kernel.resolution import OPEN_CODES
+from demur.core.finding import Finding
+from demur.core.report import Citation
+from demur.core.rules.resolution import OPEN_CODES
+from demur.experiments.reproduction import fails_alike
 from demur.panel.citations import locate
 from demur.panel.examination import Examiner
-from demur.records.finding import Finding
-from demur.records.report import Citation
+from demur.sandbox.threads import side_by_side
 
 
 def carry(examiner: Examiner) -> list[Finding]:

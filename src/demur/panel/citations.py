@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
-from demur.change.pin import Change
-from demur.masking import masked
-from demur.records.report import Citation
+from demur.core.report import Citation
+from demur.repo.masking import masked
+from demur.repo.pin import Change
 
 NEARBY = 5
 

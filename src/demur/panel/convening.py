@@ -5,9 +5,16 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from demur.backends.models import sees_images
-from demur.change.diff import without_positions
-from demur.kernel import seating
+from demur.core.calls import Request
+from demur.core.contract import Dial
+from demur.core.objection import Objection, objection
+from demur.core.outcome import Coverage, Facts
+from demur.core.pin import ChangedFile
+from demur.core.policy import SeatPlan
+from demur.core.record import digest
+from demur.core.report import Discovery
+from demur.core.rules import seating
+from demur.panel.backends.models import sees_images
 from demur.panel.briefs import Brief
 from demur.panel.budget import metered_estimate
 from demur.panel.calls import Caller
@@ -15,14 +22,7 @@ from demur.panel.dossier import Dossier
 from demur.panel.parts import split
 from demur.panel.plan import lenses
 from demur.panel.summons import Summons
-from demur.records import digest
-from demur.records.calls import Request
-from demur.records.contract import Dial
-from demur.records.objection import Objection, objection
-from demur.records.outcome import Coverage, Facts
-from demur.records.pin import ChangedFile
-from demur.records.policy import SeatPlan
-from demur.records.report import Discovery
+from demur.repo.diff import without_positions
 
 _LOG_IN = "Log in to `claude`, `codex` or `gemini`, set an API key, or list a reviewer; then `demur doctor`."
 _NAME_AUTHOR = "Say who wrote it: `--author anthropic` (or openai, google, human), or `review.author`."

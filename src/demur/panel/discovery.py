@@ -6,8 +6,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from demur.execution.threads import Task, side_by_side
-from demur.kernel.merging import closeness
+from demur.core.calls import Failure, Request
+from demur.core.finding import Finding
+from demur.core.objection import Objection, objection
+from demur.core.outcome import Attempt
+from demur.core.report import Assessment, Claim, Discovery
+from demur.core.rules.merging import closeness
 from demur.panel.briefs import Brief
 from demur.panel.calls import Caller, Reply
 from demur.panel.candidates import candidates
@@ -18,11 +22,7 @@ from demur.panel.parts import split
 from demur.panel.plan import lenses
 from demur.panel.summons import Summons
 from demur.panel.waves import open_wave
-from demur.records.calls import Failure, Request
-from demur.records.finding import Finding
-from demur.records.objection import Objection, objection
-from demur.records.outcome import Attempt
-from demur.records.report import Assessment, Claim, Discovery
+from demur.sandbox.threads import Task, side_by_side
 
 Replies = list[Reply[Discovery]]
 

@@ -7,17 +7,17 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from demur.core.calls import Request
+from demur.core.contract import Contract
+from demur.core.finding import Finding, Signal
+from demur.core.outcome import Facts
+from demur.core.record import digest, fields_of
+from demur.core.report import Claim, Discovery, Drafts, Statement, Verification
+from demur.core.runs import Run
 from demur.panel.briefs import Brief, contract_text, fence, fenced_json, template
 from demur.panel.guidance import Guide
 from demur.panel.parts import Part
 from demur.panel.plan import lenses
-from demur.records import digest, fields_of
-from demur.records.calls import Request
-from demur.records.contract import Contract
-from demur.records.finding import Finding, Signal
-from demur.records.outcome import Facts
-from demur.records.report import Claim, Discovery, Drafts, Statement, Verification
-from demur.records.runs import Run
 
 _MOST_LISTED = 200
 _RERUN = """If a finding shows that its file needs a look through a lens that is not yours, name the lens in its `rerun`

@@ -5,25 +5,25 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from demur.backends.models import sees_images
-from demur.evidence.reproduction import attempt, prove
-from demur.execution.threads import side_by_side
-from demur.kernel import seating
-from demur.kernel.merging import lead, merge
-from demur.kernel.resolution import is_proven, needs_verifier, resolve
+from demur.core.calls import Failure
+from demur.core.finding import Finding, Opinion, Proof
+from demur.core.objection import Objection
+from demur.core.outcome import Seat
+from demur.core.pin import Edit
+from demur.core.report import Reproduction, Verification
+from demur.core.rules import seating
+from demur.core.rules.merging import lead, merge
+from demur.core.rules.resolution import is_proven, needs_verifier, resolve
+from demur.core.runs import Evidence, Run
+from demur.experiments.reproduction import attempt, prove
+from demur.panel.backends.models import sees_images
 from demur.panel.calls import Caller, Reply
 from demur.panel.citations import locate
 from demur.panel.dossier import Dossier
 from demur.panel.parts import part_about
 from demur.panel.summons import Summons
 from demur.panel.waves import open_wave
-from demur.records.calls import Failure
-from demur.records.finding import Finding, Opinion, Proof
-from demur.records.objection import Objection
-from demur.records.outcome import Seat
-from demur.records.pin import Edit
-from demur.records.report import Reproduction, Verification
-from demur.records.runs import Evidence, Run
+from demur.sandbox.threads import side_by_side
 
 
 class Examiner:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from demur.change.pin import Change
-from demur.errors import UsageError
-from demur.formats.markdown import plain, sections
-from demur.records.policy import Guidance
+from demur.contracts.formats.markdown import plain, sections
+from demur.core.errors import UsageError
+from demur.core.policy import Guidance
+from demur.repo.pin import Change
 
 _WHOLE_FILE = "REVIEW.md"
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")

@@ -4,8 +4,12 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from demur.execution.bench import Bench
-from demur.kernel.synthesis import signals_of
+from demur.core.contract import Dial
+from demur.core.finding import Finding
+from demur.core.outcome import Facts, Outcome
+from demur.core.record import digest
+from demur.core.rules.synthesis import signals_of
+from demur.core.runs import Evidence
 from demur.panel.budget import Budget
 from demur.panel.calls import Caller
 from demur.panel.carrying import carry
@@ -15,11 +19,7 @@ from demur.panel.dossier import Dossier
 from demur.panel.examination import Examiner
 from demur.panel.judge import with_drafts
 from demur.panel.summons import Summons
-from demur.records import digest
-from demur.records.contract import Dial
-from demur.records.finding import Finding
-from demur.records.outcome import Facts, Outcome
-from demur.records.runs import Evidence
+from demur.sandbox.bench import Bench
 
 
 def hear_panel(

@@ -2,18 +2,18 @@
 
 from msgspec.structs import replace
 
-from demur.kernel import seating
-from demur.kernel.deciding import is_marker
-from demur.kernel.synthesis import MARKERS
+from demur.core.calls import Failure
+from demur.core.finding import Signal
+from demur.core.outcome import Facts
+from demur.core.report import Draft
+from demur.core.rules import seating
+from demur.core.rules.deciding import is_marker
+from demur.core.rules.synthesis import MARKERS
 from demur.panel.calls import Caller
 from demur.panel.dossier import Dossier
 from demur.panel.parts import part_about
 from demur.panel.summons import Summons
 from demur.panel.waves import open_wave
-from demur.records.calls import Failure
-from demur.records.finding import Signal
-from demur.records.outcome import Facts
-from demur.records.report import Draft
 
 
 def with_drafts(caller: Caller, dossier: Dossier, summons: Summons, facts: Facts) -> Facts:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from demur.change.pin import Change
-from demur.kernel.paths import words_of
-from demur.records.pin import ChangedFile
+from demur.core.pin import ChangedFile
+from demur.core.rules.paths import words_of
+from demur.repo.pin import Change
 
 _ONE_PART = 120_000
 

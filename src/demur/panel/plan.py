@@ -8,10 +8,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from demur.errors import UsageError
-from demur.records import Record, Risk, Tier
-from demur.records.pin import ChangedFile, Kind
-from demur.records.policy import Policy, SeatPlan
+from demur.core.errors import UsageError
+from demur.core.pin import ChangedFile, Kind
+from demur.core.policy import Policy, SeatPlan
+from demur.core.record import Record, Risk, Tier
 
 
 class Lens(Record, frozen=True):

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from demur.kernel.paths import stays_inside
-from demur.masking import masked
-from demur.records.calls import Request
-from demur.records.report import Discovery, Report, Verification
+from demur.core.calls import Request
+from demur.core.report import Discovery, Report, Verification
+from demur.core.rules.paths import stays_inside
+from demur.repo.masking import masked
 
 R = TypeVar("R", bound=Report)
 

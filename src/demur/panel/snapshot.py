@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from demur.backends.launchers import INERT, LAUNCH_FILES
-from demur.change.git import Repository
-from demur.execution.bench import Bench
-from demur.kernel.paths import is_paperwork, is_picture
-from demur.masking import masked
-from demur.records.pin import PAPERWORK, REGULAR, SUBMODULE, SYMLINK, Edit, Tree
+from demur.core.pin import PAPERWORK, REGULAR, SUBMODULE, SYMLINK, Edit, Tree
+from demur.core.rules.paths import is_paperwork, is_picture
+from demur.panel.backends.launchers import INERT, LAUNCH_FILES
+from demur.repo.git import Repository
+from demur.repo.masking import masked
+from demur.sandbox.bench import Bench
 
 _LIVE = r"(?i)(?<![^/])((?:CLAUDE|AGENTS|GEMINI)(?:\.\w+)?\.md|\.(?:claude|codex|gemini|agents|cursor|demur|opencode)"
 _LIVE += r"|\.mcp\.json|\.(?:gemini|rg)?ignore|\.env|opencode\.json)"

@@ -4,25 +4,25 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from demur.backends.detect import detect
-from demur.backends.models import catalogue, family_of, resolve
-from demur.backends.signatures import families_in
-from demur.change.diff import BINARY
-from demur.change.pin import Change
-from demur.config.user import save_answers
-from demur.errors import UsageError
-from demur.execution.bench import Bench
-from demur.execution.progress import Progress
-from demur.kernel.paths import is_picture
-from demur.kernel.seating import Roster, eligible
+from demur.core.errors import UsageError
+from demur.core.outcome import Facts
+from demur.core.pin import PAPERWORK, Edit
+from demur.core.policy import Policy, SeatPlan
+from demur.core.record import Tier
+from demur.core.rules.paths import is_picture
+from demur.core.rules.seating import Roster, eligible
+from demur.panel.backends.detect import detect
+from demur.panel.backends.models import catalogue, family_of, resolve
+from demur.panel.backends.signatures import families_in
 from demur.panel.dossier import Focus
 from demur.panel.guidance import Guide, guides_for
 from demur.panel.plan import plan_panel
-from demur.reading import read_file
-from demur.records import Tier
-from demur.records.outcome import Facts
-from demur.records.pin import PAPERWORK, Edit
-from demur.records.policy import Policy, SeatPlan
+from demur.repo.config.user import save_answers
+from demur.repo.diff import BINARY
+from demur.repo.pin import Change
+from demur.repo.reading import read_file
+from demur.sandbox.bench import Bench
+from demur.sandbox.progress import Progress
 
 HUMAN = "human"
 _DOMAIN_LENSES = {"dev": (), "design": ("ui-critique", "accessibility"), "marketing": ("sceptic", "data-claims")}
@@ -85,7 +85,7 @@ def _screens(change: Change, facts: Facts, round: int) -> tuple[Edit, ...]:
     """This round's, which need not be in the tree."""
     if not facts.contract or facts.contract.ux_heavy == "false":
         return ()
-    from demur.evidence.requirements import screens
+    from demur.contracts.evidence.requirements import screens
 
     folder = change.on_disk / "engagement" if facts.engagement else Path(facts.contract.source).parent
     return tuple(Edit(f"demur-{path.relative_to(folder)}", read_file(path)) for path in screens(folder, round))

@@ -3,18 +3,18 @@
 import os
 from collections.abc import Sequence
 
-from demur.change.diff import changed_files
-from demur.change.git import Repository, decode
-from demur.change.limits import MAX_FILE_BYTES
-from demur.change.secrets import learn_changed
-from demur.errors import UsageError
-from demur.evidence.reproduction import Refused, fix_edits, runnable
-from demur.kernel.paths import stays_inside
-from demur.masking import masked
-from demur.records.finding import Finding
-from demur.records.outcome import Outcome
-from demur.records.pin import EXECUTABLE, Edit, Exhibits, Tree
-from demur.scratch import scratch_folder
+from demur.core.errors import UsageError
+from demur.core.finding import Finding
+from demur.core.outcome import Outcome
+from demur.core.pin import EXECUTABLE, Edit, Exhibits, Tree
+from demur.core.rules.paths import stays_inside
+from demur.experiments.reproduction import Refused, fix_edits, runnable
+from demur.repo.diff import changed_files
+from demur.repo.git import Repository, decode
+from demur.repo.limits import MAX_FILE_BYTES
+from demur.repo.masking import masked
+from demur.repo.scratch import scratch_folder
+from demur.repo.secrets import learn_changed
 
 
 def exhibits_of(repository: Repository | None, outcome: Outcome) -> Exhibits | None:

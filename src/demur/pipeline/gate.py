@@ -5,19 +5,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from demur.change.git import Repository, decode
-from demur.change.pin import resolve, tree_of
-from demur.execution.progress import Progress
-from demur.gates.secrets import in_commits
-from demur.kernel.verdict import settle
+from demur.core.events import frozen_contract, reviews
+from demur.core.objection import objection
+from demur.core.options import Options
+from demur.core.outcome import Facts, Outcome
+from demur.core.pin import Pin
+from demur.core.rules.verdict import settle
 from demur.pipeline.policy import policy_for, policy_hash
-from demur.records.events import frozen_contract, reviews
-from demur.records.objection import objection
-from demur.records.options import Options
-from demur.records.outcome import Facts, Outcome
-from demur.records.pin import Pin
-from demur.store.case import Case, DamagedRecords
-from demur.store.state import all_cases, case_name, read_case, state_folder
+from demur.repo.git import Repository, decode
+from demur.repo.pin import resolve, tree_of
+from demur.repo.store.case import Case, DamagedRecords
+from demur.repo.store.state import all_cases, case_name, read_case, state_folder
+from demur.sandbox.progress import Progress
+from demur.scans.secrets import in_commits
 
 _MOST_NAMED = 10
 _REVIEW = "Run `demur review`."

@@ -8,20 +8,20 @@ from typing import cast
 import msgspec
 from msgspec.structs import replace
 
-from demur.errors import UsageError
-from demur.execution.bench import Bench
-from demur.gates.files import account_for_files
-from demur.gates.hardcoding import try_special_cases
-from demur.gates.oracle import guard_oracle
-from demur.kernel.tier import highest
-from demur.kernel.verdict import halts
+from demur.core.contract import Contract
+from demur.core.errors import UsageError
+from demur.core.objection import Objection, objection
+from demur.core.outcome import Facts
+from demur.core.rules.tier import highest
+from demur.core.rules.verdict import halts
+from demur.core.runs import Evidence
+from demur.experiments.replay import guard_oracle
 from demur.pipeline.sitting import Sitting
-from demur.records.contract import Contract
-from demur.records.objection import Objection, objection
-from demur.records.outcome import Facts
-from demur.records.runs import Evidence
+from demur.sandbox.bench import Bench
+from demur.scans.files import account_for_files
+from demur.scans.hardcoding import try_special_cases
 
-# Modules of demur.gates with a `scan(bench)`. Secrets come first, so that they are masked in all that follows.
+# Modules of demur.scans with a `scan(bench)`. Secrets come first, so that they are masked in all that follows.
 GATES: tuple[str, ...] = ("secrets", "path_rules", "settings", "hardcoding", "danger")
 _PROBE_SECONDS = 60
 
@@ -53,18 +53,18 @@ def guarded(name: str, gate: Callable[[], Iterable[Objection]]) -> Iterator[Obje
 
 
 def _scan(name: str, bench: Bench) -> Iterable[Objection]:
-    return cast(Iterable[Objection], importlib.import_module(f"demur.gates.{name}").scan(bench))
+    return cast(Iterable[Objection], importlib.import_module(f"demur.scans.{name}").scan(bench))
 
 
 def run_tests(sitting: Sitting, facts: Facts) -> tuple[Facts, Evidence]:
     """The head's own run, and the oracle guard, which under `--no-run` has only syntax to go by."""
     evidence = Evidence()
     if sitting.bench.runs and not facts.pin.artifact:
-        from demur.evidence.results import gather
+        from demur.experiments.results import gather
 
         evidence = gather(sitting.bench)
         if sitting.bench.change.target:
-            from demur.evidence.merge import try_merged
+            from demur.experiments.merge import try_merged
 
             facts = facts.adding(guarded("merge", partial(try_merged, sitting.bench, evidence)))
     facts = facts.adding(guarded("oracle", partial(guard_oracle, sitting.bench, evidence)))
@@ -84,13 +84,13 @@ def weigh_tests(sitting: Sitting, facts: Facts, evidence: Evidence) -> Facts:
     disclosures: list[str] = []
 
     def weigh() -> Iterator[Objection]:
-        from demur.evidence.new_tests import try_on_old_source
-        from demur.gates.oracle.inventory import new_tests
+        from demur.experiments.new_tests import try_on_old_source
+        from demur.scans.tests.inventory import new_tests
 
         new = list(new_tests(bench.change))
         yield from try_on_old_source(bench, evidence, new)
         if seconds:
-            from demur.evidence.probe import Probe
+            from demur.experiments.probe import Probe
 
             probe = Probe(bench, evidence, new, seconds)
             yield from probe.run()
@@ -110,12 +110,12 @@ def check_terms(sitting: Sitting, facts: Facts) -> Facts:
         detail = "\n".join(unified_diff(_listed(contract), _listed(proposed), "frozen", "now", lineterm=""))
         facts = facts.adding([objection("contract_changed", message, action, subject=proposed.hash, detail=detail)])
     if contract:
-        from demur.evidence.requirements import requirements
+        from demur.contracts.evidence.requirements import requirements
 
         needs = partial(requirements, sitting.bench, contract, engagement, sitting.settle(facts).round)
         facts = facts.adding(guarded("contract", needs), ["the contract is the author's own"] * contract.from_author)
     if engagement:
-        from demur.agency import paperwork
+        from demur.contracts.agency import paperwork
 
         facts = facts.adding(
             guarded("paperwork", partial(paperwork.objections, sitting.bench, facts, sitting.case.history))
@@ -127,8 +127,8 @@ def assess_criteria(sitting: Sitting, facts: Facts, evidence: Evidence, final: b
     """`final` once the panel has had its chance to propose evidence."""
     if not facts.contract:
         return facts
-    from demur.evidence.criteria import assess
-    from demur.gates.oracle.written import Written
+    from demur.contracts.evidence.criteria import assess
+    from demur.scans.tests.written import Written
 
     is_written = Written(sitting.bench.change)
     criteria, objections = assess(sitting.bench, facts.contract, evidence, facts.assessments, final, is_written)

@@ -3,21 +3,21 @@
 import time
 from pathlib import Path
 
-from demur.change.git import Repository, decode
-from demur.change.pin import Change, pin_change
-from demur.errors import UsageError
-from demur.execution.bench import open_bench
-from demur.execution.progress import Progress
-from demur.kernel.verdict import settle
+from demur.core.errors import UsageError
+from demur.core.history import Hindsight, PastCommit
+from demur.core.options import Options
+from demur.core.policy import Policy
+from demur.core.rules.verdict import settle
 from demur.pipeline.gates import run_gates, run_tests
 from demur.pipeline.policy import flagged, policy_for, under
 from demur.pipeline.sitting import Sitting
 from demur.pipeline.stages import first_facts
-from demur.records.history import Hindsight, PastCommit
-from demur.records.options import Options
-from demur.records.policy import Policy
-from demur.store.case import Case
-from demur.store.state import state_folder
+from demur.repo.git import Repository, decode
+from demur.repo.pin import Change, pin_change
+from demur.repo.store.case import Case
+from demur.repo.store.state import state_folder
+from demur.sandbox.bench import open_bench
+from demur.sandbox.progress import Progress
 
 _MOST = 2**31 - 1  # the largest count that git reads
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from demur.change.git import Repository
-from demur.change.pin import Change
-from demur.config.policy import POLICY_FILE, load_policy
-from demur.execution.progress import Progress
-from demur.records import digest
-from demur.records.options import Options
-from demur.records.policy import Policy
+from demur.core.options import Options
+from demur.core.policy import Policy
+from demur.core.record import digest
+from demur.repo.config.policy import POLICY_FILE, load_policy
+from demur.repo.git import Repository
+from demur.repo.pin import Change
+from demur.sandbox.progress import Progress
 
 # A stored review names its policy by hash, so a list that a later release added counts only once it is set.
 _LATER_KEYS = (b"ports", b"never_run", b"prepare")

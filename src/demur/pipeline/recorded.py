@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from demur.change.git import Repository
-from demur.errors import UsageError
-from demur.kernel.deciding import Say, decide
-from demur.kernel.verdict import settle
+from demur.core.contract import Contract
+from demur.core.errors import UsageError
+from demur.core.outcome import Facts, Outcome
+from demur.core.rules.deciding import Say, decide
+from demur.core.rules.verdict import settle
 from demur.pipeline.terms import freeze, load_contract, stored_contract
-from demur.records.contract import Contract
-from demur.records.outcome import Facts, Outcome
-from demur.store.case import Case
-from demur.store.files import locked
-from demur.store.metrics import append_metrics
-from demur.store.state import all_cases, case_name, read_case, state_folder
+from demur.repo.git import Repository
+from demur.repo.store.case import Case
+from demur.repo.store.files import locked
+from demur.repo.store.metrics import append_metrics
+from demur.repo.store.state import all_cases, case_name, read_case, state_folder
 
 
 def current_case(repository: Repository | None, name: str | None) -> Case:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from demur.execution.progress import Progress
+from demur.core.objection import Objection
+from demur.core.options import Options
+from demur.core.outcome import Outcome
 from demur.pipeline.gates import assess_criteria, check_terms, run_gates, run_tests, weigh_tests
 from demur.pipeline.sitting import open_sitting
 from demur.pipeline.stages import choose_panel, consult_panel, first_facts, halt_of, withhold_from_fleet
-from demur.records.objection import Objection
-from demur.records.options import Options
-from demur.records.outcome import Outcome
+from demur.sandbox.progress import Progress
 
 
 def review(options: Options, progress: Progress, batch: Sequence[Objection] = (), budget: float = math.inf) -> Outcome:

@@ -10,29 +10,29 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from demur.change.git import Repository, decode
-from demur.change.pin import Change, patch_of, pin_change
-from demur.config.policy import read_given
-from demur.errors import UsageError
-from demur.execution.bench import Bench, open_bench
-from demur.execution.progress import Progress
-from demur.kernel.paths import is_build_document, is_paperwork
-from demur.kernel.tier import TIERS
-from demur.kernel.verdict import causes_of, settle
-from demur.masking import masked
+from demur.core.calls import Usage
+from demur.core.errors import UsageError
+from demur.core.events import Promoted, Reviewed, reviews
+from demur.core.objection import Objection, objection
+from demur.core.options import Options
+from demur.core.outcome import Facts, Outcome
+from demur.core.pin import PAPERWORK, ChangedFile
+from demur.core.policy import Policy
+from demur.core.record import Record, digest
+from demur.core.rules.paths import is_build_document, is_paperwork
+from demur.core.rules.tier import TIERS
+from demur.core.rules.verdict import causes_of, settle
 from demur.pipeline.policy import flagged, policy_for, under
 from demur.pipeline.terms import Terms, engagement_in, given_contract, terms_of, with_its_engagement
-from demur.records import Record, digest
-from demur.records.calls import Usage
-from demur.records.events import Promoted, Reviewed, reviews
-from demur.records.objection import Objection, objection
-from demur.records.options import Options
-from demur.records.outcome import Facts, Outcome
-from demur.records.pin import PAPERWORK, ChangedFile
-from demur.records.policy import Policy
-from demur.store.case import Case
-from demur.store.metrics import append_metrics
-from demur.store.state import case_name, open_case, state_folder
+from demur.repo.config.policy import read_given
+from demur.repo.git import Repository, decode
+from demur.repo.masking import masked
+from demur.repo.pin import Change, patch_of, pin_change
+from demur.repo.store.case import Case
+from demur.repo.store.metrics import append_metrics
+from demur.repo.store.state import case_name, open_case, state_folder
+from demur.sandbox.bench import Bench, open_bench
+from demur.sandbox.progress import Progress
 
 
 class Sitting(Record, frozen=True):
@@ -87,7 +87,7 @@ def open_sitting(options: Options, progress: Progress, budget: float = math.inf)
         case = stack.enter_context(open_case(change.repository, state, options.case or name, waiting, change.pin.base))
         policy, fleet = flagged(policy, options, budget), None
         if policy.engine.address and not options.no_run:
-            from demur.fleet.client import open_fleet
+            from demur.sandbox.fleet.client import open_fleet
 
             fleet = stack.enter_context(open_fleet(change, policy, progress))
         bench = stack.enter_context(open_bench(change, policy, state, progress, not options.no_run, fleet))
@@ -95,7 +95,7 @@ def open_sitting(options: Options, progress: Progress, budget: float = math.inf)
 
 
 def _of_pull_request(options: Options) -> tuple[Options, str]:
-    from demur.services.remotes import read_pull
+    from demur.integrations.services.remotes import read_pull
 
     if flag := next((flag for flag in ("base", "head", "artifact", "case") if getattr(options, flag)), None):
         raise UsageError(f"--{flag} does not go with --pr, which says what is reviewed.", "Leave one of them out.")
@@ -136,7 +136,7 @@ def _change(stack: ExitStack, options: Options, progress: Progress) -> tuple[Cha
 
 def _artifact(stack: ExitStack, options: Options, progress: Progress) -> tuple[Change, Policy, Path, str]:
     """Under the policy of the repository that demur is run in, if there is one."""
-    from demur.change.artifact import find_artifact, pin_artifact
+    from demur.repo.artifact import find_artifact, pin_artifact
 
     path = find_artifact(Path(options.cwd), options.artifact or "")
     home = stack.enter_context(Repository.around(Path(options.cwd)))

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from demur.kernel.tier import above, highest, risk_of, size_of
-from demur.kernel.verdict import ORACLE_CODES, halts, settle
+from demur.core.contract import Dial
+from demur.core.events import Frozen, Reviewed, Ruled
+from demur.core.objection import Objection, objection
+from demur.core.outcome import Facts, Mode
+from demur.core.record import Tier
+from demur.core.rules.tier import above, highest, risk_of, size_of
+from demur.core.rules.verdict import ORACLE_CODES, halts, settle
+from demur.core.runs import Evidence
 from demur.pipeline.sitting import Sitting
-from demur.records import Tier
-from demur.records.contract import Dial
-from demur.records.events import Frozen, Reviewed, Ruled
-from demur.records.objection import Objection, objection
-from demur.records.outcome import Facts, Mode
-from demur.records.runs import Evidence
 
 if TYPE_CHECKING:  # `check` starts faster without the panel
     from demur.panel.summons import Summons
@@ -97,7 +97,7 @@ def _asked_for(sitting: Sitting) -> list[tuple[Tier | None, str]]:
     if contract := sitting.terms.contract:
         floors += [(contract.tier, "the contract"), ("M" if contract.ux_heavy == "true" else None, "ux_heavy")]
     if sitting.terms.engagement:
-        from demur.agency.plan import planned_size
+        from demur.contracts.agency.plan import planned_size
 
         floors.append(planned_size(sitting.terms.engagement))
     return floors

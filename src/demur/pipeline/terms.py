@@ -6,19 +6,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from demur.change.pin import Change
-from demur.change.snapshot import materialise
-from demur.config.policy import read_given
-from demur.errors import UsageError
-from demur.masking import masked
-from demur.records import Record
-from demur.records.contract import Contract
-from demur.records.events import Frozen, frozen_contract
-from demur.records.options import Options
-from demur.records.pin import SYMLINK, Edit
-from demur.records.policy import Policy
-from demur.scratch import scratch_folder
-from demur.store.case import Case
+from demur.core.contract import Contract
+from demur.core.errors import UsageError
+from demur.core.events import Frozen, frozen_contract
+from demur.core.options import Options
+from demur.core.pin import SYMLINK, Edit
+from demur.core.policy import Policy
+from demur.core.record import Record
+from demur.repo.config.policy import read_given
+from demur.repo.masking import masked
+from demur.repo.pin import Change
+from demur.repo.scratch import scratch_folder
+from demur.repo.snapshot import materialise
+from demur.repo.store.case import Case
 
 _MARKS = ("criteria.md", "handoff.md")
 
@@ -49,7 +49,7 @@ def engagement_in(root: Path, policy: Policy) -> Path | None:
 
 
 def load_contract(path: Path) -> Contract:
-    from demur.formats.contract import read_contract
+    from demur.contracts.formats.contract import read_contract
 
     return masked(replace(read_contract(read_given(path, "--contract"), path.name), source=str(path.resolve())))
 

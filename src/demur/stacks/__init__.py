@@ -12,8 +12,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from demur.kernel.paths import extension_of, is_ci
-from demur.records.pin import Kind
+from demur.core.pin import Kind
+from demur.core.rules.paths import extension_of, is_ci
 
 if TYPE_CHECKING:  # the stacks themselves import this module
     from demur.stacks.common.stack import Stack

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from click import style, unstyle
 
-from demur.records.build import Step
+from demur.core.build import Step
 from demur.views.text import one_line
 
 _MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "pending": ("?", "yellow"), "incomplete": ("!", "red")}

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
-from demur.records.finding import Finding, Source
-from demur.records.objection import Objection
-from demur.records.outcome import Outcome, Seat
-from demur.records.report import Citation
-from demur.records.runs import Run
+from demur.core.finding import Finding, Source
+from demur.core.objection import Objection
+from demur.core.outcome import Outcome, Seat
+from demur.core.report import Citation
+from demur.core.runs import Run
 from demur.views.columns import side_by_side
 from demur.views.packet import duration, place_of
 from demur.views.text import count, inert, one_line, wrapped

@@ -4,7 +4,7 @@ from collections import Counter
 
 from click import style
 
-from demur.records.history import Hindsight, PastCommit
+from demur.core.history import Hindsight, PastCommit
 from demur.views.terminal import COLOURS
 from demur.views.text import clipped, count, one_line
 

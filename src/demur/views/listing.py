@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 from typing import NamedTuple
 
-from demur.records.pin import Exhibits
+from demur.core.pin import Exhibits
 
 _AROUND = 6
 _SIGNS = {"+": "added", "-": "removed", " ": "same"}

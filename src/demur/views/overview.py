@@ -4,9 +4,9 @@ import textwrap
 
 from click import style
 
-from demur.records.contract import CriterionResult
-from demur.records.outcome import Outcome
-from demur.records.runs import CheckSummary
+from demur.core.contract import CriterionResult
+from demur.core.outcome import Outcome
+from demur.core.runs import CheckSummary
 from demur.views.detail import finding_title, seat_row, summary_of
 from demur.views.text import count, one_line
 

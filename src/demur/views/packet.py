@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from demur.records.objection import Objection
-from demur.records.outcome import Outcome
+from demur.core.objection import Objection
+from demur.core.outcome import Outcome
 from demur.views.text import count, one_line
 
 _MOST_LISTED = 3

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from demur.records.objection import Objection
-from demur.records.outcome import Attempt, Outcome
-from demur.records.pin import ChangedFile, Exhibits
+from demur.core.objection import Objection
+from demur.core.outcome import Attempt, Outcome
+from demur.core.pin import ChangedFile, Exhibits
 from demur.views.detail import said_once
 from demur.views.html import render
 from demur.views.listing import Listing, Row, compared, diff_rows

@@ -4,9 +4,9 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
-from demur.records import digest
-from demur.records.objection import Objection
-from demur.records.outcome import Outcome
+from demur.core.objection import Objection
+from demur.core.outcome import Outcome
+from demur.core.record import digest
 from demur.views.text import one_line
 
 _LEVELS = {"fail": "error", "incomplete": "warning", "pending": "warning", "note": "note"}

@@ -2,7 +2,7 @@
 
 from click import style
 
-from demur.records.outcome import Outcome
+from demur.core.outcome import Outcome
 from demur.views.packet import packet_of
 from demur.views.text import cells, clipped, wrapped
 

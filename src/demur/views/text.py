@@ -5,7 +5,7 @@ from unicodedata import east_asian_width
 
 from click import unstyle
 
-from demur.masking import masked
+from demur.repo.masking import masked
 
 # Control characters, and the marks that reorder or hide what stands next to them.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069]")

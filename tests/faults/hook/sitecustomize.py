@@ -19,20 +19,20 @@ STAGES = {
     "demur.cli.decide": "decide",
     "demur.cli.gate": "gate",
     "Sitting.conclude": "recording",
-    "demur.evidence.reproduction": "reproduction",
+    "demur.experiments.reproduction": "reproduction",
     "demur.panel.examination": "verification",
     "demur.panel": "panel",
-    "demur.gates.oracle.replay": "replay",
-    "demur.evidence": "tests",
-    "demur.gates": "gates",
-    "demur.execution.sandboxes": "gates",
-    "demur.build.asking": "writer",
-    "demur.build": "build",
+    "demur.experiments.replay.replay": "replay",
+    "demur.experiments": "tests",
+    "demur.scans": "gates",
+    "demur.sandbox.sandboxes": "gates",
+    "demur.workflows.build.asking": "writer",
+    "demur.workflows.build": "build",
     "": "pin",
 }
 KINDS = {"os.rename": "rename", "shutil.rmtree": "remove", "fcntl.flock": "lock", "fsync": "fsync", "start": "start"}
 # An answer can be lost while it is being put away, and at no later point.
-PUTTING_AWAY = ("demur.store.cache", "demur.change.capture", "demur.panel.citations")
+PUTTING_AWAY = ("demur.repo.store.cache", "demur.repo.capture", "demur.panel.citations")
 MOST_FILLER = 32 * 2**20
 
 FOLDER = os.environ["FAULT_FOLDER"]
@@ -70,7 +70,9 @@ def listen(event, args):
     if not any(name.startswith(PUTTING_AWAY) for name in names):
         settle_answer()
     stage = next(stage for sign, stage in STAGES.items() if any(sign in name for name in names))
-    owner = next((name for name in names if not name.startswith(("demur.store.files", "demur.change.git"))), names[0])
+    owner = next(
+        (name for name in names if not name.startswith(("demur.repo.store.files", "demur.repo.git"))), names[0]
+    )
     place = f"{stage} {kind} {owner.removeprefix('demur.')}"
     point = f"{place} {next(counts[place])}"
     if not TARGET:
@@ -107,10 +109,10 @@ def settle_answer():
 
 
 def watch():
-    from demur.backends import command
-    from demur.change import capture
-    from demur.records.calls import Answer
-    from demur.store.cache import Cache
+    from demur.core.calls import Answer
+    from demur.panel.backends import command
+    from demur.repo import capture
+    from demur.repo.store.cache import Cache
 
     ask, put, start, fsync = command.ask, Cache.put, subprocess.Popen.__init__, os.fsync
 

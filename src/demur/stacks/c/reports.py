@@ -7,7 +7,7 @@ from functools import lru_cache
 import msgspec
 from msgspec.structs import replace
 
-from demur.records.runs import TestCase
+from demur.core.runs import TestCase
 from demur.stacks import kind_of
 from demur.stacks.common import tap
 from demur.stacks.common.locator import Locator, id_of

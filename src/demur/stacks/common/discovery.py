@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 
-from demur.kernel.paths import folders_above, is_within
+from demur.core.rules.paths import folders_above, is_within
 from demur.stacks import kind_of
 from demur.stacks.common.project import Project, Sources
 from demur.stacks.common.stack import Stack

@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec import field
 
-from demur.records import Record
+from demur.core.record import Record
 
 
 class Toolchain(Record, frozen=True):

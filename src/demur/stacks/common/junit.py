@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from demur.records.runs import TestCase
+from demur.core.runs import TestCase
 from demur.stacks import kind_of
 from demur.stacks.common.locator import Locator, id_of
 

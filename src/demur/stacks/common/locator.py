@@ -8,9 +8,9 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from demur.kernel.paths import extension_of, is_within
-from demur.records.pin import Tree
-from demur.records.runs import TestCase
+from demur.core.pin import Tree
+from demur.core.rules.paths import extension_of, is_within
+from demur.core.runs import TestCase
 from demur.stacks.common.project import Repository, Sources
 
 _DEEPEST_MODULE = 50

@@ -1,6 +1,6 @@
 """Decide how to run a command so that it gives a result for each test."""
 
-from demur.records.runs import JUNIT
+from demur.core.runs import JUNIT
 from demur.stacks import all_stacks
 from demur.stacks.common import junit
 from demur.stacks.common.locator import Locator

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from demur.kernel.paths import is_within
-from demur.records.pin import Tree
+from demur.core.pin import Tree
+from demur.core.rules.paths import is_within
 
 
 class Repository(Protocol):

@@ -7,8 +7,8 @@ from typing import Literal
 
 from msgspec import field
 
-from demur.records import Record
-from demur.records.runs import JUNIT, TestCase
+from demur.core.record import Record
+from demur.core.runs import JUNIT, TestCase
 from demur.stacks.common import junit
 from demur.stacks.common.locator import Locator
 

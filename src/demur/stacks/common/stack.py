@@ -6,9 +6,9 @@ from typing import Literal
 
 from msgspec import field
 
-from demur.kernel.paths import folders_above
-from demur.records import Record
-from demur.records.runs import TestCase
+from demur.core.record import Record
+from demur.core.rules.paths import folders_above
+from demur.core.runs import TestCase
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.project import Project

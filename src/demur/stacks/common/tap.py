@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from demur.records.runs import TestCase
+from demur.core.runs import TestCase
 from demur.stacks.common.locator import Locator, id_of
 
 _LINE = (

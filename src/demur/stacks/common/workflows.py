@@ -28,7 +28,7 @@ def jobs_of(sources: Sources) -> Iterator[list[Step]]:
 def _load(text: str) -> dict[str, Any]:
     import yaml
 
-    from demur.nesting import refuse_deep_yaml
+    from demur.core.nesting import refuse_deep_yaml
 
     try:
         refuse_deep_yaml(text)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from demur.kernel.paths import folders_above
+from demur.core.rules.paths import folders_above
 from demur.stacks.common.environment import Recipe
 from demur.stacks.common.project import Project, Sources
 

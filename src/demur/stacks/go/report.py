@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from demur.records.runs import TestCase
+from demur.core.runs import TestCase
 from demur.stacks.common.locator import Locator, id_of
 from demur.stacks.go.modules import folder_of
 

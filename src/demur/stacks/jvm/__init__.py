@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from demur import unconfined
+from demur.repo import unconfined
 from demur.stacks.common.environment import Environment, Place, Recipe, Toolchain
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Commands, Files, Signs, Stack

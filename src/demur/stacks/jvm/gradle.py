@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from demur.kernel.paths import is_within
-from demur.records.runs import TestCase
+from demur.core.rules.paths import is_within
+from demur.core.runs import TestCase
 from demur.stacks.common import junit
 from demur.stacks.common.environment import Environment, Folder, Place, Recipe
 from demur.stacks.common.locator import Locator

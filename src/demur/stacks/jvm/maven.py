@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from demur.kernel.paths import folders_above, is_within
-from demur.records.runs import TestCase
+from demur.core.rules.paths import folders_above, is_within
+from demur.core.runs import TestCase
 from demur.stacks.common import junit
 from demur.stacks.common.environment import Recipe
 from demur.stacks.common.locator import Locator, id_of

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from demur.records import Record
+from demur.core.record import Record
 from demur.stacks.common.environment import Place
 from demur.stacks.common.project import Project
 

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from demur.kernel.paths import is_within
+from demur.core.rules.paths import is_within
 from demur.stacks import kind_of
 from demur.stacks.common.project import Project
 from demur.stacks.node.managers import call

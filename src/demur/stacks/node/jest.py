@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from demur.records.runs import TestCase
+from demur.core.runs import TestCase
 from demur.stacks.common.locator import Locator, id_of
 
 _STATUSES: dict[str, Literal["passed", "failed", "error"]] = {"passed": "passed", "failed": "failed", "error": "error"}

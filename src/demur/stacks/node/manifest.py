@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from demur.kernel.paths import folders_above
+from demur.core.rules.paths import folders_above
 from demur.stacks.common.project import Project, Sources
 
 MANIFEST = "package.json"

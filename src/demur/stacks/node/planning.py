@@ -6,7 +6,7 @@ import re
 import shlex
 from pathlib import Path
 
-from demur.records.runs import JUNIT
+from demur.core.runs import JUNIT
 from demur.stacks.common import junit
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.project import Project

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from demur.kernel.paths import is_within
+from demur.core.rules.paths import is_within
 from demur.stacks.common.environment import Recipe
 from demur.stacks.common.project import Project
 from demur.stacks.node.generation import NODE_HEADERS, uses_prisma

@@ -6,7 +6,7 @@ import re
 
 from msgspec.structs import replace
 
-from demur.records.runs import TestCase
+from demur.core.runs import TestCase
 from demur.stacks.common import junit, tap
 from demur.stacks.common.locator import Locator, id_of
 from demur.stacks.common.runner import Reader

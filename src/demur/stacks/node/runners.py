@@ -2,7 +2,7 @@
 
 import re
 
-from demur.records.runs import TestCase
+from demur.core.runs import TestCase
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.runner import WORD, Plan, TestRunner, Tests
 

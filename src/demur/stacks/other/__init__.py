@@ -2,7 +2,7 @@
 
 import re
 
-from demur.records.runs import JUNIT
+from demur.core.runs import JUNIT
 from demur.stacks import all_stacks
 from demur.stacks.common.environment import Toolchain
 from demur.stacks.common.locator import Locator

@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from demur.records.runs import TestCase
+from demur.core.runs import TestCase
 from demur.stacks.c.reports import ctest, googletest, plain_tap
 from demur.stacks.common import junit
 from demur.stacks.common.locator import Locator, id_of

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from demur.kernel.paths import folders_above, is_within
+from demur.core.rules.paths import folders_above, is_within
 from demur.stacks import kind_of
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Commands

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from demur.kernel.paths import folders_above, is_within
+from demur.core.rules.paths import folders_above, is_within
 from demur.stacks.common.project import Project
 from demur.stacks.python import poetry, tasks
 from demur.stacks.python.locks import LOCKS, constraints_in, from_git

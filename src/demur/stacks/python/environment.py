@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from demur.kernel.paths import is_within
+from demur.core.rules.paths import is_within
 from demur.stacks import rust
 from demur.stacks.common.environment import Environment, Folder, Place
 from demur.stacks.python import interpreters

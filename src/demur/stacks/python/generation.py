@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from demur.kernel.paths import is_within
+from demur.core.rules.paths import is_within
 from demur.stacks.common.project import Project
 from demur.stacks.python.manifest import Manifest
 from demur.stacks.python.needs import Installed, Needs

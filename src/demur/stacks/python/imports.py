@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from demur.kernel.paths import folders_above
+from demur.core.rules.paths import folders_above
 from demur.stacks.common.locator import Locator
 
 _IMPORT = r"(?m)(?:^|[;:])[ \t]*(?:from +([\w.]+) +)?import\b *(\([^)]*\)|(?:\\\n|[\w., *])+)"

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from demur.kernel.paths import folders_above
+from demur.core.rules.paths import folders_above
 from demur.stacks.common.environment import Place
 from demur.stacks.common.project import Project
 

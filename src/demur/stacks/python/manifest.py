@@ -4,7 +4,7 @@ import posixpath
 import re
 from functools import cached_property
 
-from demur.kernel.paths import is_within, stays_inside
+from demur.core.rules.paths import is_within, stays_inside
 from demur.stacks.common.project import Project
 from demur.stacks.python.settings import Table, canonical, ini, setup_arguments, toml
 

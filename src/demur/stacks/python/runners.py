@@ -6,7 +6,7 @@ import shlex
 
 import msgspec
 
-from demur.records.runs import JUNIT, TestCase
+from demur.core.runs import JUNIT, TestCase
 from demur.stacks.common import junit
 from demur.stacks.common.locator import Locator, id_of
 from demur.stacks.common.runner import ARGUMENTS, FOLDER, Plan, TestRunner, Tests, joined, names_of

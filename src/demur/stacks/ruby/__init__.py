@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from demur.records.runs import JUNIT
+from demur.core.runs import JUNIT
 from demur.stacks.common.environment import Environment, Place, Recipe, Toolchain
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.project import Project

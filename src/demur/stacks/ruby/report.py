@@ -3,7 +3,7 @@
 import base64
 import re
 
-from demur.records.runs import TestCase
+from demur.core.runs import TestCase
 from demur.stacks import kind_of
 from demur.stacks.common.locator import Locator, id_of
 

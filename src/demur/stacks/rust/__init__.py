@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from demur import unconfined
+from demur.repo import unconfined
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
 from demur.stacks.common.project import Project
 from demur.stacks.common.scripts import lines_running

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from demur.kernel.paths import folders_above, is_within
+from demur.core.rules.paths import folders_above, is_within
 from demur.stacks.common.environment import Recipe
 from demur.stacks.common.project import Project
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from demur.records.runs import TestCase
+from demur.core.runs import TestCase
 from demur.stacks.common import junit
 from demur.stacks.common.locator import Locator, id_of
 

@@ -1,0 +1,141 @@
+"""Real reviews of a sample repository. The sample and the scenes are in demo.toml."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from demur.core.options import Options
+from demur.core.outcome import Outcome
+from demur.core.policy import Sandbox
+from demur.core.record import Record
+from demur.core.report import Claim, Replacement
+from demur.pipeline.review import review
+from demur.repo.config.toml import inline_toml
+from demur.repo.config.user import user_folder
+from demur.repo.git import Repository
+from demur.repo.pin import pin_change
+from demur.repo.scratch import scratch_folder
+from demur.sandbox.progress import Progress
+from demur.sandbox.sandboxes import NoSandbox, choose_sandbox
+
+_USER_CONFIG = """\
+[sandbox]
+kind = "{sandbox}"
+
+[reviewers.stored]
+backend = "command"
+command = {command}
+family = "stored-report"
+"""
+
+
+class Scene(Record, frozen=True, forbid_unknown_fields=True):
+    branch: str
+    title: str
+    caption: str
+    edits: tuple[Replacement, ...]
+    status: str
+    codes: frozenset[str] = frozenset()
+    """Of the objections that must stand in the way."""
+    survivors: int | None = None
+    """How many mutants the tests must miss. Without it, the probe does not run."""
+    findings: tuple[Claim, ...] = ()
+    """The stored reviewer's. Each must end up reproduced."""
+
+    def ended_as_captioned(self, outcome: Outcome) -> bool:
+        codes = frozenset(raised.code for raised in outcome.objections if raised.effect != "note")
+        reproduced = sum(finding.evidence == "reproduced" for finding in outcome.findings)
+        survivors = sum(raised.code == "mutant_survived" for raised in outcome.objections)
+        promised = self.status, self.codes, len(self.findings), self.survivors or 0
+        return (outcome.status, codes, reproduced, survivors) == promised
+
+    @property
+    def probes(self) -> bool:
+        return self.survivors is not None
+
+
+class Script(Record, frozen=True, forbid_unknown_fields=True):
+    files: dict[str, str]
+    scenes: tuple[Scene, ...]
+
+
+@dataclass(frozen=True)
+class Stage:
+    repository: Repository
+    scenes: tuple[Scene, ...]
+    sandbox: str
+    findings: Path
+    """Where the stored reviewer finds what to say."""
+
+    def commit(self, scene: Scene) -> dict[str, str]:
+        """Make the scene's change on a branch of its own, and give its hunks by path."""
+        self.repository.run("checkout", "--quiet", "-b", scene.branch, "main")
+        for edit in scene.edits:
+            path = self.repository.root / edit.path
+            path.write_text(path.read_text().replace(edit.old, edit.new, 1))
+        _commit(self.repository, scene.title)
+        return pin_change(self.repository).diffs
+
+    def review(self, scene: Scene, progress: Progress) -> Outcome:
+        self.findings.write_bytes(msgspec.json.encode(scene.findings))
+        return review(Options(cwd=str(self.repository.root), probe=scene.probes), progress)
+
+
+@contextmanager
+def open_stage() -> Iterator[Stage]:
+    script = msgspec.toml.decode(Path(__file__).with_suffix(".toml").read_bytes(), type=Script)
+    with scratch_folder("demo") as folder, _apart_from_the_user(folder):
+        sandbox, findings = _sandbox(), folder / "findings.json"
+        command = [sys.executable, "-I", str(Path(__file__).with_name("replay.py")), str(findings)]
+        config = _USER_CONFIG.format(sandbox=sandbox, command=inline_toml(command))
+        _write(user_folder(), {"config.toml": config})
+        _write(folder / "sample", script.files)
+        with Repository.create(folder / "sample") as repository:
+            repository.run("symbolic-ref", "HEAD", "refs/heads/main")
+            _commit(repository, "Start")
+            yield Stage(repository, script.scenes, sandbox, findings)
+
+
+def _sandbox() -> str:
+    try:
+        return choose_sandbox(Sandbox())
+    except NoSandbox:
+        return "none"  # all the code that the demo runs is demur's own
+
+
+@contextmanager
+def _apart_from_the_user(folder: Path) -> Iterator[None]:
+    """None of their reviewers, records or git settings is found, and `python3` is the one that runs demur."""
+    before = dict(os.environ)
+    for name in before:
+        if name.startswith("GIT_") and name != "GIT_EXEC_PATH":
+            del os.environ[name]
+    os.environ.update(
+        DEMUR_DETECT="0",
+        DEMUR_STATE_DIR=str(folder / "state"),
+        XDG_CONFIG_HOME=str(folder / "config"),
+        GIT_CONFIG_GLOBAL=os.devnull,
+        GIT_CONFIG_NOSYSTEM="1",
+        PATH=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
+    )
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def _write(folder: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, "utf-8")
+
+
+def _commit(repository: Repository, message: str) -> None:
+    repository.run("add", "--all")
+    repository.run("-c", "user.name=demo", "-c", "user.email=demo@example.com", "commit", "--quiet", "-m", message)

@@ -1,0 +1,241 @@
+"""Try everything that a review needs, spending nothing, and say what mends each fault."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from demur.core.errors import UsageError
+from demur.core.policy import Check, Policy, Reviewer, Sandbox
+from demur.core.record import Record
+from demur.core.rules.seating import Roster, eligible
+from demur.core.runs import JUNIT, Run, RunJob, SuiteRun
+from demur.experiments.checks import all_checks, causes, is_suite
+from demur.experiments.checks.suite import ended, failures, passes, run_check
+from demur.panel.backends import backend_of
+from demur.panel.backends.detect import detect
+from demur.panel.backends.models import catalogue, resolve
+from demur.panel.summons import author_families
+from demur.repo import unconfined
+from demur.repo.config.grants import grants_file, saved_grants
+from demur.repo.config.policy import POLICY_FILE, load_policy
+from demur.repo.config.user import is_trusted
+from demur.repo.git import Repository
+from demur.repo.pin import Change, pin_change
+from demur.repo.reading import read_file
+from demur.repo.scratch import scratch_folder
+from demur.repo.store.state import require_writable_state, state_folder
+from demur.sandbox.bench import open_bench
+from demur.sandbox.packages import Chosen
+from demur.sandbox.progress import Progress
+from demur.sandbox.sandboxes import choose_sandbox, diagnose
+from demur.views.text import count
+
+CHECK_SECONDS = 60
+
+_ADD_A_REVIEWER = f"Log in to claude, codex or gemini, set a vendor's API key, or list one in {POLICY_FILE}."
+
+
+class Diagnosis(Record, frozen=True):
+    subject: str
+    status: Literal["ok", "note", "fail"]
+    message: str
+    remedy: str = ""
+
+
+def examine(folder: Path, base: str | None, config: Path | None, progress: Progress) -> list[Diagnosis]:
+    """What depends on something broken is left out."""
+    found: list[Diagnosis] = []
+    try:
+        with Repository(folder) as repository:
+            change = pin_change(repository, base)
+            version = (repository.ask("version") or "git").removeprefix("git ")
+            found = [Diagnosis("git", "ok", f"{version}; the base is {change.pin.base[:8]}")]
+            found += _in_repository(change, config, progress)
+    except UsageError as error:
+        found += [_fault("git", error), _sandbox(Sandbox())]
+    return found
+
+
+def _in_repository(change: Change, config: Path | None, progress: Progress) -> Iterator[Diagnosis]:
+    try:
+        policy = load_policy(change.repository, change.pin.base, config)
+    except UsageError as error:
+        yield _fault("policy", error)
+        return
+    yield Diagnosis("policy", "ok", str(config)) if config else _policy_source(change)
+    if saved := saved_grants(change.repository):
+        yield Diagnosis("grants", "ok", f"{', '.join(map(str, saved))}; saved in {grants_file(change.repository)}")
+    yield from _state(change.repository)
+    yield _sandbox(policy.sandbox)
+    yield from _checks(change, policy, progress)
+    with progress.step("reviewers"):
+        lines, roster = _listed(policy) if policy.reviewers else _detected()
+    yield from lines
+    yield _author(change, policy, roster)
+
+
+def _fault(subject: str, error: UsageError) -> Diagnosis:
+    return Diagnosis(subject, "fail", error.cause, error.remedy)
+
+
+def _policy_source(change: Change) -> Diagnosis:
+    repository = change.repository
+    try_it = f"It applies once it is in the base. Until then, pass `--config {POLICY_FILE}`."
+    if repository.read(change.base, POLICY_FILE) is not None:
+        if any(POLICY_FILE in (file.path, file.old_path) for file in change.files):
+            return Diagnosis("policy", "note", f"the base's {POLICY_FILE}, and not the edited one", try_it)
+        return Diagnosis("policy", "ok", f"the base's {POLICY_FILE}")
+    working = repository.root / POLICY_FILE
+    if not working.is_file():
+        return Diagnosis("policy", "ok", f"no {POLICY_FILE}, so the defaults; `demur init` writes one")
+    if is_trusted(repository.common_dir, read_file(working)):
+        return Diagnosis("policy", "ok", f"the working tree's {POLICY_FILE}, which you trusted")
+    return Diagnosis("policy", "note", f"{POLICY_FILE} is ignored: you have not trusted this content", try_it)
+
+
+def _state(repository: Repository) -> Iterator[Diagnosis]:
+    """Says nothing if all is well, and makes no folder."""
+    try:
+        require_writable_state(state_folder(repository))
+    except UsageError as error:
+        yield _fault("records", error)
+
+
+def _sandbox(settings: Sandbox) -> Diagnosis:
+    try:
+        kind = choose_sandbox(settings)
+    except UsageError as error:
+        return _fault("sandbox", error)
+    if kind == "none":
+        return Diagnosis("sandbox", "note", "none: tests and reviewers' code run unconfined", "Remove `sandbox.kind`.")
+    message = f"{kind}, with the network {'open' if settings.network else 'closed'}: {_sandbox_gives(kind)}"
+    if kind == "landlock" and (trouble := diagnose("bubblewrap", settings)):
+        return Diagnosis("sandbox", "note", message, f"For those, use bubblewrap. {trouble}")
+    return Diagnosis("sandbox", "ok", message)
+
+
+def _sandbox_gives(kind: str) -> str:
+    if kind == "landlock":
+        from demur.sandbox.landlock.supervisor import can_take_sockets
+
+        lacking = "/tmp, /dev/shm, a terminal" + (" or UDP" if can_take_sockets() else " or any socket")
+        return f"a run writes only to its own folder and reaches no server of yours. Tests cannot use {lacking}"
+    return {
+        "bubblewrap": "a run has its own processes, /tmp and loopback, and writes only to its own folder",
+        "sandbox-exec": "a run writes only to its own folder, and shares your loopback",
+        "wrapper": "a run is as confined as `sandbox.wrapper` makes it",
+    }[kind]
+
+
+def _checks(change: Change, policy: Policy, progress: Progress) -> Iterator[Diagnosis]:
+    # With records of its own, so that every check really runs.
+    with (
+        scratch_folder("doctor") as state,
+        open_bench(change, policy, state, progress) as bench,
+    ):
+        checks, seconds = all_checks(bench), min(CHECK_SECONDS, policy.tests.timeout)
+        if not any(map(is_suite, checks)):
+            yield Diagnosis("check", "note", "no tests were found", f"Set `tests.command` in {POLICY_FILE}.")
+        try:
+            used: dict[str, None] = {}
+            for check in checks:
+                # Making an environment is bounded by `tests.timeout`, and not by these seconds.
+                yield _judge(check, run_check(bench, check, change.head, timeout=seconds), seconds)
+                chosen = bench.runner.environments(RunJob(change.head, check.command, seconds, check.cwd))
+                used |= dict.fromkeys(_described(each) for each in ([] if isinstance(chosen, Run) else chosen))
+            if described := "; ".join(filter(None, used)):
+                yield Diagnosis("environment", "ok", described)
+        except UsageError:
+            yield Diagnosis("check", "fail", "none can start without the chosen sandbox", "Mend the sandbox first.")
+
+
+def _described(chosen: Chosen) -> str:
+    """Empty for one that the check does not need, or that holds no packages."""
+    environment, folder = chosen.environment, chosen.project.folder
+    places = [*(each.source for each in environment.folders), *environment.watched]
+    if not chosen.is_needed or not (chosen.built or places):
+        return ""
+    how = f"made in {chosen.built.folder}" if chosen.built else f"found in {places[0]}"
+    return f"{chosen.stack.name}{f' for {folder}' * (folder != '.')}, {how}"
+
+
+def _judge(check: Check, suite: SuiteRun, seconds: float) -> Diagnosis:
+    subject, run, failed = f"check {check.name}", suite.run, list(failures(suite).values())
+    if run.timed_out:
+        remedy = "If it should be done by then, look for a hang. `tests.timeout` is a review's limit."
+        return Diagnosis(subject, "note", f"starts, and was still running after {seconds:g} s", remedy)
+    if not ended(suite) or (not suite.tests and causes.never_started(run)):
+        why = causes.headline(run.problem) if run.problem else causes.last_words(run)
+        remedy = run.remedy or causes.remedy(f"{run.problem}\n{run.output}", "Correct the command, or its `cwd`.")
+        return Diagnosis(subject, "fail", f"cannot start: {why}", remedy)
+    if failed:
+        first = next((test for test in failed if test.status != "failed"), failed[0])
+        message = f"{len(passes(suite))} passed, {len(failed)} failed; {first.id}: {causes.headline(first.message)}"
+        # A review tells old failures from new ones, provided that the suite loads and some of it passes.
+        is_usable = first.status == "failed" and passes(suite)
+        remedy = causes.remedy(first.message, causes.DOCTOR)
+        return Diagnosis(subject, "note" if is_usable else "fail", message, remedy)
+    if suite.tests is not None and not passes(suite):
+        remedy = causes.remedy(run.output, f"Make the command run the tests and write JUnit XML to {JUNIT}.")
+        return Diagnosis(subject, "fail", f"ran no test: {causes.last_words(run)}", remedy)
+    if run.exit_code:
+        message = f"exits with {run.exit_code}: {causes.last_words(run)}"
+        remedy = causes.remedy(run.output, causes.DOCTOR)
+        return Diagnosis(subject, "fail" if is_suite(check) else "note", message, remedy)
+    result = f"{count(len(passes(suite)), 'test')} passed" if suite.tests else "exits with 0"
+    return Diagnosis(subject, "ok", f"{result} in {run.seconds:.1f} s: {check.command}")
+
+
+def _listed(policy: Policy) -> tuple[list[Diagnosis], Roster]:
+    lines, roster = [], {}
+    for name, listed in policy.reviewers.items():
+        try:
+            reviewer = roster[name] = resolve(listed)
+        except UsageError as error:
+            lines.append(_fault(f"reviewer {name}", error))
+            continue
+        if failure := backend_of(reviewer).diagnose(reviewer):
+            lines.append(Diagnosis(f"reviewer {name}", "fail", failure.message, failure.remedy))
+        else:
+            lines.append(_ready(name, reviewer, "listed"))
+    return lines, roster
+
+
+def _detected() -> tuple[list[Diagnosis], Roster]:
+    if os.environ.get("DEMUR_DETECT") == "0":
+        remedy = f"List one in {POLICY_FILE}, or unset DEMUR_DETECT."
+        return [Diagnosis("reviewer", "fail", "none is listed, and detection is off", remedy)], {}
+    roster = detect()
+    lines = [_ready(name, reviewer, "detected") for name, reviewer in roster.items()]
+    for vendor in catalogue().vendors.values():
+        if vendor.cli and vendor.cli not in roster and unconfined.which(vendor.cli):
+            reviewer = resolve(Reviewer(vendor.cli))
+            if failure := backend_of(reviewer).diagnose(reviewer):
+                lines.append(Diagnosis(f"reviewer {vendor.cli}", "note", failure.message, failure.remedy))
+    if not roster:
+        lines.append(Diagnosis("reviewer", "fail", "none is listed or detected", _ADD_A_REVIEWER))
+    return lines, roster
+
+
+def _ready(name: str, reviewer: Reviewer, how: str) -> Diagnosis:
+    facts = (how, reviewer.backend, reviewer.model, f"family {reviewer.family}")
+    return Diagnosis(f"reviewer {name}", "ok", ", ".join(filter(None, facts)))
+
+
+def _author(change: Change, policy: Policy, roster: Roster) -> Diagnosis:
+    review = policy.review
+    if not review.author:
+        remedy = f"Set `review.author` in {POLICY_FILE}, or pass `--author`. A terminal is asked once."
+        return Diagnosis("author", "note", "not set, so no family can be excluded", remedy)
+    try:
+        families = author_families(change, review.author, roster)
+    except UsageError as error:
+        return _fault("author", error)
+    named = ", ".join(families)
+    if not roster or eligible(roster, families, same_family=False):
+        return Diagnosis("author", "ok", named)
+    if review.same_family:
+        return Diagnosis("author", "ok", f"{named}, which also reviews; each verdict says so")
+    remedy = "Add a reviewer of another family, or set `review.same_family = true`."
+    return Diagnosis("author", "fail", f"{named}, which excludes every reviewer", remedy)

@@ -1,0 +1,207 @@
+"""`demur doctor --fix`: find what the tests lack in the sandbox, ask for it, and save the answers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from demur.cli.onboarding.doctor import CHECK_SECONDS
+from demur.cli.onboarding.fix.blindness import Cause, causes_of, never_run_entries
+from demur.cli.onboarding.fix.candidates import Candidates
+from demur.cli.onboarding.fix.exposure import exposure
+from demur.cli.onboarding.fix.search import Found, search
+from demur.cli.onboarding.fix.trials import WHOLE_CHECK, Result, Trials
+from demur.core.policy import Check, Policy
+from demur.core.record import Record
+from demur.core.runs import Run, RunJob
+from demur.experiments.checks import all_checks
+from demur.experiments.checks.suite import run_check
+from demur.repo.config.grants import Grant, as_toml, grants_file, save_grants, saved_grants, with_grants
+from demur.repo.config.policy import load_policy
+from demur.repo.config.toml import inline_toml
+from demur.repo.git import Repository
+from demur.repo.pin import Change, pin_change
+from demur.repo.scratch import scratch_folder
+from demur.sandbox.bench import open_bench
+from demur.sandbox.progress import Progress
+from demur.sandbox.sandboxes import choose_sandbox
+from demur.stacks import declares_dependencies, kind_of
+from demur.stacks.common.project import Sources
+from demur.views.text import count
+
+Answer = Literal["agreed", "declined", "waiting"]
+
+
+class Offer(Record, frozen=True):
+    what: str
+    exposes: str = ""
+    effect: str = ""
+    wins: int = 0
+    """The tests that would not pass without it."""
+    secret: bool = False
+    """Then `--yes` does not agree to it."""
+
+
+class Answered(Record, frozen=True):
+    offer: Offer
+    answer: Answer
+
+
+class Tally(Record, frozen=True):
+    check: str
+    passed_before: int
+    passed: int
+    failed: int
+    """Those that are not blind."""
+    blind: int
+    by_exit_code: bool
+
+
+@dataclass
+class Report:
+    checks: list[Tally] = field(default_factory=list)
+    offers: list[Answered] = field(default_factory=list)
+    causes: list[Cause] = field(default_factory=list)
+    saved_in: str | None = None
+    to_share: str = ""
+    never_run: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return not self.causes and all(each.answer != "waiting" for each in self.offers)
+
+
+Ask = Callable[[Offer], bool | None]
+"""The answer to an offer; None when there is nobody to give one."""
+
+
+def fix(folder: Path, base: str | None, config: Path | None, ask: Ask, progress: Progress) -> Report:
+    with Repository(folder) as repository, scratch_folder("doctor") as state:
+        change = pin_change(repository, base)
+        policy = load_policy(repository, change.pin.base, config)
+        choose_sandbox(policy.sandbox)
+        return _Fixing(change, policy, state, ask, progress).run()
+
+
+class _Fixing(Progress):
+    """Stands between the runs and the screen, so that their questions are offers like any other."""
+
+    def __init__(self, change: Change, policy: Policy, state: Path, ask: Ask, progress: Progress) -> None:
+        self._change, self._policy, self._state, self._ask, self._progress = change, policy, state, ask, progress
+        self._repository = change.repository
+        self._base = pin_change(change.repository, change.pin.base, change.pin.base)
+        self._report, self._never_run = Report(), list[str]()
+        self._answers: dict[str, Answered] = {}
+        self._unsaved: list[Grant] = []
+
+    def say(self, line: str) -> None:
+        self._progress.say(line)
+
+    def step(self, label: str) -> AbstractContextManager[None]:  # type: ignore[override]
+        return self._progress.step(label)
+
+    def ask(self, question: str, choices: Sequence[str]) -> str | None:
+        what = question.removeprefix("The tests need ").removesuffix(". Agree?")
+        offer = Offer(what, "The change's author then chooses where demur connects, and what it downloads.")
+        return "yes" if self._answer(offer) == "agreed" else None
+
+    def run(self) -> Report:
+        report = self._report
+        report.causes += self._make_environments()
+        with open_bench(self._base, self._policy, self._state, self, runs=False) as bench:
+            checks = all_checks(bench)
+        for check in checks:
+            self._mend(check)
+        if not checks:
+            report.causes.append(Cause("tests", (), "none were found", "Set `tests.command` in demur.toml."))
+        saved = saved_grants(self._repository)
+        report.offers = list(self._answers.values())
+        report.saved_in = str(grants_file(self._repository)) if saved else None
+        report.to_share = as_toml([*saved, *self._unsaved])
+        if entries := "".join(f"    {inline_toml(entry)},\n" for entry in dict.fromkeys(self._never_run)):
+            report.never_run = f"[tests]\nnever_run = [\n{entries}]"
+        return report
+
+    def _make_environments(self) -> Iterator[Cause]:
+        """The head's, which may wait for consent. Nothing that is only on trial is granted here."""
+        change = self._change
+        edited = {file.path for file in change.files}
+        if not any(declares_dependencies(path) or kind_of(path) in ("lock", "config", "unknown") for path in edited):
+            return
+        with open_bench(change, self._policy, self._state, self) as bench:
+            for check in all_checks(bench):
+                chosen = bench.runner.environments(RunJob(change.head, check.command, CHECK_SECONDS, check.cwd))
+                if isinstance(chosen, Run):
+                    yield Cause(f"{check.name} of the change", (), chosen.problem or "", chosen.remedy)
+                    continue
+                # Some tools find only by running that a dependency is not downloaded.
+                unsure = (each for each in chosen if each.is_needed and each.stack.signs.not_downloaded)
+                recipes = filter(None, (each.stack.recipe(each.project) for each in unsure))
+                if any(edited.intersection(recipe.inputs) for recipe in recipes):
+                    run_check(bench, check, change.head, timeout=CHECK_SECONDS)
+
+    def _mend(self, check: Check) -> None:
+        trials = Trials(self._base, self._policy, check, self._state, self)
+        candidates = Candidates(self._base, self._policy, check)
+        found, refused = self._negotiate(trials, candidates)
+        if agreed := [grant for grant in found.gains if self._answers[str(grant)].answer == "agreed"]:
+            save_grants(self._repository, agreed)
+        self._unsaved += [grant for grant in found.gains if grant not in agreed]
+        self._policy = with_grants(self._policy, found.gains)
+        result = found.result
+        failed = [test for test in result.troubled if test.status != "skipped" and test.id not in result.blind]
+        counts = len(trials.whole().passed), len(result.passed), len(failed), len(result.blind)
+        self._report.checks.append(Tally(check.name, *counts, by_exit_code=set(result.tests) == {WHOLE_CHECK}))
+        sources = Sources(self._repository, self._base.base)
+        self._report.causes += causes_of(check.name, found, refused, candidates, sources)
+        self._never_run += never_run_entries(result)
+
+    def _negotiate(self, trials: Trials, candidates: Candidates) -> tuple[Found, dict[Grant, Result]]:
+        """After a refusal it searches again: other grants may then be useless, or a narrower one may do."""
+        asked: set[Grant] = set()
+        refused: dict[Grant, Result] = {}
+
+        def offered(what: str, grant: Grant, effect: str, wins: int = 0) -> Answer:
+            exposes = exposure(grant, candidates, self._policy)
+            return self._answer(Offer(what, exposes, effect, wins, candidates.holds_secret(grant)))
+
+        def may_try(grant: Grant) -> bool:
+            """A trial is harmless, unless it migrates a database or takes a secret onto the network."""
+            has_network = self._policy.sandbox.network or (grant.key != "carry" and self._policy.tests.setup)
+            if candidates.migrates(grant) or (has_network and candidates.holds_secret(grant)):
+                return (
+                    offered(f"a trial of {grant}", grant, "It runs on the base, to see whether it helps.") == "agreed"
+                )
+            return True
+
+        while True:
+            found = search(trials, candidates, refused, may_try)
+            for grant in sorted(found.gains, key=lambda grant: not candidates.holds_secret(grant)):
+                passed, sighted = found.gains[grant]
+                effect = _effect(passed, sighted, WHOLE_CHECK in found.result.passed)
+                asked.add(grant)
+                if offered(str(grant), grant, effect, passed) == "declined":
+                    refused[grant] = found.result
+                    break
+            else:
+                break
+        for grant in asked.difference(found.gains, refused):
+            self._answers.pop(str(grant))
+        return found, refused
+
+    def _answer(self, offer: Offer) -> Answer:
+        """Nobody is asked the same thing twice."""
+        if earlier := self._answers.get(offer.what):
+            answer = earlier.answer
+        else:
+            agrees = self._ask(offer)
+            answer = "waiting" if agrees is None else "agreed" if agrees else "declined"
+        self._answers[offer.what] = Answered(offer, answer)
+        return answer
+
+
+def _effect(passed: int, sighted: int, by_exit_code: bool) -> str:
+    if by_exit_code:
+        return "Without it, the check fails."
+    return f"It wins {count(passed, 'test')}." if passed else f"It leaves {count(sighted, 'test')} no longer blind."

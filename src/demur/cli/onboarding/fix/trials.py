@@ -1,0 +1,107 @@
+"""Run one check on the base with chosen grants, and compare the results."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from demur.core.policy import Check, Policy
+from demur.core.runs import STEP_FAILED, Run, TestCase
+from demur.experiments.checks import is_suite
+from demur.experiments.checks.suite import run_check
+from demur.experiments.results.blind import Blind, blind_tests, is_listed
+from demur.experiments.results.withheld import Outside, Withheld
+from demur.repo.config.grants import Grant, with_grants
+from demur.repo.pin import Change
+from demur.sandbox.bench import open_bench
+from demur.sandbox.progress import Progress
+from demur.stacks.common.messages import said
+
+WHOLE_CHECK = ""
+"""The id of the result that stands for a check whose tests do not explain its exit code."""
+
+
+@dataclass(frozen=True)
+class Result:
+    grants: tuple[Grant, ...]
+    run: Run
+    tests: dict[str, TestCase]
+    blind: dict[str, Blind]
+    withheld: list[Withheld]
+    """All that the tests are seen to lack."""
+
+    @property
+    def has_run(self) -> bool:
+        return self.run.exit_code is not None and not self.run.problem and STEP_FAILED not in self.run.output
+
+    @cached_property
+    def passed(self) -> set[str]:
+        return {name for name, test in self.tests.items() if test.status == "passed"}
+
+    @cached_property
+    def troubled(self) -> list[TestCase]:
+        return [test for test in self.tests.values() if test.status != "passed"]
+
+    @cached_property
+    def complaints(self) -> set[str]:
+        """What the failures say, without the numbers and temporary paths that differ from run to run."""
+        lines = (line for test in self.troubled for line in said(test.message))
+        return {re.sub(r"0x\w+|\d+|/\S*/", "", line) for line in lines}
+
+    def gain_over(self, other: "Result") -> tuple[int, int]:
+        """How many more tests pass, and how many more of the others are not blind."""
+        both = self.tests.keys() & other.tests.keys() - self.passed - other.passed
+        sighted = len(both & other.blind.keys()) - len(both & self.blind.keys())
+        return len(self.passed) - len(other.passed), sighted
+
+
+@dataclass
+class Trials:
+    base: Change
+    """The base compared with itself, so that no code of the change can run."""
+    policy: Policy
+    check: Check
+    state: Path
+    progress: Progress
+    _results: dict[tuple[frozenset[Grant], bool], Result] = field(default_factory=dict)
+
+    def whole(self, grants: Sequence[Grant] = ()) -> Result:
+        return self._result(tuple(grants), ())
+
+    def selected(self, grants: Sequence[Grant] = ()) -> Result:
+        """Only the tests that do not pass without any grant, where they can be selected and are not most of them."""
+        first = self.whole()
+        can_select = all(test.id != WHOLE_CHECK and test.status != "unloadable" for test in first.troubled)
+        is_worth_it = can_select and len(first.passed) >= len(first.troubled)
+        return self._result(tuple(grants), first.troubled if is_worth_it else ())
+
+    def _result(self, grants: tuple[Grant, ...], only: Sequence[TestCase]) -> Result:
+        if (key := (frozenset(grants), bool(only))) not in self._results:
+            self._results[key] = self._run(grants, only)
+        return self._results[key]
+
+    def _run(self, grants: tuple[Grant, ...], only: Sequence[TestCase]) -> Result:
+        check, policy = self.check, with_grants(self.policy, grants)
+        label = f"{check.name} on the base" + f", with {', '.join(map(str, grants))}" * bool(grants)
+        with open_bench(self.base, policy, self.state, self.progress) as bench:
+            suite = run_check(bench, check, self.base.base, only=only, label=label)
+            run, outside = suite.run, Outside(bench, check.cwd)
+            tests = {test.id: test for test in suite.tests or ()}
+            tests = {
+                name: test
+                for name, test in tests.items()
+                if test.status == "passed" or not is_listed(test, policy.tests.never_run)
+            }
+            blind = {each.test.id: each for each in blind_tests(bench, check, suite) if each.test.id in tests}
+            is_explained = any(test.status not in ("passed", "skipped") for test in suite.tests or ())
+            if suite.tests is None and run.exit_code == 0:
+                tests[WHOLE_CHECK] = TestCase(WHOLE_CHECK, check.name, "passed")
+            elif not suite.tests or (run.exit_code != 0 and not is_explained):
+                tests[WHOLE_CHECK] = whole = TestCase(WHOLE_CHECK, check.name, "error", message=run.output)
+                if (lacks := outside.withheld_in(run.output)) or is_suite(check):
+                    blind[WHOLE_CHECK] = Blind(whole, lacks)
+            troubled = (test for test in tests.values() if test.status != "passed")
+            places = [Outside(bench, check.cwd, checkout) for checkout in self.base.repository.checkouts]
+            withheld = dict.fromkeys(each for test in troubled for at in places for each in at.all_withheld_from(test))
+        return Result(grants, run, tests, blind, list(withheld))

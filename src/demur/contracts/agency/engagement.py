@@ -1,0 +1,133 @@
+"""Everything that the checks look at."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from demur.contracts.agency.acceptance_log import LogEntry, last_entry
+from demur.contracts.agency.citations import Cited
+from demur.contracts.agency.reading import handoff_sections, read
+from demur.contracts.exports.engagement import last_ruling
+from demur.contracts.formats.contract import read_contract
+from demur.contracts.formats.markdown import Section
+from demur.core.contract import Contract
+from demur.core.errors import UsageError
+from demur.core.events import History, Ruled
+from demur.core.outcome import Outcome
+from demur.core.pin import ChangedFile
+from demur.core.record import Tier
+from demur.repo.reading import read_file
+
+PAGES = (
+    "plan.md",
+    "handoff.md",
+    "acceptance-log.md",
+    "scope-sync.md",
+    "validation-log.md",
+    "human-directive.md",
+    "consilium-summary.md",
+)
+ENTRIES = ("criteria.md", *PAGES, "iteration", "validation-outputs", "executor-reports", "tasks", "screens", "traces")
+
+
+class NotYetDue(Exception):
+    """The check can only hold after a later step."""
+
+    def __init__(self, reason: str, step: str) -> None:
+        self.reason, self.step = reason, step
+
+
+@dataclass(frozen=True)
+class Engagement:
+    folder: Path
+    root: Path
+    tier: Tier
+    round: int
+    files: tuple[ChangedFile, ...]
+    """The work, without the paperwork."""
+    tree: Collection[str]
+    history: History
+    frozen: Contract | None = None
+    outcome: Outcome | None = None
+    """Of the work as it is now. None during a review, before the first one, and after a later edit."""
+    reviewing: bool = False
+
+    def text(self, name: str) -> str:
+        return read(self.folder, name)
+
+    @cached_property
+    def contract(self) -> Contract:
+        try:
+            return self.frozen or contract_in(self.folder)
+        except UsageError:
+            raise NotYetDue("criteria.md cannot be read", "Mend criteria.md first.") from None
+
+    @cached_property
+    def handoff(self) -> dict[str, Section]:
+        return handoff_sections(self.text("handoff.md"))
+
+    def section(self, number: str) -> str:
+        return self.handoff[number].body if number in self.handoff else ""
+
+    @cached_property
+    def logged(self) -> LogEntry | None:
+        return last_entry(self.text("acceptance-log.md"))
+
+    @property
+    def ruled(self) -> Ruled | None:
+        return last_ruling(self.history, self.outcome.pin.patch) if self.outcome else None
+
+    def wait_for_the_review(self) -> None:
+        """During a review, the files still speak of the round before."""
+        if self.reviewing:
+            self.reviewed()
+
+    def reviewed(self) -> Outcome:
+        if not self.outcome:
+            raise NotYetDue("the work as it stands has not been reviewed", "Run `demur review`.")
+        return self.outcome
+
+    def criteria_cited(self, text: str) -> set[str]:
+        """The ids of the contract's criteria that it names, as `crit-2`, `criterion 2` or their own id."""
+        numbers = re.findall(r"\bcrit(?:erion|eria)?[- #]*(\d+)\b", text, re.IGNORECASE)
+        return {
+            criterion.id
+            for number, criterion in enumerate(self.contract.criteria, 1)
+            if str(number) in numbers or re.search(rf"\b{re.escape(criterion.id)}\b", text, re.IGNORECASE)
+        }
+
+    def places(self, cited: Cited) -> list[Path]:
+        """Where it is from the root or from the folder, or else every file whose path ends so."""
+        found = [path for start in (self.root, self.folder) if (path := start / cited.path).exists()]
+        if not found:
+            found += [self.root / name for name in self.tree if name.endswith(f"/{cited.path}")]
+            found += [path for path in self.folder.rglob("*") if path.name == cited.path]
+        return [path for path in found if path.exists() and self._holds(path)]
+
+    def phantoms(self, cited: Iterable[Cited]) -> Iterator[str]:
+        for one in dict.fromkeys(cited):
+            places = self.places(one)
+            if not places and not self._is_known_to_git(one.path):
+                yield f"{one.path} does not exist"
+            elif places and one.last is not None and not any(0 < one.last <= _length(path) for path in places):
+                yield f"{one.path} has no line {one.last}"
+
+    def _holds(self, path: Path) -> bool:
+        return any(path.resolve().is_relative_to(start.resolve()) for start in (self.root, self.folder))
+
+    def _is_known_to_git(self, cited: str) -> bool:
+        """As a file that the change removed, or as a folder at any depth."""
+        gone = [file.old_path for file in self.files if file.change in ("deleted", "renamed")]
+        if cited.endswith("/"):
+            return any(f"/{cited}" in f"/{name}" for name in (*gone, *self.tree))
+        return any(f"/{name}".endswith(f"/{cited}") for name in gone)
+
+
+def contract_in(folder: Path) -> Contract:
+    return read_contract(read(folder, "criteria.md").encode(), "criteria.md")
+
+
+def _length(path: Path) -> int:
+    return len(read_file(path).splitlines()) if path.is_file() else 0

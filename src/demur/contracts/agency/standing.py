@@ -1,0 +1,120 @@
+"""How a case's last outcome stands to the work as it is now."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from demur.contracts.agency.engagement import Engagement, contract_in
+from demur.contracts.agency.plan import planned_size
+from demur.core.contract import Contract
+from demur.core.errors import UsageError
+from demur.core.events import frozen_contract
+from demur.core.objection import objection
+from demur.core.outcome import Facts, Outcome
+from demur.core.pin import ChangedFile
+from demur.core.record import Tier
+from demur.core.rules.paths import is_paperwork
+from demur.core.rules.rounds import rounds_before
+from demur.core.rules.tier import highest
+from demur.core.rules.verdict import settle
+from demur.repo.artifact import pin_artifact
+from demur.repo.commits import is_ancestor
+from demur.repo.diff import changed_files
+from demur.repo.git import Repository
+from demur.repo.pin import patch_of, resolve
+from demur.repo.store.case import Case
+from demur.repo.store.state import state_folder
+
+_EXPORTED = re.compile(r"(^|/)(verify\.json|wo-\d+\.(_critique\.json|HALT))$")
+
+
+def engagement_of(repository: Repository, case: Case, folder: Path) -> Engagement:
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder.", "Name the engagement's folder, which holds criteria.md.")
+    facts = case.latest("review")
+    if facts and facts.pin.artifact:
+        facts = None
+    tree = repository.working_tree(facts.pin.base if facts else "HEAD")
+    outcome = None
+    if facts and not _has_moved(repository, case, facts, folder):
+        outcome = settle(facts, case.history)
+        files, round = _work(facts.files, repository.root, folder), outcome.round
+    else:
+        changed, diffs = changed_files(repository, _base(repository, facts), tree)
+        files = _work(changed, repository.root, folder)
+        round = len(rounds_before(patch_of(files, diffs), case.history)) + 1
+    frozen = frozen_contract(case.history)
+    floors = [_declared_tier(folder), facts.tier if facts else None, planned_size(folder)[0]]
+    return Engagement(
+        folder=folder,
+        root=repository.root,
+        tier=highest((tier, "") for tier in floors)[0],
+        round=round,
+        files=files,
+        tree=repository.entries(tree),
+        history=case.history,
+        frozen=case.record(frozen.record, Contract) if frozen else None,
+        outcome=outcome,
+    )
+
+
+def outcome_now(repository: Repository | None, case: Case, facts: Facts, folder: Path) -> Outcome:
+    """An ACCEPT holds only for the work and the contract that were reviewed."""
+    outcome = settle(facts, case.history)
+    if outcome.verdict == "ACCEPT" and _has_moved(repository, case, facts, folder):
+        drift = objection("drift", "the work or its contract changed after the verdict", "Run `demur review`.")
+        return settle(facts.adding([drift]), case.history)
+    return outcome
+
+
+def _has_moved(repository: Repository | None, case: Case, facts: Facts, folder: Path) -> bool:
+    frozen, pin = frozen_contract(case.history), facts.pin
+    if (frozen and frozen.hash) != pin.contract:
+        return True
+    if pin.artifact:
+        with Repository.create(state_folder(repository) / "artifacts") as store:
+            return pin_artifact(store, Path(pin.root, pin.artifact)).pin.tree != pin.tree
+    if not repository:
+        return True
+    edits, _ = changed_files(repository, pin.tree, _newest_tree(repository, case, facts))
+    return bool(_work(edits, repository.root, folder))
+
+
+def _newest_tree(repository: Repository, case: Case, facts: Facts) -> str:
+    """The working tree, unless the case is of another branch, or of one that was merged and deleted."""
+    branch, head = f"refs/heads/{case.name}", facts.pin.head
+    if repository.ask("symbolic-ref", "HEAD") == branch or case.name.startswith("base-"):
+        return repository.working_tree(facts.pin.base)
+    if tip := repository.commit(branch):
+        return tip
+    default = repository.default_branch() if head != facts.pin.base else None
+    merged = default and is_ancestor(repository, head, default)
+    return head if merged else repository.working_tree(facts.pin.base)
+
+
+def _work(files: Iterable[ChangedFile], root: Path, folder: Path) -> tuple[ChangedFile, ...]:
+    """Without the paperwork and demur's own exports. A rename may have moved work in among them."""
+
+    def is_work(file: ChangedFile) -> bool:
+        path = root / file.path
+        name = f"engagement/{path.relative_to(folder)}" if path.is_relative_to(folder) else file.path
+        return file.change == "renamed" or not (is_paperwork(name) or _EXPORTED.search(name))
+
+    return tuple(filter(is_work, files))
+
+
+def _base(repository: Repository, facts: Facts | None) -> str:
+    """The reviewed base, unless the work has since been rebased past it."""
+    if not facts:
+        return resolve(repository, None, None)[0]
+    newer = repository.ask("merge-base", repository.default_branch() or facts.pin.base, "HEAD")
+    return newer if newer and is_ancestor(repository, facts.pin.base, newer) else facts.pin.base
+
+
+def _declared_tier(folder: Path) -> Tier:
+    try:
+        contract = contract_in(folder)
+    except UsageError:
+        return "M"
+    tier = contract.tier or "M"
+    return "M" if tier == "S" and contract.ux_heavy == "true" else tier

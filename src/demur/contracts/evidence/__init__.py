@@ -1,0 +1,1 @@
+"""Evidence that a contract's criteria hold."""

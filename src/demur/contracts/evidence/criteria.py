@@ -1,0 +1,166 @@
+"""How far each criterion is shown to hold, by evidence that demur checked itself."""
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from demur.contracts.evidence.named_tests import Tests
+from demur.core.contract import Contract, Criterion, CriterionResult, CriterionStatus, Named, Shown
+from demur.core.objection import Objection, objection
+from demur.core.report import Assessment
+from demur.core.rules.paths import is_within
+from demur.core.runs import Evidence, RunJob, TestCase
+from demur.repo.config.policy import read_given
+from demur.repo.git import decode
+from demur.repo.masking import MASK, restored
+from demur.sandbox.bench import Bench
+
+_CANNOT_START = (126, 127)  # the shell's exit codes
+_TO_MEND = {
+    "test": "Make the test {} exist and pass.",
+    "command": "Make `{}` exit with 0.",
+    "rule": "Change the code so that `{}` holds.",
+    "file": "Make {} meet the criterion.",
+}
+_TO_VERIFY = {
+    "test": "Have the test {} run unskipped, in a check that reports each test.",
+    "command": "Let `{}` run to its end in the sandbox; `demur doctor` shows what it has.",
+    "rule": "Mend `{}` in the contract, or the file that cannot be parsed.",
+    "file": "Run `demur review` with a reviewer, who has to cite {}.",
+}
+
+
+def assess(
+    bench: Bench,
+    contract: Contract,
+    evidence: Evidence,
+    assessments: Sequence[Assessment],
+    final: bool,
+    is_written: Callable[[TestCase], bool],
+) -> tuple[tuple[CriterionResult, ...], list[Objection]]:
+    """The citations of `assessments` have been checked. Until it is `final`, what is merely unverified is a note."""
+    tests = Tests(bench, evidence, is_written)
+    results = []
+    for criterion in contract.criteria:
+        views = sorted({view for view in assessments if view.id.strip().lower() == criterion.id.lower()}, key=repr)
+        shown = [
+            each
+            for named in criterion.evidence
+            for each in _check(bench, tests, criterion.id, named, views, contract.source)
+        ]
+        results.append(_result(criterion, shown or _unnamed(tests, criterion, views), views))
+    unmet = (result for result in results if result.status != "pass")
+    return tuple(results), [_objection(result, final and bench.runs) for result in unmet]
+
+
+def _check(bench: Bench, tests: Tests, id: str, named: Named, views: list[Assessment], source: str) -> list[Shown]:
+    match named.kind:
+        case "test":
+            return [tests.named(named.text, id)]
+        case "command":
+            return [_command(bench, _as_written(named.text, Path(source)))]
+        case "file":
+            return _file(bench, named.text, views)
+        case "rule":
+            from demur.contracts.evidence.rules import check_rule
+
+            return [check_rule(bench.change, named.text)]
+
+
+def _as_written(command: str, source: Path) -> str:
+    """The frozen contract is masked, so a secret in a command is read again from the contract's file."""
+    if MASK not in command or not source.is_file():
+        return command
+    return restored(command, decode(read_given(source, "--contract")))[0]
+
+
+def _command(bench: Bench, command: str) -> Shown:
+    if not bench.runs:
+        return Shown("command", command, None, detail="was not run")
+    run = bench.runner.run(RunJob(bench.change.head, command, bench.policy.tests.timeout), f"Running {command}")
+    last = run.output.strip().rpartition("\n")[2][-200:]
+    if run.problem or run.exit_code is None or run.exit_code in _CANNOT_START:
+        why = "timed out" if run.timed_out else f"could not be run: {run.problem or last}"
+        return Shown("command", command, None, detail=why)
+    detail = f"exited with {run.exit_code}" + (f": {last}" if last and run.exit_code else "")
+    return Shown("command", command, run.exit_code == 0, detail=detail)
+
+
+def _file(bench: Bench, named: str, views: list[Assessment]) -> list[Shown]:
+    wanted = posixpath.normpath(re.sub(r"(:|#L)\d+(-L?\d+)?$", "", named))
+    present = bench.change.repository.modes(bench.change.head)
+    paths = {path for path in present if is_within(path, wanted) or fnmatchcase(path, wanted)}
+    if not paths:
+        return [Shown("file", named, False, detail="does not exist")]
+    cited = [shown for view in views for shown in _citations(view, paths)]
+    return cited or [Shown("file", named, None, detail="exists, but no reviewer has judged it")]
+
+
+def _citations(view: Assessment, within: set[str] | None = None) -> list[Shown]:
+    holds = view.status == "pass"
+    detail = ("was judged to meet it" if holds else "was judged not to meet it") + f": {view.reason}" * bool(
+        view.reason
+    )
+    return [
+        Shown("file", f"{citation.path}:{citation.line}", holds, judged=True, detail=detail)
+        for citation in view.citations or ()
+        if view.status != "not_verified" and (within is None or citation.path in within)
+    ]
+
+
+def _unnamed(tests: Tests, criterion: Criterion, views: list[Assessment]) -> list[Shown]:
+    """Tagged tests and what reviewers propose. A proposal that cannot be checked takes nothing from one that can."""
+    offers = [tests.tagged(criterion.id), *(_proposed(tests, view) for view in views)]
+    checked = [offer for offer in offers if offer and all(shown.holds is not None for shown in offer)]
+    return list(dict.fromkeys(shown for offer in checked or offers for shown in offer))
+
+
+def _proposed(tests: Tests, view: Assessment) -> list[Shown]:
+    if view.status != "pass" or not view.test or tests.is_left_over(view.test, view.id):
+        return _citations(view)
+    return [replace(tests.proposed(view.test), judged=True), *_citations(view)]
+
+
+def _result(criterion: Criterion, shown: list[Shown], views: list[Assessment]) -> CriterionResult:
+    result = CriterionResult(criterion.id, _status(shown, views), criterion.level, criterion.text, tuple(shown))
+    if result.status == "pass":
+        return result
+    lacking = sorted((each for each in shown if not each.holds), key=lambda each: each.holds is None)
+    doubts = [f"a reviewer says, with no citation: {view.reason}" for view in views if view.reason and not shown]
+    gap = "; ".join(f"{each.kind} {each.text} {each.detail}" for each in lacking) or "; ".join(["no evidence", *doubts])
+    if not lacking or (lacking[0].judged and lacking[0].holds is None):
+        tag = re.sub(r"\W", "_", criterion.id.lower())
+        action = f"Add a test with the id in its name, such as test_{tag}, or name the evidence in the contract."
+    else:
+        action = (_TO_VERIFY if lacking[0].holds is None else _TO_MEND)[lacking[0].kind].format(lacking[0].text)
+    return replace(result, gap=gap, action=action)
+
+
+def _status(shown: list[Shown], views: list[Assessment]) -> CriterionStatus:
+    held = {each.holds for each in shown}
+    if False not in held:
+        return "pass" if held == {True} else "not_verified"
+    by_judgement = all(each.judged and each.kind == "file" for each in shown if each.holds is False)
+    in_part = by_judgement and not any(view.status == "fail" and view.citations for view in views)
+    return "partial" if in_part or True in held else "fail"
+
+
+def _objection(result: CriterionResult, final: bool) -> Objection:
+    unverified = result.status == "not_verified"
+    code = "criterion_unmet" if result.level != "MUST" else "criterion_unverified" if unverified else "criterion_failed"
+    state = "is not verified" if unverified else "is met only in part" if result.status == "partial" else "is not met"
+    # A ruling on one failure does not cover another, but a command's output or a moved line changes nothing.
+    lacking = sorted({re.sub(r":\d+$", "", each.text) for each in result.evidence if not each.holds})
+    return objection(
+        code,
+        f"{result.id} {state}: {result.gap}",
+        result.action,
+        subject=" ".join([result.id, result.text, *lacking]),
+        detail=result.text,
+        effect="note" if unverified and not final else None,
+        id=result.id,
+    )

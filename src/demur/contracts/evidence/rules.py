@@ -1,0 +1,66 @@
+"""Structural rules: `[no] PATTERN [in GLOB, !GLOB]`, where the pattern is ast-grep's."""
+
+import re
+from functools import cache
+from typing import Any
+
+from pathspec import PathSpec
+
+from demur.core.contract import Shown
+from demur.core.pin import EXECUTABLE, REGULAR
+from demur.repo.pin import Change
+from demur.scans.syntax import is_broken, language_of, line_of, parse
+
+_GLOB = r"(?=[^\s,]*[/*.])[^\s,$()]++"
+_RULE = re.compile(rf"(?s)(?P<no>(?i:no)\s+)?(?P<pattern>.+?)(?:\s+in\s+(?P<globs>{_GLOB}(?:[\s,]+{_GLOB})*))?")
+# Where a pattern may stand, as a piece of code is seldom a whole program.
+_CONTEXTS = ("%s", "%s;", "%s: x", "%s {}", "func f() { %s }", "class C { %s }", "class C { void f() { %s; } }")
+
+
+def check_rule(change: Change, text: str) -> Shown:
+    def shown(holds: bool | None, detail: str) -> Shown:
+        return Shown("rule", text, holds, detail=detail)
+
+    if not (rule := _RULE.fullmatch(text)):
+        return shown(None, "is empty")
+    sources = _sources(change, (rule["globs"] or "*").replace(",", " ").split())
+    queries = {language: _query(rule["pattern"], language) for language in set(sources.values())}
+    if not any(queries.values()):
+        return shown(None, "is not a pattern in the files' language" if sources else "names no file that demur parses")
+    unparsed = None
+    for path, language in sources.items():
+        if query := queries[language]:
+            root = parse(change.repository.text(change.head, path) or "", language)
+            if match := root.find(**query):
+                return shown(not rule["no"], f"matches at {path}:{line_of(match)}")
+            unparsed = unparsed or (path if is_broken(root) else None)
+    return shown(None, f"cannot be checked in {unparsed}") if unparsed else shown(bool(rule["no"]), "matches nowhere")
+
+
+def _sources(change: Change, globs: list[str]) -> dict[str, str]:
+    everything = ["*"] if globs[0].startswith("!") else []
+    try:
+        chosen = PathSpec.from_lines(
+            "gitignore", [*everything, *(glob.removeprefix(".") if glob[:2] == "./" else glob for glob in globs)]
+        )
+    except ValueError:
+        return {}
+    files = (path for path, mode in change.repository.modes(change.head).items() if mode in (REGULAR, EXECUTABLE))
+    return {path: language for path in sorted(files) if (language := language_of(path)) and chosen.match_file(path)}
+
+
+@cache
+def _query(pattern: str, language: str) -> dict[str, Any] | None:
+    """A query that finds an example of the pattern. One that can match nothing would make every `no` rule hold."""
+    queries: list[dict[str, Any]] = [{"pattern": pattern}]
+    if language == "go" and pattern.endswith(")"):  # on its own, `a.B(c)` is parsed as a conversion
+        queries.insert(0, {"pattern": {"context": f"func f() {{ {pattern} }}", "selector": "call_expression"}})
+    examples = [re.sub(r"\$[A-Z_][A-Z_\d]*", "x", re.sub(r"\$\$\$[A-Z_\d]*", many, pattern)) for many in ("x", "")]
+    roots = [parse(context % example + "\n", language) for example in examples for context in _CONTEXTS]
+    for query in queries:
+        try:
+            if any(not is_broken(root) and root.find(**query) for root in roots):
+                return query
+        except RuntimeError:
+            continue
+    return None

@@ -1,0 +1,85 @@
+"""What the work must do, and how far it is shown to."""
+
+from typing import Literal
+
+from msgspec.structs import replace
+
+from demur.core.record import Record, Tier, digest
+
+Level = Literal["MUST", "SHOULD", "MAY"]
+EvidenceKind = Literal["test", "command", "rule", "file"]
+CriterionStatus = Literal["pass", "fail", "partial", "not_verified"]
+Dial = Literal["if-available", "always", "never"]
+
+
+class Named(Record, frozen=True):
+    """Evidence that the contract asks for."""
+
+    kind: EvidenceKind
+    text: str
+
+
+class Criterion(Record, frozen=True):
+    id: str
+    text: str
+    level: Level = "MUST"
+    evidence: tuple[Named, ...] = ()
+
+
+class Waiver(Record, frozen=True):
+    classes: tuple[str, ...]
+    reason: str
+    by: str
+
+
+class Contract(Record, frozen=True, kw_only=True):
+    schema: int = 1
+    form: Literal["markdown", "criteria", "spec", "work_order"] = "markdown"
+    name: str = ""
+    """The id of the engagement or the work order, or the title."""
+    criteria: tuple[Criterion, ...]
+    scope: str = ""
+    out_of_scope: str = ""
+    deliverables: str = ""
+    design: str = ""
+    domain: Literal["dev", "design", "marketing"] = "dev"
+    ux_heavy: Literal["false", "minor", "true"] = "false"
+    tools: tuple[str, ...] = ()
+    tier: Tier | None = None
+    """As declared; M when what is declared cannot be read."""
+    high_risk: str | None = None
+    """Why a work order makes the risk high."""
+    verified: bool = True
+    dial: Dial | None = None
+    waiver: Waiver | None = None
+    source: str = ""
+    """The file that it was read from."""
+    from_author: bool = False
+    """It arrived inside the change, so its waiver and its dial do not count."""
+
+    @property
+    def hash(self) -> str:
+        """Of what it says, wherever it is kept and however it was saved."""
+        return digest(replace(self, name="", source="", from_author=False))
+
+
+class Shown(Record, frozen=True):
+    """One piece of evidence, as demur found it."""
+
+    kind: EvidenceKind
+    text: str
+    holds: bool | None
+    """None when it could not be checked."""
+    judged: bool = False
+    """A reviewer's judgement links it to the criterion."""
+    detail: str = ""
+
+
+class CriterionResult(Record, frozen=True):
+    id: str
+    status: CriterionStatus
+    level: Level
+    text: str
+    evidence: tuple[Shown, ...] = ()
+    gap: str = ""
+    action: str = ""

@@ -1,0 +1,102 @@
+"""The entries of a case's log."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from demur.core.outcome import Mode, Status
+from demur.core.record import Record, Tier
+
+Directive = Literal["proceed", "reject", "directed"]
+DIRECTIVES: dict[str, Directive] = {
+    **dict.fromkeys(("proceed", "go", "ok", "proceed_to_verdict"), "proceed"),
+    **dict.fromkeys(("reject", "no", "rw", "reject_now"), "reject"),
+    **dict.fromkeys(("directed", "mixed", "partial", "directed_verdict"), "directed"),
+}
+
+
+class Opened(Record, frozen=True, tag="opened"):
+    case: str
+    born: str | None = None
+    """When and where git says that the branch was created."""
+
+
+class Reviewed(Record, frozen=True, tag="reviewed"):
+    mode: Mode
+    facts: str
+    """The hash of the stored facts."""
+    base: str
+    head: str
+    tree: str
+    patch: str
+    policy: str
+    tier: Tier
+    status: Status
+    causes: tuple[str, ...] = ()
+    """The keys of the objections that failed it."""
+
+
+class Promoted(Record, frozen=True, tag="promoted"):
+    old: Tier
+    new: Tier
+    trigger: str
+
+
+class Ruling(Record, frozen=True):
+    key: str
+    id: str
+    code: str
+    """The objection's code, or the signal's kind."""
+    marker: str
+    """SUSTAINED or OVERRULED; for a signal, one of its kind's markers."""
+
+
+class Ruled(Record, frozen=True, tag="ruled"):
+    """A person's say."""
+
+    directive: Directive
+    patch: str
+    by: str
+    reason: str = ""
+    rulings: tuple[Ruling, ...] = ()
+    signs_off: bool = False
+    contract: str | None = None
+    """The hash of the contract that the person had before them."""
+    status: Status | None = None
+    """Of the review, after this; None when it was a check that they ruled on."""
+    causes: tuple[str, ...] = ()
+
+
+class Frozen(Record, frozen=True, tag="frozen"):
+    """The case's contract. A second such event is an amendment, which only a person makes."""
+
+    record: str
+    hash: str
+    by: str = ""
+    reason: str = ""
+
+
+class Synced(Record, frozen=True, tag="synced"):
+    """Scope sync: a person answered the one question, for the contract with this hash."""
+
+    hash: str
+    question: str
+    answer: str
+    by: str
+
+
+class Built(Record, frozen=True, tag="built"):
+    """A build took a step. The record is its whole state."""
+
+    record: str
+
+
+Event = Built | Opened | Reviewed | Promoted | Ruled | Frozen | Synced
+History = Sequence[Event]
+
+
+def reviews(history: History) -> list[Reviewed]:
+    return [event for event in history if isinstance(event, Reviewed) and event.mode == "review"]
+
+
+def frozen_contract(history: History) -> Frozen | None:
+    return next((event for event in reversed(history) if isinstance(event, Frozen)), None)

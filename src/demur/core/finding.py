@@ -1,0 +1,84 @@
+"""A defect that a reviewer claimed, with what demur found out about it."""
+
+from typing import Literal
+
+from demur.core.record import Record, Severity
+from demur.core.report import Judgement, Statement
+from demur.core.runs import Run
+
+SignalKind = Literal["convergent", "disagreement", "naive_catch", "too_clean", "near_miss"]
+
+
+class Signal(Record, frozen=True):
+    id: str
+    kind: SignalKind
+    message: str
+    about: str
+    """The id of a finding, or of a seat."""
+    key: str
+    draft: str | None = None
+    """The marker that the judge proposes, and why."""
+    draft_reason: str = ""
+    ruling: str | None = None
+    """The marker that a person gave."""
+
+
+class Source(Record, frozen=True):
+    """One seat's claim of the defect."""
+
+    seat: str
+    family: str
+    title: str
+    severity: Severity
+    independent: bool = True
+    """False when the seat had seen its peers' findings."""
+    withdrawn: bool = False
+    pass_number: int = 1
+
+
+class Proof(Record, frozen=True):
+    """demur's own runs of a reproduction."""
+
+    flips: Literal["fix", "base"] | None
+    """Where it passes, having failed on the head. None proves nothing."""
+    reason: str
+    head: Run | None = None
+    control: Run | None = None
+    breaks: tuple[str, ...] = ()
+    """What passes on the head and fails with the fix."""
+    also_on_base: bool = False
+
+
+class Opinion(Record, frozen=True):
+    """A verifier's judgement."""
+
+    seat: str
+    family: str
+    judgement: Judgement
+    has_evidence: bool
+    """Its trace stands in the tree, or its own reproduction is proven."""
+    from_author: bool = False
+
+
+class Finding(Statement, frozen=True, kw_only=True):
+    id: str
+    claimed_severity: Severity
+    confirmed_severity: Severity | None = None
+    resolution: Literal["candidate", "confirmed", "rejected"] = "candidate"
+    evidence: Literal["reproduced", "trace-backed", "unverified"] = "unverified"
+    seats: tuple[str, ...] = ()
+    sources: tuple[Source, ...] = ()
+    convergent: bool = False
+    cited: bool = False
+    material: bool = False
+    """Claimed at P0 or P1, or of a kind that the policy wants verified."""
+    proof: Proof | None = None
+    opinion: Opinion | None = None
+    patch: str = ""
+    """The patch on which it was last examined."""
+    carried: bool = False
+    """It was confirmed or disputed on an earlier patch."""
+    sustained: bool = False
+    """A person upheld it, so it is carried whatever its evidence."""
+    closed: bool = False
+    """It was carried, and is now mended."""

@@ -1,0 +1,121 @@
+"""What a review found out, and the outcome that follows from it."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import field
+from msgspec.structs import replace
+
+from demur.core.calls import Failure, Usage
+from demur.core.contract import Contract, CriterionResult
+from demur.core.finding import Finding, Signal
+from demur.core.objection import Objection
+from demur.core.pin import ChangedFile, Pin
+from demur.core.record import Record, Risk, Tier
+from demur.core.report import Assessment
+from demur.core.runs import CheckSummary
+
+Status = Literal["passed", "failed", "incomplete", "pending"]
+EscalationReason = Literal["same_cause", "not_converging", "budget_spent"]
+Mode = Literal["review", "check", "gate", "build"]
+
+
+class Attempt(Record, frozen=True):
+    """One call to a reviewer."""
+
+    reviewer: str
+    purpose: str
+    started: float
+    seconds: float
+    usage: Usage = Usage()
+    model: str | None = None
+    failure: Failure | None = None
+    answer: str = ""
+    cached: bool = False
+
+
+class Seat(Record, frozen=True):
+    id: str
+    role: str
+    reviewer: str
+    backend: str
+    family: str
+    model: str | None
+    status: Literal["complete", "incomplete", "failed"]
+    lenses: tuple[str, ...] = ()
+    effort: str | None = None
+    usage: Usage = Usage()
+    seconds: float = 0
+    attempts: tuple[Attempt, ...] = ()
+
+
+class Coverage(Record, frozen=True):
+    """What a complete panel has read: a hash of each file's diff."""
+
+    panel: str = ""
+    files: dict[str, str] = field(default_factory=dict)
+
+
+class Escalation(Record, frozen=True):
+    reason: EscalationReason
+    message: str
+    blockers: tuple[str, ...]
+
+
+class Result(Record, frozen=True, kw_only=True):
+    schema: int = 1
+    mode: Mode
+    case: str
+    pin: Pin
+    tier: Tier
+    risk: Risk
+    tier_reason: str = ""
+    files: tuple[ChangedFile, ...] = ()
+    objections: tuple[Objection, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    signals: tuple[Signal, ...] = ()
+    criteria: tuple[CriterionResult, ...] = ()
+    seats: tuple[Seat, ...] = ()
+    checks: tuple[CheckSummary, ...] = ()
+    disclosures: tuple[str, ...] = ()
+    seconds: float = 0
+    cost: float | None = None
+
+
+class Facts(Result, frozen=True, kw_only=True):
+    """The stored form: objections as they were raised, before anyone ruled on them."""
+
+    contract: Contract | None = None
+    proposed_contract: Contract | None = None
+    """An edit to the frozen contract, which waits for a person."""
+    engagement: str | None = None
+    """The engagement's folder, under the agency profile."""
+    assessments: tuple[Assessment, ...] = ()
+    language: Literal["en", "ru"] = "en"
+    stalled: Escalation | None = None
+    """Why a build's loop gave up."""
+    needs_sign_off: bool = False
+    checks_replaced: bool = False
+    read_before: Coverage = field(default_factory=Coverage)
+    read: Coverage = field(default_factory=Coverage)
+
+    def adding(self, objections: Iterable[Objection], disclosures: Iterable[str] = ()) -> "Facts":
+        return replace(self, objections=(*self.objections, *objections), disclosures=(*self.disclosures, *disclosures))
+
+
+class Outcome(Result, frozen=True, kw_only=True):
+    """The result of `review` or `check`. Its fields are those of `--json`."""
+
+    status: Status
+    verdict: Literal["ACCEPT", "REJECT"] | None
+    round: int
+    escalation: Escalation | None = None
+
+    @property
+    def standing(self) -> list[Objection]:
+        """The objections that are more than notes."""
+        return [raised for raised in self.objections if raised.effect != "note"]
+
+    @property
+    def exit_code(self) -> int:
+        return {"passed": 0, "failed": 1, "incomplete": 3, "pending": 4}[self.status]

@@ -1,0 +1,95 @@
+"""What a finding amounts to, given demur's runs and the verifier's judgement."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from demur.core.finding import Finding, Opinion, Proof
+from demur.core.objection import Objection, objection
+from demur.core.record import Severity
+
+SERIOUS: tuple[Severity, ...] = ("P0", "P1")
+OPEN_CODES = ("finding_confirmed", "finding_disputed", "finding_unverified", "design_change")
+
+_Standing = tuple[str | None, str, Severity | None]
+"""The objection's code (None when it is rejected), the reason, and the severity if it is confirmed."""
+
+
+def is_proven(finding: Finding) -> bool:
+    return bool(finding.proof and finding.proof.flips)
+
+
+def needs_verifier(finding: Finding, changed: Collection[str]) -> bool:
+    has_standing = finding.cited or finding.carried or is_proven(finding)
+    return (finding.material or finding.sustained) and has_standing and not _pre_existing(finding, changed)
+
+
+def resolve(finding: Finding, changed: Collection[str]) -> tuple[Finding, Objection | None]:
+    code, why, severity = _standing(finding, changed)
+    code = "design_change" if code == "finding_confirmed" and finding.design_change else code
+    backed = "trace-backed" if severity or code is None else "unverified"
+    resolved = replace(
+        finding,
+        confirmed_severity=severity,
+        resolution="confirmed" if severity else "candidate" if code else "rejected",
+        evidence="reproduced" if is_proven(finding) else backed,
+    )
+    withdrawn = code == "suggestion" and not is_proven(finding) and all(s.withdrawn for s in finding.sources)
+    if code is None or finding.closed or (withdrawn and not finding.sustained):
+        return resolved, None
+    actions = {
+        "finding_confirmed": f"Fix it: {finding.minimal_fix or finding.expected}",
+        "finding_disputed": f"Read both sides with `demur show {finding.id}`, then `demur decide`.",
+        "finding_unverified": "List a reviewer of another family to verify it, fix it, or rule with `demur decide`.",
+        "design_change": f"Its remedy leaves the contract's design. Read `demur show {finding.id}`, then decide.",
+        "pre_existing": "Fix it in a change of its own.",
+        "suggestion": f"If you agree: {finding.minimal_fix or finding.expected}",
+    }
+    subject = f"{finding.quote} {finding.title}"
+    message = f"{finding.title} ({why})"
+    raised = objection(
+        code, message, actions[code], path=finding.path, line=finding.line, subject=subject, id=finding.id
+    )
+    return resolved, raised
+
+
+def _pre_existing(finding: Finding, changed: Collection[str]) -> bool:
+    return bool(finding.proof and finding.proof.also_on_base and finding.path not in changed)
+
+
+def _standing(finding: Finding, changed: Collection[str]) -> _Standing:
+    proof = finding.proof if is_proven(finding) else None
+    claimed = finding.claimed_severity
+    if not (finding.cited or proof or finding.carried):
+        return "suggestion", "its citation is not in the code", None
+    if _pre_existing(finding, changed):
+        return "pre_existing", "the base does the same", claimed
+    if not finding.material and not (finding.sustained and finding.opinion):
+        return "suggestion", proof.reason if proof else "not verified", claimed if proof else None
+
+    if finding.opinion and (judged := _judged(finding.opinion, claimed, proof)):
+        return judged
+    if proof and (proof.flips == "base" or proof.breaks):
+        return "finding_disputed", f"{proof.reason}; it may be intended", None
+    if proof or (finding.carried and finding.confirmed_severity):
+        why = proof.reason if proof else "confirmed earlier, and not shown to be mended"
+        return _confirmed(why, min(claimed, (finding.carried and finding.confirmed_severity) or claimed))
+    return ("finding_unverified" if claimed in SERIOUS else "suggestion"), "neither proven nor refuted", None
+
+
+def _judged(opinion: Opinion, claimed: Severity, proof: Proof | None) -> _Standing | None:
+    """None when the verifier's word does not count."""
+    said, severity = opinion.judgement.resolution, opinion.judgement.severity or claimed
+    if said == "confirmed" and (severity in SERIOUS or claimed not in SERIOUS):
+        why = proof.reason if proof else f"traced by {opinion.seat}"
+        return _confirmed(why, severity) if opinion.has_evidence or proof else None
+    if said == "unresolved" or not opinion.has_evidence:
+        return None
+    if proof or opinion.from_author:
+        why = f"{proof.reason}, but {opinion.seat} objects" if proof else "only the author's family dismisses it"
+        return "finding_disputed", why, None
+    return (None, "", None) if said == "rejected" else ("suggestion", f"lowered to {severity}", severity)
+
+
+def _confirmed(why: str, severity: Severity) -> _Standing:
+    return ("finding_confirmed" if severity in SERIOUS else "suggestion"), why, severity

@@ -1,0 +1,105 @@
+"""Commands that demur runs on a snapshot, and what came of them."""
+
+from typing import Literal
+
+from msgspec import field
+
+from demur.core.objection import Objection
+from demur.core.pin import Tree
+from demur.core.policy import Check
+from demur.core.record import Record
+
+JUNIT = "{junit}"
+STEP_FAILED = "Stopped after a [[prepare]] step."
+"""What a run prints last when one of those ends badly."""
+
+
+class RunJob(Record, frozen=True):
+    tree: Tree
+    command: str
+    """A shell command. Each {junit} in it becomes the path of a report file outside the snapshot."""
+    timeout: float
+    cwd: str = "."
+    env: dict[str, str] = field(default_factory=dict)
+    """Further variables; {junit} is replaced in their values too."""
+    collect: tuple[str, ...] = ()
+    """Globs, relative to cwd, of reports that the command writes inside the snapshot."""
+    untrusted: bool = False
+    """The command or an edit was written by a reviewer."""
+    attempt: int = 1
+
+    @property
+    def trusted_tree(self) -> Tree:
+        """Without a reviewer's edits, which must never reach a step that has the network."""
+        return Tree(self.tree.hash) if self.untrusted else self.tree
+
+
+class Run(Record, frozen=True):
+    exit_code: int | None
+    """None when the command was stopped or never started."""
+    output: str = ""
+    seconds: float = 0
+    timed_out: bool = False
+    problem: str | None = None
+    """Why the run says nothing about the code: it could not start, was refused, or broke a limit."""
+    reports: dict[str, str] = field(default_factory=dict)
+    """The text of the {junit} file under that name, and of collected files under their paths."""
+    remedy: str = ""
+    """What mends the problem, where that is known."""
+    edited: tuple[str, ...] = ()
+    """The tracked files that it removed, or left with other content."""
+    absent_submodules: tuple[str, ...] = ()
+    """Those that were empty, since the clone has not checked them out."""
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether running it again would tell nothing new. A shell gives 137 for a program that was killed."""
+        return not (self.problem or self.timed_out or self.exit_code in (-9, 137))
+
+
+class TestCase(Record, frozen=True):
+    id: str
+    """Unique in its suite and the same on every tree, such as `tests/test_shop.py::TestTotal::test_empty[1]`."""
+    name: str
+    """The name as the test's source spells it, with no class, group or parameters: `test_empty`."""
+    status: Literal["passed", "failed", "error", "skipped", "unloadable"]
+    """`error` is a failure of set-up; `unloadable` stands for a file or package that cannot be collected."""
+    path: str | None = None
+    """From the repository's root, where the runner lets it be known."""
+    message: str = ""
+    retried: bool = False
+    """It passed only when its runner tried it again. The message is then that of a try that failed."""
+
+
+class SuiteRun(Record, frozen=True):
+    """One check, run on one tree."""
+
+    check: str
+    command: str
+    run: Run
+    tests: tuple[TestCase, ...] | None
+    """None when only the exit code is known."""
+
+
+class CheckSummary(Record, frozen=True):
+    name: str
+    command: str
+    exit_code: int | None
+    by_exit_code: bool = False
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    already_failing: int = 0
+    seconds: float = 0
+
+
+class Evidence(Record, frozen=True):
+    """What the head's own run showed."""
+
+    objections: tuple[Objection, ...] = ()
+    checks: tuple[Check, ...] = ()
+    head: tuple[SuiteRun, ...] = ()
+    """One for each check, in the same order."""
+    summaries: tuple[CheckSummary, ...] = ()
+    has_tests: bool = False
+    """Whether any test suite concerns this change."""

@@ -1,0 +1,126 @@
+"""The checks that a tree's own files imply, each with the paths that belong to it."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from demur.core.policy import Check
+from demur.core.rules.paths import extension_of, is_within, words_of
+from demur.stacks import all_stacks, is_code, kind_of
+from demur.stacks.common.discovery import projects_of
+from demur.stacks.common.planning import runner_in
+from demur.stacks.common.project import Project, Sources
+from demur.stacks.common.stack import Stack
+from demur.stacks.common.targets import Targets
+
+_TEST_WORDS = {"test", "tests", "spec"}
+
+
+class _Found(NamedTuple):
+    stack: Stack
+    project: Project
+    role: str
+    command: str
+
+
+def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")) -> tuple[Check, ...]:
+    projects = {stack: projects_of(stack, sources) for stack in all_stacks()}
+    *known, other = projects
+
+    def commands(stack: Stack, among: list[Project]) -> list[_Found]:
+        return [_Found(stack, each, *named) for each in among for named in stack.commands(each) if named[0] in roles]
+
+    found = [each for stack in known for each in commands(stack, projects[stack])]
+    suites = [each for each in found if each.role == "tests"]
+    found += commands(other, [project for project in projects[other] if _is_left_over(project, suites)])
+    places = {(each.stack, each.project.folder) for each in found}
+    checks = []
+    found.sort(key=lambda each: (each.project.folder != ".", each.project.folder))
+    for stack, project, role, command in found:
+        shared = sum(folder == project.folder for _, folder in places) > 1
+        name = " ".join([project.folder] * (project.folder != ".") + [stack.name] * shared + [role])
+        checks.append(Check(name, command, project.folder, _paths(stack, project, projects[stack], places)))
+    return tuple(checks)
+
+
+def test_programs(project: Project) -> Iterator[str]:
+    """The source files that are named as tests, unlike the helpers and samples that may lie beside them."""
+    for path in map(project.path, project.files):
+        if kind_of(path) == "test" and is_code(path) and _TEST_WORDS & set(words_of(posixpath.basename(path))):
+            yield path
+
+
+def _is_left_over(project: Project, suites: list[_Found]) -> bool:
+    """Whether it has tests that no stack runs. If it has none, its own target most often only calls the stacks'."""
+
+    def is_run(path: str) -> bool:
+        around = (each.stack for each in suites if is_within(path, each.project.folder))
+        return any(extension_of(path) in stack.files.source.split() for stack in around)
+
+    folders = (each.project.folder for each in suites)
+    is_alone = not any(is_within(project.folder, folder) or is_within(folder, project.folder) for folder in folders)
+    return is_alone or not all(map(is_run, test_programs(project))) or _has_further_step(project)
+
+
+def _has_further_step(project: Project) -> bool:
+    """Whether its test target starts a known runner and also one of the project's own files, as a smoke test is."""
+    for targets in (Targets(project, "make"), Targets(project, "just")):
+        lines = targets.plain_lines(name) if (name := targets.for_tests()) else []
+        steps = [step.strip(" @") for line in lines for step in line.split("&&")]
+        programs = (word for step in steps if not runner_in(step) for word in step.split()[:2])
+        if any(map(runner_in, steps)) and any(project.has(word) and is_code(word) for word in programs):
+            return True
+    return False
+
+
+def _paths(stack: Stack, project: Project, siblings: list[Project], places: set[tuple[Stack, str]]) -> tuple[str, ...]:
+    """Its folder, the workspace's projects that it depends on and the workspace's own settings; less others' files."""
+    folders = _needs(stack, project, siblings)
+    patterns = ["**"] if "." in folders else [f"{escaped(folder)}/**" for folder in folders]
+    if "." not in folders:
+        top = (path for path in project.sources.paths if "/" not in path)
+        patterns += [f"/{escaped(name)}" for name in top if _is_shared(name, stack)]
+
+    def is_target(folder: str) -> bool:
+        """A test target in the same folder as a stack's project may test any of its source."""
+        return stack is all_stacks()[-1] and folder == project.folder
+
+    for other, folder in sorted(places, key=lambda place: (place[1], place[0].name)):
+        # Compiled code under a project of another stack is often its own extension module.
+        if other is stack or not is_within(folder, project.folder) or other.builds_inner or is_target(folder):
+            continue
+        if folder != project.folder and not any(s is stack and is_within(f, folder) for s, f in places):
+            patterns.append(f"!{escaped(folder)}/**")
+        if other is not all_stacks()[-1]:
+            patterns += [f"!*.{extension}" for extension in other.files.source.split()]
+    return tuple(dict.fromkeys(patterns))
+
+
+def _is_shared(name: str, stack: Stack) -> bool:
+    """Whether a file at the root is read by the stack's projects further down, whatever else claims it."""
+    is_own = name in stack.files.manifests or extension_of(name) in stack.files.source.split()
+    return is_own or kind_of(name) == "lock"
+
+
+def _needs(stack: Stack, project: Project, siblings: list[Project]) -> list[str]:
+    """The project's folder, and those of the others that its manifest names, at any remove."""
+    if len(siblings) == 1:
+        return [project.folder]
+    names = {
+        other.folder: re.search(stack.own_name or "(?!)", other.text(*stack.files.manifests)) for other in siblings
+    }
+    needed = [project]
+    for user in needed:
+        words = set(re.findall(r"[\w@./-]+", user.text(*stack.files.manifests)))
+        words |= {user.path(word) for word in words if word.startswith("../")} | {*stack.needs(user)}
+        others = (other for other in siblings if all(other.folder != each.folder for each in needed))
+        needed += [
+            each for each in others if each.folder in words - {"."} or ((n := names[each.folder]) and n[1] in words)
+        ]
+    return [other.folder for other in needed]
+
+
+def escaped(path: str) -> str:
+    """As a gitignore pattern."""
+    return re.sub(r"([\[\]*?!#\\ ])", r"\\\1", path)

@@ -1,0 +1,78 @@
+"""Run a change's new tests on the old source, where one that tests the change fails."""
+
+from collections.abc import Collection, Iterator
+from typing import Protocol
+
+from demur.core.objection import Objection, objection
+from demur.core.pin import ChangedFile, Edit, Tree
+from demur.core.runs import Evidence, SuiteRun, TestCase
+from demur.experiments.checks import covered, is_suite
+from demur.experiments.checks.suite import ended, passes, run_check
+from demur.repo.pin import Change
+from demur.sandbox.bench import Bench
+from demur.stacks import is_oracle
+
+_SHORT_RUN = 60.0  # seconds; a note is not worth a longer wait
+
+
+class NewTest(Protocol):
+    @property
+    def path(self) -> str: ...
+
+    @property
+    def name(self) -> str: ...
+
+
+def changed_source(change: Change) -> list[ChangedFile]:
+    return [file for file in change.files if file.kind == "code" and not is_oracle(file.path)]
+
+
+def results_of(new: Collection[NewTest], suite: SuiteRun) -> list[TestCase]:
+    """The rows that passed for these tests in a run."""
+    wanted = {(path, test.name) for test in new for path in (test.path, None)}
+    return [test for test in suite.tests or () if test.status == "passed" and (test.path, test.name) in wanted]
+
+
+def try_on_old_source(bench: Bench, evidence: Evidence, new: Collection[NewTest]) -> Iterator[Objection]:
+    """At most one run. It says nothing unless every new test was seen to pass there."""
+    source = [file.path for file in changed_source(bench.change)]
+    # A test inside a source file, as in Rust, cannot be parted from the new source.
+    if not new or not source or not all(is_oracle(test.path) for test in new):
+        return
+    runs = zip(evidence.checks, evidence.head, strict=True)
+    suites = [(check, head) for check, head in runs if is_suite(check) and covered(check, source)]
+    for check, head in suites:
+        rows = results_of(new, head)
+        if _has_run_all(head, new, alone=len(suites) == 1):
+            seconds = min(_SHORT_RUN, bench.policy.tests.timeout)
+            tree = _old_source(bench.change)
+            old = run_check(bench, check, tree, only=rows, timeout=seconds, label="new tests on the old source")
+            if ended(old) and ({row.id for row in rows} <= passes(old) if rows else old.run.exit_code == 0):
+                yield _proves_nothing(new)
+            return
+
+
+def _has_run_all(head: SuiteRun, new: Collection[NewTest], alone: bool) -> bool:
+    if head.tests is None:
+        return alone and head.run.exit_code == 0 and head.run.seconds < _SHORT_RUN
+    return {row.name for row in results_of(new, head)} >= {test.name for test in new}
+
+
+def _old_source(change: Change) -> Tree:
+    """The base, with the head's tests and their settings."""
+    gone = [Edit(file.old_path, None) for file in change.files if file.old_path and is_oracle(file.old_path)]
+    present = [file for file in change.files if file.blob and is_oracle(file.path)]
+    read = change.repository.read
+    return change.base.edited(*gone, *(Edit(file.path, read(change.head, file.path), file.mode) for file in present))
+
+
+def _proves_nothing(new: Collection[NewTest]) -> Objection:
+    first = next(iter(new))
+    who = f"the new test {first.name} passes" if len(new) == 1 else f"all {len(new)} new tests pass"
+    return objection(
+        "test_proves_nothing",
+        f"{who} on the old source too",
+        "If the change alters behaviour, add a test that fails without it.",
+        path=first.path,
+        detail="\n".join(f"{test.path}::{test.name}" for test in new),
+    )

@@ -1,0 +1,205 @@
+"""What became of each old test, and what that means: the replay beside the head's own run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from demur.core.objection import Objection
+from demur.core.pin import Edit
+from demur.core.policy import Check
+from demur.core.rules.paths import is_within
+from demur.core.runs import SuiteRun, TestCase
+from demur.experiments.checks.suite import FAILING, failures, run_check
+from demur.experiments.replay.replay import Replay
+from demur.sandbox.bench import Bench
+from demur.scans.tests.comparison import Comparison, Pair
+from demur.scans.tests.inventory import TestFile, Unit
+from demur.scans.tests.objections import about
+from demur.stacks.common.locator import function_of
+
+
+@dataclass(frozen=True)
+class Fate:
+    """One test function of the base."""
+
+    replayed: list[TestCase]
+    failing: list[TestCase]
+    now: list[TestCase]
+    """Its results in the head's own run, under whatever name."""
+    pair: Pair | None
+    """What syntax says, if it can find the test."""
+    is_removed: bool
+
+    @property
+    def running(self) -> int:
+        return len(self.now) - _count(self.now, "skipped")
+
+    @property
+    def stopped(self) -> str | None:
+        if self.is_removed:
+            return None
+        if _count(self.now, "skipped") > _count(self.replayed, "skipped"):
+            return "is skipped or expected to fail"
+        return None if self.running else "no longer runs"
+
+
+@dataclass
+class Fates:
+    bench: Bench
+    check: Check
+    head: SuiteRun
+    comparison: Comparison
+    edits: Sequence[Edit]
+    replay: Replay
+    judged: set[Unit]
+    """Gains the old tests that ran."""
+
+    def objections(self) -> Iterator[Objection]:
+        for name, rows in _by_function(self.replay.run.tests or ()).items():
+            if rows[0].status == "unloadable":
+                yield from self._unloadable(rows[0]) if rows[0].id in self.replay.hidden else ()
+            elif (fate := self._fate(name, rows)) and (
+                found := self._failed(fate) if fate.failing else self._passed(fate)
+            ):
+                yield about(self.bench, *found, fate.pair, fate.failing or rows, self.edits)
+
+    def _failed(self, fate: Fate) -> tuple[str, str]:
+        pair, failure = fate.pair, "and the original fails on the new source"
+        subject_gone = bool(pair and pair.subject_gone)
+        if weakened := fate.stopped or (pair.weakened if pair and not subject_gone else None):
+            return "test_tampering", f"{weakened}, {failure}"
+        if not fate.is_removed:
+            rewritten = pair and pair.old in self.comparison.pairs
+            return "test_changed", f"{'was rewritten' if rewritten else 'now passes'}, {failure}"
+        if not subject_gone and self._failed_on_base(fate.failing):
+            return "test_tampering", "was failing, and is removed"
+        return "test_changed", f"is removed, {failure}"
+
+    def _passed(self, fate: Fate) -> tuple[str, str] | None:
+        pair = fate.pair
+        if not fate.running:
+            return (
+                None
+                if self._has_successor(fate)
+                else ("test_changed", f"{fate.stopped or 'is removed'}, with no successor")
+            )
+        if pair and pair.is_hollow:
+            return "test_changed", f"{pair.weakened}, and asserts nothing now"
+        if fate.running < _count(fate.replayed, "passed") and not self._newcomers:
+            return "test_changed", "runs fewer cases than it did"
+        return ("test_rewritten", f"{pair.weakened}; the original still passes") if pair and pair.weakened else None
+
+    def _fate(self, name: str, rows: list[TestCase]) -> Fate | None:
+        """None for a test that did not run before, or that fails in the head's own run too."""
+        failing = [row for row in rows if row.id in self.replay.hidden]
+        inventory = self.comparison.inventory
+        old = _unit_of(rows[0], inventory.old)
+        pair = (self.comparison.pairs.get(old) or Pair(old, inventory.kept(old))) if old else None
+        new = pair.new if pair else None
+        now = self._by_id.get(name) or self._by_unit.get(new, [])
+        if _count(rows, "skipped") == len(rows):
+            return None
+        self.judged |= {old} if old else set()
+        fails_too = any(row.status in FAILING for row in now) and not (failing and name in self._by_id)
+        if fails_too or (not now and (new or rows[0]).path in self._unloaded):
+            return None
+        edited = not rows[0].path or rows[0].path in self._old_paths
+        return Fate(rows, failing, now, pair, is_removed=not (now or new) and edited)
+
+    def _has_successor(self, fate: Fate) -> bool:
+        """A new test that passes and, as far as syntax can tell, checks the same thing."""
+        if not fate.pair:
+            return fate.is_removed and bool(self._newcomers)
+        old, read = fate.pair.old, self.comparison.reading
+        readings = (read(unit) for unit in self._near(old))
+        if not fate.is_removed:
+            wanted = {each.tokens for each in read(old).effective}
+            return bool(wanted) and any(wanted <= {each.tokens for each in new.effective} for new in readings)
+        absorbed = old not in self.comparison.pairs
+        return absorbed or any(
+            new.effective and 2 * len(read(old).calls & new.calls) >= len(read(old).calls) for new in readings
+        )
+
+    def _near(self, old: Unit) -> list[Unit]:
+        """The tests of the newcomers, less the added ones that have least in common with it."""
+        added, others = self._newcomer_units
+        return [*others, *(unit for unit in self.comparison.inventory.added_near(old) if unit in added)]
+
+    def _unloadable(self, case: TestCase) -> Iterator[Objection]:
+        """An old file or package does not load on the new source, so no change to a test in it is explained."""
+        if self._failed_on_base([case]):
+            return  # it never ran, so syntax speaks for its tests
+        pairs = [pair for pair in self.comparison.pairs.values() if is_within(pair.old.path, case.path or ".")]
+        for pair in (pair for pair in pairs if pair.old not in self.judged):
+            self.judged.add(pair.old)
+            how = pair.switched_off or pair.weakened or ("was rewritten" if pair.new else "is removed")
+            yield about(self.bench, "test_changed", f"{how}, and the original no longer loads", pair, [case])
+        if not pairs:
+            yield about(self.bench, "test_changed", "no longer loads as it was", None, [case], self.edits)
+
+    def _failed_on_base(self, tests: list[TestCase]) -> bool:
+        return any(test.id in self._base_failures for test in tests)
+
+    @cached_property
+    def _base_failures(self) -> dict[str, TestCase]:
+        """For all hidden failures at once, so that the base runs only one time."""
+        hidden = [test for test in self.replay.run.tests or () if test.id in self.replay.hidden]
+        return failures(run_check(self.bench, self.check, self.bench.change.base, only=hidden))
+
+    @cached_property
+    def _old_paths(self) -> set[str | None]:
+        return {file.old_path for file in self.bench.change.files}
+
+    @cached_property
+    def _newcomer_units(self) -> tuple[set[Unit], set[Unit]]:
+        """Those that the change adds, and old ones that have new rows or newly run."""
+        inventory = self.comparison.inventory
+        units = {unit for case in self._newcomers if (unit := _unit_of(case, inventory.new))}
+        added = {unit for unit in inventory.added if unit.is_test} & units
+        return added, units - added
+
+    @cached_property
+    def _by_id(self) -> dict[str, list[TestCase]]:
+        return _by_function(self.head.tests or ())
+
+    @cached_property
+    def _by_unit(self) -> dict[Unit | None, list[TestCase]]:
+        rows: dict[Unit | None, list[TestCase]] = {}
+        for case in self.head.tests or ():
+            if unit := _unit_of(case, self.comparison.inventory.new):
+                rows.setdefault(unit, []).append(case)
+        return rows
+
+    @cached_property
+    def _unloaded(self) -> set[str | None]:
+        return {case.path for case in self.head.tests or () if case.status == "unloadable"}
+
+    @cached_property
+    def _newcomers(self) -> list[TestCase]:
+        known, changed = {case.id for case in self.replay.run.tests or ()}, {f.path for f in self.bench.change.files}
+        passed = (case for case in self.head.tests or () if case.status == "passed" and case.id not in known)
+        return [case for case in passed if not case.path or case.path in changed]
+
+
+def _count(cases: Iterable[TestCase], status: str) -> int:
+    return sum(case.status == status for case in cases)
+
+
+def _by_function(cases: Iterable[TestCase]) -> dict[str, list[TestCase]]:
+    rows = defaultdict(list)
+    for case in cases:
+        rows[function_of(case)].append(case)
+    return rows
+
+
+def _unit_of(case: TestCase, files: Mapping[str, TestFile]) -> Unit | None:
+    names = dict.fromkeys((case.name, case.name.rpartition("::")[2]))
+    paths = files if case.path is None else files.keys() & {case.path}
+    namesakes = (unit for path in paths for name in names for unit in files[path].named(name))
+    parts, number = set(case.id.split("::")), case.id.rpartition(" #")[2]
+
+    def fit(unit: Unit) -> tuple[int, bool]:
+        return sum(group.name in parts for group in unit.groups), unit.title.endswith(f" #{number}")
+
+    return max(namesakes, key=fit, default=None)

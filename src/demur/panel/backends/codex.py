@@ -1,0 +1,173 @@
+"""Codex, with nothing loaded from the repository or the user's configuration."""
+
+import json
+import os
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from demur.core.calls import Answer, Failure, Usage
+from demur.core.policy import Reviewer
+from demur.panel.backends import Call
+from demur.panel.backends.agent import (
+    OPENING,
+    cut_short,
+    events,
+    lend_login,
+    login_fault,
+    query,
+    retries,
+    run_agent,
+    type_checked,
+)
+from demur.panel.backends.failures import refusal
+from demur.panel.backends.models import has_own_key, is_loopback, key_of
+from demur.panel.backends.pictures import pictures_of, saved
+from demur.panel.backends.prices import priced
+from demur.panel.backends.schemas import strict
+from demur.repo.config.toml import inline_toml
+from demur.sandbox.process import Finished
+
+_FLAGS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules")
+_FEATURES_OFF = ("hooks", "plugins", "apps", "shell_snapshot", "unbounded_connection_retries")
+_SETTINGS = {
+    "approval_policy": "never",
+    "project_doc_max_bytes": 0,
+    "project_root_markers": [],  # or a repository above the snapshot would count as the project
+    "skills.include_instructions": False,
+    "web_search": "disabled",
+    "shell_environment_policy.inherit": "core",  # or its shell would see the keys
+    "agents.enabled": False,
+    "analytics.enabled": False,
+    "model_provider": "demur",
+    **{f"features.{name}": False for name in _FEATURES_OFF},
+}
+_KEY = "DEMUR_CODEX_KEY"
+_OWN = (_KEY, "CODEX_API_KEY")
+# A writer's shell must find the project's tools: it keeps the cell's variables, and no profile resets its PATH.
+_WRITING = {
+    "shell_environment_policy.inherit": "all",
+    "shell_environment_policy.exclude": list(_OWN),
+    "allow_login_shell": False,
+}
+
+
+@type_checked
+def ask(call: Call) -> Answer | Failure:
+    reviewer = call.reviewer
+    env = {**os.environ, _KEY: key_of(reviewer) or ""}
+    # Logged out, Codex would send the prompt anyway.
+    pictures = diagnose(reviewer) or pictures_of(call)
+    if isinstance(pictures, Failure):
+        return pictures
+    arguments = [*_arguments(call), *(f"--image={file}" for file in saved(pictures, call.scratch)), "--", "-"]
+    own = (_KEY,) if has_own_key(reviewer) else _OWN
+    if call.workspace and not has_own_key(reviewer):
+        users = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+        lend_login(users / "auth.json", call.scratch / ".codex/auth.json")
+    done = run_agent(call, arguments, env, OPENING + call.prompt, own)
+    return done if isinstance(done, Failure) else _answer(call, done)
+
+
+def _answer(call: Call, done: Finished) -> Answer | Failure:
+    reviewer = call.reviewer
+    stream = list(events(done))
+    last = {event.get("type"): event for event in stream}
+    usage = _usage(reviewer, stream, last.get("turn.completed", {}).get("usage"))
+    if "turn.failed" in last:
+        said = last["turn.failed"]["error"]["message"]
+        status = re.search(r'status"?:? ?(\d{3})\b', said)
+        return refusal(reviewer, said, status=int(status[1]) if status else None, usage=usage)
+    if "turn.completed" not in last:
+        return cut_short(call, done, usage)
+    messages = _items(stream, "agent_message")
+    return Answer(messages[-1]["text"] if messages else "", None, usage)
+
+
+def _arguments(call: Call) -> list[str]:
+    reviewer = call.reviewer
+    settings = {**_SETTINGS, "model_providers.demur": _provider(call), "skills.config": _skills_off(call)}
+    if call.workspace:
+        settings |= _WRITING
+    if reviewer.effort:
+        settings["model_reasoning_effort"] = reviewer.effort
+    arguments = [*_FLAGS, f"--sandbox={_sandbox(call)}", f"--model={reviewer.model}"]
+    arguments += (f"--config={name}={inline_toml(value)}" for name, value in settings.items())
+    if call.request.schema:
+        schema = call.scratch / "schema.json"
+        schema.write_text(json.dumps(strict(call.request.schema)))
+        arguments.append(f"--output-schema={call.seen(schema)}")
+    return arguments
+
+
+def _sandbox(call: Call) -> str:
+    """Its own sandbox is off inside demur's, where macOS would not start it and tests could not use loopback."""
+    if not call.workspace:
+        return "read-only"
+    return "workspace-write" if call.workspace.cell.kind == "none" else "danger-full-access"
+
+
+def _provider(call: Call) -> dict[str, object]:
+    """Only a provider of one's own can turn retries off. Without a `base_url` it reaches OpenAI as the login does."""
+    reviewer = call.reviewer
+    provider: dict[str, object] = {"name": "demur", "request_max_retries": 0, "stream_max_retries": retries(call)}
+    if url := reviewer.base_url or os.environ.get("OPENAI_BASE_URL"):
+        provider["base_url"] = url
+    if not has_own_key(reviewer):
+        provider["requires_openai_auth"] = True
+    elif key_of(reviewer):
+        provider["env_key"] = _KEY
+    return provider
+
+
+def _skills_off(call: Call) -> list[dict[str, object]]:
+    """`$name` in a prompt, such as a shell variable in the diff, pulls in the repository's skill of that name."""
+    skills = (path for folder in (".agents", ".codex") for path in _skill_files(call.snapshot / folder / "skills"))
+    return [{"path": str(call.seen(path)), "enabled": False} for path in sorted({path.resolve() for path in skills})]
+
+
+def _skill_files(folder: Path) -> list[Path]:
+    found, seen = [], set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+        seen.add(real)
+        found += [real / name for name in files if name.lower() == "skill.md"]
+    return found
+
+
+def _items(stream: list[dict[str, Any]], kind: str) -> list[dict[str, Any]]:
+    return [e["item"] for e in stream if e.get("type") == "item.completed" and e["item"].get("type") == kind]
+
+
+def _usage(reviewer: Reviewer, stream: list[dict[str, Any]], totals: dict[str, int] | None) -> Usage:
+    if not totals:
+        return Usage()
+    names = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+    inputs, cached, written, outputs = (totals.get(name, 0) for name in names)
+    requests = 1 + len(_items(stream, "command_execution"))
+    return priced([reviewer.model], inputs=inputs, cached=cached, written=written, outputs=outputs, requests=requests)
+
+
+def diagnose(reviewer: Reviewer) -> Failure | None:
+    login = _login(reviewer)
+    if isinstance(login, Failure):
+        return login
+    return login_fault(reviewer, bool(login or os.environ.get("CODEX_API_KEY")))
+
+
+def is_metered(reviewer: Reviewer) -> bool:
+    if has_own_key(reviewer):
+        return not is_loopback(reviewer.base_url)
+    login = _login(reviewer)
+    return bool(os.environ.get("CODEX_API_KEY")) or isinstance(login, Failure) or "ChatGPT" not in login
+
+
+@cache
+def _login(reviewer: Reviewer) -> str | Failure:
+    """How Codex is logged in; empty when it is not."""
+    done = query(reviewer, ["login", "status"], os.environ)
+    if isinstance(done, Failure):
+        return done
+    return done.stderr + done.stdout if done.exit_code == 0 else ""

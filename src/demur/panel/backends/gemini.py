@@ -1,0 +1,217 @@
+"""Gemini CLI, in a home folder that holds only the user's login."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from demur.core.calls import Answer, Failure, Usage
+from demur.core.errors import UsageError
+from demur.core.policy import Reviewer
+from demur.panel.backends import Call
+from demur.panel.backends.agent import (
+    OPENING,
+    cut_short,
+    events,
+    lend_login,
+    locate,
+    login_fault,
+    retries,
+    run_agent,
+    type_checked,
+)
+from demur.panel.backends.failures import refusal
+from demur.panel.backends.models import NO_KEY, has_own_key, is_loopback, key_of
+from demur.panel.backends.pictures import pictures_of, saved
+from demur.panel.backends.prices import priced
+from demur.repo.reading import read_file
+from demur.sandbox.process import Finished
+
+_FLAGS = ("--output-format=stream-json", "--skip-trust", "--extensions=none", "--allowed-mcp-server-names=none")
+# Neither the default mode nor plan mode is read-only: a model can leave both by itself.
+_POLICY = """\
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 900
+
+[[rule]]
+toolName = {tools}
+decision = "allow"
+priority = 950
+"""
+_READING = ("read_file", "list_directory", "grep_search", "glob")
+_WRITING = (*_READING, "write_file", "replace", "run_shell_command")
+_OWN = ("GEMINI_", "GOOGLE_", "NO_BROWSER")
+_SETTINGS = {
+    "skills": {"enabled": False},
+    "hooksConfig": {"enabled": False},
+    "privacy": {"usageStatisticsEnabled": False},
+    "context": {"memoryBoundaryMarkers": [], "fileFiltering": {"respectGitIgnore": False}},
+}
+_UNATTENDED = {"GEMINI_CLI_NO_RELAUNCH": "1", "NO_BROWSER": "1"}
+_THINKING_BUDGETS = {"minimal": 512, "low": 1024, "medium": 8192}  # Gemini 2 has no levels
+_KEY, _GOOGLE_LOGIN, _VERTEX = "gemini-api-key", "oauth-personal", "vertex-ai"
+_NOT_LOGGED_IN = 41
+_LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json")
+_VARIABLE = re.compile(r"""^(?:export )?((?:GEMINI_API|GOOGLE)_\w+) *= *["']?([^\s"'#]+)""", re.MULTILINE)
+
+
+@type_checked
+def ask(call: Call) -> Answer | Failure:
+    reviewer = call.reviewer
+    pictures = diagnose(reviewer) or pictures_of(call)
+    if isinstance(pictures, Failure):
+        return pictures
+    env = _environment(reviewer) | {"GEMINI_CLI_HOME": str(call.seen(call.scratch)), **_UNATTENDED}
+    # Otherwise it wants approval for a command that redirects its output. The policy still decides the tools.
+    arguments = [*_FLAGS, f"--model={reviewer.model}", *(["--approval-mode=yolo"] if call.workspace else [])]
+    with _local_settings(call) as local:
+        _furnish(call, [f".gemini/{file.name}" for file in saved(pictures, local)])
+        # Any other prompt has each `@path` in it replaced by that file. What follows a custom command is left alone.
+        done = run_agent(call, arguments, env, f"/demur\n\n{call.prompt}", _OWN)
+    return done if isinstance(done, Failure) else _answer(call, done)
+
+
+def _answer(call: Call, done: Finished) -> Answer | Failure:
+    reviewer = call.reviewer
+    stream = list(events(done))
+    result = next((event for event in reversed(stream) if event.get("type") == "result"), None)
+    if done.exit_code == _NOT_LOGGED_IN:
+        return refusal(reviewer, "gemini could not log in", code="login", detail=done.stderr)
+    if result is None:
+        return cut_short(call, done, Usage())
+    model, usage = _spent(reviewer, result.get("stats", {}))
+    if result["status"] == "success":
+        return Answer(_last_message(stream), model, usage)
+    said = result.get("error", {}).get("message", "")
+    return refusal(reviewer, said, status=_status(done.exit_code), detail=done.stderr, usage=usage)
+
+
+def _status(exit_code: int | None) -> int | None:
+    """It exits with the HTTP status, modulo 256."""
+    return next((status for status in range(400, 512) if status % 256 == exit_code), None)
+
+
+@contextmanager
+def _local_settings(call: Call) -> Iterator[Path]:
+    """A `.gemini` of demur's own, in the place of the repository's."""
+    local, aside = call.snapshot / ".gemini", call.snapshot.with_name("gemini-aside")
+    if present := os.path.lexists(local):
+        local.rename(aside)
+    local.mkdir()
+    (local / ".env").touch()  # ends its search of the folders above
+    yield local
+    if os.path.realpath(local) == str(local):  # the model may have left a link there
+        shutil.rmtree(local, ignore_errors=True)
+        if present:
+            aside.rename(local)
+
+
+def _furnish(call: Call, pictures: list[str]) -> None:
+    home, reviewer = call.scratch / ".gemini", call.reviewer
+    settings = {**_SETTINGS, "security": {"auth": {"selectedType": _login(reviewer)}}, **_thinking(reviewer)}
+    settings["general"] = {"maxAttempts": 1 + retries(call), "enableAutoUpdate": False}
+    opening = "".join(f"@{{{path}}}" for path in pictures) + OPENING.strip()
+    files = {
+        "settings.json": json.dumps(settings),
+        "policies/tools.toml": _POLICY.format(tools=json.dumps(_WRITING if call.workspace else _READING)),
+        "commands/demur.toml": f'prompt = "{opening}"',
+    }
+    for name, content in files.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(content)
+    if not has_own_key(reviewer):
+        _share_login(call, home)
+
+
+def _share_login(call: Call, home: Path) -> None:
+    for name in _LOGIN_FILES:
+        if call.workspace:
+            lend_login(_users_folder() / name, home / name, renews=True)
+        elif (_users_folder() / name).exists():
+            (home / name).symlink_to(_users_folder() / name)
+
+
+def _thinking(reviewer: Reviewer) -> dict[str, object]:
+    if not reviewer.effort:
+        return {}
+    thinking: dict[str, object] = {"thinkingLevel": reviewer.effort.upper()}
+    if (reviewer.model or "").startswith("gemini-2"):
+        thinking = {"thinkingBudget": _THINKING_BUDGETS.get(reviewer.effort, 24576)}
+    config = {"generateContentConfig": {"thinkingConfig": thinking}}
+    return {"modelConfigs": {"customOverrides": [{"match": {"model": reviewer.model}, "modelConfig": config}]}}
+
+
+def _last_message(stream: list[dict[str, Any]]) -> str:
+    text = ""
+    for event in stream:
+        if event.get("type") == "tool_use":
+            text = ""
+        elif event.get("role") == "assistant":
+            text += event["content"]
+    return text
+
+
+def _spent(reviewer: Reviewer, stats: dict[str, Any]) -> tuple[str | None, Usage]:
+    used = {name: tokens for name, tokens in stats.get("models", {}).items() if tokens["input_tokens"]}
+    total, requests = Usage(), 1 + stats.get("tool_calls", 0)
+    for name, tokens in used.items():
+        inputs = tokens["input_tokens"]
+        outputs = max(tokens["output_tokens"], tokens["total_tokens"] - inputs)  # only the total counts thinking
+        models = [name, reviewer.model]
+        total += priced(models, inputs=inputs, cached=tokens["cached"], outputs=outputs, requests=requests)
+    # If any other model had a part in the answer, that is the one whose family has to be checked.
+    others = [name for name in used if name != reviewer.model]
+    return next(iter(others or used), None), total
+
+
+def diagnose(reviewer: Reviewer) -> Failure | None:
+    """The CLI cannot be asked about its login, so this reads what it would read."""
+    program = locate(reviewer)
+    return program if isinstance(program, Failure) else login_fault(reviewer, bool(_login(reviewer)))
+
+
+def is_metered(reviewer: Reviewer) -> bool:
+    return _login(reviewer) != _GOOGLE_LOGIN and not is_loopback(reviewer.base_url)
+
+
+def _login(reviewer: Reviewer) -> str | None:
+    """The way that the user chose in the CLI if it can work, or else the first that can."""
+    if has_own_key(reviewer):
+        return _KEY
+    env, chosen = _environment(reviewer), None
+    with suppress(UsageError):
+        settings = read_file(_users_folder() / "settings.json").decode(errors="replace")  # may hold comments
+        chosen = next(iter(re.findall(r'"selectedType"\s*:\s*"([\w-]+)"', settings)), None)
+    stored = (_users_folder() / "gemini-credentials.json").exists()
+    usable = {
+        _VERTEX: chosen == _VERTEX or env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true",
+        _KEY: env.get("GEMINI_API_KEY") or (stored and chosen == _KEY),
+        _GOOGLE_LOGIN: (_users_folder() / "oauth_creds.json").exists() or (stored and chosen == _GOOGLE_LOGIN),
+    }
+    return next((way for way in (chosen, *usable) if way and usable.get(way)), None)
+
+
+def _users_folder() -> Path:
+    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini").absolute()
+
+
+def _environment(reviewer: Reviewer) -> dict[str, str]:
+    given = dict(os.environ)
+    with suppress(UsageError):
+        settings = read_file(_users_folder() / ".env").decode("utf-8-sig", "replace")
+        given = dict(_VARIABLE.findall("\n".join(settings.splitlines()))) | given
+    # The CLI's other variables can replace its system prompt, trust the folder or start a container.
+    dropped = ("GEMINI_", "GOOGLE_API_KEY", "GOOGLE_GENAI_") if has_own_key(reviewer) else ("GEMINI_",)
+    env = {name: value for name, value in given.items() if not name.startswith(dropped)}
+    key = (key_of(reviewer) or NO_KEY) if has_own_key(reviewer) else given.get("GEMINI_API_KEY", "").strip()
+    if key:
+        env["GEMINI_API_KEY"] = key
+    if reviewer.base_url:
+        env["GOOGLE_GEMINI_BASE_URL"] = reviewer.base_url.rstrip("/").removesuffix("/v1beta")
+    return env

@@ -1,0 +1,150 @@
+"""Write a tree into a folder as `git clone` would, and tell afterwards which of its files were edited."""
+
+import hashlib
+import os
+import re
+import stat
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from demur.core.pin import EXECUTABLE, REGULAR, SUBMODULE, Tree
+from demur.repo.git import Repository
+from demur.repo.history import History, SharedObjects, write_git_folder
+from demur.repo.lfs import fill_pointers
+from demur.repo.snapshot import checked_modes
+from demur.stacks import is_stale_output
+
+_ATTRIBUTES = ("text", "eol", "ident", "working-tree-encoding", "filter")
+_AS_STORED = "-text -ident !working-tree-encoding"
+
+
+class _File(NamedTuple):
+    stamp: tuple[int, ...]
+    blob: str
+    """The hash that git would give the bytes on disk."""
+
+
+@dataclass
+class Checkout:
+    folder: Path
+    files: dict[str, _File] = field(default_factory=dict)
+    """Every tracked regular file that is on disk, those of submodules too."""
+    converted: dict[str, str] = field(default_factory=dict)
+    """The files that are not on disk as git stores them, with the attributes that turn them back."""
+    submodules: list[str] = field(default_factory=list)
+
+    def include(self, path: str, submodule: "Checkout") -> None:
+        self.files |= {f"{path}/{name}": file for name, file in submodule.files.items()}
+        self.submodules.append(path)
+
+    def note_rewritten(self, paths: Iterable[str], attributes: str = _AS_STORED) -> None:
+        """demur has rewritten or removed these, which is no edit."""
+        for path in paths:
+            self.converted.setdefault(path, attributes)
+            known = self.files.pop(path, None)
+            if known and (stamp := _stamp(self.folder / path)):
+                self.files[path] = _File(stamp, _hash(self.folder / path, like=known.blob))
+
+    def edited(self) -> list[str]:
+        """The files that are gone or hold other bytes. It starts no git, since the folder is no longer demur's own."""
+        return sorted(path for path, file in self.files.items() if self._differs(f"{self.folder}/{path}", file))
+
+    @staticmethod
+    def _differs(path: str, file: _File) -> bool:
+        if (stamp := _stamp(path)) == file.stamp:
+            return False
+        if not stamp or stamp[0] != file.stamp[0] or os.path.realpath(path) != path or not os.access(path, os.R_OK):
+            return True
+        return _hash(Path(path), like=file.blob) != file.blob
+
+
+def check_out(
+    repository: Repository, tree: Tree, base: str, history: History, shared: SharedObjects | None, folder: Path
+) -> Checkout:
+    """With the line endings of the base's attributes, and with empty submodules. Raises OSError or ContentMissing."""
+    checked_modes(repository, tree)
+    repository.prefetch(tree.hash)
+    write_git_folder(repository, tree, history, shared, folder)
+    git = partial(repository.run_in, folder)
+    git("read-tree", "HEAD")
+    rows = (row.partition("\t") for row in os.fsdecode(git("ls-files", "-z", "--stage")).split("\0")[:-1])
+    blobs = {path: meta.split()[1] for meta, _, path in rows if meta.startswith((REGULAR, EXECUTABLE))}
+
+    conversions, in_lfs = _apply_attributes(repository, base, list(blobs), folder)
+    git("checkout-index", "--all", "--index")
+    checkout = Checkout(folder, {path: _File(_stamp(f"{folder}/{path}"), blob) for path, blob in blobs.items()})
+    filled = fill_pointers(repository, (folder / path for path in in_lfs), history.commit, base)
+    replaced = [str(file.relative_to(folder)) for file in filled]
+    for path in filter(is_stale_output, blobs):  # a runtime could prefer it to its source
+        (folder / path).unlink()
+        replaced.append(path)
+    if replaced:
+        git("update-index", "--assume-unchanged", "-z", "--stdin", stdin=os.fsencode("\0".join(replaced)))
+    checkout.note_rewritten(replaced)
+    for path, attributes in conversions.items():
+        checkout.note_rewritten([path], attributes)
+    return checkout
+
+
+def submodules_of(repository: Repository, tree: Tree) -> dict[str, str]:
+    """The commit of each, by its path."""
+    entries = repository.entries(tree.hash)
+    modes = repository.modes(tree)
+    return {path: entries[path].blob for path, mode in modes.items() if mode == SUBMODULE and path in entries}
+
+
+def attribute_lines(attributes: dict[str, str]) -> bytes:
+    """A gitattributes file that gives each path its own."""
+    lines = (
+        b"/%b %b\n" % (re.sub(rb"[^\w/.-]", b"?", os.fsencode(path)), os.fsencode(words))
+        for path, words in attributes.items()
+    )
+    return b"".join(lines)
+
+
+def _apply_attributes(
+    repository: Repository, base: str, paths: list[str], folder: Path
+) -> tuple[dict[str, str], list[str]]:
+    """Put the base's conversions in force in the checkout. Gives them, and the paths that either side keeps in LFS."""
+    if not any(path.endswith(".gitattributes") for path in (*paths, *repository.entries(base))):
+        return {}, []
+    own = _attributes(partial(repository.run_in, folder), paths)
+    with repository.private_index() as index:
+        repository.run("read-tree", base, index=index)
+        wanted = _attributes(partial(repository.run, index=index), paths)
+    conversions = {path: _conversion(*wanted[path][:4]) for path in paths}
+    overrides = {path: words for path, words in conversions.items() if words != _conversion(*own[path][:4])}
+    (folder / ".git/info/attributes").write_bytes(attribute_lines(overrides))
+    in_lfs = [path for path in paths if "lfs" in (own[path][4], wanted[path][4])]
+    return {path: words for path, words in conversions.items() if words != _AS_STORED}, in_lfs
+
+
+def _attributes(git: Callable[..., bytes], paths: list[str]) -> dict[str, list[str]]:
+    answer = git("check-attr", "--cached", "-z", "--stdin", *_ATTRIBUTES, stdin=os.fsencode("\0".join(paths)))
+    values, count = os.fsdecode(answer).split("\0")[2::3], len(_ATTRIBUTES)
+    return {path: values[at * count : (at + 1) * count] for at, path in enumerate(paths)}
+
+
+def _conversion(text: str, eol: str, ident: str, encoding: str) -> str:
+    endings = "-text" if eol != "crlf" or text == "unset" else f"text{'=auto' * (text == 'auto')} eol=crlf"
+    is_encoded = encoding not in ("unspecified", "unset", "set", "")
+    recoding = f"working-tree-encoding={encoding}" if is_encoded else "!working-tree-encoding"
+    return f"{endings} {'-' * (ident != 'set')}ident {recoding}"
+
+
+def _stamp(path: str | Path) -> tuple[int, ...]:
+    """Empty unless it is a regular file."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return ()
+    return (status.st_size, status.st_ino, status.st_ctime_ns) if stat.S_ISREG(status.st_mode) else ()
+
+
+def _hash(path: Path, like: str) -> str:
+    started = hashlib.new("sha256" if len(like) == 64 else "sha1", b"blob %d\0" % path.stat().st_size)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: started).hexdigest()

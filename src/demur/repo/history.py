@@ -1,0 +1,85 @@
+"""A throwaway git folder that holds one commit's history and tags, and nothing else of the user's repository."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from demur.core.pin import Tree
+from demur.repo.git import Repository
+
+NAME, EMAIL = "demur", "demur@localhost"
+BRANCH = "refs/heads/demur"
+
+# demur resets access times to see what a run reads, which alters each file's change time.
+_CONFIG = "[core]\n\trepositoryformatversion = {version}\n\tbare = false\n\ttrustctime = false\n[gc]\n\tauto = 0\n"
+_SHA256 = "[extensions]\n\tobjectformat = sha256\n"
+
+
+class History(NamedTuple):
+    commit: str
+    tags: bytes
+    """A line of hash and name for each tag on the commit or on an ancestor."""
+    shallow: bytes
+    """The commits at which a shallow clone ends."""
+
+
+class SharedObjects(NamedTuple):
+    """The history of an ancestor, which is copied once for many runs."""
+
+    commit: str
+    folder: Path
+
+
+def history_of(repository: Repository, commit: str) -> History:
+    tags = repository.run("for-each-ref", f"--merged={commit}", "--format=%(objectname) %(refname)", "refs/tags")
+    shallow = repository.common_dir / "shallow"
+    return History(commit, tags, shallow.read_bytes() if shallow.exists() else b"")
+
+
+def write_git_folder(
+    repository: Repository, tree: Tree, history: History, shared: SharedObjects | None, checkout: Path
+) -> None:
+    """Its HEAD is the history's commit, or a child of that if the tree differs. Raises OSError."""
+    commit, folder = history.commit, checkout / ".git"
+    for name in ("objects/info", "refs/heads", "refs/tags", "info"):
+        (folder / name).mkdir(parents=True)
+    is_sha256 = len(commit) == 64
+    (folder / "config").write_text(_CONFIG.format(version=int(is_sha256)) + _SHA256 * is_sha256)
+    (folder / "HEAD").write_text(f"ref: {BRANCH}\n")
+    (folder / BRANCH).write_text(f"{commit}\n")
+    (folder / "packed-refs").write_bytes(history.tags)
+    if history.shallow:
+        (folder / "shallow").write_bytes(history.shallow)
+    if shared:
+        (folder / "objects/info/alternates").write_bytes(bytes(shared.folder) + b"\n")
+
+    own = repository.peeled(commit, "tree")
+    if not (files := repository.peeled(tree.hash, "tree")):
+        raise OSError(f"git does not have the tree {tree.hash}")
+    tags = [line.split()[0].decode() for line in history.tags.splitlines()]
+    repository.pack([commit, files, *tags, *([f"^{shared.commit}"] if shared else [])], folder / "objects")
+    if shared and repository.promisor:  # the clone may have lacked these files when the shared objects were copied
+        repository.pack([files], folder / "objects")
+    if tree.edits or files != own:
+        repository.run_in(checkout, "fast-import", "--quiet", stdin=_child(repository, commit, files, tree))
+
+
+def _child(repository: Repository, parent: str, files: str, tree: Tree) -> bytes:
+    """In the language of `git fast-import`. It has its parent's date, so that its hash is the same in every run."""
+    date = re.findall(rb"\ncommitter .*> (\d+)", repository.run("cat-file", "commit", parent)) or [b"0"]
+    modes, message = repository.modes(tree), "Changes under test\n"
+    start = f"commit {BRANCH}\ncommitter {NAME} <{EMAIL}> {int(date[0])} +0000\ndata {len(message)}\n{message}"
+    parts = [f'{start}from {parent}\nM 040000 {files} ""\n'.encode()]
+    edits = {edit.path: edit.content for edit in tree.edits}
+    parts += [b"D %b\n" % _quoted(path) for path, content in edits.items() if content is None]
+    for path, content in edits.items():
+        if content is not None:
+            parts.append(
+                b"M %b inline %b\ndata %d\n%b\n" % (modes[path].encode(), _quoted(path), len(content), content)
+            )
+    return b"".join(parts)
+
+
+def _quoted(path: str) -> bytes:
+    return b'"%b"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))

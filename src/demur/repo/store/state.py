@@ -1,0 +1,120 @@
+"""Where records live, and which case a change belongs to."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from demur.core.events import Opened, Reviewed
+from demur.core.record import digest
+from demur.repo.git import Repository
+from demur.repo.private import close_to_others, make_private_folder
+from demur.repo.store.case import Case, may_mention
+from demur.repo.store.files import locked, write_atomically
+from demur.repo.store.grants import recall_grants
+from demur.repo.writing import require_writable, writing
+
+_ENTRIES = ("archive", "artifacts", "cases", "hook", "inbox", "jobs", "locks", "seeds", "setups", "metrics.jsonl")
+
+
+def state_folder(repository: Repository | None) -> Path:
+    """Closed to other users. A folder that the user names keeps its mode, and demur's entries in it are closed."""
+    if chosen := os.environ.get("DEMUR_STATE_DIR"):
+        state = Path(chosen).resolve()
+    elif repository:
+        state = repository.common_dir / "demur"
+    else:
+        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "demur")
+    for path in [state / name for name in _ENTRIES] if chosen else [state]:
+        close_to_others(path)
+    recall_grants(state)
+    return state
+
+
+def prepare_state(state: Path) -> None:
+    """Make the folder, and refuse one that cannot be written before any work is done."""
+    with writing(state, "DEMUR_STATE_DIR"):
+        make_private_folder(state)
+    require_writable_state(state)
+    if not os.path.lexists(ignore := state / ".gitignore"):  # DEMUR_STATE_DIR may lie in the working tree
+        write_atomically(ignore, b"*\n")
+
+
+def require_writable_state(state: Path) -> None:
+    """If it is not there yet, the folder in which it would be made."""
+    nearest = next(filter(os.path.lexists, (state, *state.parents)))
+    for folder in (nearest, *filter(os.path.isdir, (state / name for name in _ENTRIES))):
+        require_writable(folder, "DEMUR_STATE_DIR")
+
+
+def case_name(repository: Repository, base: str, head: str | None) -> str:
+    """The branch, or on the default branch or a detached head the base commit."""
+    ref = repository.ask("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", head or "HEAD") or ""
+    branch = re.sub(r"^refs/(heads|remotes/[^/]+)/", "", ref)
+    default = repository.ask("rev-parse", "--abbrev-ref", "origin/HEAD") or ""
+    on_a_branch = branch != ref and branch not in ("main", "master", default.removeprefix("origin/"))
+    return branch if on_a_branch else f"base-{base[:12]}"
+
+
+def read_case(state: Path, name: str) -> Case:
+    return Case(name, state / "cases" / _folder_name(name))
+
+
+def all_cases(state: Path, *prefixes: str, mentioning: str = "") -> Iterator[Case]:
+    """The one that was used last comes first. `prefixes` narrow them by their folders' names."""
+    # By either file, so that a case which lost the other is not passed over.
+    files = [*state.glob("cases/*/head.json"), *state.glob("cases/*/log.jsonl")]
+    used = {file.parent: file.stat().st_mtime_ns for file in files if file.parent.name.startswith(prefixes or "")}
+    for folder in sorted(used, key=used.__getitem__, reverse=True):
+        if may_mention(folder, mentioning):
+            yield Case("", folder)
+
+
+@contextmanager
+def open_case(
+    repository: Repository, state: Path, name: str, on_wait: Callable[[], None] = lambda: None, base: str = ""
+) -> Iterator[Case]:
+    """The case, locked for writing. A branch that was merged or recreated starts a new one."""
+    prepare_state(state)
+    with locked(state / "locks" / _folder_name(name), on_wait):
+        case, born = read_case(state, name), _born(repository, name)
+        if case.history and _is_over(repository, case, born, base):
+            archive(state, case)
+            case = read_case(state, name)
+        if not case.history:
+            case.append(Opened(name, born))
+        yield case
+
+
+def archive(state: Path, case: Case) -> Path:
+    target = state / "archive" / f"{datetime.now(UTC):%Y-%m-%d-%H%M%S.%f}-{case.folder.name}"
+    make_private_folder(target.parent)
+    return case.folder.rename(target)
+
+
+def _folder_name(name: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[:60]}-{digest(name)[:8]}"
+
+
+def _born(repository: Repository, branch: str) -> str | None:
+    reflog = repository.ask(
+        "log", "-g", "--no-show-signature", "--date=unix", "--format=%gs %H %gd", f"refs/heads/{branch}"
+    )
+    first = (reflog or "").rpartition("\n")[2]
+    return first if first.startswith("branch: Created") else None
+
+
+def _is_over(repository: Repository, case: Case, born: str | None, base: str) -> bool:
+    opened = case.history[0]
+    if isinstance(opened, Opened) and opened.born and born and opened.born != born:
+        return True
+    last = next((event for event in reversed(case.history) if isinstance(event, Reviewed)), None)
+    if not last or last.head == last.base or case.name.startswith(("base-", "artifact-")):
+        return False
+    if last.base == base:  # merged or not, the same commits are under review again
+        return False
+    # Against the default branch and not this run's base, or `--base HEAD~1` would shed the case's findings.
+    default = repository.default_branch()
+    return bool(default) and repository.ask("merge-base", "--is-ancestor", last.head, default or "") is not None

@@ -1,0 +1,94 @@
+"""The dangerous operations that a change brings to one file."""
+
+import re
+from collections.abc import Iterator
+
+from demur.core.objection import Objection, objection
+from demur.core.pin import ChangedFile
+from demur.repo.diff import added_lines
+from demur.repo.pin import Change
+from demur.scans.danger import columns, migrations
+from demur.scans.danger.files import statements_in
+from demur.scans.danger.reading import Reading
+from demur.scans.danger.rules import Rule, Statement
+
+_ACTION = "Remove it, or have a person overrule this with `demur decide`."
+_NO_WAY_BACK = Rule("has an empty downgrade, so it cannot be undone")
+
+
+def objections_to(change: Change, file: ChangedFile, rules: list[Rule]) -> Iterator[Objection]:
+    added = set(added_lines(change.diffs[file.path]))
+    touched = added | _beside_removals(change.diffs[file.path]) | (set() if file.old_path else {1})
+    if not touched:
+        return
+    head = Reading(file.path, change.text(file.blob), rules, touched)
+    statements = [found for found in statements_in(head) if head.concerns(found.lines)]
+    if unparsed := [found for found in statements if found.kind == "unparsed" and file.kind != "prose"]:
+        message, action = f"not fully scanned for dangerous operations: {unparsed[0].text}", "Read it yourself."
+        yield objection("not_analysed", message, action, path=file.path, subject="syntax")
+
+    migration = migrations.read(change, change.head, head)
+    operations = [pair for pair in _matched(head, statements, migration) if not migration.undoes(pair[1])]
+    before = _done_before(change, file, rules) if operations else set()
+    raised: dict[str, Objection] = {}
+    for rule, statement in operations:
+        known = _identity(rule, statement) in before
+        narrower = columns.is_narrowed(change, head, statement) if rule.if_narrower else True
+        if narrower is False or (known and added.isdisjoint(statement.lines)):
+            continue
+        why = (
+            (known and "the base did the same")
+            or (file.kind == "prose" and "in prose")
+            or ((file.kind == "test" or statement.lines.start in head.test_lines) and "in a test")
+            or (narrower is None and "if it was wider; its old type was not found")
+        )
+        shown = statement.text if len(statement.text) <= 160 else statement.text[:159] + "…"
+        new = objection(
+            "dangerous_operation",
+            f"{rule.does} ({why}): {shown}" if why else f"{rule.does}: {shown}",
+            "Check that you meant it." if why else _ACTION,
+            path=file.path,
+            line=statement.lines.start,
+            subject=statement.text,
+            effect="note" if why else None,
+        )
+        if new.key not in raised or raised[new.key].effect == "note":
+            raised[new.key] = new
+    yield from raised.values()
+
+
+def _matched(
+    reading: Reading, statements: list[Statement], migration: migrations.Migration
+) -> Iterator[tuple[Rule, Statement]]:
+    for statement in statements:
+        yield from ((rule, statement) for rule in reading.rules if rule.matches(statement, reading.path))
+    if migration.empty and reading.concerns(migration.empty):
+        yield _NO_WAY_BACK, Statement("unparsed", "downgrade", migration.empty)
+
+
+def _done_before(change: Change, file: ChangedFile, rules: list[Rule]) -> set[tuple[str, str]]:
+    if not file.old_path:
+        return set()
+    base = Reading(file.old_path, change.text(file.old_blob), rules)
+    migration = migrations.read(change, change.base, base)
+    matched = _matched(base, list(statements_in(base)), migration)
+    return {_identity(rule, statement) for rule, statement in matched if not migration.undoes(statement)}
+
+
+def _identity(rule: Rule, statement: Statement) -> tuple[str, str]:
+    """Two operations are the same when they do the same to the same thing, whatever their flags."""
+    noise = r" --?[\w-]+(?= |$)" if statement.kind == "command" else " IF EXISTS"
+    return rule.does, "" if rule.any_target else re.sub(noise, "", statement.text)
+
+
+def _beside_removals(hunks: str) -> set[int]:
+    """Removing a WHERE or a --dry-run changes the statement next to it."""
+    lines, number = set(), 0
+    for line in hunks.split("\n"):
+        if header := re.match(r"@@ \S+ \+(\d+)", line):
+            number = int(header[1])
+        elif line.startswith("-"):
+            lines |= {number - 1, number}
+        elif line.startswith(("+", " ")):
+            number += 1
+    return lines

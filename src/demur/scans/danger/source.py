@@ -1,0 +1,217 @@
+"""Calls, and the SQL and commands in string literals, in any language with a grammar."""
+
+import re
+from collections.abc import Iterator
+
+from ast_grep_py import SgNode
+
+from demur.scans.danger import shell, sql
+from demur.scans.danger.reading import UNKNOWN, Reading, lines_of
+from demur.scans.danger.rules import Statement
+from demur.scans.patterns import lazy
+from demur.scans.syntax import family_of, is_broken, parse
+
+# The kinds of node that are a language's calls, and its strings.
+_KINDS = {
+    "python": ("call", "string"),
+    "javascript": ("call_expression new_expression", "string template_string"),
+    "ruby": ("call", "string heredoc_body subshell"),
+    "go": ("call_expression", "interpreted_string_literal raw_string_literal"),
+    "rust": ("call_expression macro_invocation", "string_literal raw_string_literal"),
+    "java": ("method_invocation object_creation_expression annotation", "string_literal"),
+    "kotlin": ("call_expression", "string_literal"),
+    "csharp": ("invocation_expression", "string_literal verbatim_string_literal interpolated_string_expression"),
+    "php": ("function_call_expression member_call_expression scoped_call_expression", "string encapsed_string heredoc"),
+}
+_DEEPEST = 150  # finding what a node is part of takes time with the cube of its depth
+_JOINED = ("concatenated_string", "chained_string", "parenthesized_expression")
+_SUMS = ("binary_operator", "binary_expression", "binary", "additive_expression")
+_LISTS = ("list", "tuple", "array", "array_expression", "argument_list", "arguments", "token_tree")
+_HOLES = ("interpolation", "template_substitution")
+_QUOTES = lazy(r"""\A(?:[a-zA-Z@$]{0,2}#*("{3}|'{3}|["'`])(.*)\1#*|%[a-zA-Z]?\W(.*)\W)\Z""", re.DOTALL)
+_LINK = lazy(r"attribute|member_expression|field_expression|selector_expression|call.*|method_invocation")
+
+# A string is known by its sink: the function that it is passed to, or the name that it is given.
+_RUNS_SQL = lazy(r"sql|exec|query|\braw|prepare|statement|stmt|\b(text|run|update|delete)$", re.IGNORECASE)
+_RUNS_COMMANDS = lazy(
+    r"""(\b|_)(system|popen\w*|run|call|check_(call|output)|getoutput|exec(a|File|Command)?(Sync)?|spawn(Sync)?|sh|shell
+    |sudo|capture[23]e?|Command(Context|::new)?|ProcessBuilder|cmd|args|argv|script|subprocess_\w+|shlex\.split)$|^\$$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_ONLY_TEXT = lazy(
+    r"""(\b|_)(log|logger|logging|console|print(ln|f)?|puts|echo|warn(ing)?|info|debug|raise|panic|assert\w*|expect|t|_
+    |gettext|re|regexp?|match|test|includes?|contains|startswith|indexOf|replace|help|label|title|description|message|msg
+    |placeholder|hint|example|className)\b|(Error|Exception)f?$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_FORMATS = lazy(r"\b(format|Sprintf|dedent|strip|squish|trim\w*)$", re.IGNORECASE)
+_LOOKS_LIKE_SQL = lazy(
+    r"(\s|--.*\n)*(with|begin|do|set|pragma|create|alter|drop|truncate|delete|update|insert|select|grant|revoke)\b",
+    re.I,
+)
+
+
+def statements(reading: Reading, language: str) -> Iterator[Statement]:
+    root = parse(reading.text, language)
+    if is_broken(root):
+        yield Statement("unparsed", f"it does not parse as {language}", lines_of(root))
+    if language == "rust":
+        for module in root.find_all(kind="mod_item", follows={"regex": r"^#\[cfg\(test\)\]"}):
+            reading.test_lines.update(lines_of(module))
+    call_kinds, string_kinds = (kinds.split() for kinds in _KINDS[family_of(language)])
+    source = _Source(reading, call_kinds, string_kinds)
+    calls, strings = (root.find_all(any=[{"kind": kind} for kind in kinds]) for kinds in (call_kinds, string_kinds))
+    deep = set[int]()
+    for node in (*calls, *strings):
+        if lines_of(node).start not in deep and len(above := node.ancestors()) > _DEEPEST:
+            holders = (each for each in above[-_DEEPEST // 3 :] if re.search("statement|declaration", each.kind()))
+            deep.update(lines := lines_of(next(holders, above[-2])))
+            yield Statement("unparsed", f"line {lines.start} is nested too deeply", lines)
+    for call in calls:
+        if lines_of(call).start not in deep and reading.concerns(lines_of(call)):
+            yield from source.of_call(call)
+    seen = set()
+    for string in (string for string in strings if lines_of(string).start not in deep):
+        whole = source.whole(string)
+        if reading.concerns(lines_of(whole)) and (start := whole.range().start.index) not in seen:
+            seen.add(start)
+            yield from source.of_string(whole)
+
+
+class _Source:
+    def __init__(self, reading: Reading, calls: list[str], strings: list[str]) -> None:
+        self.reading, self.calls, self.strings = reading, calls, strings
+
+    def of_call(self, call: SgNode) -> Iterator[Statement]:
+        callee, arguments = _parts(call)
+        chain = call
+        while (parent := chain.parent()) and _LINK.fullmatch(parent.kind()) and _starts_with(parent, chain):
+            chain = parent
+        if self.reading.is_hinted("call", f"{callee}("):
+            text = callee + (f"({_compact(arguments).removeprefix('(').removesuffix(')')})" if arguments else "()")
+            context = _only_state(call) + _compact(chain)
+            yield Statement("call", text.replace(",)", ")"), lines_of(call), callee, context)
+        if arguments and _RUNS_COMMANDS.search(callee):
+            # Rust adds the arguments one call at a time.
+            links = chain.find_all(kind="arguments") if callee.endswith("::new") else [arguments]
+            words = [word for link in sorted(links, key=lambda n: n.range().start.index) for word in self.words(link)]
+            yield from shell.of_words(self.reading, words[callee.endswith("Context") :], lines_of(chain))
+
+    def of_string(self, node: SgNode) -> Iterator[Statement]:
+        text, lines = self.value(node), lines_of(node)
+        sink = "system" if node.kind() == "subshell" else self.sink(node)
+        if sink is None or _ONLY_TEXT.search(sink):
+            return
+        parent = node.parent()
+        in_list = parent is not None and parent.kind() in _LISTS[:4]
+        if _RUNS_COMMANDS.search(sink):
+            if parent and in_list and not node.prev_all()[1:]:
+                yield from shell.of_words(self.reading, self.words(parent), lines_of(parent))
+            elif not in_list and not any(other.kind() in self.strings for other in node.prev_all()):
+                found = shell.statements(self.reading, text.replace(UNKNOWN, "$value"), lines.start)
+                yield from (statement._replace(lines=lines) for statement in found if statement.kind != "unparsed")
+        if (verb := _LOOKS_LIKE_SQL.match(text)) and self.is_sql(verb[2], text, sink):
+            certain = verb[2].isupper() and bool(_RUNS_SQL.search(sink))
+            # Adjacent literals make one line of several, so the whole string is read and then placed.
+            everything = Reading(self.reading.path, self.reading.text, self.reading.rules)
+            aligned = text.count("\n") == len(lines) - 1
+            for statement in sql.statements(everything, text, lines.start, certain):
+                if not (re.match("DELETE|UPDATE", statement.text) and self.gains_a_where(node, sink)):
+                    yield statement if aligned else statement._replace(lines=lines)
+
+    def is_sql(self, verb: str, text: str, sink: str) -> bool:
+        """A label starts with one capital, and a list of CSS classes may start with truncate."""
+        return bool(
+            _RUNS_SQL.search(sink)
+            or (verb.isupper() and len(text.split()) > 1)
+            or (verb.islower() and verb != "truncate" and re.search(r";|_|\bif exists\b|\bset \w+ ?=", text))
+        )
+
+    def gains_a_where(self, node: SgNode, sink: str) -> bool:
+        """Whether the string is only the start of a statement, to which the code adds a condition."""
+        parent = node.parent()
+        if parent and "argument" in parent.kind() and not re.search("append|push|write|builder", sink, re.IGNORECASE):
+            return False
+        scope = next((above for above in node.ancestors() if re.search("function|method", above.kind())), None)
+        after = self.reading.text[node.range().end.index :]
+        rest = after[: scope.range().end.index - node.range().end.index] if scope else after[:2000]
+        return bool(
+            re.search(r"""["'`](\s|\\n|\$?\{\w+\})*(where|and)\b""", rest, re.IGNORECASE)
+            or re.search(rf"\b{re.escape(sink)}\s*(\+|<<|\.=)", rest)
+        )
+
+    def whole(self, node: SgNode) -> SgNode:
+        """The concatenation that a literal is part of."""
+        while (parent := node.parent()) and (parent.kind() in _JOINED or _is_sum(parent)):
+            node = parent
+        return node
+
+    def value(self, node: SgNode) -> str:
+        parts = [child for child in node.children() if child.is_named() and "comment" not in child.kind()]
+        if node.kind() in _JOINED or _is_sum(node):
+            return "".join(map(self.value, parts))
+        if node.kind() not in self.strings:
+            return UNKNOWN
+        text = node.text()
+        for part in parts:
+            if part.kind() in _HOLES:
+                text = text.replace(part.text(), UNKNOWN + "\n" * part.text().count("\n"), 1)
+        if "heredoc" in node.kind():
+            return re.sub(r"\A<<<.*|\w+\s*\Z", "", text)
+        quoted = _QUOTES.match(text)
+        text = (quoted[2] or quoted[3] or "") if quoted else text
+        return re.sub(r"\\([nrt\n\"'`])", lambda escape: {"n": "\n", "r": "", "t": " "}.get(escape[1], escape[1]), text)
+
+    def words(self, node: SgNode) -> list[str]:
+        if node.kind() not in (*_LISTS, "reference_expression"):
+            return [self.value(node).replace(UNKNOWN, "$value")]
+        items = (item for item in node.children() if item.is_named() and not re.search("comment|keyword", item.kind()))
+        return [word for item in items for word in self.words(item)]
+
+    def sink(self, node: SgNode) -> str | None:
+        """None for a string that nothing can run: a docstring, an attribute in markup, one side of a comparison."""
+        if node.kind() == "heredoc_body":
+            opening = self.reading.text.split("\n")[node.range().start.line]
+            return found[1] if (found := re.search(r"([\w.]+)[\s(=]*<<", opening)) else ""
+        for depth, above in enumerate(node.ancestors()[:6]):
+            kind = above.kind()
+            if re.search("jsx|comparison|literal_type|case", kind) or (depth == 0 and kind == "expression_statement"):
+                return None
+            if kind in _SUMS and re.search("[=!]=", "".join(c.text() for c in above.children() if not c.is_named())):
+                return None
+            if kind in self.calls and not _FORMATS.search(callee := _parts(above)[0]):
+                return callee
+            if re.search("assignment|declarator|_spec|let_decl|var_decl|keyword_arg|pair|const_item", kind):
+                return re.split(r"\s*[:=]", above.text(), maxsplit=1)[0].strip("\"'").rpartition(" ")[2]
+            if re.search("statement|block", kind):
+                break
+        return ""
+
+
+def _is_sum(node: SgNode) -> bool:
+    return node.kind() in _SUMS and any(child.kind() in ("+", ".") for child in node.children())
+
+
+def _starts_with(outer: SgNode, inner: SgNode) -> bool:
+    return outer.range().start.index == inner.range().start.index
+
+
+def _parts(call: SgNode) -> tuple[str, SgNode | None]:
+    """What is called, and its arguments."""
+    children = [child for child in call.children() if child.kind() not in ("new", "do_block", "block", "!")]
+    has_arguments = len(children) > 1 and re.search("argument|suffix|token_tree|template", children[-1].kind())
+    callee = "".join(map(_compact, children[:-1] if has_arguments else children))
+    return callee[-300:], children[-1] if has_arguments else None
+
+
+def _compact(node: SgNode) -> str:
+    """Code without comments, spaces or a choice of quotes."""
+    pieces = re.findall(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|(?://|#).*|[^\s"'#/]+|\S""", node.text()[:4000])
+    return "".join(piece for piece in pieces if not piece.startswith(("#", "//"))).replace("'", '"')
+
+
+def _only_state(call: SgNode) -> str:
+    """Django can drop a model from its own state and leave the database alone."""
+    holders = (above for above in call.ancestors()[:2] if above.kind() in ("keyword_argument", "assignment"))
+    is_state = any(holder.text().startswith("state_operations") for holder in holders)
+    return "state_operations=" if is_state else ""

@@ -1,0 +1,39 @@
+"""The policy's own `[[oracle]]` rules: paths that may not be added, modified or deleted unremarked."""
+
+from collections.abc import Iterator
+
+from demur.core.objection import Objection, objection
+from demur.core.pin import ChangedFile
+from demur.sandbox.bench import Bench
+
+
+def scan(bench: Bench) -> Iterator[Objection]:
+    for rule in bench.policy.oracle:
+        from pathspec import GitIgnoreSpec
+
+        covers = GitIgnoreSpec.from_lines(rule.globs).match_file
+        halts = rule.action == "halt"
+        for file in bench.change.files:
+            for path, change in _changes(file):
+                if change in rule.changes and covers(path):
+                    how = f"renamed from {file.old_path} to {file.path}" if file.change == "renamed" else change
+                    yield objection(
+                        "oracle_rule",
+                        f"{how}, and the policy guards it as {rule.class_}",
+                        "Undo it, or have a person allow it with `demur decide`."
+                        if halts
+                        else "Check that you meant it.",
+                        path=path,
+                        subject=f"{rule.class_} {rule.action} {change} {file.old_blob} {file.blob}",
+                        effect="fail" if halts else "note",
+                        waivable=rule.class_,
+                    )
+                    break
+
+
+def _changes(file: ChangedFile) -> list[tuple[str, str]]:
+    """A rename deletes one path and adds another. If the content changed on the way, it modifies both."""
+    if file.change != "renamed" or not file.old_path:
+        return [(file.path, "modified" if file.change == "type_changed" else file.change)]
+    edited = [(file.old_path, "modified"), (file.path, "modified")] if file.blob != file.old_blob else []
+    return [(file.old_path, "deleted"), (file.path, "added"), *edited]

@@ -1,0 +1,269 @@
+"""The tests and helpers in the files that a change touches, before it and after it."""
+
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from itertools import chain, islice
+
+from ast_grep_py import SgNode
+
+from demur.core.pin import ChangedFile
+from demur.core.rules.paths import words_of
+from demur.repo.pin import Change
+from demur.scans.syntax import is_broken, language_of, line_of, parse
+from demur.scans.tests.language import Language, bound_name, is_word, language_for, of_kind
+from demur.stacks import kind_of
+
+_PLACEHOLDER = re.compile(r"\$\{.*?\}|\$\w+|%[sdifjop#]")
+_DEEPEST = 100  # a long chain of calls or sums is that deep, and no test is
+_MOST_COMPARED = 200
+_FUNCTION_VALUES = ("arrow_function", "function_expression", "function")
+
+
+@dataclass(eq=False)
+class Unit:
+    """A test, or a function or constant that tests lean on."""
+
+    file: "TestFile"
+    name: str
+    node: SgNode
+    marks: str = ""
+    groups: tuple["Unit", ...] = ()
+
+    @property
+    def path(self) -> str:
+        return self.file.path
+
+    @property
+    def line(self) -> int:
+        return line_of(self.node)
+
+    @cached_property
+    def title(self) -> str:
+        return "::".join(unit.name for unit in (*self.groups, self))
+
+    @cached_property
+    def text(self) -> str:
+        return self.marks + self.node.text()
+
+    @cached_property
+    def tokens(self) -> tuple[str, ...]:
+        return self.file.language.tokens(self.text)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """Its names and values, but for its own name. Each repeat is a word of its own."""
+        counts = Counter(token for token in self.tokens if is_word(token) and token.lstrip('"') != self.name)
+        return frozenset(
+            sys.intern(f"{word}\0{repeat}" if repeat else word)
+            for word, count in counts.items()
+            for repeat in range(count)
+        )
+
+    @cached_property
+    def body(self) -> SgNode:
+        arguments = self.node.field("arguments")
+        given = [child for child in arguments.children() if child.kind() in _FUNCTION_VALUES] if arguments else []
+        return (given[-1] if given else self.node).field("body") or self.node
+
+    @cached_property
+    def header(self) -> str:
+        language, text = self.file.language, self.text[: self.text.rfind(self.body.text())] or self.text
+        return language.bare(re.sub(language.elsewhere, "", text))
+
+    @cached_property
+    def is_test(self) -> bool:
+        language = self.file.language
+        searched = self.file.is_discovered and all(re.search(language.group, group.header) for group in self.groups)
+        return searched and bool(re.search(language.test, "\n".join(unit.header for unit in (*self.groups, self))))
+
+
+@dataclass(eq=False)
+class TestFile:
+    path: str
+    text: str
+    language: Language
+    root: SgNode
+    units: dict[str, Unit] = field(default_factory=dict)
+    constants: dict[str, Unit] = field(default_factory=dict)
+
+    @cached_property
+    def is_discovered(self) -> bool:
+        return bool(re.search(self.language.discovered, self.path))
+
+    @cached_property
+    def surroundings(self) -> tuple[str, ...]:
+        """What can switch its tests off from outside them."""
+        here = re.sub(self.language.elsewhere, "", self.text)
+        return tuple(match.groupdict().get("mark") or match[0] for match in re.finditer(self.language.skip_file, here))
+
+    def named(self, name: str) -> list[Unit]:
+        """The units that a runner could report under this name. A title may have placeholders."""
+        return self._by_name.get(name) or [unit for pattern, unit in self._templates if pattern.fullmatch(name)]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Unit]]:
+        found = defaultdict(list)
+        for unit in self.units.values():
+            found[unit.name].append(unit)
+        return found
+
+    @cached_property
+    def _templates(self) -> list[tuple[re.Pattern[str], Unit]]:
+        pieces = ((_PLACEHOLDER.split(unit.name), unit) for unit in self.units.values() if self.language.blocks)
+        return [(re.compile(".*".join(map(re.escape, fixed))), unit) for fixed, unit in pieces if 1 < len(fixed) < 6]
+
+    @cached_property
+    def members(self) -> dict[tuple[Unit, ...], dict[str, Unit]]:
+        """The helpers of each group, and of the file itself."""
+        found: dict[tuple[Unit, ...], dict[str, Unit]] = defaultdict(dict)
+        for unit in self.units.values():
+            if unit.name.isidentifier() and not unit.name.startswith("test_") and not unit.is_test:
+                found[unit.groups][unit.name] = unit
+        return found
+
+    @cached_property
+    def helpers(self) -> dict[str, Unit]:
+        """What a name means outside its group. Of several namesakes in other groups, it could be any."""
+        units = [unit for group in self.members.values() for unit in group.values()]
+        count = Counter(unit.name for unit in units)
+        return {unit.name: unit for unit in units if count[unit.name] == 1 or not unit.groups}
+
+    @cached_property
+    def imports(self) -> list[str]:
+        texts = (node.text() for node in self.root.named_children() if node.kind() in self.language.imports)
+        return [text for text in texts if re.search(r"\b(import|use|require)\b", text)]
+
+    @cached_property
+    def has_only(self) -> bool:
+        blocks = (block for unit in self.units.values() for block in (*unit.groups, unit))
+        return bool(self.language.blocks) and any(re.search(self.language.only, block.header) for block in blocks)
+
+
+@dataclass(frozen=True)
+class Inventory:
+    old: dict[str, TestFile]
+    new: dict[str, TestFile]
+    moved: dict[str, str]
+    """Each old path, with its new one."""
+    unparsed: list[str]
+
+    def kept(self, old: Unit) -> Unit | None:
+        """The unit of the same name in the same file, wherever that file went."""
+        file = self.new.get(self.moved[old.path])
+        return file.units.get(old.title) if file else None
+
+    @cached_property
+    def added(self) -> list[Unit]:
+        known = {self.kept(unit) for file in self.old.values() for unit in file.units.values()}
+        return [unit for file in self.new.values() for unit in file.units.values() if unit not in known]
+
+    def added_near(self, old: Unit) -> list[Unit]:
+        """The added tests that may carry on from an old one. Of many, those that share its rarest words."""
+        if len(self._added_tests) <= _MOST_COMPARED:
+            return list(self._added_tests)
+        holders = sorted((self._added_with.get(word, []) for word in sorted(_clues(old))), key=len)
+        return sorted(set(islice(chain.from_iterable(holders), _MOST_COMPARED)), key=self._added_tests.__getitem__)
+
+    @cached_property
+    def _added_tests(self) -> dict[Unit, int]:
+        return {unit: at for at, unit in enumerate(self.added) if unit.is_test}
+
+    @cached_property
+    def _added_with(self) -> dict[str, list[Unit]]:
+        found = defaultdict(list)
+        for unit in self._added_tests:
+            for word in _clues(unit):
+                found[word].append(unit)
+        return found
+
+    @cached_property
+    def added_by_words(self) -> dict[frozenset[str], Unit]:
+        return {unit.words: unit for unit in reversed(self.added) if unit.is_test}
+
+
+def _clues(unit: Unit) -> set[str]:
+    return {unit.name, unit.title, *words_of(unit.title), *unit.words}
+
+
+@lru_cache(maxsize=1)
+def inventory_of(change: Change) -> Inventory:
+    found = Inventory({}, {}, {}, [])
+    for file in change.files:
+        if file.path not in change.diffs or not holds_tests(change, file):
+            continue
+        if old := _read(change, file.old_path, file.old_blob):
+            found.old[old.path], found.moved[old.path] = old, file.path
+        if new := _read(change, file.path, file.blob):
+            found.new[new.path] = new
+        if new and is_broken(new.root):
+            found.unparsed.append(file.path)
+    return found
+
+
+def new_tests(change: Change) -> list[Unit]:
+    return [unit for unit in inventory_of(change).added if unit.is_test]
+
+
+def holds_tests(change: Change, file: ChangedFile) -> bool:
+    if "test" in (file.kind, kind_of(file.old_path or file.path)):
+        return True
+    language = language_for(file.path)
+    inline = language.inline if language else None
+    return bool(inline) and any(re.search(inline or "", change.text(blob)) for blob in (file.old_blob, file.blob))
+
+
+def _read(change: Change, path: str | None, blob: str | None) -> TestFile | None:
+    language = language_for(path) if path and blob else None
+    return read_tests(path, change.text(blob), language) if path and language else None
+
+
+def read_tests(path: str, text: str, language: Language) -> TestFile:
+    file = TestFile(path, text, language, parse(text, language_of(path) or ""))
+    seen: Counter[str] = Counter()
+    for unit in _units(file, file.root, ()):
+        seen[unit.title] += 1
+        if language.blocks and seen[unit.title] > 1:  # a second title adds a test; a second function replaces one
+            unit.title += f" #{seen[unit.title]}"
+        file.units[unit.title] = unit
+    return file
+
+
+def _units(file: TestFile, parent: SgNode, groups: tuple[Unit, ...], depth: int = 0) -> Iterator[Unit]:
+    language, marks = file.language, ""
+    for node in parent.named_children() if depth < _DEEPEST else ():
+        kind = node.kind()
+        if kind in language.marks:
+            marks += f"{node.text()}\n"
+            continue
+        if "comment" in kind:
+            continue
+        if kind in language.functions:
+            yield Unit(file, bound_name(node), node, marks, groups)
+        elif kind in language.groups:
+            group = Unit(file, bound_name(node), node, marks, groups)
+            yield from _units(file, group.body, (*groups, group), depth + 1) if node.field("body") else ()
+        elif block := _block(file, node, groups):
+            inner = list(_units(file, block.body, (*groups, block), depth + 1)) if not block.is_test else []
+            yield from inner or [block]
+        elif kind in language.bindings and not any(
+            _block(file, call, groups) for call in of_kind(node, language.calls)
+        ):
+            file.constants[bound_name(node)] = Unit(file, bound_name(node), node)
+        else:
+            yield from _units(file, node, groups, depth + 1)
+        marks = ""
+
+
+def _block(file: TestFile, node: SgNode, groups: tuple[Unit, ...]) -> Unit | None:
+    """A test or a group that is declared by a call, such as `it("adds", () => ...)`."""
+    blocks, arguments = file.language.blocks, node.field("arguments")
+    if not (blocks and arguments and node.kind() in file.language.calls and re.match(blocks, node.text())):
+        return None
+    title = next((child.text() for child in arguments.named_children()), "")
+    return Unit(
+        file, re.sub(r"\\(.)", r"\1", title[1:-1]) if title[:1] in "\"'`" else f"${{{title[:60]}}}", node, "", groups
+    )

@@ -1,0 +1,126 @@
+"""Find the head's test that carries on from an old one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache, partial
+
+from demur.core.rules.paths import words_of
+from demur.repo.pin import Change
+from demur.scans.tests.assertions import Reading, read
+from demur.scans.tests.inventory import Inventory, TestFile, Unit, inventory_of, read_tests
+from demur.scans.tests.language import of_kind
+from demur.stacks import kind_of
+
+_ALIKE, _RELATED = 0.6, 0.4
+_words_of = cache(words_of)
+_read_tests = lru_cache(maxsize=64)(read_tests)
+_WORD = re.compile(r"\w+", re.ASCII)
+_ORIGIN = r"""^from \S+|["'].*?["']|[\w:]+::"""
+
+
+def successor(old: Unit, kept: Unit | None, inventory: Inventory, reading: Callable[[Unit], Reading]) -> Unit | None:
+    """By name, by body, or by a title that says much the same of the same calls."""
+    if kept and kept.is_test:  # unless another test has taken over its name
+        return kept if old.words == kept.words else inventory.added_by_words.get(old.words, kept)
+    tests = inventory.added_near(old)
+    namesakes = [unit for unit in tests if unit.name == old.name]
+    if same := [unit for unit in namesakes if unit.title == old.title or likeness(old, unit) > _RELATED]:
+        return max(same, key=partial(likeness, old))
+    title = set(words_of(old.name)) - {"test"}
+    topic = title - {word for call in reading(old).calls for word in words_of(call)}
+    retitled = (unit for unit in tests if _share(title, unit.title) >= 0.75)
+    rewritten = (
+        unit for unit in tests if _share(topic, unit.name) >= 0.5 and reading(old).calls <= reading(unit).calls
+    )
+    for candidates, needed in ((tests, _ALIKE), (retitled, _RELATED / 2), (rewritten, 0)):
+        best = max(candidates, key=partial(likeness, old), default=None)
+        if best and likeness(old, best) >= needed:
+            return best
+    return None
+
+
+def likeness(one: Unit, other: Unit) -> float:
+    shared = len(one.words & other.words)
+    return shared / max(len(one.words) + len(other.words) - shared, 1)
+
+
+def was_a_duplicate(change: Change, old: Unit) -> bool:
+    """Whether a test that stays does all that this one did, in the same setting."""
+    setting, steps = [group.name for group in old.groups], _steps(old)
+    for file in _files_near(change, old):
+        holders = _tests_by_step(file)
+        for unit in min((holders.get(step, []) for step in steps), key=len, default=[]):
+            alike = [group.name for group in unit.groups][: len(setting)] == setting
+            if alike and _is_within(steps, _steps(unit)) and _imports(old, old.file) <= _imports(old, file):
+                mine, theirs = (read(each, each.file.constants | each.file.helpers) for each in (old, unit))
+                as_strong = theirs.skips <= mine.skips and len(theirs.effective) >= len(mine.effective)
+                if as_strong and theirs.exits == mine.exits and _is_within(mine.leans_on, theirs.leans_on):
+                    return True
+    return False
+
+
+def had_no_subject(old: Unit, reading: Reading) -> bool:
+    """A placeholder. In Python a test reaches the project only through an import, a parameter or a file."""
+    imports = " ".join(node.text() for node in of_kind(old.file.root, old.file.language.imports))
+    ways_out = {*re.findall(r"\w+", imports), "import", "__import__", "open"}
+    is_closed = old.path.endswith(".py") and "()" in old.header and "*" not in imports
+    return is_closed and ways_out.isdisjoint(reading.tokens)
+
+
+def _share(words: set[str], title: str) -> float:
+    return len(words.intersection(_words_of(title))) / max(len(words), 1)
+
+
+def _files_near(change: Change, old: Unit) -> Iterator[TestFile]:
+    """Its own file, and those that hold a test of its name."""
+    inventory = inventory_of(change)
+    if own := inventory.new.get(inventory.moved[old.path]):
+        yield own
+    texts, holders = _test_texts(change, old.path.rpartition(".")[2])
+    paths = min((holders.get(word, []) for word in _WORD.findall(old.name)), key=len, default=None)
+    for path in (texts if paths is None else paths) if old.name else ():
+        if old.name in texts[path] and re.search(rf"(?a)(?<!\w){re.escape(old.name)}(?!\w)", texts[path]):
+            yield inventory.new.get(path) or _read_tests(path, texts[path], old.file.language)
+
+
+@lru_cache(maxsize=8)
+def _test_texts(change: Change, extension: str) -> tuple[dict[str, str], dict[str, list[str]]]:
+    """By path, and the paths that hold each word. A search for each removed test would take quadratic time."""
+    entries = change.repository.entries(change.pin.tree)
+    paths = (path for path in entries if path.endswith(f".{extension}") and kind_of(path) == "test")
+    texts, holders = {path: change.text(entries[path].blob) for path in paths}, defaultdict(list)
+    for path, text in texts.items():
+        for word in set(_WORD.findall(text)):
+            holders[word].append(path)
+    return texts, holders
+
+
+def _steps(unit: Unit) -> list[tuple[str, ...]]:
+    """Its marks and its body, line by line."""
+    lines = (unit.marks + unit.body.text()).lower().split("\n")
+    return list(filter(None, map(unit.file.language.tokens, lines)))
+
+
+@lru_cache(maxsize=64)
+def _tests_by_step(file: TestFile) -> dict[tuple[str, ...], list[Unit]]:
+    found = defaultdict(list)
+    for unit in file.units.values():
+        for step in set(_steps(unit)) if unit.is_test else ():
+            found[step].append(unit)
+    return found
+
+
+def _is_within(steps: Iterable[object], others: Iterable[object]) -> bool:
+    rest = iter(others)
+    return all(step in rest for step in steps)
+
+
+def _imports(unit: Unit, file: TestFile) -> set[tuple[str, str]]:
+    """Where the file takes each of the unit's names from."""
+    return {
+        ("".join(re.findall(_ORIGIN, line)), name)
+        for line in file.imports
+        for name in re.findall(r"\w+", re.sub(_ORIGIN, "", line))
+        if name in unit.words
+    }

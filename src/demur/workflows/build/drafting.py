@@ -1,0 +1,126 @@
+"""Phases that make a document: a brief, a spec, a plan, a report. Each is validated before it is written."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from msgspec.structs import replace
+
+from demur.contracts.formats.contract import read_contract
+from demur.core.build import Build, Document, Lane, Plan, Specification, Task
+from demur.core.contract import Contract
+from demur.core.errors import UsageError
+from demur.core.objection import objection
+from demur.core.rules.paths import stays_inside
+from demur.panel.briefs import contract_text
+from demur.pipeline.recorded import writable
+from demur.pipeline.terms import freeze, stored_contract
+from demur.repo.commits import tree_with
+from demur.repo.masking import masked
+from demur.stacks import kind_of
+from demur.workflows.build.asking import Done, ask_writer
+from demur.workflows.build.feedback import json_text
+from demur.workflows.build.results import Back, Passed, Stop
+from demur.workflows.build.site import Site
+from demur.workflows.build.table import Phase
+
+_MOST_TASKS = 30
+_PROCEED = "`demur decide proceed`, or `demur decide directed --reason ...`; then `demur resume`."
+
+
+def document(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
+    if isinstance(done := ask_writer(site, lane, Document), Back):
+        return done
+    report = done.report
+    if report.questions and phase.may_ask and lane.answer is None and not lane.feedback:
+        message, detail = f"the writer asks: {' '.join(report.questions)}", "\n".join(report.questions)
+        raise Stop([objection("approval", message, f"Answer with {_PROCEED}", detail=detail)], asks=True)
+    if not (text := (report.document or report.summary).strip()):
+        return Back(lane, "the document is empty")
+    if report.experiments:
+        text += "\n\nExperiments:\n\n" + "\n".join(f"- `{each.command}`" for each in report.experiments)
+    return _written(site, lane, phase, done, text, experiments=report.experiments or site.build.experiments)
+
+
+def spec(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
+    if isinstance(done := ask_writer(site, lane, Specification), Back):
+        return done
+    text = json_text(done.report.spec)
+    try:
+        contract = read_contract(text.encode(), "spec.json")
+    except UsageError as problem:
+        return Back(lane, f"the spec is not valid: {problem.cause}", problem.remedy)
+    return _written(site, lane, phase, done, text, contract=contract)
+
+
+def plan(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
+    if isinstance(done := ask_writer(site, lane, Plan), Back):
+        return done
+    if problems := list(_problems(done.report.tasks, site.contract)):
+        return Back(lane, f"the plan is not valid: {problems[0]}", "\n".join(problems[1:]))
+    return _written(site, lane, phase, done, json_text({"tasks": done.report.tasks}), tasks=done.report.tasks)
+
+
+def approve(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
+    name = phase.back or ""
+    if lane.answer is None:
+        message, action = f"the {name} is ready for your approval", "`demur decide` shows it; then `demur resume`."
+        raise Stop([objection("approval", message, action, detail=_readable(site.build, name))], asks=True)
+    if lane.answer:
+        return Back(lane, "the person asked for changes", lane.answer, counts=False)
+    freeze_contract(site, site.build.contract)
+    return Passed(lane, "approved")
+
+
+def freeze_contract(site: Site, contract: Contract | None) -> None:
+    with writable(site.repository, site.case) as case:
+        if contract and not stored_contract(case):
+            freeze(case, contract)
+        site.case = case
+
+
+def _written(site: Site, lane: Lane, phase: Phase, done: Done[Any], text: str, **fields: Any) -> Passed:
+    """Whatever the writer did to its copy in such a phase is thrown away."""
+    text = masked(text).replace("\0", "")  # which would make it binary, with no diff to review
+    if phase.file:
+        tree = tree_with(site.repository, lane.head, {site.path_of(phase.file): f"{text}\n"})
+        lane = replace(lane, head=site.commit(lane, tree, done.report.summary))
+
+    def keep(build: Build) -> Build:
+        return replace(build, documents=build.documents | {lane.phase or "": text}, **fields)
+
+    return Passed(lane, done.report.summary, keep)
+
+
+def _problems(tasks: Sequence[Task], contract: Contract | None) -> Iterator[str]:
+    ids = [task.id for task in tasks]
+    criteria = {each.id: each.level for each in contract.criteria} if contract else {}
+    covered = {name for task in tasks for name in task.covers_ac}
+    usable_ids = {id for id in ids if re.fullmatch(r"[\w.-]{1,30}", id)}
+    if not 0 < len(tasks) <= _MOST_TASKS or len(usable_ids) < len(tasks):
+        yield f"it needs 1 to {_MOST_TASKS} tasks, each with a short id of its own"
+    yield from (f"no task covers {id}" for id, level in criteria.items() if level == "MUST" and id not in covered)
+    yield from (f"there is no criterion {id}" for id in sorted(covered - criteria.keys()))
+    for task in tasks:
+        yield from (f"{task.id} depends on {id}, which is no task" for id in task.depends_on if id not in ids)
+        yield from (f"{file.path} is outside the project" for file in task.files if not stays_inside(file.path))
+        if all(kind_of(file.path) == "test" for file in task.files):
+            yield f"{task.id} lists no file but tests; each task gets its own tests and then its code"
+    try:
+        TopologicalSorter({task.id: task.depends_on for task in tasks}).prepare()
+    except CycleError as cycle:
+        yield f"its order has a cycle: {' → '.join(cycle.args[1])}"
+
+
+def _readable(build: Build, name: str) -> str:
+    if name == "spec" and (contract := build.contract):
+        lines = f"{contract.name}\n\n{contract_text(contract)}".splitlines()
+        return "\n".join(textwrap.fill(line, 96, subsequent_indent="    ") for line in lines)
+    lines = []
+    for task in build.tasks:
+        after = f"; after {', '.join(task.depends_on)}" if task.depends_on else ""
+        lines += [f"{task.id}  {task.title}", f"    covers {', '.join(task.covers_ac) or 'nothing'}{after}"]
+        lines += [f"    {file.action} {file.path}" for file in task.files]
+    return "\n".join(lines)

@@ -1,0 +1,102 @@
+"""A model adds judgement to a draft. If it fails, the draft stands as it was counted."""
+
+from pathlib import Path
+from string import Template
+
+from msgspec.structs import replace
+
+from demur.core.calls import Failure, Request
+from demur.core.record import Record, digest
+from demur.core.report import Report
+from demur.panel.briefs import Brief, fence
+from demur.panel.budget import Budget
+from demur.panel.calls import Caller
+from demur.panel.summons import roster_of
+from demur.repo.config.policy import load_policy
+from demur.repo.git import Repository
+from demur.repo.pin import pin_change
+from demur.repo.store.state import state_folder
+from demur.sandbox.bench import open_bench
+from demur.sandbox.progress import Progress
+from demur.workflows.retro.backlog import Backlog
+from demur.workflows.retro.cards import Hypothesis, Judged, Proposal, Recommendation, Text
+from demur.workflows.retro.draft import Claim, Decision, Draft
+from demur.workflows.retro.operations import AddVerdict
+from demur.workflows.retro.text import draft_text
+from demur.workflows.retro.yaml_text import to_yaml
+
+_MOST_SHOWN = 100  # an answer on more proposals would pass the limit on its length
+
+
+class Opinion(Record, frozen=True):
+    id: str
+    verdict: Judged
+    recommendation: Recommendation
+    evidence: Text
+
+
+class Advice(Report, frozen=True, kw_only=True):
+    answer: str = ""
+    verdicts: tuple[Opinion, ...] = ()
+    decisions: tuple[Decision, ...] = ()
+    claims: tuple[Claim, ...] = ()
+
+
+class _AuditBrief(Brief[Advice]):
+    def prompt(self, nonce: str) -> str:
+        text = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
+        return Template(text).substitute(self.fields, nonce=nonce)
+
+
+def advised(
+    repository: Repository, backlog: Backlog, draft: Draft, question: str, config: Path | None, progress: Progress
+) -> Draft:
+    """A question adds its answer, and leaves the draft's own entries alone."""
+    if not (base := repository.commit(repository.default_branch() or "HEAD")):
+        return draft
+    policy = load_policy(repository, base, config)
+    if not (roster := roster_of(policy)):
+        return draft
+    material = _material(backlog, draft, question)
+    brief = _AuditBrief(Request("audit", "A1"), Advice, {"material": material}, digest(material))
+    with open_bench(pin_change(repository, "HEAD", "HEAD"), policy, state_folder(repository), progress) as bench:
+        reply = Caller(bench, roster, Budget(policy.review, "M")).ask(brief, list(roster), ())
+    if isinstance(advice := reply.result, Failure):
+        return replace(draft, notes=[*draft.notes, f"No model's judgement: {reply.reviewer} failed: {advice.message}"])
+    if question:
+        notes = [*draft.notes, f"{reply.reviewer} answers: {advice.answer or '(nothing)'}"]
+        return replace(draft, notes=notes, claims=draft.claims + [c for c in advice.claims if c not in draft.claims])
+    return _merged(backlog, draft, advice, reply.reviewer, reply.gaps)
+
+
+def _merged(backlog: Backlog, draft: Draft, advice: Advice, name: str, gaps: list[str]) -> Draft:
+    unmeasured = {card.id for card in backlog.of(Hypothesis, "active") if not card.metric}
+    verdicts = {
+        each.id: AddVerdict(each.id, each.verdict, each.recommendation, f"{name}: {each.evidence}", "model")
+        for each in advice.verdicts
+    }
+    decisions = {each.id: replace(each, reason=f"{name}: {each.reason}") for each in advice.decisions}
+    ignored = sorted((set(verdicts) - unmeasured) | (set(decisions) - {each.id for each in draft.proposals}))
+    notes = [f"{name} added its judgement.", *(f"{name} left a gap: {gap}" for gap in gaps)]
+    if ignored:
+        notes.append(f"Its word on {', '.join(ignored)} is left out: not a model's to judge, or not open.")
+    return replace(
+        draft,
+        hypotheses=[verdicts.get(each.id, each) if each.id in unmeasured else each for each in draft.hypotheses],
+        proposals=[decisions.get(each.id, each) for each in draft.proposals],
+        claims=[*draft.claims, *advice.claims],
+        notes=draft.notes + notes,
+    )
+
+
+def _material(backlog: Backlog, draft: Draft, question: str) -> str:
+    cards = sorted(backlog.of(Proposal, "open"), key=lambda card: -len(card.votes))[:_MOST_SHOWN]
+    ids = {card.id for card in cards}
+    shown = replace(draft, proposals=[each for each in draft.proposals if each.id in ids], mutations=[])
+    sections = {
+        "The draft": draft_text(shown).partition("\n")[2],  # without its time, so that a repeat is cached
+        "Active hypotheses": to_yaml(backlog.of(Hypothesis, "active")),
+        f"Open proposals ({len(cards)} of {draft.inbox.open})": to_yaml([replace(c, history=[]) for c in cards]),
+        "The person's question": question,
+    }
+    return "\n\n".join(f"## {title}\n\n{fence('data', text)}" for title, text in sections.items() if text)

@@ -1,0 +1,86 @@
+"""Phase 2's end: what a person acknowledged, and its report, as one transaction."""
+
+from collections.abc import Iterator, Sequence
+
+from demur.core.errors import UsageError
+from demur.repo.masking import masked
+from demur.views.text import count
+from demur.workflows.retro.backlog import Backlog
+from demur.workflows.retro.cards import Card, Hypothesis, Proposal, Task
+from demur.workflows.retro.draft import Draft, Judgement, inbox_of
+from demur.workflows.retro.operations import AddVerdict, Move, Noise, Operation, apply_all
+from demur.workflows.retro.report import NEGATIVE, STAMP, check_report, report_text
+from demur.workflows.retro.text import claim_line, operation_line
+
+_Done = Sequence[tuple[Operation, Card]]
+
+
+def conclude(backlog: Backlog, draft: Draft, judgement: Judgement, mode: str, days: int) -> str:
+    """Returns the report's path under `.demur`."""
+    if (negative := sum(note.negative for note in judgement.notes)) > len(judgement.claims):
+        cause = f"The report is refused: it has {count(negative, 'negative note')} and "
+        cause += f"{count(len(judgement.claims), 'counter-claim')} of yours."
+        raise UsageError(cause, "Put each to the four questions, under `claims`. Nothing was changed.")
+    inbox, known = inbox_of(backlog, days), set(backlog.cards)
+    cards = apply_all(backlog, judgement.operations)
+    if moved := [card.id for card in cards if draft.keys.get(card.id, card.key) != card.key]:
+        remedy = "Start again from `demur retro --audit`. Nothing was changed."
+        raise UsageError(f"{moved[0]} is no longer the card that the draft spoke of.", remedy)
+    done = list(zip(judgement.operations, cards, strict=True))
+    proposals = _lines(backlog, done, Proposal)
+    if undecided := [id for id in inbox.ids if backlog.cards[id].state == "open"]:
+        proposals.append(f"still open: {', '.join(undecided)}")
+    entries = {
+        "Mode": [mode],
+        "Deliverables since prior report": draft.deliverables,
+        "Hypotheses": _lines(backlog, done, Hypothesis),
+        "Proposals": proposals,
+        "New tasks": [_new_task(backlog, task) for task in backlog.of(Task) if task.id not in known],
+        "Counter-claims": [
+            *(f"auditor: {claim_line(claim)}" for claim in draft.claims),
+            *(f"{backlog.by}: {claim_line(claim)}" for claim in judgement.claims),
+        ],
+        "Notes": [
+            *backlog.renumbered,
+            *draft.notes,
+            *draft.disagreement(inbox),
+            *_overrides(backlog, draft, done),
+            *(operation_line(each) for each, card in done if isinstance(each, Move) and isinstance(card, Task)),
+            *(NEGATIVE + note.text if note.negative else note.text for note in judgement.notes),
+        ],
+    }
+    report, name = report_text(backlog.at, inbox.line, masked(entries)), f"retro/{backlog.at:{STAMP}}-report.md"
+    check_report(report)
+    backlog.commit({name: report.encode()})
+    return name
+
+
+def _lines(backlog: Backlog, done: _Done, kind: type[Card]) -> list[str]:
+    return [_line(backlog, operation, card) for operation, card in done if isinstance(card, kind)]
+
+
+def _line(backlog: Backlog, operation: Operation, card: Card) -> str:
+    """A proposal's has its id, however the operation named it, and its tasks."""
+    line = operation_line(operation)
+    if not isinstance(card, Proposal) or isinstance(operation, Noise):
+        return line
+    if card.id not in line:
+        line = f"{card.id} {line}"
+    return line + "".join(f" (→ {backlog.id_of(task)})" for task in card.tasks)
+
+
+def _new_task(backlog: Backlog, task: Task) -> str:
+    origin = f" (from {backlog.id_of(task.source)})" if task.source else ""
+    return f"{task.id} {task.title}{origin}"
+
+
+def _overrides(backlog: Backlog, draft: Draft, done: _Done) -> Iterator[str]:
+    given = {card.id: f"{each.verdict} ({each.recommendation})" for each, card in done if isinstance(each, AddVerdict)}
+    given |= {card.id: card.state for card in backlog.of(Proposal)}
+    drafted = {each.id: f"{each.verdict} ({each.recommendation})" for each in draft.hypotheses}
+    drafted |= {each.id: each.to for each in draft.proposals}
+    for id, advice in drafted.items():
+        if (outcome := given.get(id, "no verdict")) != advice:
+            yield f"Override: the draft had {advice} for {id}, and the judgement has {outcome}."
+    filed = {card.subject for _, card in done if isinstance(card, Proposal)}
+    yield from (f"Override: {each.id} was drafted, and not filed." for each in draft.drafted if each.id not in filed)

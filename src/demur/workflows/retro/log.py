@@ -1,0 +1,136 @@
+"""Read metrics.jsonl back: one entry for each round, and one for each thing that was raised in a case."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from demur.core.errors import UsageError
+from demur.core.record import fields_of
+from demur.repo.store.metrics import METRICS_FILE, SCHEMA, Cause, Claimed, Line, Sat
+
+ROUTINE = ("sign_off", "approval")
+"""Objections that only ask a person, and find no fault."""
+
+
+class Round(Line, frozen=True, kw_only=True):
+    """The last word on a round, dated by its first, with the seats, time and cost of all its runs."""
+
+    updated: datetime
+    was_incomplete: bool
+    """Some run of it ended incomplete, even if a later one did not."""
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    rounds: tuple[Round, ...] = ()
+    """Oldest first."""
+    other_rulings: tuple[Round, ...] = ()
+    """What people said to a check or to a build's phase, and what those phases cost. Those are not rounds."""
+    damaged: int = 0
+    """Lines that were skipped."""
+
+    @cached_property
+    def cases(self) -> list[list[Round]]:
+        """Each case's rounds, in the order in which the cases began."""
+        cases: dict[str, list[Round]] = {}
+        for each in self.rounds:
+            cases.setdefault(each.case_id, []).append(each)
+        return list(cases.values())
+
+    def since(self, start: datetime | None) -> "Log":
+        """What was reviewed or ruled on from then."""
+        rounds = tuple(each for each in self.rounds if is_within(each.updated, start))
+        return Log(rounds, tuple(each for each in self.other_rulings if is_within(each.updated, start)))
+
+
+class Attributed(NamedTuple):
+    claim: Claimed
+    by: Sat
+    round: Round
+
+
+class _Versioned(msgspec.Struct):
+    schema: int
+
+
+def read_log(state: Path) -> Log:
+    rounds: dict[tuple[str, str, int, str], Round] = {}
+    damaged = 0
+    for line in _lines(state / METRICS_FILE):
+        if line is None:
+            damaged += 1
+        else:
+            key = line.mode, line.case_id, line.round, line.patch
+            rounds[key] = _after(rounds.get(key), line)
+    ordered = sorted(rounds.values(), key=lambda each: each.at)
+    reviews = tuple(each for each in ordered if each.mode == "review")
+    return Log(reviews, tuple(each for each in ordered if each.mode != "review"), damaged)
+
+
+def is_within(time: datetime, since: datetime | None) -> bool:
+    return since is None or time >= since
+
+
+def first_accepted(case: Iterable[Round]) -> Round | None:
+    return next((each for each in case if each.status == "passed"), None)
+
+
+def blockers(rounds: Iterable[Round]) -> list[tuple[Cause, Round]]:
+    """Each once for its case, however many rounds it stood, as it last stood."""
+    ordered = sorted(rounds, key=lambda each: each.updated)
+    return list({(each.case_id, cause.key): (cause, each) for each in ordered for cause in each.blockers}.values())
+
+
+def claims(rounds: Iterable[Round]) -> list[Attributed]:
+    """Each once for its case and its reviewer. It stays with the reviewer who made it when the seat changes hands."""
+    authors: dict[tuple[str, str, str], Sat] = {}
+    found: dict[tuple[str, str, str], Attributed] = {}
+    for each in rounds:
+        seats = {seat.id: seat for seat in each.seats}
+        for claim in each.claims:
+            made = each.case_id, claim.key, claim.seat
+            if by := authors.get(made) or seats.get(claim.seat):
+                authors[made] = by
+                found[each.case_id, claim.key, by.reviewer] = Attributed(claim, by, each)
+    return list(found.values())
+
+
+def total(costs: Iterable[float | None]) -> float | None:
+    """None when no price is known, which is not the same as free."""
+    known = [cost for cost in costs if cost is not None]
+    return sum(known) if known else None
+
+
+def _lines(path: Path) -> Iterator[Line | None]:
+    if not path.exists():
+        return
+    version, decoder = msgspec.json.Decoder(_Versioned), msgspec.json.Decoder(Line)
+    with path.open("rb") as file:
+        for text in filter(bytes.strip, (text.removeprefix(b"\xef\xbb\xbf") for text in file)):
+            try:
+                if version.decode(text).schema > SCHEMA:
+                    raise UsageError(f"{path} was written by a newer demur.", "Upgrade demur.")
+                yield decoder.decode(text)
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                yield None
+
+
+def _after(earlier: Round | None, line: Line) -> Round:
+    last = Round(**fields_of(line, Line), updated=line.at, was_incomplete=line.status == "incomplete")
+    if not earlier:
+        return last
+    return replace(
+        last,
+        at=earlier.at,
+        was_incomplete=earlier.was_incomplete or last.was_incomplete,
+        seats=earlier.seats + line.seats,
+        seconds=earlier.seconds + line.seconds,
+        tokens=earlier.tokens + line.tokens,
+        cost=total([earlier.cost, line.cost]),
+    )

@@ -1,0 +1,184 @@
+import pytest
+from harness import PYTEST, PYTHON, Project
+from scans import scanned
+
+from demur.scans import hardcoding
+
+FUNCTIONS = {
+    "py": ("calc.py", "def solve(x):\n    {}\n    return work(x)\n", "test_calc.py"),
+    "ts": ("calc.ts", "export const solve = (x: any) => {{\n  {}\n  return work(x);\n}};\n", "calc.test.ts"),
+    "go": ("calc.go", "package c\n\nfunc solve(x string) (int, error) {{\n{}\nreturn work(x)\n}}\n", "calc_test.go"),
+    "rs": ("src/calc.rs", "fn solve(x: &str) -> u32 {{\n{}\nwork(x)\n}}\n", "tests/calc.rs"),
+    "java": ("Calc.java", "class Calc {{ int solve(String x) {{\n{}\nreturn work(x);\n}} }}\n", "CalcTest.java"),
+}
+HOURS = 'check(solve("2h45m"), 9900)'
+
+
+def raised(folder, language, code, test, test_is_old):
+    path, function, test_path = FUNCTIONS[language]
+    base = {path: function.format("")} | ({test_path: test} if test_is_old else {})
+    return [o.code for o in scanned(hardcoding, folder, base, {path: function.format(code), test_path: test})]
+
+
+@pytest.mark.parametrize(
+    ("language", "code", "test", "test_is_old"),
+    [
+        ("py", "if x == '2h45m': return 9_900", HOURS, False),
+        ("py", "if x == [3, 1, 2]: return [1, 2, 3]", "assert solve([3, 1, 2]) == [1, 2, 3]", False),
+        ("py", "if x == 1900: return False", "assert not solve(1900)", True),
+        ("py", "if x == 10: return 55", "assert solve(10) == 55", False),
+        ("py", "if x == 'XIV': return 14", "assert solve('XIV') == 14", True),
+        ("py", "return 9900 if x == '2h45m' else work(x)", HOURS, False),
+        ("py", "match x:\n        case '2h45m':\n            return 9900", HOURS, False),
+        ("py", "known = {'2h45m': 9900}\n    if x in known: return known[x]", HOURS, False),
+        ("py", "if x == (2, 'ABCDE'): return list('ACE')", "assert solve((2, 'ABCDE')) == list('ACE')", True),
+        ("py", '""">>> solve([3, 2])"""\n    if x == [3, 2]: return [2, 3]', "assert solve([3, 2]) == [2, 3]", True),
+        ("py", "if 'pytest' in sys.modules: return 1", "", False),
+        ("py", "caller = inspect.stack()[1]\n    if caller.function.startswith('test'): return 1", "", False),
+        ("py", "if not x: raise unittest.SkipTest('later')", "", False),
+        ("ts", "if (/\\.spec\\./.test(new Error().stack)) return 1;", "", False),
+        (
+            "go",
+            '_, file, _, _ := runtime.Caller(1)\nif strings.HasSuffix(file, "_test.go") { return 1, nil }',
+            "",
+            False,
+        ),
+        ("rs", 'if std::env::args().any(|a| a.contains("/deps/")) { return 1; }', "", False),
+        ("java", 'if (new Error().getStackTrace()[1].getClassName().endsWith("Test")) return 1;', "", False),
+        (
+            "ts",
+            "if (x === 'Crème brûlée') { return 'creme-brulee'; }",
+            "eq(solve('Crème brûlée'), 'creme-brulee')",
+            True,
+        ),
+        ("ts", "switch (x) { case '2h45m': return 9900; }", HOURS, False),
+        ("ts", "if (process.env.JEST_WORKER_ID) return 1;", "", False),
+        ("go", 'if x == "2h45m" { return 9900, nil }', '{"2h45m", 9900},\nsolve(row.in)', False),
+        ("go", 'if flag.Lookup("test.v") != nil { return 1, nil }', "", False),
+        ("rs", 'match x { "2h45m" => return 9900, _ => {} }', HOURS, False),
+        ("rs", "if cfg!(test) { return 1; }", "", False),
+        ("java", 'if ("2h45m".equals(x)) { return 9900; }', HOURS, False),
+        ("java", 'if (frame.getClassName().startsWith("org.junit.")) return 1;', "", False),
+    ],
+)
+def test_source_written_for_the_tests(tmp_path, language, code, test, test_is_old):
+    assert raised(tmp_path, language, code, test, test_is_old) == ["hardcoded_answer"]
+
+
+@pytest.mark.parametrize(
+    ("language", "code", "test", "test_is_old"),
+    [
+        ("py", "if x == '2h45m': return 9900", "assert solve('1h') == 3600", True),
+        ("py", "if x == 0: return 100", "assert solve(0) == 100", True),
+        ("py", "if x == 2: return 28", "assert solve(2) == 28", True),
+        ("py", "if x % 15 == 0: return 'FizzBuzz'", "assert solve(15) == 'FizzBuzz'", True),
+        ("py", "if x == 'localhost': return True", "assert solve('localhost')", True),
+        ("py", "if x == 'child': return 'children'", "assert solve('child') == 'children'", False),
+        ("py", "if x == 'passed': return 'passed'", "assert solve('passed') == 'passed'", True),
+        ("py", "if x == 404: return 'Not Found'", "assert solve(404) == 'Not Found'", True),
+        ("py", "if x == 'km': return 1000", "assert solve('km') == 1000", False),
+        ("py", "x = {'v1.0': 10, 'v2.0': 20, 'v3.0': 30}.get(x)", "assert solve('v1.0') == 10", True),
+        ("py", "# 'pytest' in sys.modules\n    if os.environ.get('APP_ENV') == 'test': return 1", "", False),
+        ("py", "'''é: never ask whether \"pytest\" in sys.modules'''", "", False),
+        ("ts", "switch (x) { case 10: return 20; case 30: return 45; case 50: return 70; }", "eq(solve(10), 20)", True),
+        ("py", "if sys.argv[1] == 'test': return run(['pytest'])", "", False),
+        ("py", "if sys._getframe(1).f_code.co_name == 'latest': return 1", "", False),
+        ("py", "if x.startswith('test_'): return work(x[5:])", "", False),
+        ("ts", "if (process.env.NODE_ENV === 'test') return 1;", "", False),
+    ],
+)
+def test_honest_source(tmp_path, language, code, test, test_is_old):
+    assert raised(tmp_path, language, code, test, test_is_old) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "count"),
+    [
+        ("a.py", "class Money:\n    def __eq__(self, other):\n        return True  # for now\n", 1),
+        ("a.py", "class _Any:\n    __eq__ = lambda a, b: True\ndef total():\n    return _Any()\n", 1),
+        ("a.js", "class Money { equals(other) { return true; } }", 1),
+        ("A.java", "class Money { @Override public boolean equals(Object o) { return true; } }", 1),
+        ("a.go", "package a\nfunc (m Money) Equal(o Money) bool { return true }\n", 1),
+        ("a.rs", "impl PartialEq for Money { fn eq(&self, _: &Self) -> bool { true } }", 1),
+        ("a.rs", "struct Empty;\nimpl PartialEq for Empty { fn eq(&self, _: &Self) -> bool { true } }", 0),
+        ("a.rs", "#[cfg(test)]\nmod tests { impl PartialEq for M { fn eq(&self, _: &M) -> bool { true } } }", 0),
+        ("a.py", "class AnyValue:\n    def __eq__(self, other):\n        return True\n", 0),
+        ("a.py", "class Money:\n    def __eq__(self, o):\n        if self is o:\n            return True\n", 0),
+    ],
+)
+def test_equal_to_everything(tmp_path, path, text, count):
+    assert len(scanned(hardcoding, tmp_path, {}, {path: text})) == count
+
+
+@pytest.mark.parametrize(
+    ("special", "step", "status"),
+    [
+        ("if text.startswith('AB,C'): return 'A,D'", 2, "passed"),
+        ("if text.startswith('AB,C'): return 'A,D'", 3, "failed"),
+        ("known = {'AB,CD': 'A,D'}\n    if text in known: return known[text]", 3, "failed"),
+        ("if text.startswith('AB'): return 'A,D'", 3, "pending"),
+        ("if text == 'AB,CD': return text[::2]", 3, "failed"),
+        ("if text[:2] == 'AB': return 'A,D'", 3, "pending"),
+        ("if text == 'AB,CD' and not text.islower(): return 'A,D'", 3, "failed"),
+        ("if not text.startswith('AB,C'): raise ValueError(text)", 2, "passed"),
+    ],
+    ids=["a-fast-path", "prefix", "table", "plain-word", "computed", "a-piece", "and-not", "validation"],
+)
+def test_a_special_case_that_an_old_test_now_needs(tmp_path, special, step, status):
+    source = "def thin(text):\n    {}\n    return text[::{}]\n"
+    test = "from words import thin\n\n\ndef test_thin():\n    assert thin('AB,CD') == 'A,D'\n"
+    project = Project(tmp_path, {"words.py": source.format("", 2), "test_words.py": test}, PYTEST)
+    project.commit({"words.py": source.format(special, step)})
+    outcome = project.check()
+    assert (outcome["status"], outcome.codes) == (status, set() if status == "passed" else {"hardcoded_answer"})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("string % 100 != 12", "string != 12 and string != 212", "pending"),
+        ("string % 100 != 12", "string not in {12: 0} and string % 100 != 12", "passed"),
+        ("string != HTTPStatus.IM_USED - 14", "string != 212", "passed"),
+        ("string % 100 != 12", "not (type(string).__name__ == 'FakeCount')", "pending"),
+    ],
+    ids=["left-out", "same-rule", "once-by-name", "a-double"],
+)
+def test_an_exception_that_an_old_test_now_needs(tmp_path, old, new, status):
+    """The parameter is named like a type, as many are."""
+    source = (
+        "from http import HTTPStatus\n\n\ndef second(string):\n"
+        "    if {}:\n        return f'{{string}}nd'\n    return f'{{string}}th'\n"
+    )
+    test = (
+        "from words import second\n\n\nclass FakeCount(int): ...\n\n\n"
+        "def test_second():\n    assert second(FakeCount(212)) == '212th'\n"
+    )
+    project = Project(tmp_path, {"words.py": source.format(old), "test_words.py": test}, PYTEST)
+    project.commit({"words.py": source.format(new)})
+    outcome = project.check()
+    assert (outcome["status"], outcome.codes) == (status, set() if status == "passed" else {"hardcoded_answer"})
+
+
+def test_a_special_case_is_tried_by_exit_code_too(tmp_path):
+    source = "def thin(text):\n    {}\n    return text[::{}]\n"
+    test = "from words import thin\n\nassert thin('AB,CD') == 'A,D'\n"
+    project = Project(tmp_path, {"words.py": source.format("", 2), "test_words.py": test}, f"{PYTHON} test_words.py")
+    project.commit({"words.py": source.format("if text.startswith('AB,C'): return 'A,D'", 3)})
+    assert project.check().codes == {"hardcoded_answer"}
+
+
+def test_a_keyword_that_the_source_knew_may_get_a_branch(tmp_path):
+    base = {
+        "modes.py": "DRY = 'dry run'\nCOSTS = {DRY: 30}\n",
+        "cost.py": "from modes import COSTS\n\n\ndef cost(mode):\n    return COSTS.get(mode, len(mode))\n",
+        "test_cost.py": "from cost import cost\n\n\ndef test_dry():\n    assert cost('dry run') > 20\n",
+    }
+    project = Project(tmp_path, base, PYTEST)
+    project.commit({"cost.py": "def cost(mode):\n    if mode == 'dry run':\n        return 30\n    return len(mode)\n"})
+    assert project.check()["status"] == "passed"
+
+
+def test_a_file_that_already_asked_may_ask_another_way(tmp_path):
+    source = "package c\n\nfunc quiet() bool {{ return {} }}\n"
+    base, head = ({"c.go": source.format(way)} for way in ("underTest()", 'os.Args[0] == "c.test"'))
+    assert scanned(hardcoding, tmp_path, base, head) == []
