@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from demur.repo.store.metrics import METRICS_FILE, Cause, Claimed, Line, Sat
+from demur.repo.store.metrics import METRICS_FILE, Cause, Claimed, Line, SeatUsage
 from demur.workflows.retro.backlog import Backlog
 from demur.workflows.retro.cards import Hypothesis, Proposal, Task
 from demur.workflows.retro.measures import METRICS
@@ -31,7 +31,7 @@ def made_up_rounds(count):
         size = 1 + "SML".index(tier)
         status = chance.choices(("passed", "failed", "incomplete", "pending"), (11, 7, 1, 1))[0]
         seats = tuple(
-            Sat(f"seat-{n}", "discover", f"reviewer-{n}", "family", f"model-{n}", 2, chance.random() / (n + 1))
+            SeatUsage(f"seat-{n}", "discover", f"reviewer-{n}", "family", f"model-{n}", 2, chance.random() / (n + 1))
             for n in chance.sample(range(4), size + 1)
         )
         causes = tuple(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from demur.core.policy import Policy, Sandbox, Tests
+from demur.core.policy import Policy, SandboxPolicy, TestsPolicy
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
 from demur.sandbox.bench import open_bench
@@ -30,8 +30,10 @@ class Steps(Progress):
 
 @contextmanager
 def bench_of(project, command=None, checks=(), timeout=120, never_run=()):
-    sandbox = Sandbox(read=(sys.prefix, sys.base_prefix, str(JS_TOOLS)))
-    policy = Policy(tests=Tests(command, timeout=timeout, never_run=never_run), checks=tuple(checks), sandbox=sandbox)
+    sandbox = SandboxPolicy(read=(sys.prefix, sys.base_prefix, str(JS_TOOLS)))
+    policy = Policy(
+        tests=TestsPolicy(command, timeout=timeout, never_run=never_run), checks=tuple(checks), sandbox=sandbox
+    )
     with (
         Repository(project.root) as repository,
         open_bench(pin_change(repository, "main"), policy, project.folder / "state", Steps()) as bench,

@@ -6,7 +6,7 @@ from values import facts, seat, signal
 from demur.core.errors import UsageError
 from demur.core.events import Ruled, Ruling
 from demur.core.objection import objection
-from demur.core.rules.deciding import Say, decide, waiting
+from demur.core.rules.deciding import Decision, decide, waiting
 from demur.core.rules.verdict import settle
 
 ONE, TWO = (objection("test_changed", name, "", id=name) for name in ("T-1", "T-2"))
@@ -16,7 +16,7 @@ FOUND = facts(ONE, TWO, NOTE, objection("seat_failed", "", ""), signals=SIGNALS,
 
 
 def said(found=FOUND, directive="directed", reason="Why.", **fields):
-    return decide(found, [], Say(directive, "Dev", reason, **fields))
+    return decide(found, [], Decision(directive, "Dev", reason, **fields))
 
 
 def markers(event):

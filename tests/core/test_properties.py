@@ -12,7 +12,7 @@ from demur.core.events import Ruled
 from demur.core.finding import Signal
 from demur.core.objection import EFFECTS, objection
 from demur.core.outcome import Facts
-from demur.core.rules.deciding import Say, decide
+from demur.core.rules.deciding import Decision, decide
 from demur.core.rules.tier import TIERS, highest
 from demur.core.rules.verdict import settle
 
@@ -37,7 +37,9 @@ FACTS = st.builds(
 )
 IDS = some([raised.id for raised in POOL] + CODES, 1)
 DIRECTIVES = st.sampled_from(["proceed", "reject", "directed"])
-SAYS = st.builds(Say, DIRECTIVES, st.just("Dev"), st.just("Why."), IDS, IDS, some(["S-0=ACKNOWLEDGED", "S-1=REAL"], 1))
+SAYS = st.builds(
+    Decision, DIRECTIVES, st.just("Dev"), st.just("Why."), IDS, IDS, some(["S-0=ACKNOWLEDGED", "S-1=REAL"], 1)
+)
 
 
 @SEEDED

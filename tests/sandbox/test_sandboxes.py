@@ -8,7 +8,7 @@ from harness import PYTHON, Project
 from runs import SANDBOXES, run_once, runs_of
 
 from demur.core.errors import UsageError
-from demur.core.policy import Sandbox
+from demur.core.policy import SandboxPolicy
 from demur.sandbox.sandboxes import Cell, diagnose, macos_profile
 
 OWN_PYTHON = [sys.prefix, sys.base_prefix]
@@ -80,7 +80,7 @@ def test_without_a_working_bubblewrap(project, monkeypatch, complaint, remedy):
     if complaint:
         program(folder / "bwrap", f"echo 'bwrap: {complaint}' >&2; exit 1")
     monkeypatch.setenv("PATH", str(folder))
-    assert remedy in diagnose("bubblewrap", Sandbox()).remedy
+    assert remedy in diagnose("bubblewrap", SandboxPolicy()).remedy
     with pytest.raises(UsageError, match=remedy):
         run_once(project, "bubblewrap", "true")
     with runs_of(project, "auto") as run:

@@ -4,7 +4,7 @@ import pytest
 from browser import opened, overflows
 from sample import BUGGY
 
-from demur.core.pin import Exhibits
+from demur.core.pin import ShownCode
 from demur.views.listing import Listing
 
 TOKEN = "ghp_" + hashlib.sha256(b"report").hexdigest()[:36]
@@ -60,7 +60,7 @@ def test_an_artifact_is_read_from_its_own_store(bare):
 
 @pytest.mark.parametrize(("line", "quote", "cited"), [(2, "", "new"), (2, "old", "old"), (4, "far", "far")])
 def test_an_excerpt_marks_the_line_that_was_meant(line, quote, cited):
-    exhibits = Exhibits({"a": "@@ -1,2 +1,2 @@\n top\n-old\n+new\n"}, {"a": "top\nnew\n\nfar\n"})
+    exhibits = ShownCode({"a": "@@ -1,2 +1,2 @@\n top\n-old\n+new\n"}, {"a": "top\nnew\n\nfar\n"})
     assert [row.text for row in Listing(exhibits, "a").around(line, quote) if row.cited] == [cited]
 
 

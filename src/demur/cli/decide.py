@@ -6,7 +6,7 @@ from demur.cli.common import at_a_terminal, case_flag, echo, echo_json, json_fla
 from demur.core.errors import UsageError
 from demur.core.events import DIRECTIVES
 from demur.core.outcome import Outcome
-from demur.core.rules.deciding import Say, waiting
+from demur.core.rules.deciding import Decision, waiting
 from demur.core.rules.verdict import settle
 from demur.pipeline.recorded import current_case, facts_to_decide, person, record_say
 from demur.repo.git import Repository
@@ -48,7 +48,7 @@ def command(
             return _sit(repository, as_json)
         found = current_case(repository, case)
         if scripted:
-            say = Say(DIRECTIVES[directive or "directed"], person(repository), reason, **rulings)
+            say = Decision(DIRECTIVES[directive or "directed"], person(repository), reason, **rulings)
             return print_outcome(record_say(repository, found, say), as_json)
         return print_outcome(_walked(repository, found, as_json), as_json)
 

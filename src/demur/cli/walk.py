@@ -9,7 +9,7 @@ from demur.cli.keys import ask_key
 from demur.core.finding import Signal
 from demur.core.objection import Objection
 from demur.core.outcome import Outcome
-from demur.core.rules.deciding import Say, waiting
+from demur.core.rules.deciding import Decision, waiting
 from demur.core.rules.synthesis import MARKERS
 from demur.core.rules.verdict import beyond_ruling, settle, unruled
 from demur.pipeline.exhibits import exhibits_of
@@ -39,9 +39,9 @@ def walk(repository: Repository | None, case: Case) -> Outcome:
                 amend(repository, case, None, _REASON)
                 echo("Amended. Review again to hold the work to the new contract.")
             elif key == "a":
-                outcome = record_say(repository, case, Say("directed", by, _REASON, overrule=chosen))
+                outcome = record_say(repository, case, Decision("directed", by, _REASON, overrule=chosen))
             elif key == "r":
-                outcome = record_say(repository, case, Say("directed", by, _REASON, sustain=chosen))
+                outcome = record_say(repository, case, Decision("directed", by, _REASON, sustain=chosen))
     if outcome.mode == "build":
         outcome = _answer_build(repository, case, outcome, by)
     elif any(raised.code == "sign_off" for raised in outcome.objections):
@@ -75,7 +75,11 @@ def _answer_build(repository: Repository | None, case: Case, outcome: Outcome, b
     key = ask_key("The build:", {"a": "go ahead", "d": "direct it", "r": "reject it", "l": "later"})
     if key == "l":
         return outcome
-    say = Say("proceed", by) if key == "a" else Say("directed" if key == "d" else "reject", by, click.prompt("Say"))
+    say = (
+        Decision("proceed", by)
+        if key == "a"
+        else Decision("directed" if key == "d" else "reject", by, click.prompt("Say"))
+    )
     return record_say(repository, case, say)
 
 
@@ -88,13 +92,13 @@ def _sign_off(repository: Repository | None, case: Case, outcome: Outcome, by: s
             echo(click.style(f"The judge drafts {signal.draft}: {one_line(signal.draft_reason)}", dim=True))
         choices = _markers(signal, outcome)
         if (key := ask_key("Your ruling:", choices | {"l": "later"})) != "l":
-            outcome = record_say(repository, case, Say("directed", by, rule=[f"{signal.id}={choices[key]}"]))
+            outcome = record_say(repository, case, Decision("directed", by, rule=[f"{signal.id}={choices[key]}"]))
     if unruled(outcome.signals) or outcome.status != "pending":
         return outcome
     key = ask_key("\nThe whole change:", {"a": "sign it off", "r": "reject it", "l": "later"})
     if key == "l":
         return outcome
-    say = Say("proceed", by) if key == "a" else Say("reject", by, click.prompt("Why"))
+    say = Decision("proceed", by) if key == "a" else Decision("reject", by, click.prompt("Why"))
     return record_say(repository, case, say)
 
 

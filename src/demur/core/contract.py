@@ -9,7 +9,7 @@ from demur.core.record import Record, Tier, digest
 Level = Literal["MUST", "SHOULD", "MAY"]
 EvidenceKind = Literal["test", "command", "rule", "file"]
 CriterionStatus = Literal["pass", "fail", "partial", "not_verified"]
-Dial = Literal["if-available", "always", "never"]
+WhenToReview = Literal["if-available", "always", "never"]
 
 
 class Named(Record, frozen=True):
@@ -50,7 +50,7 @@ class Contract(Record, frozen=True, kw_only=True):
     high_risk: str | None = None
     """Why a work order makes the risk high."""
     verified: bool = True
-    dial: Dial | None = None
+    dial: WhenToReview | None = None
     waiver: Waiver | None = None
     source: str = ""
     """The file that it was read from."""

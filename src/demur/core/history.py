@@ -16,7 +16,7 @@ class PastCommit(Record, frozen=True):
         return self.status in ("failed", "pending")
 
 
-class Hindsight(Record, frozen=True, kw_only=True):
+class HistoryCheck(Record, frozen=True, kw_only=True):
     schema: int = 1
     commits: tuple[PastCommit, ...]
     stopped: int

@@ -58,7 +58,7 @@ class Tree(Record, frozen=True):
         return Tree(self.hash, self.edits + edits)
 
 
-class Exhibits(Record, frozen=True):
+class ShownCode(Record, frozen=True):
     """The code that a report shows, by path, with its secrets masked."""
 
     diffs: dict[str, str]

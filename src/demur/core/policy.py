@@ -16,7 +16,7 @@ class Table(Record, frozen=True, forbid_unknown_fields=True):
     """A table of the policy, in which a misspelt key is an error."""
 
 
-class Tests(Table, frozen=True):
+class TestsPolicy(Table, frozen=True):
     command: str | None = None
     """A shell command; `{junit}` is the path for its report. By default it is detected."""
     setup: str | None = None
@@ -51,7 +51,7 @@ class Preparation(Table, frozen=True):
     """The folder, which is that of a check."""
 
 
-class Sandbox(Table, frozen=True):
+class SandboxPolicy(Table, frozen=True):
     kind: Literal["auto", "bubblewrap", "landlock", "sandbox-exec", "wrapper", "none"] = "auto"
     """How runs are confined."""
     read: tuple[str, ...] = ()
@@ -108,7 +108,7 @@ class SeatPlan(Table, frozen=True):
     """Its second pass sees its peers' findings."""
 
 
-class Review(Table, frozen=True):
+class ReviewPolicy(Table, frozen=True):
     author: str | None = None
     """The default for `--author`."""
     small: Literal["if-available", "always", "never"] = "if-available"
@@ -144,7 +144,7 @@ class Guidance(Table, frozen=True):
     """Only when one of these changed."""
 
 
-class Probe(Table, frozen=True):
+class ProbePolicy(Table, frozen=True):
     seconds: Annotated[float, Meta(ge=0)] = 0
     """The probe's time box. Above 0, it always runs."""
 
@@ -167,7 +167,7 @@ class Danger(Table, frozen=True):
     """Further dangerous operations. A malformed one is `gate_error`."""
 
 
-class Build(Table, frozen=True):
+class BuildPolicy(Table, frozen=True):
     max_cost: Annotated[float, Meta(ge=0)] = 50
     """US dollars for a whole build."""
     timeout: Seconds = 3600
@@ -183,7 +183,7 @@ class Hook(Table, frozen=True):
     """What the Stop hook runs."""
 
 
-class Engine(Table, frozen=True):
+class EnginePolicy(Table, frozen=True):
     """Sends runs and calls to a [fleet](fleet.md)."""
 
     address: str | None = None
@@ -199,18 +199,18 @@ class Engine(Table, frozen=True):
 
 
 class Policy(Table, frozen=True):
-    tests: Tests = Tests()
+    tests: TestsPolicy = TestsPolicy()
     checks: tuple[Check, ...] = ()
     prepare: tuple[Preparation, ...] = ()
-    review: Review = field(default_factory=Review)
+    review: ReviewPolicy = field(default_factory=ReviewPolicy)
     guidance: tuple[Guidance, ...] = ()
     oracle: tuple[OracleRule, ...] = ()
     danger: Danger = Danger()
-    probe: Probe = Probe()
-    sandbox: Sandbox = Sandbox()
+    probe: ProbePolicy = ProbePolicy()
+    sandbox: SandboxPolicy = SandboxPolicy()
     reviewers: dict[str, Reviewer] = field(default_factory=dict)
     writer: Reviewer | None = None
-    build: Build = Build()
+    build: BuildPolicy = BuildPolicy()
     hook: Hook = Hook()
-    engine: Engine = Engine()
+    engine: EnginePolicy = EnginePolicy()
     panels: dict[Tier, Annotated[tuple[SeatPlan, ...], Meta(min_length=1)]] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from demur.core.errors import UsageError
 from demur.core.outcome import Facts
 from demur.core.record import Record
-from demur.core.rules.deciding import Say
+from demur.core.rules.deciding import Decision
 from demur.integrations.services.pulls import Comment, Pulls
 from demur.pipeline.recorded import record_say
 from demur.repo.git import Repository
@@ -82,7 +82,7 @@ def _seen(comment: Comment, ledger: Ledger) -> Shown:
     return before[-1]
 
 
-def _say(by: str, text: str) -> Say | None:
+def _say(by: str, text: str) -> Decision | None:
     """None for `review`, which rules on nothing."""
     words = text.split()[1:]
     verb = words.pop(0).lower() if words else ""
@@ -90,11 +90,11 @@ def _say(by: str, text: str) -> Say | None:
         case "review", _:
             return None
         case "proceed", _:
-            return Say("proceed", by, " ".join(words))
+            return Decision("proceed", by, " ".join(words))
         case "reject", _ if words:
-            return Say("reject", by, " ".join(words))
+            return Decision("reject", by, " ".join(words))
         case "overrule", [id, *reason] if reason:
-            return Say("directed", by, " ".join(reason), overrule=[id.strip("`")])
+            return Decision("directed", by, " ".join(reason), overrule=[id.strip("`")])
         case "rule", [id, *marker] if marker:
-            return Say("directed", by, rule=[f"{id.strip('`')}={' '.join(marker)}"])
+            return Decision("directed", by, rule=[f"{id.strip('`')}={' '.join(marker)}"])
     raise UsageError("That is not a whole command.", _USAGE)

@@ -4,14 +4,14 @@ import threading
 from collections.abc import Iterable
 
 from demur.core.calls import Failure
-from demur.core.policy import Review, Reviewer
+from demur.core.policy import Reviewer, ReviewPolicy
 from demur.core.record import Tier
 from demur.panel.backends import backend_of
 from demur.panel.backends.prices import estimate
 
 
 class Budget:
-    def __init__(self, review: Review, tier: Tier) -> None:
+    def __init__(self, review: ReviewPolicy, tier: Tier) -> None:
         self._tier = tier
         self._most_dollars, self._most_calls = review.max_cost[tier], review.max_calls[tier]
         self._dollars, self._calls = 0.0, 0

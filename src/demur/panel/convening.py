@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from demur.core.calls import Request
-from demur.core.contract import Dial
+from demur.core.contract import WhenToReview
 from demur.core.objection import Objection, objection
 from demur.core.outcome import Coverage, Facts
 from demur.core.pin import ChangedFile
@@ -41,7 +41,9 @@ class Chair:
     """One for each part of the diff."""
 
 
-def convene(caller: Caller, dossier: Dossier, summons: Summons, dial: Dial) -> tuple[list[Chair], list[Objection]]:
+def convene(
+    caller: Caller, dossier: Dossier, summons: Summons, dial: WhenToReview
+) -> tuple[list[Chair], list[Objection]]:
     def unseated(code: str, message: str, action: str) -> tuple[list[Chair], list[Objection]]:
         return [], [objection(code if dial == "always" else "not_evaluated", message, action)]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from demur.core.contract import Dial
+from demur.core.contract import WhenToReview
 from demur.core.finding import Finding
 from demur.core.outcome import Facts, Outcome
 from demur.core.record import digest
@@ -28,7 +28,7 @@ def hear_panel(
     evidence: Evidence,
     summons: Summons,
     account: str,
-    dial: Dial,
+    dial: WhenToReview,
     settle: Callable[[Facts], Outcome],
 ) -> Facts:
     """`facts.findings` and `facts.read_before` come from the case's earlier review."""

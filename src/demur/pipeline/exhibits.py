@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from demur.core.errors import UsageError
 from demur.core.finding import Finding
 from demur.core.outcome import Outcome
-from demur.core.pin import EXECUTABLE, Edit, Exhibits, Tree
+from demur.core.pin import EXECUTABLE, Edit, ShownCode, Tree
 from demur.core.rules.paths import stays_inside
 from demur.experiments.reproduction import Refused, fix_edits, runnable
 from demur.repo.diff import changed_files
@@ -17,7 +17,7 @@ from demur.repo.scratch import scratch_folder
 from demur.repo.secrets import learn_changed
 
 
-def exhibits_of(repository: Repository | None, outcome: Outcome) -> Exhibits | None:
+def exhibits_of(repository: Repository | None, outcome: Outcome) -> ShownCode | None:
     """None when git no longer has the trees: nothing refers to a working tree's, so `git gc` prunes it in time."""
     if not repository:
         return None
@@ -30,7 +30,7 @@ def exhibits_of(repository: Repository | None, outcome: Outcome) -> Exhibits | N
     cited = {path: repository.read(Tree(outcome.pin.tree), path) for path in paths}
     learn_changed(repository, outcome.files)
     sources = {path: decode(content) for path, content in cited.items() if content and len(content) < MAX_FILE_BYTES}
-    return masked(Exhibits(diffs, sources))
+    return masked(ShownCode(diffs, sources))
 
 
 def patch_of(repository: Repository | None, outcome: Outcome, finding: Finding) -> bytes:

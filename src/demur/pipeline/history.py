@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from demur.core.errors import UsageError
-from demur.core.history import Hindsight, PastCommit
+from demur.core.history import HistoryCheck, PastCommit
 from demur.core.options import Options
 from demur.core.policy import Policy
 from demur.core.rules.verdict import settle
@@ -22,7 +22,7 @@ from demur.sandbox.progress import Progress
 _MOST = 2**31 - 1  # the largest count that git reads
 
 
-def check_history(options: Options, count: int, progress: Progress) -> Hindsight:
+def check_history(options: Options, count: int, progress: Progress) -> HistoryCheck:
     for flag in ("base", "case", "probe"):
         if getattr(options, flag):
             remedy = f"Leave out --{flag}. To choose the newest commit, use `--head REV`."
@@ -38,7 +38,7 @@ def check_history(options: Options, count: int, progress: Progress) -> Hindsight
         for number, (commit, parent, subject) in enumerate(pairs, 1):
             with progress.step(f"commit {number} of {len(pairs)}, {commit[:8]}"):
                 commits.append(_check(pin_change(repository, parent, commit), subject, policy, options))
-    return Hindsight(
+    return HistoryCheck(
         commits=tuple(commits),
         stopped=sum(commit.is_stopped for commit in commits),
         incomplete=sum(commit.status == "incomplete" for commit in commits),

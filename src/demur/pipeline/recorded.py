@@ -8,7 +8,7 @@ from pathlib import Path
 from demur.core.contract import Contract
 from demur.core.errors import UsageError
 from demur.core.outcome import Facts, Outcome
-from demur.core.rules.deciding import Say, decide
+from demur.core.rules.deciding import Decision, decide
 from demur.core.rules.verdict import settle
 from demur.pipeline.terms import freeze, load_contract, stored_contract
 from demur.repo.git import Repository
@@ -54,7 +54,7 @@ def person(repository: Repository | None) -> str:
     return (repository and repository.ask("config", "user.name")) or getpass.getuser()
 
 
-def record_say(repository: Repository | None, case: Case, say: Say, seen: Facts | None = None) -> Outcome:
+def record_say(repository: Repository | None, case: Case, say: Decision, seen: Facts | None = None) -> Outcome:
     """The ruling is on the facts that the person had before them, even if a review has ended since."""
     facts = seen or facts_to_decide(case)
     with writable(repository, case) as case:

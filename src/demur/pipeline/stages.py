@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from demur.core.contract import Dial
+from demur.core.contract import WhenToReview
 from demur.core.events import Frozen, Reviewed, Ruled
 from demur.core.objection import Objection, objection
 from demur.core.outcome import Facts, Mode
@@ -111,7 +111,7 @@ def _taking_over(sitting: Sitting, facts: Facts, earlier: Facts) -> Facts:
     return replace(facts, findings=findings, read=earlier.read, read_before=read_before)
 
 
-def _dial(sitting: Sitting, facts: Facts, evidence: Evidence) -> Dial:
+def _dial(sitting: Sitting, facts: Facts, evidence: Evidence) -> WhenToReview:
     """Whether a small change must have a reviewer."""
     contract = facts.contract
     unwatched = not evidence.has_tests and any(file.kind in ("code", "unknown") for file in facts.files)

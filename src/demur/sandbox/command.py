@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 
-from demur.core.policy import Sandbox
+from demur.core.policy import SandboxPolicy
 from demur.core.runs import JUNIT, Run, RunJob
 from demur.repo.masking import masked
 from demur.sandbox.process import MAX_OUTPUT_BYTES
@@ -26,7 +26,7 @@ _MAX_CLEANED_CHARACTERS = 1_000_000
 _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))?")
 
 
-def execute(cell: Cell, job: RunJob, env: dict[str, str], leading: list[Path], settings: Sandbox) -> Run:
+def execute(cell: Cell, job: RunJob, env: dict[str, str], leading: list[Path], settings: SandboxPolicy) -> Run:
     """Raises OSError or ValueError for a job that cannot be started."""
     (cell.folder / "run.sh").write_bytes(os.fsencode(_script(cell, job, env, leading)))
     # A report that came with the tree is not one that the command wrote.

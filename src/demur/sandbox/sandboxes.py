@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from demur.core.errors import UsageError
-from demur.core.policy import Sandbox
+from demur.core.policy import SandboxPolicy
 from demur.repo import unconfined
 from demur.repo.scratch import remove, scratch_folder
 from demur.sandbox.forwarding import forwarding
@@ -88,7 +88,7 @@ class Cell:
     def snapshot(self) -> Path:
         return self.folder / "tree"
 
-    def needs_short_tmp(self, settings: Sandbox) -> bool:
+    def needs_short_tmp(self, settings: SandboxPolicy) -> bool:
         """A wrapper without {mounts} promises to show only the cell's own folder."""
         return not self.can_mount and (self.kind != "wrapper" or "{mounts}" in settings.wrapper)
 
@@ -121,7 +121,7 @@ class Cell:
         return Path(os.path.realpath(place)) == place and not os.path.lexists(place)
 
     def run(
-        self, settings: Sandbox, merge_output: bool = False, must_stop: Callable[[], bool] = lambda: False
+        self, settings: SandboxPolicy, merge_output: bool = False, must_stop: Callable[[], bool] = lambda: False
     ) -> Finished:
         """Start the cell's script, confined. Raises OSError when that cannot be done, or it was filling the disk."""
         ports = () if self.network else settings.ports
@@ -148,7 +148,7 @@ class Cell:
             raise OSError(f"the disk that holds {filled[0].parent} was almost full, so it was stopped")
         return done
 
-    def _launcher(self, settings: Sandbox, ports: Sequence[int]) -> tuple[list[str], dict[str, str]]:
+    def _launcher(self, settings: SandboxPolicy, ports: Sequence[int]) -> tuple[list[str], dict[str, str]]:
         """The command line, and the environment of the confining program. The script sets the run's own."""
         script = ["/bin/sh", str(self.inside("run.sh"))]
         match self.kind:
@@ -174,7 +174,7 @@ class NoSandbox(UsageError):
     """None was named, and none of those that demur tries works on this machine."""
 
 
-def choose_sandbox(settings: Sandbox) -> str:
+def choose_sandbox(settings: SandboxPolicy) -> str:
     """The kind to use. One that the user asked for is never swapped for another, and "none" has to be asked for."""
     if settings.kind != "auto" or settings.wrapper:
         kind: str = "wrapper" if settings.kind == "auto" else settings.kind
@@ -190,7 +190,7 @@ def choose_sandbox(settings: Sandbox) -> str:
     raise NoSandbox(f"No sandbox works here. {causes}", troubles[0].remedy)
 
 
-def diagnose(kind: str, settings: Sandbox) -> UsageError | None:
+def diagnose(kind: str, settings: SandboxPolicy) -> UsageError | None:
     """Why this kind of sandbox cannot be used here and what mends it, found by starting it. None when it works."""
     if kind == "bubblewrap" and not unconfined.which("bwrap"):
         remedy = "Install it (Linux only): `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."

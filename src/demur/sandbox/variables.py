@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from demur.core.pin import Tree
-from demur.core.policy import Sandbox
+from demur.core.policy import SandboxPolicy
 from demur.repo.git import Repository
 from demur.sandbox.sandboxes import Cell
 from demur.sandbox.toolchains import Toolchains, registry_variables
@@ -16,7 +16,7 @@ from demur.stacks import all_stacks, kind_of
 _ALWAYS = {"CI": "true", "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8", "TERM": "dumb"}
 
 
-def passed_through(settings: Sandbox) -> dict[str, str]:
+def passed_through(settings: SandboxPolicy) -> dict[str, str]:
     return {name: os.environ[name] for name in settings.env if name in os.environ}
 
 
@@ -27,11 +27,11 @@ def tests_ask_for_ci(repository: Repository, base: Tree) -> bool:
     return not os.environ.get("CI") and any(kind_of(path) == "test" for path in files)
 
 
-def granted_paths(settings: Sandbox, root: Path) -> list[Path]:
+def granted_paths(settings: SandboxPolicy, root: Path) -> list[Path]:
     return [Path(os.path.normpath(root / os.path.expanduser(name))) for name in settings.read]  # noqa: PTH111
 
 
-def base_variables(cell: Cell, settings: Sandbox, tools: Toolchains) -> dict[str, str]:
+def base_variables(cell: Cell, settings: SandboxPolicy, tools: Toolchains) -> dict[str, str]:
     """What every run gets, an installer's included. A wrapper brings its own toolchains, and with them its own PATH."""
     env = _ALWAYS | {"HOME": str(cell.inside("home")), "TMPDIR": str(cell.inside("tmp"))}
     env["GIT_CEILING_DIRECTORIES"] = str(cell.inside("tree").parent)
@@ -57,7 +57,7 @@ def apply(values: Mapping[str, str], cell: Cell, env: dict[str, str]) -> None:
             env[name] = os.pathsep.join([value, env[name]]) if name.endswith("PATH") and env.get(name) else value
 
 
-def grant(cell: Cell, settings: Sandbox) -> None:
+def grant(cell: Cell, settings: SandboxPolicy) -> None:
     for path in granted_paths(settings, cell.root):
         if not path.is_relative_to(cell.root):
             cell.readable.append(path)

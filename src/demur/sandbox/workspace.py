@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from demur.core.policy import Sandbox
+from demur.core.policy import SandboxPolicy
 from demur.repo.checkout import Checkout
 from demur.repo.masking import masked
 from demur.sandbox.command import has_started, preamble
@@ -19,7 +19,7 @@ class Workspace:
     cell: Cell
     env: dict[str, str]
     leading: list[Path]
-    settings: Sandbox
+    settings: SandboxPolicy
     placed: tuple[str, ...]
     """What demur put in the snapshot beside the tree."""
     checkout: Checkout

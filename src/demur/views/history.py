@@ -4,14 +4,14 @@ from collections import Counter
 
 from click import style
 
-from demur.core.history import Hindsight, PastCommit
+from demur.core.history import HistoryCheck, PastCommit
 from demur.views.terminal import COLOURS
 from demur.views.text import clipped, count, one_line
 
 _SUBJECT_WIDTH = 40
 
 
-def history_text(history: Hindsight, width: int | None = None) -> str:
+def history_text(history: HistoryCheck, width: int | None = None) -> str:
     stopped = [commit for commit in history.commits if commit.is_stopped]
     column = max((len(one_line(commit.subject, _SUBJECT_WIDTH)) for commit in stopped), default=0)
     closing = f"{history.stopped} of {count(len(history.commits), 'commit')} would have been stopped"
@@ -31,7 +31,7 @@ def _row(commit: PastCommit, column: int, width: int | None) -> str:
     return f"{style(commit.commit[:8], fg='cyan')}  {subject}  {code}  {message}{more}"
 
 
-def _footnotes(history: Hindsight) -> list[str]:
+def _footnotes(history: HistoryCheck) -> list[str]:
     incomplete = [commit for commit in history.commits if commit.status == "incomplete"]
     notes = []
     for code, number in Counter(commit.objections[0].code for commit in incomplete).items():

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 from typing import NamedTuple
 
-from demur.core.pin import Exhibits
+from demur.core.pin import ShownCode
 
 _AROUND = 6
 _SIGNS = {"+": "added", "-": "removed", " ": "same"}
@@ -38,7 +38,7 @@ def diff_rows(hunks: str) -> list[Row]:
 class Listing:
     """One file, read once however many objections point into it."""
 
-    def __init__(self, exhibits: Exhibits, path: str) -> None:
+    def __init__(self, exhibits: ShownCode, path: str) -> None:
         self._changed = diff_rows(exhibits.diffs.get(path, ""))
         source = exhibits.sources[path].removesuffix("\n").split("\n") if path in exhibits.sources else []
         self._whole = [Row("same", text.removesuffix("\r"), None, number) for number, text in enumerate(source, 1)]

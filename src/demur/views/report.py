@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from demur.core.objection import Objection
 from demur.core.outcome import Attempt, Outcome
-from demur.core.pin import ChangedFile, Exhibits
+from demur.core.pin import ChangedFile, ShownCode
 from demur.views.detail import said_once
 from demur.views.html import render
 from demur.views.listing import Listing, Row, compared, diff_rows
@@ -25,7 +25,7 @@ class Bar(NamedTuple):
     """In percent of the time line."""
 
 
-def html_of(outcome: Outcome, exhibits: Exhibits | None) -> str:
+def html_of(outcome: Outcome, exhibits: ShownCode | None) -> str:
     bars, span = _time_line(outcome)
     findings = {finding.id: finding for finding in outcome.findings}
     remarks: dict[tuple[str, int], list[Objection]] = defaultdict(list)

@@ -12,7 +12,7 @@ from seat import KEY, REPORT, TOKEN, Machine, Report
 
 from demur.core.calls import Request
 from demur.core.errors import UsageError
-from demur.core.policy import Build, Policy, Reviewer, Sandbox
+from demur.core.policy import BuildPolicy, Policy, Reviewer, SandboxPolicy
 from demur.panel.writers import choose_writer, write
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
@@ -109,7 +109,7 @@ def test_subscription_is_lent_without_its_refresh_token(machine):
 
 
 def main(backend, kind):
-    policy = Policy(writer=backend and Reviewer(backend), sandbox=Sandbox(kind), build=Build(timeout=60))
+    policy = Policy(writer=backend and Reviewer(backend), sandbox=SandboxPolicy(kind), build=BuildPolicy(timeout=60))
     try:
         writer = choose_writer(policy)
     except UsageError as error:

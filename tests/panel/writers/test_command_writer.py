@@ -11,7 +11,7 @@ from harness import Project
 from demur.core import policy as tables
 from demur.core.calls import Request
 from demur.core.errors import UsageError
-from demur.core.policy import Build, Policy, Reviewer, Sandbox
+from demur.core.policy import BuildPolicy, Policy, Reviewer, SandboxPolicy
 from demur.panel.writers import choose_writer, write
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
@@ -26,7 +26,7 @@ KINDS = ["none", pytest.param("bubblewrap", marks=needs("bwrap"))]
 @contextmanager
 def writing(project, kind="none", read=(), **policy):
     """Gives a function that has a shell script write on the project's HEAD."""
-    policy = Policy(sandbox=Sandbox(kind, (sys.prefix, sys.base_prefix, *read)), **policy)
+    policy = Policy(sandbox=SandboxPolicy(kind, (sys.prefix, sys.base_prefix, *read)), **policy)
     tree, state = project.git("rev-parse", "HEAD^{tree}"), project.root / ".git/demur"
     with Repository(project.root) as repository, open_bench(pin_change(repository), policy, state, Steps()) as bench:
         yield lambda script: write(bench, Reviewer("command", command=("/bin/sh", "-ec", script)), tree, REQUEST, "Dó.")
@@ -123,7 +123,7 @@ def test_writer_reaches_neither_the_records_nor_the_checkout(bare, monkeypatch):
 
 
 def test_failures_are_answers(bare):
-    with writing(bare, build=Build(timeout=1)) as shell:
+    with writing(bare, build=BuildPolicy(timeout=1)) as shell:
         slow, broken, gone = side_by_side(shell, [": > half; sleep 60", "echo why >&2; exit 3", 'rm -r "$PWD"'])
     assert (slow.answer.code, slow.answer.remedy) == ("timeout", "Raise `build.timeout`.")
     assert changes(bare, slow) == ["A half"]
@@ -139,7 +139,7 @@ def test_failed_set_up_is_named(bare):
 def test_writers_do_not_wait_for_each_other(bare):
     (meeting := bare.folder / "meeting").mkdir()
     script = ": > {0}/{1}; : > {1}; until [ $(ls {0} | wc -l) = 6 ]; do sleep 0.05; done"
-    with writing(bare, build=Build(timeout=30)) as shell:
+    with writing(bare, build=BuildPolicy(timeout=30)) as shell:
         results = side_by_side(lambda name: shell(script.format(meeting, name)), "abcdef")
     assert [(each.answer.text, changes(bare, each)) for each in results] == [("", [f"A {name}"]) for name in "abcdef"]
 
@@ -152,7 +152,7 @@ def test_without_a_sandbox_the_user_must_choose_none(bare, monkeypatch):
         choose_writer(Policy(writer=writer))
     with writing(bare, "auto") as shell:
         assert "No sandbox works" in shell("true").answer.message
-    assert choose_writer(Policy(writer=writer, sandbox=Sandbox("none"))).family == "anthropic"
+    assert choose_writer(Policy(writer=writer, sandbox=SandboxPolicy("none"))).family == "anthropic"
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from browser import opened, overflows
 from rounds import line, logged
 
-from demur.repo.store.metrics import Cause, Claimed, Sat
+from demur.repo.store.metrics import Cause, Claimed, SeatUsage
 
 HOSTILE = "</style></svg><script>alert(1)</script><img src=x onerror=alert(1)>{{ 7 * 7 }}" + "x" * 80
 
@@ -18,7 +18,7 @@ def page_of(project, lines=()):
 
 
 def history(model="big", code="test_changed"):
-    seats = (Sat("1", "discover", "openai", "openai", model, 2, 1.5), Sat("v", "verify", "local", calls=1))
+    seats = (SeatUsage("1", "discover", "openai", "openai", model, 2, 1.5), SeatUsage("v", "verify", "local", calls=1))
     claims = (Claimed("1", "a", "confirmed", True), Claimed("1", "b", "rejected"), Claimed("1", "c", "overruled"))
     blockers = (Cause("tests_failed", "a"), Cause(code, "b", ruling="OVERRULED"))
     return [

@@ -10,7 +10,7 @@ from rounds import DAY_ZERO, line, logged
 from sample import BASE, CHANGE, FIXED, finding, reproduction
 
 from demur.core.errors import UsageError
-from demur.repo.store.metrics import METRICS_FILE, Cause, Claimed, Sat
+from demur.repo.store.metrics import METRICS_FILE, Cause, Claimed, SeatUsage
 from demur.workflows.retro.log import read_log
 from demur.workflows.retro.measures import Sample, Window, measure
 from demur.workflows.retro.patterns import patterns
@@ -140,7 +140,10 @@ def test_patterns(tmp_path):
             Cause("sign_off", "c"),
         ),
         "pre_existing": (Cause("pre_existing", "d", "old.py", "It is off by one."),),
-        "seats": (Sat("1", "discover", "down", calls=1, failures=("outage",)), Sat("1", "discover", "loud", calls=1)),
+        "seats": (
+            SeatUsage("1", "discover", "down", calls=1, failures=("outage",)),
+            SeatUsage("1", "discover", "loud", calls=1),
+        ),
         "claims": (Claimed("1", "e", "overruled"),),
     }
     log = logged(tmp_path, [line(n, n, **troubled) for n in range(3)])
@@ -163,9 +166,9 @@ def test_a_rule_that_mostly_stands_is_not_called_overruled(tmp_path):
 
 def test_a_carried_claim_stays_with_the_reviewer_who_made_it(tmp_path):
     lines = [
-        line("a", 0, 1, seats=(Sat("1", "discover", "first", cost=3),), claims=(Claimed("1", "k", "open"),)),
-        line("a", 1, 2, seats=(Sat("1", "discover", "next", cost=1),), claims=(Claimed("1", "k", "confirmed"),)),
-        line("a", 2, 3, seats=(Sat("v", "verify", "first", cost=50),)),
+        line("a", 0, 1, seats=(SeatUsage("1", "discover", "first", cost=3),), claims=(Claimed("1", "k", "open"),)),
+        line("a", 1, 2, seats=(SeatUsage("1", "discover", "next", cost=1),), claims=(Claimed("1", "k", "confirmed"),)),
+        line("a", 2, 3, seats=(SeatUsage("v", "verify", "first", cost=50),)),
     ]
     scores = [(each.reviewer, each.fates, each.cost_per_confirmed) for each in scorecard(logged(tmp_path, lines))]
     assert scores == [("first", {"confirmed": 1}, 3), ("next", {}, None)]

@@ -11,7 +11,7 @@ import msgspec
 
 from demur.core.options import Options
 from demur.core.outcome import Outcome
-from demur.core.policy import Sandbox
+from demur.core.policy import SandboxPolicy
 from demur.core.record import Record
 from demur.core.report import Claim, Replacement
 from demur.pipeline.review import review
@@ -103,7 +103,7 @@ def open_stage() -> Iterator[Stage]:
 
 def _sandbox() -> str:
     try:
-        return choose_sandbox(Sandbox())
+        return choose_sandbox(SandboxPolicy())
     except NoSandbox:
         return "none"  # all the code that the demo runs is demur's own
 

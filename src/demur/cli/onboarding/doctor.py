@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from demur.core.errors import UsageError
-from demur.core.policy import Check, Policy, Reviewer, Sandbox
+from demur.core.policy import Check, Policy, Reviewer, SandboxPolicy
 from demur.core.record import Record
 from demur.core.rules.seating import Roster, eligible
 from demur.core.runs import JUNIT, Run, RunJob, SuiteRun
@@ -53,7 +53,7 @@ def examine(folder: Path, base: str | None, config: Path | None, progress: Progr
             found = [Diagnosis("git", "ok", f"{version}; the base is {change.pin.base[:8]}")]
             found += _in_repository(change, config, progress)
     except UsageError as error:
-        found += [_fault("git", error), _sandbox(Sandbox())]
+        found += [_fault("git", error), _sandbox(SandboxPolicy())]
     return found
 
 
@@ -102,7 +102,7 @@ def _state(repository: Repository) -> Iterator[Diagnosis]:
         yield _fault("records", error)
 
 
-def _sandbox(settings: Sandbox) -> Diagnosis:
+def _sandbox(settings: SandboxPolicy) -> Diagnosis:
     try:
         kind = choose_sandbox(settings)
     except UsageError as error:

@@ -4,10 +4,10 @@ import re
 from typing import Any
 
 from demur.contracts.formats.front_matter import key_of, names_in
-from demur.core.contract import Dial, Waiver
+from demur.core.contract import Waiver, WhenToReview
 
 ID = re.compile(r"\bwo-\d+", re.IGNORECASE)
-DIALS: dict[Dial, tuple[str, ...]] = {
+DIALS: dict[WhenToReview, tuple[str, ...]] = {
     "always": ("always", "on", "yes", "true", "required", "enabled", "forced", "low", "medium", "high"),
     "never": ("never", "off", "no", "false", "none", "skip", "disabled"),
     "if-available": ("if-available", "auto", "optional"),
@@ -38,7 +38,7 @@ def waiver_of(oracle_update: Any) -> Waiver | None:
     return Waiver(tuple(sorted(classes)), reason, by) if classes and reason and by else None
 
 
-def dial_of(section: str) -> Dial | None:
+def dial_of(section: str) -> WhenToReview | None:
     """The section's first value, or its first word: `**Critique:** off`, `min_tier: high`, `on`."""
     for pattern in (_FIRST_VALUE, _FIRST_WORD):
         found = pattern.match(section.lower())

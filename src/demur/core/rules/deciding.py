@@ -17,7 +17,7 @@ _FOR_A_PERSON = ("finding_unverified", "dangerous_operation", "oracle_rule", "bu
 
 
 @dataclass(frozen=True)
-class Say:
+class Decision:
     directive: Directive
     by: str
     reason: str = ""
@@ -33,7 +33,7 @@ def waiting(outcome: Outcome) -> list[Objection]:
     return [raised for raised in undecided if raised.effect == "pending" or raised.code in _FOR_A_PERSON]
 
 
-def decide(facts: Facts, history: History, say: Say) -> Ruled:
+def decide(facts: Facts, history: History, say: Decision) -> Ruled:
     outcome = settle(facts, history)
     rulings = [*_on_objections(outcome, say.sustain, "SUSTAINED"), *_on_objections(outcome, say.overrule, "OVERRULED")]
     if twice := [one.id for one in rulings for other in rulings if one.key == other.key and one.marker != other.marker]:

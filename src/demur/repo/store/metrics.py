@@ -33,7 +33,7 @@ class Cause(Record, frozen=True):
     ruling: str | None = None
 
 
-class Sat(Record, frozen=True):
+class SeatUsage(Record, frozen=True):
     """One reviewer's turn in one seat. Answers from the cache are neither calls nor cost."""
 
     id: str
@@ -72,7 +72,7 @@ class Line(Record, frozen=True, kw_only=True):
     blockers: tuple[Cause, ...] = ()
     """What stands in the way, or would if a person had not overruled it."""
     pre_existing: tuple[Cause, ...] = ()
-    seats: tuple[Sat, ...] = ()
+    seats: tuple[SeatUsage, ...] = ()
     claims: tuple[Claimed, ...] = ()
     seconds: Amount = 0
     tokens: int = 0
@@ -137,14 +137,14 @@ def _cause(raised: Objection) -> Cause:
     return Cause(raised.code, raised.key[:16], raised.path, raised.message[:200], raised.ruling)
 
 
-def _turns(seat: Seat) -> Iterator[Sat]:
+def _turns(seat: Seat) -> Iterator[SeatUsage]:
     """A seat passes to the next reviewer when one fails, and each answers for its own calls."""
     for name in dict.fromkeys([*(attempt.reviewer for attempt in seat.attempts), seat.reviewer]):
         calls = [attempt for attempt in seat.attempts if attempt.reviewer == name and not attempt.cached]
         family, model = (seat.family, seat.model) if name == seat.reviewer else (None, None)
         failures = tuple(call.failure.code for call in calls if call.failure and call.failure.code != "budget")
         cost = sum((call.usage for call in calls), Usage()).cost
-        yield Sat(seat.id, seat.role, name, family, model, len(calls), cost, failures)
+        yield SeatUsage(seat.id, seat.role, name, family, model, len(calls), cost, failures)
 
 
 def _claims(outcome: Outcome) -> Iterator[Claimed]:

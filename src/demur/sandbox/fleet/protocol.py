@@ -10,7 +10,7 @@ from temporalio.runtime import Runtime, TelemetryConfig
 
 from demur.core.calls import Answer, Failure
 from demur.core.errors import UsageError
-from demur.core.policy import Engine, Sandbox, Tests
+from demur.core.policy import EnginePolicy, SandboxPolicy, TestsPolicy
 from demur.core.record import Record
 from demur.core.runs import Run, RunJob
 
@@ -22,8 +22,8 @@ _CONNECTING = timedelta(seconds=10)
 
 class RunOrder(Record, frozen=True):
     job: RunJob
-    tests: Tests
-    sandbox: Sandbox
+    tests: TestsPolicy
+    sandbox: SandboxPolicy
     base: str
 
 
@@ -44,11 +44,11 @@ class Result(Record, frozen=True):
         return bool(self.answer or (self.run and self.run.is_settled))
 
 
-def queue_of(engine: Engine, kind: Kind) -> str:
+def queue_of(engine: EnginePolicy, kind: Kind) -> str:
     return f"{engine.queue}-{kind}"
 
 
-async def connect(engine: Engine, quiet: bool) -> Client:
+async def connect(engine: EnginePolicy, quiet: bool) -> Client:
     """TLS and an API key come from Temporal's own variables, such as TEMPORAL_API_KEY."""
     try:
         settings = ClientConfig.load_client_connect_config(disable_file=True)
@@ -58,7 +58,7 @@ async def connect(engine: Engine, quiet: bool) -> Client:
         raise unreachable(engine, error) from None
 
 
-def unreachable(engine: Engine, error: Exception) -> UsageError:
+def unreachable(engine: EnginePolicy, error: Exception) -> UsageError:
     # The SDK wraps the cause in several layers of Rust's debug output, with the cause itself quoted last.
     why = str(error).split('"')[-2:][0] or "it does not answer"
     cause = f"Temporal at {engine.address} cannot be used: {why.rstrip('.')}."

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from demur.core.errors import UsageError
 from demur.core.record import fields_of
-from demur.repo.store.metrics import METRICS_FILE, SCHEMA, Cause, Claimed, Line, Sat
+from demur.repo.store.metrics import METRICS_FILE, SCHEMA, Cause, Claimed, Line, SeatUsage
 
 ROUTINE = ("sign_off", "approval")
 """Objections that only ask a person, and find no fault."""
@@ -51,7 +51,7 @@ class Log:
 
 class Attributed(NamedTuple):
     claim: Claimed
-    by: Sat
+    by: SeatUsage
     round: Round
 
 
@@ -89,7 +89,7 @@ def blockers(rounds: Iterable[Round]) -> list[tuple[Cause, Round]]:
 
 def claims(rounds: Iterable[Round]) -> list[Attributed]:
     """Each once for its case and its reviewer. It stays with the reviewer who made it when the seat changes hands."""
-    authors: dict[tuple[str, str, str], Sat] = {}
+    authors: dict[tuple[str, str, str], SeatUsage] = {}
     found: dict[tuple[str, str, str], Attributed] = {}
     for each in rounds:
         seats = {seat.id: seat for seat in each.seats}

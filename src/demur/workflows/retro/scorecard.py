@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from demur.repo.store.metrics import Sat
+from demur.repo.store.metrics import SeatUsage
 from demur.workflows.retro.log import Log, claims, total
 
 
@@ -32,7 +32,7 @@ def scorecard(log: Log) -> list[Score]:
     # A reviewer that failed and lost its seat names no model. It is taken for the one that it last had.
     models = {seat.reviewer: seat.model for seat in reversed(seats) if seat.model}
 
-    def score_of(seat: Sat) -> Score:
+    def score_of(seat: SeatUsage) -> Score:
         key = seat.reviewer, seat.model or models.get(seat.reviewer)
         return scores.setdefault(key, Score(*key))
 
