@@ -19,13 +19,13 @@ from demur.repo.git import Repository
 from demur.repo.store.state import case_name, state_folder
 from demur.views.text import inert
 from demur.workflows.retro import operations
+from demur.workflows.retro.audit import verdict_on
 from demur.workflows.retro.backlog import Backlog, open_backlog
 from demur.workflows.retro.cards import SWEEP_DAYS, Card, Category, Hypothesis, Judged, Proposal, Recommendation, Task
 from demur.workflows.retro.log import read_log
 from demur.workflows.retro.measures import Metric
 from demur.workflows.retro.sweep import closings
 from demur.workflows.retro.text import card_line
-from demur.workflows.retro.verdicts import verdict_on
 from demur.workflows.retro.yaml_text import to_yaml
 
 _KINDS: dict[str, type[Card]] = {"hypothesis": Hypothesis, "proposal": Proposal, "task": Task}

@@ -111,7 +111,7 @@ def _drafted(backlog: Backlog, drafted: Propose) -> list[Operation]:
 def _questioned(text: str) -> Claim:
     answers: dict[str, Any] = {name: ask_key(f"  {asks}", _YES_OR_NO) == "y" for name, asks in QUESTIONS.items()}
     claim = Claim(text, **answers)
-    return replace(claim, reason=click.prompt(f"  It is {claim.fate}. Evidence, if any", "", show_default=False))
+    return replace(claim, reason=click.prompt(f"  It is {claim.result}. Evidence, if any", "", show_default=False))
 
 
 def _heading(title: str, lead: str = "", **facts: str) -> None:

@@ -57,7 +57,7 @@ def test_the_scorecard_and_the_charts(bare):
         assert page.locator("svg").count() == 9
         cost_by_tier = page.locator("figure", has_text="Mean cost").last
         assert cost_by_tier.locator("svg title").all_text_contents() == ["S: $1.50", "L: $4.00"]
-        small, large = (bar.bounding_box()["height"] for bar in cost_by_tier.locator(".rect").all())
+        small, large = (bar.bounding_box()["height"] for bar in cost_by_tier.locator("rect").all())
         assert small / large == pytest.approx(1.5 / 4, abs=0.01)
 
 

@@ -33,7 +33,7 @@ def test_a_repaired_finding_stays_confirmed(project):
     assert [(each.round, each.status) for each in log.rounds] == [(1, "failed"), (2, "passed")]
     assert [(cause.code, cause.path) for cause in log.rounds[0].blockers] == [("finding_confirmed", "shop.py")]
     [score] = scorecard(log)
-    assert (score.fates, score.reproduced, score.calls) == ({"confirmed": 1}, 1, len(project.calls()))
+    assert (score.claims, score.reproduced, score.calls) == ({"confirmed": 1}, 1, len(project.calls()))
 
 
 def test_a_ruling_is_the_last_word_even_after_a_cut_off_line(project):
@@ -46,7 +46,7 @@ def test_a_ruling_is_the_last_word_even_after_a_cut_off_line(project):
     [only] = log.rounds
     assert (only.status, only.seconds, log.damaged) == ("passed", outcome["seconds"], 1)
     assert [cause.ruling for cause in only.blockers] == ["OVERRULED"]
-    assert scorecard(log)[0].fates == {"overruled": 1}
+    assert scorecard(log)[0].claims == {"overruled": 1}
 
 
 def test_every_failed_call_counts_though_the_round_is_one(project):
@@ -170,5 +170,5 @@ def test_a_carried_claim_stays_with_the_reviewer_who_made_it(tmp_path):
         line("a", 1, 2, seats=(SeatUsage("1", "discover", "next", cost=1),), claims=(Claimed("1", "k", "confirmed"),)),
         line("a", 2, 3, seats=(SeatUsage("v", "verify", "first", cost=50),)),
     ]
-    scores = [(each.reviewer, each.fates, each.cost_per_confirmed) for each in scorecard(logged(tmp_path, lines))]
+    scores = [(each.reviewer, each.claims, each.cost_per_confirmed) for each in scorecard(logged(tmp_path, lines))]
     assert scores == [("first", {"confirmed": 1}, 3), ("next", {}, None)]

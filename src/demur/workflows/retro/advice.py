@@ -1,4 +1,4 @@
-"""A model adds judgement to a draft. If it fails, the draft stands as it was counted."""
+"""Ask a model for its opinion on a drafted retrospective. If the call fails, the draft stays as it is."""
 
 from pathlib import Path
 from string import Template

@@ -1,4 +1,4 @@
-"""Phase 1: a draft of the period since the last report. It writes nothing to the working tree."""
+"""Draft a retrospective of the period since the last one, from the log. Nothing in the working tree is written."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -12,18 +12,25 @@ from demur.repo.store.files import write_atomically
 from demur.repo.store.state import prepare_state, state_folder
 from demur.views.text import count
 from demur.workflows.retro.backlog import Backlog
-from demur.workflows.retro.cards import Hypothesis, Proposal, Task
+from demur.workflows.retro.cards import Hypothesis, Judged, Proposal, Recommendation, Task
 from demur.workflows.retro.draft import Claim, Decision, Draft, inbox_of
 from demur.workflows.retro.log import Log, is_within, read_log
-from demur.workflows.retro.operations import Propose
+from demur.workflows.retro.measures import Window, measure
+from demur.workflows.retro.operations import AddVerdict, Propose
 from demur.workflows.retro.patterns import REPEATED, Pattern, patterns
 from demur.workflows.retro.report import STAMP
 from demur.workflows.retro.sweep import closings
-from demur.workflows.retro.verdicts import verdict_on
 
 _DRAFT = "retro-draft.json"
 _MOST_COMMITS = 20
 _VOTES_TO_ACCEPT = 2
+# The second half of each is what to do once the window is full.
+_READINGS: dict[str, tuple[Judged, Recommendation]] = {
+    "lower": ("confirmed", "close_confirmed"),
+    "higher": ("refuted", "close_refuted"),
+    "same": ("inconclusive", "extend_window"),
+    "inconclusive": ("inconclusive", "extend_window"),
+}
 
 
 def inventory(repository: Repository, backlog: Backlog, days: int, log: Log | None = None) -> Draft:
@@ -72,6 +79,18 @@ def latest_draft(repository: Repository, backlog: Backlog, days: int) -> Draft |
     draft.proposals = [each for each in draft.proposals if each.id in live]
     noise = [id for id in inbox_of(backlog, days).noise if id in live]
     return replace(draft, mutations=list(draft.implied(noise)))
+
+
+def verdict_on(card: Hypothesis, log: Log) -> AddVerdict:
+    """Every measurement is the case `log`: reading the same rounds again is no independent refutation."""
+    if not card.metric:
+        return AddVerdict(card.id, "inconclusive", "keep", "it names no metric, so the log cannot tell")
+    length, unit = card.window.split()
+    windows = 1 + sum(each.recommendation == "extend_window" for each in card.verdicts)
+    window = Window(int(length) * windows, "days" if unit.startswith("day") else "cases")
+    found = measure(log, card.metric, card.since or card.created, window)
+    verdict, recommendation = _READINGS[found.change]
+    return AddVerdict(card.id, verdict, recommendation if found.is_over else "keep", found.summary, "log")
 
 
 def _last_report(backlog: Backlog) -> datetime | None:

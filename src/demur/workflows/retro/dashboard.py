@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date, timedelta
 from statistics import fmean, median
 
 from demur.core.rules.tier import TIERS
 from demur.views.html import render
 from demur.views.text import one_line
-from demur.workflows.retro.charts import Chart
 from demur.workflows.retro.log import ROUTINE, Log, Round, blockers, first_accepted, total
 from demur.workflows.retro.measures import sample_of
 from demur.workflows.retro.scorecard import scorecard
@@ -24,6 +24,23 @@ _PERIODS: dict[str, tuple[float, Callable[[date], str]]] = {
     "month": (1100, lambda day: f"{day:%Y-%m}"),
     "year": (float("inf"), lambda day: str(day.year)),
 }
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A bar chart, which the page's template draws."""
+
+    title: str
+    labels: Sequence[str]
+    series: Mapping[str, Sequence[float | None]]
+    """Stacked in this order. None is a gap."""
+    write: Callable[[float], str]
+    palette: str = "plain"
+    is_horizontal: bool = False
+
+    @property
+    def highest(self) -> float:
+        return max((sum(filter(None, bar)) for bar in zip(*self.series.values(), strict=True)), default=0)
 
 
 def dashboard(log: Log, project: str) -> str:

@@ -1,4 +1,4 @@
-"""What the audit hands to a person, and what the person hands back."""
+"""The draft of a retrospective, which the audit writes, and the judgement with which a person answers it."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -32,7 +32,7 @@ class Claim(Strict):
     reason: str = ""
 
     @property
-    def fate(self) -> Literal["kept", "downgraded", "dropped"]:
+    def result(self) -> Literal["kept", "downgraded", "dropped"]:
         if not self.measured:
             return "dropped"
         return "kept" if self.failure and self.shipped and self.successes_counted else "downgraded"

@@ -1,4 +1,4 @@
-"""Phase 2's end: what a person acknowledged, and its report, as one transaction."""
+"""Apply a person's decisions on a retrospective to the backlog, and write its report, as one transaction."""
 
 from collections.abc import Iterator, Sequence
 

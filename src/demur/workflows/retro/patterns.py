@@ -1,4 +1,4 @@
-"""What keeps happening, according to the log."""
+"""Find what recurs in the log: the same objection, overruled rules and reviewers, and failing backends."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence

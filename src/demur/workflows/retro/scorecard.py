@@ -14,14 +14,15 @@ class Score:
     calls: int = 0
     failures: int = 0
     reproduced: int = 0
-    fates: Counter[str] = field(default_factory=Counter)
+    claims: Counter[str] = field(default_factory=Counter)
+    """Its serious claims, by how they ended."""
     finding_cost: float | None = None
     other_cost: float | None = None
     """Verifying and judging, which can find nothing."""
 
     @property
     def cost_per_confirmed(self) -> float | None:
-        confirmed = self.fates["confirmed"]
+        confirmed = self.claims["confirmed"]
         return self.finding_cost / confirmed if confirmed and self.finding_cost is not None else None
 
 
@@ -47,6 +48,6 @@ def scorecard(log: Log) -> list[Score]:
         else:
             score.finding_cost = total([score.finding_cost, seat.cost])
     for claim, by, _ in claims(log.rounds):
-        score_of(by).fates[claim.fate] += 1
+        score_of(by).claims[claim.fate] += 1
         score_of(by).reproduced += claim.reproduced
-    return sorted(scores.values(), key=lambda score: (-score.fates["confirmed"], score.reviewer))
+    return sorted(scores.values(), key=lambda score: (-score.claims["confirmed"], score.reviewer))

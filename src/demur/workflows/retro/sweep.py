@@ -1,4 +1,4 @@
-"""What may be closed without a person."""
+"""The cards that demur may close by itself: stale proposals and refuted hypotheses."""
 
 from collections.abc import Iterator
 from datetime import timedelta

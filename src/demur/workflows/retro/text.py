@@ -24,7 +24,7 @@ def card_line(backlog: Backlog, card: Card, width: int | None = None) -> str:
 
 def claim_line(claim: Claim) -> str:
     answers = ", ".join(f"{name.replace('_', ' ')}: {'yes' if getattr(claim, name) else 'no'}" for name in QUESTIONS)
-    return f'"{claim.claim}" → {claim.fate} ({answers}) {claim.reason}'
+    return f'"{claim.claim}" → {claim.result} ({answers}) {claim.reason}'
 
 
 def operation_line(operation: Operation) -> str:
