@@ -63,9 +63,9 @@ class Runner:
 
         With no `pin`, every tree is taken to have grown from it.
         """
-        self._repository, self._root, self._base, self._engine = repository, repository.root, base, engine
-        self._policy, self._settings = policy, policy.sandbox
-        self._cache, self._scratch, self._progress = Cache(state), scratch, progress
+        self.repository, self._root, self.base, self._engine = repository, repository.root, base, engine
+        self.policy, self._settings = policy, policy.sandbox
+        self.cache, self._scratch, self.progress = Cache(state), scratch, progress
         self._slots = threading.Semaphore(max(2, os.cpu_count() or 0))
         self._choosing = threading.Lock()
         self._turns: dict[str, threading.Lock] = {}
@@ -110,7 +110,7 @@ class Runner:
 
     def _after_steps(self, job: RunJob) -> RunJob:
         """With the policy's `[[prepare]]` steps for its folder before its command."""
-        steps = (each for each in self._policy.prepare if posixpath.normpath(each.cwd) == posixpath.normpath(job.cwd))
+        steps = (each for each in self.policy.prepare if posixpath.normpath(each.cwd) == posixpath.normpath(job.cwd))
         lines = (f"({each.command}\n) || {{ echo '{STEP_FAILED}'; exit 1; }}\n" for each in steps)
         return replace(job, command="".join(lines) + job.command)
 
@@ -118,7 +118,7 @@ class Runner:
         key = engine.key(job)
 
         def run() -> tuple[Run, str]:
-            with self._progress.step(label):
+            with self.progress.step(label):
                 return engine.run(job), key
 
         return self._recalled([key], run, keep)
@@ -139,50 +139,50 @@ class Runner:
     def _recalled(self, keys: list[str], run: Callable[[], tuple[Run, str]], keep: Callable[[Run], bool]) -> Run:
         """`run` also says under which of the keys its result belongs."""
         with self._turns.setdefault(keys[0], threading.Lock()):
-            kept = filter(None, (self._cache.get(key, Run) for key in keys))
+            kept = filter(None, (self.cache.get(key, Run) for key in keys))
             if known := self._runs.get(keys[-1]) or next(kept, None):
                 return known
             done, key = run()
             done = self._runs[keys[-1]] = masked(done)
         if done.is_settled and keep(done):
-            self._cache.put(key, done)
+            self.cache.put(key, done)
         return done
 
     @cached_property
     def _installer(self) -> Installer:
         return Installer(
-            self._repository, self._policy, self.sandbox, find_toolchains(self._root), self._progress, self._checkouts
+            self.repository, self.policy, self.sandbox, find_toolchains(self._root), self.progress, self._checkouts
         )
 
     @cached_property
     def _environments(self) -> Environments:
-        return Environments(self._installer, self._base)
+        return Environments(self._installer, self.base)
 
     @cached_property
     def _setups(self) -> Setups | None:
-        command = self._policy.tests.setup
-        return Setups(self._installer, self._cache, command) if command else None
+        command = self.policy.tests.setup
+        return Setups(self._installer, self.cache, command) if command else None
 
     @cached_property
     def _granted(self) -> dict[str, list[str]]:
         """The ignored files under each path of `sandbox.read` that lies in the repository."""
         names = (os.path.relpath(path, self._root) for path in granted_paths(self._settings, self._root))
-        ignored = cache(self._repository.ignored)
+        ignored = cache(self.repository.ignored)
         return {name: ignored_files(self._root, glob.escape(name), ignored) for name in names if stays_inside(name)}
 
     @cached_property
     def _is_without_ci(self) -> bool:
-        return tests_ask_for_ci(self._repository, self._base)
+        return tests_ask_for_ci(self.repository, self.base)
 
     @cached_property
     def _carried(self) -> dict[str, Path]:
-        return carried_files(self._repository, self._policy.tests.carry)
+        return carried_files(self.repository, self.policy.tests.carry)
 
     def _packages(self, job: RunJob) -> Packages | Run:
         if (cwd := posixpath.normpath(job.cwd)) != "." and not stays_inside(cwd):
             raise ValueError(f"{job.cwd} is outside the repository")
         with self._choosing:
-            self._repository.prefetch(job.tree.hash)
+            self.repository.prefetch(job.tree.hash)
             setup = self._setups.for_job(job) if self._setups else None
             if isinstance(setup, Run):
                 return failed("tests.setup", setup)
@@ -216,7 +216,7 @@ class Runner:
     def _run_afresh(self, job: RunJob, label: str, packages: Packages) -> tuple[Run, bool]:
         """The run, and whether it read the git history."""
         compiled = list(self._precompiled(job, packages))
-        with self._slots, self._progress.step(label), self._prepared(job, packages, self._settings.network) as space:
+        with self._slots, self.progress.step(label), self._prepared(job, packages, self._settings.network) as space:
             for folder in compiled:
                 place(folder, space.cell)
             whole = replace(job, command="".join(packages.generating(space.cell)) + job.command)
@@ -235,7 +235,7 @@ class Runner:
 
     def _find_stale(self, tree: Tree) -> dict[str, str]:
         files = [*self._carried, *(file for files in self._granted.values() for file in files)]
-        return stale_files(self._repository, files, tree, self._base, self._head)
+        return stale_files(self.repository, files, tree, self.base, self._head)
 
     def _precompiled(self, job: RunJob, packages: Packages) -> Iterator[Folder]:
         """Where this fails, a run is only slower."""

@@ -7,14 +7,13 @@ from msgspec.structs import replace
 
 from demur.core.pin import Tree
 from demur.core.policy import Check
-from demur.core.runs import JUNIT, Run, RunJob, SuiteRun, TestCase
+from demur.core.runs import JUNIT, RunJob, SuiteRun, TestCase
 from demur.experiments.checks.causes import cut_short
 from demur.experiments.checks.steps import after_earlier_steps
 from demur.sandbox.bench import Bench
 from demur.stacks import all_stacks, any_of
 from demur.stacks.common.locator import Locator, unique
-from demur.stacks.common.planning import plan_for
-from demur.stacks.common.runner import Reader, printing_to_report
+from demur.stacks.common.runner import Plan, printing_to_report
 
 FAILING = ("failed", "error", "unloadable")
 _MAX_MESSAGE = 4000
@@ -51,36 +50,17 @@ def run_check(
     timeout: float | None = None,
     label: str = "",
 ) -> SuiteRun:
-    """`only` narrows the run where the runner allows it, so the result may hold further tests.
+    from demur.experiments.compare import Tests
 
-    Its `tests` are empty when a report was due and is missing or unreadable, and None when none was due.
-    """
-    locator = Locator(bench.change.repository, tree, check.cwd)
-    plan = plan_for(check.command, locator, only)
-    seconds = timeout or bench.policy.tests.timeout
-    job = RunJob(
-        tree, after_earlier_steps(check, plan.command), seconds, check.cwd, plan.env, plan.collect, untrusted, attempt
-    )
-    read: dict[int, tuple[TestCase, ...] | None] = {}
+    return Tests(bench.runner, check, tuple(only), timeout, attempt, untrusted).on(tree, label)
 
-    def tests_of(run: Run) -> tuple[TestCase, ...] | None:
-        key = hash(tuple(run.reports.items()))
-        if key not in read:
-            tests = _results(plan.read, run, locator) if plan.read else None
-            read[key] = None if plan.is_optional and not tests else tests
-        return read[key]
 
-    def keep(run: Run) -> bool:
-        tests = tests_of(run)
-        if tests is None:
-            return run.exit_code == 0
-        statuses = {test.status for test in tests}
-        # A failure of set-up is often the machine's, and may be mended by the next run.
-        return bool(statuses & {"passed", "failed"}) and "error" not in statuses and not cut_short(run, tests)
-
-    side = " on the base" if tree == bench.change.base else " with edits" if tree.edits else ""
-    run = bench.runner.run(job, label or f"{check.name}{side}{', again' * (attempt > 1)}", keep)
-    return SuiteRun(check.name, check.command, replace(run, reports={}), tests_of(run))
+def is_reusable(suite: SuiteRun) -> bool:
+    """Whether the result may be cached. A failure of set-up is often the machine's, and may be gone by the next run."""
+    if suite.tests is None:
+        return suite.run.exit_code == 0
+    statuses = {test.status for test in suite.tests}
+    return bool(statuses & {"passed", "failed"}) and "error" not in statuses and not cut_short(suite.run, suite.tests)
 
 
 def whole_output(bench: Bench, check: Check, tree: Tree, suite: SuiteRun) -> str:
@@ -92,17 +72,22 @@ def whole_output(bench: Bench, check: Check, tree: Tree, suite: SuiteRun) -> str
     return _COLOUR.sub("", run.reports.get(JUNIT, suite.run.output))
 
 
-def _results(read: Reader, run: Run, locator: Locator) -> tuple[TestCase, ...]:
+def read_tests(
+    plan: Plan, reports: dict[str, str], exit_code: int | None, locator: Locator
+) -> tuple[TestCase, ...] | None:
+    """Empty when a report was due and is missing or unreadable, and None when none was due."""
+    if not plan.read:
+        return None
     # A report that was committed is the author's account, and not this run's.
-    texts = [
-        text for name, text in sorted(run.reports.items()) if not locator.paths.keys() & {name, locator.under_cwd(name)}
-    ]
+    own = (text for name, text in sorted(reports.items()) if not locator.paths.keys() & {name, locator.under_cwd(name)})
     try:
-        cases = [_tidy(case) for text in texts for case in read(text, locator)]
+        cases = [_tidy(case) for text in own for case in plan.read(text, locator)]
     except (ValueError, RecursionError):
-        return ()
+        cases = []
+    if plan.is_optional and not cases:
+        return None
     # Only the exit code tells a retry from a second test of the same name.
-    return unique(_without_retries(cases) if run.exit_code == 0 else cases)
+    return unique(_without_retries(cases) if exit_code == 0 else cases)
 
 
 def _without_retries(cases: list[TestCase]) -> Iterator[TestCase]:
