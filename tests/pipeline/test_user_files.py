@@ -9,7 +9,7 @@ from harness import Project
 from sample import BASE, CHANGE
 
 from demur.core.errors import UsageError
-from demur.repo import reading
+from demur.repo import files
 from demur.repo.commits import move_branch
 from demur.repo.git import Repository
 
@@ -49,14 +49,14 @@ def test_a_device_is_refused(project, flag):
 
 
 def test_a_pipe_is_read_within_the_limit_and_only_if_it_has_a_writer(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "_WRITER_SECONDS", 0.05)
+    monkeypatch.setattr(files, "_WRITER_SECONDS", 0.05)
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(UsageError, match="nothing writes"):
-        reading.read_file(tmp_path / "pipe")
+        files.read_file(tmp_path / "pipe")
     with subprocess.Popen(["sh", "-c", "sleep 0.2; echo late"], stdout=subprocess.PIPE) as slow:
-        assert reading.read_file(Path(f"/dev/fd/{slow.stdout.fileno()}")) == b"late\n"
+        assert files.read_file(Path(f"/dev/fd/{slow.stdout.fileno()}")) == b"late\n"
     with subprocess.Popen(["yes"], stdout=subprocess.PIPE) as endless, pytest.raises(UsageError, match="over 1,000"):
-        reading.read_file(Path(f"/dev/fd/{endless.stdout.fileno()}"), 1000)
+        files.read_file(Path(f"/dev/fd/{endless.stdout.fileno()}"), 1000)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Pin a report, a design or a folder of them, inside git or not: as a change that adds it to nothing."""
 
 import dataclasses
+import os
 import re
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from demur.core.errors import UsageError
 from demur.core.pin import REGULAR
 from demur.core.rules.paths import is_private
-from demur.repo.git import Repository, decode
+from demur.repo.git import Repository
 from demur.repo.limits import limit_bytes
 from demur.repo.pin import Change, pin_change
 
@@ -30,7 +31,7 @@ def find_artifact(folder: Path, given: str) -> Path:
 
 def pin_artifact(store: Repository, artifact: Path) -> Change:
     """`store` is a repository of demur's own, which only holds the content."""
-    tree, empty = _tree_of(store, artifact), decode(store.run("mktree")).strip()
+    tree, empty = _tree_of(store, artifact), store.line("mktree")
     base = _commit(store, _COMMIT.format(empty, ""))
     change = pin_change(store, base, _commit(store, _COMMIT.format(tree, f"parent {base}\n")))
     pin = replace(change.pin, root=str(artifact.parent), artifact=artifact.name)
@@ -38,7 +39,7 @@ def pin_artifact(store: Repository, artifact: Path) -> Change:
 
 
 def _commit(store: Repository, text: str) -> str:
-    return decode(store.run("hash-object", "-t", "commit", "-w", "--stdin", stdin=text.encode())).strip()
+    return store.line("hash-object", "-t", "commit", "-w", "--stdin", stdin=text.encode())
 
 
 def _tree_of(store: Repository, artifact: Path) -> str:
@@ -51,10 +52,8 @@ def _tree_of(store: Repository, artifact: Path) -> str:
     if len(paths) > _MOST_FILES:
         raise UsageError(f"{artifact} holds more than {_MOST_FILES} files.", "Name the folder or file to be reviewed.")
     limit_bytes({str(path): path.stat().st_size for path in paths})
-    blobs = decode(store.run("hash-object", "-w", "--no-filters", "--", *map(str, paths))).split() if paths else []
+    blobs = store.line("hash-object", "-w", "--no-filters", "--", *map(str, paths)).split() if paths else []
     rows = (f"{REGULAR} {blob}\t{path.relative_to(artifact.parent)}\0" for blob, path in zip(blobs, paths, strict=True))
     with store.private_index() as index:
-        store.run(
-            "update-index", "-z", "--index-info", stdin="".join(rows).encode(errors="surrogateescape"), index=index
-        )
-        return decode(store.run("write-tree", index=index)).strip()
+        store.run("update-index", "-z", "--index-info", stdin=os.fsencode("".join(rows)), index=index)
+        return store.line("write-tree", index=index)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from demur.repo.checkout import Checkout, attribute_lines
-from demur.repo.git import Repository, decode
+from demur.repo.git import Repository, decode, working_in
 from demur.repo.scratch import scratch_folder
 from demur.stacks import is_litter
 
@@ -43,7 +43,7 @@ def capture(repository: Repository, tree: str, checkout: Checkout, placed: Colle
         (own / "info/exclude").symlink_to(repository.common_dir / "info/exclude")
 
         def git(*args: str, stdin: bytes = b"", within: Path = folder) -> bytes:
-            return repository.run("-C", str(within), f"--git-dir={own}", "--work-tree=.", *args, stdin=stdin)
+            return repository.run(*working_in(within, own), *args, stdin=stdin)
 
         left_out = []
         for submodule in checkout.submodules:

@@ -3,15 +3,17 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from demur.core.pin import SUBMODULE, ChangedFile
+from demur.core.pin import SUBMODULE, ChangedFile, Edit
+from demur.repo.commits import write_tree
 from demur.repo.git import Repository, decode
 from demur.repo.limits import MAX_FILE_BYTES, limit_bytes, limit_files
+from demur.repo.scratch import scratch_folder
 from demur.stacks import kind_of
 
 BINARY, TOO_LARGE = "binary", f"larger than {MAX_FILE_BYTES // 1_000_000} MB"
@@ -70,17 +72,41 @@ def changed_files(repository: Repository, base: str, tree: str) -> tuple[list[Ch
     return described, diffs
 
 
-def added_lines(hunks: str) -> dict[int, str]:
-    """The lines that hunks add, by their number in the new file."""
-    added, number = {}, 0
+class DiffLine(NamedTuple):
+    sign: str
+    """`+`, `-`, a space for an unchanged line, or `@` for the start of a hunk."""
+    text: str
+    old: int
+    new: int
+    """Its number in each file. In a file that lacks the line, that of the line which follows."""
+
+
+def diff_lines(hunks: str) -> Iterator[DiffLine]:
+    old = new = 0
     for line in hunks.split("\n"):
         if header := _HUNK_HEADER.match(line):
-            number = int(header[3])
-        elif line.startswith(("+", " ")):
-            if line[0] == "+":
-                added[number] = line[1:].removesuffix("\r")
-            number += 1
-    return added
+            old, new = int(header[2]), int(header[3])
+            yield DiffLine("@", "", old, new)
+        elif (sign := line[:1]) in ("+", "-", " "):
+            yield DiffLine(sign, line[1:].removesuffix("\r"), old, new)
+            old, new = old + (sign != "+"), new + (sign != "-")
+
+
+def added_lines(hunks: str) -> dict[int, str]:
+    """The lines that hunks add, by their number in the new file."""
+    return {line.new: line.text for line in diff_lines(hunks) if line.sign == "+"}
+
+
+def changed_paths(repository: Repository, old: str, new: str) -> list[str]:
+    listing = repository.run(*_DIFF, "-z", "--name-only", "--no-renames", old, new) if old != new else b""
+    return decode(listing).split("\0")[:-1]
+
+
+def patch_between(before: Iterable[Edit], after: Iterable[Edit], context: int) -> bytes:
+    """A patch for `git apply`. Git writes it, in a scratch repository: it knows its quoting and line endings best."""
+    with scratch_folder("patch") as folder, Repository.create(folder) as scratch:
+        trees = write_tree(scratch, before), write_tree(scratch, after)
+        return scratch.run("diff-tree", "-p", "--text", f"-U{context}", *trees)
 
 
 def without_positions(hunks: str) -> str:

@@ -1,12 +1,17 @@
 """A throwaway git folder that holds one commit's history and tags, and nothing else of the user's repository."""
 
+import json
 import os
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from demur.core.pin import Tree
+from demur.repo.files import decode
 from demur.repo.git import Repository
+from demur.repo.git_process import start_git
 
 NAME, EMAIL = "demur", "demur@localhost"
 BRANCH = "refs/heads/demur"
@@ -58,11 +63,36 @@ def write_git_folder(
     if not (files := repository.peeled(tree.hash, "tree")):
         raise OSError(f"git does not have the tree {tree.hash}")
     tags = [line.split()[0].decode() for line in history.tags.splitlines()]
-    repository.pack([commit, files, *tags, *([f"^{shared.commit}"] if shared else [])], folder / "objects")
+    pack(repository, [commit, files, *tags, *([f"^{shared.commit}"] if shared else [])], folder / "objects")
     if shared and repository.promisor:  # the clone may have lacked these files when the shared objects were copied
-        repository.pack([files], folder / "objects")
+        pack(repository, [files], folder / "objects")
     if tree.edits or files != own:
         repository.run_in(checkout, "fast-import", "--quiet", stdin=_child(repository, commit, files, tree))
+
+
+def pack(repository: Repository, revisions: Iterable[str], objects: Path) -> None:
+    """Copy what these reach into another folder of objects, less what a partial clone lacks. Raises OSError."""
+    (objects / "pack").mkdir(parents=True, exist_ok=True)
+    with start_git(repository.root, "rev-list", "--objects", "--missing=allow-any", "--stdin") as listing:
+        assert listing.stdin and listing.stdout and listing.stderr
+        with suppress(BrokenPipeError), listing.stdin:
+            listing.stdin.write("".join(f"{revision}\n" for revision in revisions).encode())
+        # It writes to its own folder of objects first, so that is the target, and the repository's is only read.
+        source = json.dumps(str(repository.common_dir / "objects"), ensure_ascii=False)
+        places = {"GIT_OBJECT_DIRECTORY": str(objects), "GIT_ALTERNATE_OBJECT_DIRECTORIES": source}
+        options = ("--quiet", "--window=0", "--compression=1", "--delta-base-offset", f"{objects}/pack/pack")
+        packing = start_git(repository.root, "pack-objects", *options, stdin=listing.stdout.fileno(), variables=places)
+        listing.stdout.close()
+        complaint = packing.communicate()[1] + listing.stderr.read()
+    if listing.returncode or packing.returncode:
+        raise OSError(f"git could not copy the history: {decode(complaint).strip()}")
+
+
+def is_small(repository: Repository, kilobytes: int) -> bool:
+    """Whether its objects take less than this. One that borrows objects from another does not know."""
+    counts = repository.line("count-objects", "-v")
+    sizes = re.findall(r"^size(?:-pack)?: (\d+)", counts, re.M)
+    return sum(map(int, sizes)) < kilobytes and "alternate:" not in counts
 
 
 def _child(repository: Repository, parent: str, files: str, tree: Tree) -> bytes:

@@ -25,10 +25,10 @@ def fill_pointers(repository: Repository, files: Iterable[Path], commit: str, ba
     names = {file: found[1].decode() for file in small if (found := re.fullmatch(_POINTER, file.read_bytes()))}
     if not names:
         return []
-    store = repository.common_dir / (repository.ask("config", "lfs.storage") or "lfs") / "objects"
+    store = repository.common_dir / (repository.setting("lfs.storage") or "lfs") / "objects"
     stored = {file: store / name[:2] / name[2:4] / name for file, name in names.items()}
     if not all(map(Path.is_file, stored.values())):
-        remotes = (repository.ask("remote") or "origin").split()
+        remotes = (repository.line("remote") or "origin").split()
         fetch = ("lfs", "fetch", "origin" if "origin" in remotes else remotes[0], commit)
         is_excluded = _fetched(repository, fetch, base) and _may_exclude(repository, base)
         if not is_excluded and (absent := next((file for file in stored if not stored[file].is_file()), None)):
@@ -49,4 +49,5 @@ def _fetched(repository: Repository, fetch: tuple[str, ...], base: str) -> bool:
 
 def _may_exclude(repository: Repository, base: str) -> bool:
     query = ("--get-regexp", r"^lfs\.fetch(in|ex)clude$")
-    return any(repository.ask("config", *source, *query) for source in ((), (f"--blob={base}:.lfsconfig",)))
+    sources = [(), (f"--blob={base}:.lfsconfig",)] if repository.blob(f"{base}:.lfsconfig") else [()]
+    return any(repository.ask("config", *source, *query) for source in sources)

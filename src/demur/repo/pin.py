@@ -9,9 +9,10 @@ from pathlib import Path
 from demur.core.errors import UsageError
 from demur.core.pin import ChangedFile, Pin, Tree
 from demur.core.record import digest
+from demur.repo.commits import merge_base
 from demur.repo.diff import changed_files, without_positions
 from demur.repo.git import Repository, decode
-from demur.repo.untracked import Untracked
+from demur.repo.worktree import Untracked, WorkingTree, refuse_merge_in_progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,40 +51,43 @@ class Change:
     def trailers(self) -> str:
         """The names that the change's commits give as their authors and helpers."""
         names = "--format=%an <%ae>%n%(trailers:key=Co-authored-by,key=Assisted-by,key=Generated-by,valueonly)"
-        return self.repository.ask("rev-list", names, f"{self.pin.base}..{self.pin.head}") or ""
+        return self.repository.line("rev-list", names, f"{self.pin.base}..{self.pin.head}")
 
 
 def pin_change(repository: Repository, base: str | None = None, head: str | None = None) -> Change:
+    """With no head, the change is the working tree's."""
     base_commit, head_commit = resolve(repository, base, head)
-    untracked = checked_untracked(repository, base_commit) if head is None else Untracked()
-    tree = repository.working_tree(base_commit, untracked) if head is None else tree_of(repository, head_commit)
+    working = WorkingTree(repository, base_commit)
+    if head is None:
+        refuse_merge_in_progress(repository)
+    tree = working.tree() if head is None else tree_of(repository, head_commit)
     files, diffs = changed_files(repository, base_commit, tree)
     pin = Pin(str(repository.root), base_commit, head_commit, tree, patch_of(files, diffs))
+    look_again = working.tree if head is None else partial(tree_of, repository, head)
+    target = moved_target(repository, base, base_commit)
+    return Change(repository, pin, tuple(files), diffs, look_again, working.untracked, target=target)
+
+
+def checked_untracked(repository: Repository, base: str) -> object:  # MOVED
+    return refuse_merge_in_progress(repository)  # type: ignore[func-returns-value]
+
+
+def moved_target(repository: Repository, base: str | None, base_commit: str) -> tuple[str, str] | None:
+    """The name and the tip of the branch that a change is to be merged into, if that has moved on from its base."""
     name = base or repository.default_branch() or base_commit
-    target = (name, tip) if (tip := repository.commit(name) or base_commit) != base_commit else None
-    look_again = partial(tree_of, repository, head, base_commit)
-    return Change(repository, pin, tuple(files), diffs, look_again, untracked, target=target)
-
-
-def checked_untracked(repository: Repository, base: str) -> Untracked:
-    """Raises UsageError for a working tree that cannot be pinned."""
-    if (repository.git_dir / "MERGE_HEAD").exists() or repository.run("ls-files", "--unmerged"):
-        remedy = "Resolve and commit it, abort it, or review a commit with `--head HEAD`."
-        raise UsageError("A merge is in progress in the working tree.", remedy)
-    return repository.untracked(base)
+    return (name, tip) if (tip := repository.commit(name) or base_commit) != base_commit else None
 
 
 def patch_of(files: Iterable[ChangedFile], diffs: Mapping[str, str]) -> str:
+    """A hash of the diff that ignores line numbers."""
+
     def content(file: ChangedFile) -> str | None:
         return without_positions(diffs[file.path]) if file.path in diffs else file.blob
 
     return digest([(file.old_path, file.path, file.mode, content(file)) for file in files])
 
 
-def tree_of(repository: Repository, revision: str | None, base: str = "HEAD") -> str:
-    """With no revision, the working tree as a change from `base`."""
-    if revision is None:
-        return repository.working_tree(base)
+def tree_of(repository: Repository, revision: str) -> str:
     if tree := repository.peeled(revision, "tree"):
         return tree
     raise _unknown(revision)
@@ -102,11 +106,10 @@ def resolve(repository: Repository, base: str | None, head: str | None) -> tuple
         raise UsageError("The repository has no commits, so a change has no base.", remedy)
     target = base or repository.default_branch()
     target_commit = target and repository.commit(target)
-    merge_base = head_commit and target_commit and repository.ask("merge-base", target_commit, head_commit)
-    if head_commit and merge_base:
-        return merge_base, head_commit
+    if head_commit and target_commit and (common := merge_base(repository, target_commit, head_commit)):
+        return common, head_commit
 
-    if head_commit and repository.ask("rev-parse", "--is-shallow-repository") == "true":
+    if head_commit and repository.line("rev-parse", "--is-shallow-repository") == "true":
         fetch = "git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'"
         cause = f"This clone is shallow and has no merge base with {target or 'the default branch'}."
         raise UsageError(cause, f"Fetch its history: `{fetch}`.")

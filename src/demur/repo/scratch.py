@@ -1,6 +1,5 @@
 """Temporary folders that a later run removes if their own was killed."""
 
-import fcntl
 import os
 import shutil
 import subprocess
@@ -9,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from demur.repo.locks import lock
 from demur.repo.writing import require_writable, writing
 
 _SHORT = ".dmr-"
@@ -31,7 +31,7 @@ def _locked_folder(parent: Path, prefix: str, suffix: str) -> Iterator[Path]:
     while True:
         with writing(parent, "TMPDIR"):
             folder = Path(tempfile.mkdtemp(prefix=prefix, suffix=suffix, dir=parent)).resolve()
-        with _held(folder, fcntl.LOCK_SH):
+        with _held(folder, to_use=True):
             if folder.exists():  # or a sweep came before the lock
                 try:
                     yield folder
@@ -43,7 +43,7 @@ def _locked_folder(parent: Path, prefix: str, suffix: str) -> Iterator[Path]:
 def sweep() -> None:
     """Remove the scratch folders of runs that were killed."""
     for folder in (*_temporary_folder().glob("demur-*.scratch"), *_short_parent().glob(_SHORT + "?" * 8)):
-        with _held(folder, fcntl.LOCK_EX | fcntl.LOCK_NB) as abandoned:
+        with _held(folder, to_use=False) as abandoned:
             if abandoned:
                 remove(folder)
 
@@ -68,14 +68,13 @@ def _temporary_folder() -> Path:
 
 
 @contextmanager
-def _held(folder: Path, how: int) -> Iterator[bool]:
-    """Whether the folder is this user's, and is now locked."""
+def _held(folder: Path, to_use: bool) -> Iterator[bool]:
+    """Whether the folder is this user's, and is now locked: to use it, or else to remove it."""
     descriptor, held = None, False
     try:
         with suppress(OSError):
             descriptor = os.open(folder, os.O_DIRECTORY | os.O_NOFOLLOW)
-            fcntl.flock(descriptor, how)
-            held = os.fstat(descriptor).st_uid == os.getuid()
+            held = lock(descriptor, shared=to_use, wait=to_use) and os.fstat(descriptor).st_uid == os.getuid()
         yield held
     finally:
         if descriptor is not None:

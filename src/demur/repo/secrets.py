@@ -13,7 +13,7 @@ from demur.repo.masking.formats import Secret, legible, secrets_in, secrets_in_f
 from demur.repo.masking.values import looks_random, secrets_of_settings
 from demur.stacks import kind_of
 
-_LOG = ("log", "--reverse", "--topo-order", "--no-show-signature", "--no-notes", "--no-color", "--encoding=UTF-8", "-z")
+_LOG = ("log", "--reverse", "--topo-order", "--no-notes", "--no-color", "--encoding=UTF-8", "-z")
 # A merge lists only the files that differ from all of its parents.
 _FILES = ("--raw", "--root", "-c", "--no-abbrev", "--no-renames", "--no-relative", "--format=%H %B")
 

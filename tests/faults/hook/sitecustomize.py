@@ -71,7 +71,8 @@ def listen(event, args):
         settle_answer()
     stage = next(stage for sign, stage in STAGES.items() if any(sign in name for name in names))
     owner = next(
-        (name for name in names if not name.startswith(("demur.repo.store.files", "demur.repo.git"))), names[0]
+        (name for name in names if not name.startswith(("demur.repo.files", "demur.repo.locks", "demur.repo.git"))),
+        names[0],
     )
     place = f"{stage} {kind} {owner.removeprefix('demur.')}"
     point = f"{place} {next(counts[place])}"

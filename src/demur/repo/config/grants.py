@@ -12,9 +12,10 @@ from msgspec.structs import replace
 from demur.core.errors import UsageError
 from demur.core.policy import Policy, Preparation
 from demur.core.record import Record
-from demur.repo.config.toml import inline_toml
+from demur.repo.config.toml import to_toml
 from demur.repo.config.user import user_folder
-from demur.repo.git import Repository, decode
+from demur.repo.files import text_of
+from demur.repo.git import Repository
 from demur.repo.private import make_private_folder
 from demur.repo.reading import read_file
 from demur.repo.writing import edit_in_place, writing
@@ -56,14 +57,12 @@ def with_grants(policy: Policy, grants: Iterable[Grant]) -> Policy:
 
 def as_toml(grants: list[Grant]) -> str:
     """The lines of a demur.toml that give them."""
-    lines = []
-    for table, keys in _TABLES.items():
-        entries = [f"{key} = {inline_toml(values)}" for key in keys if (values := _values(grants, key))]
-        lines += [f"[{table}]", *entries] if entries else []
-    for step in _values(grants, "prepare"):
-        lines += ["[[prepare]]", f"command = {inline_toml(step.command)}"]
-        lines += [f"cwd = {inline_toml(step.cwd)}"] * (step.cwd != ".")
-    return "\n".join(lines)
+    tables: dict[str, object] = {
+        table: {key: values for key in keys if (values := _values(grants, key))} for table, keys in _TABLES.items()
+    }
+    steps = _values(grants, "prepare")
+    tables["prepare"] = [{"command": step.command} | ({"cwd": step.cwd} if step.cwd != "." else {}) for step in steps]
+    return to_toml({name: table for name, table in tables.items() if table}).replace("\n\n", "\n").rstrip()
 
 
 def grants_file(repository: Repository) -> Path:
@@ -75,7 +74,7 @@ def saved_grants(repository: Repository) -> list[Grant]:
     if not (path := grants_file(repository)).is_file():
         return []
     try:
-        settings = tomllib.loads(decode(read_file(path)))
+        settings = tomllib.loads(text_of(read_file(path), path))
         if settings and settings.pop("version", None) != _VERSION:
             raise ValueError(f"this release of demur reads `version = {_VERSION}`")
         return grants_in(msgspec.convert(settings, Policy))

@@ -14,6 +14,8 @@ from demur.core.pin import Tree
 from demur.core.policy import Policy, Table
 from demur.repo.config.grants import saved_grants, with_grants
 from demur.repo.config.user import is_trusted, trust, user_folder
+from demur.repo.files import read_given as read_given
+from demur.repo.files import text_of
 from demur.repo.git import Repository, decode
 from demur.repo.masking import learn_environment
 from demur.repo.reading import read_file
@@ -29,7 +31,7 @@ def load_policy(
     policy = Policy()
     for name, content in _layers(repository, base, config, approves):
         try:
-            merged = _over(merged, tomllib.loads(decode(content)))
+            merged = _over(merged, tomllib.loads(text_of(content, name)))
             policy = _over_defaults(merged)
         except msgspec.ValidationError as error:
             raise UsageError(f"{name}: {_plain(error)}.", _remedy(error)) from None
@@ -39,10 +41,6 @@ def load_policy(
     models = filter(None, (*policy.reviewers.values(), policy.writer))
     learn_environment(policy.sandbox.env, keys=[model.api_key_env for model in models if model.api_key_env])
     return policy
-
-
-def read_given(path: Path, flag: str) -> bytes:
-    return read_file(path, remedy=f"Give {flag} the path of the file that was meant.")
 
 
 def _layers(

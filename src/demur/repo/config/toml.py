@@ -1,11 +1,18 @@
-"""Write a value as TOML, which the standard library only reads."""
+"""Write TOML. The library loads here, since only commands that write it should wait for it."""
 
-import json
+from collections.abc import Mapping
+
+
+def to_toml(document: Mapping[str, object]) -> str:
+    import tomlkit
+
+    return tomlkit.dumps(document)
 
 
 def inline_toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {inline_toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(inline_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")  # the one character on which they differ
+    """A value as it stands after `=`, on one line."""
+    import tomlkit
+
+    array = tomlkit.array()  # within an array, tables are written inline
+    array.append(value)
+    return array.as_string()[1:-1]

@@ -4,6 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
+from demur.repo.config.toml import to_toml
 from demur.repo.private import close_to_others, make_private_folder
 from demur.repo.reading import read_file
 from demur.repo.writing import writing
@@ -32,7 +33,7 @@ def save_answers(author: str, same_family: bool) -> Path | None:
     path = user_folder() / "answers.toml"
     if path.exists() and read_file(path).strip():  # with its own answers in place, demur does not ask
         return None
-    answers = f'[review]\nauthor = "{author}"\nsame_family = {str(same_family).lower()}\n'
+    answers = to_toml({"review": {"author": author, "same_family": same_family}})
     with writing(path.parent, "XDG_CONFIG_HOME"):
         make_private_folder(path.parent)
         path.write_text(f"# Your answers to demur's questions. Delete this file to be asked again.\n{answers}")

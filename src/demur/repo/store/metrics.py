@@ -1,6 +1,5 @@
 """metrics.jsonl: how a round stood after each review of it and each ruling on it. It outlives the cases."""
 
-import fcntl
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -14,13 +13,14 @@ from demur.core.objection import Objection
 from demur.core.outcome import Mode, Outcome, Seat, Status
 from demur.core.record import Record, Tier, digest
 from demur.core.rules.resolution import SERIOUS, is_proven
+from demur.repo.locks import lock
 from demur.repo.masking import masked
 from demur.repo.private import private_opener
 from demur.repo.store.case import Case
 
 METRICS_FILE, SCHEMA = "metrics.jsonl", 1
 
-Fate = Literal["confirmed", "rejected", "overruled", "lowered", "open"]
+ClaimResult = Literal["confirmed", "rejected", "overruled", "lowered", "open"]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
 
@@ -51,7 +51,7 @@ class Claimed(Record, frozen=True):
 
     seat: str
     key: str
-    fate: Fate
+    fate: ClaimResult
     reproduced: bool = False
 
 
@@ -127,7 +127,7 @@ def append_spending(state: Path, case: Case, usage: Usage) -> None:
 
 def _append(state: Path, line: Line) -> None:
     with open(state / METRICS_FILE, "a+b", opener=private_opener) as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        lock(file.fileno(), wait=True)
         end = file.seek(0, os.SEEK_END)
         was_cut_off = end and os.pread(file.fileno(), 1, end - 1) != b"\n"
         file.write((b"\n" if was_cut_off else b"") + msgspec.json.encode(masked(line)) + b"\n")
@@ -151,7 +151,7 @@ def _claims(outcome: Outcome) -> Iterator[Claimed]:
     """A mended finding is left out: its last word is that of the round in which it stood."""
     rulings = {raised.id: raised.ruling for raised in outcome.objections}
     for finding in (finding for finding in outcome.findings if not finding.closed):
-        fate: Fate = "open"
+        fate: ClaimResult = "open"
         if ruling := rulings.get(finding.id):
             fate = "overruled" if ruling == "OVERRULED" else "confirmed"
         elif finding.confirmed_severity:

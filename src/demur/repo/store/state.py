@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
 from demur.core.events import Opened, Reviewed
 from demur.core.record import digest
+from demur.repo.commits import branch_of, creation_of, is_ancestor
 from demur.repo.git import Repository
 from demur.repo.private import close_to_others, make_private_folder
 from demur.repo.store.case import Case, may_mention
@@ -51,11 +52,7 @@ def require_writable_state(state: Path) -> None:
 
 def case_name(repository: Repository, base: str, head: str | None) -> str:
     """The branch, or on the default branch or a detached head the base commit."""
-    ref = repository.ask("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", head or "HEAD") or ""
-    branch = re.sub(r"^refs/(heads|remotes/[^/]+)/", "", ref)
-    default = repository.ask("rev-parse", "--abbrev-ref", "origin/HEAD") or ""
-    on_a_branch = branch != ref and branch not in ("main", "master", default.removeprefix("origin/"))
-    return branch if on_a_branch else f"base-{base[:12]}"
+    return branch_of(repository, head or "HEAD") or f"base-{base[:12]}"
 
 
 def read_case(state: Path, name: str) -> Case:
@@ -78,14 +75,18 @@ def open_case(
 ) -> Iterator[Case]:
     """The case, locked for writing. A branch that was merged or recreated starts a new one."""
     prepare_state(state)
-    with locked(state / "locks" / _folder_name(name), on_wait):
-        case, born = read_case(state, name), _born(repository, name)
+    with case_lock(state, name, on_wait):
+        case, born = read_case(state, name), creation_of(repository, name)
         if case.history and _is_over(repository, case, born, base):
             archive(state, case)
             case = read_case(state, name)
         if not case.history:
             case.append(Opened(name, born))
         yield case
+
+
+def case_lock(state: Path, name: str, on_wait: Callable[[], None] = lambda: None) -> AbstractContextManager[None]:
+    return locked(state / "locks" / _folder_name(name), on_wait)
 
 
 def archive(state: Path, case: Case) -> Path:
@@ -96,14 +97,6 @@ def archive(state: Path, case: Case) -> Path:
 
 def _folder_name(name: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[:60]}-{digest(name)[:8]}"
-
-
-def _born(repository: Repository, branch: str) -> str | None:
-    reflog = repository.ask(
-        "log", "-g", "--no-show-signature", "--date=unix", "--format=%gs %H %gd", f"refs/heads/{branch}"
-    )
-    first = (reflog or "").rpartition("\n")[2]
-    return first if first.startswith("branch: Created") else None
 
 
 def _is_over(repository: Repository, case: Case, born: str | None, base: str) -> bool:
@@ -117,4 +110,4 @@ def _is_over(repository: Repository, case: Case, born: str | None, base: str) ->
         return False
     # Against the default branch and not this run's base, or `--base HEAD~1` would shed the case's findings.
     default = repository.default_branch()
-    return bool(default) and repository.ask("merge-base", "--is-ancestor", last.head, default or "") is not None
+    return bool(default) and is_ancestor(repository, last.head, default or "")
