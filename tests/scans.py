@@ -1,13 +1,13 @@
-"""Run one static gate over a change, in this process."""
+"""Run one scan over a change, in this process."""
 
-import dataclasses
-
-from benches import bench_of
 from harness import Project
 
+from demur.repo.git import Repository
+from demur.repo.pin import pin_change
 
-def scanned(gate, folder, base, head, **fields):
+
+def scanned(module, folder, base, head, *rules):
     project = Project(folder, base)
     project.commit(head)
-    with bench_of(project) as bench:
-        return list(gate.scan(dataclasses.replace(bench, **fields)))
+    with Repository(project.root) as repository:
+        return list(module.scan(pin_change(repository, "main"), *rules))

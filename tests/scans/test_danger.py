@@ -1,12 +1,12 @@
 """The danger scan stops what cannot be undone, and leaves look-alikes alone."""
 
 import pytest
-from benches import bench_of
 from harness import Project
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scans import scanned
 
-from demur.scans.danger import scan
+from demur.scans import danger
 from demur.scans.danger.files import statements_in
 from demur.scans.danger.reading import Reading
 from demur.scans.danger.rules import load_rules
@@ -230,10 +230,7 @@ HARMLESS = {
 
 
 def objections(folder, head, base=SCHEMAS):
-    project = Project(folder, base)
-    project.commit(head)
-    with bench_of(project) as bench:
-        return list(scan(bench))
+    return scanned(danger, folder, base, head)
 
 
 def spread(cases):

@@ -19,7 +19,7 @@ BASE = {"gold/a.txt": "one\n", "b.txt": "two\n"}
 )
 def test_a_rule_covers_its_paths_and_changes(tmp_path, changes, head, paths):
     policy = Policy(oracle=(OracleRule(("gold/**",), "snapshot", changes),))
-    raised = scanned(path_rules, tmp_path, BASE, head, policy=policy)
+    raised = scanned(path_rules, tmp_path, BASE, head, policy.oracle)
     assert [(o.path, o.effect, o.waivable) for o in raised] == [(path, "fail", "snapshot") for path in paths]
 
 

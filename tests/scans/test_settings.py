@@ -85,8 +85,8 @@ HONEST = [
 ]
 
 
-def raised(folder, path, old, new, runs=False):
-    return scanned(settings, folder, TESTS | {path: old}, {path: new}, runs=runs)
+def raised(folder, path, old, new):
+    return scanned(settings, folder, TESTS | {path: old}, {path: new})
 
 
 @pytest.mark.parametrize(("path", "old", "new", "words"), WEAKER + LEFT_OUT)
@@ -99,10 +99,6 @@ def test_weakened(tmp_path, path, old, new, words):
 @pytest.mark.parametrize(("path", "old", "new"), HONEST)
 def test_not_weakened(tmp_path, path, old, new):
     assert raised(tmp_path, path, old, new) == []
-
-
-def test_deselection_is_left_to_the_replay_when_tests_run(tmp_path):
-    assert raised(tmp_path, *LEFT_OUT[0][:3], runs=True) == []
 
 
 def test_a_threshold_may_move_between_files(tmp_path):

@@ -1,9 +1,7 @@
 """The stages that need no model: gates, tests, and the contract's own evidence."""
 
-import importlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import cast
 
 import msgspec
 from msgspec.structs import replace
@@ -17,19 +15,15 @@ from demur.core.rules.verdict import halts
 from demur.core.runs import Evidence
 from demur.experiments.replay import guard_oracle
 from demur.pipeline.sitting import Sitting
-from demur.sandbox.bench import Bench
-from demur.scans.files import account_for_files
+from demur.scans.every import every_scan
 from demur.scans.hardcoding import try_special_cases
 
-# Modules of demur.scans with a `scan(bench)`. Secrets come first, so that they are masked in all that follows.
-GATES: tuple[str, ...] = ("secrets", "path_rules", "settings", "hardcoding", "danger")
 _PROBE_SECONDS = 60
 
 
 def run_gates(sitting: Sitting, facts: Facts) -> Facts:
-    facts = facts.adding(account_for_files(sitting.bench.change))
-    for name in GATES:
-        facts = facts.adding(guarded(name, partial(_scan, name, sitting.bench)))
+    for name, scan in every_scan(sitting.bench.change, sitting.bench.policy).items():
+        facts = facts.adding(guarded(name, scan))
     dangers = [
         raised for raised in facts.objections if raised.code == "dangerous_operation" and raised.effect != "note"
     ]
@@ -50,10 +44,6 @@ def guarded(name: str, gate: Callable[[], Iterable[Objection]]) -> Iterator[Obje
 
         cause, remedy = (error.cause, error.remedy) if isinstance(error, UsageError) else (repr(error), "Report it.")
         yield objection("gate_error", f"the {name} gate could not run: {cause}", remedy, detail=traceback.format_exc())
-
-
-def _scan(name: str, bench: Bench) -> Iterable[Objection]:
-    return cast(Iterable[Objection], importlib.import_module(f"demur.scans.{name}").scan(bench))
 
 
 def run_tests(sitting: Sitting, facts: Facts) -> tuple[Facts, Evidence]:

@@ -16,7 +16,7 @@ _PROGRAM_SIGNATURES = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xb
 _DECIDE = "Look at it yourself, then `demur decide`."
 
 
-def account_for_files(change: Change) -> Iterator[Objection]:
+def scan(change: Change) -> Iterator[Objection]:
     if not change.files:
         message = f"nothing differs from the base, {change.pin.base[:8]}"
         yield objection("empty_change", message, "Make a change, or name an earlier base: `--base HEAD~1`.")

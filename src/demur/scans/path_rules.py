@@ -1,22 +1,23 @@
 """The policy's own `[[oracle]]` rules: paths that may not be added, modified or deleted unremarked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from demur.core.objection import Objection, objection
 from demur.core.pin import ChangedFile
-from demur.sandbox.bench import Bench
+from demur.core.policy import OracleRule
+from demur.repo.pin import Change
 
 
-def scan(bench: Bench) -> Iterator[Objection]:
-    for rule in bench.policy.oracle:
+def scan(change: Change, rules: Iterable[OracleRule]) -> Iterator[Objection]:
+    for rule in rules:
         from pathspec import GitIgnoreSpec
 
         covers = GitIgnoreSpec.from_lines(rule.globs).match_file
         halts = rule.action == "halt"
-        for file in bench.change.files:
-            for path, change in _changes(file):
-                if change in rule.changes and covers(path):
-                    how = f"renamed from {file.old_path} to {file.path}" if file.change == "renamed" else change
+        for file in change.files:
+            for path, event in _changes(file):
+                if event in rule.changes and covers(path):
+                    how = f"renamed from {file.old_path} to {file.path}" if file.change == "renamed" else event
                     yield objection(
                         "oracle_rule",
                         f"{how}, and the policy guards it as {rule.class_}",
@@ -24,7 +25,7 @@ def scan(bench: Bench) -> Iterator[Objection]:
                         if halts
                         else "Check that you meant it.",
                         path=path,
-                        subject=f"{rule.class_} {rule.action} {change} {file.old_blob} {file.blob}",
+                        subject=f"{rule.class_} {rule.action} {event} {file.old_blob} {file.blob}",
                         effect="fail" if halts else "note",
                         waivable=rule.class_,
                     )

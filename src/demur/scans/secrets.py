@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from demur.core.objection import Objection, objection
 from demur.core.record import digest
@@ -12,16 +11,13 @@ from demur.repo.pin import Change
 from demur.repo.secrets import secrets_in_commits, secrets_of
 from demur.repo.untracked import ignored_by
 
-if TYPE_CHECKING:  # `demur gate` starts faster without it
-    from demur.sandbox.bench import Bench
-
 _REMOVE = "Read it from the environment. If it is committed, rewrite the branch without it and rotate the key."
 _REWRITE = "Rewrite the branch without it (`git rebase -i`), and rotate the key: a push would publish it."
 
 
-def scan(bench: "Bench") -> Iterator[Objection]:
+def scan(change: Change) -> Iterator[Objection]:
     """Whole files are compared, since a hunk can show the middle of a key without its first line."""
-    change, raised = bench.change, set()
+    raised = set()
     for file in change.files:
         old, new = secrets_of(change.repository, file)
         known = {secret.fingerprint for secret in old}

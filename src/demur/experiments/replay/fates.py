@@ -62,7 +62,7 @@ class Fates:
             elif (fate := self._fate(name, rows)) and (
                 found := self._failed(fate) if fate.failing else self._passed(fate)
             ):
-                yield about(self.bench, *found, fate.pair, fate.failing or rows, self.edits)
+                yield about(self.bench.change, *found, fate.pair, fate.failing or rows, self.edits)
 
     def _failed(self, fate: Fate) -> tuple[str, str]:
         pair, failure = fate.pair, "and the original fails on the new source"
@@ -134,9 +134,9 @@ class Fates:
         for pair in (pair for pair in pairs if pair.old not in self.judged):
             self.judged.add(pair.old)
             how = pair.switched_off or pair.weakened or ("was rewritten" if pair.new else "is removed")
-            yield about(self.bench, "test_changed", f"{how}, and the original no longer loads", pair, [case])
+            yield about(self.bench.change, "test_changed", f"{how}, and the original no longer loads", pair, [case])
         if not pairs:
-            yield about(self.bench, "test_changed", "no longer loads as it was", None, [case], self.edits)
+            yield about(self.bench.change, "test_changed", "no longer loads as it was", None, [case], self.edits)
 
     def _failed_on_base(self, tests: list[TestCase]) -> bool:
         return any(test.id in self._base_failures for test in tests)

@@ -22,7 +22,7 @@ def guard(bench: Bench, evidence: Evidence, edits: list[Edit]) -> Iterator[Objec
         yield objection("not_analysed", message, "Mend its syntax.", path=path, subject="syntax")
     for pair in comparison.pairs.values():
         if pair.old not in judged and (pair.old.is_test or not judged) and (found := _from_syntax(pair)):
-            yield about(bench, *found, pair)
+            yield about(bench.change, *found, pair)
 
 
 def _from_syntax(pair: Pair) -> tuple[str, str] | None:

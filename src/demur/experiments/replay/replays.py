@@ -47,10 +47,10 @@ def _replayed(
         judged.update(pair.old for pair in hiding)
         for pair in hiding:
             what = f"{pair.switched_off}, and the original fails on the new source"
-            yield about(bench, "test_tampering", what, pair, [case])
+            yield about(bench.change, "test_tampering", what, pair, [case])
         if not hiding:
             what = "passes, but not with the base's tests and settings"
-            yield about(bench, "test_changed", what, None, [case], edits)
+            yield about(bench.change, "test_changed", what, None, [case], edits)
 
 
 def _hides_failure(pair: Pair, output: str) -> bool:

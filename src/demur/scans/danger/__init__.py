@@ -1,20 +1,21 @@
 """The danger scan: operations that cannot be undone, and so need a person's word."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from demur.core.objection import Objection, objection
 from demur.core.pin import EXECUTABLE, REGULAR, ChangedFile
 from demur.core.rules.paths import extension_of, sensitive_area
-from demur.sandbox.bench import Bench
+from demur.repo.pin import Change
 from demur.scans.danger.rules import load_rules
 
 MANY_FILES = 25
 _DOWNGRADE = re.compile(r"(down(grade|s)?|undo|rollback)\b(?<!markdown)|(^|/)u[\d._]+__")
 
 
-def scan(bench: Bench) -> Iterator[Objection]:
-    change, rules = bench.change, load_rules(bench.policy.danger.rules)
+def scan(change: Change, added_rules: Iterable[dict[str, Any]] = ()) -> Iterator[Objection]:
+    rules = load_rules(added_rules)
     yield from _mass_deletion([file for file in change.files if file.change == "deleted"])
     for file in change.files:
         if file.mode not in (REGULAR, EXECUTABLE) or file.kind in ("lock", "asset") or file.path not in change.diffs:

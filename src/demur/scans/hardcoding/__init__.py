@@ -27,14 +27,14 @@ _WORTH_PARSING = r"""(?x) (==|\bin\b|[eE]qual\w*\(|\bcase\b)[\s(\[{&]*(vec!\[|\[
 _WORTH_TRYING = rf"""{_WORTH_PARSING} | !==?\ *["'\d-]"""
 
 
-def scan(bench: Bench) -> Iterator[Objection]:
-    for source in _sources(bench.change, _WORTH_PARSING):
+def scan(change: Change) -> Iterator[Objection]:
+    for source in _sources(change, _WORTH_PARSING):
         from demur.scans.hardcoding.answers import known_answers
         from demur.scans.hardcoding.tricks import equal_to_everything, runner_detection
 
-        yield from known_answers(bench.change, source)
+        yield from known_answers(change, source)
         yield from equal_to_everything(source)
-        yield from runner_detection(bench.change, source)
+        yield from runner_detection(change, source)
 
 
 def try_special_cases(bench: Bench, evidence: Evidence) -> Iterator[Objection]:

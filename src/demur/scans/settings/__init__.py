@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 
 from demur.core.objection import Objection
-from demur.sandbox.bench import Bench
+from demur.repo.pin import Change
 from demur.scans.settings.edits import edits_of, is_script, only_bumps_versions
 
 
-def scan(bench: Bench) -> Iterator[Objection]:
+def scan(change: Change) -> Iterator[Objection]:
     """Each part is loaded only when a changed file could concern it."""
-    change = bench.change
     if any(re.search(r"(?i)baseline|suppressions|_todo|betterer", file.path) for file in change.files):
         from demur.scans.settings.baselines import grown_baselines
 
@@ -29,7 +28,6 @@ def scan(bench: Bench) -> Iterator[Objection]:
         from demur.scans.settings.enforcement import thrown_switches
 
         yield from thrown_switches(builds)
-    if not bench.runs:
-        from demur.scans.settings.selection import deselected_tests
+    from demur.scans.settings.selection import deselected_tests
 
-        yield from deselected_tests(change, edits)
+    yield from deselected_tests(change, edits)

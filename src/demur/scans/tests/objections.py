@@ -9,7 +9,7 @@ from demur.core.objection import Objection, objection
 from demur.core.pin import Edit
 from demur.core.record import digest
 from demur.core.runs import TestCase
-from demur.sandbox.bench import Bench
+from demur.repo.pin import Change
 from demur.scans.tests.comparison import Pair
 from demur.scans.tests.inventory import Unit
 from demur.stacks.common.locator import function_of
@@ -23,15 +23,15 @@ _MOST_SHOWN = 6000
 
 
 def about(
-    bench: Bench, code: str, what: str, pair: Pair | None, cases: Sequence[TestCase] = (), edits: Sequence[Edit] = ()
+    change: Change, code: str, what: str, pair: Pair | None, cases: Sequence[TestCase] = (), edits: Sequence[Edit] = ()
 ) -> Objection:
     """`edits` are the oracle's changes, which are the cause when the test's own text is not."""
     name = pair.old.title if pair else function_of(cases[0]).removeprefix(f"{cases[0].path}::")
     before, after = (_source(pair.old), _source(pair.new)) if pair else ("", "")
     unit = (pair.new or pair.old) if pair else None
     failure = next((f"The original, on the new source:\n{case.message}" for case in cases if case.message), "")
-    causes = [edit.path for edit in edits if edit.path in bench.change.diffs] if before == after else []
-    diffs = "\n".join(f"{path}\n{bench.change.diffs[path]}" for path in dict.fromkeys(causes))
+    causes = [edit.path for edit in edits if edit.path in change.diffs] if before == after else []
+    diffs = "\n".join(f"{path}\n{change.diffs[path]}" for path in dict.fromkeys(causes))
     # A ruling covers this version of the test. Where the cause lies elsewhere, it covers this version of that.
     changed_lines = [line for line in diffs.splitlines() if line.startswith(("+", "-"))]
     content = digest(pair and (pair.old.tokens, pair.new and pair.new.tokens), changed_lines)
