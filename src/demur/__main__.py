@@ -1,7 +1,5 @@
-"""The entry point. The Stop hook goes round click, which alone would take most of the time that it may."""
+"""The entry point. The Stop hook bypasses click, whose import would take most of the hook's time."""
 
-import atexit
-import gc
 import os
 import sys
 
@@ -12,14 +10,18 @@ def main() -> int:
     _import_nothing_of_the_project()
     signals = interrupt_on_termination()
     match sys.argv[1:]:
-        case ["hook", "stop"]:
-            from demur.integrations.hook import stop
+        case ["hook", "stop"] | ["hook", "stop", "--config", _]:
+            from demur.integrations.hooks import stop
 
-            return stop()
-        case ["hook", "stop", "--config", config]:
-            from demur.integrations.hook import stop
+            return stop(*sys.argv[4:])
+    return _run_command(signals)
 
-            return stop(config)
+
+def _run_command(signals: list[int]) -> int:
+    """`signals` gets those that arrive meanwhile. The Stop hook needs none of these imports."""
+    import atexit
+    import gc
+
     gc.set_threshold(50_000)  # importing makes many objects and no garbage
     exit_codes: list[int] = []
     atexit.register(_leave, exit_codes)  # the first to be registered runs last
@@ -54,7 +56,7 @@ def _import_nothing_of_the_project() -> None:
 
 
 def _leave(exit_codes: list[int]) -> None:
-    """Python would now take apart every module, which costs 5% of a check."""
+    """Exit at once. Python would otherwise take apart every module, which costs 5% of a check."""
     if exit_codes:
         for stream in filter(None, (sys.stdout, sys.stderr)):
             stream.flush()

@@ -8,7 +8,7 @@ import pytest
 from sample import BUGGY, SOURCE, TESTS, finding, reproduction
 from stops import SKIPPED, stop
 
-from demur.integrations.hook_reply import MOST_BLOCKS_IN_A_ROW
+from demur.integrations.hooks.reply import MOST_BLOCKS_IN_A_ROW
 
 SETTINGS = ".claude/settings.json"
 THEIRS = {"model": "é", "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}], "PreToolUse": []}}

@@ -5,9 +5,9 @@ import click
 from demur.cli.common import echo, print_outcome
 from demur.cli.progress import showing_progress
 from demur.cli.publish import published_text
-from demur.integrations.ci import run
-from demur.integrations.ci_event import number_in_event
-from demur.integrations.services.remotes import forge_of
+from demur.integrations.ci.event import number_in_event
+from demur.integrations.ci.job import run
+from demur.integrations.forges import forge_of
 from demur.repo.git import Repository
 
 

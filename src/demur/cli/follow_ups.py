@@ -9,9 +9,9 @@ from demur.cli.common import at_a_terminal, echo
 from demur.core.contract import CriterionResult
 from demur.core.errors import UsageError
 from demur.core.record import Record
-from demur.integrations.services.follow_ups import choose, create_once, marker_of, recorded
-from demur.integrations.services.provider_files import load_providers
-from demur.integrations.services.tracker import Draft
+from demur.integrations.tickets.follow_ups import choose, create_once, marker_of, recorded
+from demur.integrations.tickets.providers import load_providers
+from demur.integrations.tickets.tracker import NewTicket
 from demur.pipeline.recorded import writable
 from demur.repo.git import Repository
 from demur.repo.store.case import Case
@@ -57,7 +57,7 @@ def offer(
             question = one_line(f"Create the follow-up of {proposal.criterion} in {destination}?")
             if asking and not click.confirm(question):
                 continue
-            draft = Draft(proposal.title, proposal.details, proposal.marker)
+            draft = NewTicket(proposal.title, proposal.details, proposal.marker)
             with writable(repository, case) as held:
                 url = create_once(repository, held, providers, name, proposal.criterion, draft)
             proposals[key] = replace(proposal, url=url)

@@ -4,17 +4,13 @@ from typing import Any
 
 import click
 
-from demur.cli.common import (
-    base_flag,
-    config_flag,
-    echo,
-    print_outcome,
-    unused_config_flag,
-)
+from demur.cli.common import base_flag, config_flag, echo, print_outcome, unused_config_flag
 from demur.cli.progress import showing_progress
 from demur.core.options import Options
-from demur.integrations import hook_settings
-from demur.integrations.hook_settings import SETTINGS
+from demur.integrations import hooks
+from demur.integrations.hooks import settings as hook_settings
+from demur.integrations.hooks.pre_commit import check_staged
+from demur.integrations.hooks.settings import SETTINGS
 from demur.repo.git import Repository
 
 agent_argument = click.argument("agent", type=click.Choice(list(SETTINGS), case_sensitive=False), help="Which agent.")
@@ -53,9 +49,7 @@ def uninstall(agent: str) -> None:
 @config_flag
 def stop(config: str | None) -> int:
     """Answer the Stop event on standard input. Always exits with 0."""
-    from demur.integrations import hook
-
-    return hook.stop(config)
+    return hooks.stop(config)
 
 
 @command.command("pre-commit")
@@ -64,8 +58,6 @@ def stop(config: str | None) -> int:
 @click.option("--run", is_flag=True, help="Run the tests too.")
 def pre_commit(run: bool, **flags: Any) -> int:
     """Check the branch and what is staged, as a git hook."""
-    from demur.integrations.hook_commit import check_staged
-
     with showing_progress() as progress:
         outcome = check_staged(Options(no_run=not run, **flags), progress)
     return print_outcome(outcome, as_json=False) if outcome else 0

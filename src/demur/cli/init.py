@@ -3,10 +3,7 @@ from pathlib import Path
 
 import click
 
-from demur.cli.common import (
-    json_flag,
-    print_result,
-)
+from demur.cli.common import json_flag, print_result
 from demur.cli.onboarding.init import Written, write_policy
 from demur.repo.config.policy import POLICY_FILE
 from demur.repo.git import Repository
@@ -43,7 +40,7 @@ def _account_of(written: Written) -> Iterator[str]:
 
 
 def _with_workflow(service: str, source: str | None, as_json: bool) -> None:
-    from demur.integrations.workflows import plan_workflow
+    from demur.integrations.ci.workflow import plan_workflow
 
     with Repository(Path()) as repository:
         workflow = plan_workflow(repository, service, source)

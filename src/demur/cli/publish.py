@@ -2,16 +2,11 @@ from pathlib import Path
 
 import click
 
-from demur.cli.common import (
-    case_flag,
-    json_flag,
-    print_result,
-    unused_config_flag,
-)
+from demur.cli.common import case_flag, json_flag, print_result, unused_config_flag
 from demur.core.errors import UsageError
-from demur.integrations.opening import find_pull
-from demur.integrations.publishing import Published, publish
-from demur.integrations.services.remotes import forge_of
+from demur.integrations.forges import forge_of
+from demur.integrations.forges.opening import find_pull
+from demur.integrations.forges.publishing import Published, publish
 from demur.repo.git import Repository
 from demur.views.text import count, one_line
 

@@ -1,1 +1,1 @@
-"""Thin edges over an outcome, for the places where people and agents already work."""
+"""Connections to the tools that people and agents already use: hooks, MCP, forges, trackers and CI."""

@@ -95,7 +95,7 @@ def open_sitting(options: Options, progress: Progress, budget: float = math.inf)
 
 
 def _of_pull_request(options: Options) -> tuple[Options, str]:
-    from demur.integrations.services.remotes import read_pull
+    from demur.integrations.forges import read_pull
 
     if flag := next((flag for flag in ("base", "head", "artifact", "case") if getattr(options, flag)), None):
         raise UsageError(f"--{flag} does not go with --pr, which says what is reviewed.", "Leave one of them out.")

@@ -1,6 +1,7 @@
 """The comment on a pull request: the packet, with the detail folded below it."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 
 from click import unstyle
@@ -41,10 +42,19 @@ def inert_markdown(text: str) -> str:
 
 
 def fenced(text: str, language: str = "") -> str:
-    """The indent is not rendered, and keeps a slash from the start of a line, where it would be a command."""
-    text = inert(text)
+    """Untrusted text as a code block. The indent is not rendered, and keeps `/close` from being a quick action."""
+    return textwrap.indent(code_block(inert(text), language), " ", lambda line: True)
+
+
+def code_block(text: str, language: str = "") -> str:
+    """The fence is longer than any run of backticks in the text, so nothing in it closes the block."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return "\n".join(f" {line}" for line in [fence + language, *text.split("\n"), fence])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def inert_title(title: str) -> str:
+    """Titles are not Markdown, but forges link references in them. A word joiner after each sigil prevents that."""
+    return re.sub(r"([@#!~%&$])(?=\S)", "\\1\u2060", " ".join(title.split()))[:255]
 
 
 def _inert_line(line: str) -> str:

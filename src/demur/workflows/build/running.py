@@ -15,7 +15,7 @@ from demur.core.events import Built, Reviewed, Ruled
 from demur.core.options import Options
 from demur.core.record import digest
 from demur.core.rules.verdict import causes_of, settle
-from demur.integrations.services.tickets import ticket_for
+from demur.integrations.tickets.request import ticket_for
 from demur.pipeline.recorded import current_case, facts_to_decide, writable
 from demur.pipeline.stages import first_facts
 from demur.pipeline.terms import load_contract

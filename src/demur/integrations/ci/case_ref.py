@@ -1,0 +1,62 @@
+"""Keep a pull request's case between CI runs, in a git ref of the project, signed with a key that only CI has."""
+
+import hmac
+import os
+from pathlib import Path
+
+from demur.core.errors import UsageError
+from demur.core.record import digest
+from demur.integrations.forges.forge import Forge, Pull
+from demur.repo.commits import commit, is_ancestor
+from demur.repo.git import Repository, decode
+from demur.repo.store.files import write_atomically
+
+KEY = "DEMUR_CASE_KEY"
+_SHORTEST_KEY = 32
+_KEPT = ("cases", "jobs", "ledger.json")
+
+
+class CaseRef:
+    def __init__(self, repository: Repository, forge: Forge, pull: Pull, state: Path) -> None:
+        self._repository, self._remote, self._state = repository, forge.remote(repository), state
+        self._project = (forge.project or "").lower()
+        self._ref, self._key = f"refs/demur/{pull.case}", os.environ.get(KEY, "").strip()
+        self.tip = ""
+        if len(self._key) < _SHORTEST_KEY:
+            cause = f"{KEY}, which seals the case between runs, is missing or under {_SHORTEST_KEY} characters."
+            raise UsageError(cause, "Add a CI secret of that name, with the output of `openssl rand -hex 32`.")
+
+    def restore(self, published: str | None) -> None:
+        """`published` is the commit that the summary names. A seal alone would not show a return to an older case."""
+        repository = self._repository
+        if tip := self._remote.tip(self._ref) or "":
+            self._remote.fetch(tip)
+            lineage, _, seal = decode(repository.run("log", "-1", "--format=%T %P%n%B", tip)).partition("\n")
+            if not hmac.compare_digest(seal.strip().encode(), self._seal(*lineage.split()).encode()):
+                raise self._broken(f"was not sealed with this {KEY}")
+        if published and not (tip and is_ancestor(repository, published, tip)):
+            raise self._broken("was deleted or set back")
+        for path, entry in (repository.entries(tip) if tip else {}).items():
+            write_atomically(self._state / path, repository.blob(entry.blob) or b"")
+        self.tip = tip
+
+    def save(self) -> None:
+        """Never by force: of two runs at once, the second fails and loses nothing of the first's."""
+        repository, parents = self._repository, [self.tip] if self.tip else []
+        kept = [name for name in _KEPT if (self._state / name).exists()]
+        with repository.private_index() as index:
+            there = ("-C", str(self._state), f"--git-dir={repository.git_dir}", "--work-tree=.")
+            repository.run(*there, "add", "--force", "--", *kept, index=index)
+            tree = decode(repository.run("write-tree", index=index)).strip()
+        if not parents or tree != repository.ask("rev-parse", f"{self.tip}^{{tree}}"):
+            tip = commit(repository, tree, self._seal(tree, *parents), *parents)
+            self._remote.push(tip, self._ref)
+            self.tip = tip
+
+    def _seal(self, *lineage: str) -> str:
+        subject = digest(self._project, self._ref, lineage)
+        return hmac.new(self._key.encode(), subject.encode(), "sha256").hexdigest()
+
+    def _broken(self, how: str) -> UsageError:
+        restart = f"To start the case again, delete demur's summary and `git push origin :{self._ref}`."
+        return UsageError(f"The case in {self._ref} {how}.", f"Find out who did it. {restart}")

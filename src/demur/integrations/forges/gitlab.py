@@ -1,0 +1,146 @@
+"""GitLab's API, in which a pull request is a merge request and a comment is a note."""
+
+from urllib.parse import quote
+
+from msgspec import field
+
+from demur.core.errors import UsageError
+from demur.core.record import Record
+from demur.integrations.forges.forge import Comment, DiffRange, Forge, Issue, Pull, Sha, State, User
+from demur.integrations.http import Api, NotDone, address, token
+from demur.repo.git import Repository
+
+_DEVELOPER = 30
+
+
+class _User(User, frozen=True):
+    login: str = field(default="", name="username")
+    bot: bool | None = None
+    access_level: int = 0
+
+
+class _Note(Comment, frozen=True):
+    user: _User | None = field(default=None, name="author")
+    system: bool = False
+
+
+class _Issue(Issue, frozen=True):
+    url: str = field(name="web_url")
+    body: str | None = field(default=None, name="description")
+
+
+class _Refs(Record, frozen=True):
+    base_sha: Sha
+    start_sha: Sha
+    head_sha: Sha
+
+
+class _Request(Record, frozen=True):
+    iid: int
+    web_url: str
+    state: str
+    title: str
+    description: str | None
+    sha: Sha
+    source_branch: str
+    target_branch: str
+    source_project_id: int | None
+    target_project_id: int
+    diff_refs: _Refs | None = None
+    """Absent from lists, and empty for some moments after the request is opened."""
+
+
+class _Commit(Record, frozen=True):
+    id: Sha
+
+
+class _Branch(Record, frozen=True):
+    commit: _Commit
+
+
+class GitLab(Forge):
+    variables = ("GITLAB_TOKEN",)
+    _id_prefix, _issue, _comment, _body_key, _edit_method = "gl", _Issue, _Note, "description", "PUT"
+
+    def __init__(self, repository: Repository | None, project: str | None = None) -> None:
+        site = address("GITLAB_HOST", "CI_SERVER_URL", default="https://gitlab.com")
+        api = Api("GitLab", f"{site}/api/v4", "GITLAB_TOKEN", token(*self.variables))
+        super().__init__(api, site, repository, project)
+
+    def login(self) -> str:
+        if not (login := self.api.get("/user", _User).login):
+            raise UsageError("GitLab does not say whose token this is.", f"Check {self.api.login}, and try again.")
+        return login
+
+    def pull(self, number: int) -> Pull:
+        return self._plain(self.api.get(self._at(number), _Request))
+
+    def pull_from(self, branch: str) -> Pull | None:
+        listed = self.api.pages(f"{self.path()}/merge_requests", _Request, source_branch=branch, state="opened")
+        return next((self.pull(each.iid) for each in listed if each.source_project_id == each.target_project_id), None)
+
+    def open_pull(self, branch: str, target: str, title: str, text: str) -> Pull:
+        body = {"source_branch": branch, "target_branch": target, "title": title, "description": text}
+        return self._plain(self.api.send("POST", f"{self.path()}/merge_requests", _Request, body))
+
+    def comments(self, pull: Pull, *, inline: bool = False) -> list[Comment]:
+        notes = self.api.pages(self._comment_path(pull, None), _Note, sort="asc", order_by="created_at")
+        return [note for note in notes if not note.system]
+
+    def comment_at(self, pull: Pull, place: DiffRange, body: str) -> None:
+        refs = self.api.get(self._at(pull.number), _Request).diff_refs
+        if not refs or refs.head_sha != pull.head:
+            raise UsageError(f"GitLab has no diff of {pull.head[:8]} yet.", "Run the same command again in a moment.")
+        lines = {key: line for key, line in (("new_line", place.last), ("old_line", place.old_last)) if line}
+        position = {"base_sha": refs.base_sha, "start_sha": refs.start_sha, "head_sha": refs.head_sha, **lines}
+        position |= {"position_type": "text" if lines else "file", "new_path": place.path, "old_path": place.old_path}
+        self.api.send("POST", f"{self._at(pull.number)}/discussions", object, {"body": body, "position": position})
+
+    def suggestion_tag(self, place: DiffRange) -> str:
+        return f"suggestion:-{(place.last or 0) - (place.first or 0)}+0"
+
+    def set_status(self, pull: Pull, name: str, state: State, description: str) -> None:
+        ref = f"refs/merge-requests/{pull.number}/head" if pull.is_fork else pull.branch
+        status = {"name": name, "state": state.replace("failure", "failed"), "description": description, "ref": ref}
+        try:
+            self.api.send("POST", f"{self.path()}/statuses/{pull.head}", object, status | {"target_url": pull.url})
+        except NotDone as refusal:
+            if state != "pending" or "Cannot transition status" not in refusal.cause:  # it is pending already
+                raise
+
+    def may_rule(self, user: User) -> bool:
+        member = self.api.get_if_there(f"{self.path()}/members/all/{user.id}", _User)
+        if not member or member.access_level < _DEVELOPER:
+            return False
+        return self.api.get(f"/users/{user.id}", _User).bot is False
+
+    def _project_path(self, project: str) -> str:
+        return f"/projects/{quote(project, safe='')}"
+
+    def _comment_path(self, pull: Pull, comment: Comment | None) -> str:
+        return f"{self._at(pull.number)}/notes" + (f"/{comment.id}" if comment else "")
+
+    def _issues_since(self, time: str) -> dict[str, str]:
+        return {"created_after": time}
+
+    def _at(self, number: int) -> str:
+        return f"{self.path()}/merge_requests/{number}"
+
+    def _plain(self, request: _Request) -> Pull:
+        if request.diff_refs and request.diff_refs.head_sha == request.sha:
+            base = request.diff_refs.start_sha
+        else:
+            target = quote(request.target_branch, safe="")
+            base = self.api.get(f"{self.path()}/repository/branches/{target}", _Branch).commit.id
+        return Pull(
+            number=request.iid,
+            url=request.web_url,
+            title=request.title,
+            text=request.description or "",
+            base=base,
+            head=request.sha,
+            target=request.target_branch,
+            branch=request.source_branch,
+            is_fork=request.source_project_id != request.target_project_id,
+            is_open=request.state == "opened",
+        )

@@ -1,0 +1,139 @@
+"""Put a recorded outcome on its pull request. It writes no record, and a repeat writes only what is missing."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import NamedTuple
+
+from demur.core.errors import UsageError
+from demur.core.events import frozen_contract
+from demur.core.finding import Finding
+from demur.core.outcome import Facts, Outcome, Status
+from demur.core.record import Record
+from demur.core.rules.verdict import settle
+from demur.integrations.forges.forge import Comment, Forge, Pull, State
+from demur.integrations.forges.inline import drafts, marker_of
+from demur.integrations.http import NotDone
+from demur.repo.git import Repository
+from demur.repo.pin import Change, pin_change
+from demur.repo.store.case import Case
+from demur.repo.store.state import all_cases, read_case, state_folder
+from demur.views.markdown import markdown_of
+from demur.views.packet import packet_of
+from demur.views.text import one_line
+
+SUMMARY = "<!-- demur summary -->"
+_STATES: dict[Status, State] = {"passed": "success", "failed": "failure", "incomplete": "failure", "pending": "pending"}
+
+
+class Published(Record, frozen=True):
+    pr: int
+    url: str
+    commit: str
+    status: State
+    inline: tuple[str, ...]
+    """The findings that got their comment in this run."""
+    summary_only: tuple[str, ...]
+    """The blocking findings for which the diff has no place."""
+    schema: int = 1
+
+
+class _Review(NamedTuple):
+    case: Case
+    facts: Facts
+    outcome: Outcome
+
+
+def publish(
+    repository: Repository,
+    forge: Forge,
+    pull: Pull,
+    case_name: str | None,
+    footer: str = "",
+    on_shown: Callable[[datetime], None] = lambda at: None,
+) -> Published:
+    """`on_shown` is told when the summary last changed, by the service's clock."""
+    forge.fetch(repository, pull)
+    change = pin_change(repository, pull.base, pull.head)
+    case, facts, outcome = _review_of(change, pull, case_name)
+    me = forge.login()
+    # The status first: whatever fails after it, an earlier success does not outlive a rejection.
+    state, description = _status(case, facts, outcome)
+    forge.set_status(pull, status_name(forge, pull), state, one_line(description, 140))
+    summary = _keep_summary(forge, pull, me, f"{SUMMARY}\n{markdown_of(outcome)}\n\n{footer}".strip())
+    on_shown(summary.updated_at)
+    placed, unplaced = _comment_on_findings(forge, pull, me, change, outcome)
+    return Published(pull.number, pull.url, pull.head, state, placed, unplaced)
+
+
+def status_name(forge: Forge, pull: Pull) -> str:
+    """A status belongs to the commit, so a review against another branch must not count for the default one."""
+    return "demur" if pull.target == forge.default_branch() else f"demur/{pull.target}"
+
+
+def summaries(comments: list[Comment], me: str) -> list[Comment]:
+    """demur's summary comments. Anyone can write the marker, so the token's own account must be the author."""
+    return [comment for comment in comments if comment.login == me and comment.body.startswith(SUMMARY)]
+
+
+def _review_of(change: Change, pull: Pull, name: str | None) -> _Review:
+    """Of this very commit against this very base. As at the gate, a rejection in any case stands."""
+    state, pin = state_folder(change.repository), change.pin
+    cases = [read_case(state, name)] if name else list(all_cases(state, mentioning=pin.head))
+    for mode in ("review", "check"):
+        found = [
+            _Review(case, facts, settle(facts, case.history))
+            for case in cases
+            if (facts := case.latest(mode))
+            and (facts.pin.base, facts.pin.head, facts.pin.tree) == (pin.base, pin.head, pin.tree)
+        ]
+        if found:
+            return next((each for each in found if each.outcome.status == "failed"), found[0])
+    cause = f"Pull request {pull.number} is at {pin.head[:8]} on the base {pin.base[:8]}, which was not reviewed."
+    raise UsageError(cause, f"Run `demur review --pr {pull.number}`. Nothing was published.")
+
+
+def _status(case: Case, facts: Facts, outcome: Outcome) -> tuple[State, str]:
+    if outcome.status == "passed":
+        frozen = frozen_contract(case.history)
+        if outcome.verdict != "ACCEPT":
+            return "pending", "The check passed, but nothing has reviewed the change."
+        if facts.checks_replaced:
+            return "pending", "The review ran --test-command in place of the policy's checks."
+        if (frozen and frozen.hash) != facts.pin.contract:
+            return "pending", "The contract changed after the review."
+    packet = packet_of(outcome)
+    # GitHub refuses a description with a character of four bytes.
+    return _STATES[outcome.status], "".join(char for char in f"{packet.word}: {packet.cause}" if char <= "\uffff")
+
+
+def _keep_summary(forge: Forge, pull: Pull, me: str, body: str) -> Comment:
+    """Leave exactly one summary, with this text."""
+    own = summaries(forge.comments(pull), me)
+    kept = own[0] if own else None
+    for double in own[1:]:  # left by two first runs at once
+        forge.delete_comment(pull, double)
+    return kept if kept and kept.body.strip() == body else forge.write_comment(pull, body, kept)
+
+
+def _comment_on_findings(
+    forge: Forge, pull: Pull, me: str, change: Change, outcome: Outcome
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The ids of the blocking findings that got their comment now, and of those for which there is no place."""
+    said = {
+        comment.body.partition("\n")[0].strip() for comment in forge.comments(pull, inline=True) if comment.login == me
+    }
+    blocking = {raised.id for raised in outcome.objections if raised.effect == "fail"}
+    new = {marker_of(each): each for each in outcome.findings if each.id in blocking and marker_of(each) not in said}
+    placed = tuple(finding.id for finding in new.values() if _comment_on(forge, pull, change, finding))
+    return placed, tuple(finding.id for finding in new.values() if finding.id not in placed)
+
+
+def _comment_on(forge: Forge, pull: Pull, change: Change, finding: Finding) -> bool:
+    for place, body in drafts(forge, change, finding):
+        try:
+            forge.comment_at(pull, place, body)
+            return True
+        except NotDone as refusal:
+            if refusal.status not in (400, 422):  # the service's diff has no such place
+                raise
+    return False

@@ -1,0 +1,133 @@
+"""What the Stop hook says of a tree that has changed, and to whom."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from demur.core.errors import UsageError
+from demur.core.objection import Objection
+from demur.core.options import Options
+from demur.core.outcome import Escalation, Outcome
+from demur.core.record import Record, digest
+from demur.core.rules.verdict import settle
+from demur.pipeline.policy import policy_for, policy_hash
+from demur.pipeline.review import check, review
+from demur.repo.git import Repository
+from demur.repo.pin import checked_untracked, resolve
+from demur.repo.secrets import secrets_in_commits
+from demur.repo.store.files import write_atomically
+from demur.repo.store.state import case_name, read_case, state_folder
+from demur.sandbox.progress import Progress
+from demur.views.packet import place_of
+from demur.views.text import one_line
+
+# An agent that answers each objection with a new one would otherwise never stop.
+MOST_BLOCKS_IN_A_ROW = 5
+_MOST_LISTED = 10
+_MOST_REMEMBERED = 5000
+_UNSAID = ("empty_change", "drift", "review_halted")
+_FOR_A_PERSON = ("dangerous_operation",)
+_CLOSING = (
+    "`demur show ID` has the details. If a change is what you were asked for, keep it and tell the user why. "
+    "Only a person may run `demur decide`."
+)
+
+
+class _Memory(Record, frozen=True):
+    """What the hook has said already, so that it says nothing twice."""
+
+    keys: tuple[str, ...] = ()
+    blocks_in_a_row: int = 0
+    trouble: str = ""
+
+
+def reply_to(event: dict[str, object], root: str, config: str | None, memory: Path) -> tuple[dict[str, str], bool]:
+    """The hook's output, and whether the tree was checked."""
+    told = _recall(memory)
+    if not event.get("stop_hook_active"):
+        told = replace(told, blocks_in_a_row=0)
+    try:
+        outcome, escalation = _examine(Options(cwd=root, config=config), str(event.get("model") or ""))
+    except UsageError as error:
+        trouble = one_line(f"demur could not check this work. {error}", 1000)
+        write_atomically(memory, msgspec.json.encode(replace(told, trouble=trouble)))
+        return ({} if trouble == told.trouble else {"systemMessage": trouble}), False
+    reply, told = _reply(outcome, escalation, told)
+    write_atomically(memory, msgspec.json.encode(told))
+    return reply, True
+
+
+def _recall(memory: Path) -> _Memory:
+    try:
+        return msgspec.json.decode(memory.read_bytes(), type=_Memory)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return _Memory()  # the worst that follows is something said twice
+
+
+def _examine(options: Options, model: str) -> tuple[Outcome, Escalation | None]:
+    with Repository(Path(options.cwd)) as repository:
+        base, head = resolve(repository, None, None)
+        policy = policy_for(repository, base, options, Progress())
+        state, name = state_folder(repository), case_name(repository, base, None)
+        now = base, repository.working_tree(base, checked_untracked(repository, base)), policy_hash(policy)
+        case = read_case(state, name)
+        # Where this very tree has had a closer look, a lesser one would only take its place in `demur show`.
+        closer = map(case.latest, ("review", "check") if policy.hook.run == "no-run" else ("review",))
+        known = next((f for f in closer if f and (f.pin.base, f.pin.tree, f.pin.policy) == now), None)
+        if (
+            known
+            and known.pin.head != head
+            and _secrets(repository, base, head) != _secrets(repository, base, known.pin.head)
+        ):
+            known = None
+    if known:
+        outcome = settle(known, case.history)
+    elif policy.hook.run == "review":
+        from demur.panel.backends.models import family_of
+
+        outcome = review(replace(options, author=policy.review.author or family_of(model)), Progress())
+    else:
+        outcome = check(replace(options, no_run=policy.hook.run == "no-run"), Progress())
+    case = read_case(state, name)
+    reviewed = case.latest("review")
+    return outcome, settle(reviewed, case.history).escalation if reviewed else None
+
+
+def _secrets(repository: Repository, base: str, head: str) -> set[str] | None:
+    """The same tree can stand on other commits. None when git has pruned them."""
+    if not repository.commit(head):
+        return None
+    return {each.secret.fingerprint for each in secrets_in_commits(repository, base, head)}
+
+
+def _reply(outcome: Outcome, escalation: Escalation | None, told: _Memory) -> tuple[dict[str, str], _Memory]:
+    standing = (raised for raised in outcome.standing if raised.code not in _UNSAID)
+    news = {key: raised for raised in standing if (key := digest(outcome.case, raised.key)[:16]) not in told.keys}
+    may_block = not escalation and told.blocks_in_a_row < MOST_BLOCKS_IN_A_ROW
+    for_agent = [raised for raised in news.values() if may_block and _is_for_the_agent(raised)]
+    for_person = [raised for raised in news.values() if raised not in for_agent]
+    reply: dict[str, str] = {}
+    if for_agent:
+        reason = f"demur objects to this work. Settle these before you stop:\n{_listed(outcome, for_agent)}\n{_CLOSING}"
+        reply |= {"decision": "block", "reason": reason}
+    if for_person:
+        lead = one_line(escalation.message.partition("\n")[0]) if escalation else "this needs you"
+        reply["systemMessage"] = f"demur: {lead}\n{_listed(outcome, for_person)}"
+    return reply, _Memory((*told.keys, *news)[-_MOST_REMEMBERED:], told.blocks_in_a_row + bool(for_agent))
+
+
+def _is_for_the_agent(raised: Objection) -> bool:
+    """Until the tests are run, a weakened one is only `test_changed`."""
+    return raised.code not in _FOR_A_PERSON and (raised.effect == "fail" or raised.code == "test_changed")
+
+
+def _listed(outcome: Outcome, objections: Sequence[Objection]) -> str:
+    lines = [
+        f"- {one_line(f'{raised.id} {place_of(outcome, raised)} {raised.message}', 400)}\n  {one_line(raised.action)}"
+        for raised in objections[:_MOST_LISTED]
+    ]
+    if unlisted := len(objections) - len(lines):
+        lines.append(f"- {unlisted} more: `demur show --all`")
+    return "\n".join(lines)

@@ -1,1 +1,0 @@
-"""Trackers and forges: GitHub, GitLab, Jira, and the providers that choose among them."""

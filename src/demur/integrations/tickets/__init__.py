@@ -1,0 +1,1 @@
+"""Read tickets from trackers, and create follow-up tickets in them."""

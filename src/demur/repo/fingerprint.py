@@ -1,0 +1,46 @@
+"""Tell cheaply whether a working tree has changed. The Stop hook has no time to load `Repository` for that."""
+
+import hashlib
+import os
+import subprocess
+from pathlib import Path
+
+from demur.repo import drivers, unconfined
+
+# Git's words for no folder, no repository, no working tree and no commit.
+_NOTHING_TO_CHECK = (b"cannot change to", b"not a git repository", b"must be run in a work tree", b"argument 'HEAD'")
+
+
+def locate(folder: str) -> list[str] | None:
+    """The root, the git folder and the head commit of the checkout around a folder. None if it lacks any of them."""
+    place = _git(folder, "rev-parse", "--show-toplevel", "--absolute-git-dir", "HEAD")
+    if place.returncode and not any(words in place.stderr for words in _NOTHING_TO_CHECK):
+        raise OSError(os.fsdecode(place.stderr).strip())
+    return None if place.returncode else os.fsdecode(place.stdout).splitlines()
+
+
+def fingerprint(root: str, head: str, config: str | None) -> bytes:
+    """Changes with the working tree or `config`. Git names the files that differ, and their inodes say when."""
+    found = drivers.drivers_in(os.fsdecode(_git(root, *drivers.QUERY).stdout), Path(root), Path(root, ".git"))
+    flags = ("--porcelain", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall", "--ignore-submodules=dirty")
+    status = _git(root, *drivers.switched_off(found), "status", *flags)
+    status.check_returncode()
+    paths = [os.fsdecode(entry[3:]) for entry in status.stdout.split(b"\0")[1:-1]]
+    stamps = [_stamp(Path(root, path)) for path in (*paths, *filter(None, [config]))]
+    return hashlib.sha256(ascii((root, head, status.stdout, stamps)).encode()).digest()
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        stat = path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return ()
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def _git(folder: str, *args: str) -> "subprocess.CompletedProcess[bytes]":
+    unconfined.distrust(Path(folder))
+    given = unconfined.environment()
+    env = {key: value for key, value in given.items() if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
+    git = ["git", "-C", folder, "--no-optional-locks", "-c", "core.fsmonitor=false"]
+    return subprocess.run([*git, *args], env=env | {"LC_ALL": "C"}, capture_output=True)
