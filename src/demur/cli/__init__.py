@@ -5,6 +5,7 @@ import importlib
 import io
 import os
 from pathlib import Path
+from typing import cast
 
 import click
 
@@ -12,30 +13,14 @@ from demur.core.errors import UsageError
 from demur.repo.writing import REFUSALS
 from demur.views.text import inert
 
-# Each is a module of this package with a click command called `command`, imported only when it is used.
+# In the order of `--help`. The command NAME is the function `NAME_command` of a module that is loaded only when used.
 _COMMANDS = (
-    "review",
-    "check",
-    "show",
-    "gaps",
-    "decide",
-    "gate",
-    "publish",
-    "ci",
-    "case",
-    "build",
-    "fix",
-    "resume",
-    "backlog",
-    "retro",
-    "dashboard",
-    "hook",
-    "mcp",
-    "worker",
-    "init",
-    "doctor",
-    "demo",
+    *("review", "check", "show", "gaps", "decide", "gate", "publish", "ci", "case"),
+    *("build", "fix", "resume", "backlog", "retro", "dashboard"),
+    *("hook", "mcp", "worker", "init", "doctor", "demo"),
 )
+# A command's module has its name, except for these.
+_MODULES = {"ci": "publish", "fix": "build", "resume": "build"}
 
 
 class _Commands(click.Group):
@@ -43,7 +28,10 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return importlib.import_module(f"demur.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+        if cmd_name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f"demur.cli.{_MODULES.get(cmd_name, cmd_name)}")
+        return cast(click.Command, getattr(module, f"{cmd_name}_command"))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,3 +1,5 @@
+"""`demur backlog`: keep the cards that retrospectives work on."""
+
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,12 +9,8 @@ from typing import Any, get_args
 
 import click
 
-from demur.cli.common import (
-    case_flag,
-    json_flag,
-    print_result,
-    terminal_width,
-)
+from demur.cli.console import print_result, terminal_width
+from demur.cli.flags import case_flag, json_flag
 from demur.core.errors import UsageError
 from demur.pipeline.recorded import person
 from demur.repo.git import Repository
@@ -45,12 +43,12 @@ def _one_of(literal: object) -> click.Choice[str]:
     return click.Choice(get_args(literal), case_sensitive=False)
 
 
-@click.group("backlog")
-def command() -> None:
+@click.group
+def backlog_command() -> None:
     """Keep hypotheses, proposals and tasks in .demur/backlog."""
 
 
-@command.command("list")
+@backlog_command.command("list")
 @click.option("--kind", type=click.Choice(list(_KINDS), False), help="Only cards of this kind.")
 @click.option("--state", type=click.Choice(sorted(_STATES), False), help="Only cards in this state.")
 @json_flag
@@ -61,7 +59,7 @@ def list_cards(kind: str | None, state: str | None, as_json: bool) -> None:
     _print_all(backlog, cards, as_json, "No cards. `demur backlog propose` files one, and `demur retro` drafts some.")
 
 
-@command.command()
+@backlog_command.command()
 @click.argument("id", help="The card, such as PROP-001.")
 @json_flag
 def show(id: str, as_json: bool) -> None:
@@ -75,7 +73,7 @@ def show(id: str, as_json: bool) -> None:
     _print(shown, as_json)
 
 
-@command.command()
+@backlog_command.command()
 @click.option("--category", required=True, type=_one_of(Category), help="What kind of thing should change.")
 @click.option("--target", required=True, help="What should change: a rule, a file, a habit.")
 @click.option("--description", required=True, help="How it should change.")
@@ -88,7 +86,7 @@ def propose(case: str | None, as_json: bool, **fields: Any) -> None:
     _change(lambda repository: operations.Propose(**fields, cases=(case or _case(repository),)), as_json)
 
 
-@command.command()
+@backlog_command.command()
 @click.argument("statement", help="What you believe the change will do.")
 @click.option("--metric", type=_one_of(Metric), help="Have demur measure this, which should go down.")
 @click.option("--window", default="30 days", show_default=True, help="How long to observe: N days or N cases.")
@@ -109,7 +107,7 @@ def hypothesis(window: str, since: datetime | None, as_json: bool, **fields: Any
     _print(_shown(backlog, card), as_json)
 
 
-@command.command()
+@backlog_command.command()
 @click.argument("id", help="The hypothesis, such as HYP-001.")
 @click.argument("verdict", type=_one_of(Judged), help="What the evidence says of it.")
 @click.option("--evidence", required=True, help="What you saw.")
@@ -121,7 +119,7 @@ def verdict(case: str | None, as_json: bool, **fields: Any) -> None:
     _change(lambda repository: operations.AddVerdict(**fields, case=case or _case(repository)), as_json)
 
 
-@command.command()
+@backlog_command.command()
 @click.argument("title", help="What is to be done, in one line.")
 @click.option("--description", default="", help="The details.")
 @click.option("--source", default="", help="Where it came from. A proposal's id links the two.")
@@ -131,7 +129,7 @@ def task(as_json: bool, **fields: str) -> None:
     _change(lambda _: operations.AddTask(**fields), as_json)
 
 
-@command.command()
+@backlog_command.command()
 @click.argument("id", help="The card, such as PROP-001.")
 @click.argument("to", metavar="STATE", help="Its new state, such as accepted, rejected, deferred or done.")
 @click.option("--reason", default="", help="Why, for the card's history.")
@@ -141,7 +139,7 @@ def move(as_json: bool, **fields: str) -> None:
     _change(lambda _: operations.Move(**fields), as_json)
 
 
-@command.command()
+@backlog_command.command()
 @click.argument("id", metavar="PROPOSAL", help="Its id, such as PROP-001.")
 @click.argument("task", help="Its id, such as TASK-001.")
 @json_flag
@@ -150,7 +148,7 @@ def link(id: str, task: str, as_json: bool) -> None:
     _change(lambda _: operations.Link(id, task), as_json)
 
 
-@command.command()
+@backlog_command.command()
 @days_flag
 @json_flag
 def sweep(days: int, as_json: bool) -> None:

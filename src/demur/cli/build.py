@@ -1,25 +1,24 @@
+"""`demur build`, `fix` and `resume`: have a writer make or repair a change, on a branch of its own."""
+
 from pathlib import Path
 from typing import Any
 
 import click
 
-from demur.cli.common import (
-    config_flag,
-    json_flag,
-    print_result,
-    same_family_flag,
-    terminal_width,
-)
-from demur.cli.progress import showing_progress
+from demur.cli.console import print_result, showing_progress, terminal_width
+from demur.cli.flags import case_flag, config_flag, json_flag, same_family_flag
 from demur.core.build import BuildOutcome
 from demur.core.errors import UsageError
 from demur.core.options import Options
+from demur.repo.git import Repository
 from demur.views.build import phases_text
-from demur.views.terminal import packet_text
+from demur.views.packet import packet_text
+from demur.workflows.build.running import build, fix, resume
+from demur.workflows.build.status import standing
 from demur.workflows.build.table import choices
 
 
-@click.command("build")
+@click.command
 @click.argument("request", required=False, help="A sentence, a ticket such as PROJ-123 or #12, or a file.")
 @click.option("--pattern", type=click.Choice(choices()), help="Which phases to run.  [default: by the request]")
 @click.option("--contract", metavar="FILE", help="What the work must do, in place of a drafted spec.")
@@ -28,22 +27,44 @@ from demur.workflows.build.table import choices
 @same_family_flag
 @config_flag
 @json_flag
-def command(
+def build_command(
     request: str | None, pattern: str | None, status: bool, from_author: bool, as_json: bool, **flags: Any
 ) -> int:
     """Take a request or a ticket to a reviewed branch. Your checkout is left alone."""
     if status:
-        return _status(request, as_json)
+        with Repository(Path()) as repository:
+            return _print_build(standing(repository, request), as_json)
     if not request:
         raise UsageError("There is nothing to build.", 'Say what: `demur build "PROJ-123"`, or a sentence.')
-    from demur.workflows.build.running import build
-
     with showing_progress() as progress:
         outcome = build(request, pattern, Options(**flags), progress, from_author)
-    return print_build(outcome, as_json)
+    return _print_build(outcome, as_json)
 
 
-def print_build(outcome: BuildOutcome, as_json: bool) -> int:
+@click.command
+@case_flag
+@same_family_flag
+@config_flag
+@json_flag
+def fix_command(as_json: bool, **flags: Any) -> int:
+    """Have the writer repair a rejected change, on a new branch."""
+    with showing_progress() as progress:
+        outcome = fix(Options(**flags), progress)
+    return _print_build(outcome, as_json)
+
+
+@click.command
+@click.argument("case", metavar="[BRANCH]", required=False, help="The build's branch or id.  [default: the last build]")
+@config_flag
+@json_flag
+def resume_command(as_json: bool, **flags: Any) -> int:
+    """Go on with a build after a decision, a crash or Ctrl-C. No finished phase is repeated."""
+    with showing_progress() as progress:
+        outcome = resume(Options(**flags), progress)
+    return _print_build(outcome, as_json)
+
+
+def _print_build(outcome: BuildOutcome, as_json: bool) -> int:
     lines = [phases_text(outcome.branch, outcome.pattern, outcome.phases, terminal_width())]
     if unfinished := next((each for each in outcome.objections if each.code == "build_unfinished"), None):
         lines.append(f"Not finished: {unfinished.message}. {unfinished.action}")
@@ -51,11 +72,3 @@ def print_build(outcome: BuildOutcome, as_json: bool) -> int:
         lines.append(packet_text(outcome, terminal_width()))
     print_result(outcome, "\n".join(lines), as_json)
     return outcome.exit_code
-
-
-def _status(name: str | None, as_json: bool) -> int:
-    from demur.repo.git import Repository
-    from demur.workflows.build.status import standing
-
-    with Repository(Path()) as repository:
-        return print_build(standing(repository, name), as_json)

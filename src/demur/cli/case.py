@@ -1,19 +1,26 @@
+"""`demur case`: list, amend, lock, check, export and archive cases."""
+
 import sys
+from collections import Counter
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
-from demur.cli import engagement
-from demur.cli.common import (
-    case_flag,
-    json_flag,
-    print_result,
-    unused_config_flag,
-)
+from demur.cli.console import echo, echo_json, print_result
+from demur.cli.flags import ignored_config_flag, json_flag, recorded_case_flags
+from demur.contracts.agency.archive import archive_case
+from demur.contracts.agency.checks import run_checks
+from demur.contracts.agency.standing import engagement_of, outcome_now
+from demur.contracts.exports import Target
+from demur.contracts.exports.engagement import export_engagement
+from demur.contracts.exports.verify import export_verify
+from demur.contracts.exports.work_order import export_work_order
 from demur.core.errors import UsageError
 from demur.core.events import Synced
 from demur.core.outcome import Outcome
 from demur.core.rules.deciding import waiting
+from demur.core.rules.scope import sync_question
 from demur.core.rules.verdict import settle
 from demur.pipeline import recorded
 from demur.pipeline.terms import freeze, load_contract, stored_contract
@@ -22,20 +29,18 @@ from demur.repo.pin import resolve
 from demur.repo.store.state import all_cases, case_name, open_case, state_folder
 from demur.views.text import count, inert, one_line
 
+_COLOURS = {"pass": "green", "fail": "red", "not-yet-due": "yellow"}
+
 contract_flag = click.option("--contract", type=click.Path(path_type=Path), metavar="FILE", help="Read it from here.")
 
 
-@click.group("case")
-def command() -> None:
+@click.group
+def case_command() -> None:
     """Manage cases, the records of branches and pull requests."""
 
 
-for each in (engagement.check, engagement.export, engagement.archive):
-    command.add_command(each)
-
-
-@command.command("list")
-@unused_config_flag
+@case_command.command("list")
+@ignored_config_flag
 @json_flag
 def list_cases(as_json: bool) -> None:
     """List the open cases, the newest first."""
@@ -57,12 +62,10 @@ def _line(outcome: Outcome) -> str:
     return f"{word:10}  tier {outcome.tier}  round {outcome.round}  {one_line(outcome.case)}{decisions}"
 
 
-@command.command()
+@case_command.command()
 @contract_flag
 @click.option("--reason", required=True, help="Why the contract changes, for the record.")
-@unused_config_flag
-@case_flag
-@json_flag
+@recorded_case_flags
 def amend(contract: Path | None, reason: str, case: str | None, as_json: bool) -> None:
     """Adopt an edited contract. The count of rounds starts again, and the history stays."""
     with Repository.around(Path()) as repository:
@@ -71,16 +74,12 @@ def amend(contract: Path | None, reason: str, case: str | None, as_json: bool) -
     print_result(amended, f"Amended: {criteria}. Next: `demur review`.", as_json)
 
 
-@command.command()
+@case_command.command()
 @contract_flag
 @click.option("--answer", help="The answer to its one question.  [default: ask]")
-@unused_config_flag
-@case_flag
-@json_flag
+@recorded_case_flags
 def sync(contract: Path | None, answer: str | None, case: str | None, as_json: bool) -> None:
     """Lock the criteria before work starts. It asks one question about the scope."""
-    from demur.core.rules.scope import sync_question
-
     with Repository(Path()) as repository:
         name = case or case_name(repository, resolve(repository, None, None)[0], None)
         frozen = stored_contract(recorded.current_case(repository, name))
@@ -99,3 +98,83 @@ def sync(contract: Path | None, answer: str | None, case: str | None, as_json: b
                 freeze(opened, given)
             opened.append(event)
     print_result(event, f"Locked: {count(len(given.criteria), 'criterion', 'criteria')}.", as_json)
+
+
+@case_command.command()
+@click.argument(
+    "folder", required=False, type=click.Path(path_type=Path), help="The engagement.  [default: engagement/]"
+)
+@recorded_case_flags
+def check(folder: Path | None, case: str | None, as_json: bool) -> int:
+    """Check an engagement's paperwork. There are 6 checks at tier S, 13 at M, 21 at L."""
+    with Repository(Path()) as repository:
+        folder = (folder or repository.root / "engagement").resolve()
+        engagement = engagement_of(repository, recorded.current_case(repository, case), folder)
+    checks = run_checks(engagement)
+    counts = Counter[str](checked.status for checked in checks)
+    status = next((status for status in ("fail", "not-yet-due") if counts[status]), "pass")
+    tally = ", ".join(f"{counts[status]} {status}" for status in _COLOURS if counts[status])
+    lines = [f"Tier {engagement.tier}, round {engagement.round}: {tally}"]
+    for checked in checks:
+        label = click.style(f"{checked.status:11}", fg=_COLOURS[checked.status])
+        lines.append(f"  {label}  {checked.name}{' (overruled)' if checked.overruled else ''}")
+        lines += (f"{'':17}{one_line(line)}" for line in (*checked.problems, checked.remedy) if line)
+    result = {"schema": 1, "status": status, "tier": engagement.tier, "round": engagement.round, "checks": checks}
+    print_result(result, "\n".join(lines), as_json)
+    return int(status == "fail")
+
+
+@case_command.command()
+@click.option(
+    "--as", "form", required=True, type=click.Choice(["engagement", "work-order", "verify"]), help="Which files."
+)
+@click.option(
+    "--to",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Where to write.  [default: engagement/, the work order's folder, or here]",
+)
+@recorded_case_flags
+def export(form: str, to: Path | None, case: str | None, as_json: bool) -> None:
+    """Write the case's records as another system's files."""
+    with Repository.around(Path()) as repository:
+        found = recorded.current_case(repository, case)
+        recorded.last_facts(found)
+        with recorded.writable(repository, found) as found:
+            facts = found.latest("review") or recorded.last_facts(found)
+            engagement = Path(facts.engagement or Path(facts.pin.root, "engagement"))
+            beside = Path(facts.contract.source if facts.contract else "").parent
+            folder = (to or {"engagement": engagement, "work-order": beside, "verify": Path()}[form]).resolve()
+            outcome = outcome_now(repository, found, facts, folder if form == "engagement" else engagement)
+            target = Target(folder, datetime.now(UTC))
+            try:
+                if form == "engagement":
+                    done = export_engagement(target, outcome, found.history)
+                elif form == "work-order":
+                    done = export_work_order(target, outcome, facts.contract)
+                else:
+                    done = export_verify(target, outcome)
+            except OSError as error:
+                raise UsageError(f"Cannot write to {folder}: {error}.", "Name another folder with --to.") from None
+    for name in done.kept:
+        remedy = "Delete it to have it written again."
+        echo(f"{name} was written or edited by someone else, and is left as it is. {remedy}", err=True)
+    print_result(done, one_line(done.summary, 2000), as_json)
+
+
+@case_command.command()
+@recorded_case_flags
+def archive(case: str | None, as_json: bool) -> int:
+    """Close a merged or abandoned case. Its evidence and paperwork must be in order."""
+    with (
+        Repository.around(Path()) as repository,
+        recorded.writable(repository, recorded.current_case(repository, case)) as found,
+    ):
+        done = archive_case(repository, found)
+    if as_json:
+        echo_json(done)
+    elif done.archived:
+        echo(one_line(f"Archived {done.case} in {done.engagement or done.records}.", 2000))
+    else:
+        echo("\n  ".join(["Not archived.", *(one_line(problem, 600) for problem in done.problems)]))
+    return int(not done.archived)

@@ -1,30 +1,31 @@
+"""`demur dashboard`: write a page of charts about past reviews."""
+
 from pathlib import Path
 
 import click
 
-from demur.cli.common import echo
+from demur.cli.console import echo
 from demur.core.errors import UsageError
 from demur.repo.git import Repository
 from demur.repo.reading import read_file
 from demur.repo.store.files import write_atomically
 from demur.repo.store.state import state_folder
 from demur.views.text import inert
+from demur.workflows.retro.dashboard import dashboard
+from demur.workflows.retro.log import read_log
 
 _HEAD = b"""style-src 'unsafe-inline'">\n<title>Reviews of """
 
 
-@click.command("dashboard")
+@click.command
 @click.option(
     "--output",
     metavar="FILE",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write it here.  [default: dashboard.html, with demur's records]",
 )
-def command(output: Path | None) -> None:
+def dashboard_command(output: Path | None) -> None:
     """Chart past reviews and score the reviewers, in one HTML file."""
-    from demur.workflows.retro.dashboard import dashboard
-    from demur.workflows.retro.log import read_log
-
     with Repository.around(Path()) as repository:
         state, project = state_folder(repository), repository.root.name if repository else "artifacts"
     page, path = dashboard(read_log(state), project).encode(errors="replace"), output or state / "dashboard.html"

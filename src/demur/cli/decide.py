@@ -1,21 +1,34 @@
+"""`demur decide`: record a person's rulings, from flags or with one key for each waiting decision."""
+
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
-from demur.cli.common import at_a_terminal, case_flag, echo, echo_json, json_flag, print_outcome, unused_config_flag
+from demur.cli.console import ask_key, at_a_terminal, echo, echo_json, print_outcome, terminal_width
+from demur.cli.flags import recorded_case_flags
 from demur.core.errors import UsageError
 from demur.core.events import DIRECTIVES
+from demur.core.finding import Signal
+from demur.core.objection import Objection
 from demur.core.outcome import Outcome
 from demur.core.rules.deciding import Decision, waiting
-from demur.core.rules.verdict import settle
-from demur.pipeline.recorded import current_case, facts_to_decide, person, record_say
+from demur.core.rules.synthesis import MARKERS
+from demur.core.rules.verdict import beyond_ruling, settle, unruled
+from demur.pipeline.exhibits import exhibits_of
+from demur.pipeline.recorded import amend, current_case, facts_to_decide, person, record_say
 from demur.repo.git import Repository
 from demur.repo.store.case import Case
 from demur.repo.store.state import all_cases, state_folder
-from demur.views.text import one_line
+from demur.views.detail import excerpt, finding_text, objection_text
+from demur.views.text import count, one_line
+
+_REASON = "Decided at the terminal, with the evidence on the screen."
+_DIRECTIVES = {"a": DIRECTIVES["proceed"], "d": DIRECTIVES["directed"], "r": DIRECTIVES["reject"]}
+_CHOICES = {"a": "accept it", "r": "reject it", "l": "later"}
 
 
-@click.command("decide")
+@click.command
 @click.argument(
     "directive",
     required=False,
@@ -28,10 +41,8 @@ from demur.views.text import one_line
 @click.option("--rule", multiple=True, metavar="ID=MARKER", help="Rule on a signal, for sign-off.")
 @click.option("--reason", default="", help="Why, for the record.")
 @click.option("--all", "every_case", is_flag=True, help="Walk through the waiting decisions of every case.")
-@unused_config_flag
-@case_flag
-@json_flag
-def command(
+@recorded_case_flags
+def decide_command(
     directive: str | None, reason: str, every_case: bool, case: str | None, as_json: bool, **rulings: tuple[str, ...]
 ) -> int:
     """Rule on objections, sign off or reject.
@@ -45,20 +56,20 @@ def command(
         raise UsageError("--all is for a sitting at the terminal.", "Rule on one case at a time, with `--case ID`.")
     with Repository.around(Path()) as repository:
         if every_case:
-            return _sit(repository, as_json)
+            return _walk_all(repository, as_json)
         found = current_case(repository, case)
         if scripted:
-            say = Decision(DIRECTIVES[directive or "directed"], person(repository), reason, **rulings)
-            return print_outcome(record_say(repository, found, say), as_json)
-        return print_outcome(_walked(repository, found, as_json), as_json)
+            decision = Decision(DIRECTIVES[directive or "directed"], person(repository), reason, **rulings)
+            return print_outcome(record_say(repository, found, decision), as_json)
+        return print_outcome(_walk(repository, found, as_json), as_json)
 
 
-def _sit(repository: Repository | None, as_json: bool) -> int:
+def _walk_all(repository: Repository | None, as_json: bool) -> int:
     cases = [case for case in all_cases(state_folder(repository)) if case.latest("review", "check")]
     outcomes = []
     for case in (case for case in cases if waiting(settle(facts_to_decide(case), case.history))):
         echo("\n" + click.style(one_line(case.name), bold=True, underline=True), err=True)
-        outcomes.append(_walked(repository, case, as_json))
+        outcomes.append(_walk(repository, case, as_json))
         if not as_json:
             print_outcome(outcomes[-1], as_json)
     if as_json:
@@ -68,9 +79,93 @@ def _sit(repository: Repository | None, as_json: bool) -> int:
     return 4 if any(map(waiting, outcomes)) else 0
 
 
-def _walked(repository: Repository | None, case: Case, as_json: bool) -> Outcome:
-    if as_json or not at_a_terminal():
-        return settle(facts_to_decide(case), case.history)
-    from demur.cli.walk import walk
+def _walk(repository: Repository | None, case: Case, as_json: bool) -> Outcome:
+    """At a terminal, ask for each waiting decision. Each answer is recorded at once, so that Ctrl-C loses none.
 
-    return walk(repository, case)
+    `case` is never read again: what a person rules on is what they were shown, even if another review has ended since.
+    """
+    outcome = settle(facts_to_decide(case), case.history)
+    if as_json or not at_a_terminal():
+        return outcome
+    by = person(repository)
+    for group in _decisions(outcome):
+        for raised in group:
+            echo(f"\n{objection_text(outcome, raised, terminal_width(), action=False)}")
+            echo(_code(repository, outcome, raised.path, raised.line) if not raised.before else "")
+        ids = [raised.id for raised in group]
+        for key, chosen in _answers(ids):
+            if key == "a" and group[0].code == "contract_changed":
+                amend(repository, case, None, _REASON)
+                echo("Amended. Review again to hold the work to the new contract.")
+            elif key == "a":
+                outcome = record_say(repository, case, Decision("directed", by, _REASON, overrule=chosen))
+            elif key == "r":
+                outcome = record_say(repository, case, Decision("directed", by, _REASON, sustain=chosen))
+    if outcome.mode == "build":
+        outcome = _answer_build(repository, case, outcome, by)
+    elif any(raised.code == "sign_off" for raised in outcome.objections):
+        outcome = _sign_off(repository, case, outcome, by)
+    echo("")
+    return outcome
+
+
+def _decisions(outcome: Outcome) -> list[list[Objection]]:
+    """All changed tests are one decision."""
+    undecided = [raised for raised in waiting(outcome) if not beyond_ruling(raised)]
+    tests = [raised for raised in undecided if raised.code == "test_changed"]
+    others = [[raised] for raised in undecided if raised.code != "test_changed"]
+    return [tests, *others] if tests else others
+
+
+def _answers(ids: list[str]) -> Iterator[tuple[str, list[str]]]:
+    if len(ids) == 1:
+        yield ask_key(f"The change as it is, despite {one_line(ids[0])}:", _CHOICES), ids
+    elif (key := ask_key(f"These {count(len(ids), 'test change')}:", _CHOICES | {"o": "one by one"})) != "o":
+        yield key, ids
+    else:
+        yield from (answer for id in ids for answer in _answers([id]))
+
+
+def _answer_build(repository: Repository | None, case: Case, outcome: Outcome, by: str) -> Outcome:
+    if not (questions := waiting(outcome)):
+        return outcome
+    for raised in questions:
+        echo(f"\n{objection_text(outcome, raised, action=False)}\n")
+    key = ask_key("The build:", {"a": "go ahead", "d": "direct it", "r": "reject it", "l": "later"})
+    if key == "l":
+        return outcome
+    reason = "" if key == "a" else click.prompt("Say")
+    return record_say(repository, case, Decision(_DIRECTIVES[key], by, reason))
+
+
+def _sign_off(repository: Repository | None, case: Case, outcome: Outcome, by: str) -> Outcome:
+    for signal in unruled(outcome.signals):
+        echo(f"\n{click.style(signal.id, bold=True)}  {signal.kind}  {one_line(signal.message)}")
+        if finding := next((finding for finding in outcome.findings if finding.id == signal.about), None):
+            echo(f"{finding_text(finding)}\n{_code(repository, outcome, finding.path, finding.line)}")
+        if signal.draft:
+            echo(click.style(f"The judge drafts {signal.draft}: {one_line(signal.draft_reason)}", dim=True))
+        choices = _markers(signal, outcome)
+        if (key := ask_key("Your ruling:", choices | {"l": "later"})) != "l":
+            outcome = record_say(repository, case, Decision("directed", by, rule=[f"{signal.id}={choices[key]}"]))
+    if unruled(outcome.signals) or outcome.status != "pending":
+        return outcome
+    key = ask_key("\nThe whole change:", {"a": "sign it off", "r": "reject it", "l": "later"})
+    if key == "l":
+        return outcome
+    reason = "" if key == "a" else click.prompt("Why")
+    return record_say(repository, case, Decision(_DIRECTIVES[key], by, reason))
+
+
+def _markers(signal: Signal, outcome: Outcome) -> dict[str, str]:
+    markers = [marker for marker in MARKERS[signal.kind] if marker != "SIDED WITH"]
+    if signal.kind == "disagreement":
+        families = dict.fromkeys(seat.family for seat in outcome.seats if seat.role == "discover")
+        markers[:0] = (f"SIDED WITH {family}" for family in families)
+    return {str(number): marker for number, marker in enumerate(markers, 1)}
+
+
+def _code(repository: Repository | None, outcome: Outcome, path: str | None, line: int | None) -> str:
+    exhibits = exhibits_of(repository, outcome) if path and line else None
+    text = exhibits.sources.get(path or "") if exhibits else None
+    return f"\n{excerpt(text, line)}\n" if text and line else ""

@@ -4,17 +4,12 @@ from collections.abc import Iterator
 import click
 from click import style
 
-from demur.cli.common import (
-    echo,
-    echo_json,
-    json_flag,
-    terminal_width,
-)
+from demur.cli.console import echo, echo_json, showing_progress, terminal_width
+from demur.cli.flags import json_flag
 from demur.cli.onboarding.demo import Scene, Stage, open_stage
-from demur.cli.progress import showing_progress
 from demur.core.outcome import Outcome
 from demur.sandbox.progress import Progress
-from demur.views.terminal import packet_text
+from demur.views.packet import packet_text
 from demur.views.text import one_line
 
 _OPENING = (
@@ -25,9 +20,9 @@ _UNCONFINED = "with no sandbox, since none works here. `demur doctor` says why."
 _SIDES = {"+": "green", "-": "red"}
 
 
-@click.command("demo")
+@click.command
 @json_flag
-def command(as_json: bool) -> int:
+def demo_command(as_json: bool) -> int:
     """Review a few changes to a sample repository.
 
     Spends nothing. Exits with 1 if a review does not end as its caption says.

@@ -3,24 +3,24 @@ from pathlib import Path
 
 import click
 
-from demur.cli.common import base_flag, config_flag, json_flag, print_result, terminal_width
+from demur.cli.console import print_result, showing_progress, terminal_width
+from demur.cli.flags import base_flag, config_flag, json_flag
 from demur.cli.onboarding.doctor import Diagnosis, examine
 from demur.cli.onboarding.fix import Offer, fix
 from demur.cli.onboarding.fix.screen import question, report_text
-from demur.cli.progress import showing_progress
 from demur.core.errors import UsageError
 from demur.views.text import one_line, wrapped
 
 _COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
 
 
-@click.command("doctor")
+@click.command
 @base_flag
 @config_flag
 @click.option("--fix", "fixing", is_flag=True, help="Find what the base's tests lack in the sandbox, and offer it.")
 @click.option("--yes", is_flag=True, help="With --fix, agree to all but a file or variable that holds a secret.")
 @json_flag
-def command(base: str | None, config: str | None, fixing: bool, yes: bool, as_json: bool) -> int:
+def doctor_command(base: str | None, config: str | None, fixing: bool, yes: bool, as_json: bool) -> int:
     """Test git, the policy, the sandbox, the checks and the logins.
 
     Spends nothing. Exits with 1 when something needs mending.

@@ -1,11 +1,13 @@
+"""`demur hook`: install and answer agents' hooks, and git's."""
+
 import shutil
 from pathlib import Path
 from typing import Any
 
 import click
 
-from demur.cli.common import base_flag, config_flag, echo, print_outcome, unused_config_flag
-from demur.cli.progress import showing_progress
+from demur.cli.console import echo, print_outcome, showing_progress
+from demur.cli.flags import base_flag, config_flag, ignored_config_flag
 from demur.core.options import Options
 from demur.integrations import hooks
 from demur.integrations.hooks import settings as hook_settings
@@ -16,14 +18,14 @@ from demur.repo.git import Repository
 agent_argument = click.argument("agent", type=click.Choice(list(SETTINGS), case_sensitive=False), help="Which agent.")
 
 
-@click.group("hook")
-def command() -> None:
+@click.group
+def hook_command() -> None:
     """Check an agent's work whenever it stops."""
 
 
-@command.command()
+@hook_command.command()
 @agent_argument
-@unused_config_flag
+@ignored_config_flag
 def install(agent: str) -> None:
     """Add the Stop hook to an agent's settings here."""
     with Repository(Path()) as repository:
@@ -35,9 +37,9 @@ def install(agent: str) -> None:
         echo("The hook runs `demur`, which is not on PATH. Put it there, as `uv tool install` does.")
 
 
-@command.command()
+@hook_command.command()
 @agent_argument
-@unused_config_flag
+@ignored_config_flag
 def uninstall(agent: str) -> None:
     """Remove the Stop hook, and leave the other settings."""
     with Repository(Path()) as repository:
@@ -45,14 +47,14 @@ def uninstall(agent: str) -> None:
     echo(f"Removed the Stop hook from {SETTINGS[agent]}." if changed else f"{SETTINGS[agent]} has no hook of demur's.")
 
 
-@command.command()
+@hook_command.command()
 @config_flag
 def stop(config: str | None) -> int:
     """Answer the Stop event on standard input. Always exits with 0."""
     return hooks.stop(config)
 
 
-@command.command("pre-commit")
+@hook_command.command("pre-commit")
 @base_flag
 @config_flag
 @click.option("--run", is_flag=True, help="Run the tests too.")

@@ -3,14 +3,15 @@ from pathlib import Path
 
 import click
 
-from demur.cli.common import json_flag, print_result
+from demur.cli.console import print_result
+from demur.cli.flags import json_flag
 from demur.cli.onboarding.init import Written, write_policy
 from demur.repo.config.policy import POLICY_FILE
 from demur.repo.git import Repository
 from demur.views.text import one_line
 
 
-@click.command("init")
+@click.command
 @click.option(
     "--ci",
     type=click.Choice(["auto", "github", "gitlab"], False),
@@ -20,7 +21,7 @@ from demur.views.text import one_line
 )
 @click.option("--from", "source", metavar="URL", help="The git URL from which that job installs demur.")
 @json_flag
-def command(ci: str | None, source: str | None, as_json: bool) -> None:
+def init_command(ci: str | None, source: str | None, as_json: bool) -> None:
     """Write a demur.toml for this project's stack."""
     if ci or source:
         _with_workflow(ci or "auto", source, as_json)

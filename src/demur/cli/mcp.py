@@ -1,23 +1,20 @@
+"""`demur mcp`: serve demur's commands to an agent."""
+
 from importlib.util import find_spec
 
 import click
 
-from demur.cli.common import (
-    base_flag,
-    config_flag,
-    contract_flag,
-    same_family_flag,
-)
+from demur.cli.flags import base_flag, config_flag, contract_flag, same_family_flag
 from demur.core.errors import UsageError
 
 
-@click.command("mcp")
+@click.command
 @base_flag
 @config_flag
 @contract_flag
 @click.option("--author", metavar="FAMILY", help="Whose model the client is: anthropic, openai, google, ...")
 @same_family_flag
-def command(**flags: str | bool | None) -> None:
+def mcp_command(**flags: str | bool | None) -> None:
     """Serve review, check, show, gaps, build and resume to an agent.
 
     It speaks MCP on standard input and output. These flags are yours to set: no tool takes them as arguments.

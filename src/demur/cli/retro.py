@@ -1,3 +1,5 @@
+"""`demur retro`: draft a retrospective, and record a person's judgement of it."""
+
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -6,8 +8,8 @@ import click
 from msgspec.structs import replace
 
 from demur.cli.backlog import days_flag
-from demur.cli.common import at_a_terminal, config_flag, echo, json_flag, print_result, terminal_width
-from demur.cli.progress import showing_progress
+from demur.cli.console import at_a_terminal, echo, print_result, showing_progress, terminal_width
+from demur.cli.flags import config_flag, json_flag
 from demur.cli.retro_walk import walk
 from demur.core.errors import UsageError
 from demur.pipeline.recorded import person
@@ -26,7 +28,7 @@ _PENDING = 4
 _WAITING = "A person has to judge. Run this at a terminal, or edit `demur retro --template` and pass it to `--apply`."
 
 
-@click.command("retro")
+@click.command
 @click.argument("question", default="", required=False, help="Put this to a model, with the latest draft as context.")
 @click.option("--audit", "audit_only", is_flag=True, help="Only draft: unattended, and read-only.")
 @click.option("--inventory", "bare", is_flag=True, help="Judge the cards as they are, with no draft.")
@@ -37,7 +39,7 @@ _WAITING = "A person has to judge. Run this at a terminal, or edit `demur retro 
 @days_flag
 @config_flag
 @json_flag
-def command(
+def retro_command(
     question: str,
     audit_only: bool,
     bare: bool,

@@ -6,8 +6,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from demur.cli.common import echo, terminal_width
-from demur.cli.keys import ask_key
+from demur.cli.console import ask_key, echo, terminal_width
 from demur.views.text import count, one_line
 from demur.workflows.retro.backlog import Backlog
 from demur.workflows.retro.cards import Hypothesis, Proposal, Task

@@ -1,18 +1,16 @@
+"""`demur review`: give a verdict on a change."""
+
 from typing import Any
 
 import click
 
-from demur.cli.common import (
-    change_flags,
-    print_outcome,
-    same_family_flag,
-)
-from demur.cli.progress import showing_progress
+from demur.cli.console import print_outcome, showing_progress
+from demur.cli.flags import change_flags, same_family_flag
 from demur.core.options import Options
 from demur.pipeline.review import review
 
 
-@click.command("review")
+@click.command
 @change_flags
 @click.option("--author", metavar="FAMILY", help="Whose model wrote it: anthropic, openai, google, ... or human.")
 @same_family_flag
@@ -22,7 +20,7 @@ from demur.pipeline.review import review
 @click.option("--artifact", metavar="PATH", help="Review this report, design or folder in place of a change.")
 @click.option("--pr", type=click.IntRange(1), metavar="N", help="Take base, head and text from this pull request.")
 @click.option("--attended", is_flag=True, help="A person is watching, so a small change needs no forced review.")
-def command(as_json: bool, **flags: Any) -> int:
+def review_command(as_json: bool, **flags: Any) -> int:
     """Review the change and give a verdict.
 
     Pins the change, runs the gates and the tests, seats independent reviewers, and runs their reproductions.

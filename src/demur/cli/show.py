@@ -1,3 +1,5 @@
+"""`demur show`: print the last outcome, or one part of it, in any format."""
+
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -5,40 +7,33 @@ from pathlib import Path
 
 import click
 
-from demur.cli.common import (
-    case_flag,
-    echo,
-    echo_json,
-    json_flag,
-    print_outcome,
-    print_result,
-    terminal_width,
-    unused_config_flag,
-)
+from demur.cli.console import echo, echo_json, print_outcome, print_result, terminal_width
+from demur.cli.flags import recorded_case_flags
 from demur.core.errors import UsageError
 from demur.core.outcome import Facts, Outcome
 from demur.core.rules.verdict import settle
+from demur.pipeline.exhibits import exhibits_of, patch_of
 from demur.pipeline.recorded import current_case, last_facts
 from demur.repo.git import Repository, decode
 from demur.repo.store.state import state_folder
-from demur.views.detail import finding_text, objection_text, seat_text
-from demur.views.overview import report_text
+from demur.views.detail import finding_text, objection_text, report_text, seat_text
+from demur.views.markdown import markdown_of
+from demur.views.report import html_of
+from demur.views.sarif import sarif_of
 from demur.views.text import inert, wrapped
 
 _DOCUMENTS = ("html", "markdown", "sarif")
 
 
-@click.command("show")
+@click.command
 @click.argument("id", required=False, help="An objection, a finding (R1-F1) or a seat (R1).")
 @click.option("--all", "everything", is_flag=True, help="The whole report: notes, coverage, provenance and seats.")
 @click.option(
     "--format", "form", type=click.Choice(["text", "json", *_DOCUMENTS]), default="text", help="How to print."
 )
 @click.option("--patch", is_flag=True, help="A finding's reproduction and fix, for `git apply`.")
-@unused_config_flag
-@case_flag
-@json_flag
-def command(id: str | None, everything: bool, form: str, patch: bool, case: str | None, as_json: bool) -> None:
+@recorded_case_flags
+def show_command(id: str | None, everything: bool, form: str, patch: bool, case: str | None, as_json: bool) -> None:
     """Show the last outcome, or one part of it in full."""
     if form in _DOCUMENTS and (id or as_json):
         raise UsageError(f"--format {form} is the whole outcome.", f"Leave out {'the id' if id else '--json'}.")
@@ -75,31 +70,22 @@ def _find(facts: Facts, outcome: Outcome, id: str) -> tuple[object, str]:
 
 
 def _print_document(home: Repository | None, outcome: Outcome, form: str) -> None:
-    """As bytes, so that it is UTF-8 whatever the locale."""
+    """It is printed as bytes, so that it is UTF-8 whatever the locale."""
     if form == "sarif":
-        from demur.views.sarif import sarif_of
-
         echo_json(sarif_of(outcome))
     elif form == "markdown":
-        from demur.views.markdown import markdown_of
-
         click.echo(markdown_of(outcome).encode())
     else:
-        from demur.pipeline.exhibits import exhibits_of
-        from demur.views.report import html_of
-
-        with _holder(home, outcome) as repository:
+        with _repository_of(home, outcome) as repository:
             click.echo(html_of(outcome, exhibits_of(repository, outcome)).encode())
 
 
 def _print_patch(home: Repository | None, outcome: Outcome, id: str) -> None:
-    from demur.pipeline.exhibits import patch_of
-
     finding = next((finding for finding in outcome.findings if finding.id == id.upper()), None)
     if not finding:
         remedy = "Only a reviewer's finding, such as R1-F1, has a patch."
         raise UsageError(f"The last outcome has no finding {id}.", remedy)
-    with _holder(home, outcome) as repository:
+    with _repository_of(home, outcome) as repository:
         patch = patch_of(repository, outcome, finding)
     if not (finding.proof and finding.proof.flips == "fix"):
         click.echo(f"demur has seen no fix for {finding.id} work. Read the patch before you run it.", err=True)
@@ -107,7 +93,7 @@ def _print_patch(home: Repository | None, outcome: Outcome, id: str) -> None:
 
 
 @contextmanager
-def _holder(home: Repository | None, outcome: Outcome) -> Iterator[Repository | None]:
+def _repository_of(home: Repository | None, outcome: Outcome) -> Iterator[Repository | None]:
     """The repository that has the pinned trees."""
     if outcome.pin.artifact:
         with Repository.create(state_folder(home) / "artifacts") as store:

@@ -1,10 +1,12 @@
+"""`demur worker`: do a fleet's jobs."""
+
 import os
 from pathlib import Path
 from typing import Literal
 
 import click
 
-from demur.cli.common import config_flag
+from demur.cli.flags import config_flag
 from demur.repo.config.policy import load_policy
 from demur.repo.git import Repository
 from demur.views.text import one_line
@@ -12,11 +14,11 @@ from demur.views.text import one_line
 _CALLS_AT_ONCE = 8
 
 
-@click.command("worker")
+@click.command
 @click.argument("kind", type=click.Choice(["runs", "calls"]), help="Which jobs it takes.")
 @click.option("--slots", type=click.IntRange(1), metavar="N", help="Jobs at once.  [default: a run a core, or 8 calls]")
 @config_flag
-def command(kind: Literal["runs", "calls"], slots: int | None, config: str | None) -> None:
+def worker_command(kind: Literal["runs", "calls"], slots: int | None, config: str | None) -> None:
     """Do a fleet's sandboxed runs, or its calls to reviewers.
 
     Start it in a clone of the project. It reads the default branch's policy once, and works until it is stopped.

@@ -1,1 +1,1 @@
-"""Outcomes as people read them. A view is never read back."""
+"""Outcomes as people read them: on a terminal, in Markdown, in HTML and as SARIF."""

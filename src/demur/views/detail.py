@@ -1,4 +1,4 @@
-"""The detail behind the packet: one objection, finding or seat in full."""
+"""An outcome in full, as text: the whole report, or one objection, finding or seat."""
 
 import re
 import textwrap
@@ -6,21 +6,45 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
+from demur.core.contract import CriterionResult
 from demur.core.finding import Finding, Source
 from demur.core.objection import Objection
 from demur.core.outcome import Outcome, Seat
 from demur.core.report import Citation
-from demur.core.runs import Run
-from demur.views.columns import side_by_side
+from demur.core.runs import CheckSummary, Run
+from demur.views.listing import side_by_side
 from demur.views.packet import duration, place_of
 from demur.views.text import count, inert, one_line, wrapped
 
 _LAST_LINES = 25
 
 
+def report_text(outcome: Outcome) -> str:
+    """What can be acted on, then coverage, provenance, and what remains uncertain."""
+    pin, raised = outcome.pin, {each.id for each in outcome.objections}
+    blocking = [f"{_summary(outcome, o)}\n  {one_line(o.action)}" for o in outcome.objections if o.effect != "note"]
+    skipped = [f"{one_line(f.path)}: not reviewed ({f.not_reviewed})" for f in outcome.files if f.not_reviewed]
+    sections = {
+        "To act on": blocking or ["Nothing."],
+        "Notes": [_summary(outcome, note) for note in outcome.objections if note.effect == "note"],
+        "Findings that do not stand": [_finding_title(each) for each in outcome.findings if each.id not in raised],
+        "Criteria": [_criterion(criterion) for criterion in outcome.criteria],
+        "Across the seats": [f"{style(s.id, bold=True)}  {s.kind}  {one_line(s.message)}" for s in outcome.signals],
+        "Coverage": [f"{count(len(outcome.files), 'file')} changed", *skipped, *map(_check, outcome.checks)],
+        "Provenance": [
+            f"case {one_line(outcome.case)}, base {pin.base[:10]}, head {pin.head[:10]}, tree {pin.tree[:10]}",
+            f"tier {outcome.tier} by {one_line(outcome.tier_reason)}; {outcome.risk} risk",
+            f"written by {one_line(', '.join(pin.authors)) or 'an author not named'}",
+        ],
+        "Seats": [_seat_row(seat) for seat in outcome.seats],
+        "Uncertain": [one_line(disclosure) for disclosure in outcome.disclosures],
+    }
+    return "\n\n".join(_section(title, "\n".join(rows)) for title, rows in sections.items() if rows)
+
+
 def objection_text(outcome: Outcome, raised: Objection, width: int | None = None, action: bool = True) -> str:
     finding = next((finding for finding in outcome.findings if finding.id == raised.id), None)
-    blocks = [summary_of(outcome, raised), *(_finding(finding) if finding else ())]
+    blocks = [_summary(outcome, raised), *(_finding(finding) if finding else ())]
     blocks += [side_by_side(raised.before, raised.after, width or 120), _block("", said_once(raised.detail))]
     if action:
         blocks.append(_block("Next", raised.action))
@@ -40,11 +64,11 @@ def said_once(detail: str) -> str:
 
 
 def finding_text(finding: Finding) -> str:
-    """One that raises no objection."""
-    return "\n\n".join(filter(None, [finding_title(finding), *_finding(finding)]))
+    """For a finding that raises no objection."""
+    return "\n\n".join(filter(None, [_finding_title(finding), *_finding(finding)]))
 
 
-def finding_title(finding: Finding) -> str:
+def _finding_title(finding: Finding) -> str:
     state = "mended" if finding.closed else finding.resolution
     return f"{style(finding.id, bold=True)}  {state}  {one_line(finding.title)}"
 
@@ -55,7 +79,7 @@ def excerpt(text: str, line: int, around: int = 5) -> str:
 
 
 def seat_text(seat: Seat) -> str:
-    blocks = [seat_row(seat)]
+    blocks = [_seat_row(seat)]
     for attempt in seat.attempts:
         failure = f"{attempt.failure.code}: {attempt.failure.message}\n" if attempt.failure else ""
         said = attempt.answer or (attempt.failure.excerpt if attempt.failure else "")
@@ -63,13 +87,13 @@ def seat_text(seat: Seat) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def summary_of(outcome: Outcome, raised: Objection) -> str:
+def _summary(outcome: Outcome, raised: Objection) -> str:
     code = f"{raised.code} ({raised.ruling.lower()})" if raised.ruling else raised.code
     heading = [style(one_line(raised.id), bold=True), code, style(place_of(outcome, raised), fg="cyan")]
     return f"{'  '.join(heading)}\n  {one_line(raised.message, 2000)}"
 
 
-def seat_row(seat: Seat) -> str:
+def _seat_row(seat: Seat) -> str:
     role, model = ", ".join(seat.lenses) or seat.role, seat.model or seat.family
     cells = [seat.id, seat.backend, role, model, seat.status, duration(seat.seconds)]
     if tokens := seat.usage.input_tokens + seat.usage.output_tokens:
@@ -123,5 +147,24 @@ def _run(title: str, run: Run | None) -> str:
 
 
 def _block(title: str, text: str) -> str:
+    """A section of untrusted text. Empty if the text is."""
+    return _section(title, inert(text).strip("\n")) if text.strip() else ""
+
+
+def _section(title: str, styled: str) -> str:
     heading = style(one_line(title), bold=True) + "\n" if title else ""
-    return heading + textwrap.indent(inert(text).strip("\n"), "  ") if text.strip() else ""
+    return heading + textwrap.indent(styled, "  ")
+
+
+def _check(check: CheckSummary) -> str:
+    result = f"exited {check.exit_code}" if check.by_exit_code else f"{check.passed} passed, {check.failed} failed"
+    skipped = f", {check.skipped} skipped" if check.skipped else ""
+    return f"{one_line(check.name)}: `{one_line(check.command)}` {result}{skipped}"
+
+
+def _criterion(criterion: CriterionResult) -> str:
+    lines = [f"{style(one_line(criterion.id), bold=True)}  {criterion.status}  {one_line(criterion.text)}"]
+    for each in criterion.evidence:
+        kind = f"{each.kind} (judged)" if each.judged else each.kind
+        lines.append(f"  {kind}: {one_line(each.text)}")
+    return "\n".join(lines)

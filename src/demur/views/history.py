@@ -5,7 +5,7 @@ from collections import Counter
 from click import style
 
 from demur.core.history import HistoryCheck, PastCommit
-from demur.views.terminal import COLOURS
+from demur.views.packet import COLOURS
 from demur.views.text import clipped, count, one_line
 
 _SUBJECT_WIDTH = 40

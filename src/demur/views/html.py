@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-import jinja2
 from markupsafe import Markup
 
 from demur.views.text import inert
 
 
 def render(template: str, **values: object) -> str:
+    import jinja2  # slow to load, and most commands show no page
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),
         autoescape=True,

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from click import unstyle
 
 from demur.core.outcome import Outcome
-from demur.views.detail import objection_text
-from demur.views.overview import report_text
+from demur.views.detail import objection_text, report_text
 from demur.views.packet import packet_of
 from demur.views.text import clipped, count, inert
 

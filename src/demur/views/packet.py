@@ -1,13 +1,17 @@
-"""The packet: a verdict in five lines, and one more for what must be disclosed."""
+"""The packet, which is the short form of an outcome: the verdict, a few objections, the next step and disclosures."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from click import style
+
 from demur.core.objection import Objection
 from demur.core.outcome import Outcome
-from demur.views.text import count, one_line
+from demur.views.text import cells, clipped, count, one_line, wrapped
 
+COLOURS = {"passed": "green", "failed": "red", "incomplete": "red", "pending": "yellow"}
+_LEAST_MESSAGE = 40
 _MOST_LISTED = 3
 # How line 1 counts each code. One with no number is said once.
 _CAUSES = {
@@ -63,7 +67,32 @@ def packet_of(outcome: Outcome) -> Packet:
     )
 
 
+def packet_text(outcome: Outcome, width: int | None = None) -> str:
+    """For a terminal. An objection keeps to one row where enough of its message fits; the next step is never cut."""
+    packet = packet_of(outcome)
+    verdict = f"{style(packet.word, fg=COLOURS[outcome.status], bold=True)}  {packet.cause}"
+    used = cells(verdict + packet.facts) if width else 0
+    gap = "\n  " if width and used + 3 > width else " " * max(3, min(width or 0, 100) - used)
+    lines = [verdict + gap + style(packet.facts, dim=True)]
+    column = max((len(id) for id, _, _ in packet.objections), default=0)
+    for id, place, message in packet.objections:
+        lead = f"  {style(id.ljust(column), bold=True)}  "
+        if place:
+            lead += style(place, fg="cyan") + "  "
+        room = width - cells(lead) if width else len(message)
+        if room >= min(len(message), _LEAST_MESSAGE):
+            lines.append(lead + clipped(message, room))
+        else:
+            lines += [lead, f"    {clipped(message, 3 * _LEAST_MESSAGE)}"]
+    if packet.next:
+        lines.append(f"  {packet.next}")
+    if packet.disclosures:
+        lines.append(style(f"  {packet.disclosures}", dim=True))
+    return wrapped("\n".join(lines), width)
+
+
 def place_of(outcome: Outcome, raised: Objection) -> str:
+    """Its file and line, after its severity if it is a reviewer's finding."""
     severity = [
         found.confirmed_severity or found.claimed_severity for found in outcome.findings if found.id == raised.id
     ]
@@ -100,6 +129,7 @@ def _cause(outcome: Outcome, blocking: list[Objection]) -> str:
 
 
 def _basis(outcome: Outcome) -> str:
+    """What an outcome with no blocking objection rests on."""
     passed = sum(check.passed for check in outcome.checks)
     commands = sum(check.by_exit_code and check.exit_code == 0 for check in outcome.checks)
     seats = [seat for seat in outcome.seats if seat.role == "discover"]

@@ -1,7 +1,6 @@
-"""Text from a change or a model stays text."""
+"""Make text from a change or a model safe to print, and fit it to a terminal."""
 
 import re
-from unicodedata import east_asian_width
 
 from click import unstyle
 
@@ -12,7 +11,7 @@ _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202
 
 
 def inert(text: str) -> str:
-    """It is masked here, before it is cut, wrapped or escaped."""
+    """Mask secrets and replace control characters. This comes before cutting or wrapping, which can split a secret."""
     return _ACTIVE.sub("\ufffd", masked(text).replace("\r\n", "\n"))
 
 
@@ -26,7 +25,9 @@ def clipped(line: str, width: int) -> str:
 
 def cells(text: str) -> int:
     """How many columns of a terminal it takes."""
-    return sum(1 + (east_asian_width(char) in "WF") for char in unstyle(text))
+    from rich.cells import cell_len  # only a terminal needs it, and it would slow a check in a script
+
+    return cell_len(unstyle(text))
 
 
 def wrapped(text: str, width: int | None) -> str:
@@ -43,6 +44,11 @@ def wrapped(text: str, width: int | None) -> str:
             else:
                 rows[-1] += word
     return "\n".join(rows)
+
+
+def paragraph(text: str, width: int | None) -> list[str]:
+    """The rows of an untrusted sentence or two, none of them indented."""
+    return [row.strip() for row in wrapped(one_line(text, 600), width).splitlines()]
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

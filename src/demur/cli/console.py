@@ -1,0 +1,101 @@
+"""What commands print and ask. Results go to standard output, and progress to standard error."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import click
+import msgspec
+
+from demur.core.outcome import Outcome
+from demur.repo.masking import masked
+from demur.sandbox.progress import Progress
+from demur.views.packet import packet_text
+from demur.views.text import inert, one_line
+
+
+def echo(text: str, *, nl: bool = True, err: bool = False) -> None:
+    """Print with secrets masked. All styled text goes through here, since click does not heed NO_COLOR."""
+    click.echo(masked(text), nl=nl, err=err, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def echo_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(masked(value)), indent=2))
+
+
+def at_a_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def terminal_width() -> int | None:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
+def print_result(value: object, text: str, as_json: bool) -> None:
+    if as_json:
+        echo_json(value)
+    else:
+        echo(text)
+
+
+def print_outcome(outcome: Outcome, as_json: bool) -> int:
+    print_result(outcome, packet_text(outcome, terminal_width()), as_json)
+    return outcome.exit_code
+
+
+def ask_key(question: str, choices: Mapping[str, str]) -> str:
+    """Ask a question that one key answers. `choices` has each key's label."""
+    options = "  ".join(f"{click.style(f'[{key}]', bold=True)} {one_line(label)}" for key, label in choices.items())
+    echo(f"{question}  {options} ", nl=False)
+    while (key := click.getchar().lower()) not in choices:
+        pass
+    echo(f"→ {one_line(choices[key])}")
+    return key
+
+
+class _PlainProgress(Progress):
+    def say(self, line: str) -> None:
+        click.echo(one_line(line), err=True)
+
+
+class _LiveProgress(Progress):
+    def __init__(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        columns = progress.SpinnerColumn(), progress.TextColumn("{task.description}", markup=False)
+        self.display = progress.Progress(
+            *columns, progress.TimeElapsedColumn(), console=Console(stderr=True), transient=True, redirect_stdout=False
+        )
+
+    def say(self, line: str) -> None:
+        self.display.console.print(one_line(line), style="dim", markup=False, highlight=False, emoji=False)
+
+    def ask(self, question: str, choices: Sequence[str]) -> str | None:
+        if not sys.stdin.isatty():
+            return None
+        self.display.stop()
+        answer = click.prompt(inert(question), type=click.Choice(choices, case_sensitive=False), err=True)
+        self.display.start()
+        return str(answer)
+
+    @contextmanager
+    def step(self, label: str) -> Iterator[None]:
+        task = self.display.add_task(one_line(label))
+        try:
+            yield
+        finally:
+            self.display.remove_task(task)
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    """Live on a terminal, and as plain lines elsewhere."""
+    if not sys.stderr.isatty():
+        yield _PlainProgress()
+        return
+    live = _LiveProgress()
+    with live.display:
+        yield live
