@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
-from demur.cli.onboarding.demo import open_stage
+from demur.cli.onboarding.demo import open_sample
 
 COLUMNS = 96
 # Black, red, green, yellow, blue, magenta, cyan and white.
@@ -51,10 +51,10 @@ def save(name: str, screenshot: bytes) -> None:
 
 
 def main() -> None:
-    with open_stage() as stage:
-        scene, folder = next(scene for scene in stage.scenes if scene.findings), stage.repository.root
-        stage.commit(scene)
-        stage.findings.write_bytes(msgspec.json.encode(scene.findings))
+    with open_sample() as sample:
+        scene, folder = next(scene for scene in sample.scenes if scene.findings), sample.repository.root
+        sample.commit(scene)
+        sample.findings.write_bytes(msgspec.json.encode(scene.findings))
         printed = on_a_terminal("demur review", folder)
         if "1 bug reproduced" not in printed:
             raise SystemExit(f"The review did not end as the demo's does:\n{printed}")

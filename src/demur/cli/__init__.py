@@ -10,7 +10,7 @@ from typing import cast
 import click
 
 from demur.core.errors import UsageError
-from demur.repo.writing import REFUSALS
+from demur.repo.files import REFUSALS
 from demur.views.text import inert
 
 # In the order of `--help`. The command NAME is the function `NAME_command` of a module that is loaded only when used.

@@ -6,9 +6,8 @@ import click
 
 from demur.cli.console import echo
 from demur.core.errors import UsageError
+from demur.repo.files import read_file, write_atomically
 from demur.repo.git import Repository
-from demur.repo.reading import read_file
-from demur.repo.store.files import write_atomically
 from demur.repo.store.state import state_folder
 from demur.views.text import inert
 from demur.workflows.retro.dashboard import dashboard

@@ -1,3 +1,5 @@
+"""`demur demo`: show a few real reviews of a sample repository."""
+
 import textwrap
 from collections.abc import Iterator
 
@@ -6,7 +8,7 @@ from click import style
 
 from demur.cli.console import echo, echo_json, showing_progress, terminal_width
 from demur.cli.flags import json_flag
-from demur.cli.onboarding.demo import Scene, Stage, open_stage
+from demur.cli.onboarding.demo import Sample, Scene, open_sample
 from demur.core.outcome import Outcome
 from demur.sandbox.progress import Progress
 from demur.views.packet import packet_text
@@ -27,14 +29,14 @@ def demo_command(as_json: bool) -> int:
 
     Spends nothing. Exits with 1 if a review does not end as its caption says.
     """
-    with open_stage() as stage:
+    with open_sample() as sample:
         if not as_json:
-            echo(_filled(_OPENING + (_UNCONFINED if stage.sandbox == "none" else f"in {stage.sandbox}.")))
-        played = [(scene, _play(stage, scene, as_json)) for scene in stage.scenes]
+            echo(_filled(_OPENING + (_UNCONFINED if sample.sandbox == "none" else f"in {sample.sandbox}.")))
+        played = [(scene, _show(sample, scene, as_json)) for scene in sample.scenes]
     astray = [scene.title for scene, outcome in played if not scene.ended_as_captioned(outcome)]
     if as_json:
         scenes = [{"title": scene.title, "outcome": outcome} for scene, outcome in played]
-        echo_json({"schema": 1, "ok": not astray, "sandbox": stage.sandbox, "scenes": scenes})
+        echo_json({"schema": 1, "ok": not astray, "sandbox": sample.sandbox, "scenes": scenes})
     elif not astray:
         echo("\nNext, in a repository of yours: `demur doctor`, then `demur review`.")
     for title in astray:
@@ -42,15 +44,15 @@ def demo_command(as_json: bool) -> int:
     return int(bool(astray))
 
 
-def _play(stage: Stage, scene: Scene, as_json: bool) -> Outcome:
-    diffs = stage.commit(scene)
+def _show(sample: Sample, scene: Scene, as_json: bool) -> Outcome:
+    diffs = sample.commit(scene)
     if as_json:
-        return stage.review(scene, Progress())
-    echo("\n" + style(f"{stage.scenes.index(scene) + 1}. {scene.title}", bold=True))
+        return sample.review(scene, Progress())
+    echo("\n" + style(f"{sample.scenes.index(scene) + 1}. {scene.title}", bold=True))
     typed = "$ demur review --probe" if scene.probes else "$ demur review"
     echo("\n".join([_filled(scene.caption), "", *_changed_lines(diffs), "", style(typed, bold=True)]))
     with showing_progress() as progress:
-        outcome = stage.review(scene, progress)
+        outcome = sample.review(scene, progress)
     echo("\n".join([packet_text(outcome, terminal_width()), *_runs(outcome)]))
     return outcome
 

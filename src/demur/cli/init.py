@@ -1,3 +1,5 @@
+"""`demur init`: write a first policy, and a CI job if asked."""
+
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -5,7 +7,8 @@ import click
 
 from demur.cli.console import print_result
 from demur.cli.flags import json_flag
-from demur.cli.onboarding.init import Written, write_policy
+from demur.cli.onboarding.init import NewPolicy, write_policy
+from demur.integrations.ci.workflow import plan_workflow
 from demur.repo.config.policy import POLICY_FILE
 from demur.repo.git import Repository
 from demur.views.text import one_line
@@ -30,7 +33,7 @@ def init_command(ci: str | None, source: str | None, as_json: bool) -> None:
         print_result(written, "\n".join(_account_of(written)), as_json)
 
 
-def _account_of(written: Written) -> Iterator[str]:
+def _account_of(written: NewPolicy) -> Iterator[str]:
     yield f"Wrote {one_line(written.path)}"
     column = max((len(check.name) for check in written.checks), default=0)
     for check in written.checks:
@@ -41,8 +44,6 @@ def _account_of(written: Written) -> Iterator[str]:
 
 
 def _with_workflow(service: str, source: str | None, as_json: bool) -> None:
-    from demur.integrations.ci.workflow import plan_workflow
-
     with Repository(Path()) as repository:
         workflow = plan_workflow(repository, service, source)
     paths = [] if (repository.root / POLICY_FILE).exists() else [write_policy(Path()).path]

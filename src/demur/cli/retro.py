@@ -13,7 +13,7 @@ from demur.cli.flags import config_flag, json_flag
 from demur.cli.retro_walk import walk
 from demur.core.errors import UsageError
 from demur.pipeline.recorded import person
-from demur.repo.config.policy import read_given
+from demur.repo.files import read_given, text_of
 from demur.repo.git import Repository
 from demur.views.text import inert, one_line
 from demur.workflows.retro.audit import audit, inventory, keep, latest_draft
@@ -55,7 +55,7 @@ def retro_command(
     if sum(map(bool, (audit_only, template, file, report))) > 1 or (audit_only and (bare or question)):
         raise UsageError("Those are separate steps.", "First `--audit`, then `--template`, then `--apply FILE`.")
     if report:
-        check_report(read_given(report, "--check").decode("utf-8-sig", "replace"))
+        check_report(text_of(read_given(report, "--check"), report))
         return _done({"schema": 1, "report": str(report)}, "The report keeps the rules.", as_json)
     judgement = _read(file) if file else None
     with Repository(Path()) as repository:

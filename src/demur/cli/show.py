@@ -14,7 +14,8 @@ from demur.core.outcome import Facts, Outcome
 from demur.core.rules.verdict import settle
 from demur.pipeline.exhibits import exhibits_of, patch_of
 from demur.pipeline.recorded import current_case, last_facts
-from demur.repo.git import Repository, decode
+from demur.repo.files import decode
+from demur.repo.git import Repository
 from demur.repo.store.state import state_folder
 from demur.views.detail import finding_text, objection_text, report_text, seat_text
 from demur.views.markdown import markdown_of

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from demur.core.errors import UsageError
-from demur.repo.git import Repository, decode
+from demur.repo.git import Repository
 
 
 def remote_urls(repository: Repository) -> dict[str, str]:
     """By name. A fork's tickets and pull requests are kept upstream, so that remote comes first, and then `origin`."""
-    names = sorted((repository.ask("remote") or "").split(), key=lambda name: (name != "upstream", name != "origin"))
-    return {name: repository.ask("remote", "get-url", "--", name) or "" for name in names}
+    names = sorted(repository.line("remote").split(), key=lambda name: (name != "upstream", name != "origin"))
+    return {name: repository.ask("remote", "get-url", "--", name, no=(2,)) or "" for name in names}
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Remote:
         helper = f'!f() {{ echo username=x-access-token; echo "password=${self.token_variable}"; }}; f'
         login = ("-c", f"{key}=", "-c", f"{key}={helper}") if self.token_variable else ()
         try:
-            return decode(self.repository.run(*self.repository.apart(), *login, verb, *args))
+            return self.repository.line(*self.repository.apart(), *login, verb, *args)
         except UsageError as error:
             remedy = f"Check the branch, and that the token in {self.login} may {verb}. Then run this again."
             raise UsageError(error.cause, remedy) from None

@@ -1,1 +1,1 @@
-"""The first five minutes: a policy for this stack, a diagnosis, and a demonstration."""
+"""What a new user needs: a first policy, a diagnosis of their setup, and a demonstration."""

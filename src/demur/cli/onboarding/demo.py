@@ -15,6 +15,7 @@ from demur.core.policy import SandboxPolicy
 from demur.core.record import Record
 from demur.core.report import Claim, Replacement
 from demur.pipeline.review import review
+from demur.repo.commits import commit_everything, start_branch
 from demur.repo.config.toml import inline_toml
 from demur.repo.config.user import user_folder
 from demur.repo.git import Repository
@@ -35,6 +36,8 @@ family = "stored-report"
 
 
 class Scene(Record, frozen=True, forbid_unknown_fields=True):
+    """One change to the sample, and how its review must end."""
+
     branch: str
     title: str
     caption: str
@@ -59,13 +62,15 @@ class Scene(Record, frozen=True, forbid_unknown_fields=True):
         return self.survivors is not None
 
 
-class Script(Record, frozen=True, forbid_unknown_fields=True):
+class _DemoFile(Record, frozen=True, forbid_unknown_fields=True):
     files: dict[str, str]
     scenes: tuple[Scene, ...]
 
 
 @dataclass(frozen=True)
-class Stage:
+class Sample:
+    """The sample repository, with a reviewer that replays stored findings."""
+
     repository: Repository
     scenes: tuple[Scene, ...]
     sandbox: str
@@ -74,11 +79,11 @@ class Stage:
 
     def commit(self, scene: Scene) -> dict[str, str]:
         """Make the scene's change on a branch of its own, and give its hunks by path."""
-        self.repository.run("checkout", "--quiet", "-b", scene.branch, "main")
+        start_branch(self.repository, scene.branch, "main")
         for edit in scene.edits:
             path = self.repository.root / edit.path
             path.write_text(path.read_text().replace(edit.old, edit.new, 1))
-        _commit(self.repository, scene.title)
+        commit_everything(self.repository, scene.title)
         return pin_change(self.repository).diffs
 
     def review(self, scene: Scene, progress: Progress) -> Outcome:
@@ -87,18 +92,17 @@ class Stage:
 
 
 @contextmanager
-def open_stage() -> Iterator[Stage]:
-    script = msgspec.toml.decode(Path(__file__).with_suffix(".toml").read_bytes(), type=Script)
+def open_sample() -> Iterator[Sample]:
+    demo = msgspec.toml.decode(Path(__file__).with_suffix(".toml").read_bytes(), type=_DemoFile)
     with scratch_folder("demo") as folder, _apart_from_the_user(folder):
         sandbox, findings = _sandbox(), folder / "findings.json"
         command = [sys.executable, "-I", str(Path(__file__).with_name("replay.py")), str(findings)]
         config = _USER_CONFIG.format(sandbox=sandbox, command=inline_toml(command))
         _write(user_folder(), {"config.toml": config})
-        _write(folder / "sample", script.files)
+        _write(folder / "sample", demo.files)
         with Repository.create(folder / "sample") as repository:
-            repository.run("symbolic-ref", "HEAD", "refs/heads/main")
-            _commit(repository, "Start")
-            yield Stage(repository, script.scenes, sandbox, findings)
+            commit_everything(repository, "Start")
+            yield Sample(repository, demo.scenes, sandbox, findings)
 
 
 def _sandbox() -> str:
@@ -134,8 +138,3 @@ def _write(folder: Path, files: dict[str, str]) -> None:
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, "utf-8")
-
-
-def _commit(repository: Repository, message: str) -> None:
-    repository.run("add", "--all")
-    repository.run("-c", "user.name=demo", "-c", "user.email=demo@example.com", "commit", "--quiet", "-m", message)

@@ -13,6 +13,7 @@ from demur.repo.config.policy import POLICY_FILE
 from demur.repo.config.toml import inline_toml
 from demur.repo.config.user import trust
 from demur.repo.git import Repository
+from demur.repo.worktree import WorkingTree
 from demur.stacks.common.project import Sources
 
 _TEMPLATE = """\
@@ -33,15 +34,15 @@ _TEMPLATE = """\
 _NO_COMMAND = '# command = "./run-tests {junit}"   # a shell command; {junit} is where it writes JUnit XML'
 
 
-class Written(Record, frozen=True):
+class NewPolicy(Record, frozen=True):
     path: str
     checks: tuple[Check, ...]
     has_tests: bool
 
 
-def write_policy(folder: Path) -> Written:
+def write_policy(folder: Path) -> NewPolicy:
     with Repository(folder) as repository:
-        checks = detect(Sources(repository, Tree(repository.working_tree())))
+        checks = detect(Sources(repository, Tree(WorkingTree(repository).tree())))
     path, content = repository.root / POLICY_FILE, _policy_text(checks).encode()
     try:
         with path.open("xb") as file:
@@ -55,7 +56,7 @@ def write_policy(folder: Path) -> Written:
     except (UsageError, OSError):
         path.unlink()
         raise
-    return Written(str(path), checks, any(map(is_suite, checks)))
+    return NewPolicy(str(path), checks, any(map(is_suite, checks)))
 
 
 def _policy_text(checks: Sequence[Check]) -> str:

@@ -7,9 +7,10 @@ from pathlib import Path
 from demur.core.errors import UsageError
 from demur.core.record import digest
 from demur.integrations.forges.forge import Forge, Pull
-from demur.repo.commits import commit, is_ancestor
-from demur.repo.git import Repository, decode
-from demur.repo.store.files import write_atomically
+from demur.repo.commits import commit, is_ancestor, log, tree_of_folder
+from demur.repo.files import write_atomically
+from demur.repo.git import Repository
+from demur.repo.pin import tree_of
 
 KEY = "DEMUR_CASE_KEY"
 _SHORTEST_KEY = 32
@@ -31,8 +32,8 @@ class CaseRef:
         repository = self._repository
         if tip := self._remote.tip(self._ref) or "":
             self._remote.fetch(tip)
-            lineage, _, seal = decode(repository.run("log", "-1", "--format=%T %P%n%B", tip)).partition("\n")
-            if not hmac.compare_digest(seal.strip().encode(), self._seal(*lineage.split()).encode()):
+            [last] = log(repository, tip, 1)
+            if not hmac.compare_digest(last.message.strip().encode(), self._seal(last.tree, *last.parents).encode()):
                 raise self._broken(f"was not sealed with this {KEY}")
         if published and not (tip and is_ancestor(repository, published, tip)):
             raise self._broken("was deleted or set back")
@@ -43,12 +44,8 @@ class CaseRef:
     def save(self) -> None:
         """Never by force: of two runs at once, the second fails and loses nothing of the first's."""
         repository, parents = self._repository, [self.tip] if self.tip else []
-        kept = [name for name in _KEPT if (self._state / name).exists()]
-        with repository.private_index() as index:
-            there = ("-C", str(self._state), f"--git-dir={repository.git_dir}", "--work-tree=.")
-            repository.run(*there, "add", "--force", "--", *kept, index=index)
-            tree = decode(repository.run("write-tree", index=index)).strip()
-        if not parents or tree != repository.ask("rev-parse", f"{self.tip}^{{tree}}"):
+        tree = tree_of_folder(repository, self._state, [name for name in _KEPT if (self._state / name).exists()])
+        if not parents or tree != tree_of(repository, self.tip):
             tip = commit(repository, tree, self._seal(tree, *parents), *parents)
             self._remote.push(tip, self._ref)
             self.tip = tip

@@ -8,7 +8,7 @@ import msgspec
 from demur.core.errors import UsageError
 from demur.core.record import Record
 from demur.integrations.ci.rulings import is_command
-from demur.repo.config.policy import read_given
+from demur.repo.files import read_given
 
 
 class _Part(Record, frozen=True):

@@ -8,8 +8,8 @@ from pathlib import Path
 from demur.core.errors import UsageError
 from demur.core.record import Record
 from demur.integrations.forges.gitlab import GitLab
+from demur.repo.files import read_file
 from demur.repo.git import Repository
-from demur.repo.reading import read_file
 
 _PATHS = {"github": ".github/workflows/demur.yml", "gitlab": ".gitlab/demur.yml"}
 _STEPS = {

@@ -5,6 +5,7 @@ from demur.core.outcome import Outcome
 from demur.core.rules.verdict import settle
 from demur.integrations.forges.forge import PACKET_END, PACKET_START, Forge, Pull
 from demur.pipeline.recorded import current_case, facts_to_decide
+from demur.repo.commits import log
 from demur.repo.git import Repository
 from demur.repo.pin import tree_of
 from demur.repo.remote import remote_urls
@@ -18,7 +19,7 @@ def find_pull(repository: Repository, forge: Forge, case_name: str | None, may_o
     if case.name.startswith("pr-") and case.name[3:].isdecimal() and not may_open:
         return forge.pull(int(case.name[3:]))
     is_branch = repository.commit(f"refs/heads/{case.name}")
-    branch = case.name if is_branch else repository.ask("branch", "--show-current") or ""
+    branch = case.name if is_branch else repository.current_branch() or ""
     if may_open:
         return _open(repository, forge, branch, settle(facts, case.history))
     if pull := branch and forge.pull_from(branch):
@@ -40,8 +41,8 @@ def _open(repository: Repository, forge: Forge, branch: str, outcome: Outcome) -
     forge.remote(repository).push(pin.head, f"refs/heads/{branch}")
     if pull := forge.pull_from(branch):
         return pull
-    subjects = repository.ask("log", "--no-show-signature", "--reverse", "--format=%s", f"{pin.base}..{pin.head}")
-    title = inert_title((subjects or branch).partition("\n")[0])
+    commits = log(repository, f"{pin.base}..{pin.head}")
+    title = inert_title(commits[-1].subject if commits else branch)
     return forge.open_pull(branch, target, title, f"{PACKET_START}\n{markdown_of(outcome)}\n\n{PACKET_END}")
 
 

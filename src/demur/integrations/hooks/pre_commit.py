@@ -1,6 +1,5 @@
 """Git's pre-commit hook: check what is staged, and nothing else in the working tree."""
 
-import os
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,9 +8,10 @@ from demur.core.options import Options
 from demur.core.outcome import Outcome
 from demur.pipeline.review import check
 from demur.repo.commits import commit
-from demur.repo.git import Repository, decode
+from demur.repo.git import Repository
 from demur.repo.pin import resolve, tree_of
 from demur.repo.store.state import case_name
+from demur.repo.worktree import staged_tree
 from demur.sandbox.progress import Progress
 
 
@@ -21,9 +21,7 @@ def check_staged(options: Options, progress: Progress) -> Outcome | None:
         if not repository.commit("HEAD") or repository.commit("MERGE_HEAD"):
             return None
         base, _ = resolve(repository, options.base, None)
-        index = os.environ.get("GIT_INDEX_FILE")  # `git commit -a` stages into one of its own
-        tree = decode(repository.run("write-tree", index=Path(index).resolve() if index else None)).strip()
-        if tree == tree_of(repository, base):
+        if (tree := staged_tree(repository)) == tree_of(repository, base):
             return None
         # On the base, or a secret in an earlier commit would stop the `--amend` that takes it out.
         staged, case = commit(repository, tree, "Staged work\n", base), case_name(repository, base, None)

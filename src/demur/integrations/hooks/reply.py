@@ -14,11 +14,12 @@ from demur.core.record import Record, digest
 from demur.core.rules.verdict import settle
 from demur.pipeline.policy import policy_for, policy_hash
 from demur.pipeline.review import check, review
+from demur.repo.files import write_atomically
 from demur.repo.git import Repository
-from demur.repo.pin import checked_untracked, resolve
+from demur.repo.pin import resolve
 from demur.repo.secrets import secrets_in_commits
-from demur.repo.store.files import write_atomically
 from demur.repo.store.state import case_name, read_case, state_folder
+from demur.repo.worktree import WorkingTree, refuse_merge_in_progress
 from demur.sandbox.progress import Progress
 from demur.views.packet import place_of
 from demur.views.text import one_line
@@ -71,7 +72,8 @@ def _examine(options: Options, model: str) -> tuple[Outcome, Escalation | None]:
         base, head = resolve(repository, None, None)
         policy = policy_for(repository, base, options, Progress())
         state, name = state_folder(repository), case_name(repository, base, None)
-        now = base, repository.working_tree(base, checked_untracked(repository, base)), policy_hash(policy)
+        refuse_merge_in_progress(repository)
+        now = base, WorkingTree(repository, base).tree(), policy_hash(policy)
         case = read_case(state, name)
         # Where this very tree has had a closer look, a lesser one would only take its place in `demur show`.
         closer = map(case.latest, ("review", "check") if policy.hook.run == "no-run" else ("review",))

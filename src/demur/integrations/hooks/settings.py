@@ -9,10 +9,9 @@ from typing import Any
 from demur.core.errors import UsageError
 from demur.core.pin import Tree
 from demur.repo.config.user import is_trusted, trust
+from demur.repo.files import edit_in_place, read_file
 from demur.repo.git import Repository
 from demur.repo.pin import resolve
-from demur.repo.reading import read_file
-from demur.repo.writing import edit_in_place
 
 SETTINGS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}
 HOOK = {"type": "command", "command": "demur hook stop", "timeout": 1800}

@@ -11,9 +11,9 @@ from demur.core.record import Record, digest
 from demur.integrations.http import NotDone
 from demur.integrations.tickets.providers import Provider
 from demur.integrations.tickets.tracker import NewTicket
+from demur.repo.files import write_atomically
 from demur.repo.git import Repository
 from demur.repo.store.case import Case, DamagedRecords
-from demur.repo.store.files import write_atomically
 
 _FILE = "follow-ups.json"
 _SCHEMA = 1

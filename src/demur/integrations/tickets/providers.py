@@ -23,9 +23,9 @@ from demur.integrations.tickets.jira import Jira
 from demur.integrations.tickets.tracker import NewTicket, Ticket, Tracker, first_line
 from demur.repo import unconfined
 from demur.repo.config.user import user_folder
-from demur.repo.git import Repository, decode
+from demur.repo.files import read_file, text_of
+from demur.repo.git import Repository
 from demur.repo.masking import masked
-from demur.repo.reading import read_file
 from demur.repo.scratch import scratch_folder
 from demur.sandbox.process import run_process
 from demur.views.markdown import inert_title
@@ -175,7 +175,7 @@ def _at_base(repository: Repository, base: str) -> Iterator[_File]:
 
 def _keys(content: bytes, source: str) -> dict[str, Any]:
     try:
-        keys = msgspec.json.decode(decode(content), type=dict[str, Any])
+        keys = msgspec.json.decode(text_of(content, source), type=dict[str, Any])
     except msgspec.DecodeError as error:
         raise UsageError(f"{source} is not a JSON object: {error}.", _REMEDY) from None
     if keys.get("version") != _VERSION:

@@ -9,9 +9,9 @@ from pathlib import Path
 from demur.core.errors import UsageError
 from demur.integrations.tickets.providers import Provider, load_providers
 from demur.integrations.tickets.tracker import Ticket, Tracker, first_line
+from demur.repo.files import read_file, text_of
 from demur.repo.git import Repository
 from demur.repo.masking import masked
-from demur.repo.reading import read_file
 
 MAX_BYTES = 150_000
 """Of a request, and of a ticket. More is refused, since cutting either could lose a criterion."""
@@ -23,7 +23,8 @@ def ticket_for(repository: Repository, base: str, request: str, cwd: Path) -> Ti
     """Its text is the request's own words, the ticket that they name, then any enrichment."""
     providers = load_providers(repository, base).values()
     if os.path.isfile(cwd / request):  # noqa: PTH113 (Path.is_file raises on a request too long for a name)
-        ticket = _plain(_bounded(_file(cwd / request), request))
+        content = read_file(cwd / request, MAX_BYTES, "Name a readable file with what is wanted and its criteria.")
+        ticket = _plain(_bounded(text_of(content, cwd / request), request))
     else:
         ticket = _tracked(repository, providers, _bounded(request, "The request"))
     if not ticket.text:
@@ -31,15 +32,6 @@ def ticket_for(repository: Repository, base: str, request: str, cwd: Path) -> Ti
     text = "\n\n".join([ticket.text, *_enrichments(providers, ticket.text)])
     id = re.sub(r"[^A-Za-z0-9_]+", "-", ticket.id or "")[-80:].strip("-")
     return Ticket(id or None, " ".join(masked(ticket.title).split())[:200].strip(), masked(text))
-
-
-def _file(path: Path) -> str:
-    try:
-        return read_file(path, MAX_BYTES, "Name a readable file with what is wanted and its criteria.").decode(
-            "utf-8-sig"
-        )
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text.", "Save the file as UTF-8.") from None
 
 
 def _bounded(text: str, name: str) -> str:

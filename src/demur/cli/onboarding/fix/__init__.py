@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Literal
 
 from demur.cli.onboarding.doctor import CHECK_SECONDS
-from demur.cli.onboarding.fix.blindness import Cause, causes_of, never_run_entries
+from demur.cli.onboarding.fix.blindness import Obstacle, causes_of, never_run_entries
 from demur.cli.onboarding.fix.candidates import Candidates
-from demur.cli.onboarding.fix.exposure import exposure
-from demur.cli.onboarding.fix.search import Found, search
-from demur.cli.onboarding.fix.trials import WHOLE_CHECK, Result, Trials
+from demur.cli.onboarding.fix.search import SearchResult, search
+from demur.cli.onboarding.fix.trials import WHOLE_CHECK, TrialResult, Trials
 from demur.core.policy import Check, Policy
 from demur.core.record import Record
 from demur.core.runs import Run, RunJob
 from demur.experiments.checks import all_checks
 from demur.experiments.checks.suite import run_check
+from demur.experiments.results.services import sockets_in
 from demur.repo.config.grants import Grant, as_toml, grants_file, save_grants, saved_grants, with_grants
 from demur.repo.config.policy import load_policy
 from demur.repo.config.toml import inline_toml
@@ -26,7 +26,7 @@ from demur.repo.scratch import scratch_folder
 from demur.sandbox.bench import open_bench
 from demur.sandbox.progress import Progress
 from demur.sandbox.sandboxes import choose_sandbox
-from demur.stacks import declares_dependencies, kind_of
+from demur.stacks import declares_dependencies, is_code, kind_of
 from demur.stacks.common.project import Sources
 from demur.views.text import count
 
@@ -34,6 +34,8 @@ Answer = Literal["agreed", "declined", "waiting"]
 
 
 class Offer(Record, frozen=True):
+    """Something that the tests need, put to a person."""
+
     what: str
     exposes: str = ""
     effect: str = ""
@@ -49,6 +51,8 @@ class Answered(Record, frozen=True):
 
 
 class Tally(Record, frozen=True):
+    """How many tests of one check pass on the base, before and after the grants."""
+
     check: str
     passed_before: int
     passed: int
@@ -59,10 +63,10 @@ class Tally(Record, frozen=True):
 
 
 @dataclass
-class Report:
+class FixReport:
     checks: list[Tally] = field(default_factory=list)
     offers: list[Answered] = field(default_factory=list)
-    causes: list[Cause] = field(default_factory=list)
+    causes: list[Obstacle] = field(default_factory=list)
     saved_in: str | None = None
     to_share: str = ""
     never_run: str = ""
@@ -76,7 +80,7 @@ Ask = Callable[[Offer], bool | None]
 """The answer to an offer; None when there is nobody to give one."""
 
 
-def fix(folder: Path, base: str | None, config: Path | None, ask: Ask, progress: Progress) -> Report:
+def fix(folder: Path, base: str | None, config: Path | None, ask: Ask, progress: Progress) -> FixReport:
     with Repository(folder) as repository, scratch_folder("doctor") as state:
         change = pin_change(repository, base)
         policy = load_policy(repository, change.pin.base, config)
@@ -85,13 +89,13 @@ def fix(folder: Path, base: str | None, config: Path | None, ask: Ask, progress:
 
 
 class _Fixing(Progress):
-    """Stands between the runs and the screen, so that their questions are offers like any other."""
+    """One run of `doctor --fix`. It is the runs' `Progress`, so that their questions become offers too."""
 
     def __init__(self, change: Change, policy: Policy, state: Path, ask: Ask, progress: Progress) -> None:
         self._change, self._policy, self._state, self._ask, self._progress = change, policy, state, ask, progress
         self._repository = change.repository
         self._base = pin_change(change.repository, change.pin.base, change.pin.base)
-        self._report, self._never_run = Report(), list[str]()
+        self._report, self._never_run = FixReport(), list[str]()
         self._answers: dict[str, Answered] = {}
         self._unsaved: list[Grant] = []
 
@@ -106,7 +110,7 @@ class _Fixing(Progress):
         offer = Offer(what, "The change's author then chooses where demur connects, and what it downloads.")
         return "yes" if self._answer(offer) == "agreed" else None
 
-    def run(self) -> Report:
+    def run(self) -> FixReport:
         report = self._report
         report.causes += self._make_environments()
         with open_bench(self._base, self._policy, self._state, self, runs=False) as bench:
@@ -114,7 +118,7 @@ class _Fixing(Progress):
         for check in checks:
             self._mend(check)
         if not checks:
-            report.causes.append(Cause("tests", (), "none were found", "Set `tests.command` in demur.toml."))
+            report.causes.append(Obstacle("tests", (), "none were found", "Set `tests.command` in demur.toml."))
         saved = saved_grants(self._repository)
         report.offers = list(self._answers.values())
         report.saved_in = str(grants_file(self._repository)) if saved else None
@@ -123,8 +127,8 @@ class _Fixing(Progress):
             report.never_run = f"[tests]\nnever_run = [\n{entries}]"
         return report
 
-    def _make_environments(self) -> Iterator[Cause]:
-        """The head's, which may wait for consent. Nothing that is only on trial is granted here."""
+    def _make_environments(self) -> Iterator[Obstacle]:
+        """Install the change's dependencies, which may need consent. No grant that is on trial applies to this."""
         change = self._change
         edited = {file.path for file in change.files}
         if not any(declares_dependencies(path) or kind_of(path) in ("lock", "config", "unknown") for path in edited):
@@ -133,7 +137,7 @@ class _Fixing(Progress):
             for check in all_checks(bench):
                 chosen = bench.runner.environments(RunJob(change.head, check.command, CHECK_SECONDS, check.cwd))
                 if isinstance(chosen, Run):
-                    yield Cause(f"{check.name} of the change", (), chosen.problem or "", chosen.remedy)
+                    yield Obstacle(f"{check.name} of the change", (), chosen.problem or "", chosen.remedy)
                     continue
                 # Some tools find only by running that a dependency is not downloaded.
                 unsure = (each for each in chosen if each.is_needed and each.stack.signs.not_downloaded)
@@ -144,7 +148,7 @@ class _Fixing(Progress):
     def _mend(self, check: Check) -> None:
         trials = Trials(self._base, self._policy, check, self._state, self)
         candidates = Candidates(self._base, self._policy, check)
-        found, refused = self._negotiate(trials, candidates)
+        found, refused = self._search_and_ask(trials, candidates)
         if agreed := [grant for grant in found.gains if self._answers[str(grant)].answer == "agreed"]:
             save_grants(self._repository, agreed)
         self._unsaved += [grant for grant in found.gains if grant not in agreed]
@@ -157,23 +161,21 @@ class _Fixing(Progress):
         self._report.causes += causes_of(check.name, found, refused, candidates, sources)
         self._never_run += never_run_entries(result)
 
-    def _negotiate(self, trials: Trials, candidates: Candidates) -> tuple[Found, dict[Grant, Result]]:
+    def _search_and_ask(self, trials: Trials, candidates: Candidates) -> tuple[SearchResult, dict[Grant, TrialResult]]:
         """After a refusal it searches again: other grants may then be useless, or a narrower one may do."""
         asked: set[Grant] = set()
-        refused: dict[Grant, Result] = {}
+        refused: dict[Grant, TrialResult] = {}
 
         def offered(what: str, grant: Grant, effect: str, wins: int = 0) -> Answer:
-            exposes = exposure(grant, candidates, self._policy)
+            exposes = _exposure(grant, candidates, self._policy)
             return self._answer(Offer(what, exposes, effect, wins, candidates.holds_secret(grant)))
 
         def may_try(grant: Grant) -> bool:
             """A trial is harmless, unless it migrates a database or takes a secret onto the network."""
-            has_network = self._policy.sandbox.network or (grant.key != "carry" and self._policy.tests.setup)
-            if candidates.migrates(grant) or (has_network and candidates.holds_secret(grant)):
-                return (
-                    offered(f"a trial of {grant}", grant, "It runs on the base, to see whether it helps.") == "agreed"
-                )
-            return True
+            may_leak = _reaches_the_network(grant, self._policy) and candidates.holds_secret(grant)
+            if not (may_leak or candidates.migrates(grant)):
+                return True
+            return offered(f"a trial of {grant}", grant, "It runs on the base, to see whether it helps.") == "agreed"
 
         while True:
             found = search(trials, candidates, refused, may_try)
@@ -205,3 +207,28 @@ def _effect(passed: int, sighted: int, by_exit_code: bool) -> str:
     if by_exit_code:
         return "Without it, the check fails."
     return f"It wins {count(passed, 'test')}." if passed else f"It leaves {count(sighted, 'test')} no longer blind."
+
+
+def _exposure(grant: Grant, candidates: Candidates, policy: Policy) -> str:
+    """What a grant gives to the code under review, in words that a person can decide on."""
+    if grant.key == "ports":
+        return "A change's code can use the server there, and alter its data. The rest of the network stays closed."
+    if grant.key == "prepare":
+        effect = "can alter any database that a run reaches" if candidates.migrates(grant) else "gets nothing more"
+        return f"The change's version of it runs before the tests, in their sandbox. It {effect}."
+    if sockets_in(str(grant.value)):
+        return "A change's code can use the database server behind this socket as you, and alter its data."
+    what = {"env": "its value", "carry": "a copy of it", "read": "it, but not write to it"}[grant.key]
+    sentences = [f"A change's code can read {what}."]
+    if candidates.holds_secret(grant):
+        sentences.append("It holds a secret, which demur masks in what it prints and stores.")
+    if grant.key == "carry" and is_code(str(grant.value)):
+        sentences.append("It is code, and is not generated again for a change.")
+    if _reaches_the_network(grant, policy):
+        who = "That code" if policy.sandbox.network else "`tests.setup` gets it too, and"
+        sentences.append(f"{who} has the network.")
+    return " ".join(sentences)
+
+
+def _reaches_the_network(grant: Grant, policy: Policy) -> bool:
+    return bool(policy.sandbox.network or (grant.key != "carry" and policy.tests.setup))

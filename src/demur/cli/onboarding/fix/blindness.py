@@ -1,4 +1,4 @@
-"""Why tests stay blind, and what a person can do about it."""
+"""Explain why tests stay blind, which means that they cannot run in the sandbox, and what a person can do about it."""
 
 import os
 import re
@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from demur.cli.onboarding.fix.candidates import CANNOT_CONNECT, Candidates
-from demur.cli.onboarding.fix.search import Found
-from demur.cli.onboarding.fix.trials import WHOLE_CHECK, Result
+from demur.cli.onboarding.fix.search import SearchResult
+from demur.cli.onboarding.fix.trials import WHOLE_CHECK, TrialResult
 from demur.core.record import Record
 from demur.experiments.checks import causes
 from demur.experiments.results.blind import Blind
@@ -27,7 +27,7 @@ _NOTHING_HELPS = f"No grant mends it. Make the base pass outside demur, as its R
 _COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
 
 
-class Cause(Record, frozen=True):
+class Obstacle(Record, frozen=True):
     check: str
     tests: tuple[str, ...]
     """Empty when it is about the whole check."""
@@ -36,14 +36,14 @@ class Cause(Record, frozen=True):
 
 
 def causes_of(
-    check: str, found: Found, refused: Mapping[Grant, Result], candidates: Candidates, sources: Sources
-) -> Iterator[Cause]:
+    check: str, found: SearchResult, refused: Mapping[Grant, TrialResult], candidates: Candidates, sources: Sources
+) -> Iterator[Obstacle]:
     """`refused` has the result that each grant would have given."""
     run = found.result.run
     if run.timed_out:
-        yield Cause(check, (), "it did not end in time", "Mend what hangs, or raise `tests.timeout` in demur.toml.")
+        yield Obstacle(check, (), "it did not end in time", "Mend what hangs, or raise `tests.timeout` in demur.toml.")
     elif run.problem:
-        yield Cause(check, (), causes.headline(run.problem), run.remedy or _remedy(run.problem))
+        yield Obstacle(check, (), causes.headline(run.problem), run.remedy or _remedy(run.problem))
     else:
         groups = defaultdict(list)
         for name, blind in found.result.blind.items():
@@ -54,10 +54,10 @@ def causes_of(
             else:
                 why = _explained(result.blind.get(name, blind), result, candidates, sources)
             groups[why].append(name)
-        yield from (Cause(check, tuple(filter(None, names)), *why) for why, names in groups.items())
+        yield from (Obstacle(check, tuple(filter(None, names)), *why) for why, names in groups.items())
 
 
-def never_run_entries(result: Result) -> list[str]:
+def never_run_entries(result: TrialResult) -> list[str]:
     """A file stands for its tests where all of them are blind."""
     seeing = {test.path for name, test in result.tests.items() if name not in result.blind}
     functions = {function_of(test) for name, test in result.tests.items() if name not in result.blind}
@@ -73,7 +73,7 @@ def never_run_entries(result: Result) -> list[str]:
     return list(dict.fromkeys(entries))
 
 
-def _explained(blind: Blind, result: Result, candidates: Candidates, sources: Sources) -> tuple[str, str]:
+def _explained(blind: Blind, result: TrialResult, candidates: Candidates, sources: Sources) -> tuple[str, str]:
     test, kind = blind.test, blind.withheld and blind.withheld.kind
     statement = "\n".join(said(test.message))
     for path in sockets_in(statement):

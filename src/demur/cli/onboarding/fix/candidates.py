@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from demur.cli.onboarding.fix.secrecy import path_is_secret, text_of, variable_is_secret
-from demur.cli.onboarding.fix.trials import Result
+from demur.cli.onboarding.fix.trials import TrialResult
 from demur.core.policy import Check, Policy, Preparation
 from demur.core.rules.paths import folders_above, is_ci
 from demur.experiments.results.services import PORT_LINES, is_listening, ports_in, services_in, sockets_in
@@ -44,7 +44,7 @@ class Candidates:
         self._sources, self._given = Sources(base.repository, base.base), grants_in(policy)
         self._folders = folders_above(self._cwd)
 
-    def for_result(self, result: Result) -> Iterator[Bundle]:
+    def for_result(self, result: TrialResult) -> Iterator[Bundle]:
         """Grants come in bundles, since some win only together. Each bundle is tried on top of the result's own."""
         said = self._said(result)
         named = list(self._named(result))
@@ -62,7 +62,7 @@ class Candidates:
         yield from ([step] for step in self._steps("generate", said))
         yield generated
 
-    def ports_of(self, result: Result) -> list[int]:
+    def ports_of(self, result: TrialResult) -> list[int]:
         """Those that the failures may be about: by their own words, else by the project's."""
         said = self._said(result)
         if named := ports_in(said):
@@ -87,10 +87,10 @@ class Candidates:
             return [path for path in paths if path.exists()][:1]
         return [self._repository.root / Path(str(grant.value)).expanduser()] if grant.key == "read" else []
 
-    def _said(self, result: Result) -> str:
+    def _said(self, result: TrialResult) -> str:
         return "\n".join(dict.fromkeys(test.message for test in result.troubled))
 
-    def _named(self, result: Result) -> Iterator[Grant]:
+    def _named(self, result: TrialResult) -> Iterator[Grant]:
         for kind, name in result.withheld:
             if kind == "variable" and not re.fullmatch(_NEVER_PASSED, name):
                 yield Grant("env", name)
@@ -102,7 +102,7 @@ class Candidates:
                 widened = _and_its_folder(grant, result.grants)
                 yield from (each for each in widened if _may_show(self.paths_of(each)[0], self._repository.root))
 
-    def _with_ports(self, bundle: Bundle, result: Result, further: Iterable[int]) -> Bundle:
+    def _with_ports(self, bundle: Bundle, result: TrialResult, further: Iterable[int]) -> Bundle:
         """Whether anything listens is read from the kernel's tables. Only the tests themselves ever connect."""
         ports = dict.fromkeys([*further, *ports_in(self._settings_text([*result.grants, *bundle]))])
         every = [*bundle, *(Grant("ports", port) for port in ports if is_listening(port))]
@@ -125,7 +125,7 @@ class Candidates:
             if name in self._project_variables or re.fullmatch(implied, name):
                 yield from [Grant("env", name)] * (not re.fullmatch(_NEVER_PASSED, name))
 
-    def _copies(self, result: Result) -> Iterator[tuple[Grant, str]]:
+    def _copies(self, result: TrialResult) -> Iterator[tuple[Grant, str]]:
         """For each `.env` that a run lacks, the step that copies its committed example, and that example's text."""
         for example, target in self._examples.items():
             is_there = target in self._sources.paths or Grant("carry", target) in (*self._given, *result.grants)

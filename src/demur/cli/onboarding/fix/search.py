@@ -1,10 +1,10 @@
-"""Find, by experiment, the fewest grants that make a check as green as it gets."""
+"""Find the fewest grants that make a check pass as far as it can, by running it on the base with and without them."""
 
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from demur.cli.onboarding.fix.candidates import Candidates
-from demur.cli.onboarding.fix.trials import WHOLE_CHECK, Result, Trials
+from demur.cli.onboarding.fix.trials import WHOLE_CHECK, TrialResult, Trials
 from demur.repo.config.grants import Grant
 
 MOST_TRIALS = 12
@@ -13,18 +13,18 @@ Gain = tuple[int, int]
 _NO_GAIN = (0, 0)
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     gains: dict[Grant, Gain]
     """The grants that are needed, each with what would be lost without it."""
-    result: Result
+    result: TrialResult
     """The whole check with those."""
-    furthest: Result
+    furthest: TrialResult
     """With every grant that changed a failure. It shows what the tests that stay blind really lack."""
 
 
 def search(
     trials: Trials, candidates: Candidates, refused: Collection[Grant], may_try: Callable[[Grant], bool]
-) -> Found:
+) -> SearchResult:
     first = trials.whole()
     furthest, added = _explore(trials, candidates, lambda grant: grant not in refused and may_try(grant))
     # Where either of two grants would do, the one that holds a secret is dropped, and otherwise the later guess.
@@ -35,12 +35,12 @@ def search(
     if gains and trials.whole([*gains]).passed != first.passed | trials.selected([*gains]).passed:
         # A grant breaks a test that was not selected, or some tests depend on others.
         gains = _needed([*gains], doubted, settled, trials.whole)
-    return Found(gains, trials.whole([*gains]), furthest)
+    return SearchResult(gains, trials.whole([*gains]), furthest)
 
 
 def _explore(
     trials: Trials, candidates: Candidates, is_allowed: Callable[[Grant], bool]
-) -> tuple[Result, dict[Grant, Gain]]:
+) -> tuple[TrialResult, dict[Grant, Gain]]:
     """Keep adding whatever wins a test or changes a failure. Also gives what was won as each grant was added."""
     best, tried = trials.whole(), set[frozenset[Grant]]()
     added: dict[Grant, Gain] = {}
@@ -57,7 +57,7 @@ def _explore(
     return best, added
 
 
-def _is_progress(new: Result, old: Result) -> bool:
+def _is_progress(new: TrialResult, old: TrialResult) -> bool:
     has_lost_its_report = set(new.tests) == {WHOLE_CHECK} != set(old.tests)
     if not new.has_run or has_lost_its_report:
         return False
@@ -71,7 +71,7 @@ def _needed(
     grants: Sequence[Grant],
     doubted: Sequence[Grant],
     settled: dict[Grant, Gain],
-    run: Callable[[Sequence[Grant]], Result],
+    run: Callable[[Sequence[Grant]], TrialResult],
 ) -> dict[Grant, Gain]:
     """Leave out each in turn, and keep it only if that makes things worse."""
 

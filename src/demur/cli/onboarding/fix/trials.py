@@ -23,7 +23,9 @@ WHOLE_CHECK = ""
 
 
 @dataclass(frozen=True)
-class Result:
+class TrialResult:
+    """One run of the check, with these grants."""
+
     grants: tuple[Grant, ...]
     run: Run
     tests: dict[str, TestCase]
@@ -49,7 +51,7 @@ class Result:
         lines = (line for test in self.troubled for line in said(test.message))
         return {re.sub(r"0x\w+|\d+|/\S*/", "", line) for line in lines}
 
-    def gain_over(self, other: "Result") -> tuple[int, int]:
+    def gain_over(self, other: "TrialResult") -> tuple[int, int]:
         """How many more tests pass, and how many more of the others are not blind."""
         both = self.tests.keys() & other.tests.keys() - self.passed - other.passed
         sighted = len(both & other.blind.keys()) - len(both & self.blind.keys())
@@ -64,24 +66,24 @@ class Trials:
     check: Check
     state: Path
     progress: Progress
-    _results: dict[tuple[frozenset[Grant], bool], Result] = field(default_factory=dict)
+    _results: dict[tuple[frozenset[Grant], bool], TrialResult] = field(default_factory=dict)
 
-    def whole(self, grants: Sequence[Grant] = ()) -> Result:
+    def whole(self, grants: Sequence[Grant] = ()) -> TrialResult:
         return self._result(tuple(grants), ())
 
-    def selected(self, grants: Sequence[Grant] = ()) -> Result:
+    def selected(self, grants: Sequence[Grant] = ()) -> TrialResult:
         """Only the tests that do not pass without any grant, where they can be selected and are not most of them."""
         first = self.whole()
         can_select = all(test.id != WHOLE_CHECK and test.status != "unloadable" for test in first.troubled)
         is_worth_it = can_select and len(first.passed) >= len(first.troubled)
         return self._result(tuple(grants), first.troubled if is_worth_it else ())
 
-    def _result(self, grants: tuple[Grant, ...], only: Sequence[TestCase]) -> Result:
+    def _result(self, grants: tuple[Grant, ...], only: Sequence[TestCase]) -> TrialResult:
         if (key := (frozenset(grants), bool(only))) not in self._results:
             self._results[key] = self._run(grants, only)
         return self._results[key]
 
-    def _run(self, grants: tuple[Grant, ...], only: Sequence[TestCase]) -> Result:
+    def _run(self, grants: tuple[Grant, ...], only: Sequence[TestCase]) -> TrialResult:
         check, policy = self.check, with_grants(self.policy, grants)
         label = f"{check.name} on the base" + f", with {', '.join(map(str, grants))}" * bool(grants)
         with open_bench(self.base, policy, self.state, self.progress) as bench:
@@ -104,4 +106,4 @@ class Trials:
             troubled = (test for test in tests.values() if test.status != "passed")
             places = [Outside(bench, check.cwd, checkout) for checkout in self.base.repository.checkouts]
             withheld = dict.fromkeys(each for test in troubled for at in places for each in at.all_withheld_from(test))
-        return Result(grants, run, tests, blind, list(withheld))
+        return TrialResult(grants, run, tests, blind, list(withheld))
