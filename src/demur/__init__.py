@@ -68,6 +68,11 @@ def _options(flags: dict[str, object]) -> "Options":
 
     plain = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in flags.items()}
     try:
-        return msgspec.convert(plain, Options)
+        options = msgspec.convert(plain, Options)
     except msgspec.ValidationError as error:
         raise UsageError(f"{error}.", "The keywords are the flags of `demur review --help`.") from None
+    if not options.pr:
+        return options
+    from demur.integrations.forges import with_pull_request
+
+    return with_pull_request(options, options.pr)

@@ -37,6 +37,21 @@ def test_an_accepted_commit_is_closed_beside_later_work_unless_it_is_asked_about
     assert gate(project, "--head", "HEAD")[0] == 0
 
 
+@pytest.mark.slow
+def test_a_base_that_moved_after_the_review_closes_the_gate_until_the_merge_is_tested(project):
+    def move_main(files):
+        project.git("checkout", "main")
+        project.commit(files)
+        project.git("checkout", "-")
+
+    assert project.review()["verdict"] == "ACCEPT"
+    for name in ("tax.py", "fees.py"):
+        move_main({name: "RATE = 1\n"})
+        assert gate(project)[0] == 1 and "main has moved on since the review" in gate(project)[1]
+        assert project.review()["verdict"] == "ACCEPT"
+        assert gate(project)[0] == 0
+
+
 def test_a_check_that_ran_no_test_says_that_only_the_gates_passed(project):
     first = project.run("check", "--base", "main", "--no-run").stdout.partition("\n")[0]
     assert first.startswith("PASSED  the gates alone, on 2 files") and "no tests run" not in first

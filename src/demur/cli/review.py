@@ -25,6 +25,11 @@ def review_command(as_json: bool, **flags: Any) -> int:
 
     Pins the change, runs the gates and the tests, seats independent reviewers, and runs their reproductions.
     """
+    options = Options(**flags)
+    if options.pr:
+        from demur.integrations.forges import with_pull_request  # the HTTP client is slow to load
+
+        options = with_pull_request(options, options.pr)
     with showing_progress() as progress:
-        outcome = review(Options(**flags), progress)
+        outcome = review(options, progress)
     return print_outcome(outcome, as_json)

@@ -41,7 +41,7 @@ class Lane(Record, frozen=True):
     start: str
     head: str
     phase: str | None
-    """None when it is through."""
+    """None when it has passed every phase."""
     feedback: str = ""
     attempts: dict[str, int] = field(default_factory=dict)
     causes: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -53,7 +53,7 @@ class Lane(Record, frozen=True):
     frozen: str | None = None
     """The commit that holds its tests."""
     red: dict[str, str] = field(default_factory=dict)
-    """Those that must turn green, with how they fail."""
+    """The tests that must come to pass, each with how it fails now."""
     was_cheated: bool = False
     declared: tuple[str, ...] = ()
     is_merged: bool = False

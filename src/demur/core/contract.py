@@ -1,4 +1,4 @@
-"""What the work must do, and how far it is shown to."""
+"""A contract: the criteria that the work must meet, and the evidence that was found for each."""
 
 from typing import Literal
 
@@ -27,6 +27,8 @@ class Criterion(Record, frozen=True):
 
 
 class Waiver(Record, frozen=True):
+    """Lets the work update these classes of test oracle, such as snapshots."""
+
     classes: tuple[str, ...]
     reason: str
     by: str
@@ -51,6 +53,7 @@ class Contract(Record, frozen=True, kw_only=True):
     """Why a work order makes the risk high."""
     verified: bool = True
     dial: WhenToReview | None = None
+    """Whether a small change gets a reviewer, in place of the policy's `review.small`."""
     waiver: Waiver | None = None
     source: str = ""
     """The file that it was read from."""
@@ -59,7 +62,7 @@ class Contract(Record, frozen=True, kw_only=True):
 
     @property
     def hash(self) -> str:
-        """Of what it says, wherever it is kept and however it was saved."""
+        """Depends on its content alone, and not on its name or its file."""
         return digest(replace(self, name="", source="", from_author=False))
 
 

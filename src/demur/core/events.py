@@ -1,4 +1,4 @@
-"""The entries of a case's log."""
+"""The entries of a case's log. A case is the history of one piece of work, usually a branch, across its reviews."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -51,7 +51,7 @@ class Ruling(Record, frozen=True):
 
 
 class Ruled(Record, frozen=True, tag="ruled"):
-    """A person's say."""
+    """What a person decided with `demur decide`."""
 
     directive: Directive
     patch: str
@@ -62,7 +62,7 @@ class Ruled(Record, frozen=True, tag="ruled"):
     contract: str | None = None
     """The hash of the contract that the person had before them."""
     status: Status | None = None
-    """Of the review, after this; None when it was a check that they ruled on."""
+    """The review's status after the decision; None when it was about a check."""
     causes: tuple[str, ...] = ()
 
 
@@ -76,7 +76,7 @@ class Frozen(Record, frozen=True, tag="frozen"):
 
 
 class Synced(Record, frozen=True, tag="synced"):
-    """Scope sync: a person answered the one question, for the contract with this hash."""
+    """A person answered the question about the scope of the contract with this hash."""
 
     hash: str
     question: str

@@ -10,6 +10,8 @@ SignalKind = Literal["convergent", "disagreement", "naive_catch", "too_clean", "
 
 
 class Signal(Record, frozen=True):
+    """A pattern across the panel's seats that a person rules on before signing off."""
+
     id: str
     kind: SignalKind
     message: str
@@ -40,7 +42,7 @@ class Proof(Record, frozen=True):
     """demur's own runs of a reproduction."""
 
     flips: Literal["fix", "base"] | None
-    """Where it passes, having failed on the head. None proves nothing."""
+    """Where it passes, having failed on the head: with the fix, or on the base. None when it proves nothing."""
     reason: str
     head: Run | None = None
     control: Run | None = None

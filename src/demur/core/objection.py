@@ -1,4 +1,4 @@
-"""Everything that stands in the way of acceptance."""
+"""An objection is anything that stands in the way of acceptance, or is worth a note. Its code gives its effect."""
 
 from typing import Literal
 

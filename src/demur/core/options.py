@@ -27,3 +27,5 @@ class Options(Record, frozen=True, forbid_unknown_fields=True):
     attended: bool = False
     artifact: str | None = None
     pr: Annotated[int, Meta(gt=0)] | None = None
+    description: str = ""
+    """What the author wrote on the pull request. Resolving `pr` sets it, with the base, the head and the case."""

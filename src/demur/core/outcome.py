@@ -35,6 +35,8 @@ class Attempt(Record, frozen=True):
 
 
 class Seat(Record, frozen=True):
+    """One place on the panel, and the reviewer that filled it."""
+
     id: str
     role: str
     reviewer: str
@@ -57,12 +59,16 @@ class Coverage(Record, frozen=True):
 
 
 class Escalation(Record, frozen=True):
+    """Repairs should stop, and a person should choose how to go on."""
+
     reason: EscalationReason
     message: str
     blockers: tuple[str, ...]
 
 
 class Result(Record, frozen=True, kw_only=True):
+    """The fields that `Facts` and `Outcome` share."""
+
     schema: int = 1
     mode: Mode
     case: str
@@ -96,8 +102,12 @@ class Facts(Result, frozen=True, kw_only=True):
     """Why a build's loop gave up."""
     needs_sign_off: bool = False
     checks_replaced: bool = False
+    """`--test-command` stood in for the policy's checks."""
+    target: str | None = None
+    """The tip of the base branch, if that had moved on. The checks then had to pass on the merge with it too."""
     read_before: Coverage = field(default_factory=Coverage)
     read: Coverage = field(default_factory=Coverage)
+    """What the panel has read as of this patch; `read_before` is the same as of the patch before."""
 
     def adding(self, objections: Iterable[Objection], disclosures: Iterable[str] = ()) -> "Facts":
         return replace(self, objections=(*self.objections, *objections), disclosures=(*self.disclosures, *disclosures))

@@ -1,4 +1,4 @@
-"""What exactly is under review."""
+"""The commits, trees and files that are under review, named by hash so that they cannot change meanwhile."""
 
 from typing import Literal
 

@@ -11,7 +11,7 @@ from demur.core.record import Record
 
 JUNIT = "{junit}"
 STEP_FAILED = "Stopped after a [[prepare]] step."
-"""What a run prints last when one of those ends badly."""
+"""What a run prints last when such a step fails."""
 
 
 class RunJob(Record, frozen=True):
@@ -49,7 +49,7 @@ class Run(Record, frozen=True):
     edited: tuple[str, ...] = ()
     """The tracked files that it removed, or left with other content."""
     absent_submodules: tuple[str, ...] = ()
-    """Those that were empty, since the clone has not checked them out."""
+    """The submodules that were empty, since the clone has not checked them out."""
 
     @property
     def is_settled(self) -> bool:
@@ -94,7 +94,7 @@ class CheckSummary(Record, frozen=True):
 
 
 class Evidence(Record, frozen=True):
-    """What the head's own run showed."""
+    """What the checks showed on the head."""
 
     objections: tuple[Objection, ...] = ()
     checks: tuple[Check, ...] = ()

@@ -1,7 +1,6 @@
 """Records hold no code, so what a report shows of it is read again from the pinned trees."""
 
 import os
-from collections.abc import Sequence
 
 from demur.core.errors import UsageError
 from demur.core.finding import Finding
@@ -9,11 +8,10 @@ from demur.core.outcome import Outcome
 from demur.core.pin import EXECUTABLE, Edit, ShownCode, Tree
 from demur.core.rules.paths import stays_inside
 from demur.experiments.reproduction import Refused, fix_edits, runnable
-from demur.repo.diff import changed_files
+from demur.repo.diff import changed_files, patch_between
 from demur.repo.git import Repository, decode
 from demur.repo.limits import MAX_FILE_BYTES
 from demur.repo.masking import masked
-from demur.repo.scratch import scratch_folder
 from demur.repo.secrets import learn_changed
 
 
@@ -38,7 +36,7 @@ def patch_of(repository: Repository | None, outcome: Outcome, finding: Finding) 
     reproduction, head = finding.reproduction, Tree(outcome.pin.tree)
     if not reproduction or not (reproduction.files or reproduction.fix):
         raise UsageError(f"{finding.id} has no reproduction file and no fix.", f"Read it: `demur show {finding.id}`.")
-    if not repository or not repository.ask("cat-file", "-t", head.hash):
+    if not repository or not repository.peeled(head.hash, "tree"):
         raise UsageError("git no longer has the tree that was reviewed.", "Review again, and ask for the patch then.")
     modes = repository.modes(head)
     try:
@@ -47,27 +45,15 @@ def patch_of(repository: Repository | None, outcome: Outcome, finding: Finding) 
         fix = fix_edits(repository, head, reproduction)
     except Refused as refusal:
         raise UsageError(f"{finding.id} makes no patch: {refusal}.", f"Read it: `demur show {finding.id}`.") from None
-    before = [Edit(edit.path, repository.read(head, edit.path), modes[edit.path]) for edit in fix]
-    after = [Edit(edit.path, edit.content, modes[edit.path]) for edit in fix]
+    before = [Edit(os.path.normpath(edit.path), repository.read(head, edit.path), modes[edit.path]) for edit in fix]
+    after = [Edit(os.path.normpath(edit.path), edit.content, modes[edit.path]) for edit in fix]
     after += [Edit(file.path, runnable(file.content).encode(), EXECUTABLE) for file in reproduction.files]
     learn_changed(repository, outcome.files)
     masked([decode(edit.content or b"") for edit in before])  # a hunk may show a key without its first line
     for context in (3, 1):  # a masked line would not apply
-        patch = _difference(before, after, context)
+        patch = patch_between(before, after, context)
         if masked(decode(patch)) == decode(patch):
             return patch
     raise UsageError(
         "The patch would show a secret that stands by the fix.", f"Make it by hand: `demur show {finding.id}`."
     )
-
-
-def _difference(before: Sequence[Edit], after: Sequence[Edit], context: int) -> bytes:
-    """git writes it, in a scratch repository: it knows its own quoting and line endings best."""
-    with scratch_folder("patch") as folder, Repository.create(folder) as scratch:
-        trees = []
-        for edits in (before, after):
-            for edit in edits:
-                blob = decode(scratch.run("hash-object", "-w", "--stdin", stdin=edit.content or b"")).strip()
-                scratch.run("update-index", "--add", "--cacheinfo", f"{edit.mode},{blob},{os.path.normpath(edit.path)}")
-            trees.append(decode(scratch.run("write-tree")).strip())
-        return scratch.run("diff-tree", "-p", "--text", f"-U{context}", *trees)

@@ -5,79 +5,81 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from demur.core.events import frozen_contract, reviews
-from demur.core.objection import objection
+from demur.core.events import reviews
+from demur.core.objection import Objection, objection
 from demur.core.options import Options
 from demur.core.outcome import Facts, Outcome
 from demur.core.pin import Pin
-from demur.core.rules.verdict import settle
+from demur.core.rules.acceptance import merge_obstacle
+from demur.core.rules.verdict import at_the_gate, settle
 from demur.pipeline.policy import policy_for, policy_hash
-from demur.repo.git import Repository, decode
-from demur.repo.pin import resolve, tree_of
+from demur.pipeline.recorded import Stored, decisive
+from demur.repo.diff import changed_paths
+from demur.repo.git import Repository
+from demur.repo.pin import moved_target, resolve, tree_of
 from demur.repo.store.case import Case, DamagedRecords
 from demur.repo.store.state import all_cases, case_name, read_case, state_folder
+from demur.repo.worktree import WorkingTree
 from demur.sandbox.progress import Progress
 from demur.scans.secrets import in_commits
 
 _MOST_NAMED = 10
-_REVIEW = "Run `demur review`."
 
 
 def gate(options: Options) -> Outcome:
     with Repository(Path(options.cwd)) as repository:
         base, head = resolve(repository, options.base, options.head)
-        policy = policy_hash(policy_for(repository, base, options, Progress()))
-        pin = Pin(str(repository.root), base, head, tree_of(repository, head), "", policy)
-        working = pin.tree if options.head else repository.working_tree(base)
-        uncommitted = _differences(repository, pin.tree, working)
+        policy = policy_for(repository, base, options, Progress())
+        pin = Pin(str(repository.root), base, head, tree_of(repository, head), "", policy_hash(policy))
+        working = replace(pin, tree=pin.tree if options.head else WorkingTree(repository, base).tree())
         secrets = list(in_commits(repository, base, head, set()))
         state, name = state_folder(repository), options.case or case_name(repository, base, options.head)
-    blank = settle(Facts(mode="gate", case=name, pin=pin, tier="S", risk="low"), ())
-    try:
-        own = read_case(state, name)
-        found = _reviews(state, pin)
-        is_later = found and uncommitted and not _reviews(state, replace(pin, tree=working))
-    except DamagedRecords as damage:
-        return _closed(blank, damage.cause, damage.remedy)
-    if uncommitted:
-        names = ", ".join(uncommitted[:_MOST_NAMED]) + ", ..." * (len(uncommitted) > _MOST_NAMED)
-        action = "Commit them or set them aside. `demur gate --head HEAD` asks about the commit alone."
-        why = "the work changed after its review, and this" if is_later else "a merge would leave out what"
-        return _closed(blank, f"{why} is not committed: {names}", action, "\n".join(uncommitted))
-    if not found:
-        return _closed(blank, _what_differs(pin, own), _REVIEW)
-    # A rejection in one case is not undone by asking again in another.
-    case, facts, outcome = next((each for each in found if each[2].status == "failed"), found[0])
-    frozen = frozen_contract(case.history)
-    if outcome.verdict != "ACCEPT":
-        return _closed(outcome, f"the review of this tree is {outcome.status}", "`demur show` says why.")
-    if facts.checks_replaced:
-        return _closed(outcome, "the review ran --test-command in place of the policy's checks", _REVIEW)
-    if (frozen and frozen.hash) != facts.pin.contract:
-        return _closed(outcome, "the contract changed after the review", _REVIEW)
-    ruled = {raised.key for raised in outcome.objections}
-    if head != facts.pin.head and (unseen := [raised for raised in secrets if raised.key not in ruled]):
-        outcome = replace(outcome, objections=(*unseen, *outcome.objections))
-        return _closed(outcome, "a commit that was made after the review holds a secret", unseen[0].action)
-    return replace(outcome, mode="gate")
+        unreviewed = settle(Facts(mode="gate", case=name, pin=pin, tier="S", risk="low"), ())
+        try:
+            own, review = read_case(state, name), decisive(_reviews(state, pin))
+            if paths := changed_paths(repository, pin.tree, working.tree):
+                is_later = bool(review) and not any(_reviews(state, working))
+                return at_the_gate(unreviewed, _uncommitted(paths, is_later))
+        except DamagedRecords as damage:
+            return at_the_gate(unreviewed, _closed(damage.cause, damage.remedy))
+        if not review:
+            return at_the_gate(unreviewed, _closed(_what_differs(pin, own)))
+
+        case, facts, outcome = review
+        if why := merge_obstacle(facts, case.history):
+            is_accepted = outcome.status == "passed"
+            return at_the_gate(outcome, _closed(why) if is_accepted else _closed(why, "`demur show` says why."))
+        ruled = {raised.key for raised in outcome.objections}
+        if head != facts.pin.head and (unseen := [raised for raised in secrets if raised.key not in ruled]):
+            why = "a commit that was made after the review holds a secret"
+            return at_the_gate(outcome, _closed(why, unseen[0].action), *unseen)
+        target = moved_target(repository, options.base, base)
+        if target and _is_merge_untested(repository, facts, target[1]):
+            why = f"{target[0]} has moved on since the review, and the merge with it has not been tested"
+            return at_the_gate(outcome, _closed(why))
+        return at_the_gate(outcome)
 
 
-def _differences(repository: Repository, old: str, new: str) -> list[str]:
-    listing = repository.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new) if old != new else b""
-    return decode(listing).split("\0")[:-1]
+def _reviews(state: Path, pin: Pin) -> Iterator[Stored]:
+    """Each case's newest review of this tree, against this base and under this policy."""
+    for case in all_cases(state, mentioning=pin.tree):
+        for event in reversed(reviews(case.history)):
+            if (event.tree, event.base, event.policy) == (pin.tree, pin.base, pin.policy):
+                facts = case.record(event.facts, Facts)
+                yield Stored(case, facts, settle(facts, case.history))
+                break
 
 
-def _reviews(state: Path, pin: Pin) -> list[tuple[Case, Facts, Outcome]]:
-    return [each for case in all_cases(state, mentioning=pin.tree) for each in _reviews_of(pin, case)]
+def _is_merge_untested(repository: Repository, facts: Facts, tip: str) -> bool:
+    tested = facts.target if facts.target and repository.commit(facts.target) else facts.pin.base
+    return bool(facts.checks and changed_paths(repository, tested, tip))
 
 
-def _reviews_of(pin: Pin, case: Case) -> Iterator[tuple[Case, Facts, Outcome]]:
-    """The case's newest, if it has one."""
-    for event in reversed(reviews(case.history)):
-        if (event.tree, event.base, event.policy) == (pin.tree, pin.base, pin.policy):
-            facts = case.record(event.facts, Facts)
-            yield case, facts, settle(facts, case.history)
-            return
+def _uncommitted(paths: list[str], is_later: bool) -> Objection:
+    names = ", ".join(paths[:_MOST_NAMED]) + ", ..." * (len(paths) > _MOST_NAMED)
+    why = "the work changed after its review, and this" if is_later else "a merge would leave out what"
+    action = "Commit them or set them aside. `demur gate --head HEAD` asks about the commit alone."
+    return _closed(f"{why} is not committed: {names}", action, "\n".join(paths))
 
 
 def _what_differs(pin: Pin, case: Case) -> str:
@@ -88,6 +90,5 @@ def _what_differs(pin: Pin, case: Case) -> str:
     return f"this tree was reviewed against another {'base' if past[-1].base != pin.base else 'policy'}"
 
 
-def _closed(outcome: Outcome, cause: str, action: str, detail: str = "") -> Outcome:
-    objections = (objection("not_accepted", cause, action, detail=detail), *outcome.objections)
-    return replace(outcome, mode="gate", status="failed", verdict="REJECT", objections=objections, escalation=None)
+def _closed(cause: str, action: str = "Run `demur review`.", detail: str = "") -> Objection:
+    return objection("not_accepted", cause, action, detail=detail)

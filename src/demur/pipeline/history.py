@@ -12,14 +12,13 @@ from demur.pipeline.gates import run_gates, run_tests
 from demur.pipeline.policy import flagged, policy_for, under
 from demur.pipeline.sitting import Sitting
 from demur.pipeline.stages import first_facts
-from demur.repo.git import Repository, decode
+from demur.repo.commits import log
+from demur.repo.git import Repository
 from demur.repo.pin import Change, pin_change
 from demur.repo.store.case import Case
 from demur.repo.store.state import state_folder
 from demur.sandbox.bench import open_bench
 from demur.sandbox.progress import Progress
-
-_MOST = 2**31 - 1  # the largest count that git reads
 
 
 def check_history(options: Options, count: int, progress: Progress) -> HistoryCheck:
@@ -33,30 +32,18 @@ def check_history(options: Options, count: int, progress: Progress) -> HistoryCh
             raise UsageError(f"{options.head or 'HEAD'} is not a commit in this repository.", remedy)
         today = repository.commit(repository.default_branch() or "HEAD") or tip
         policy = policy_for(repository, today, options, progress)
-        listed, commits = _last_commits(repository, tip, count), list[PastCommit]()
-        pairs = [(commit, parent, subject) for commit, parent, subject in listed if parent]
-        for number, (commit, parent, subject) in enumerate(pairs, 1):
-            with progress.step(f"commit {number} of {len(pairs)}, {commit[:8]}"):
-                commits.append(_check(pin_change(repository, parent, commit), subject, policy, options))
+        listed, commits = log(repository, tip, count, merges=False), list[PastCommit]()
+        checkable = [commit for commit in listed if commit.parents]
+        for number, commit in enumerate(checkable, 1):
+            with progress.step(f"commit {number} of {len(checkable)}, {commit.hash[:8]}"):
+                change = pin_change(repository, commit.parents[0], commit.hash)
+                commits.append(_check(change, commit.subject, policy, options))
     return HistoryCheck(
         commits=tuple(commits),
         stopped=sum(commit.is_stopped for commit in commits),
         incomplete=sum(commit.status == "incomplete" for commit in commits),
-        skipped=len(listed) - len(pairs),
+        skipped=len(listed) - len(checkable),
     )
-
-
-def _last_commits(repository: Repository, tip: str, count: int) -> list[list[str]]:
-    """Hash, parent and subject, the newest first."""
-    shape = (
-        "--no-merges",
-        "--date-order",
-        f"--max-count={min(count, _MOST)}",
-        "--encoding=UTF-8",
-        "--format=%H%x00%P%x00%s",
-    )
-    lines = decode(repository.run("rev-list", *shape, tip, "--")).split("\n")
-    return [line.split("\0", 2) for line in lines if "\0" in line]
 
 
 def _check(change: Change, subject: str, policy: Policy, options: Options) -> PastCommit:

@@ -1,9 +1,10 @@
-"""Find what was recorded, and add what a person says to it. Nothing here runs a test or calls a model."""
+"""Find what was recorded, and add a person's decisions to it. Nothing here runs a test or calls a model."""
 
 import getpass
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from demur.core.contract import Contract
 from demur.core.errors import UsageError
@@ -13,9 +14,21 @@ from demur.core.rules.verdict import settle
 from demur.pipeline.terms import freeze, load_contract, stored_contract
 from demur.repo.git import Repository
 from demur.repo.store.case import Case
-from demur.repo.store.files import locked
 from demur.repo.store.metrics import append_metrics
-from demur.repo.store.state import all_cases, case_name, read_case, state_folder
+from demur.repo.store.state import all_cases, case_lock, case_name, read_case, state_folder
+
+
+class Stored(NamedTuple):
+    """A review or a check that was recorded, and its outcome after any rulings since."""
+
+    case: Case
+    facts: Facts
+    outcome: Outcome
+
+
+def decisive(newest_first: Iterable[Stored]) -> Stored | None:
+    """Which of several reviews of one tree counts. A rejection is not undone by asking again in another case."""
+    return min(newest_first, key=lambda each: each.outcome.status != "failed", default=None)
 
 
 def current_case(repository: Repository | None, name: str | None) -> Case:
@@ -46,19 +59,19 @@ def facts_to_decide(case: Case) -> Facts:
 def writable(repository: Repository | None, case: Case) -> Iterator[Case]:
     """The same case under its lock, read afresh."""
     state = state_folder(repository)
-    with locked(state / "locks" / case.folder.name):
+    with case_lock(state, case.name):
         yield read_case(state, case.name)
 
 
 def person(repository: Repository | None) -> str:
-    return (repository and repository.ask("config", "user.name")) or getpass.getuser()
+    return (repository and repository.setting("user.name")) or getpass.getuser()
 
 
-def record_say(repository: Repository | None, case: Case, say: Decision, seen: Facts | None = None) -> Outcome:
+def record_say(repository: Repository | None, case: Case, decision: Decision, seen: Facts | None = None) -> Outcome:
     """The ruling is on the facts that the person had before them, even if a review has ended since."""
     facts = seen or facts_to_decide(case)
     with writable(repository, case) as case:
-        case.append(decide(facts, case.history, say))
+        case.append(decide(facts, case.history, decision))
         domain = facts.contract.domain if facts.contract else "dev"
         append_metrics(state_folder(repository), case, settle(facts, case.history), domain, is_ruling=True)
         return settle(facts_to_decide(case), case.history)

@@ -11,7 +11,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from demur.core.calls import Usage
-from demur.core.errors import UsageError
 from demur.core.events import Promoted, Reviewed, reviews
 from demur.core.objection import Objection, objection
 from demur.core.options import Options
@@ -55,6 +54,7 @@ class Sitting(Record, frozen=True):
     def conclude(self, facts: Facts) -> Outcome:
         paid = [attempt.usage for seat in facts.seats for attempt in seat.attempts if not attempt.cached]
         facts = replace(facts, seconds=round(time.monotonic() - self.started, 2), cost=sum(paid, Usage()).cost)
+        facts = replace(facts, target=target[1] if (target := self.bench.change.target) else None)
         facts = masked(facts.adding(filter(None, [self.drift()])))
         pin, last = facts.pin, next(reversed(reviews(self.case.history)), None)
         before = last.tier if last else facts.contract.tier if facts.contract else None
@@ -74,14 +74,13 @@ class Sitting(Record, frozen=True):
 @contextmanager
 def open_sitting(options: Options, progress: Progress, budget: float = math.inf) -> Iterator[Sitting]:
     started = time.monotonic()
-    options, story = _of_pull_request(options) if options.pr else (options, "")
     with ExitStack() as stack:
         change, policy, state, name = (_artifact if options.artifact else _change)(stack, options, progress)
         change = with_its_engagement(stack, change) if options.head else change
         engagement = None if options.artifact else engagement_in(change.on_disk, policy)
         contract, handoff = given_contract(options, change, engagement), _handoff(options, engagement)
         account = decode(read_given(handoff, "--handoff")) if handoff else ""
-        account = "\n\n".join(filter(None, (story, account)))
+        account = "\n\n".join(filter(None, (options.description, account)))
         change = _without_paperwork(under(policy, change), handoff, bool(engagement))
         waiting = partial(progress.say, f"waiting for another run on {name}")
         case = stack.enter_context(open_case(change.repository, state, options.case or name, waiting, change.pin.base))
@@ -92,16 +91,6 @@ def open_sitting(options: Options, progress: Progress, budget: float = math.inf)
             fleet = stack.enter_context(open_fleet(change, policy, progress))
         bench = stack.enter_context(open_bench(change, policy, state, progress, not options.no_run, fleet))
         yield Sitting(options, bench, case, account, started, terms_of(case, contract, engagement))
-
-
-def _of_pull_request(options: Options) -> tuple[Options, str]:
-    from demur.integrations.forges import read_pull
-
-    if flag := next((flag for flag in ("base", "head", "artifact", "case") if getattr(options, flag)), None):
-        raise UsageError(f"--{flag} does not go with --pr, which says what is reviewed.", "Leave one of them out.")
-    with Repository(Path(options.cwd)) as repository:
-        pull = read_pull(repository, options.pr or 0)
-    return replace(options, base=pull.base, head=pull.head, case=pull.case), pull.account
 
 
 def _handoff(options: Options, engagement: Path | None) -> Path | None:

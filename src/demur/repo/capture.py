@@ -1,4 +1,4 @@
-"""Read a folder that someone has worked in back into a tree."""
+"""Turn a checkout that a writer has worked in back into a git tree."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""A throwaway git folder that holds one commit's history and tags, and nothing else of the user's repository."""
+"""Write a throwaway git folder that holds one commit's history and tags, and nothing else of the user's repository."""
 
 import json
 import os

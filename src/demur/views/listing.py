@@ -1,6 +1,5 @@
 """Code and diffs as rows for a page, and an old and a new text side by side for a terminal."""
 
-import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import takewhile, zip_longest
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from click import style
 
 from demur.core.pin import ShownCode
+from demur.repo.diff import diff_lines
 from demur.views.text import inert
 
 _AROUND = 6
@@ -28,16 +28,11 @@ class Row(NamedTuple):
 
 def diff_rows(hunks: str) -> list[Row]:
     rows: list[Row] = []
-    old = new = 0
-    for line in hunks.split("\n"):
-        if header := re.match(r"@@ -(\d+)\S* \+(\d+)", line):
-            old, new = int(header[1]), int(header[2])
-            if rows:
-                rows.append(Row("gap", ""))
-        elif kind := _SIGNS.get(line[:1]):
-            in_old, in_new = kind != "added", kind != "removed"
-            rows.append(Row(kind, line[1:].removesuffix("\r"), old if in_old else None, new if in_new else None))
-            old, new = old + in_old, new + in_new
+    for sign, text, old, new in diff_lines(hunks):
+        if sign != "@":
+            rows.append(Row(_SIGNS[sign], text, None if sign == "+" else old, None if sign == "-" else new))
+        elif rows:
+            rows.append(Row("gap", ""))
     return rows
 
 

@@ -1,4 +1,4 @@
-"""Turn what a person says into one event, or refuse it whole."""
+"""Turn a person's decision into one event of the case's log, or refuse it whole."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -33,19 +33,27 @@ def waiting(outcome: Outcome) -> list[Objection]:
     return [raised for raised in undecided if raised.effect == "pending" or raised.code in _FOR_A_PERSON]
 
 
-def decide(facts: Facts, history: History, say: Decision) -> Ruled:
+def decide(facts: Facts, history: History, decision: Decision) -> Ruled:
     outcome = settle(facts, history)
-    rulings = [*_on_objections(outcome, say.sustain, "SUSTAINED"), *_on_objections(outcome, say.overrule, "OVERRULED")]
+    rulings = [
+        *_on_objections(outcome, decision.sustain, "SUSTAINED"),
+        *_on_objections(outcome, decision.overrule, "OVERRULED"),
+    ]
     if twice := [one.id for one in rulings for other in rulings if one.key == other.key and one.marker != other.marker]:
         raise UsageError(f"{twice[0]} is both sustained and overruled.", "Choose one.")
-    if not say.reason.strip() and (rulings or (say.directive != "proceed" and not say.rule)):
+    if not decision.reason.strip() and (rulings or (decision.directive != "proceed" and not decision.rule)):
         raise UsageError("A ruling needs a reason, for the record.", 'Add one: --reason "...".')
-    rulings += [ruling for given in say.rule for ruling in _on_signals(outcome, given)]
+    rulings += [ruling for given in decision.rule for ruling in _on_signals(outcome, given)]
     event = Ruled(
-        say.directive, facts.pin.patch, say.by, say.reason.strip(), tuple(rulings), contract=facts.pin.contract
+        decision.directive,
+        facts.pin.patch,
+        decision.by,
+        decision.reason.strip(),
+        tuple(rulings),
+        contract=facts.pin.contract,
     )
     outcome = settle(facts, [*history, event])
-    if say.directive == "proceed" and any(raised.code == "sign_off" for raised in outcome.objections):
+    if decision.directive == "proceed" and any(raised.code == "sign_off" for raised in outcome.objections):
         event = replace(event, rulings=(*rulings, *_confirming(outcome.signals)), signs_off=True)
         outcome = settle(facts, [*history, event])
     return replace(event, status=outcome.status, causes=causes_of(outcome)) if facts.mode == "review" else event

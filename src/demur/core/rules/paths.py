@@ -66,7 +66,7 @@ def sensitive_area(path: str) -> str | None:
 
 
 def is_paperwork(path: str) -> bool:
-    """An engagement's record of the work, as against what it delivers."""
+    """Whether it is one of an engagement's documents about the work, and no part of the work itself."""
     return bool(_PAPERWORK.search(path))
 
 
@@ -75,7 +75,7 @@ def is_build_document(path: str) -> bool:
 
 
 def is_picture(path: str) -> bool:
-    """In a format that models can see."""
+    """Whether it is a picture in a format that models can see."""
     return extension_of(path) in ("png", "jpg", "jpeg", "gif", "webp")
 
 
@@ -89,7 +89,7 @@ def is_settings(path: str) -> bool:
 
 
 def is_private(path: str) -> bool:
-    """By its name it holds someone's own settings or keys, and is no example of them."""
+    """Whether its name says that it holds someone's own settings or keys, and is no example of them."""
     name = posixpath.basename(path).lower()
     is_named = name in _PRIVATE_NAMES or name.startswith(_PRIVATE_STARTS) or name.endswith(_PRIVATE_ENDS)
     return is_named and _PUBLIC_WORDS.isdisjoint(re.split("[-._]", name))

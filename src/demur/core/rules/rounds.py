@@ -1,4 +1,4 @@
-"""Rounds, and when repairing should stop and a person choose."""
+"""Count a case's rounds of review, and tell when repairs should stop and a person choose how to go on."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Who may review, and who sits where."""
+"""Which reviewers are independent of the author, and which of them takes each seat of the panel."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence

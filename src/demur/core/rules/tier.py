@@ -1,4 +1,4 @@
-"""How much scrutiny a change gets."""
+"""A change's tier and risk, which decide how much scrutiny it gets."""
 
 from collections.abc import Iterable, Sequence
 

@@ -27,6 +27,7 @@ _BEYOND_RULING = {
 
 
 def settle(facts: Facts, history: History) -> Outcome:
+    """Apply people's rulings and the contract's waiver to the objections. The gravest one left gives the status."""
     said = [event for event in history if isinstance(event, Ruled)]
     markers = {ruling.key: ruling.marker for event in said for ruling in event.rulings}
     signals = tuple(replace(signal, ruling=markers.get(signal.key)) for signal in facts.signals)
@@ -51,6 +52,14 @@ def settle(facts: Facts, history: History) -> Outcome:
         verdict=None if facts.mode == "check" else _VERDICTS.get(status),
         round=len(rounds_before(facts.pin.patch, history)) + 1,
         escalation=escalation_of(facts, blockers, history) if is_review else facts.stalled,
+    )
+
+
+def at_the_gate(outcome: Outcome, *obstacles: Objection) -> Outcome:
+    """A review's outcome as `demur gate` gives it, with what stands in the way of a merge."""
+    status = status_of(objections := (*obstacles, *outcome.objections))
+    return replace(
+        outcome, mode="gate", objections=objections, status=status, verdict=_VERDICTS.get(status), escalation=None
     )
 
 
@@ -122,7 +131,7 @@ def _upheld(
 
 def _sign_off(facts: Facts, said: list[Ruled], signals: Iterable[Signal]) -> list[Objection]:
     last_word = next((event for event in reversed(said) if event.signs_off or event.directive == "reject"), None)
-    # Work that a person rejected goes back to a person, or an edit to white space would undo their say.
+    # Work that a person rejected goes back to a person, or an edit to white space would undo their decision.
     was_rejected = bool(last_word and not last_word.signs_off and last_word.patch != facts.pin.patch)
     signed = any(e.signs_off and (e.patch, e.contract) == (facts.pin.patch, facts.pin.contract) for e in said)
     if facts.mode != "review" or not (facts.needs_sign_off or was_rejected) or (signed and not unruled(signals)):

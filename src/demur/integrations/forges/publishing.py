@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import NamedTuple
 
 from demur.core.errors import UsageError
-from demur.core.events import frozen_contract
 from demur.core.finding import Finding
 from demur.core.outcome import Facts, Outcome, Status
 from demur.core.record import Record
+from demur.core.rules.acceptance import merge_obstacle
 from demur.core.rules.verdict import settle
 from demur.integrations.forges.forge import Comment, Forge, Pull, State
 from demur.integrations.forges.inline import drafts, marker_of
 from demur.integrations.http import NotDone
+from demur.pipeline.recorded import Stored, decisive
 from demur.repo.git import Repository
 from demur.repo.pin import Change, pin_change
 from demur.repo.store.case import Case
@@ -35,12 +35,6 @@ class Published(Record, frozen=True):
     summary_only: tuple[str, ...]
     """The blocking findings for which the diff has no place."""
     schema: int = 1
-
-
-class _Review(NamedTuple):
-    case: Case
-    facts: Facts
-    outcome: Outcome
 
 
 def publish(
@@ -75,32 +69,26 @@ def summaries(comments: list[Comment], me: str) -> list[Comment]:
     return [comment for comment in comments if comment.login == me and comment.body.startswith(SUMMARY)]
 
 
-def _review_of(change: Change, pull: Pull, name: str | None) -> _Review:
-    """Of this very commit against this very base. As at the gate, a rejection in any case stands."""
+def _review_of(change: Change, pull: Pull, name: str | None) -> Stored:
+    """Of this very commit against this very base."""
     state, pin = state_folder(change.repository), change.pin
     cases = [read_case(state, name)] if name else list(all_cases(state, mentioning=pin.head))
     for mode in ("review", "check"):
         found = [
-            _Review(case, facts, settle(facts, case.history))
+            Stored(case, facts, settle(facts, case.history))
             for case in cases
             if (facts := case.latest(mode))
             and (facts.pin.base, facts.pin.head, facts.pin.tree) == (pin.base, pin.head, pin.tree)
         ]
-        if found:
-            return next((each for each in found if each.outcome.status == "failed"), found[0])
+        if review := decisive(found):
+            return review
     cause = f"Pull request {pull.number} is at {pin.head[:8]} on the base {pin.base[:8]}, which was not reviewed."
     raise UsageError(cause, f"Run `demur review --pr {pull.number}`. Nothing was published.")
 
 
 def _status(case: Case, facts: Facts, outcome: Outcome) -> tuple[State, str]:
-    if outcome.status == "passed":
-        frozen = frozen_contract(case.history)
-        if outcome.verdict != "ACCEPT":
-            return "pending", "The check passed, but nothing has reviewed the change."
-        if facts.checks_replaced:
-            return "pending", "The review ran --test-command in place of the policy's checks."
-        if (frozen and frozen.hash) != facts.pin.contract:
-            return "pending", "The contract changed after the review."
+    if outcome.status == "passed" and (why := merge_obstacle(facts, case.history)):
+        return "pending", f"{why.capitalize()}."
     packet = packet_of(outcome)
     # GitHub refuses a description with a character of four bytes.
     return _STATES[outcome.status], "".join(char for char in f"{packet.word}: {packet.cause}" if char <= "\uffff")

@@ -1,4 +1,4 @@
-"""What belongs to the person and not to a repository: their reviewers, answers and trusted files."""
+"""The user's own settings folder: their saved answers, and the policy files that they have trusted."""
 
 import hashlib
 import os

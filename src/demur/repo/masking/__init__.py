@@ -1,6 +1,6 @@
-"""The one masking that every text passes on its way to a prompt, a record, a service or the screen.
+"""Mask secrets in every text on its way to a prompt, a record, a service or the screen.
 
-What is learnt holds for the whole process, so that no way out can know less than another.
+A secret that was seen once is masked for the rest of the process, wherever it turns up.
 """
 
 import os

@@ -43,7 +43,7 @@ class _Head(Record, frozen=True):
 
 
 def may_mention(folder: Path, text: str) -> bool:
-    """A quick look at a case. A log that does not reach its head may have held anything."""
+    """Whether a case's log holds the text, without parsing it. A log that was cut off may have."""
     try:
         head = msgspec.json.decode((folder / "head.json").read_bytes(), type=_Head)
         log = (folder / "log.jsonl").read_bytes()
@@ -72,7 +72,7 @@ class Case:
 
     @property
     def id(self) -> str:
-        """Unlike its name, it is not used again."""
+        """Tells this case from a later one of the same name."""
         return self._lines[0].hash[:16]
 
     @property
@@ -80,12 +80,13 @@ class Case:
         return any(isinstance(event, Built) for event in self.history)
 
     def inherit(self, other: "Case") -> None:
-        """Go on from where another case stands."""
+        """Copy another case's records and events, to continue its history."""
         shutil.copytree(other.folder / "records", self.folder / "records", dirs_exist_ok=True)
         for event in other.history[len(self.history) :]:
             self.append(event)
 
     def keep(self, record: Record) -> str:
+        """Store a record, and give the hash by which an event names it."""
         body = msgspec.json.encode(masked(record))
         name = hashlib.sha256(body).hexdigest()
         write_atomically(self.folder / "records" / f"{name}.json", body)

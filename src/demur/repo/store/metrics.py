@@ -148,7 +148,7 @@ def _turns(seat: Seat) -> Iterator[SeatUsage]:
 
 
 def _claims(outcome: Outcome) -> Iterator[Claimed]:
-    """A mended finding is left out: its last word is that of the round in which it stood."""
+    """A mended finding is left out, since the round in which it was open has recorded it."""
     rulings = {raised.id: raised.ruling for raised in outcome.objections}
     for finding in (finding for finding in outcome.findings if not finding.closed):
         fate: ClaimResult = "open"
