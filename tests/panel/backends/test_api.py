@@ -125,6 +125,18 @@ def test_tool_loop_is_bounded(service):
     assert "no reading left" in json.dumps(service.requests[-1])
 
 
+@only("local")
+def test_reading_is_bounded(service):
+    (service.folder / "snapshot/calc.py").write_text("a long line\n" * 20_000)
+    assert (service.ask(READ).code, len(service.requests)) == ("budget", 9)
+    assert "no reading left" in json.dumps(service.requests[-1])
+
+
+@only("local")
+def test_empty_answer_is_a_failure_and_not_retried(service):
+    assert (service.ask({"text": ""}).code, len(service.requests)) == ("crash", 1)
+
+
 @only("anthropic")
 def test_asks_for_prompt_caching(service):
     service.ask(GOOD)
@@ -149,12 +161,13 @@ def test_tools_stay_inside_the_snapshot(service):
     (snapshot / "up").symlink_to("..")
     (snapshot / "loop").symlink_to("loop")
     for path in ("../outside.txt", str(outside), "link", "up/outside.txt", "up"):
-        for tool in ("read_file", "list_files", "search"):
-            assert "outside the repository" in service.use(tool, path=path, text="")
+        for tool, arguments in {"read_file": {}, "list_files": {}, "search": {"text": ""}}.items():
+            assert "outside the repository" in service.use(tool, path=path, **arguments)
     assert service.use("search", text="_the_snapshot") == "calc.py:1:INSIDE_THE_SNAPSHOT = 1"
     assert service.use("list_files") == f"calc.py\n{PICTURE}\nlink\nloop\nup"
-    assert "read-only" in service.use("write_file", path="new.txt", content="x")
-    for path in ("loop", "absent", "nul\0", ".", 5):
+    assert "Unknown tool" in service.use("write_file", path="new.txt", content="x")
+    assert "valid string" in service.use("read_file", path=5)
+    for path in ("loop", "absent", "nul\0", "."):
         assert service.use("read_file", path=path).startswith("Error")
 
 

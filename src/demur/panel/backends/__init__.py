@@ -1,4 +1,4 @@
-"""Ways to reach a reviewer. Each backend is one module that has the functions of `Backend`."""
+"""Ways to reach a model. Each is a module that has the functions of `Backend`, or an object `BACKEND` that has them."""
 
 import importlib
 from collections.abc import Callable
@@ -13,6 +13,8 @@ from demur.sandbox.workspace import Workspace
 
 @dataclass(frozen=True)
 class Call:
+    """One attempt to get an answer from a reviewer or a writer."""
+
     reviewer: Reviewer
     request: Request
     prompt: str
@@ -48,4 +50,5 @@ class Backend(Protocol):
 
 
 def backend_of(reviewer: Reviewer) -> Backend:
-    return cast(Backend, importlib.import_module(f"demur.panel.backends.{reviewer.backend}"))
+    module = importlib.import_module(f"demur.panel.backends.{reviewer.backend}")
+    return cast(Backend, getattr(module, "BACKEND", module))

@@ -14,19 +14,19 @@ from demur.core.errors import UsageError
 from demur.core.policy import Reviewer
 from demur.panel.backends import Call
 from demur.panel.backends.agent import (
-    OPENING,
+    PREAMBLE,
+    AgentCli,
+    Billing,
     cut_short,
     events,
     lend_login,
-    login_fault,
     query,
     retries,
     run_agent,
-    type_checked,
 )
-from demur.panel.backends.failures import missing_key, refusal
-from demur.panel.backends.models import NO_KEY, has_own_key, is_loopback, key_of
-from demur.panel.backends.pictures import Picture, pictures_of
+from demur.panel.backends.failures import refusal
+from demur.panel.backends.models import NO_KEY, has_own_key, key_of
+from demur.panel.backends.pictures import Picture
 from demur.panel.backends.prices import priced
 from demur.panel.backends.schemas import portable
 from demur.repo.masking import masked
@@ -53,19 +53,13 @@ _OWN = ("ANTHROPIC_", "CLAUDE_CODE_")
 _CLOUDS = {"CLAUDE_CODE_USE_BEDROCK": ("AWS_",), "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_", "CLOUD_ML_", "VERTEX_")}
 
 
-@type_checked
-def ask(call: Call) -> Answer | Failure:
+def _run(call: Call, pictures: list[Picture]) -> Finished | Failure:
     reviewer = call.reviewer
-    if has_own_key(reviewer) and (keyless := missing_key(reviewer)):
-        return keyless
-    if isinstance(pictures := pictures_of(call), Failure):
-        return pictures
     env = _environment(reviewer) | {"CLAUDE_CODE_MAX_RETRIES": str(retries(call))}
     own = (*_OWN, *(prefix for cloud, prefixes in _CLOUDS.items() if env.get(cloud) for prefix in prefixes))
     if call.workspace and not has_own_key(reviewer):
         lend_login(_users_folder() / ".credentials.json", call.scratch / ".claude/.credentials.json")
-    finished = run_agent(call, _arguments(call), env, _message(call.prompt, pictures), own)
-    return finished if isinstance(finished, Failure) else _answer(call, finished)
+    return run_agent(call, _arguments(call), env, _message(call.prompt, pictures), own)
 
 
 def _arguments(call: Call) -> list[str]:
@@ -79,16 +73,15 @@ def _arguments(call: Call) -> list[str]:
     return [*_FLAGS, *_login_flags(reviewer), *given, *(_WRITING if call.workspace else _READING)]
 
 
-def _answer(call: Call, finished: Finished) -> Answer | Failure:
-    reviewer = call.reviewer
-    stream = list(events(finished))
+def _parse(call: Call, done: Finished) -> Answer | Failure:
+    reviewer, stream = call.reviewer, events(done)
     # The CLI words its own errors as messages from the model `<synthetic>`.
     messages = [e["message"] for e in stream if e.get("type") == "assistant" and e["message"]["model"] != "<synthetic>"]
     model = messages[-1]["model"] if messages else None
     result = next((event for event in reversed(stream) if event.get("type") == "result"), None)
     usage = _usage(model or reviewer.model, messages, result)
     if result is None:
-        return cut_short(call, finished, usage)
+        return cut_short(call, done, usage)
     if (text := _report(result, messages)) is not None:
         return Answer(text, model, usage)
     said = result.get("result") or " ".join(result.get("errors", ())) or result["subtype"]
@@ -97,7 +90,7 @@ def _answer(call: Call, finished: Finished) -> Answer | Failure:
 
 def _message(prompt: str, pictures: list[Picture]) -> str:
     sources = ({"type": "base64", "media_type": each.media_type, "data": each.encoded} for each in pictures)
-    text = {"type": "text", "text": OPENING + prompt}
+    text = {"type": "text", "text": PREAMBLE + prompt}
     content = [*({"type": "image", "source": source} for source in sources), text]
     return json.dumps({"type": "user", "message": {"role": "user", "content": content}}) + "\n"
 
@@ -123,34 +116,22 @@ def _usage(model: str | None, messages: list[dict[str, Any]], result: dict[str, 
     return replace(usage, cost=result.get("total_cost_usd")) if result and usage.cost is None else usage
 
 
-def diagnose(reviewer: Reviewer) -> Failure | None:
-    login = _login(reviewer)
-    return login if isinstance(login, Failure) else login_fault(reviewer, bool(login.get("loggedIn")))
-
-
-def is_metered(reviewer: Reviewer) -> bool:
-    if has_own_key(reviewer):
-        return not is_loopback(reviewer.base_url)
-    login = _login(reviewer)
-    # A key in the environment wins over a subscription.
-    return isinstance(login, Failure) or "apiKeySource" in login or not _is_subscription(reviewer, login)
-
-
-def _is_subscription(reviewer: Reviewer, login: dict[str, Any]) -> bool:
-    through_gateway = _environment(reviewer).get("ANTHROPIC_AUTH_TOKEN")  # reported like a subscription's token
-    return login.get("authMethod") in ("claude.ai", "oauth_token") and not through_gateway
-
-
 @cache
-def _login(reviewer: Reviewer) -> dict[str, Any] | Failure:
-    done = query(reviewer, [*_ISOLATION, *_login_flags(reviewer), "auth", "status"], _environment(reviewer))
+def _billing(reviewer: Reviewer) -> Billing | Failure | None:
+    env = _environment(reviewer)
+    done = query(reviewer, [*_ISOLATION, *_login_flags(reviewer), "auth", "status"], env)
     if isinstance(done, Failure):
         return done
-    with suppress(ValueError, TypeError):
-        return dict(json.loads(done.stdout))
-    return Failure(
-        "crash", "`claude auth status` gave no status", "Check that `claude` starts.", masked(done.stderr)[-500:]
-    )
+    try:
+        status = dict(json.loads(done.stdout))
+    except (ValueError, TypeError):
+        printed = masked(done.stderr)[-500:]
+        return Failure("crash", "`claude auth status` gave no status", "Check that `claude` starts.", printed)
+    if not status.get("loggedIn"):
+        return None
+    # A key wins over a subscription, and a gateway's token is reported like a subscription's.
+    has_key = "apiKeySource" in status or env.get("ANTHROPIC_AUTH_TOKEN")
+    return "subscription" if status.get("authMethod") in ("claude.ai", "oauth_token") and not has_key else "metered"
 
 
 def _users_folder() -> Path:
@@ -165,7 +146,7 @@ def _user_settings(reviewer: Reviewer) -> dict[str, Any]:
 
 
 def _login_flags(reviewer: Reviewer) -> list[str]:
-    """A helper is a shell command, which would start in the snapshot."""
+    """Pass on the user's login helpers. They are shell commands, so they must leave the snapshot first."""
     settings = _user_settings(reviewer)
     helpers = {name: f"cd || exit; {settings[name]}" for name in _LOGIN_HELPERS if settings.get(name)}
     return [f"--settings={json.dumps(helpers)}"] if helpers else []
@@ -180,3 +161,6 @@ def _environment(reviewer: Reviewer) -> dict[str, str]:
     if reviewer.base_url:
         env["ANTHROPIC_BASE_URL"] = reviewer.base_url.rstrip("/").removesuffix("/v1")
     return env
+
+
+BACKEND = AgentCli(_billing, _run, _parse)

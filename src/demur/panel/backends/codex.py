@@ -11,19 +11,19 @@ from demur.core.calls import Answer, Failure, Usage
 from demur.core.policy import Reviewer
 from demur.panel.backends import Call
 from demur.panel.backends.agent import (
-    OPENING,
+    PREAMBLE,
+    AgentCli,
+    Billing,
     cut_short,
     events,
     lend_login,
-    login_fault,
     query,
     retries,
     run_agent,
-    type_checked,
 )
 from demur.panel.backends.failures import refusal
-from demur.panel.backends.models import has_own_key, is_loopback, key_of
-from demur.panel.backends.pictures import pictures_of, saved
+from demur.panel.backends.models import has_own_key, key_of
+from demur.panel.backends.pictures import Picture, saved
 from demur.panel.backends.prices import priced
 from demur.panel.backends.schemas import strict
 from demur.repo.config.toml import inline_toml
@@ -45,7 +45,7 @@ _SETTINGS = {
 }
 _KEY = "DEMUR_CODEX_KEY"
 _OWN = (_KEY, "CODEX_API_KEY")
-# A writer's shell must find the project's tools: it keeps the cell's variables, and no profile resets its PATH.
+# A writer's shell must find the project's tools: it keeps the sandbox's variables, and no profile resets its PATH.
 _WRITING = {
     "shell_environment_policy.inherit": "all",
     "shell_environment_policy.exclude": list(_OWN),
@@ -53,26 +53,19 @@ _WRITING = {
 }
 
 
-@type_checked
-def ask(call: Call) -> Answer | Failure:
+def _run(call: Call, pictures: list[Picture]) -> Finished | Failure:
     reviewer = call.reviewer
     env = {**os.environ, _KEY: key_of(reviewer) or ""}
-    # Logged out, Codex would send the prompt anyway.
-    pictures = diagnose(reviewer) or pictures_of(call)
-    if isinstance(pictures, Failure):
-        return pictures
     arguments = [*_arguments(call), *(f"--image={file}" for file in saved(pictures, call.scratch)), "--", "-"]
     own = (_KEY,) if has_own_key(reviewer) else _OWN
     if call.workspace and not has_own_key(reviewer):
         users = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
         lend_login(users / "auth.json", call.scratch / ".codex/auth.json")
-    done = run_agent(call, arguments, env, OPENING + call.prompt, own)
-    return done if isinstance(done, Failure) else _answer(call, done)
+    return run_agent(call, arguments, env, PREAMBLE + call.prompt, own)
 
 
-def _answer(call: Call, done: Finished) -> Answer | Failure:
-    reviewer = call.reviewer
-    stream = list(events(done))
+def _parse(call: Call, done: Finished) -> Answer | Failure:
+    reviewer, stream = call.reviewer, events(done)
     last = {event.get("type"): event for event in stream}
     usage = _usage(reviewer, stream, last.get("turn.completed", {}).get("usage"))
     if "turn.failed" in last:
@@ -150,24 +143,16 @@ def _usage(reviewer: Reviewer, stream: list[dict[str, Any]], totals: dict[str, i
     return priced([reviewer.model], inputs=inputs, cached=cached, written=written, outputs=outputs, requests=requests)
 
 
-def diagnose(reviewer: Reviewer) -> Failure | None:
-    login = _login(reviewer)
-    if isinstance(login, Failure):
-        return login
-    return login_fault(reviewer, bool(login or os.environ.get("CODEX_API_KEY")))
-
-
-def is_metered(reviewer: Reviewer) -> bool:
-    if has_own_key(reviewer):
-        return not is_loopback(reviewer.base_url)
-    login = _login(reviewer)
-    return bool(os.environ.get("CODEX_API_KEY")) or isinstance(login, Failure) or "ChatGPT" not in login
-
-
 @cache
-def _login(reviewer: Reviewer) -> str | Failure:
-    """How Codex is logged in; empty when it is not."""
+def _billing(reviewer: Reviewer) -> Billing | Failure | None:
     done = query(reviewer, ["login", "status"], os.environ)
     if isinstance(done, Failure):
         return done
-    return done.stderr + done.stdout if done.exit_code == 0 else ""
+    if os.environ.get("CODEX_API_KEY"):
+        return "metered"
+    if done.exit_code != 0 or not (status := done.stderr + done.stdout):
+        return None
+    return "subscription" if "ChatGPT" in status else "metered"
+
+
+BACKEND = AgentCli(_billing, _run, _parse)

@@ -48,7 +48,7 @@ def _in_the_snapshot(call: Call, script: Path) -> Finished:
 
 
 def _in_the_base(call: Call) -> Finished:
-    """Nobody can list all that make, npx or a shell script loads from its folder, so none of the change is there."""
+    """Run it in a copy of the base, since make, npx or a shell script may load any file of its working folder."""
     base, asked = call.scratch / "base", call.request
     base.mkdir()
     call.write_base(base)

@@ -1,26 +1,15 @@
-"""The tool loop of the `api` backend."""
+"""The `api` backend's conversation: a pydantic-ai agent reads the snapshot through tools, and then reports."""
 
 import asyncio
 import threading
 import time
-from typing import cast
+from typing import Any, cast
 
-import msgspec
-from pydantic_ai import exceptions
-from pydantic_ai.direct import model_request
-from pydantic_ai.messages import (
-    BinaryContent,
-    CachePoint,
-    ModelMessage,
-    ModelRequest,
-    ModelResponse,
-    ToolReturnPart,
-    UserContent,
-    UserPromptPart,
-)
-from pydantic_ai.models import Model, ModelRequestParameters
+import pydantic_ai
+from pydantic_ai import Agent, StructuredDict, Tool, ToolOutput, exceptions
+from pydantic_ai.messages import BinaryContent, CachePoint, ModelResponse, UserContent, UserPromptPart
+from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings, ThinkingEffort
-from pydantic_ai.tools import ToolDefinition
 
 from demur.core.calls import Answer, Failure, FailureCode, Usage
 from demur.core.policy import Reviewer
@@ -30,12 +19,12 @@ from demur.panel.backends.models import NO_KEY, catalogue, key_of, vendor_of
 from demur.panel.backends.pictures import Picture, pictures_of
 from demur.panel.backends.prices import priced
 from demur.panel.backends.schemas import portable
-from demur.panel.backends.tools import Tools, parameters_of
+from demur.panel.backends.tools import SnapshotTools
 
-MAX_TURNS = 30
-MAX_READ_CHARACTERS = 300_000
-REPORT = "report"
+pydantic_ai.BANNER_ENABLED = False
 
+_MOST_TURNS = 30
+_REPORT = "report"
 _OWN_PART = "\n## Your seat\n"
 _LAST_TURN = "You have no reading left. Give your report now, and list what you could not read as coverage gaps."
 _CODES: dict[type[Exception], FailureCode] = {
@@ -50,59 +39,57 @@ _importing = threading.Lock()
 def converse(call: Call) -> Answer | Failure:
     if isinstance(pictures := pictures_of(call), Failure):
         return pictures
-    messages: list[ModelMessage] = [ModelRequest([_question(call, pictures)])]
     with _importing:
         model = _model(call.reviewer)
+    responses: list[ModelResponse] = []
     try:
-        text = asyncio.run(_talk(call, model, messages))
+        text = asyncio.run(_run(call, model, _prompt(call, pictures), responses))
     except TimeoutError:
-        return too_slow(call.timeout, _usage(call, messages))
+        return too_slow(call.timeout, _usage(call, responses))
     except Exception as error:  # An answer that is not the protocol can raise anything inside an SDK.
-        return _failure(call.reviewer, error, _usage(call, messages))
+        return _failure(call.reviewer, error, _usage(call, responses))
     if text is None:
         cause = "the model kept reading and gave no report"
-        return Failure("budget", cause, "Use a stronger model, or split the change.", usage=_usage(call, messages))
-    return Answer(text, cast(ModelResponse, messages[-1]).model_name, _usage(call, messages))
+        return Failure("budget", cause, "Use a stronger model, or split the change.", usage=_usage(call, responses))
+    return Answer(text, responses[-1].model_name, _usage(call, responses))
 
 
-def _question(call: Call, pictures: list[Picture]) -> UserPromptPart:
+def _prompt(call: Call, pictures: list[Picture]) -> str | list[UserContent]:
     """A vendor caches what the seats share only if told where it ends. Other servers may take nothing but a string."""
     prompt = call.prompt
     shared, heading, own = prompt.partition(_OWN_PART)
     content: list[UserContent] = [shared, CachePoint(), heading + own] if own and vendor_of(call.reviewer) else [prompt]
     content += [BinaryContent(picture.content, media_type=picture.media_type) for picture in pictures]
-    return UserPromptPart(content if len(content) > 1 else prompt)
+    return content if len(content) > 1 else prompt
 
 
-async def _talk(call: Call, model: Model, messages: list[ModelMessage]) -> str | None:
-    """Adds every turn to `messages`, so that a failed call can still be charged."""
-    tools = Tools(call.snapshot.resolve(), time.monotonic() + call.timeout)
-    parameters, settings = _parameters(call, tools), _settings(call.reviewer, model)
-    read = 0
-    async with asyncio.timeout(call.timeout), model:
-        for turn in range(1, MAX_TURNS + 1):
-            response = await model_request(
-                model, messages, model_settings=settings, model_request_parameters=parameters
-            )
-            messages.append(response)
-            if reports := [use for use in response.tool_calls if use.tool_name == REPORT]:
-                return reports[-1].args_as_json_str()
-            if not response.parts:
-                raise exceptions.UnexpectedModelBehavior(f"an empty answer (finish reason: {response.finish_reason})")
-            if not response.tool_calls:
-                return response.text or ""
-            if "tool_choice" in settings:  # it was told to stop reading
-                break
-            results: list[ToolReturnPart | UserPromptPart] = []
-            for use in response.tool_calls:
-                result = tools.use(use.tool_name, use.args_as_dict()) if read < MAX_READ_CHARACTERS else "Not run."
-                read += len(result)
-                results.append(ToolReturnPart(use.tool_name, result, use.tool_call_id))
-            if turn == MAX_TURNS - 1 or read >= MAX_READ_CHARACTERS:
-                results.append(UserPromptPart(_LAST_TURN))
+async def _run(call: Call, model: Model, prompt: str | list[UserContent], responses: list[ModelResponse]) -> str | None:
+    """The answer, or None if the model never stops reading. Fills `responses`, so that a failed call is charged too."""
+    tools = SnapshotTools(call.snapshot.resolve(), time.monotonic() + call.timeout)
+    settings, outputs = _settings(call.reviewer, model), list[Any]([str])
+    if schema := call.request.schema:
+        outputs.append(ToolOutput(StructuredDict(portable(schema)), name=_REPORT, description="Give your report."))
+    agent = Agent(
+        model,
+        tools=[Tool(tool, sequential=True) for tool in tools.offered()],
+        output_type=outputs,
+        model_settings=lambda _: settings,
+        retries={"tools": _MOST_TURNS, "output": 0},
+    )
+    async with asyncio.timeout(call.timeout), agent, agent.iter(prompt) as run:
+        async for node in run:
+            if Agent.is_model_request_node(node) and (len(responses) == _MOST_TURNS - 1 or tools.is_spent):
+                node.request.parts = [*node.request.parts, UserPromptPart(_LAST_TURN)]
                 settings["tool_choice"] = "none"
-            messages.append(ModelRequest(results))
-    return None
+            elif Agent.is_call_tools_node(node):
+                responses.append(node.model_response)
+                uses = node.model_response.tool_calls
+                # A report is taken as it was written, since demur validates and repairs it alike for every backend.
+                if reports := [use for use in uses if use.tool_name == _REPORT]:
+                    return reports[-1].args_as_json_str()
+                if uses and "tool_choice" in settings:
+                    return None
+    return responses[-1].text or ""
 
 
 def _settings(reviewer: Reviewer, model: Model) -> ModelSettings:
@@ -113,22 +100,6 @@ def _settings(reviewer: Reviewer, model: Model) -> ModelSettings:
     elif reviewer.effort:
         settings["thinking"] = cast(ThinkingEffort, reviewer.effort)
     return settings
-
-
-def _parameters(call: Call, tools: Tools) -> ModelRequestParameters:
-    reading = [
-        ToolDefinition(
-            name=name,
-            description=tool.__doc__,
-            parameters_json_schema=portable(msgspec.json.schema(parameters_of(tool))),
-        )
-        for name, tool in tools.offered().items()
-    ]
-    if not call.request.schema:
-        return ModelRequestParameters(function_tools=reading)
-    schema = portable(call.request.schema)
-    report = ToolDefinition(name=REPORT, description="Give your report.", parameters_json_schema=schema, kind="output")
-    return ModelRequestParameters(function_tools=reading, output_mode="tool", output_tools=[report])
 
 
 def _model(reviewer: Reviewer) -> Model:
@@ -154,18 +125,16 @@ def _model(reviewer: Reviewer) -> Model:
     return OpenAIResponsesModel(name, provider=provider) if needs_responses else chat
 
 
-def _usage(call: Call, messages: list[ModelMessage]) -> Usage:
+def _usage(call: Call, responses: list[ModelResponse]) -> Usage:
     total = Usage()
-    for response in messages:
-        if isinstance(response, ModelResponse):
-            used = response.usage
-            total += priced(
-                [response.model_name, call.reviewer.model],
-                inputs=used.input_tokens,
-                cached=used.cache_read_tokens,
-                written=used.cache_write_tokens,
-                outputs=used.output_tokens,
-            )
+    for response in responses:
+        total += priced(
+            [response.model_name, call.reviewer.model],
+            inputs=response.usage.input_tokens,
+            cached=response.usage.cache_read_tokens,
+            written=response.usage.cache_write_tokens,
+            outputs=response.usage.output_tokens,
+        )
     return total
 
 

@@ -7,7 +7,7 @@ from demur.core.policy import Reviewer
 from demur.panel.backends.models import key_of, key_variables
 from demur.repo.masking import learn_environment, masked
 
-EXCERPT_CHARACTERS = 2000
+_EXCERPT_CHARACTERS = 2000
 
 _STATUSES: dict[int, FailureCode] = {401: "login", 402: "quota", 403: "login", 408: "outage", 429: "rate_limit"}
 _QUOTA = (
@@ -43,6 +43,7 @@ def refusal(
     retry_after: float | None = None,
     usage: Usage = Usage(),  # noqa: B008
 ) -> Failure:
+    """Classify the error that a service or a CLI `said`, by its HTTP status or else by its words."""
     if re.search(_QUOTA, said, re.IGNORECASE):  # it comes with the same status as a rate limit
         code = "quota"
     code = code or _code(said, status)
@@ -83,4 +84,4 @@ def login_remedy(reviewer: Reviewer) -> str:
 
 def excerpt(text: str) -> str:
     # Masked before it is cut, since half a key would no longer be recognised.
-    return masked(text).strip()[-EXCERPT_CHARACTERS:]
+    return masked(text).strip()[-_EXCERPT_CHARACTERS:]

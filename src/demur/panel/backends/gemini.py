@@ -14,19 +14,19 @@ from demur.core.errors import UsageError
 from demur.core.policy import Reviewer
 from demur.panel.backends import Call
 from demur.panel.backends.agent import (
-    OPENING,
+    PREAMBLE,
+    AgentCli,
+    Billing,
     cut_short,
     events,
     lend_login,
     locate,
-    login_fault,
     retries,
     run_agent,
-    type_checked,
 )
 from demur.panel.backends.failures import refusal
-from demur.panel.backends.models import NO_KEY, has_own_key, is_loopback, key_of
-from demur.panel.backends.pictures import pictures_of, saved
+from demur.panel.backends.models import NO_KEY, has_own_key, key_of
+from demur.panel.backends.pictures import Picture, saved
 from demur.panel.backends.prices import priced
 from demur.repo.reading import read_file
 from demur.sandbox.process import Finished
@@ -61,45 +61,35 @@ _LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.
 _VARIABLE = re.compile(r"""^(?:export )?((?:GEMINI_API|GOOGLE)_\w+) *= *["']?([^\s"'#]+)""", re.MULTILINE)
 
 
-@type_checked
-def ask(call: Call) -> Answer | Failure:
+def _run(call: Call, pictures: list[Picture]) -> Finished | Failure:
     reviewer = call.reviewer
-    pictures = diagnose(reviewer) or pictures_of(call)
-    if isinstance(pictures, Failure):
-        return pictures
     env = _environment(reviewer) | {"GEMINI_CLI_HOME": str(call.seen(call.scratch)), **_UNATTENDED}
     # Otherwise it wants approval for a command that redirects its output. The policy still decides the tools.
     arguments = [*_FLAGS, f"--model={reviewer.model}", *(["--approval-mode=yolo"] if call.workspace else [])]
     with _local_settings(call) as local:
-        _furnish(call, [f".gemini/{file.name}" for file in saved(pictures, local)])
+        _write_home(call, [f".gemini/{file.name}" for file in saved(pictures, local)])
         # Any other prompt has each `@path` in it replaced by that file. What follows a custom command is left alone.
-        done = run_agent(call, arguments, env, f"/demur\n\n{call.prompt}", _OWN)
-    return done if isinstance(done, Failure) else _answer(call, done)
+        return run_agent(call, arguments, env, f"/demur\n\n{call.prompt}", _OWN)
 
 
-def _answer(call: Call, done: Finished) -> Answer | Failure:
-    reviewer = call.reviewer
-    stream = list(events(done))
+def _parse(call: Call, done: Finished) -> Answer | Failure:
+    reviewer, stream = call.reviewer, events(done)
     result = next((event for event in reversed(stream) if event.get("type") == "result"), None)
     if done.exit_code == _NOT_LOGGED_IN:
         return refusal(reviewer, "gemini could not log in", code="login", detail=done.stderr)
     if result is None:
         return cut_short(call, done, Usage())
-    model, usage = _spent(reviewer, result.get("stats", {}))
+    model, usage = _model_and_usage(reviewer, result.get("stats", {}))
     if result["status"] == "success":
         return Answer(_last_message(stream), model, usage)
     said = result.get("error", {}).get("message", "")
-    return refusal(reviewer, said, status=_status(done.exit_code), detail=done.stderr, usage=usage)
-
-
-def _status(exit_code: int | None) -> int | None:
-    """It exits with the HTTP status, modulo 256."""
-    return next((status for status in range(400, 512) if status % 256 == exit_code), None)
+    status = next((status for status in range(400, 512) if status % 256 == done.exit_code), None)  # HTTP's, modulo 256
+    return refusal(reviewer, said, status=status, detail=done.stderr, usage=usage)
 
 
 @contextmanager
 def _local_settings(call: Call) -> Iterator[Path]:
-    """A `.gemini` of demur's own, in the place of the repository's."""
+    """Swap the snapshot's `.gemini` folder for an empty one while the CLI runs."""
     local, aside = call.snapshot / ".gemini", call.snapshot.with_name("gemini-aside")
     if present := os.path.lexists(local):
         local.rename(aside)
@@ -112,11 +102,11 @@ def _local_settings(call: Call) -> Iterator[Path]:
             aside.rename(local)
 
 
-def _furnish(call: Call, pictures: list[str]) -> None:
+def _write_home(call: Call, pictures: list[str]) -> None:
     home, reviewer = call.scratch / ".gemini", call.reviewer
     settings = {**_SETTINGS, "security": {"auth": {"selectedType": _login(reviewer)}}, **_thinking(reviewer)}
     settings["general"] = {"maxAttempts": 1 + retries(call), "enableAutoUpdate": False}
-    opening = "".join(f"@{{{path}}}" for path in pictures) + OPENING.strip()
+    opening = "".join(f"@{{{path}}}" for path in pictures) + PREAMBLE.strip()
     files = {
         "settings.json": json.dumps(settings),
         "policies/tools.toml": _POLICY.format(tools=json.dumps(_WRITING if call.workspace else _READING)),
@@ -125,12 +115,7 @@ def _furnish(call: Call, pictures: list[str]) -> None:
     for name, content in files.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(content)
-    if not has_own_key(reviewer):
-        _share_login(call, home)
-
-
-def _share_login(call: Call, home: Path) -> None:
-    for name in _LOGIN_FILES:
+    for name in () if has_own_key(reviewer) else _LOGIN_FILES:
         if call.workspace:
             lend_login(_users_folder() / name, home / name, renews=True)
         elif (_users_folder() / name).exists():
@@ -157,7 +142,7 @@ def _last_message(stream: list[dict[str, Any]]) -> str:
     return text
 
 
-def _spent(reviewer: Reviewer, stats: dict[str, Any]) -> tuple[str | None, Usage]:
+def _model_and_usage(reviewer: Reviewer, stats: dict[str, Any]) -> tuple[str | None, Usage]:
     used = {name: tokens for name, tokens in stats.get("models", {}).items() if tokens["input_tokens"]}
     total, requests = Usage(), 1 + stats.get("tool_calls", 0)
     for name, tokens in used.items():
@@ -170,18 +155,17 @@ def _spent(reviewer: Reviewer, stats: dict[str, Any]) -> tuple[str | None, Usage
     return next(iter(others or used), None), total
 
 
-def diagnose(reviewer: Reviewer) -> Failure | None:
+def _billing(reviewer: Reviewer) -> Billing | Failure | None:
     """The CLI cannot be asked about its login, so this reads what it would read."""
-    program = locate(reviewer)
-    return program if isinstance(program, Failure) else login_fault(reviewer, bool(_login(reviewer)))
-
-
-def is_metered(reviewer: Reviewer) -> bool:
-    return _login(reviewer) != _GOOGLE_LOGIN and not is_loopback(reviewer.base_url)
+    if isinstance(program := locate(reviewer), Failure):
+        return program
+    if not (login := _login(reviewer)):
+        return None
+    return "subscription" if login == _GOOGLE_LOGIN else "metered"
 
 
 def _login(reviewer: Reviewer) -> str | None:
-    """The way that the user chose in the CLI if it can work, or else the first that can."""
+    """The login method that the user chose in the CLI if it is usable, or else the first that is."""
     if has_own_key(reviewer):
         return _KEY
     env, chosen = _environment(reviewer), None
@@ -215,3 +199,6 @@ def _environment(reviewer: Reviewer) -> dict[str, str]:
     if reviewer.base_url:
         env["GOOGLE_GEMINI_BASE_URL"] = reviewer.base_url.rstrip("/").removesuffix("/v1beta")
     return env
+
+
+BACKEND = AgentCli(_billing, _run, _parse)

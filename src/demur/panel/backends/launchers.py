@@ -1,4 +1,4 @@
-"""Where a reviewer's program starts, so that it loads no file of the change."""
+"""Start a reviewer's program so that it loads no code or settings from the change under review."""
 
 import os
 import re
@@ -28,6 +28,7 @@ def own_script(command: Sequence[str]) -> Path | None:
 
 
 def entering(snapshot: Path, command: Sequence[str]) -> list[str]:
+    """A Python command, changed so that it moves into the snapshot after the interpreter has started."""
     return [command[0], "-I", "-S", "-c", _ENTER, str(snapshot), *command[1:]]
 
 
@@ -42,8 +43,8 @@ def in_copy(word: str, copy: Path) -> str:
     return re.sub(whole, moved, word)
 
 
-def disarm(snapshot: Path) -> None:
-    """For an agent CLI, which has to start in the snapshot."""
+def hide_launch_files(snapshot: Path) -> None:
+    """Rename the `LAUNCH_FILES`, for an agent CLI that has to start in the snapshot."""
     for path in list(snapshot.iterdir()):
         if re.fullmatch(LAUNCH_FILES, path.name, re.IGNORECASE):
             path.rename(path.with_name(path.name + INERT))

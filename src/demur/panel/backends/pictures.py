@@ -28,7 +28,7 @@ class Picture:
 
 
 def pictures_of(call: Call) -> list[Picture] | Failure:
-    """A CLI would drop a file that is no picture and carry on, and the seat would seem to have looked at it."""
+    """Fails on a file that is no picture: a CLI would drop it silently, and the reviewer would seem to have seen it."""
     pictures, root = [], call.snapshot.resolve()
     for path in call.request.images:
         file = (root / path).resolve()

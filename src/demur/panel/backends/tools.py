@@ -1,26 +1,34 @@
 """What a model behind an API may do with its snapshot: list, read and search it."""
 
-import inspect
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
+MAX_READ_CHARACTERS = 300_000
 MAX_RESULT_CHARACTERS = 40_000
 MAX_LINE_CHARACTERS = 2_000
 MAX_FILE_BYTES = 20_000_000
 
 
-@dataclass(frozen=True)
-class Tools:
+@dataclass
+class SnapshotTools:
+    """The docstrings of the three tools are what the model is told about them."""
+
     root: Path
     """Already resolved."""
     deadline: float
     """On the monotonic clock."""
+    _read: int = 0
+
+    @property
+    def is_spent(self) -> bool:
+        return self._read >= MAX_READ_CHARACTERS
+
+    def offered(self) -> list[Callable[..., str]]:
+        return [self._guarded(tool) for tool in (self.list_files, self.read_file, self.search)]
 
     def list_files(self, path: str = ".") -> str:
         """List the files and folders in one folder of the repository."""
@@ -39,19 +47,21 @@ class Tools:
         # Not a regular expression: a slow one cannot be interrupted at the deadline.
         return _bounded(self._matches(text.lower(), self._inside(path)), "Narrow the text or the path.")
 
-    def offered(self) -> dict[str, Callable[..., str]]:
-        return {tool.__name__: tool for tool in (self.list_files, self.read_file, self.search)}
+    def _guarded(self, tool: Callable[..., str]) -> Callable[..., str]:
+        """Count what the tool returns towards the cap, and tell the model of its mistakes so that it can go on."""
 
-    def use(self, name: str, arguments: dict[str, Any]) -> str:
-        """A mistake is the model's to correct, so it is told in the result."""
-        if not (tool := self.offered().get(name)):
-            return f"Error: there is no tool {name}. The repository is read-only."
-        try:
-            return tool(**msgspec.structs.asdict(msgspec.convert(arguments, parameters_of(tool), strict=False)))
-        except OSError as error:
-            return f"Error: {error.strerror}."
-        except (ValueError, RuntimeError, msgspec.ValidationError) as error:
-            return f"Error: {error}."
+        @wraps(tool)
+        def use(**arguments: object) -> str:
+            try:
+                result = "Not run." if self.is_spent else tool(**arguments)
+            except OSError as error:
+                result = f"Error: {error.strerror}."
+            except (ValueError, RuntimeError) as error:
+                result = f"Error: {error}."
+            self._read += len(result)
+            return result
+
+        return use
 
     def _inside(self, path: str) -> Path:
         target = (self.root / path).resolve()
@@ -73,14 +83,6 @@ class Tools:
             except ValueError:
                 continue
             yield from (f"{name}:{number}:{line}" for number, line in enumerate(lines, 1) if text in line.lower())
-
-
-def parameters_of(tool: Callable[..., str]) -> type[msgspec.Struct]:
-    fields = [
-        (each.name, each.annotation) if each.default is each.empty else (each.name, each.annotation, each.default)
-        for each in inspect.signature(tool).parameters.values()
-    ]
-    return msgspec.defstruct(tool.__name__, fields)
 
 
 def _lines(file: Path) -> list[str]:
