@@ -11,9 +11,11 @@ from demur.panel.backends.prices import estimate
 
 
 class Budget:
+    """A call reserves its estimated cost beforehand, which is corrected once the real cost is known."""
+
     def __init__(self, review: ReviewPolicy, tier: Tier) -> None:
         self._tier = tier
-        self._most_dollars, self._most_calls = review.max_cost[tier], review.max_calls[tier]
+        self.most_dollars, self._most_calls = review.max_cost[tier], review.max_calls[tier]
         self._dollars, self._calls = 0.0, 0
         self._lock = threading.Lock()
 
@@ -23,8 +25,8 @@ class Budget:
         if self._calls + len(costs) > self._most_calls:
             cause = f"it needs more than the {self._most_calls} calls that tier {self._tier} allows"
             return Failure("budget", cause, f"Split the change, or raise `review.max_calls.{self._tier}`.")
-        if sum(costs) and (total := self._dollars + sum(costs)) > self._most_dollars:
-            cause = f"it would cost about ${total:.2f}, and tier {self._tier} allows ${self._most_dollars:.2f}"
+        if sum(costs) and (total := self._dollars + sum(costs)) > self.most_dollars:
+            cause = f"it would cost about ${total:.2f}, and tier {self._tier} allows ${self.most_dollars:.2f}"
             return Failure("budget", cause, f"Split the change, or raise `review.max_cost.{self._tier}`.")
         return None
 

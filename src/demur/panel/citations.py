@@ -25,18 +25,18 @@ def locate(change: Change, citation: Citation, within: float = NEARBY) -> Citati
     return None
 
 
-def checked(change: Change, citations: Iterable[Citation] | None) -> tuple[Citation, ...]:
-    """Only those that hold, with their lines corrected."""
+def valid_citations(change: Change, citations: Iterable[Citation] | None) -> tuple[Citation, ...]:
+    """Only those whose quotes are found, with their lines corrected."""
     return tuple(filter(None, (locate(change, citation) for citation in citations or ())))
 
 
-def holding(change: Change, report: Any) -> tuple[Citation, ...]:
-    """The citations that hold, anywhere in a report's JSON."""
+def valid_in_report(change: Change, report: Any) -> tuple[Citation, ...]:
+    """The valid citations anywhere in a report's JSON."""
     return tuple(citation for citation, _ in _citations_in(report) if locate(change, citation))
 
 
-def follow(change: Change, report: Any, held: Collection[Citation]) -> None:
-    """Correct the lines of the citations that once held, in place. A rebase keeps a report but moves its code."""
+def update_lines(change: Change, report: Any, held: Collection[Citation]) -> None:
+    """Correct, in place, the citations of a cached report that were valid. A rebase may have moved their code."""
     for citation, place in _citations_in(report):
         if citation in held and (moved := locate(change, citation, math.inf)):
             place["line"] = moved.line

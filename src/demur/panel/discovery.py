@@ -1,5 +1,10 @@
-"""The seats read the change and make their claims: blind at first, then with what they were not shown."""
+"""Ask the seats for findings, in up to three passes.
 
+In the first, a seat sees only the change. In the second it also sees the author's account and, if its plan says so,
+what the others found. At tier L, one seat may take a third look at one file.
+"""
+
+import dataclasses
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -7,21 +12,19 @@ from functools import partial
 from msgspec.structs import replace
 
 from demur.core.calls import Failure, Request
-from demur.core.finding import Finding
+from demur.core.finding import Finding, Source
 from demur.core.objection import Objection, objection
 from demur.core.outcome import Attempt
-from demur.core.report import Assessment, Claim, Discovery
+from demur.core.record import fields_of
+from demur.core.report import Assessment, Citation, Claim, Discovery, Statement
 from demur.core.rules.merging import closeness
-from demur.panel.briefs import Brief
-from demur.panel.calls import Caller, Reply
-from demur.panel.candidates import candidates
-from demur.panel.citations import checked
-from demur.panel.convening import Chair
-from demur.panel.dossier import Dossier, second_pass
+from demur.core.rules.resolution import SERIOUS
+from demur.panel.citations import locate, valid_citations
+from demur.panel.client import Reply, ReviewerClient
 from demur.panel.parts import split
-from demur.panel.plan import lenses
-from demur.panel.summons import Summons
-from demur.panel.waves import open_wave
+from demur.panel.prompts import Prompt, Prompter, second_pass
+from demur.panel.seats import Assignment
+from demur.repo.pin import Change
 from demur.sandbox.threads import Task, side_by_side
 
 Replies = list[Reply[Discovery]]
@@ -30,103 +33,134 @@ _MOST_PEER_CLAIMS = 80
 
 
 class Passes:
-    """Starts at once. Each seat goes on to its second pass as soon as what that needs is ready."""
+    """The passes of all seats, which start in the background at once. A method waits for the replies that it needs."""
 
     def __init__(
-        self, caller: Caller, dossier: Dossier, summons: Summons, chairs: Sequence[Chair], account: str
+        self,
+        change: Change,
+        prompter: Prompter,
+        client: ReviewerClient,
+        seats: Sequence[Assignment],
+        account: str,
+        material: Sequence[str],
     ) -> None:
-        self._caller, self._dossier, self._summons, self._chairs = caller, dossier, summons, chairs
-        self._account = account if summons.tier != "S" else ""
-        self._first = {chair.id: Task(partial(self._ask, chair, chair.briefs)) for chair in chairs}
-        self._later = {chair.id: Task(partial(self._look_again, chair)) for chair in chairs}
+        """`material` are the severities that the policy treats as serious, besides P0 and P1."""
+        self._change, self._prompter, self._client, self._seats = change, prompter, client, seats
+        self._account = account if prompter.panel.tier != "S" else ""
+        self._material = (*SERIOUS, *material)
+        self._first = {seat.id: Task(partial(side_by_side, client.ask, seat.questions)) for seat in seats}
+        self._later = {seat.id: Task(partial(self._later_passes, seat)) for seat in seats}
 
-    def first_claims(self) -> list[Finding]:
-        return [claim for chair in self._chairs for claim in self._claims(chair, self._first[chair.id].result())]
+    def first_findings(self) -> list[Finding]:
+        return [found for seat in self._seats for found in self._findings(seat, self._first[seat.id].result())]
 
-    def later_claims(self) -> list[Finding]:
+    def later_findings(self) -> list[Finding]:
         """Without those that a seat only repeats."""
-        said = set(map(_gist, self.first_claims()))
-        later = (claim for chair in self._chairs for claim in self._claims(chair, self._later[chair.id].result()))
-        return [claim for claim in later if _gist(claim) not in said]
+        said = set(map(_gist, self.first_findings()))
+        later = (found for seat in self._seats for found in self._findings(seat, self._later[seat.id].result()))
+        return [found for found in later if _gist(found) not in said]
 
     def with_withdrawals(self, finding: Finding) -> Finding:
-        """That erases nothing: a withdrawn finding is examined like any other."""
-        silent = {chair.id for chair in self._chairs if not finding.carried and self._withdrew(chair, finding)}
+        """Note which seats withdrew the finding. It is verified all the same."""
+        silent = {seat.id for seat in self._seats if not finding.carried and self._withdrew(seat, finding)}
         return replace(finding, sources=tuple(replace(s, withdrawn=s.seat in silent) for s in finding.sources))
 
     def assessments(self) -> tuple[Assessment, ...]:
-        """From the blind pass, and with only the citations that hold."""
-        reports = self._first_reports(chair for chair in self._chairs if "criteria" in chair.plan.lenses)
+        """What the first pass says of the contract's criteria, with only the valid citations."""
+        reports = self._first_reports(seat for seat in self._seats if "criteria" in seat.plan.lenses)
         said = (assessment for report in reports for assessment in report.criteria or ())
-        return tuple(replace(each, citations=checked(self._caller.bench.change, each.citations)) for each in said)
+        return tuple(replace(each, citations=valid_citations(self._change, each.citations)) for each in said)
 
     def replies(self) -> list[Replies]:
-        return [self._first[chair.id].result() + self._later[chair.id].result() for chair in self._chairs]
+        """One list for each seat."""
+        return [self._first[seat.id].result() + self._later[seat.id].result() for seat in self._seats]
 
-    def _ask(self, chair: Chair, briefs: Sequence[Brief[Discovery]]) -> Replies:
-        return side_by_side(lambda brief: self._caller.ask(brief, chair.names, self._summons.barred), briefs)
+    def _later_passes(self, seat: Assignment) -> Replies:
+        second = Task(partial(self._ask, seat, self._second_pass(seat)))
+        third = self._ask(seat, self._third_pass(seat))
+        return second.result() + third
 
-    def _look_again(self, chair: Chair) -> Replies:
-        second_briefs = self._second_pass(chair)
-        second = Task(partial(self._wave, chair, second_briefs))
-        rerun = self._wave(chair, self._rerun(chair))
-        return second.result() + rerun
-
-    def _wave(self, chair: Chair, briefs: Sequence[Brief[Discovery]]) -> Replies:
-        if open_wave(self._caller, briefs, chair.names, self._summons.barred):
-            return self._ask(chair, briefs)
-        name, family = chair.names[0], self._first[chair.id].result()[0].family
+    def _ask(self, seat: Assignment, prompts: Sequence[Prompt[Discovery]]) -> Replies:
+        questions = [dataclasses.replace(seat.questions[0], prompt=prompt) for prompt in prompts]
+        if self._client.begin(questions):
+            return side_by_side(self._client.ask, questions)
         moved = Failure("crash", "the work changed before this pass", "Let it settle, and review again.")
-        return [Reply(briefs[0].request, name, family, moved, (Attempt(name, "start", time.time(), 0, failure=moved),))]
+        attempt = Attempt(seat.reviewer, "start", time.time(), 0, failure=moved)
+        return [Reply(prompts[0].request, seat.reviewer, self._first[seat.id].result()[0].family, moved, (attempt,))]
 
-    def _second_pass(self, chair: Chair) -> list[Brief[Discovery]]:
-        first = self._first[chair.id].result()
-        peers = [other for other in self._chairs if other is not chair] if chair.plan.informed else []
+    def _second_pass(self, seat: Assignment) -> list[Prompt[Discovery]]:
+        first = self._first[seat.id].result()
+        peers = [other for other in self._seats if other is not seat] if seat.plan.informed else []
         if not (self._account or peers):
             return []
         theirs = self._gravest_first(peers)[:_MOST_PEER_CLAIMS]
         return [
-            second_pass(brief, reply.result.findings, self._account, theirs)
-            for brief, reply in zip(chair.briefs, first, strict=True)
+            second_pass(question.prompt, reply.result.findings, self._account, theirs)
+            for question, reply in zip(seat.questions, first, strict=True)
             if not isinstance(reply.result, Failure)
         ]
 
-    def _rerun(self, chair: Chair) -> list[Brief[Discovery]]:
-        """At L, one validator looks again at one file, if a finding asks for that. It is the gravest one's wish."""
-        if self._summons.tier != "L":
+    def _third_pass(self, seat: Assignment) -> list[Prompt[Discovery]]:
+        """The gravest finding that asks for another lens on its file gets it, from the seat that has that lens."""
+        panel = self._prompter.panel
+        files = {file.path: file for file in self._change.files if not file.not_reviewed}
+        claims = self._gravest_first(self._seats) if panel.rerun_lenses else []
+        asking = next((claim for claim in claims if claim.rerun in panel.rerun_lenses and claim.path in files), None)
+        if not (asking and asking.path and asking.rerun in seat.plan.lenses):
             return []
-        change = self._caller.bench.change
-        seated = {lens for each in self._chairs for lens in each.plan.lenses if lenses()[lens].beside}
-        files = {file.path: file for file in change.files if not file.not_reviewed}
-        claims = self._gravest_first(self._chairs)
-        wish = next((claim for claim in claims if claim.rerun in seated and claim.path in files), None)
-        if not (wish and wish.path and wish.rerun in chair.plan.lenses):
-            return []
-        request = Request("discover", chair.id, pass_number=3, lenses=(wish.rerun,))
-        parts = split([files[wish.path]], change.diffs, self._summons.roster[chair.names[0]].part_size)
-        return [self._dossier.discovery(request, part) for part in parts]
+        request = Request("discover", seat.id, pass_number=3, lenses=(asking.rerun,))
+        parts = split([files[asking.path]], self._change.diffs, panel.roster[seat.reviewer].part_size)
+        return [self._prompter.discovery(request, part) for part in parts]
 
-    def _withdrew(self, chair: Chair, finding: Finding) -> bool:
+    def _withdrew(self, seat: Assignment, finding: Finding) -> bool:
         """A seat withdraws a finding by leaving it out of its second report."""
-        second = [reply for reply in self._later[chair.id].result() if reply.request.pass_number == 2]
+        second = [reply for reply in self._later[seat.id].result() if reply.request.pass_number == 2]
         if not second or any(isinstance(reply.result, Failure) for reply in second):
             return False
         titles = {source.title for source in finding.sources}
-        return not any(claim.title in titles or closeness(finding, claim) >= 1 for claim in self._claims(chair, second))
+        return not any(each.title in titles or closeness(finding, each) >= 1 for each in self._findings(seat, second))
 
-    def _first_reports(self, chairs: Iterable[Chair]) -> list[Discovery]:
-        results = (reply.result for chair in chairs for reply in self._first[chair.id].result())
+    def _first_reports(self, seats: Iterable[Assignment]) -> list[Discovery]:
+        results = (reply.result for seat in seats for reply in self._first[seat.id].result())
         return [result for result in results if not isinstance(result, Failure)]
 
-    def _gravest_first(self, chairs: Iterable[Chair]) -> list[Claim]:
-        claims = (claim for report in self._first_reports(chairs) for claim in report.findings)
+    def _gravest_first(self, seats: Iterable[Assignment]) -> list[Claim]:
+        claims = (claim for report in self._first_reports(seats) for claim in report.findings)
         return sorted(claims, key=lambda claim: claim.severity)
 
-    def _claims(self, chair: Chair, replies: Replies) -> list[Finding]:
-        return candidates(self._caller.bench, self._dossier.facts.contract, chair, replies)
+    def _findings(self, seat: Assignment, replies: Replies) -> Iterator[Finding]:
+        """Until they are merged, their ids are only their places in the reports."""
+        for part, reply in enumerate(replies):
+            pass_number = reply.request.pass_number
+            is_blind = not (seat.plan.informed and pass_number == 2)
+            for number, claim in enumerate(() if isinstance(reply.result, Failure) else reply.result.findings):
+                source = Source(seat.id, reply.family, claim.title, claim.severity, is_blind, pass_number=pass_number)
+                yield self._finding(claim, f"{seat.id}-{part:03}{number:02}", source, reply.request.images)
+
+    def _finding(self, claim: Claim, id: str, source: Source, pictures: Sequence[str]) -> Finding:
+        """The claim, with its citations checked."""
+        change, contract = self._change, self._prompter.facts.contract
+        quoted = locate(change, Citation(claim.path, claim.line or 0, claim.quote or "")) if claim.path else None
+        is_omission = bool(contract and claim.criterion in [criterion.id for criterion in contract.criteria])
+        claim = replace(
+            claim,
+            line=quoted.line if quoted else None,
+            trace=valid_citations(change, claim.trace),
+            design_change=bool(claim.design_change and contract and contract.design),
+        )
+        return Finding(
+            **fields_of(claim, Statement),
+            id=id,
+            claimed_severity=claim.severity,
+            seats=(source.seat,),
+            sources=(source,),
+            cited=bool(quoted) or is_omission or claim.path in pictures,  # a picture has no lines to quote
+            material=claim.severity in self._material,
+        )
 
 
 def shortfalls(replies: Replies) -> Iterator[Objection]:
+    """An objection for each call that failed, and for each part of the change that a seat did not review."""
     for reply in replies:
         seat, failure = f"{reply.request.seat} ({reply.reviewer})", reply.result
         if isinstance(failure, Failure):

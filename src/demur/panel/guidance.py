@@ -1,9 +1,11 @@
-"""The repository's own guidance for reviewers, from the base, cut by heading and passed on verbatim."""
+"""Collect what the repository asks of its reviewers. It is read from the base, so that a change cannot alter it."""
 
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+
+from pathspec import GitIgnoreSpec
 
 from demur.contracts.formats.markdown import plain, sections
 from demur.core.errors import UsageError
@@ -39,14 +41,12 @@ def _listed(change: Change, entry: Guidance) -> Guide:
         )
     paths = [file.path for file in change.files]
     if entry.paths:
-        from pathspec import GitIgnoreSpec
-
         paths = list(filter(GitIgnoreSpec.from_lines(entry.paths).match_file, paths))
     return Guide(entry.file, text, frozenset(paths))
 
 
 def _conventional(change: Change) -> Iterator[Guide]:
-    """A folder's REVIEW.md, and the review sections of its agent instructions, speak for the files below it."""
+    """A folder's REVIEW.md, and the review sections of its agent instructions, apply to the files below it."""
     below: dict[str, set[str]] = {}
     for file in change.files:
         folder = file.path

@@ -1,17 +1,17 @@
-"""Validate an answer locally, whatever the backend promised."""
+"""Parse a model's answer into a report and validate it, whatever its backend promised about the format."""
 
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any
 
 import msgspec
 
 from demur.core.calls import Request
 from demur.core.report import Discovery, Report, Verification
 from demur.core.rules.paths import stays_inside
+from demur.panel.prompts import R
 from demur.repo.masking import masked
-
-R = TypeVar("R", bound=Report)
 
 MAX_CHARACTERS = 64_000
 # It also matches a fence that never closes, or the search would start again at each opening.
@@ -19,7 +19,14 @@ _FENCE = re.compile(r"(?ims)^[ \t]*```json[ \t]*\r?\n(.*?)(?:^[ \t]*(```)[ \t]*\
 
 
 class Malformed(Exception):
-    pass
+    """The answer is not a valid report. The message says why, to the model and to the user."""
+
+
+@cache
+def schema_of(report: type) -> dict[str, Any]:
+    """The JSON schema, with the report itself at the root, where backends expect it."""
+    definitions = msgspec.json.schema(report)["$defs"]
+    return {**definitions.pop(report.__name__), "$defs": definitions}
 
 
 def read_report(answer: str, expects: type[R], request: Request, true_path: Callable[[str], str]) -> R:
@@ -27,7 +34,7 @@ def read_report(answer: str, expects: type[R], request: Request, true_path: Call
     if len(answer) > MAX_CHARACTERS:
         raise Malformed(f"the answer is longer than {MAX_CHARACTERS:,} characters")
     try:
-        report = msgspec.convert(_respelt(object_in(answer), true_path), expects)
+        report = msgspec.convert(_with_true_paths(object_in(answer), true_path), expects)
     except (msgspec.DecodeError, RecursionError) as error:
         raise Malformed(f"the report does not fit its schema: {error}") from None
     if report.nonce != request.nonce:
@@ -49,6 +56,7 @@ def object_in(answer: str) -> Any:
 
 
 def gaps_of(report: Report, request: Request) -> list[str]:
+    """What the reviewer says that it left out, and the files that it was given and does not list as read."""
     gaps = [gap for gap in report.coverage_gaps if gap.strip()]
     if report.status != "COMPLETE" and not gaps:
         gaps.append("it calls its own review incomplete")
@@ -57,11 +65,11 @@ def gaps_of(report: Report, request: Request) -> list[str]:
     return gaps
 
 
-def _respelt(value: Any, true_path: Callable[[str], str], key: str = "") -> Any:
+def _with_true_paths(value: Any, true_path: Callable[[str], str], key: str = "") -> Any:
     if isinstance(value, dict):
-        return {name: _respelt(item, true_path, name) for name, item in value.items()}
+        return {name: _with_true_paths(item, true_path, name) for name, item in value.items()}
     if isinstance(value, list):
-        return [_respelt(item, true_path, key) for item in value]
+        return [_with_true_paths(item, true_path, key) for item in value]
     return true_path(value) if isinstance(value, str) and key in ("path", "files_read") else value
 
 

@@ -1,4 +1,4 @@
-"""The tree as a seat sees it: nothing in it that an agent would load or follow by itself."""
+"""The trees that reviewers see: secrets masked, links flattened, and agents' instruction files renamed to `.inert`."""
 
 import posixpath
 import re
@@ -10,20 +10,20 @@ from demur.core.rules.paths import is_paperwork, is_picture
 from demur.panel.backends.launchers import INERT, LAUNCH_FILES
 from demur.repo.git import Repository
 from demur.repo.masking import masked
-from demur.sandbox.bench import Bench
+from demur.repo.pin import Change
 
 _LIVE = r"(?i)(?<![^/])((?:CLAUDE|AGENTS|GEMINI)(?:\.\w+)?\.md|\.(?:claude|codex|gemini|agents|cursor|demur|opencode)"
 _LIVE += r"|\.mcp\.json|\.(?:gemini|rg)?ignore|\.env|opencode\.json)"
 
 
-def inert_tree(bench: Bench) -> Tree:
-    return bench.change.head.edited(*_edits(bench))
+def inert_tree(change: Change) -> Tree:
+    return change.head.edited(*_edits(change))
 
 
-def inert_base(bench: Bench) -> Tree | None:
+def inert_base(change: Change) -> Tree | None:
     """Where the work left the default branch. A later base, as in a build or a stack of branches, is unreviewed."""
-    repository = bench.change.repository
-    commit = repository.ask("merge-base", bench.change.pin.base, repository.default_branch() or "HEAD")
+    repository = change.repository
+    commit = repository.ask("merge-base", change.pin.base, repository.default_branch() or "HEAD")
     if not commit:
         return None
     files = {path: entry.blob for path, entry in repository.entries(commit).items() if entry.mode != SUBMODULE}
@@ -34,13 +34,14 @@ def inert_base(bench: Bench) -> Tree | None:
 
 
 def true_path(snapshot: Path, seen: str) -> str:
+    """The path in the real tree for one that a reviewer saw in its snapshot."""
     path = seen.removeprefix(f"{snapshot}/").removeprefix("./")
     path = re.sub(rf"(?i)^({LAUNCH_FILES}){re.escape(INERT)}(?![^/])", r"\1", path)
     return re.sub(rf"{_LIVE}{re.escape(INERT)}(?![^/])", r"\1", path)
 
 
-def _edits(bench: Bench) -> Iterator[Edit]:
-    change, live = bench.change, re.compile(rf"{_LIVE}(?![^/])")
+def _edits(change: Change) -> Iterator[Edit]:
+    live = re.compile(rf"{_LIVE}(?![^/])")
     entries = change.repository.entries(change.pin.tree)
     links = {path for path, entry in entries.items() if entry.mode == SYMLINK}
     paperwork = {file.path for file in change.files if file.not_reviewed == PAPERWORK}

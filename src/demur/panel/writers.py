@@ -11,17 +11,17 @@ from demur.core.pin import Tree
 from demur.core.policy import Policy, Reviewer
 from demur.core.record import Record
 from demur.panel.backends import Call, backend_of
-from demur.panel.backends.detect import detect
 from demur.panel.backends.models import resolve
+from demur.panel.roster import detect
 from demur.repo.capture import capture
 from demur.repo.masking import masked
-from demur.sandbox.bench import Bench
+from demur.sandbox.runner import Runner
 from demur.sandbox.sandboxes import choose_sandbox
 
 _AGENTS = ("claude", "codex", "gemini")
 
 
-class Written(Record, frozen=True):
+class WriterResult(Record, frozen=True):
     tree: str
     """As the writer left it, even if it then failed."""
     answer: Answer | Failure
@@ -47,18 +47,18 @@ def choose_writer(policy: Policy) -> Reviewer:
 
 
 def write(
-    bench: Bench, writer: Reviewer, tree: str, request: Request, prompt: str, later: ExitStack | None = None
-) -> Written:
+    runner: Runner, writer: Reviewer, tree: str, request: Request, prompt: str, later: ExitStack | None = None
+) -> WriterResult:
     """One attempt. May be called from several threads. With `later`, the copy is removed only when that closes."""
-    timeout, answer = bench.policy.build.timeout, None
+    timeout, answer = runner.policy.build.timeout, None
     try:
         with ExitStack() as now:
-            opening = bench.runner.workspace(Tree(tree), timeout, network=writer.backend in _AGENTS)
+            opening = runner.workspace(Tree(tree), timeout, network=writer.backend in _AGENTS)
             workspace = (later or now).enter_context(opening)
             copy, text = workspace.cell.snapshot, masked(prompt)
             call = Call(writer, masked(request), text, copy, workspace.home, timeout, workspace=workspace)
             answer = backend_of(writer).ask(call)
-            tree, left_out = capture(bench.change.repository, tree, workspace.checkout, workspace.placed)
+            tree, left_out = capture(runner.repository, tree, workspace.checkout, workspace.placed)
             if left_out and isinstance(answer, Answer):
                 cause = f"it edited {left_out[0]}, which is in a submodule and cannot be part of this change"
                 remedy = "Make that edit in the submodule's own repository, and pin the new commit here."
@@ -69,9 +69,9 @@ def write(
         answer = replace(failure, usage=answer.usage) if answer else failure
     if isinstance(answer, Failure):
         answer = replace(answer, remedy=_reworded(answer.remedy))
-    return Written(tree, masked(answer))
+    return WriterResult(tree, masked(answer))
 
 
 def _reworded(text: str) -> str:
-    """The backends speak of reviewers."""
+    """Adapt a backend's message, which speaks of a reviewer."""
     return re.sub(r"\breviewer\b", "writer", text).replace("review.timeout", "build.timeout")

@@ -1,0 +1,247 @@
+"""Get a valid report from a reviewer: from the cache if possible, else with retries, one repair, and substitutes."""
+
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any, Generic
+
+import msgspec
+from msgspec.structs import replace
+
+from demur.core.calls import Answer, CallJob, Failure, Request, Usage
+from demur.core.outcome import Attempt, Seat
+from demur.core.pin import Edit, Tree
+from demur.core.policy import Reviewer
+from demur.core.record import Record, Tier, digest
+from demur.core.report import Citation
+from demur.core.rules.seating import Roster
+from demur.panel.backends import Call, backend_of
+from demur.panel.backends.models import family_of
+from demur.panel.budget import Budget, metered_estimate
+from demur.panel.citations import update_lines, valid_in_report
+from demur.panel.prompts import Prompt, R, fence, template
+from demur.panel.reports import MAX_CHARACTERS, Malformed, gaps_of, read_report, schema_of
+from demur.panel.snapshot import inert_base, inert_tree, true_path
+from demur.repo.masking import masked
+from demur.repo.pin import Change
+from demur.repo.snapshot import materialise
+from demur.repo.store.cache import Cache
+from demur.sandbox.engine import Engine
+from demur.sandbox.runner import Runner
+
+_PAUSES = (1, 4)
+_LONGEST_PAUSE = 120
+_MOST_AT_ONCE = 12
+_NEEDS_A_SUBSTITUTE = ("quota", "login", "outage", "rate_limit")
+
+
+@dataclass(frozen=True)
+class Question(Generic[R]):
+    prompt: Prompt[R]
+    reviewers: Sequence[str]
+    """The one to ask, then its substitutes."""
+    barred: Collection[str] = ()
+    """The model families that may not answer."""
+
+
+@dataclass(frozen=True)
+class Reply(Generic[R]):
+    request: Request
+    reviewer: str
+    family: str
+    """That of the model which answered."""
+    result: R | Failure
+    attempts: tuple[Attempt, ...]
+
+    @property
+    def gaps(self) -> list[str]:
+        return [] if isinstance(self.result, Failure) else gaps_of(self.result, self.request)
+
+
+class _CachedReply(Record, frozen=True):
+    family: str
+    report: dict[str, Any]
+    attempts: tuple[Attempt, ...]
+    held: tuple[Citation, ...] = ()
+    """The citations that were valid when it was stored."""
+
+
+class ReviewerClient:
+    """Asks about one change, within one tier's budget. May be called from several threads."""
+
+    def __init__(self, change: Change, runner: Runner, roster: Roster, tier: Tier, extras: Sequence[Edit] = ()) -> None:
+        """Calls use the runner's folders and its fleet. `extras` are files that reviewers see beside the tree."""
+        self.budget = Budget(runner.policy.review, tier)
+        self._change, self._runner, self._roster, self._extras = change, runner, roster, extras
+        self._cache, self._progress = Cache(runner.state), runner.progress
+        self._slots = threading.Semaphore(_MOST_AT_ONCE)
+        self._diagnosis = cache(lambda reviewer: backend_of(reviewer).diagnose(reviewer))
+
+    def ask(self, question: Question[R]) -> Reply[R]:
+        if cached := self.cached(question):
+            return cached
+        attempts: list[Attempt] = []
+        # Removing a large snapshot takes seconds, so that waits until the answer is in the cache.
+        with tempfile.TemporaryDirectory(dir=self._runner.scratch, ignore_cleanup_errors=True) as folder:
+            for name in question.reviewers:
+                result = self._with_retries(question.prompt, name, attempts, folder)
+                reply = self._reply(question, name, result, attempts)
+                if not (isinstance(reply.result, Failure) and reply.result.code in _NEEDS_A_SUBSTITUTE):
+                    break
+            if not isinstance(reply.result, Failure) and not reply.gaps:
+                report = msgspec.to_builtins(reply.result)
+                kept = _CachedReply(reply.family, report, reply.attempts, valid_in_report(self._change, report))
+                self._cache.put(self._key(question.prompt, reply.reviewer), kept)
+            return reply
+
+    def cached(self, question: Question[R]) -> Reply[R] | None:
+        """A substitute's answer counts too, so that nobody gets a second opinion by asking again."""
+        prompt = question.prompt
+        for name in question.reviewers:
+            kept = self._cache.get(self._key(prompt, name), _CachedReply)
+            if kept and kept.family not in question.barred:
+                update_lines(self._change, kept.report, kept.held)
+                attempts = tuple(replace(attempt, cached=True) for attempt in kept.attempts)
+                return Reply(prompt.request, name, kept.family, msgspec.convert(kept.report, prompt.expects), attempts)
+        return None
+
+    def begin(self, questions: Sequence[Question[Any]]) -> bool:
+        """Announce one seat's questions. False if they would be paid for although the change has been edited since."""
+        due = [question for question in questions if not self.cached(question)]
+        if due and self._change.has_moved():
+            return False
+        self.announce(due[:1])
+        return True
+
+    def announce(self, questions: Iterable[Question[Any]]) -> None:
+        """Print a line for each: seat | backend | role | model | snapshot."""
+        for question in questions:
+            request, reviewer = question.prompt.request, self._roster[question.reviewers[0]]
+            role = ", ".join(request.lenses) or " ".join([request.role, *(each["id"] for each in request.candidates)])
+            role += f" (pass {request.pass_number})" * (request.pass_number > 1)
+            model = " ".join(filter(None, (reviewer.model or reviewer.family, reviewer.effort)))
+            self._progress.say(f"{request.seat} | {reviewer.backend} | {role} | {model} | {self._change.pin.tree[:10]}")
+
+    def seat_record(self, replies: Sequence[Reply[Any]]) -> Seat:
+        request, name = replies[0].request, replies[-1].reviewer
+        reviewer = self._roster[name]
+        attempts = tuple(attempt for reply in replies for attempt in reply.attempts)
+        failed = any(isinstance(reply.result, Failure) for reply in replies)
+        return Seat(
+            request.seat,
+            request.role,
+            name,
+            reviewer.backend,
+            replies[-1].family,
+            attempts[-1].model or reviewer.model,
+            "failed" if failed else "incomplete" if any(reply.gaps for reply in replies) else "complete",
+            request.lenses,
+            reviewer.effort,
+            sum((attempt.usage for attempt in attempts), Usage()),
+            round(sum(attempt.seconds for attempt in attempts), 2),
+            attempts,
+        )
+
+    def _key(self, prompt: Prompt[R], name: str) -> str:
+        return digest("call", prompt.key, self._roster[name])
+
+    def _reply(self, question: Question[R], name: str, result: R | Failure, attempts: list[Attempt]) -> Reply[R]:
+        """A server may answer with another model than the one asked for, so the family is checked again."""
+        served, asked = attempts[-1].model, self._roster[name]
+        family = (served != asked.model and family_of(served or "")) or asked.family or ""
+        if family in question.barred:
+            cause = f"{served} answered in place of {asked.model}, and its family may not take this seat"
+            result = Failure("crash", cause, "Make that server give the model asked for, or list another reviewer.")
+        return Reply(question.prompt.request, name, family, result, tuple(attempts))
+
+    def _with_retries(self, prompt: Prompt[R], name: str, attempts: list[Attempt], folder: str) -> R | Failure:
+        """Ask one reviewer, and add each try to `attempts`."""
+        reviewer = self._roster[name]
+        if not self._engine_for(reviewer) and (fault := self._diagnosis(reviewer)):
+            attempts.append(Attempt(name, "start", time.time(), 0, failure=fault))
+            return fault
+        nonce = os.urandom(12).hex()
+        text, purpose, pauses = prompt.text(nonce), f"pass {prompt.request.pass_number}", list(_PAUSES)
+        while True:
+            result, attempt = self._attempt(prompt, name, nonce, text, purpose, folder)
+            attempts.append(attempt)
+            if not isinstance(result, Failure):
+                return result
+            if result.code == "malformed" and purpose != "repair":
+                purpose, previous = "repair", fence("answer", attempt.answer)
+                text = template("repair").substitute(prompt=text, problem=result.message, nonce=nonce, answer=previous)
+            elif result.transient and pauses and (result.retry_after or 0) <= _LONGEST_PAUSE:
+                pause = max(pauses.pop(0), result.retry_after or 0)
+                self._progress.say(f"{prompt.request.seat}: {result.message}; trying again in {pause:.0f} s")
+                time.sleep(pause)
+            else:
+                return result
+
+    def _attempt(
+        self, prompt: Prompt[R], name: str, nonce: str, text: str, purpose: str, folder: str
+    ) -> tuple[R | Failure, Attempt]:
+        reviewer = self._roster[name]
+        request = replace(masked(prompt.request), nonce=nonce, schema=schema_of(prompt.expects))
+        estimated = metered_estimate(reviewer, text)
+        if refusal := self.budget.reserve(estimated):
+            return refusal, Attempt(name, purpose, time.time(), 0, failure=refusal)
+        own = Path(tempfile.mkdtemp(dir=folder))
+        call = Call(
+            reviewer,
+            request,
+            masked(text),
+            snapshot=own / "snapshot",
+            scratch=own / "scratch",
+            timeout=self._runner.policy.review.timeout,
+            key=digest(self._key(prompt, name), f"pass {request.pass_number}") + " repair" * (purpose == "repair"),
+            state=self._runner.state,
+            say=self._progress.say,
+            write_base=self._write_base,
+        )
+        label = f"{request.seat} {purpose if request.role == 'discover' else request.role} ({name})"
+        with self._slots, self._progress.step(label):
+            started = time.time()
+            answer = masked(self._call(call))
+        self.budget.correct(reviewer, estimated, answer.usage.cost)
+        attempt = Attempt(name, purpose, started, round(time.time() - started, 2), answer.usage)
+        if isinstance(answer, Failure):
+            failure = replace(answer, excerpt=answer.excerpt[-2000:])
+            return failure, replace(attempt, failure=failure)
+        attempt = replace(attempt, model=answer.model, answer=answer.text[:MAX_CHARACTERS])
+        try:
+            return read_report(answer.text, prompt.expects, request, partial(true_path, call.snapshot)), attempt
+        except Malformed as problem:
+            failure = Failure("malformed", str(problem), "Review again, or list another model.", answer.text[:2000])
+            return failure, replace(attempt, failure=failure)
+
+    def _call(self, call: Call) -> Answer | Failure:
+        try:
+            if engine := self._engine_for(call.reviewer):
+                job = CallJob(digest(call.reviewer), call.request, call.prompt, self._tree, call.timeout, call.key)
+                return engine.call(replace(job, base=self._base) if call.reviewer.backend == "command" else job)
+            call.scratch.mkdir()
+            materialise(self._change.repository, self._tree, call.snapshot)
+            return backend_of(call.reviewer).ask(call)
+        except Exception as error:  # whatever goes wrong here fails this seat, and nothing else
+            return Failure("crash", f"{type(error).__name__}: {error}", "Run `demur doctor`.")
+
+    def _engine_for(self, reviewer: Reviewer) -> Engine | None:
+        """The fleet, if there is one. An inbox is a folder of this machine, so it never goes there."""
+        return None if reviewer.backend == "inbox" else self._runner.engine
+
+    def _write_base(self, folder: Path) -> None:
+        if self._base:
+            materialise(self._change.repository, self._base, folder)
+
+    @cached_property
+    def _base(self) -> Tree | None:
+        return inert_base(self._change)
+
+    @cached_property
+    def _tree(self) -> Tree:
+        return inert_tree(self._change).edited(*self._extras)

@@ -1,0 +1,196 @@
+"""Check findings: merge those about one defect, run their reproductions, and have another model verify them.
+
+Findings from earlier rounds are checked again here too.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from demur.core.calls import Failure
+from demur.core.finding import Finding, Opinion, Proof
+from demur.core.objection import Objection
+from demur.core.outcome import Seat
+from demur.core.pin import Edit
+from demur.core.report import Citation, Reproduction, Verification
+from demur.core.rules import seating
+from demur.core.rules.merging import lead, merge
+from demur.core.rules.resolution import OPEN_CODES, is_proven, needs_verifier, resolve
+from demur.core.runs import Evidence, Run
+from demur.experiments.reproduction import attempt, fails_alike, prove
+from demur.panel.backends.models import sees_images
+from demur.panel.citations import locate
+from demur.panel.client import Question, Reply, ReviewerClient
+from demur.panel.parts import part_about
+from demur.panel.prompts import Prompter
+from demur.repo.pin import Change
+from demur.sandbox.runner import Runner
+from demur.sandbox.threads import side_by_side
+
+
+class Verifier:
+    def __init__(
+        self,
+        change: Change,
+        runner: Runner,
+        evidence: Evidence,
+        prompter: Prompter,
+        client: ReviewerClient,
+        seated: Sequence[str],
+    ) -> None:
+        """`seated` are the families that have a seat already. A verifier comes from another if it can."""
+        self.seats: list[Seat] = []
+        """One for each verifier that was asked."""
+        self._change, self._runner, self._evidence = change, runner, evidence
+        self._prompter, self._client, self._seated = prompter, client, seated
+        self._panel, self._patch = prompter.panel, prompter.facts.pin.patch
+        self._changed = {file.path for file in prompter.facts.files}
+        self._numbers = itertools.count(1)
+        self._mended: list[Reproduction] = []
+        """The reproductions of earlier rounds that pass now, and that no fix may break."""
+
+    def recheck(self, earlier: Sequence[Finding]) -> list[Finding]:
+        """An earlier round's findings as they stand on this patch, without mere notes and rejected ones."""
+        findings = list(filter(None, side_by_side(self._rechecked, earlier)))
+        self._mended = [finding.reproduction for finding in findings if finding.closed and finding.reproduction]
+        return findings
+
+    def add(self, known: Sequence[Finding], claims: Sequence[Finding]) -> list[Finding]:
+        """The known findings and the new claims, merged so that one defect is one finding with one verifier."""
+        standing = [finding for finding in known if not finding.closed]
+        groups = merge(standing, claims)
+        new_groups, taken = groups[len(standing) :], {finding.id for finding in known}
+        for group in sorted(new_groups, key=lambda group: group[0].id):
+            ids = (f"{group[0].seats[0]}-F{number}" for number in itertools.count(1))
+            group[0] = replace(group[0], id=next(id for id in ids if id not in taken))
+            taken.add(group[0].id)
+        return side_by_side(self._checked, groups) + [finding for finding in known if finding.closed]
+
+    def objection_of(self, finding: Finding) -> Objection | None:
+        return resolve(finding, self._changed)[1]
+
+    def _checked(self, group: Sequence[Finding]) -> Finding:
+        """One finding for all the claims of a defect. Only a claim that brings something new reopens a known one."""
+        first, finding = group[0], lead(group)
+        is_known = bool(first.patch)
+        if is_known:
+            group = [claim for claim in group[1:] if claim.reproduction != first.reproduction]
+            may_prove = not is_proven(first) and any(claim.reproduction for claim in group)
+            is_graver = finding.material and not first.material
+            if self._code_of(first) == "finding_confirmed" or not (may_prove or is_graver):
+                return finding
+        for reproduction in dict.fromkeys(claim.reproduction for claim in group if claim.reproduction):
+            if is_proven(finding):
+                break
+            proof = self._proof(finding, reproduction)
+            if proof.flips or not is_known:  # or a repeat would put another question to the verifier
+                finding = replace(finding, reproduction=reproduction, proof=proof)
+        finding = replace(finding, patch=self._patch)
+        return self._resolved(finding if finding.opinion else self._verified(finding))
+
+    def _resolved(self, finding: Finding) -> Finding:
+        return resolve(finding, self._changed)[0]
+
+    def _code_of(self, finding: Finding) -> str | None:
+        raised = self.objection_of(finding)
+        return raised.code if raised else None
+
+    def _proof(self, finding: Finding, reproduction: Reproduction) -> Proof:
+        return prove(
+            self._change, self._runner, self._evidence, reproduction, f"{finding.id}'s reproduction", self._mended
+        )
+
+    def _run_again(self, finding: Finding, reproduction: Reproduction) -> Run:
+        # The author may have added the reproduction to the project. It is the reviewer's version that counts.
+        tree = self._change.head.edited(*(Edit(file.path, None) for file in reproduction.files))
+        return attempt(self._runner, reproduction, tree, f"{finding.id}'s reproduction")
+
+    def _verified(self, finding: Finding) -> Finding:
+        """With a verifier's opinion, if it needs one and one can be had."""
+        panel, finders = self._panel, [source.family for source in finding.sources]
+        names = seating.verifiers(panel.roster, finders, self._seated, panel.authors, panel.same_family)
+        pictures = tuple(path for path in panel.pictures if path == finding.path)
+        if pictures:
+            names = [name for name in names if sees_images(panel.roster[name])]
+        if not (names and panel.authors and needs_verifier(finding, self._changed)):
+            return finding
+        part = part_about(self._change, self._prompter.facts.files, finding.path, finding.quote or "")
+        prompt = self._prompter.verification(f"V{next(self._numbers)}", finding, part, pictures)
+        question = Question(prompt, names, () if panel.same_family else finders[:1])
+        if not self._client.begin([question]):
+            return finding
+        reply = self._client.ask(question)
+        self.seats.append(self._client.seat_record([reply]))
+        return self._with_opinion(finding, reply)
+
+    def _with_opinion(self, finding: Finding, reply: Reply[Verification]) -> Finding:
+        """A ruling has evidence if every quote in its trace is found, or if it brings a reproduction that works."""
+        if isinstance(reply.result, Failure) or reply.result.status != "COMPLETE":
+            return finding
+        (judgement,) = reply.result.rulings
+        pictures = reply.request.images  # which have no lines to quote
+        trace = [step if step.path in pictures else locate(self._change, step) for step in judgement.trace or ()]
+        has_evidence = bool(trace) and all(trace)
+        if judgement.resolution == "confirmed" and judgement.reproduction and not is_proven(finding):
+            proof = self._proof(finding, judgement.reproduction)
+            if proof.flips:
+                finding, has_evidence = replace(finding, reproduction=judgement.reproduction, proof=proof), True
+        judgement = replace(judgement, trace=tuple(filter(None, trace)), reproduction=None)
+        from_author = reply.family in self._panel.barred
+        return replace(finding, opinion=Opinion(reply.request.seat, reply.family, judgement, has_evidence, from_author))
+
+    def _rechecked(self, finding: Finding) -> Finding | None:
+        patch = self._patch
+        if opinion := finding.opinion:  # the author's family may have been named since
+            finding = replace(finding, opinion=replace(opinion, from_author=opinion.family in self._panel.barred))
+        if finding.closed:
+            if finding.patch == patch or not self._fails_as_before(finding):
+                return finding
+            finding = replace(finding, closed=False)
+        code = self._code_of(finding)
+        finding = self._relocated(finding)
+        if finding.patch == patch:
+            return self._resolved(self._completed(finding, code))
+        if finding.sustained or (code in OPEN_CODES and code != "finding_unverified"):
+            return self._resolved(self._retried(replace(finding, carried=True, patch=patch)))
+        if code == "finding_unverified" and finding.cited:
+            return self._checked([replace(finding, patch="", proof=None, opinion=None)])
+        return None
+
+    def _relocated(self, finding: Finding) -> Finding:
+        """With the line on which its quote now stands."""
+        if not (finding.path and finding.quote and finding.cited):
+            return finding
+        moved = locate(self._change, Citation(finding.path, finding.line or 0, finding.quote), math.inf)
+        return replace(finding, line=moved.line if moved else finding.line, cited=bool(moved))
+
+    def _completed(self, finding: Finding, code: str | None) -> Finding:
+        """The patch is the same, so only what could not be done last time is tried again."""
+        runs = (finding.proof.head, finding.proof.control) if finding.proof and not finding.proof.flips else ()
+        if finding.reproduction and any(run and not run.is_settled for run in runs):
+            finding = replace(finding, proof=self._proof(finding, finding.reproduction))
+        is_ruled_on = finding.sustained and not finding.carried
+        is_undecided = not finding.opinion or code == "finding_unverified"
+        return self._verified(finding) if is_undecided and not is_ruled_on else finding
+
+    def _retried(self, finding: Finding) -> Finding:
+        """On a new patch, an open finding stands until its reproduction passes or a verifier closes it."""
+        before, reproduction = finding.proof, finding.reproduction
+        if before and before.flips and before.head and reproduction:
+            run = self._run_again(finding, reproduction)
+            if run.exit_code == 0:
+                return replace(finding, closed=True)
+            if fails_alike(before.head, run):
+                return finding
+            proof = self._proof(finding, reproduction)
+            finding = replace(finding, proof=proof)
+            if proof.flips == before.flips == "fix":
+                return finding
+        return self._verified(replace(finding, opinion=None))
+
+    def _fails_as_before(self, finding: Finding) -> bool:
+        if not (finding.proof and finding.proof.head and finding.reproduction):
+            return False
+        return fails_alike(finding.proof.head, self._run_again(finding, finding.reproduction))
