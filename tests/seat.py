@@ -20,6 +20,7 @@ from demur.core.calls import Answer, Failure, Request
 from demur.core.policy import Reviewer
 from demur.panel.backends import Call, backend_of
 from demur.panel.backends.models import resolve
+from demur.panel.roster import detect
 
 AGENTS = Path(__file__).parent / "tools/agents/node_modules/.bin"
 URL = f"http://127.0.0.1:{PORT}"
@@ -128,8 +129,6 @@ class Machine:
 
 
 def examine(fields):
-    from demur.panel.backends.detect import detect
-
     reviewer = resolve(msgspec.convert(fields, Reviewer))
     backend = backend_of(reviewer)
     return {"fault": backend.diagnose(reviewer), "metered": backend.is_metered(reviewer), "detected": list(detect())}

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import msgspec
+from demur.integrations.services.rich_text import to_markdown
 from values import facts, signal
 
 from demur import stacks
@@ -34,7 +35,6 @@ from demur.core.rules.deciding import decide
 from demur.core.runs import Run
 from demur.experiments.checks import causes
 from demur.integrations import rulings
-from demur.integrations.services.rich_text import to_markdown
 from demur.panel.backends import Call, claude, codex, gemini
 from demur.panel.backends.agent import AgentCli
 from demur.panel.reports import Malformed, read_report

@@ -30,7 +30,6 @@ from demur.panel.snapshot import inert_base, inert_tree, true_path
 from demur.repo.masking import masked
 from demur.repo.pin import Change
 from demur.repo.snapshot import materialise
-from demur.repo.store.cache import Cache
 from demur.sandbox.engine import Engine
 from demur.sandbox.runner import Runner
 
@@ -78,7 +77,7 @@ class ReviewerClient:
         """Calls use the runner's folders and its fleet. `extras` are files that reviewers see beside the tree."""
         self.budget = Budget(runner.policy.review, tier)
         self._change, self._runner, self._roster, self._extras = change, runner, roster, extras
-        self._cache, self._progress = Cache(runner.state), runner.progress
+        self._cache, self._progress = runner.cache, runner.progress
         self._slots = threading.Semaphore(_MOST_AT_ONCE)
         self._diagnosis = cache(lambda reviewer: backend_of(reviewer).diagnose(reviewer))
 

@@ -11,14 +11,13 @@ from demur.core.outcome import Facts, Outcome
 from demur.core.report import Draft
 from demur.core.rules.deciding import is_marker
 from demur.core.rules.synthesis import MARKERS, signals_of
-from demur.core.runs import Evidence
 from demur.panel.client import Question, ReviewerClient
 from demur.panel.discovery import Passes, shortfalls
 from demur.panel.parts import part_about
 from demur.panel.prompts import Prompter
 from demur.panel.seats import coverage_of, fill_seats
 from demur.panel.selection import Panel
-from demur.panel.verification import Verifier
+from demur.panel.verification import Prove, Rerun, Verifier
 from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
 
@@ -28,7 +27,8 @@ def run_panel(
     runner: Runner,
     panel: Panel,
     facts: Facts,
-    evidence: Evidence,
+    prove: Prove,
+    attempt: Rerun,
     account: str = "",
     when: WhenToReview = "always",
     settle: Callable[[Facts], Outcome] | None = None,
@@ -42,7 +42,7 @@ def run_panel(
     passes = Passes(change, prompter, client, seats, account, runner.policy.review.material)
 
     families = [panel.roster[seat.reviewer].family or "" for seat in seats]
-    verifier = Verifier(change, runner, evidence, prompter, client, families)
+    verifier = Verifier(change, prove, attempt, prompter, client, families)
     findings = verifier.recheck(facts.findings)
     findings = verifier.add(findings, passes.first_findings())
     findings = verifier.add(findings, passes.later_findings())

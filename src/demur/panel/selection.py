@@ -22,8 +22,8 @@ from demur.panel.authors import ask_for_author, author_families
 from demur.panel.guidance import Guide, guides_for
 from demur.panel.roster import roster_of
 from demur.repo.diff import BINARY
+from demur.repo.files import read_file
 from demur.repo.pin import Change
-from demur.repo.reading import read_file
 from demur.sandbox.progress import Progress
 
 _DOMAIN_LENSES = {"dev": (), "design": ("ui-critique", "accessibility"), "marketing": ("sceptic", "data-claims")}

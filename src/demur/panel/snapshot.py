@@ -8,6 +8,7 @@ from pathlib import Path
 from demur.core.pin import PAPERWORK, REGULAR, SUBMODULE, SYMLINK, Edit, Tree
 from demur.core.rules.paths import is_paperwork, is_picture
 from demur.panel.backends.launchers import INERT, LAUNCH_FILES
+from demur.repo.commits import merge_base
 from demur.repo.git import Repository
 from demur.repo.masking import masked
 from demur.repo.pin import Change
@@ -23,7 +24,7 @@ def inert_tree(change: Change) -> Tree:
 def inert_base(change: Change) -> Tree | None:
     """Where the work left the default branch. A later base, as in a build or a stack of branches, is unreviewed."""
     repository = change.repository
-    commit = repository.ask("merge-base", change.pin.base, repository.default_branch() or "HEAD")
+    commit = merge_base(repository, change.pin.base, repository.default_branch() or "HEAD")
     if not commit:
         return None
     files = {path: entry.blob for path, entry in repository.entries(commit).items() if entry.mode != SUBMODULE}

@@ -21,12 +21,12 @@ def review(options: Options, progress: Progress, batch: Sequence[Objection] = ()
         if not facts.files:
             return sitting.conclude(facts)
         facts = check_terms(sitting, facts)  # what its contract requires
-        summons = choose_panel(sitting, facts)
+        panel = choose_panel(sitting, facts)
         facts, evidence = run_tests(sitting, facts)  # its own tests, and the base's replayed on it
         facts = weigh_tests(sitting, facts, evidence)  # would they notice a mistake?
         if halt := halt_of(sitting, facts):  # before any model is paid
             return sitting.conclude(assess_criteria(sitting, facts, evidence).adding([halt]))
-        facts = consult_panel(sitting, facts, evidence, summons)  # findings, reproductions, verifiers
+        facts = consult_panel(sitting, facts, evidence, panel)  # findings, reproductions, verifiers
         facts = assess_criteria(sitting, facts, evidence, final=True)
         return sitting.conclude(facts)  # the kernel settles the verdict, and the case records it
 

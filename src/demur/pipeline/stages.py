@@ -1,6 +1,7 @@
 """The stages around the panel. Each takes the facts so far and returns them with its own added."""
 
 import dataclasses
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from demur.core.runs import Evidence
 from demur.pipeline.sitting import Sitting
 
 if TYPE_CHECKING:  # `check` starts faster without the panel
-    from demur.panel.summons import Summons
+    from demur.panel.selection import Panel
 
 
 def first_facts(sitting: Sitting, mode: Mode) -> Facts:
@@ -75,21 +76,25 @@ def halt_of(sitting: Sitting, facts: Facts) -> Objection | None:
     return sitting.drift()
 
 
-def choose_panel(sitting: Sitting, facts: Facts) -> "Summons":
+def choose_panel(sitting: Sitting, facts: Facts) -> "Panel":
     """Before the tests, so that a question or a mistake in the policy does not wait for them."""
-    from demur.panel.summons import summon
+    from demur.panel.selection import select_panel
 
+    bench = sitting.bench
     tier = above(facts.tier) if sitting.options.effort == "max" else facts.tier
-    return summon(sitting.bench, facts, tier, sitting.settle(facts).round)
+    return select_panel(bench.change, bench.policy, facts, tier, sitting.settle(facts).round, bench.progress)
 
 
-def consult_panel(sitting: Sitting, facts: Facts, evidence: Evidence, summons: "Summons") -> Facts:
-    from demur.panel.hearing import hear_panel
+def consult_panel(sitting: Sitting, facts: Facts, evidence: Evidence, panel: "Panel") -> Facts:
+    from demur.experiments.reproduction import attempt, prove
+    from demur.panel.run import run_panel
 
     signed = facts.tier in sitting.bench.policy.review.sign_off or bool(facts.engagement)
-    facts = replace(facts, pin=replace(facts.pin, authors=summons.authors), needs_sign_off=signed)
-    dial = "always" if summons.tier != "S" else _dial(sitting, facts, evidence)
-    return hear_panel(sitting.bench, facts, evidence, summons, sitting.account, dial, sitting.settle)
+    facts = replace(facts, pin=replace(facts.pin, authors=panel.authors), needs_sign_off=signed)
+    dial = "always" if panel.tier != "S" else _dial(sitting, facts, evidence)
+    bench = sitting.bench
+    proving = partial(prove, bench, evidence), partial(attempt, bench)
+    return run_panel(bench.change, bench.runner, panel, facts, *proving, sitting.account, dial, sitting.settle)
 
 
 def _asked_for(sitting: Sitting) -> list[tuple[Tier | None, str]]:

@@ -63,9 +63,10 @@ class Runner:
 
         With no `pin`, every tree is taken to have grown from it.
         """
-        self.repository, self._root, self.base, self._engine = repository, repository.root, base, engine
+        self.repository, self._root, self.base, self.engine = repository, repository.root, base, engine
         self.policy, self._settings = policy, policy.sandbox
-        self.cache, self._scratch, self.progress = Cache(state), scratch, progress
+        self.cache, self.scratch, self.progress = Cache(state), scratch, progress
+        self.state = state
         self._slots = threading.Semaphore(max(2, os.cpu_count() or 0))
         self._choosing = threading.Lock()
         self._turns: dict[str, threading.Lock] = {}
@@ -84,7 +85,7 @@ class Runner:
         job = self._after_steps(job)
         try:
             return masked(
-                self._on_engine(self._engine, job, label, keep) if self._engine else self._here(job, label, keep)
+                self._on_engine(self.engine, job, label, keep) if self.engine else self._here(job, label, keep)
             )
         except (NoSandbox, ContentMissing) as error:
             return Run(None, problem=error.cause, remedy=error.remedy)
@@ -252,7 +253,7 @@ class Runner:
 
     @contextmanager
     def _prepared(self, job: RunJob, packages: Packages, network: bool) -> Iterator[Workspace]:
-        folder = Path(tempfile.mkdtemp(prefix="run-", dir=self._scratch)).resolve()
+        folder = Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch)).resolve()
         try:
             cell = Cell(self.sandbox, folder, self._root, job.timeout, network)
             with short_folder() if cell.needs_short_tmp(self._settings) else nullcontext() as cell.tmp:

@@ -20,7 +20,7 @@ STAGES = {
     "demur.cli.gate": "gate",
     "Sitting.conclude": "recording",
     "demur.experiments.reproduction": "reproduction",
-    "demur.panel.examination": "verification",
+    "demur.panel.verification": "verification",
     "demur.panel": "panel",
     "demur.experiments.replay.replay": "replay",
     "demur.experiments": "tests",

@@ -118,7 +118,7 @@ def main(backend, kind):
     with Repository(Path.cwd()) as repository:
         change = pin_change(repository)
         with open_bench(change, policy, repository.git_dir / "demur", Progress()) as bench:
-            return write(bench, writer, change.pin.tree, request, "Add new.py for $deploy.")
+            return write(bench.runner, writer, change.pin.tree, request, "Add new.py for $deploy.")
 
 
 if __name__ == "__main__":

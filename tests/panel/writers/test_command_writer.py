@@ -29,7 +29,9 @@ def writing(project, kind="none", read=(), **policy):
     policy = Policy(sandbox=SandboxPolicy(kind, (sys.prefix, sys.base_prefix, *read)), **policy)
     tree, state = project.git("rev-parse", "HEAD^{tree}"), project.root / ".git/demur"
     with Repository(project.root) as repository, open_bench(pin_change(repository), policy, state, Steps()) as bench:
-        yield lambda script: write(bench, Reviewer("command", command=("/bin/sh", "-ec", script)), tree, REQUEST, "Dó.")
+        yield lambda script: write(
+            bench.runner, Reviewer("command", command=("/bin/sh", "-ec", script)), tree, REQUEST, "Dó."
+        )
 
 
 def changes(project, written):

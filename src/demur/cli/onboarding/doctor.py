@@ -12,10 +12,10 @@ from demur.core.rules.seating import Roster, eligible
 from demur.core.runs import JUNIT, Run, RunJob, SuiteRun
 from demur.experiments.checks import all_checks, causes, is_suite
 from demur.experiments.checks.suite import ended, failures, passes, run_check
+from demur.panel.authors import author_families
 from demur.panel.backends import backend_of
-from demur.panel.backends.detect import detect
 from demur.panel.backends.models import catalogue, resolve
-from demur.panel.summons import author_families
+from demur.panel.roster import detect
 from demur.repo import unconfined
 from demur.repo.config.grants import grants_file, saved_grants
 from demur.repo.config.policy import POLICY_FILE, load_policy

@@ -13,9 +13,8 @@ from demur.core.build import Lane, Work
 from demur.core.calls import Answer, Request, Usage
 from demur.core.objection import objection
 from demur.core.record import Record, digest
-from demur.panel.briefs import contract_text, fence
-from demur.panel.calls import schema_of
-from demur.panel.reports import Malformed, read_report
+from demur.panel.prompts import contract_text, fence
+from demur.panel.reports import Malformed, read_report, schema_of
 from demur.panel.writers import write
 from demur.repo.pin import tree_of
 from demur.workflows.build.feedback import json_text
@@ -67,7 +66,7 @@ def _insist(site: Site, lane: Lane, request: Request, prompt: str, copies: ExitS
     """The tree that the writer left, and its answer. Every try is paid for, whatever comes of it."""
     tree, pauses = tree_of(site.repository, lane.head), list(_PAUSES)
     while True:
-        written = write(site.bench, site.writer, tree, request, prompt, copies)
+        written = write(site.bench.runner, site.writer, tree, request, prompt, copies)
         answer = written.answer
         site.spend(site.writer, answer.usage)
         site.log_spending(answer.usage)

@@ -14,7 +14,7 @@ from demur.core.contract import Contract
 from demur.core.errors import UsageError
 from demur.core.objection import objection
 from demur.core.rules.paths import stays_inside
-from demur.panel.briefs import contract_text
+from demur.panel.prompts import contract_text
 from demur.pipeline.recorded import writable
 from demur.pipeline.terms import freeze, stored_contract
 from demur.repo.commits import tree_with

@@ -11,7 +11,7 @@ from demur.core.errors import UsageError
 from demur.core.events import Opened
 from demur.core.options import Options
 from demur.core.rules.seating import eligible
-from demur.panel.summons import roster_of
+from demur.panel.roster import roster_of
 from demur.panel.writers import choose_writer
 from demur.pipeline.policy import policy_for
 from demur.pipeline.recorded import writable

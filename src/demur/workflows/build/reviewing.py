@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -14,12 +15,12 @@ from demur.core.objection import Objection, objection
 from demur.core.outcome import Facts
 from demur.core.policy import SeatPlan
 from demur.core.runs import Evidence
+from demur.experiments.reproduction import attempt, prove
 from demur.experiments.results import gather
-from demur.panel.briefs import fence
-from demur.panel.dossier import Focus
-from demur.panel.hearing import hear_panel
+from demur.panel.prompts import fence
 from demur.panel.reports import object_in
-from demur.panel.summons import summon
+from demur.panel.run import run_panel
+from demur.panel.selection import Focus, select_panel
 from demur.pipeline.stages import first_facts
 from demur.sandbox.bench import Bench
 from demur.workflows.build.cheats import cheats_in, turns_green
@@ -79,11 +80,17 @@ def _hear(site: Site, lane: Lane, phase: Phase, departures: str = "") -> _Heard:
         facts = replace(facts, files=tuple(replace(file, not_reviewed=None) for file in own))
     focus = Focus(lane.phase or "", "\n\n".join(_question(site, lane, phase, departures)), PhaseReview)
     summons = dataclasses.replace(
-        summon(bench, facts, "M", 1), plans=[SeatPlan((phase.lens,))], focus=focus, pictures=(), must_see=False
+        select_panel(bench.change, bench.policy, facts, "M", 1, bench.progress),
+        plans=[SeatPlan((phase.lens,))],
+        focus=focus,
+        pictures=(),
+        must_see=False,
     )
     evidence = gather(bench) if source.does == "code" and (lane.task or lane.frozen) else Evidence()
     facts = replace(facts, pin=replace(facts.pin, authors=summons.authors), checks=evidence.summaries)
-    facts = hear_panel(bench, facts, evidence, summons, "", "always", sitting.settle)
+    facts = run_panel(
+        bench.change, bench.runner, summons, facts, partial(prove, bench, evidence), partial(attempt, bench)
+    )
     site.pay(facts.seats)
     site.log_spending(sum((attempt.usage for attempt in paid_attempts(facts.seats)), Usage()))
     return _sorted_out(bench, lane, facts)

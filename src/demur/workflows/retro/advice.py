@@ -8,10 +8,9 @@ from msgspec.structs import replace
 from demur.core.calls import Failure, Request
 from demur.core.record import Record, digest
 from demur.core.report import Report
-from demur.panel.briefs import Brief, fence
-from demur.panel.budget import Budget
-from demur.panel.calls import Caller
-from demur.panel.summons import roster_of
+from demur.panel.client import Question, ReviewerClient
+from demur.panel.prompts import Prompt, fence, sections
+from demur.panel.roster import roster_of
 from demur.repo.config.policy import load_policy
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
@@ -42,12 +41,6 @@ class Advice(Report, frozen=True, kw_only=True):
     claims: tuple[Claim, ...] = ()
 
 
-class _AuditBrief(Brief[Advice]):
-    def prompt(self, nonce: str) -> str:
-        text = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
-        return Template(text).substitute(self.fields, nonce=nonce)
-
-
 def advised(
     repository: Repository, backlog: Backlog, draft: Draft, question: str, config: Path | None, progress: Progress
 ) -> Draft:
@@ -58,9 +51,10 @@ def advised(
     if not (roster := roster_of(policy)):
         return draft
     material = _material(backlog, draft, question)
-    brief = _AuditBrief(Request("audit", "A1"), Advice, {"material": material}, digest(material))
+    template = Template(Path(__file__).with_suffix(".md").read_text(encoding="utf-8"))
+    prompt = Prompt(Request("audit", "A1"), Advice, template, {"material": material}, digest(material))
     with open_bench(pin_change(repository, "HEAD", "HEAD"), policy, state_folder(repository), progress) as bench:
-        reply = Caller(bench, roster, Budget(policy.review, "M")).ask(brief, list(roster), ())
+        reply = ReviewerClient(bench.change, bench.runner, roster, "M").ask(Question(prompt, list(roster)))
     if isinstance(advice := reply.result, Failure):
         return replace(draft, notes=[*draft.notes, f"No model's judgement: {reply.reviewer} failed: {advice.message}"])
     if question:
@@ -93,10 +87,10 @@ def _material(backlog: Backlog, draft: Draft, question: str) -> str:
     cards = sorted(backlog.of(Proposal, "open"), key=lambda card: -len(card.votes))[:_MOST_SHOWN]
     ids = {card.id for card in cards}
     shown = replace(draft, proposals=[each for each in draft.proposals if each.id in ids], mutations=[])
-    sections = {
+    texts = {
         "The draft": draft_text(shown).partition("\n")[2],  # without its time, so that a repeat is cached
         "Active hypotheses": to_yaml(backlog.of(Hypothesis, "active")),
         f"Open proposals ({len(cards)} of {draft.inbox.open})": to_yaml([replace(c, history=[]) for c in cards]),
         "The person's question": question,
     }
-    return "\n\n".join(f"## {title}\n\n{fence('data', text)}" for title, text in sections.items() if text)
+    return sections({title: fence("data", text) for title, text in texts.items() if text})
