@@ -15,7 +15,6 @@ from typing import NamedTuple
 from unittest import mock
 
 import msgspec
-from demur.integrations.services.rich_text import to_markdown
 from values import facts, signal
 
 from demur import stacks
@@ -34,7 +33,8 @@ from demur.core.rules import paths
 from demur.core.rules.deciding import decide
 from demur.core.runs import Run
 from demur.experiments.checks import causes
-from demur.integrations import rulings
+from demur.integrations.ci import rulings
+from demur.integrations.tickets.jira_text import to_markdown
 from demur.panel.backends import Call, claude, codex, gemini
 from demur.panel.backends.agent import AgentCli
 from demur.panel.reports import Malformed, read_report
@@ -156,7 +156,7 @@ def rich_text(text):
 
 def ruling(text):
     found = facts(objection("test_changed", "", "", id="T-1"), signals=(signal("naive_catch", "S-1"),))
-    return rulings.is_command(text) and (say := rulings._say("Dev", text)) and decide(found, [], say)
+    return rulings.is_command(text) and (say := rulings._decision_in("Dev", text)) and decide(found, [], say)
 
 
 def applied(text):
