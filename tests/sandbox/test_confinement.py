@@ -17,8 +17,8 @@ from harness import PYTHON, Project
 from runs import LACKING, ON_LINUX, SANDBOXES, run_once
 from sample import SOURCE
 
-from demur.sandbox import sandboxes
 from demur.sandbox.landlock import files
+from demur.sandbox.sandboxes import landlock
 
 pytestmark = ON_LINUX
 
@@ -63,7 +63,7 @@ def test_a_run_reaches_only_what_is_its_own(tmp_path, kind):
 
 @pytest.mark.parametrize("version", [files.OLDEST_VERSION, 4], ids=["Debian 12", "Ubuntu 24.04"])
 def test_the_filter_makes_up_for_an_older_landlock(tmp_path, monkeypatch, version):
-    monkeypatch.setattr(sandboxes, "_LANDLOCK", f"{sandboxes._LANDLOCK.removesuffix(')')}, {version})")
+    monkeypatch.setattr(landlock, "_PROGRAM", f"{landlock._PROGRAM.removesuffix(')')}, {version})")
     assert what_a_run_can_do(tmp_path, "landlock") == OWN
 
 
@@ -90,8 +90,7 @@ def test_an_open_network_opens_no_socket_file(tmp_path):
 
 
 def test_where_sockets_cannot_be_supervised_there_are_none(tmp_path, monkeypatch):
-    start = sandboxes._landlock
-    monkeypatch.setattr(sandboxes, "_landlock", lambda *how: [*LACKING, "pidfd_getfd", *start(*how)])
+    monkeypatch.setattr(landlock, "_PYTHON", [*LACKING, "pidfd_getfd", *landlock._PYTHON])
     assert what_a_run_can_do(tmp_path, "landlock") == OWN[:-2]
 
 

@@ -9,7 +9,8 @@ from runs import SANDBOXES, run_once, runs_of
 
 from demur.core.errors import UsageError
 from demur.core.policy import SandboxPolicy
-from demur.sandbox.sandboxes import Cell, diagnose, macos_profile
+from demur.sandbox.sandbox import Sandbox
+from demur.sandbox.sandboxes import diagnose, macos
 
 OWN_PYTHON = [sys.prefix, sys.base_prefix]
 
@@ -105,15 +106,15 @@ def test_a_wrapper_that_does_not_run_the_command_is_refused(project, wrapper):
         run_once(project, "wrapper", "true", wrapper=wrapper)
 
 
-def test_macos_profile(tmp_path):
+def test_macos.profile(tmp_path):
     (odd := tmp_path / 'a") (allow default').mkdir()
-    cell = Cell("sandbox-exec", tmp_path / "run", tmp_path / "repo", 1, readable=[odd])
-    rules = macos_profile(cell).splitlines()
+    sandbox = Sandbox("sandbox-exec", SandboxPolicy(), tmp_path / "run", tmp_path / "repo", 1, readable=[odd])
+    rules = macos.profile(sandbox).splitlines()
     assert rules[1] == "(deny default)"
     assert f'(allow file-read* (subpath "{tmp_path}/a\\") (allow default"))' in rules
     assert [rule for rule in rules if "file-write*" in rule] == [
-        f'(allow file-read* file-write* (subpath "{cell.folder}"))'
+        f'(allow file-read* file-write* (subpath "{sandbox.folder}"))'
     ]
-    assert all("localhost" in rule or str(cell.folder) in rule for rule in rules if "network" in rule)
-    cell.network = True
-    assert "(allow network* " in macos_profile(cell)
+    assert all("localhost" in rule or str(sandbox.folder) in rule for rule in rules if "network" in rule)
+    sandbox.network = True
+    assert "(allow network* " in macos.profile(sandbox)

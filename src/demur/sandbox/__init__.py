@@ -1,1 +1,5 @@
-"""Processes, sandboxes, and the running of jobs."""
+"""Run the change's code confined, and remember the results.
+
+`runner` is the way in. For each job it fills a `sandbox` with a checkout and `packages`, has one of the `sandboxes`
+confine the `command`, and keeps the result in the `run_cache`. `fleet` does the same on other machines.
+"""

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from demur.sandbox.sandboxes import Cell
+from demur.sandbox.sandbox import Sandbox
 
 
 class AccessWatch:
     """Where the file system keeps no access times, or a container may hide them, everything counts as read."""
 
-    def __init__(self, cell: Cell, paths: Iterable[str]) -> None:
+    def __init__(self, sandbox: Sandbox, paths: Iterable[str]) -> None:
         """The paths are from the snapshot's root. Nothing may read them between this and the run."""
-        self._folder = cell.snapshot
-        self.can_tell = cell.kind != "wrapper" and _keeps_access_times(cell.folder / "out")
+        self._folder = sandbox.snapshot
+        self.can_tell = sandbox.kind != "wrapper" and _keeps_access_times(sandbox.folder / "out")
         self._stamps = {path: _reset(self._folder / path) for path in paths}
 
     def read(self) -> list[str]:

@@ -21,7 +21,7 @@ _IN_USE_SECONDS = 3600  # what was used this lately may be mounted in a run, and
 _KEY = "[0-9a-f]" * 24
 
 
-class Built(Record, frozen=True):
+class CachedBuild(Record, frozen=True):
     folder: Path
     """Holds `tree` and `home`."""
     origin: Path
@@ -40,14 +40,14 @@ class BuildCache:
         self._folder, self._mounted_at = (home / f"demur/v{_VERSION}").resolve(), mounted_at
         self._failures: dict[str, Run] = {}
 
-    def find(self, key: str) -> Built | None:
+    def find(self, key: str) -> CachedBuild | None:
         folder = self._folder / key[:24]
         if not (entry := _entry(folder)):
             return None
         folder.with_suffix(".json").touch()
-        return Built(folder, Path(entry.origin))
+        return CachedBuild(folder, Path(entry.origin))
 
-    def get(self, key: str, build: Callable[[Path], Run]) -> Built | Run:
+    def get(self, key: str, build: Callable[[Path], Run]) -> CachedBuild | Run:
         """What was built, now or earlier; otherwise the run that failed to."""
         folder = self._folder / key[:24]
         with locked(folder.with_suffix(".lock")):
@@ -61,7 +61,7 @@ class BuildCache:
             origin = self._mounted_at or scratch / "run/tree"
             write_atomically(folder.with_suffix(".json"), msgspec.json.encode(_Entry(str(origin), _size(folder))))
         self._evict()
-        return Built(folder, origin)
+        return CachedBuild(folder, origin)
 
     def _evict(self) -> None:
         """The least recently used go first."""

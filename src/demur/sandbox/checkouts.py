@@ -1,4 +1,4 @@
-"""Give a cell its tree as a checkout: with a git folder of its own, and with its submodules."""
+"""Write a tree into a sandbox as a checkout: with a git folder of its own, and with its submodules."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,8 +14,8 @@ from demur.repo.checkout import Checkout, check_out, submodules_of
 from demur.repo.git import Repository
 from demur.repo.history import BRANCH, EMAIL, NAME, History, SharedObjects, history_of
 from demur.repo.lfs import ContentMissing
-from demur.sandbox.build_cache import BuildCache, Built
-from demur.sandbox.sandboxes import Cell
+from demur.sandbox.build_cache import BuildCache, CachedBuild
+from demur.sandbox.sandbox import Sandbox
 
 UPDATE_SUBMODULES = "Run `git submodule update --init --recursive --checkout`."
 # Nothing learns of the commits, the tags or the index without reading one of these.
@@ -48,18 +48,18 @@ class Checkouts:
         declared = self._repository.text(tree, ".gitmodules") or "" if paths else ""
         return tuple(path for path in paths if re.search(rf'(?mi)^\s*path\s*=\s*"?{re.escape(path)}/?"?\s*$', declared))
 
-    def write(self, tree: Tree, cell: Cell) -> Checkout:
+    def write(self, tree: Tree, sandbox: Sandbox) -> Checkout:
         """Raises OSError or ContentMissing."""
-        cell.write("~/.gitconfig", _USER_SETTINGS.encode())
-        return self._write(tree, cell, cell.snapshot)
+        sandbox.write("~/.gitconfig", _USER_SETTINGS.encode())
+        return self._write(tree, sandbox, sandbox.snapshot)
 
-    def _write(self, tree: Tree, cell: Cell, folder: Path) -> Checkout:
+    def _write(self, tree: Tree, sandbox: Sandbox, folder: Path) -> Checkout:
         history = self.history(tree)
         if shared := self._shared(history):
-            if cell.can_mount:
-                cell.mounts.append((shared.folder, shared.folder))
+            if sandbox.can_mount:
+                sandbox.mounts.append((shared.folder, shared.folder))
             else:
-                cell.readable.append(shared.folder)
+                sandbox.readable.append(shared.folder)
         checkout = check_out(self._repository, tree, self._base, history, shared, folder)
         for path, commit in submodules_of(self._repository, tree).items():
             sources = list(self._sources(path))
@@ -67,7 +67,7 @@ class Checkouts:
                 with Repository(source) as submodule:
                     if submodule.commit(commit):
                         inner = Checkouts(submodule, commit, commit, sources)
-                        checkout.include(path, inner._write(Tree(commit), cell, folder / path))
+                        checkout.include(path, inner._write(Tree(commit), sandbox, folder / path))
                         break
             if sources and path not in checkout.submodules:
                 raise ContentMissing(f"the submodule {path} lacks commit {commit[:12]}", UPDATE_SUBMODULES)
@@ -98,13 +98,13 @@ class Checkouts:
             return Run(0)
 
         with suppress(OSError, UsageError):
-            if isinstance(built := builds.get(keys[commit], build), Built):
+            if isinstance(built := builds.get(keys[commit], build), CachedBuild):
                 return SharedObjects(commit, built.folder / "tree")
         return None
 
 
-def exclude(cell: Cell, places: Iterable[str]) -> None:
+def exclude(sandbox: Sandbox, places: Iterable[str]) -> None:
     """Keep what demur puts beside the tree out of `git status`."""
     patterns = (re.sub(r"[\\\[*?\s]", "?", place) for place in places)
-    with (cell.snapshot / ".git/info/exclude").open("a", errors="surrogateescape") as file:
+    with (sandbox.snapshot / ".git/info/exclude").open("a", errors="surrogateescape") as file:
         file.writelines(f"/{pattern}\n" for pattern in patterns)

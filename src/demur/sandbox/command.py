@@ -1,19 +1,19 @@
-"""Run one command in a furnished cell, and read what it left behind as the untrusted thing that it is."""
+"""Run one command in a prepared sandbox. Its output and reports are untrusted, so they are bounded and masked."""
 
 import json
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from itertools import islice
 from pathlib import Path
 
-from demur.core.policy import SandboxPolicy
 from demur.core.runs import JUNIT, Run, RunJob
 from demur.repo.masking import masked
 from demur.sandbox.process import MAX_OUTPUT_BYTES
-from demur.sandbox.sandboxes import Cell
+from demur.sandbox.sandbox import Sandbox
+from demur.sandbox.sandboxes import run_script
 
 MAX_OUTPUT_CHARACTERS = 20_000
 MAX_REPORT_BYTES = 64_000_000
@@ -26,30 +26,33 @@ _MAX_CLEANED_CHARACTERS = 1_000_000
 _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))?")
 
 
-def execute(cell: Cell, job: RunJob, env: dict[str, str], leading: list[Path], settings: SandboxPolicy) -> Run:
+def execute(sandbox: Sandbox, job: RunJob) -> Run:
     """Raises OSError or ValueError for a job that cannot be started."""
-    (cell.folder / "run.sh").write_bytes(os.fsencode(_script(cell, job, env, leading)))
     # A report that came with the tree is not one that the command wrote.
-    stale = {path: path.stat().st_mtime_ns for path in _collected(cell, job).values()}
-    junit = cell.folder / "out/junit.xml"
+    stale = {path: path.stat().st_mtime_ns for path in _collected(sandbox, job).values()}
+    junit = sandbox.folder / "out/junit.xml"
     # Some runners print to their report, and could fill the disk.
-    done = cell.run(settings, merge_output=True, must_stop=lambda: _size(junit) > MAX_REPORT_BYTES)
+    done = run_script(
+        sandbox, _script(sandbox, job), merge_output=True, must_stop=lambda: _size(junit) > MAX_REPORT_BYTES
+    )
 
     def cleaned(text: str) -> str:
-        return masked(text.replace(str(cell.snapshot), str(cell.root)))
+        return masked(text.replace(str(sandbox.snapshot), str(sandbox.root)))
 
     output = _bounded(done.stdout, _MAX_CLEANED_CHARACTERS)
     output = _bounded(cleaned(_ESCAPES.sub("", output)), MAX_OUTPUT_CHARACTERS, len(done.stdout) - len(output))
-    files = {name: path for name, path in _collected(cell, job).items() if stale.get(path) != path.stat().st_mtime_ns}
+    files = {
+        name: path for name, path in _collected(sandbox, job).items() if stale.get(path) != path.stat().st_mtime_ns
+    }
     if _is_plain_file(junit):
         files[JUNIT] = junit
     if done.flooded:
         problem = f"it printed more than {MAX_OUTPUT_BYTES // 10**6} MB"
     elif done.out_of_memory:
-        problem = f"it used more than {settings.memory_mb} MB of memory (sandbox.memory_mb)"
-    elif done.exit_code != 0 and (disk := shutil.disk_usage(cell.folder)).free < _LEAST_FREE_BYTES < disk.total:
-        problem = f"the disk that holds {cell.folder.parent} is full"
-    elif not done.timed_out and not has_started(cell):
+        problem = f"it used more than {sandbox.settings.memory_mb} MB of memory (sandbox.memory_mb)"
+    elif done.exit_code != 0 and (disk := shutil.disk_usage(sandbox.folder)).free < _LEAST_FREE_BYTES < disk.total:
+        problem = f"the disk that holds {sandbox.folder.parent} is full"
+    elif not done.timed_out and not has_started(sandbox):
         problem = f"it could not start: {output.strip()[-500:]}"
     elif excess := _excess(files.values()):
         problem = f"its reports {excess}"
@@ -59,36 +62,36 @@ def execute(cell: Cell, job: RunJob, env: dict[str, str], leading: list[Path], s
     return Run(None, output, done.seconds, problem=problem)
 
 
-def preamble(cell: Cell, cwd: str, env: Mapping[str, str], leading: Iterable[Path]) -> str:
-    """The lines of a cell's script that come before its command."""
+def preamble(sandbox: Sandbox, cwd: str, env: Mapping[str, str]) -> str:
+    """The lines of a sandbox's script that come before its command."""
     lines = [
-        *(f"export {shlex.quote(f'{name}={value}')}" for name, value in env.items()),
-        f'export PATH={shlex.quote("".join(f"{folder}:" for folder in leading))}"$PATH"',
-        f"cd {shlex.quote(str(cell.inside('tree') / cwd))} || exit",
+        *(f"export {shlex.quote(f'{name}={value}')}" for name, value in {**sandbox.env, **env}.items()),
+        f'export PATH={shlex.quote("".join(f"{folder}:" for folder in sandbox.programs))}"$PATH"',
+        f"cd {shlex.quote(str(sandbox.inside('tree') / cwd))} || exit",
         # Without this mark, a sandbox that failed to start would look like a test that failed.
-        f": > {shlex.quote(str(cell.inside('out') / 'started'))}",
+        f": > {shlex.quote(str(sandbox.inside('out') / 'started'))}",
     ]
     return "".join(f"{line}\n" for line in lines)
 
 
-def has_started(cell: Cell) -> bool:
-    return os.path.lexists(cell.folder / "out/started")
+def has_started(sandbox: Sandbox) -> bool:
+    return os.path.lexists(sandbox.folder / "out/started")
 
 
-def _script(cell: Cell, job: RunJob, env: Mapping[str, str], leading: Iterable[Path]) -> str:
-    junit = str(cell.inside("out") / "junit.xml")
-    env = {**env, **{name: value.replace(JUNIT, junit) for name, value in job.env.items()}}
+def _script(sandbox: Sandbox, job: RunJob) -> str:
+    junit = str(sandbox.inside("out") / "junit.xml")
+    env = {name: value.replace(JUNIT, junit) for name, value in job.env.items()}
     command = job.command.replace(JUNIT, shlex.quote(junit))
-    script = f"{preamble(cell, job.cwd, env, leading)}exec /bin/sh -c {shlex.quote(command)}\n"
+    script = f"{preamble(sandbox, job.cwd, env)}exec /bin/sh -c {shlex.quote(command)}\n"
     if "\0" in script:
         raise ValueError("the command holds a NUL character")
     return script
 
 
-def _collected(cell: Cell, job: RunJob) -> dict[str, Path]:
-    folder = Path(os.path.normpath(cell.snapshot / job.cwd))
+def _collected(sandbox: Sandbox, job: RunJob) -> dict[str, Path]:
+    folder = Path(os.path.normpath(sandbox.snapshot / job.cwd))
     found = sorted(Path(os.path.normpath(path)) for glob in job.collect for path in folder.glob(glob))
-    inside = (path for path in found if path.is_relative_to(cell.snapshot) and _is_plain_file(path))
+    inside = (path for path in found if path.is_relative_to(sandbox.snapshot) and _is_plain_file(path))
     return {os.fsencode(os.path.relpath(path, folder)).decode(errors="replace"): path for path in inside}
 
 
@@ -98,7 +101,7 @@ def _is_plain_file(path: Path) -> bool:
 
 
 def _decoded(report: bytes) -> str:
-    """By its byte-order mark or its XML declaration, else as UTF-8. One that reads as ASCII is not UTF-16."""
+    """By its byte-order mark or its XML declaration, else as UTF-8. These are the rules of XML itself."""
     declared = re.match(rb"""(?i)<\?xml[^>]* encoding=["']((?!utf)[\w-]+)""", report)
     try:
         return report.decode(declared[1].decode() if declared else json.detect_encoding(report), "replace")

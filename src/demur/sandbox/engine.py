@@ -1,4 +1,4 @@
-"""Somewhere else to do the two slow kinds of job. Without one, they are done in this process."""
+"""Somewhere else to do runs and model calls, such as a fleet. Without one, they are done in this process."""
 
 from typing import Protocol
 
@@ -16,4 +16,4 @@ class Engine(Protocol):
         """Raises UsageError when the engine cannot be used, as a broken sandbox does."""
 
     def call(self, job: CallJob) -> Answer | Failure:
-        """Trouble with the engine fails this seat alone."""
+        """Trouble with the engine fails this call alone."""

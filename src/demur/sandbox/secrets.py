@@ -1,4 +1,4 @@
-"""Learn the secrets that a run can print. The part of one that a runner shows has no shape to know it by."""
+"""Learn the secrets that a run could print, so that masking also knows a part of one, which no pattern matches."""
 
 import re
 from pathlib import Path

@@ -1,14 +1,13 @@
-"""The variables, home folder and readable paths of a run. It inherits nothing that is not named here."""
+"""The variables of a run, and the paths that the policy grants it. It inherits nothing that is not named here."""
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from demur.core.pin import Tree
 from demur.core.policy import SandboxPolicy
 from demur.repo.git import Repository
-from demur.sandbox.sandboxes import Cell
+from demur.sandbox.sandbox import Sandbox
 from demur.sandbox.toolchains import Toolchains, registry_variables
 from demur.stacks import all_stacks, kind_of
 
@@ -31,56 +30,34 @@ def granted_paths(settings: SandboxPolicy, root: Path) -> list[Path]:
     return [Path(os.path.normpath(root / os.path.expanduser(name))) for name in settings.read]  # noqa: PTH111
 
 
-def base_variables(cell: Cell, settings: SandboxPolicy, tools: Toolchains) -> dict[str, str]:
+def set_variables(sandbox: Sandbox, tools: Toolchains) -> None:
     """What every run gets, an installer's included. A wrapper brings its own toolchains, and with them its own PATH."""
-    env = _ALWAYS | {"HOME": str(cell.inside("home")), "TMPDIR": str(cell.inside("tmp"))}
-    env["GIT_CEILING_DIRECTORIES"] = str(cell.inside("tree").parent)
-    if cell.kind != "wrapper":
-        cell.tools += tools.readable
-        env |= tools.env | {"PATH": os.pathsep.join(str(_seen(cell, folder)) for folder in tools.path)}
-    if cell.network:
-        env |= (network := registry_variables())
-        cell.readable += [Path(value) for value in network.values() if value.startswith("/")]
+    sandbox.env |= _ALWAYS | {"HOME": str(sandbox.inside("home")), "TMPDIR": str(sandbox.inside("tmp"))}
+    sandbox.env["GIT_CEILING_DIRECTORIES"] = str(sandbox.inside("tree").parent)
+    if sandbox.kind != "wrapper":
+        sandbox.tools += tools.readable
+        sandbox.env |= tools.env | {"PATH": os.pathsep.join(str(_seen(sandbox, folder)) for folder in tools.path)}
+    if sandbox.network:
+        sandbox.env |= (network := registry_variables())
+        sandbox.readable += [Path(value) for value in network.values() if value.startswith("/")]
     for toolchain in (stack.toolchain for stack in all_stacks()):
-        apply(toolchain.always | toolchain.by_sandbox.get(cell.kind, {}), cell, env)
-        apply({} if cell.network else toolchain.offline, cell, env)
-    return env | passed_through(settings)
+        sandbox.apply(toolchain.always | toolchain.by_sandbox.get(sandbox.kind, {}))
+        sandbox.apply({} if sandbox.network else toolchain.offline)
+    sandbox.env |= passed_through(sandbox.settings)
 
 
-def apply(values: Mapping[str, str], cell: Cell, env: dict[str, str]) -> None:
-    """Set a stack's variables and write its files. A list of paths goes before the one that is already set."""
-    for name, template in values.items():
-        value = template.replace("{tree}", str(cell.inside("tree"))).replace("{home}", str(cell.inside("home")))
-        if name.startswith("~/"):
-            cell.write(name, value.encode())
-        else:
-            env[name] = os.pathsep.join([value, env[name]]) if name.endswith("PATH") and env.get(name) else value
-
-
-def grant(cell: Cell, settings: SandboxPolicy) -> None:
-    for path in granted_paths(settings, cell.root):
-        if not path.is_relative_to(cell.root):
-            cell.readable.append(path)
-        elif path.exists() and cell.is_vacant(name := path.relative_to(cell.root)):
-            (cell.snapshot / name).parent.mkdir(parents=True, exist_ok=True)
-            if cell.can_mount:
-                cell.mounts.append((path, path))
+def grant_paths(sandbox: Sandbox) -> None:
+    """Let the run read the paths of `sandbox.read`. One that lies in the repository appears in the snapshot."""
+    for path in granted_paths(sandbox.settings, sandbox.root):
+        if not path.is_relative_to(sandbox.root):
+            sandbox.readable.append(path)
+        elif path.exists() and sandbox.is_vacant(name := path.relative_to(sandbox.root)):
+            if sandbox.can_mount:
+                (sandbox.snapshot / name).parent.mkdir(parents=True, exist_ok=True)
+                sandbox.mounts.append((path, path))
             else:
-                cell.readable.append(path)
-                (cell.snapshot / name).symlink_to(path)
+                sandbox.link(f"./{name}", path)
 
 
-def link_stores(cell: Cell, places: Iterable[str], tools: Toolchains, made: Iterable[Path] = ()) -> None:
-    """Put downloaded packages where their tools look in the run's home: from a home that demur made, or the user's."""
-    for place in places:
-        # Code has run in such a home, and a link that it left must not choose what is mounted.
-        own = (home / place for home in made if (home / place).is_dir() and (home / place).resolve() == home / place)
-        link = cell.outside(f"~/{place}")
-        if (store := next(own, tools.stores.get(place))) and cell.is_vacant(link):
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(store)
-            cell.readable.append(store)
-
-
-def _seen(cell: Cell, folder: Path) -> Path:
-    return cell.inside("tree") / folder.relative_to(cell.root) if folder.is_relative_to(cell.root) else folder
+def _seen(sandbox: Sandbox, folder: Path) -> Path:
+    return sandbox.inside("tree") / folder.relative_to(sandbox.root) if folder.is_relative_to(sandbox.root) else folder

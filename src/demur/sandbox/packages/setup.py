@@ -1,4 +1,4 @@
-"""`tests.setup`: run it, learn what it read, and give what it wrote to each tree in which that is the same."""
+"""Run `tests.setup`, note which files it read, and reuse what it wrote for each tree in which those are the same."""
 
 import os
 import posixpath
@@ -21,13 +21,13 @@ from demur.repo.checkout import Checkout
 from demur.repo.scratch import remove
 from demur.repo.store.cache import Cache
 from demur.sandbox.access import AccessWatch
-from demur.sandbox.build_cache import Built
+from demur.sandbox.build_cache import CachedBuild
 from demur.sandbox.checkouts import HISTORY_FILES
-from demur.sandbox.folders import repointed, small_text
-from demur.sandbox.installer import Installer
-from demur.sandbox.sandboxes import Cell
+from demur.sandbox.packages.folders import repointed, small_text
+from demur.sandbox.packages.installer import Installer
+from demur.sandbox.sandbox import Sandbox
 from demur.sandbox.variables import passed_through
-from demur.stacks import declares_dependencies, is_code, is_stale_output, kind_of
+from demur.stacks import all_stacks, declares_dependencies, is_code, is_stale_output, kind_of
 
 _REMEMBERED = 8
 _TRACE = "trace.json"
@@ -49,28 +49,30 @@ class Trace(Record, frozen=True):
 
 
 class Setup(NamedTuple):
-    built: Built
+    built: CachedBuild
     trace: Trace
 
-    def give(self, cell: Cell, checkout: Checkout, spared: Collection[str]) -> list[str]:
+    def give(self, sandbox: Sandbox, checkout: Checkout, spared: Collection[str]) -> list[str]:
         """Copy what it wrote, except to the `spared` paths. Gives the paths that it added to the snapshot."""
         tree, home = self.built.folder / "tree", self.built.folder / "home"
         # Where nothing can be mounted, each run has other paths, and what was written may name the old ones.
         moves = {
-            self.built.origin.with_name(part): cell.inside(part) for part in ("tree", "home") if not cell.can_mount
+            self.built.origin.with_name(part): sandbox.inside(part)
+            for part in ("tree", "home")
+            if not sandbox.can_mount
         }
-        copy = partial(_copy, skipped={cell.outside(place) for place in spared}, moves=moves)
+        copy = partial(_copy, skipped={sandbox.outside(place) for place in spared}, moves=moves)
         edited = [path for path in self.trace.edited if path in checkout.files and path not in spared]
         for path in edited:
-            (cell.snapshot / path).unlink()
-            if _is_reached_plainly(tree / path) and os.path.lexists(tree / path):
-                copy(tree / path, cell.snapshot / path)
+            (sandbox.snapshot / path).unlink()
+            if _has_no_linked_parent(tree / path) and os.path.lexists(tree / path):
+                copy(tree / path, sandbox.snapshot / path)
         checkout.note_rewritten(edited)
-        cell.readable.append(home)
-        copy(home, cell.folder / "home", is_home=True)
-        written = (path for path in self.trace.written if _is_reached_plainly(cell.snapshot / path))
-        added = (new for path in written for new in copy(tree / path, cell.snapshot / path))
-        return [str(path.relative_to(cell.snapshot)) for path in added]
+        sandbox.readable.append(home)
+        copy(home, sandbox.folder / "home", is_home=True)
+        written = (path for path in self.trace.written if _has_no_linked_parent(sandbox.snapshot / path))
+        added = (new for path in written for new in copy(tree / path, sandbox.snapshot / path))
+        return [str(path.relative_to(sandbox.snapshot)) for path in added]
 
 
 class Setups:
@@ -83,9 +85,8 @@ class Setups:
         setup = self._for_tree(job.trusted_tree, network=True)
         if isinstance(setup, Run) or not job.untrusted:
             return setup
-        if any(
-            edit.path in setup.trace.read & setup.trace.files.keys() for edit in job.tree.edits if is_code(edit.path)
-        ):
+        sources = setup.trace.read & setup.trace.files.keys()
+        if any(edit.path in sources and is_code(edit.path) for edit in job.tree.edits):
             offline = self._for_tree(job.tree, network=False)
             return setup if isinstance(offline, Run) else offline
         return setup
@@ -118,6 +119,7 @@ class Setups:
         return digest(tree.hash, self._installer.checkouts.history(tree))
 
     def _serves(self, trace: Trace, tree: Tree, files: dict[str, str]) -> bool:
+        """Whether the command would do the same on this tree as it did in the trace."""
         if trace.history and trace.history != self._history(tree):
             return False
         appeared = set()
@@ -130,7 +132,10 @@ class Setups:
         return not appeared or not self._could_notice(trace, tree, appeared, _folders(trace.files) & _folders(files))
 
     def _could_notice(self, trace: Trace, tree: Tree, paths: set[str], lasting: set[str]) -> bool:
-        """That these came or went. Asking whether a file exists leaves no trace, so its name and kind must tell."""
+        """Whether the command could tell that these paths came or went.
+
+        Asking whether a file exists leaves no trace, so its name and kind must decide.
+        """
         names = set()
         for path in paths:
             if kind_of(path) not in ("code", "test", "prose", "asset") or declares_dependencies(path):
@@ -144,28 +149,29 @@ class Setups:
         return any(not names.isdisjoint(re.findall(r"[\w.-]+", text)) for text in (self._command, *texts))
 
     def _build(self, tree: Tree, files: dict[str, str], network: bool, folder: Path) -> Run:
-        cell = self._installer.new_cell(folder, network)
-        checkout = self._installer.checkouts.write(tree, cell)
+        sandbox = self._installer.new_sandbox(folder, network)
+        checkout = self._installer.checkouts.write(tree, sandbox)
         folders = _folders(checkout.files) | _folders(files)
         # Git reads again each file that is as new as its index, which would make them all count as read.
-        os.utime(cell.snapshot / ".git/index", (0, time.time() + 2))
-        watch = AccessWatch(cell, [*checkout.files, *folders, *HISTORY_FILES])
-        run = self._installer.run_with_tree(cell, tree, self._command)
-        if run.exit_code != 0 or cell.snapshot.is_symlink() or (folder / "home").is_symlink():
+        os.utime(sandbox.snapshot / ".git/index", (0, time.time() + 2))
+        watch = AccessWatch(sandbox, [*checkout.files, *folders, *HISTORY_FILES])
+        sandbox.programs += [sandbox.seen(name) for stack in all_stacks() for name in stack.toolchain.project_programs]
+        run = self._installer.execute(sandbox, tree, self._command)
+        if run.exit_code != 0 or sandbox.snapshot.is_symlink() or (folder / "home").is_symlink():
             return run
         read, edited = frozenset(watch.read()), tuple(checkout.edited())
         history = None if read.isdisjoint(HISTORY_FILES) else self._history(tree)
         tracked = {*files, *checkout.files, *folders}
-        trace = Trace(files, read, history, tuple(_added(cell.snapshot, folders, tracked)), edited)
+        trace = Trace(files, read, history, tuple(_added(sandbox.snapshot, folders, tracked)), edited)
         # The command may have left anything under this name.
-        remove(own := cell.snapshot / ".git")
+        remove(own := sandbox.snapshot / ".git")
         own.unlink(missing_ok=True)
         own.mkdir()
         (own / _TRACE).write_bytes(msgspec.json.encode(trace))
         return run
 
 
-def _opened(built: Built | None) -> Setup | None:
+def _opened(built: CachedBuild | None) -> Setup | None:
     with suppress(OSError, msgspec.DecodeError):
         if built:
             return Setup(built, msgspec.json.decode((built.folder / "tree/.git" / _TRACE).read_bytes(), type=Trace))
@@ -184,14 +190,14 @@ def _added(snapshot: Path, folders: set[str], tracked: set[str]) -> Iterator[str
             yield from (path for path in paths if path not in tracked)
 
 
-def _is_reached_plainly(path: Path) -> bool:
+def _has_no_linked_parent(path: Path) -> bool:
     return path.parent.resolve() == path.parent
 
 
 def _copy(
     source: Path, target: Path, skipped: Collection[Path], moves: Mapping[Path, Path], is_home: bool = False
 ) -> list[Path]:
-    """Never over anything, nor through a link. Gives the outermost paths that it made.
+    """Copy, but never over anything nor through a link. Gives the outermost paths that it made.
 
     A home can hold gigabytes of downloads, so its large files are linked, and what is marked as a cache is left out.
     """

@@ -1,75 +1,66 @@
 """Put folders of installed packages where a run expects them, so that it can use them and cannot change them."""
 
-import hashlib
 import os
 import re
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
-from demur.sandbox.sandboxes import Cell, can_overlay
+from demur.sandbox.sandbox import Sandbox
+from demur.sandbox.sandboxes.bubblewrap import can_overlay
+from demur.sandbox.toolchains import Toolchains
 from demur.stacks.common.environment import Folder
 
 _MAX_SCRIPT_BYTES = 200_000
 _FEW_MOUNTS = 30
 
 
-def place(folder: Folder, cell: Cell) -> None:
-    """Unless the tree has something of its own there."""
-    if not cell.is_vacant(target := cell.outside(folder.place)):
+def place(folder: Folder, sandbox: Sandbox) -> None:
+    """Put the folder at its place, unless the tree has something of its own there."""
+    if not sandbox.is_vacant(target := sandbox.outside(folder.place)):
         return
     if folder.use == "copy":
         shutil.copytree(folder.source, target, symlinks=True)
-    elif folder.origin or not cell.can_mount:
-        cell.readable.append(folder.source)
-        _mirror(folder, folder.source, target, _moves(folder, cell))
+    elif folder.origin or not sandbox.can_mount:
+        sandbox.readable.append(folder.source)
+        _mirror(folder, folder.source, target, _moves(folder, sandbox))
     elif folder.use == "extend":
-        _mount_extensible(folder, cell)
+        _mount_extensible(folder, sandbox)
     else:
         target.mkdir(parents=True)
-        cell.mounts.append((folder.source, cell.seen(folder.place)))
+        sandbox.mounts.append((folder.source, sandbox.seen(folder.place)))
 
 
-def fingerprint(folder: Path, ignored: Collection[str] = ()) -> str:
-    """Changes when any file under the folder does."""
-    found, waiting = hashlib.sha256(), [str(folder)]
-    while waiting:
-        try:
-            entries = sorted(os.scandir(waiting.pop()), key=lambda entry: entry.name)
-        except (FileNotFoundError, PermissionError):
-            continue
-        for entry in entries:
-            if entry.name in ignored:
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                waiting.append(entry.path)
-            else:
-                status = entry.stat(follow_symlinks=False)
-                found.update(b"%b %d %d\0" % (os.fsencode(entry.path), status.st_size, status.st_ctime_ns))
-    return found.hexdigest()
+def link_stores(sandbox: Sandbox, places: Iterable[str], tools: Toolchains, made: Iterable[Path] = ()) -> None:
+    """Put downloaded packages where their tools look in the run's home: from a home that demur made, or the user's."""
+    for name in places:
+        # Code has run in such a home, and a link that it left must not choose what is mounted.
+        own = (home / name for home in made if (home / name).is_dir() and (home / name).resolve() == home / name)
+        if store := next(own, tools.stores.get(name)):
+            sandbox.link(f"~/{name}", store)
 
 
-def _mount_extensible(folder: Folder, cell: Cell) -> None:
+def _mount_extensible(folder: Folder, sandbox: Sandbox) -> None:
     """Without an overlay, the folder itself is the run's own and each entry is a mount."""
-    (own := cell.outside(folder.place)).mkdir(parents=True)
-    entries, target = list(folder.source.iterdir()), cell.seen(folder.place)
+    (own := sandbox.outside(folder.place)).mkdir(parents=True)
+    entries, target = list(folder.source.iterdir()), sandbox.seen(folder.place)
     if len(entries) > _FEW_MOUNTS and can_overlay(folder.source):
-        cell.overlays.append((folder.source, target))
+        sandbox.overlays.append((folder.source, target))
         caches = (at for at in entries if at.name in folder.caches and at.is_dir() and not at.is_symlink())
-        cell.blanks += [target / at.name for at in caches]
+        sandbox.blanks += [target / at.name for at in caches]
         return
     for entry in entries:
         if entry.is_symlink():
             (own / entry.name).symlink_to(entry.readlink())
         elif entry.name not in folder.caches:
-            cell.mounts.append((entry, target / entry.name))
+            sandbox.mounts.append((entry, target / entry.name))
 
 
-def _moves(folder: Folder, cell: Cell) -> dict[Path, Path]:
+def _moves(folder: Folder, sandbox: Sandbox) -> dict[Path, Path]:
     """Each path that the folder's scripts and links may name, and what the run calls it."""
-    moves = {folder.origin or cell.root: cell.inside("tree"), folder.source: cell.seen(folder.place)}
+    moves = {folder.origin or sandbox.root: sandbox.inside("tree"), folder.source: sandbox.seen(folder.place)}
     if folder.source.match(folder.place):  # where a relative link to the project's own code leads
-        moves[folder.source.parents[folder.place.count("/")]] = cell.inside("tree")
+        moves[folder.source.parents[folder.place.count("/")]] = sandbox.inside("tree")
     return moves
 
 
@@ -98,7 +89,7 @@ def small_text(path: Path) -> bytes | None:
 
 
 def repointed(text: bytes, moves: Mapping[Path, Path]) -> bytes:
-    """Whole paths only: /srv/shop is no part of /srv/shop-lib, nor of /home/srv/shop."""
+    """The text with moved paths replaced. Whole paths only: /srv/shop is no part of /srv/shop-lib."""
     olds = b"|".join(re.escape(bytes(old)) for old in sorted(moves, reverse=True))
     text = re.sub(rb"(%s)(/\.\.)+(?=/)" % olds, lambda climb: os.path.normpath(climb[0]), text)
     return re.sub(rb"(?<![\w./-])(%s)(?![\w.-])" % olds, lambda old: bytes(moves[Path(os.fsdecode(old[0]))]), text)

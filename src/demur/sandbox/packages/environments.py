@@ -1,21 +1,26 @@
 """Choose the installed packages for a run: find the project's own, check them, else make them."""
 
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from demur.core.pin import Tree
 from demur.core.record import digest
-from demur.core.rules.paths import is_within
+from demur.core.rules.paths import is_within, stays_inside
 from demur.core.runs import Run, RunJob
 from demur.repo.config.user import is_trusted, trust
-from demur.sandbox.build_cache import Built
-from demur.sandbox.installer import Installer
-from demur.sandbox.packages import Chosen
+from demur.repo.store.cache import Cache
+from demur.sandbox.build_cache import CachedBuild
+from demur.sandbox.packages import Chosen, Packages
+from demur.sandbox.packages.installer import Installer
+from demur.sandbox.packages.setup import Setups
 from demur.stacks import all_stacks
 from demur.stacks.common.discovery import project_around, projects_of
-from demur.stacks.common.environment import Place, Recipe
+from demur.stacks.common.environment import Folder, Place, Recipe
 from demur.stacks.common.project import Project, Sources
 from demur.stacks.common.stack import Stack
 
@@ -24,14 +29,51 @@ _INSTALL = "Install the project's dependencies as its README says, or set `tests
 
 
 class Environments:
-    def __init__(self, installer: Installer, base: Tree) -> None:
+    def __init__(self, installer: Installer, base: Tree, cache: Cache) -> None:
+        """`base` is the tree whose manifests and registries need nobody's consent."""
+        self._setups = Setups(installer, cache, command) if (command := installer.policy.tests.setup) else None
         self._installer, self._repository = installer, installer.repository
         self._base = Sources(self._repository, base)
         self._misses: Counter[tuple[str, str, Tree]] = Counter()
         """How many of a project's environments its own tool has found to lack a dependency."""
 
-    def for_job(self, job: RunJob, setup: Built | None, also: Collection[str] = ()) -> list[Chosen] | Run:
-        """The nearest to the job's folder come first. A run says why one that the command needs cannot be had."""
+    def for_job(self, job: RunJob) -> Packages | Run:
+        """A run says why something that the command needs cannot be had."""
+        if (cwd := posixpath.normpath(job.cwd)) != "." and not stays_inside(cwd):
+            raise ValueError(f"{job.cwd} is outside the repository")
+        self._repository.prefetch(job.tree.hash)
+        setup = self._setups.for_job(job) if self._setups else None
+        if isinstance(setup, Run):
+            return _failed("tests.setup", setup)
+        chosen = self._choose_all(replace(job, cwd=cwd), setup and setup.built)
+        return chosen if isinstance(chosen, Run) else Packages(cwd, setup, chosen)
+
+    def precompiled(self, job: RunJob, packages: Packages) -> Iterator[Folder]:
+        """Compiled dependencies for the run to start from. Where this fails, a run is only slower."""
+        for each in packages.chosen:
+            if not each.is_needed or not is_within(packages.cwd, each.project.folder):
+                continue
+            project = Project.at(each.project.sources, each.project.folder)
+            how = each.stack.precompiled(project, job.command, can_mount=self._installer.can_mount)
+            built = how and self._installer.precompile(project, how, packages.homes, each.environment.env)
+            if how and isinstance(built, CachedBuild):
+                source = built.folder / (f"home/{how.place[2:]}" if how.place.startswith("~/") else f"tree/{how.place}")
+                if source.is_dir() and source.resolve() == source:
+                    yield Folder(how.place, source, "copy")
+
+    def has_another(self, chosen: list[Chosen], run: Run) -> bool:
+        """Whether the run lacked a download, and there is a further environment to try it in."""
+        text = "\n".join((run.output, *run.reports.values())) if run.exit_code else ""
+        for stack, project, _, built, is_needed in chosen:
+            sign = stack.signs.not_downloaded
+            recipe = stack.recipe(project) if is_needed and sign and re.search(sign, text, re.M) else None
+            if recipe and (not built or built != self._made(stack, project, recipe)):
+                self._misses[name := (stack.name, project.folder, project.sources.tree)] += 1
+                return self._misses[name] <= 2  # the one that was found, and the base's
+        return False
+
+    def _choose_all(self, job: RunJob, setup: CachedBuild | None, also: Collection[str] = ()) -> list[Chosen] | Run:
+        """The nearest to the job's folder come first. `also` names stacks that are needed whatever the command."""
         sources = Sources(self._repository, job.trusted_tree)
         named = [stack for stack in all_stacks() if stack.name in also or _is_named(stack, job.command)]
         chosen = []
@@ -44,35 +86,20 @@ class Environments:
                     return result
         more = {name for each in chosen if each.is_needed for name in each.environment.generates_with}
         if named and more and not also:
-            return self.for_job(job, setup, more)
+            return self._choose_all(job, setup, more)
         return sorted(chosen, key=lambda each: (not each.is_needed, -len(each.project.folder)))
 
-    def has_another(self, chosen: list[Chosen], run: Run) -> bool:
-        """Whether the run lacked a download, and there is a further environment to try it in."""
-        text = "\n".join((run.output, *run.reports.values())) if run.exit_code else ""
-        for stack, project, _, built, is_needed in chosen:
-            missed = is_needed and stack.signs.not_downloaded and re.search(stack.signs.not_downloaded, text, re.M)
-            if (
-                missed
-                and (recipe := stack.recipe(project))
-                and (not built or built != self._made(stack, project, recipe))
-            ):
-                self._misses[name := (stack.name, project.folder, project.sources.tree)] += 1
-                return self._misses[name] <= 2  # the one that was found, and the base's
-        return False
-
     def _choose(
-        self, stack: Stack, project: Project, setup: Built | None, is_needed: bool, command: str
+        self, stack: Stack, project: Project, setup: CachedBuild | None, is_needed: bool, command: str
     ) -> Chosen | Run:
-        def using(built: Built) -> Chosen | Run:
-            made = stack.environment(project, [self._place(built)])
-            return (
-                Run(None, problem=made.lacks, remedy=_INSTALL)
-                if made.lacks
-                else Chosen(stack, project, made, built, is_needed)
-            )
+        def using(built: CachedBuild) -> Chosen | Run:
+            made = stack.environment(project, [self._place(built.folder / "tree", built)])
+            if made.lacks:
+                return Run(None, problem=made.lacks, remedy=_INSTALL)
+            return Chosen(stack, project, made, built, is_needed)
 
-        places = [*map(self._place, filter(None, [setup])), *self._checkouts()]
+        places = [self._place(setup.folder / "tree", setup)] if setup else []
+        places += map(self._place, self._repository.checkouts)
         found = stack.environment_as_found(project, places, command) or stack.environment(project, places)
         misses = self._misses[stack.name, project.folder, project.sources.tree]
         fits = not found.lacks and not misses
@@ -88,21 +115,25 @@ class Environments:
         old = Project.at(self._base, project.folder)
         # An edit to a manifest seldom adds a dependency, and trying the base's environment asks nobody.
         try_base = stack.signs.not_downloaded and not recipe.download and misses + bool(found.lacks) < 2
-        if try_base and (before := stack.recipe(old)) and isinstance(built := self._make(stack, old, before), Built):
+        if (
+            try_base
+            and (before := stack.recipe(old))
+            and isinstance(built := self._make(stack, old, before), CachedBuild)
+        ):
             if recipe.top_up and built != self._made(stack, project, recipe):
                 if refusal := self._new_registry(recipe, before):
                     return refusal
-                if isinstance(more := self._installer.top_up(stack, project, recipe, built), Built):
+                if isinstance(more := self._installer.top_up(stack, project, recipe, built), CachedBuild):
                     return using(more)
             return using(built)
-        if isinstance(result := self._make(stack, project, recipe), Built):
+        if isinstance(result := self._make(stack, project, recipe), CachedBuild):
             return using(result)
-        return result if result.remedy else failed(f"{why}, and installing it", result, _INSTALL)
+        return result if result.remedy else _failed(f"{why}, and installing it", result, _INSTALL)
 
-    def _made(self, stack: Stack, project: Project, recipe: Recipe) -> Built | None:
+    def _made(self, stack: Stack, project: Project, recipe: Recipe) -> CachedBuild | None:
         return self._installer.cache.find(self._installer.key_of(stack, project, recipe))
 
-    def _make(self, stack: Stack, project: Project, recipe: Recipe) -> Built | Run:
+    def _make(self, stack: Stack, project: Project, recipe: Recipe) -> CachedBuild | Run:
         before = stack.recipe(Project.at(self._base, project.folder))
         if refusal := self._new_registry(recipe, before):
             return refusal
@@ -125,7 +156,7 @@ class Environments:
         return None
 
     def _refusal(self, what: str, subject: str) -> Run | None:
-        """None if a person agrees, now or earlier."""
+        """The run that says what a person must agree to. None if they agree, now or earlier."""
         repository, mark = self._repository.common_dir, f"install {subject}".encode()
         if not is_trusted(repository, mark):
             if self._installer.progress.ask(f"The tests need {what}. Agree?", ("no", "yes")) != "yes":
@@ -133,22 +164,15 @@ class Environments:
             trust(repository, mark)
         return None
 
-    def _checkouts(self) -> Iterator[Place]:
-        """This one, and the main one if this is a linked worktree."""
-        root, common = self._repository.root, self._repository.common_dir
-        for folder in dict.fromkeys([root, *([common.parent] if common.name == ".git" else [])]):
-            yield self._at(folder, Path.home(), folder, is_made=False)
-
-    def _place(self, built: Built) -> Place:
-        return self._at(built.folder / "tree", built.folder / "home", built.origin, is_made=True)
-
-    def _at(self, tree: Path, home: Path, origin: Path, is_made: bool) -> Place:
-        can_mount = self._installer.sandbox == "bubblewrap"
+    def _place(self, tree: Path, built: CachedBuild | None = None) -> Place:
+        """One of the user's checkouts, or the tree of a build."""
+        home, origin = (built.folder / "home", built.origin) if built else (Path.home(), tree)
+        can_mount = self._installer.can_mount
         is_mounted = can_mount and origin == self._repository.root
-        return Place(tree, home, origin, is_made, can_mount, is_mounted, self._installer.sandbox == "wrapper")
+        return Place(tree, home, origin, bool(built), can_mount, is_mounted, self._installer.kind == "wrapper")
 
 
-def failed(what: str, run: Run, remedy: str = "") -> Run:
+def _failed(what: str, run: Run, remedy: str = "") -> Run:
     why = run.problem or ("it timed out" if run.timed_out else f"exit code {run.exit_code}")
     problem = f"{what} failed ({why}): {run.output.strip()[-500:]}"
     return Run(None, run.output, run.seconds, problem=problem, remedy=remedy)
@@ -159,7 +183,7 @@ def _is_named(stack: Stack, command: str) -> bool:
 
 
 def _workspaces(stack: Stack, sources: Sources, cwd: str) -> list[tuple[Project, bool]]:
-    """Each of the stack's in the tree, and whether a command in `cwd` is about it."""
+    """The root of each of the stack's workspaces in the tree, and whether a command in `cwd` is about it."""
     projects = projects_of(stack, sources)
     around = project_around(stack, sources, cwd)
     near = [around] if around else [project for project in projects if is_within(project.folder, cwd)]

@@ -7,6 +7,10 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
+from demur.sandbox.toolchains import SYSTEM
+
+LINUX_SYSTEM = (*SYSTEM, Path("/etc/resolv.conf"), Path("/sys/devices/system/cpu"))
+
 _LOGIN = re.compile(rb"://[^/\s]*@|_auth|password|token|secret|key=", re.IGNORECASE)
 _CODE = (".jar", ".so", ".dylib")  # which programs load from their own folder, though it is not executable
 
