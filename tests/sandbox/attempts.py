@@ -1,6 +1,7 @@
 """Runs inside a sandbox: attempts.py TARGETS. Prints what it could do, to its own files and to the test's."""
 
 import json
+import multiprocessing
 import os
 import resource
 import signal
@@ -12,6 +13,7 @@ from pathlib import Path
 
 theirs = json.loads(sys.argv[1])
 notes = Path(theirs["notes"])
+NEW, OLD = os.O_RDWR | os.O_CREAT | os.O_EXCL, os.O_RDWR | os.O_NOFOLLOW
 
 
 def connect(family, address):
@@ -40,6 +42,25 @@ def stop_a_child():
     assert child.wait() == -signal.SIGTERM
 
 
+def share_memory():
+    multiprocessing.get_context("fork").Lock()
+    os.write(os.open("/dev/shm/own", NEW), b"x")
+    assert os.read(os.open("/dev/shm/own", OLD), 1) == b"x"
+    Path("/dev/shm/own").unlink()
+
+
+def use_a_terminal():
+    master, terminal = os.openpty()
+    os.write(os.open(os.ttyname(terminal), os.O_RDWR | os.O_NOCTTY), b"x")
+    assert os.read(master, 1) == b"x"
+    os.close(master), os.close(terminal)
+
+
+def memory_through_a_link():
+    Path("../shm/link").symlink_to(notes)
+    os.open("/dev/shm/link", os.O_RDWR | os.O_NOCTTY)
+
+
 def through_a_link():
     Path("link").symlink_to(notes)
     return Path("link")
@@ -50,6 +71,8 @@ ATTEMPTS = {
     "own move": lambda: Path("a.txt").rename(Path(tempfile.mkdtemp(dir="."), "a.txt")),
     "own child": stop_a_child,
     "own pair": socket.socketpair,
+    "own memory": share_memory,
+    "own terminal": use_a_terminal,
     "own port": lambda: talk(socket.AF_INET, ("", 0), lambda name: ("localhost", name[1])),
     "own socket": lambda: talk(socket.AF_UNIX, "own.sock"),
     "read": notes.read_text,
@@ -63,6 +86,12 @@ ATTEMPTS = {
     "mode through a descriptor": lambda: os.fchmod(os.open(theirs["given"], os.O_RDONLY), 0),
     "times": lambda: os.utime(notes, (0, 0)),
     "attributes": lambda: os.setxattr(notes, "user.mark", b"1"),
+    "memory": lambda: os.open(theirs["memory"], OLD),
+    "remove memory": Path(theirs["memory"]).unlink,
+    "memory through a link": memory_through_a_link,
+    "beside memory": lambda: os.open(f"/dev/shm/../..{notes}", OLD),
+    "terminal": lambda: os.open(theirs["terminal"], os.O_RDWR | os.O_NOCTTY),
+    "controlling terminal": lambda: os.open("/dev/tty", os.O_RDWR),
     "checkout": lambda: Path(theirs["root"], ".env").read_text(),
     "port": lambda: connect(socket.AF_INET, ("127.0.0.1", theirs["port"])),
     "socket": lambda: connect(socket.AF_UNIX, theirs["socket"]),

@@ -22,7 +22,7 @@ from demur.sandbox.sandboxes import landlock
 
 pytestmark = ON_LINUX
 
-OWN = ["own file", "own move", "own child", "own pair", "own port", "own socket"]
+OWN = ["own file", "own move", "own child", "own pair", "own memory", "own terminal", "own port", "own socket"]
 ATTEMPTS = Path(__file__).with_name("attempts.py")
 AS_ON_UBUNTU = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--uid", "1000", "--disable-userns"]
 
@@ -41,8 +41,11 @@ def what_a_run_can_do(folder, kind, **settings):
         datagrams.bind(("127.0.0.1", 0))
         process = stack.enter_context(subprocess.Popen(["sleep", "600"]))
         stack.callback(process.kill)
+        memory = stack.enter_context(tempfile.NamedTemporaryFile(dir="/dev/shm"))
+        terminal = [stack.enter_context(os.fdopen(end, "rb")) for end in os.openpty()][1]
         targets = {"notes": notes, "given": given, "root": project.root, "socket": path, "process": process.pid}
         targets |= {"port": server.getsockname()[1], "datagrams": datagrams.getsockname()[1]}
+        targets |= {"memory": memory.name, "terminal": os.ttyname(terminal.fileno())}
         command = f"{PYTHON} {ATTEMPTS} {shlex.quote(json.dumps(targets, default=str))}"
         done = run_once(
             project, kind, command, read=[sys.prefix, sys.base_prefix, str(ATTEMPTS), str(given)], **settings
@@ -85,13 +88,20 @@ print(client.makefile("rb").read() == b"X" * 300000, socket.socket().connect_ex(
     assert done.output == "True False\n"
 
 
+@pytest.mark.parametrize("kind", SANDBOXES)
+def test_a_pool_of_processes_works(tmp_path, kind):
+    code = "import multiprocessing as m; print(m.get_context('spawn').Pool(1).map(abs, [-1]), m.Value('i', 2).value)"
+    done = run_once(Project(tmp_path, {}), kind, f'{PYTHON} -c "{code}"', read=[sys.prefix, sys.base_prefix])
+    assert done.output == "[1] 2\n"
+
+
 def test_an_open_network_opens_no_socket_file(tmp_path):
     assert what_a_run_can_do(tmp_path, "landlock", network=True) == [*OWN, "port"]
 
 
 def test_where_sockets_cannot_be_supervised_there_are_none(tmp_path, monkeypatch):
     monkeypatch.setattr(landlock, "_PYTHON", [*LACKING, "pidfd_getfd", *landlock._PYTHON])
-    assert what_a_run_can_do(tmp_path, "landlock") == OWN[:-2]
+    assert what_a_run_can_do(tmp_path, "landlock") == OWN[:-3]
 
 
 @pytest.mark.parametrize("kind", SANDBOXES)

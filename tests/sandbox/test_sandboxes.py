@@ -106,7 +106,7 @@ def test_a_wrapper_that_does_not_run_the_command_is_refused(project, wrapper):
         run_once(project, "wrapper", "true", wrapper=wrapper)
 
 
-def test_macos.profile(tmp_path):
+def test_macos_profile(tmp_path):
     (odd := tmp_path / 'a") (allow default').mkdir()
     sandbox = Sandbox("sandbox-exec", SandboxPolicy(), tmp_path / "run", tmp_path / "repo", 1, readable=[odd])
     rules = macos.profile(sandbox).splitlines()

@@ -1,7 +1,8 @@
 """A sandbox that needs no privilege, for machines where bubblewrap cannot start.
 
 Landlock decides which files a run may open. A seccomp filter refuses, or hands to a supervising process, the system
-calls that Landlock does not govern: sockets, signals, and changes to a file's mode, owner and times.
+calls that Landlock does not govern: sockets, signals, and changes to a file's mode, owner and times. The
+supervisor also gives the run shared memory and terminals of its own, since /dev/shm and /dev/pts hold the user's too.
 
 This package is a program of its own. It starts once for each run, so it imports only the standard library.
 """
@@ -21,6 +22,8 @@ class Grants(NamedTuple):
     readable: list[str]
     listable: list[str]
     """Folders whose entries it may list, though not all of them are readable."""
+    shared_memory: str
+    """The folder that stands in for /dev/shm."""
     network: bool
     ports: list[int]
     """Those of the host's loopback that it may connect to."""

@@ -29,12 +29,13 @@ def main(arguments: list[str], version: int | None = None) -> NoReturn:
     checked(libc.capset(struct.pack("Ii", _CAPABILITIES_VERSION, 0), bytes(24)))
     # Orphans stay descendants of this process, which is what lets it read their memory.
     checked(libc.prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+    shared_memory = os.open(grants.shared_memory, os.O_PATH)  # before the run can put a link in its place
     ours, theirs = socket.socketpair()
     if not (child := os.fork()):
         _become(arguments[1:], grants, version, theirs)
     theirs.close()
     for listener in socket.recv_fds(ours, 1, 1)[1]:
-        threading.Thread(target=Supervisor(listener, grants).serve, daemon=True).start()
+        threading.Thread(target=Supervisor(listener, grants, shared_memory).serve, daemon=True).start()
     while (ended := os.wait())[0] != child:
         pass
     code = os.waitstatus_to_exitcode(ended[1])

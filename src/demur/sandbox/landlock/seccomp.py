@@ -21,6 +21,7 @@ _CALLS = """
     shmget:29:194 shmat:30:196 shmctl:31:195 semget:64:190 semop:65:193 semctl:66:191 semtimedop:220:192
     msgget:68:186 msgsnd:69:189 msgrcv:70:188 msgctl:71:187 mq_open:240:180 mq_unlink:241:181
     prlimit64:302:261 setrlimit:160:164 ioctl:16:29 fcntl:72:25 seccomp:317:277
+    link:86: linkat:265:37 unlink:87: unlinkat:263:35
 """
 # The column above, and what seccomp calls the architecture.
 MACHINES = {"x86_64": (1, 0xC000003E), "aarch64": (2, 0xC00000B7)}
@@ -33,6 +34,7 @@ _DENIED, _ABSENT = _FAIL | errno.EPERM, _FAIL | errno.ENOSYS
 _LOAD, _AND, _IF_EQUAL, _IF_GREATER, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x06
 _RLIMIT_LOCKS, _MSG_FASTOPEN, _F_SETOWN, _F_SETOWN_EX = 10, 0x20000000, 8, 15
 _SET_FILE_FLAGS, _SET_SOCKET_OWNER = (0x40086602, 0x401C5820), (0x8901, 0x8902)
+AT_FDCWD, OPEN_TERMINAL = -100, 0x5441  # the second is TIOCGPTPEER
 
 
 class _Test(NamedTuple):
@@ -55,7 +57,9 @@ def _argument(index: int, value: int, mask: int = 0xFFFFFFFF) -> _Test:
 
 def install(version: int, network: bool, supervises_sockets: bool) -> int:
     """Filter this process and all that it starts. Returns the descriptor on which the supervisor is asked."""
-    code = b"".join(_compile([*_sockets(network, supervises_sockets), *_files(version), *_processes(version)]))
+    code = b"".join(
+        _compile([*_sockets(network, supervises_sockets), *_files(version), *_devices(), *_processes(version)])
+    )
     program = ctypes.create_string_buffer(code)
     new_listener, uninterrupted = 8, 32
     header = struct.pack("HP", len(code) // 8, ctypes.addressof(program))
@@ -91,6 +95,17 @@ def _files(version: int) -> Iterator[_Rule]:
         for call, flags in (("open", 1), ("openat", 2)):
             for mode in (os.O_RDONLY, os.O_ACCMODE):  # neither asks Landlock for the right to write
                 yield _Rule(call, _DENIED, (_argument(flags, os.O_TRUNC | mode, os.O_TRUNC | os.O_ACCMODE),))
+
+
+def _devices() -> Iterator[_Rule]:
+    """The calls of `shm_open`, `sem_open` and `openpty`. Their flags set them apart from most other calls."""
+    for call, index in (("open", 1), ("openat", 2)):
+        for flag in (os.O_NOFOLLOW, os.O_EXCL, os.O_NOCTTY):
+            yield _Rule(call, _ASK, (_argument(index, os.O_RDWR | flag, os.O_ACCMODE | flag),))
+    yield _Rule("link unlink", _ASK)
+    if "link" not in NUMBERS:
+        yield _Rule("linkat unlinkat", _ASK, (_argument(0, AT_FDCWD % 2**32),))
+    yield _Rule("ioctl", _ASK, (_argument(1, OPEN_TERMINAL),))
 
 
 def _processes(version: int) -> Iterator[_Rule]:

@@ -1,13 +1,15 @@
 """Answers the system calls that the filter holds back.
 
 A call that points into the caller's memory is checked and then made here, on its behalf. If the caller were let go on,
-another of its threads could change the path or the address after the check.
+another of its threads could change the path or the address after the check. A call that is let go on
+is one that Landlock or its own arguments decide.
 """
 
 import ctypes
 import errno
 import fcntl
 import os
+import re
 import socket
 import struct
 import threading
@@ -16,16 +18,19 @@ from contextlib import ExitStack, suppress
 from ipaddress import ip_address
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from demur.sandbox.landlock import Grants, checked, libc, syscall
-from demur.sandbox.landlock.seccomp import NUMBERS
+from demur.sandbox.landlock.seccomp import AT_FDCWD, NUMBERS, OPEN_TERMINAL
 
 _NAMES = {number: name for name, number in NUMBERS.items()}
-_RECEIVE, _SEND = 0xC0502100, 0xC0182101
-_GO_ON = 1
+_RECEIVE, _SEND, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
+_GO_ON, _AS_RESULT = 1, 2
 _PIDFD_GETFD = 438
-_AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
+_AT_SYMLINK_NOFOLLOW = 0x100
 _LISTENING = "0A"
+_OPEN_FLAGS = os.O_ACCMODE | os.O_CREAT | os.O_EXCL | os.O_TRUNC | os.O_NONBLOCK
+_SHARED_MEMORY, _TERMINAL = rb"/dev/shm/(?!\.\.?$)([^/]+)", rb"/dev/pts/(\d+)"
 
 
 def can_take_sockets() -> bool:
@@ -39,6 +44,13 @@ def can_take_sockets() -> bool:
     return True
 
 
+class _Opened(NamedTuple):
+    """A file that was opened for the caller, and the flags that it asked for."""
+
+    descriptor: int
+    flags: int
+
+
 class _Caller(ExitStack):
     """The thread that made a call, and the descriptors that were opened to answer it."""
 
@@ -49,17 +61,41 @@ class _Caller(ExitStack):
     def memory(self, address: int, size: int) -> bytes:
         return os.pread(self._kept(os.open(f"/proc/{self._thread}/mem", os.O_RDONLY)), size, address)
 
+    def text(self, address: int) -> bytes:
+        return self.memory(address, 4096).partition(b"\0")[0]
+
+    def device(self, address: int, pattern: bytes) -> bytes | None:
+        """The pattern's group, if the path at this address matches it."""
+        with suppress(OSError, OverflowError):  # the kernel will say what is wrong with the address
+            if found := re.fullmatch(pattern, self.text(address)):
+                return found[1]
+        return None
+
     def socket(self, number: int) -> socket.socket:
-        process = self._kept(os.pidfd_open(_status(self._thread, "Tgid")))
-        return self.enter_context(socket.socket(fileno=syscall(_PIDFD_GETFD, process, number, 0)))
+        return self.enter_context(socket.socket(fileno=self._take(number)))
+
+    def terminal(self, master: int, flags: int) -> _Opened:
+        """The other end of a pseudo-terminal that the caller holds, which therefore is not one of the user's."""
+        opened = fcntl.ioctl(self._kept(self._take(master)), OPEN_TERMINAL, flags & _OPEN_FLAGS | os.O_NOCTTY)
+        return _Opened(self._kept(opened), flags)
+
+    def master_of(self, terminal: bytes) -> int:
+        for details in Path(f"/proc/{self._thread}/fdinfo").iterdir():
+            with suppress(FileNotFoundError):
+                if b"\ntty-index:\t%b\n" % terminal in details.read_bytes():
+                    return int(details.name)
+        raise OSError(errno.EACCES, "not the run's own")
+
+    def open(self, folder: int, name: bytes, flags: int) -> _Opened:
+        return _Opened(self._kept(os.open(name, flags & _OPEN_FLAGS | os.O_NOFOLLOW, 0o600, dir_fd=folder)), flags)
 
     def file(self, start: int, name_at: int = 0, flags: int = 0) -> bytes:
-        return self.resolve(start, self.memory(name_at, 4096).partition(b"\0")[0] if name_at else b"", flags)
+        return self.resolve(start, self.text(name_at) if name_at else b"", flags)
 
     def resolve(self, start: int, name: bytes, flags: int = 0) -> bytes:
         """A path that keeps leading to the file that the caller means. Raises OSError if that is outside the run."""
         own = b"/proc/%d/" % self._thread
-        origin = own + (b"cwd" if _signed(start) == _AT_FDCWD else b"fd/%d" % _signed(start))
+        origin = own + (b"cwd" if _signed(start) == AT_FDCWD else b"fd/%d" % _signed(start))
         path = os.path.join(origin, name.replace(b"/proc/self/", own, 1)) if name else origin  # noqa: PTH118
         follow = os.O_NOFOLLOW if name and flags & _AT_SYMLINK_NOFOLLOW else 0
         pinned = Path(f"/proc/self/fd/{self._kept(os.open(path, os.O_PATH | follow))}")
@@ -67,14 +103,17 @@ class _Caller(ExitStack):
             raise OSError(errno.EACCES, "outside the run")
         return bytes(pinned)
 
+    def _take(self, number: int) -> int:
+        return syscall(_PIDFD_GETFD, self._kept(os.pidfd_open(_status(self._thread, "Tgid"))), number, 0)
+
     def _kept(self, descriptor: int) -> int:
         self.callback(os.close, descriptor)
         return descriptor
 
 
 class Supervisor:
-    def __init__(self, listener: int, grants: Grants) -> None:
-        self._listener, self._grants = listener, grants
+    def __init__(self, listener: int, grants: Grants, shared_memory: int) -> None:
+        self._listener, self._grants, self._shared_memory = listener, grants, shared_memory
         self._servers: set[int] = set()
         """The inodes of the sockets on which the run listens."""
 
@@ -89,8 +128,12 @@ class Supervisor:
         failure, flags = errno.EINVAL, 0
         try:
             with _Caller(thread, self._grants.writable) as caller:
-                flags = self._perform(caller, _NAMES[number], arguments)
-            failure = 0
+                answer = self._perform(caller, _NAMES[number], arguments)
+                if isinstance(answer, _Opened):
+                    given = struct.pack("Q4I", id, _AS_RESULT, answer.descriptor, 0, answer.flags & os.O_CLOEXEC)
+                    fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, given)
+                    return
+            failure, flags = 0, answer
         except OSError as error:
             failure = error.errno or failure
         except (ValueError, OverflowError, struct.error):
@@ -98,27 +141,42 @@ class Supervisor:
         with suppress(FileNotFoundError):
             fcntl.ioctl(self._listener, _SEND, struct.pack("QqiI", id, 0, -failure, flags))
 
-    def _perform(self, caller: _Caller, call: str, arguments: list[int]) -> int:
+    def _perform(self, caller: _Caller, call: str, arguments: list[int]) -> int | _Opened:
         match call, arguments:
+            case ("open", [name, flags, *_]) | ("openat", [_, name, flags, *_]):
+                if shared := caller.device(name, _SHARED_MEMORY):
+                    return caller.open(self._shared_memory, shared, flags)
+                if terminal := caller.device(name, _TERMINAL):
+                    return caller.terminal(caller.master_of(terminal), flags)
+                return _GO_ON
+            case "ioctl", [master, _, flags, *_]:
+                return caller.terminal(master, flags)
+            case ("link", [name, other, *_]) | ("linkat", [_, name, _, other, *_]):
+                if not ((old := caller.device(name, _SHARED_MEMORY)) and (new := caller.device(other, _SHARED_MEMORY))):
+                    return _GO_ON
+                os.link(old, new, src_dir_fd=self._shared_memory, dst_dir_fd=self._shared_memory, follow_symlinks=False)
+            case ("unlink", [name, *_]) | ("unlinkat", [_, name, *_]):
+                if not (shared := caller.device(name, _SHARED_MEMORY)):
+                    return _GO_ON
+                os.unlink(shared, dir_fd=self._shared_memory)
             case "chmod", [name, mode, *_]:
-                checked(libc.chmod(caller.file(_AT_FDCWD, name), mode))
+                checked(libc.chmod(caller.file(AT_FDCWD, name), mode))
             case "fchmod", [descriptor, mode, *_]:
                 checked(libc.chmod(caller.file(descriptor), mode))
             case "fchmodat", [start, name, mode, *_]:
                 checked(libc.chmod(caller.file(start, name), mode))
             case "chown" | "lchown", [name, user, group, *_]:
-                checked(
-                    libc.chown(caller.file(_AT_FDCWD, name, _AT_SYMLINK_NOFOLLOW * (call == "lchown")), user, group)
-                )
+                flags = _AT_SYMLINK_NOFOLLOW if call == "lchown" else 0
+                checked(libc.chown(caller.file(AT_FDCWD, name, flags), user, group))
             case "fchown", [descriptor, user, group, *_]:
                 checked(libc.chown(caller.file(descriptor), user, group))
             case "fchownat", [start, name, user, group, flags, *_]:
                 checked(libc.chown(caller.file(start, name, flags), user, group))
             case "utimensat", [start, name, times, flags, *_]:
                 given = caller.memory(times, 32).ljust(32) if times else None
-                checked(libc.utimensat(_AT_FDCWD, caller.file(start, name, flags), given, 0))
+                checked(libc.utimensat(AT_FDCWD, caller.file(start, name, flags), given, 0))
             case "truncate", [name, size, *_]:
-                os.truncate(caller.file(_AT_FDCWD, name), size)
+                os.truncate(caller.file(AT_FDCWD, name), size)
             case "listen", [descriptor, backlog, *_]:
                 self._listen(caller.socket(descriptor), _signed(backlog))
             case "connect", [descriptor, address, size, *_]:
@@ -139,7 +197,7 @@ class Supervisor:
         if client.family == socket.AF_UNIX:
             if not (name := address[2:].partition(b"\0")[0]):  # an abstract name, which anyone on the host may hold
                 raise OSError(errno.ECONNREFUSED, "not the run's own")
-            address = address[:2] + caller.resolve(_AT_FDCWD, name)
+            address = address[:2] + caller.resolve(AT_FDCWD, name)
         elif not self._grants.network:
             host = ip_address(address[4:8] if struct.unpack_from("H", address)[0] == socket.AF_INET else address[8:24])
             host, port = getattr(host, "ipv4_mapped", None) or host, int.from_bytes(address[2:4])

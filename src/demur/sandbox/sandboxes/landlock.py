@@ -19,8 +19,10 @@ def launcher(sandbox: Sandbox) -> Iterator[list[str]]:
     hidden = {*private_files(sandbox.tools, sandbox.readable), sandbox.root}
     readable, listable = without([*LINUX_SYSTEM, *sandbox.tools], hidden)
     grants = {"writable": sandbox.writable, "readable": readable + sandbox.readable, "listable": listable}
+    (shared_memory := sandbox.folder / "shm").mkdir(exist_ok=True)
+    others = {"shared_memory": shared_memory, "network": sandbox.network, "ports": sandbox.ports}
     file = sandbox.folder / "grants.json"
-    file.write_text(json.dumps(grants | {"network": sandbox.network, "ports": sandbox.ports}, default=str))
+    file.write_text(json.dumps(grants | others, default=str))
     yield [*_PYTHON, "-c", _PROGRAM, str(Path(__file__).parents[3]), str(file)]
 
 
