@@ -55,7 +55,7 @@ def write(
         with ExitStack() as now:
             opening = runner.workspace(Tree(tree), timeout, network=writer.backend in _AGENTS)
             workspace = (later or now).enter_context(opening)
-            copy, text = workspace.cell.snapshot, masked(prompt)
+            copy, text = workspace.sandbox.snapshot, masked(prompt)
             call = Call(writer, masked(request), text, copy, workspace.home, timeout, workspace=workspace)
             answer = backend_of(writer).ask(call)
             tree, left_out = capture(runner.repository, tree, workspace.checkout, workspace.placed)

@@ -11,8 +11,9 @@ from demur.core.pin import Tree
 from demur.core.record import digest
 from demur.core.runs import Run
 from demur.repo.checkout import Checkout, check_out, submodules_of
+from demur.repo.commits import log, merge_base
 from demur.repo.git import Repository
-from demur.repo.history import BRANCH, EMAIL, NAME, History, SharedObjects, history_of
+from demur.repo.history import BRANCH, EMAIL, NAME, History, SharedObjects, history_of, is_small, pack
 from demur.repo.lfs import ContentMissing
 from demur.sandbox.build_cache import BuildCache, CachedBuild
 from demur.sandbox.sandbox import Sandbox
@@ -83,17 +84,15 @@ class Checkouts:
     def _share(self, history: History) -> SharedObjects | None:
         """None where each run copies the whole history itself: it is small, or the cache cannot be written."""
         repository, builds = self._repository, BuildCache(None)
-        counts = repository.ask("count-objects", "-v") or ""
-        kilobytes = sum(map(int, re.findall(r"^size(?:-pack)?: (\d+)", counts, re.M)))
-        if kilobytes < _SHARED_FROM_KILOBYTES and "alternate:" not in counts:
+        if is_small(repository, _SHARED_FROM_KILOBYTES):
             return None
-        start = repository.ask("merge-base", self._base, history.commit) or history.commit
-        recent = repository.ask("rev-list", "--first-parent", f"--max-count={_SHARED_FOR_COMMITS}", start) or start
-        keys = {commit: digest("history", commit, history.shallow, repository.promisor) for commit in recent.split()}
+        start = merge_base(repository, self._base, history.commit) or history.commit
+        recent = [commit.hash for commit in log(repository, start, _SHARED_FOR_COMMITS, first_parent=True)]
+        keys = {commit: digest("history", commit, history.shallow, repository.promisor) for commit in recent}
         commit = next((commit for commit, key in keys.items() if builds.find(key)), start)
 
         def build(folder: Path) -> Run:
-            repository.pack([commit], folder / "tree")
+            pack(repository, [commit], folder / "tree")
             (folder / "home").mkdir()
             return Run(0)
 

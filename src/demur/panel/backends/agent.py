@@ -72,7 +72,7 @@ def run_agent(
     if workspace := call.workspace:
 
         def confined(argv: list[str]) -> Finished:
-            workspace.cell.tools += _installation(Path(argv[0]))
+            workspace.sandbox.tools += _installation(Path(argv[0]))
             return workspace.run(argv, {name: value for name, value in env.items() if name.startswith(own)}, stdin)
 
         return _run(call.reviewer, arguments, confined)

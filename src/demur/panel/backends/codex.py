@@ -98,7 +98,7 @@ def _sandbox(call: Call) -> str:
     """Its own sandbox is off inside demur's, where macOS would not start it and tests could not use loopback."""
     if not call.workspace:
         return "read-only"
-    return "workspace-write" if call.workspace.cell.kind == "none" else "danger-full-access"
+    return "workspace-write" if call.workspace.sandbox.kind == "none" else "danger-full-access"
 
 
 def _provider(call: Call) -> dict[str, object]:
