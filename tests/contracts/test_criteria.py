@@ -50,7 +50,7 @@ def run(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("criteria"), BASE)
     project.commit(CHANGE | FILES)
     with bench_of(project, PYTEST) as bench:
-        yield bench, gather(bench)
+        yield bench, gather(bench.change, bench.runner)
 
 
 def judge(run, *named, id="AC-1", level="MUST", views=(), final=True):

@@ -9,10 +9,9 @@ from sample import BASE, CHANGE, SOURCE
 
 from demur.core import runs
 from demur.core.policy import Check
-from demur.experiments.checks.suite import run_check
+from demur.experiments.compare import Tests
 from demur.experiments.results import gather
-from demur.experiments.results.blind import blind_tests, is_listed
-from demur.experiments.results.reach import Reach
+from demur.experiments.results.blind import Reach, blind_tests, is_listed
 
 pytestmark = pytest.mark.slow
 
@@ -99,7 +98,7 @@ IGNORED = {".gitignore": "data/\n.env\n*.so\n_version.py\n"}
 def causes_in(project, command):
     with bench_of(project) as bench:
         check = Check("tests", command)
-        found = blind_tests(bench, check, run_check(bench, check, bench.change.head))
+        found = blind_tests(bench.change, Tests(bench.runner, check), Tests(bench.runner, check).on(bench.change.head))
     return {blind.test.name: blind.withheld and tuple(blind.withheld) for blind in found}
 
 
@@ -201,7 +200,7 @@ def objections_to(tmp_path, base, head, **policy):
     project.write({"data/prices.json": "[]"})
     project.commit(head)
     with bench_of(project, PYTEST, **policy) as bench:
-        return {each.code: each for each in gather(bench).objections}
+        return {each.code: each for each in gather(bench.change, bench.runner).objections}
 
 
 def test_blind_tests_that_reach_the_change_are_one_objection_and_others_a_note(tmp_path):

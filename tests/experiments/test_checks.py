@@ -19,7 +19,7 @@ def detected(tmp_path, base, head):
     project = Project(tmp_path, base)
     project.commit(head)
     with bench_of(project) as bench:
-        return [(check.cwd, check.command) for check in checks_for(bench)]
+        return [(check.cwd, check.command) for check in checks_for(bench.change, bench.policy)]
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def codes(tmp_path, base, head, command=PYTEST, **policy):
     project = Project(tmp_path, base)
     project.commit(head)
     with bench_of(project, command, **policy) as bench:
-        return {each.code for each in gather(bench).objections}
+        return {each.code for each in gather(bench.change, bench.runner).objections}
 
 
 @pytest.mark.parametrize(
@@ -189,7 +189,7 @@ def test_a_report_is_read_in_its_encoding(tmp_path, encoding, codec):
     project = Project(tmp_path, {"report.txt": report.encode(codec)})
     project.commit(BUG)
     with bench_of(project, "cat report.txt > {junit}") as bench:
-        assert [test.id for test in gather(bench).head[0].tests] == ["cart::café"]
+        assert [test.id for test in gather(bench.change, bench.runner).head[0].tests] == ["cart::café"]
 
 
 TESTING = "sh -c 'cat report.xml > $0; sh end.sh' {junit}"

@@ -7,7 +7,8 @@ from sample import BASE, CHANGE, SOURCE, TESTS
 
 from demur.core.pin import Edit
 from demur.core.policy import Check
-from demur.experiments.results import broken_by, gather
+from demur.experiments.reproduction import broken_by
+from demur.experiments.results import gather
 
 OLD = {"test_old.py": "def test_old():\n    assert 1 == 2\n"}
 BUG = {"shop.py": SOURCE.replace("sum", "len")}
@@ -20,7 +21,7 @@ def evidence_of(tmp_path, base, head, command=PYTEST, **policy):
     project = Project(tmp_path, BASE | base)
     project.commit(head)
     with bench_of(project, command, **policy) as bench:
-        return gather(bench)
+        return gather(bench.change, bench.runner)
 
 
 def raised(evidence):
@@ -122,21 +123,22 @@ def test_project_with_no_tests(tmp_path):
     project = Project(tmp_path, {"shop.py": SOURCE})
     project.commit(BUG)
     with bench_of(project) as bench:
-        assert raised(gather(bench)) == ["no_tests:note"]
+        assert raised(gather(bench.change, bench.runner)) == ["no_tests:note"]
 
 
 def test_a_green_head_is_the_only_run(project):
     with bench_of(project, PYTEST) as bench:
-        assert gather(bench).has_tests
+        assert gather(bench.change, bench.runner).has_tests
         assert len(bench.progress.lines) == 1
 
 
 def test_what_a_reviewers_edit_breaks(project):
     with bench_of(project, PYTEST) as bench:
-        evidence = gather(bench)
+        evidence = gather(bench.change, bench.runner)
 
         def broken(old, new, path="shop.py"):
-            return broken_by(bench, evidence, (Edit(path, CHANGE["shop.py"].replace(old, new).encode()),))
+            edit = Edit(path, CHANGE["shop.py"].replace(old, new).encode())
+            return broken_by(bench.runner, evidence, bench.change.head.edited(edit))
 
         assert broken("> 50", ">= 50") == ()
         assert broken("> 50", "> 5") == ("test_shop.py::test_shipping",)

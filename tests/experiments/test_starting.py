@@ -24,7 +24,9 @@ def started(tmp_path, base, head, checks=()):
     project = Project(tmp_path, base)
     project.commit(head)
     with bench_of(project, checks=checks) as bench:
-        return [check.cwd for check in checks_for(bench)], [raised.code for raised in untested(bench)]
+        return [check.cwd for check in checks_for(bench.change, bench.policy)], [
+            raised.code for raised in untested(bench.change, bench.policy)
+        ]
 
 
 @pytest.mark.parametrize(

@@ -8,14 +8,14 @@ from harness import PYTEST, PYTHON, Project
 
 from demur.core import runs
 from demur.core.policy import Check
-from demur.experiments.checks.suite import run_check
+from demur.experiments.compare import Tests
 from demur.stacks.common.planning import runner_in
 
 
 def run(tmp_path, files, command, only=(), cwd="."):
     project = Project(tmp_path, files)
     with bench_of(project) as bench:
-        return run_check(bench, Check("tests", command, cwd), bench.change.head, only=only)
+        return Tests(bench.runner, Check("tests", command, cwd)).only(only).on(bench.change.head)
 
 
 def table(suite):

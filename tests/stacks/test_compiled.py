@@ -9,7 +9,7 @@ from harness import Project
 from demur.core.pin import Tree
 from demur.core.policy import Check
 from demur.experiments.checks import checks_for
-from demur.experiments.checks.suite import run_check
+from demur.experiments.compare import Tests
 from demur.repo.git import Repository
 from demur.stacks import go, jvm, rust
 from demur.stacks.common.locator import Locator
@@ -82,7 +82,7 @@ def test_detection(tmp_path, files, edited, checks):
     project = Project(tmp_path, files)
     project.commit({edited: "// edited"})
     with bench_of(project) as bench:
-        assert {check.cwd: check.command for check in checks_for(bench)} == checks
+        assert {check.cwd: check.command for check in checks_for(bench.change, bench.policy)} == checks
 
 
 def test_go_takes_the_users_saved_settings(tree, tmp_path, monkeypatch):
@@ -212,6 +212,6 @@ def test_cargo_names_each_test_however_it_is_told_to_print(tmp_path, flags):
         "tests/own.rs": "fn main() { panic!() }",
     }
     with bench_of(Project(tmp_path, files)) as bench:
-        tests = run_check(bench, Check("tests", f"cargo test {flags}"), bench.change.head).tests
+        tests = Tests(bench.runner, Check("tests", f"cargo test {flags}")).on(bench.change.head).tests
     statuses = {"shop::src/lib.rs::a": "passed", "shop::src/lib.rs::b": "failed", "own::tests/own.rs": "failed"}
     assert {test.id: test.status for test in tests} == statuses and "wrong" in tests[1].message

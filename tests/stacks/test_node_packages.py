@@ -12,7 +12,7 @@ from runs import SANDBOXES, run_once, runs_of
 
 from demur.core.pin import Tree
 from demur.core.policy import Check
-from demur.experiments.checks.suite import run_check
+from demur.experiments.compare import Tests
 from demur.repo.git import Repository
 from demur.stacks.common import project as trees
 from demur.stacks.common.environment import Place
@@ -168,5 +168,5 @@ def test_a_runner_that_a_new_yarn_starts_gives_its_results(tmp_path):
     manifest = package(packageManager="yarn@4.9.1", scripts={"test": "mocha"}, devDependencies={"mocha": "10.8.2"})
     project = Project(tmp_path, {"package.json": manifest, "test/a.js": 'it("adds", () => {});\n'})
     with bench_of(project, timeout=600) as bench:
-        suite = run_check(bench, Check("tests", "yarn test"), bench.change.head)
+        suite = Tests(bench.runner, Check("tests", "yarn test")).on(bench.change.head)
     assert [(test.name, test.status) for test in suite.tests] == [("adds", "passed")], suite.run

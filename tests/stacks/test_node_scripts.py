@@ -11,7 +11,7 @@ from demur.core import runs
 from demur.core.pin import Tree
 from demur.core.policy import Check
 from demur.experiments.checks import all_checks
-from demur.experiments.checks.suite import run_check
+from demur.experiments.compare import Tests
 from demur.repo.git import Repository
 from demur.stacks.common.locator import Locator
 from demur.stacks.node import STACK
@@ -30,7 +30,7 @@ def statuses(tmp_path, files, script, only=(), **others):
     files = {name: text.replace("TOOLS", str(JS_TOOLS)) for name, text in files.items()}
     with bench_of(Project(tmp_path, files | {"package.json": package(scripts=scripts)})) as bench:
         selected = [runs.TestCase(path, path, "failed", path) for path in only]
-        suite = run_check(bench, Check("tests", "npm test"), bench.change.head, only=selected)
+        suite = Tests(bench.runner, Check("tests", "npm test")).only(selected).on(bench.change.head)
     assert suite.tests, suite.run.output
     return {test.id: test.status for test in suite.tests}
 
@@ -139,7 +139,7 @@ BOTH = {"packages/a": "npm test", "packages/b": "npm test"}
 )
 def test_commands(tmp_path, files, commands):
     with bench_of(Project(tmp_path, files)) as bench:
-        assert {check.cwd: check.command for check in all_checks(bench)} == commands
+        assert {check.cwd: check.command for check in all_checks(bench.change, bench.policy)} == commands
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from harness import PYTHON, Project
 from runs import SANDBOXES, runs_of
 
 from demur.core.policy import Check
-from demur.experiments.checks.suite import run_check
+from demur.experiments.compare import Tests
 
 NAMED = '[project]\nname = "shop"\nversion = "1"\n'
 PRICE, HONEST, BUG = (f"def total(n):\n    return {sum}\n" for sum in ("n * 3", "3 * n", "n * 4"))
@@ -86,7 +86,9 @@ def test_unittest_and_doctest_give_a_result_for_each_test(tmp_path):
     with bench_of(project) as bench:
 
         def run(arguments, only=()):
-            return run_check(bench, Check("tests", f"{PYTHON} -m {arguments}"), bench.change.head, only=only).tests
+            return (
+                Tests(bench.runner, Check("tests", f"{PYTHON} -m {arguments}")).only(only).on(bench.change.head).tests
+            )
 
         tests = run("unittest --failfast")
         assert {test.id: test.status for test in tests} == {
@@ -99,7 +101,7 @@ def test_unittest_and_doctest_give_a_result_for_each_test(tmp_path):
         }
         (chosen,) = run("unittest test_a", [test for test in tests if test.name == "test_fails"])
         assert chosen.message.startswith("AssertionError: 1 != 2")
-        script = run_check(bench, Check("tests", f"{PYTHON} runtests.py"), bench.change.head).tests
+        script = Tests(bench.runner, Check("tests", f"{PYTHON} runtests.py")).on(bench.change.head).tests
         assert script == tuple(test for test in tests if test.path == "test_a.py")
         assert {test.id: test.status for test in run("doctest shop.py")} == {
             "shop.py::shop.a": "passed",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -14,7 +14,7 @@ from demur.core.runs import Evidence, Run, RunJob, SuiteRun, TestCase
 from demur.experiments.checks import covered, is_suite
 from demur.experiments.checks.causes import DOCTOR
 from demur.experiments.checks.steps import after_earlier_steps
-from demur.experiments.checks.suite import FAILING, ended, is_reusable, is_sound, passes, read_tests
+from demur.experiments.checks.suite import FAILING, ended, is_reusable, is_sound, read_tests
 from demur.sandbox.runner import Runner
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.planning import plan_for
@@ -49,7 +49,8 @@ class Tests:
         check, locator = self.check, Locator(self.runner.repository, tree, self.check.cwd)
         plan = plan_for(check.command, locator, self.selection)
         command, timeout = after_earlier_steps(check, plan.command), self.timeout or self.runner.policy.tests.timeout
-        job = RunJob(tree, command, timeout, check.cwd, plan.env, plan.collect, self.untrusted, self.attempt)
+        untrusted = self.untrusted and bool(tree.edits)
+        job = RunJob(tree, command, timeout, check.cwd, plan.env, plan.collect, untrusted, self.attempt)
 
         @cache  # the runner asks whether to keep the run, and a large report should be read only once
         def read(reports: tuple[tuple[str, str], ...], exit_code: int | None) -> tuple[TestCase, ...] | None:
@@ -83,13 +84,17 @@ def suites_of(runner: Runner, evidence: Evidence) -> list[Suite]:
 class CouldNotRun(UsageError):
     """One side of a comparison says nothing about the code."""
 
+    def __init__(self, name: str, run: Run) -> None:
+        self.problem = run.problem or "it timed out"
+        super().__init__(f"{name} could not run: {self.problem}", run.remedy or DOCTOR)
+
 
 @dataclass(frozen=True)
 class Difference:
     """What the variant does to the tests. A side runs when an answer first needs it.
 
     A suite that is judged by its exit code counts as one test, whose id is the check's name.
-    Each list of tests raises CouldNotRun if a side that it needs could not run: ask `problem` first to avoid that.
+    Each list of tests raises CouldNotRun if a side that it needs could not run: ask `could_not_run` to avoid that.
     """
 
     control: Tree | SuiteRun
@@ -108,70 +113,72 @@ class Difference:
         return self.tests.on(self.variant, self.label)
 
     @property
-    def problem(self) -> str | None:
-        """Why the sides cannot be compared. A variant that hangs can be: its tests have stopped running."""
-        return self.after.run.problem or _unfinished(self.before)
+    def could_not_run(self) -> bool:
+        """Whether the sides cannot be compared. A variant that hangs can be: its tests have stopped running."""
+        return bool(self.after.run.problem) or not ended(self.before)
 
-    @property
+    @cached_property
     def newly_failing(self) -> list[TestCase]:
         """The tests that fail on the variant and did not on the control, where they may not even exist."""
-        failing = (test for test in self._now.values() if test.status in FAILING)
-        return [test for test in failing if _status(self._then, test) not in FAILING]
+        return [test for test in self._variant_tests(*FAILING) if self._then.get(test.id) not in FAILING]
 
     @property
     def broke(self) -> list[TestCase]:
         """The tests that passed on the control and fail on the variant."""
-        return [test for test in self.newly_failing if _status(self._then, test) == "passed"]
+        return [test for test in self.newly_failing if self._then.get(test.id) == "passed"]
 
     @property
     def mended(self) -> list[TestCase]:
         """The tests that pass on the variant and did not on the control."""
-        return [test for test in self._now.values() if test.status == "passed" != _status(self._then, test)]
+        return [test for test in self._variant_tests("passed") if self._then.get(test.id) != "passed"]
 
     @property
     def stopped(self) -> list[TestCase]:
         """The tests that ran on the control, and are skipped or absent on the variant."""
-        ran = (test for test in self._selected if test.status in ("passed", "failed", "error"))
-        return [test for test in ran if _status(self._now, test) in ("skipped", None)]
+        ran = self._control_tests("passed", "failed", "error")
+        return [test for test in ran if self._now.get(test.id) in ("skipped", None)]
 
     @property
     def lost(self) -> list[TestCase]:
         """The tests that passed on the control and do not on the variant, whether they broke or stopped."""
-        return [test for test in self._selected if test.status == "passed" != _status(self._now, test)]
+        return [test for test in self._control_tests("passed") if self._now.get(test.id) != "passed"]
 
     @property
     def is_worse(self) -> bool:
         """Whether a pass is lost, or the command newly ends badly with no failing test to explain it."""
-        return bool(self.lost) or (is_sound(self.before) and not is_sound(self.after))
+        name = self.tests.check.name
+        return (self._now[name], self._then[name]) == ("failed", "passed") or bool(self.lost)
 
     def confirmed(self) -> "Difference":
         """The same, less the new failures that pass on a second attempt."""
         doubtful = [test for test in self.newly_failing if test.status != "unloadable"]
-        if not doubtful:
+        if not doubtful or not ended(self.after):
             return self
-        second = self.tests.only(doubtful).again(self.tests.attempt + 1).on(self.variant, self.label)
-        recovered = passes(second) | ({second.check} if second.tests is None and is_sound(second) else set())
-        return replace(self, flaky=self.flaky | {test.id for test in doubtful if test.id in recovered})
+        second = replace(self, tests=self.tests.only(doubtful).again(self.tests.attempt + 1))._now
+        recovered = {test.id for test in doubtful if second.get(test.id) == "passed"}
+        return replace(self, flaky=self.flaky | recovered) if recovered else self
 
     @cached_property
-    def _then(self) -> dict[str, TestCase]:
-        return self._results(self.before, _unfinished(self.before))
+    def _then(self) -> dict[str, str]:
+        if not ended(self.before):
+            raise CouldNotRun(self.before.check, self.before.run)
+        return _statuses(self.before)
 
     @cached_property
-    def _now(self) -> dict[str, TestCase]:
-        results = self._results(self.after, self.after.run.problem)
-        return results | {name: msgspec.structs.replace(results[name], status="passed") for name in self.flaky}
+    def _now(self) -> dict[str, str]:
+        if self.after.run.problem:
+            raise CouldNotRun(self.label or self.after.check, self.after.run)
+        return _statuses(self.after) | dict.fromkeys(self.flaky, "passed")
 
-    @property
-    def _selected(self) -> list[TestCase]:
+    def _variant_tests(self, *statuses: str) -> list[TestCase]:
+        now = self._now
+        return [test for test in results(self.after) if now[test.id] in statuses]
+
+    def _control_tests(self, *statuses: str) -> list[TestCase]:
         """A control that was known beforehand may hold tests that the variant was never asked to run."""
-        asked = {test.id for test in self.tests.selection} if isinstance(self.control, SuiteRun) else None
-        return [test for test in self._then.values() if not asked or test.id in asked or test.path in asked]
-
-    def _results(self, suite: SuiteRun, problem: str | None) -> dict[str, TestCase]:
-        if problem:
-            raise CouldNotRun(f"{self.label or suite.check} could not run: {problem}", suite.run.remedy or DOCTOR)
-        return {test.id: test for test in results(suite)}
+        then, asked = self._then, {test.id for test in self.tests.selection if isinstance(self.control, SuiteRun)}
+        tests = (test for test in results(self.before) if not asked or test.id in asked or test.path in asked)
+        return [test for test in tests if then[test.id] in statuses]
 
 
 def compare(control: Tree | SuiteRun, variant: Tree, tests: Tests, label: str = "") -> Difference:
@@ -181,15 +188,14 @@ def compare(control: Tree | SuiteRun, variant: Tree, tests: Tests, label: str = 
 
 def results(suite: SuiteRun) -> tuple[TestCase, ...]:
     """Its tests. A suite that is judged by its exit code counts as one."""
-    if suite.tests is not None:
-        return suite.tests
-    name = f"a test in `{suite.command}`"
-    return (TestCase(suite.check, name, "passed" if is_sound(suite) else "failed", message=suite.run.output),)
+    return (_as_one_test(suite),) if suite.tests is None else suite.tests
 
 
-def _unfinished(suite: SuiteRun) -> str | None:
-    return None if ended(suite) else suite.run.problem or "it timed out"
+def _as_one_test(suite: SuiteRun) -> TestCase:
+    status: Literal["passed", "failed"] = "passed" if is_sound(suite) else "failed"
+    return TestCase(suite.check, f"a test in `{suite.command}`", status, message=suite.run.output)
 
 
-def _status(among: dict[str, TestCase], test: TestCase) -> str | None:
-    return among[test.id].status if test.id in among else None
+def _statuses(suite: SuiteRun) -> dict[str, str]:
+    """By id, and for the command as a whole under the check's name."""
+    return {test.id: test.status for test in (_as_one_test(suite), *(suite.tests or ()))}

@@ -1,15 +1,14 @@
 """Run a change's new tests on the old source, where one that tests the change fails."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Protocol
 
 from demur.core.objection import Objection, objection
 from demur.core.pin import ChangedFile, Edit, Tree
-from demur.core.runs import Evidence, SuiteRun, TestCase
-from demur.experiments.checks import covered, is_suite
-from demur.experiments.checks.suite import ended, passes, run_check
+from demur.core.runs import SuiteRun, TestCase
+from demur.experiments.checks.suite import ended
+from demur.experiments.compare import Suite, compare
 from demur.repo.pin import Change
-from demur.sandbox.bench import Bench
 from demur.stacks import is_oracle
 
 _SHORT_RUN = 60.0  # seconds; a note is not worth a longer wait
@@ -33,23 +32,19 @@ def results_of(new: Collection[NewTest], suite: SuiteRun) -> list[TestCase]:
     return [test for test in suite.tests or () if test.status == "passed" and (test.path, test.name) in wanted]
 
 
-def try_on_old_source(bench: Bench, evidence: Evidence, new: Collection[NewTest]) -> Iterator[Objection]:
+def try_on_old_source(change: Change, suites: Sequence[Suite], new: Collection[NewTest]) -> Iterator[Objection]:
     """At most one run. It says nothing unless every new test was seen to pass there."""
-    source = [file.path for file in changed_source(bench.change)]
-    # A test inside a source file, as in Rust, cannot be parted from the new source.
+    source = [file.path for file in changed_source(change)]
+    # A test inside a source file cannot be parted from the new source.
     if not new or not source or not all(is_oracle(test.path) for test in new):
         return
-    runs = zip(evidence.checks, evidence.head, strict=True)
-    suites = [(check, head) for check, head in runs if is_suite(check) and covered(check, source)]
-    for check, head in suites:
-        rows = results_of(new, head)
-        if _has_run_all(head, new, alone=len(suites) == 1):
-            seconds = min(_SHORT_RUN, bench.policy.tests.timeout)
-            tree = _old_source(bench.change)
-            old = run_check(bench, check, tree, only=rows, timeout=seconds, label="new tests on the old source")
-            if ended(old) and ({row.id for row in rows} <= passes(old) if rows else old.run.exit_code == 0):
-                yield _proves_nothing(new)
-            return
+    suites = [suite for suite in suites if suite.covers(*source)]
+    if suite := next((each for each in suites if _has_run_all(each.head, new, alone=len(suites) == 1)), None):
+        seconds = min(_SHORT_RUN, suite.tests.runner.policy.tests.timeout)
+        tests = suite.tests.only(results_of(new, suite.head)).within(seconds)
+        difference = compare(suite.head, _old_source(change), tests, "new tests on the old source")
+        if not difference.could_not_run and ended(difference.after) and not difference.lost:
+            yield _proves_nothing(new)
 
 
 def _has_run_all(head: SuiteRun, new: Collection[NewTest], alone: bool) -> bool:

@@ -2,106 +2,85 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import zip_longest
 from posixpath import basename, splitext
 from typing import Literal
 
 from demur.core.objection import Objection, objection
-from demur.core.pin import Edit, Tree
-from demur.core.policy import Check
+from demur.core.pin import Edit
 from demur.core.rules.paths import words_of
-from demur.core.runs import Evidence, SuiteRun, TestCase
-from demur.experiments.checks import covered, is_suite
-from demur.experiments.checks.suite import ended, is_sound, passes, run_check
+from demur.core.runs import SuiteRun, TestCase
+from demur.experiments.checks.suite import ended, passes
+from demur.experiments.compare import Difference, Suite, Tests, compare, results
 from demur.experiments.mutants import Mutant, can_mutate, mutants_of
 from demur.experiments.new_tests import NewTest, changed_source, results_of
 from demur.repo.diff import added_lines
 from demur.repo.pin import Change
-from demur.sandbox.bench import Bench
 
-Fate = Literal["killed", "survived", "not reached"]
-
-
-@dataclass
-class Probe:
-    bench: Bench
-    evidence: Evidence
-    new: Collection[NewTest]
-    seconds: float
-    fates: dict[Mutant, Fate] = field(default_factory=dict)
-    _deadline: float = 0
-
-    def run(self) -> Iterator[Objection]:
-        self._deadline = time.monotonic() + self.seconds
-        self.fates = dict.fromkeys(_mutants(self.bench.change), "not reached")
-        seen: Counter[tuple[str, str]] = Counter()
-        for mutant in self.fates:
-            if time.monotonic() >= self._deadline:
-                return
-            self.fates[mutant] = self._try(mutant)
-            if self.fates[mutant] == "survived":
-                seen[mutant.lines] += 1
-                yield _survivor(mutant, seen[mutant.lines])
-
-    @property
-    def disclosure(self) -> str:
-        fates, total = Counter(self.fates.values()), len(self.fates)
-        if not total:
-            return "probe: no changed line to mutate"
-        rest = "".join(f", {fates[fate]} {fate}" for fate in ("survived", "not reached") if fates[fate])
-        return f"probe: {fates['killed']} of {total} mutant{'s' * (total > 1)} killed{rest}"
-
-    def _try(self, mutant: Mutant) -> Fate:
-        suites = [
-            (check, head)
-            for check, head in zip(self.evidence.checks, self.evidence.head, strict=True)
-            if is_suite(check) and covered(check, [mutant.path]) and _can_kill(head)
-        ]
-        fates = (self._against(mutant, check, head) for check, head in suites)
-        return next((fate for fate in fates if fate != "survived"), "survived") if suites else "not reached"
-
-    def _against(self, mutant: Mutant, check: Check, head: SuiteRun) -> Fate:
-        pristine = self.bench.change.head
-        tree = pristine.edited(Edit(mutant.path, mutant.text.encode(_encoding(self.bench.change, mutant.path))))
-        label = f"probing {mutant.path}:{mutant.line}"
-        if relevant := self._relevant(mutant.path, head):
-            # A test that leans on earlier ones fails when it is run alone, which must not pass for a kill.
-            control, _ = self._run(check, head, pristine, relevant, f"the tests of {mutant.path}, unmutated")
-            if passes(control) and passes(control) < passes(head):
-                fate = _fate(control, *self._run(check, head, tree, relevant, label))
-                if fate != "survived":
-                    return fate
-        return _fate(head, *self._run(check, head, tree, (), f"{label} with every test"))
-
-    def _run(
-        self, check: Check, head: SuiteRun, tree: Tree, only: Collection[TestCase], label: str
-    ) -> tuple[SuiteRun, bool]:
-        """The run, and whether it hung, as against running out of the time box."""
-        patience = min(3 * head.run.seconds + 3, self.bench.policy.tests.timeout)
-        seconds = max(min(patience, self._deadline - time.monotonic()), 0.01)
-        suite = run_check(self.bench, check, tree, only=only, timeout=seconds, label=label)
-        return suite, suite.run.timed_out and seconds == patience
-
-    def _relevant(self, path: str, head: SuiteRun) -> list[TestCase]:
-        """The new tests and those named after a changed function; else those named after the file."""
-        passing = [test for test in head.tests or () if test.status == "passed"]
-        functions = {mutant.function for mutant in self.fates if mutant.path == path}
-        found = results_of(self.new, head) + _named_after(functions, passing)
-        found = list(dict.fromkeys(found or _named_after([splitext(basename(path))[0]], passing)))
-        return found if len(found) < len(passing) else []
+_Result = Literal["killed", "survived", "not reached"]
 
 
-def _can_kill(head: SuiteRun) -> bool:
-    return ended(head) and (head.run.exit_code == 0 if head.tests is None else bool(passes(head)))
+def probe(
+    change: Change, suites: Sequence[Suite], new: Collection[NewTest], seconds: float
+) -> tuple[list[Objection], str]:
+    """An objection for each mutant that survives, and a line that counts them all."""
+    deadline, mutants = time.monotonic() + seconds, _mutants(change)
+    if not mutants:
+        return [], "probe: no changed line to mutate"
+
+    def result_of(mutant: Mutant) -> _Result:
+        able = [suite for suite in suites if suite.covers(mutant.path) and _can_kill(suite.head)]
+        if not able or time.monotonic() >= deadline:
+            return "not reached"
+        functions = {each.function for each in mutants if each.path == mutant.path}
+        likely = (_likely_killers(mutant.path, functions, new, suite.head) for suite in able)
+        tries = (each for pair in zip(able, likely, strict=True) for each in _tries(change, mutant, *pair, deadline))
+        return next((result for result in tries if result != "survived"), "survived")
+
+    found = {mutant: result_of(mutant) for mutant in mutants}
+    counts, seen, survivors = Counter(found.values()), Counter[tuple[str, str]](), []
+    for mutant in (each for each in mutants if found[each] == "survived"):
+        seen[mutant.lines] += 1
+        survivors.append(_survivor(mutant, seen[mutant.lines]))
+    rest = "".join(f", {counts[result]} {result}" for result in ("survived", "not reached") if counts[result])
+    return survivors, f"probe: {counts['killed']} of {len(found)} mutant{'s' * (len(found) > 1)} killed{rest}"
 
 
-def _fate(control: SuiteRun, mutated: SuiteRun, hung: bool) -> Fate:
-    if not ended(mutated):
-        return "killed" if hung else "not reached"
-    noticed = passes(control) - passes(mutated) or (is_sound(control) and not is_sound(mutated))
-    return "killed" if noticed else "survived"
+def _tries(change: Change, mutant: Mutant, suite: Suite, likely: list[TestCase], deadline: float) -> Iterator[_Result]:
+    """First against the tests that are likely to notice it, then against the whole suite."""
+    tree = change.head.edited(Edit(mutant.path, mutant.text.encode(_encoding(change, mutant.path))))
+    patience = min(3 * suite.head.run.seconds + 3, suite.tests.runner.policy.tests.timeout)
+    label = f"probing {mutant.path}:{mutant.line}"
+
+    def in_time(only: list[TestCase]) -> Tests:
+        return suite.tests.only(only).within(max(min(patience, deadline - time.monotonic()), 0.01))
+
+    def result(difference: Difference) -> _Result:
+        if not ended(difference.after):  # a mutant that hangs is noticed, unless the time box cut the run short
+            return (
+                "killed" if difference.after.run.timed_out and difference.tests.timeout == patience else "not reached"
+            )
+        return "killed" if difference.is_worse else "survived"
+
+    if likely:
+        # A test that depends on earlier ones fails when it is run alone, which must not pass for a kill.
+        control = in_time(likely).on(change.head, f"the tests of {mutant.path}, unmutated")
+        if _can_kill(control) and passes(control) < passes(suite.head):
+            yield result(compare(control, tree, in_time(likely), label))
+    yield result(compare(suite.head, tree, in_time([]), f"{label} with every test"))
+
+
+def _likely_killers(path: str, functions: set[str], new: Collection[NewTest], head: SuiteRun) -> list[TestCase]:
+    """The new tests and those named after a changed function; else those named after the file."""
+    passing = [test for test in head.tests or () if test.status == "passed"]
+    found = results_of(new, head) + _named_after(functions, passing)
+    found = list(dict.fromkeys(found or _named_after([splitext(basename(path))[0]], passing)))
+    return found if len(found) < len(passing) else []
+
+
+def _can_kill(control: SuiteRun) -> bool:
+    return ended(control) and any(test.status == "passed" for test in results(control))
 
 
 def _named_after(names: Iterable[str], tests: list[TestCase]) -> list[TestCase]:

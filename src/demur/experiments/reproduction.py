@@ -1,4 +1,4 @@
-"""Run a reviewer's reproduction. It is proven when it flips."""
+"""Run a reviewer's reproduction. It is proven when it fails on the change, and passes with its fix or on the base."""
 
 from collections.abc import Sequence
 
@@ -7,10 +7,12 @@ from demur.core.pin import EXECUTABLE, SYMLINK, Edit, Tree
 from demur.core.report import Reproduction
 from demur.core.rules.paths import stays_inside
 from demur.core.runs import Evidence, Run, RunJob
-from demur.experiments.results import broken_by
+from demur.experiments.checks.suite import ended
+from demur.experiments.compare import Tests, compare, results
 from demur.repo.git import Repository
 from demur.repo.masking import MASK, restored
-from demur.sandbox.bench import Bench
+from demur.repo.pin import Change
+from demur.sandbox.runner import Runner
 from demur.stacks import is_oracle
 
 MAX_SECONDS = 120
@@ -21,11 +23,15 @@ class Refused(Exception):
 
 
 def prove(
-    bench: Bench, evidence: Evidence, reproduction: Reproduction, label: str, earlier: Sequence[Reproduction] = ()
+    change: Change,
+    runner: Runner,
+    evidence: Evidence,
+    reproduction: Reproduction,
+    label: str,
+    earlier: Sequence[Reproduction] = (),
 ) -> Proof:
     """`earlier` are reproductions from earlier rounds that pass on the head, and that a fix must not break."""
-    change = bench.change
-    head = attempt(bench, reproduction, change.head, label)
+    head = attempt(runner, reproduction, change.head, label)
     if head.problem:
         return Proof(None, f"not run: {head.problem}", head)
     if head.exit_code == 0:
@@ -37,18 +43,21 @@ def prove(
         fix, unfixed = (), str(refusal)
     fixed = None
     if fix:
-        fixed = attempt(bench, reproduction, change.head.edited(*fix), f"{label} with its fix")
+        variant = change.head.edited(*fix)
+        fixed = attempt(runner, reproduction, variant, f"{label} with its fix")
         if fixed.exit_code == 0:
-            breaks = broken_by(bench, evidence, fix) + tuple(
+            breaks = broken_by(runner, evidence, variant) + tuple(
                 f"the earlier reproduction `{old.command}`"
                 for old in earlier
-                if attempt(bench, old, change.head.edited(*fix), "an earlier reproduction").exit_code != 0
+                if attempt(runner, old, variant, "an earlier reproduction").exit_code != 0
             )
             reason = "fails now, passes with the fix" + (f", which breaks {breaks[0]}" if breaks else "")
-            return Proof("fix", reason, head, fixed, breaks, _also_on_base(bench, reproduction, fix, head, label))
+            return Proof(
+                "fix", reason, head, fixed, breaks, _also_on_base(change, runner, reproduction, fix, head, label)
+            )
         unfixed = "it fails with its fix too"
 
-    base = attempt(bench, reproduction, change.base, f"{label} on the base")
+    base = attempt(runner, reproduction, change.base, f"{label} on the base")
     if base.exit_code == 0:
         return Proof("base", "fails now, passes on the base", head, base)
     if unrun := next((run for run in (fixed, base) if run and run.problem), None):
@@ -56,16 +65,28 @@ def prove(
     return Proof(None, f"its reproduction fails on the base too, and {unfixed}", head, base)
 
 
-def attempt(bench: Bench, reproduction: Reproduction, tree: Tree, label: str) -> Run:
-    taken = bench.change.repository.modes(tree)
+def broken_by(runner: Runner, evidence: Evidence, variant: Tree) -> tuple[str, ...]:
+    """The tests and commands that passed on the head, and no longer do on a tree that a reviewer edited."""
+    broken = []
+    for check, head in zip(evidence.checks, evidence.head, strict=True):
+        difference = compare(head, variant, Tests(runner, check, untrusted=True))
+        if any(test.status == "passed" for test in results(head)) and (difference.could_not_run or difference.is_worse):
+            has_report = not difference.could_not_run and ended(difference.after) and difference.after.tests
+            lost = difference.lost if has_report else []
+            broken += sorted(test.id for test in lost) or [check.name]
+    return tuple(broken)
+
+
+def attempt(runner: Runner, reproduction: Reproduction, tree: Tree, label: str) -> Run:
+    taken = runner.repository.modes(tree)
     for file in reproduction.files:
         if not stays_inside(file.path):
             return Run(None, problem=f"{file.path} is not a path inside the snapshot")
         if file.path in taken:
             return Run(None, problem=f"{file.path} would replace an existing file")
     files = (Edit(file.path, runnable(file.content).encode(), EXECUTABLE) for file in reproduction.files)
-    timeout = min(MAX_SECONDS, bench.policy.tests.timeout)
-    return bench.runner.run(RunJob(tree.edited(*files), runnable(reproduction.command), timeout, untrusted=True), label)
+    timeout = min(MAX_SECONDS, runner.policy.tests.timeout)
+    return runner.run(RunJob(tree.edited(*files), runnable(reproduction.command), timeout, untrusted=True), label)
 
 
 def runnable(code: str) -> str:
@@ -98,12 +119,13 @@ def fails_alike(one: Run, other: Run) -> bool:
     return (one.exit_code, first) == (other.exit_code, second)
 
 
-def _also_on_base(bench: Bench, reproduction: Reproduction, fix: Sequence[Edit], head: Run, label: str) -> bool:
+def _also_on_base(
+    change: Change, runner: Runner, reproduction: Reproduction, fix: Sequence[Edit], head: Run, label: str
+) -> bool:
     """Whether the same fix to untouched files makes the same reproduction flip on the base."""
-    change = bench.change
     if {edit.path for edit in fix} & {file.path for file in change.files}:
         return False
-    before = attempt(bench, reproduction, change.base, f"{label} on the base")
+    before = attempt(runner, reproduction, change.base, f"{label} on the base")
     if before.exit_code == 0 or before.problem or before.timed_out != head.timed_out:
         return False
-    return attempt(bench, reproduction, change.base.edited(*fix), f"{label} on the fixed base").exit_code == 0
+    return attempt(runner, reproduction, change.base.edited(*fix), f"{label} on the fixed base").exit_code == 0

@@ -1,7 +1,9 @@
 """The stages that need no model: gates, tests, and the contract's own evidence."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -15,8 +17,12 @@ from demur.core.rules.verdict import halts
 from demur.core.runs import Evidence
 from demur.experiments.replay import guard_oracle
 from demur.pipeline.sitting import Sitting
+from demur.repo.pin import Change
+from demur.sandbox.bench import open_bench
 from demur.scans.every import every_scan
-from demur.scans.hardcoding import try_special_cases
+
+if TYPE_CHECKING:
+    from demur.sandbox.runner import Runner
 
 _PROBE_SECONDS = 60
 
@@ -48,17 +54,26 @@ def guarded(name: str, gate: Callable[[], Iterable[Objection]]) -> Iterator[Obje
 
 def run_tests(sitting: Sitting, facts: Facts) -> tuple[Facts, Evidence]:
     """The head's own run, and the oracle guard, which under `--no-run` has only syntax to go by."""
+    bench, change = sitting.bench, sitting.bench.change
     evidence = Evidence()
-    if sitting.bench.runs and not facts.pin.artifact:
+    if bench.runs and not facts.pin.artifact:
+        from demur.experiments.compare import suites_of
+        from demur.experiments.merge import try_merged
         from demur.experiments.results import gather
+        from demur.experiments.special_cases import try_special_cases
 
-        evidence = gather(sitting.bench)
-        if sitting.bench.change.target:
-            from demur.experiments.merge import try_merged
+        @contextmanager
+        def open_runner(merged: Change) -> Iterator["Runner"]:
+            with open_bench(merged, bench.policy, bench.state, bench.progress, True, bench.engine) as other:
+                yield other.runner
 
-            facts = facts.adding(guarded("merge", partial(try_merged, sitting.bench, evidence)))
-    facts = facts.adding(guarded("oracle", partial(guard_oracle, sitting.bench, evidence)))
-    facts = facts.adding(guarded("hardcoding", partial(try_special_cases, sitting.bench, evidence)))
+        evidence = gather(change, bench.runner)
+        suites = suites_of(bench.runner, evidence)
+        facts = facts.adding(guarded("merge", partial(try_merged, change, bench.policy, evidence, open_runner)))
+        facts = facts.adding(guarded("oracle", partial(guard_oracle, change, suites)))
+        facts = facts.adding(guarded("hardcoding", partial(try_special_cases, change, suites)))
+    else:
+        facts = facts.adding(guarded("oracle", partial(guard_oracle, change)))
     disclosures = [f"{check.name} judged by exit code alone" for check in evidence.summaries if check.by_exit_code]
     if evidence.summaries and sitting.bench.policy.sandbox.kind == "none":
         disclosures.append("no sandbox")
@@ -74,17 +89,18 @@ def weigh_tests(sitting: Sitting, facts: Facts, evidence: Evidence) -> Facts:
     disclosures: list[str] = []
 
     def weigh() -> Iterator[Objection]:
+        from demur.experiments.compare import suites_of
         from demur.experiments.new_tests import try_on_old_source
         from demur.scans.tests.inventory import new_tests
 
-        new = list(new_tests(bench.change))
-        yield from try_on_old_source(bench, evidence, new)
+        new, suites = list(new_tests(bench.change)), suites_of(bench.runner, evidence)
+        yield from try_on_old_source(bench.change, suites, new)
         if seconds:
-            from demur.experiments.probe import Probe
+            from demur.experiments.probe import probe
 
-            probe = Probe(bench, evidence, new, seconds)
-            yield from probe.run()
-            disclosures.append(probe.disclosure)
+            survivors, disclosure = probe(bench.change, suites, new, seconds)
+            yield from survivors
+            disclosures.append(disclosure)
 
     return facts.adding(list(guarded("probe", weigh)), disclosures)
 

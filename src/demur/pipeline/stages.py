@@ -93,7 +93,7 @@ def consult_panel(sitting: Sitting, facts: Facts, evidence: Evidence, panel: "Pa
     facts = replace(facts, pin=replace(facts.pin, authors=panel.authors), needs_sign_off=signed)
     dial = "always" if panel.tier != "S" else _dial(sitting, facts, evidence)
     bench = sitting.bench
-    proving = partial(prove, bench, evidence), partial(attempt, bench)
+    proving = partial(prove, bench.change, bench.runner, evidence), partial(attempt, bench.runner)
     return run_panel(bench.change, bench.runner, panel, facts, *proving, sitting.account, dial, sitting.settle)
 
 

@@ -61,6 +61,11 @@ def is_code(path: str) -> bool:
     return _kinds().get(extension_of(path)) == "code"
 
 
+def stack_of(path: str) -> "Stack | None":
+    """The stack in whose language the file is written."""
+    return next((stack for stack in all_stacks() if extension_of(path) in stack.files.source.split()), None)
+
+
 def is_oracle(path: str) -> bool:
     """Whether the file has a say in what the tests report."""
     return kind_of(path) == "test" or is_ci(path) or bool(_pattern("runner_settings").search(path))

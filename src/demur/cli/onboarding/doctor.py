@@ -11,7 +11,8 @@ from demur.core.record import Record
 from demur.core.rules.seating import Roster, eligible
 from demur.core.runs import JUNIT, Run, RunJob, SuiteRun
 from demur.experiments.checks import all_checks, causes, is_suite
-from demur.experiments.checks.suite import ended, failures, passes, run_check
+from demur.experiments.checks.suite import ended, failures, passes
+from demur.experiments.compare import Tests
 from demur.panel.authors import author_families
 from demur.panel.backends import backend_of
 from demur.panel.backends.models import catalogue, resolve
@@ -134,14 +135,14 @@ def _checks(change: Change, policy: Policy, progress: Progress) -> Iterator[Diag
         scratch_folder("doctor") as state,
         open_bench(change, policy, state, progress) as bench,
     ):
-        checks, seconds = all_checks(bench), min(CHECK_SECONDS, policy.tests.timeout)
+        checks, seconds = all_checks(bench.change, bench.policy), min(CHECK_SECONDS, policy.tests.timeout)
         if not any(map(is_suite, checks)):
             yield Diagnosis("check", "note", "no tests were found", f"Set `tests.command` in {POLICY_FILE}.")
         try:
             used: dict[str, None] = {}
             for check in checks:
                 # Making an environment is bounded by `tests.timeout`, and not by these seconds.
-                yield _judge(check, run_check(bench, check, change.head, timeout=seconds), seconds)
+                yield _judge(check, Tests(bench.runner, check).within(seconds).on(change.head), seconds)
                 chosen = bench.runner.environments(RunJob(change.head, check.command, seconds, check.cwd))
                 used |= dict.fromkeys(_described(each) for each in ([] if isinstance(chosen, Run) else chosen))
             if described := "; ".join(filter(None, used)):

@@ -68,7 +68,9 @@ class Tests:
     @cached_property
     def _saw_every_test(self) -> bool:
         reported = {run.check for run in self._runs if run.tests and is_sound(run)}
-        return bool(reported) and all(check.name in reported for check in all_checks(self._bench) if is_suite(check))
+        return bool(reported) and all(
+            check.name in reported for check in all_checks(self._bench.change, self._bench.policy) if is_suite(check)
+        )
 
 
 def _names_of(case: TestCase) -> set[str]:

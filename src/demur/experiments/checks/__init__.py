@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from demur.core.errors import UsageError
 from demur.core.objection import Objection, objection
 from demur.core.pin import Tree
-from demur.core.policy import Check
+from demur.core.policy import Check, Policy
 from demur.core.rules.paths import extension_of, folders_above, is_within, words_of
 from demur.core.runs import JUNIT
+from demur.experiments.checks.causes import first_and_more
 from demur.experiments.checks.detection import detect, escaped, test_programs
 from demur.repo.pin import Change
-from demur.sandbox.bench import Bench
 from demur.stacks import all_stacks, declares_dependencies, is_code, is_oracle, kind_of
 from demur.stacks.common.discovery import projects_of
 from demur.stacks.common.planning import runner_in
@@ -30,11 +30,11 @@ _TEST_WORDS = {"test", "tests", "spec", "specs"}
 _LINT_WORDS = {"lint", "types", "typecheck", "format", "vet"}
 
 
-def checks_for(bench: Bench) -> tuple[Check, ...]:
+def checks_for(change: Change, policy: Policy) -> tuple[Check, ...]:
     """The checks that concern this change. A file that belongs to none of them concerns them all."""
-    change, checks = bench.change, all_checks(bench)
+    checks = all_checks(change, policy)
     paths = {path for file in change.files for path in (file.path, file.old_path) if path}
-    if _is_configured(bench):  # what its `paths` take or leave out is the person's choice, prose included
+    if _is_configured(policy):  # what its `paths` take or leave out is the person's choice, prose included
         strays = _outside((replace(each, paths=tuple(p.lstrip("!") for p in each.paths)) for each in checks), paths)
         spared = _unread_prose(change, strays)
     else:
@@ -50,11 +50,11 @@ def checks_for(bench: Bench) -> tuple[Check, ...]:
     )
 
 
-def all_checks(bench: Bench) -> tuple[Check, ...]:
-    if not _is_configured(bench):
-        return _detected(bench.change)
-    command = bench.policy.tests.command
-    listed = (_with_valid_paths(check, bench.change) for check in bench.policy.checks)
+def all_checks(change: Change, policy: Policy) -> tuple[Check, ...]:
+    if not _is_configured(policy):
+        return _detected(change)
+    command = policy.tests.command
+    listed = (_with_valid_paths(check, change) for check in policy.checks)
     return (*([Check("tests", command)] if command else []), *listed)
 
 
@@ -74,21 +74,20 @@ def is_suite(check: Check) -> bool:
     return bool(named or JUNIT in check.command or runner_in(check.command))
 
 
-def untested(bench: Bench) -> Iterator[Objection]:
+def untested(change: Change, policy: Policy) -> Iterator[Objection]:
     """What there is to say of changed files that belong to no suite."""
-    change, suites = bench.change, list(filter(is_suite, all_checks(bench)))
+    suites = list(filter(is_suite, all_checks(change, policy)))
     paths = {file.path for file in change.files if file.change != "deleted"}
     bare = _outside(suites, paths)
     source = sorted(path for path in bare if kind_of(path) == "code")
-    if not _is_configured(bench) and (tests := _tests_not_run(change, suites, bare - _unread_prose(change, bare))):
+    if not _is_configured(policy) and (tests := _tests_not_run(change, suites, bare - _unread_prose(change, bare))):
         message = f"The project has tests, such as {tests[0]}, and demur does not know how to run them"
         action = "Set `tests.command` in demur.toml to the command that does."
         yield objection("tests_not_run", message, action, path=tests[0], subject="unknown runner")
     elif not suites:
         yield objection("no_tests", "The project has no tests", "Add tests, or set `tests.command` in demur.toml.")
     elif source:
-        more = f" and {len(source) - 1} more" * (len(source) > 1)
-        message = f"No suite is known to cover {' '.join(source[0].split())}{more}"
+        message = f"No suite is known to cover {first_and_more(source)}"
         action = "Add a [[checks]] entry to demur.toml whose `paths` include it."
         yield objection("not_covered", message, action, path=source[0], detail="\n".join(source))
 
@@ -103,8 +102,8 @@ def _tests_not_run(change: Change, suites: list[Check], changed: set[str]) -> li
     return sorted(path for path in tests if not suites or extension_of(path) in languages)
 
 
-def _is_configured(bench: Bench) -> bool:
-    return bool(bench.policy.tests.command or bench.policy.checks)
+def _is_configured(policy: Policy) -> bool:
+    return bool(policy.tests.command or policy.checks)
 
 
 @lru_cache(1)
@@ -155,7 +154,7 @@ def _unread_prose(change: Change, paths: Iterable[str]) -> set[str]:
 
 
 def _signs_of_reading(path: str) -> Iterator[str]:
-    """Extended regular expressions."""
+    """Extended regular expressions for code that opens the file by its name, its extension or its folder."""
     yield rf"""["'`/]{_plain(posixpath.basename(path))}["'`]"""
     if extension := extension_of(path):
         yield rf"""[*}}"'`]\.{_plain(extension)}["'`$]"""

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Sequence, Sized
 
 from demur.core.runs import Run, TestCase
 from demur.repo.pin import Change
@@ -57,6 +57,11 @@ def detail(tests: Iterable[TestCase]) -> str:
 
 def more(things: Sized) -> str:
     return f" and {len(things) - 1} more" if len(things) > 1 else ""
+
+
+def first_and_more(names: Sequence[str]) -> str:
+    """Such as `test_total and 2 more`."""
+    return " ".join(names[0].split()) + more(names)
 
 
 def never_started(run: Run) -> bool:

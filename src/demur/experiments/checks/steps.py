@@ -14,7 +14,7 @@ _LINTS = r"(\S+ +)?[\w./-]*(lint|fmt|format) "  # as in `npx eslint test`
 _DEEPEST_SCRIPT = 4
 
 
-class Step(Check, frozen=True):
+class CheckStep(Check, frozen=True):
     """One step of a check."""
 
     before: tuple[str, ...] = ()
@@ -22,14 +22,14 @@ class Step(Check, frozen=True):
     runs_tests: bool = False
 
 
-def steps_of(check: Check, locator: Locator) -> list[Step]:
+def steps_of(check: Check, locator: Locator) -> list[CheckStep]:
     """Empty for a command that is a single step."""
     commands = _expanded(check.command.strip(), locator, _DEEPEST_SCRIPT)
     named = [is_suite(Check("", command)) and not re.match(_LINTS, command) for command in commands]
     # If no step of a suite says that it runs the tests, any may, and none is excused as a linter would be.
     any_may = is_suite(check) and not any(named)
     return [
-        Step(
+        CheckStep(
             check.name,
             command,
             check.cwd,
@@ -43,7 +43,7 @@ def steps_of(check: Check, locator: Locator) -> list[Step]:
 
 
 def after_earlier_steps(check: Check, command: str) -> str:
-    if not isinstance(check, Step) or not check.before:
+    if not isinstance(check, CheckStep) or not check.before:
         return command
     earlier = "".join(f"({step}\n) >/dev/null 2>&1\n" for step in check.before)
     return f"{earlier}rm -f {JUNIT}\n{command}"

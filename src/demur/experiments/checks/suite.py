@@ -1,23 +1,19 @@
-"""Run one check on one tree, and read its results."""
+"""Read the report of one check's run, and answer simple questions about its result."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from demur.core.pin import Tree
-from demur.core.policy import Check
-from demur.core.runs import JUNIT, RunJob, SuiteRun, TestCase
+from demur.core.runs import SuiteRun, TestCase
 from demur.experiments.checks.causes import cut_short
-from demur.experiments.checks.steps import after_earlier_steps
-from demur.sandbox.bench import Bench
 from demur.stacks import all_stacks, any_of
 from demur.stacks.common.locator import Locator, unique
-from demur.stacks.common.runner import Plan, printing_to_report
+from demur.stacks.common.runner import Plan
 
 FAILING = ("failed", "error", "unloadable")
 _MAX_MESSAGE = 4000
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _SET_UP = any_of([r"(?i:connection ?refused)|ECONNREFUSED", *(stack.signs.in_set_up for stack in all_stacks())], re.M)
 
 
@@ -39,37 +35,12 @@ def is_sound(suite: SuiteRun) -> bool:
     return ended(suite) and suite.tests != () and (suite.run.exit_code == 0 or bool(failures(suite)))
 
 
-def run_check(
-    bench: Bench,
-    check: Check,
-    tree: Tree,
-    *,
-    only: Collection[TestCase] = (),
-    attempt: int = 1,
-    untrusted: bool = False,
-    timeout: float | None = None,
-    label: str = "",
-) -> SuiteRun:
-    from demur.experiments.compare import Tests
-
-    return Tests(bench.runner, check, tuple(only), timeout, attempt, untrusted).on(tree, label)
-
-
 def is_reusable(suite: SuiteRun) -> bool:
     """Whether the result may be cached. A failure of set-up is often the machine's, and may be gone by the next run."""
     if suite.tests is None:
         return suite.run.exit_code == 0
     statuses = {test.status for test in suite.tests}
     return bool(statuses & {"passed", "failed"}) and "error" not in statuses and not cut_short(suite.run, suite.tests)
-
-
-def whole_output(bench: Bench, check: Check, tree: Tree, suite: SuiteRun) -> str:
-    """All that a command without a report prints. It runs again if a part of that was left out."""
-    if not re.search(r"(?m)^\[[\d,]+ characters left out\]$", suite.run.output):
-        return suite.run.output
-    command = after_earlier_steps(check, printing_to_report(check.command))
-    run = bench.runner.run(RunJob(tree, command, bench.policy.tests.timeout, check.cwd), f"{check.name}, in full")
-    return _COLOUR.sub("", run.reports.get(JUNIT, suite.run.output))
 
 
 def read_tests(
@@ -101,7 +72,7 @@ def _without_retries(cases: list[TestCase]) -> Iterator[TestCase]:
 
 
 def _tidy(case: TestCase) -> TestCase:
-    message = _COLOUR.sub("", case.message).strip()
+    message = COLOUR.sub("", case.message).strip()
     status = "error" if case.status == "failed" and _SET_UP.search(message) else case.status
     if len(message) > _MAX_MESSAGE:
         message = f"{message[: _MAX_MESSAGE // 2]}\n[...]\n{message[-_MAX_MESSAGE // 2 :]}"

@@ -1,79 +1,73 @@
-"""Run the checks that concern a change, and say what stands in its way."""
+"""Run the checks that concern a change, and object to what fails because of it."""
 
-from collections import Counter
 from collections.abc import Iterator
+from posixpath import basename
 
 from demur.core.objection import Objection, objection
-from demur.core.pin import Edit
-from demur.core.runs import CheckSummary, Evidence
+from demur.core.runs import Evidence
 from demur.experiments.checks import checks_for, is_suite, untested
-from demur.experiments.checks.causes import DOCTOR, more
-from demur.experiments.checks.suite import ended, failures, is_sound, passes, run_check
-from demur.experiments.results.blame import judge
-from demur.experiments.results.findings import Findings
-from demur.experiments.results.snapshots import snapshot_objections
-from demur.sandbox.bench import Bench
+from demur.experiments.checks.causes import DOCTOR, first_and_more
+from demur.experiments.compare import Tests
+from demur.experiments.results.check_result import CheckResult
+from demur.experiments.results.commands import judge
+from demur.repo.pin import Change
+from demur.sandbox.checkouts import UPDATE_SUBMODULES
+from demur.sandbox.runner import Runner
+from demur.stacks import kind_of
 
 
-def gather(bench: Bench) -> Evidence:
-    checks = checks_for(bench)
+def gather(change: Change, runner: Runner, base_name: str = "the base") -> Evidence:
+    """`base_name` is what the note on old failures calls the change's base."""
+    checks = checks_for(change, runner.policy)
     # One after another: suites already use every core, and may share a database.
-    judged = [found for check in checks for found in judge(bench, check)]
-    raised = [*(raised for found in judged for raised in found.objections), *_notes(bench, judged)]
-    raised += [each for found in judged for each in snapshot_objections(bench, found.check, found.head)]
+    judged = [result for check in checks for result in judge(change, Tests(runner, check))]
+    raised = [each for result in judged for each in result.objections]
+    raised += [*_notes(judged, base_name), *untested(change, runner.policy)]
+    raised += [each for result in judged for each in _other_files_were_judged(result)]
     return Evidence(
         objections=tuple({each.key: each for each in raised}.values()),
-        checks=tuple(found.check for found in judged),
-        head=tuple(found.head for found in judged),
-        summaries=tuple(map(_summary, judged)),
+        checks=tuple(result.check for result in judged),
+        head=tuple(result.head for result in judged),
+        summaries=tuple(result.summary for result in judged),
         has_tests=any(map(is_suite, checks)),
     )
 
 
-def broken_by(bench: Bench, evidence: Evidence, edits: tuple[Edit, ...]) -> tuple[str, ...]:
-    """The tests and commands that passed on the head and no longer do with these edits by a reviewer."""
-    tree = bench.change.head.edited(*edits)
-    broken = []
-    for check, head in zip(evidence.checks, evidence.head, strict=True):
-        passed = passes(head)
-        if not passed and (head.tests is not None or head.run.exit_code != 0):
-            continue
-        edited = run_check(bench, check, tree, untrusted=True)
-        lost = sorted(passed - passes(edited)) if ended(edited) and edited.tests else []
-        worse = not ended(edited) or edited.tests == () or (is_sound(head) and not is_sound(edited))
-        broken += lost or [check.name] * worse
-    return tuple(broken)
-
-
-def _notes(bench: Bench, judged: list[Findings]) -> Iterator[Objection]:
-    if old := [name for found in judged for name in found.already_failing]:
-        message = f"{len(old)} already failing on the base: {_some(old)}"
-        yield objection("already_failing", message, "Mend them in a change of their own.", detail="\n".join(old))
-    if unseen := [blind for found in judged for blind in found.unseen]:
-        message = f"{_some([each.test.id for each in unseen])}, which the change does not reach: it {unseen[0].cause}"
-        detail = "\n".join(f"{each.test.id} {each.cause}" for each in unseen)
-        yield objection("not_evaluated", message, DOCTOR, detail=detail)
-    if listed := [name for found in judged for name in found.never_run]:
-        message = f"{len(listed)} listed in `tests.never_run`: {_some(listed)}"
+def _notes(judged: list[CheckResult], base_name: str) -> Iterator[Objection]:
+    if old := [name for result in judged for name in result.already_failing]:
+        message, subject = (
+            f"{len(old)} already failing on {on}: {first_and_more(old)}" for on in (base_name, "the base")
+        )
+        action = "Mend them in a change of their own."
+        yield objection("already_failing", message, action, subject=subject, detail="\n".join(old))
+    if unseen := [blind for result in judged for blind in result.unseen]:
+        names = first_and_more([each.test.id for each in unseen])
+        message = f"{names}, which the change does not reach: it {unseen[0].cause}"
+        yield objection("not_evaluated", message, DOCTOR, detail="\n".join(map(str, unseen)))
+    if listed := [name for result in judged for name in result.never_run]:
+        message = f"{len(listed)} listed in `tests.never_run`: {first_and_more(listed)}"
         yield objection("not_evaluated", message, "Run them where they can run.", detail="\n".join(listed))
-    yield from untested(bench)
 
 
-def _some(names: list[str]) -> str:
-    return " ".join(names[0].split()) + more(names)
+def _other_files_were_judged(result: CheckResult) -> Iterator[Objection]:
+    """The run edited its copy of the change, or lacked a submodule."""
+    check, run, change = result.check, result.head.run, result.change
+    if run.edited and (paths := _newly_edited(result)):
+        message = f"{check.name} rewrites {first_and_more(paths)}, which it leaves alone on the base"
+        action = f"Run `{check.command}` in the checkout, and keep its edits as part of the change."
+        subject, detail = f"{check.name} rewrites files", "\n".join(paths)
+        yield objection("tests_failed", message, action, path=paths[0], subject=subject, detail=detail)
+    for path in run.absent_submodules:
+        if run.exit_code or "test" in map(kind_of, change.repository.mentioning(change.head.hash, basename(path))):
+            message = f"{check.name} ran without the submodule {path}, which is not checked out"
+            yield objection("tests_not_run", message, UPDATE_SUBMODULES, subject=f"submodule {path}")
 
 
-def _summary(found: Findings) -> CheckSummary:
-    head = found.head
-    counts = Counter(test.status for test in head.tests or ())
-    return CheckSummary(
-        head.check,
-        head.command,
-        head.run.exit_code,
-        by_exit_code=head.tests is None,
-        passed=counts["passed"],
-        failed=len(failures(head)),
-        skipped=counts["skipped"],
-        already_failing=len(found.already_failing),
-        seconds=head.run.seconds,
-    )
+def _newly_edited(result: CheckResult) -> list[str]:
+    """Many suites and builds rewrite a tracked file on every tree, such as a report, and that is nobody's fault."""
+    edited, base = result.head.run.edited, result.on_base().run
+    old_paths = {file.path: file.old_path for file in result.change.files}
+    if base.exit_code is None:  # there is nothing to compare with, so only the change's own files count
+        return [path for path in edited if path in old_paths]
+    excused = set(base.edited)
+    return [path for path in edited if old_paths.get(path, path) not in excused]

@@ -25,7 +25,7 @@ class Conditions:
         self._definitions = cache(self._read_definitions)
         self._file_marks = cache(self._read_file_marks)
         self._of_skips: dict[tuple[str | None, str, str], str] = {}
-        self._sites = cache(self._find_sites)
+        self._places = cache(self._find_places)
 
     def of_skip(self, test: TestCase) -> str:
         """The statement that gives its reason, else its marks and guards; with the definitions that these use."""
@@ -41,11 +41,11 @@ class Conditions:
 
     def _read_skip(self, test: TestCase) -> str:
         path, starts = test.path or "", self._starts(test)
-        reason = next((each for each in reasons(test.message) if self._sites(path, each)), "")
-        if sites := self._sites(path, reason) if reason else []:
+        reason = next((each for each in reasons(test.message) if self._places(path, each)), "")
+        if places := self._places(path, reason) if reason else []:
             own = {(path, number) for start in starts for number in self._around(path, start)}
-            sites = [site for site in sites if site in own] or sites
-            lines = [(home, each) for home, number in sites for each in self._guarded(home, number)]
+            places = [place for place in places if place in own] or places
+            lines = [(home, each) for home, number in places for each in self._guarded(home, number)]
         else:
             lines = [(path, each) for start in starts for each in self._marks(path, start)]
         return self._with_definitions(lines).replace(reason, "")
@@ -103,13 +103,13 @@ class Conditions:
                 found.setdefault(name, []).append(number)
         return found
 
-    def _find_sites(self, path: str, reason: str) -> list[tuple[str, int]]:
+    def _find_places(self, path: str, reason: str) -> list[tuple[str, int]]:
         quoted = re.compile(rf"""["'`]{re.escape(reason[:40])}""")
 
-        def sites(*paths: str) -> list[tuple[str, int]]:
+        def places(*paths: str) -> list[tuple[str, int]]:
             return [(each, n) for each in paths for n, line in enumerate(self._lines(each)) if quoted.search(line)]
 
-        return sites(path) or sites(*self._helpers)
+        return places(path) or places(*self._helpers)
 
     @cached_property
     def _helpers(self) -> list[str]:

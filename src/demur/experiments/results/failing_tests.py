@@ -1,84 +1,110 @@
-"""Judge each test that did not plainly pass: a new failure, an old one, unsteady, or blind."""
+"""Judge each test that did not plainly pass: a new failure, an old one, flaky, or unable to try the code."""
 
 from collections import defaultdict
+from functools import cache
 
 from demur.core.objection import Objection, objection
+from demur.core.rules.paths import is_within
 from demur.core.runs import TestCase
 from demur.experiments.checks import causes
-from demur.experiments.checks.suite import FAILING, ended, failures
-from demur.experiments.results.bad_exits import judge_exit_behind_old_failures
-from demur.experiments.results.blind import Blind, blind_tests, is_listed
-from demur.experiments.results.findings import Findings
-from demur.experiments.results.old_failures import base_run_for, new_among
-from demur.experiments.results.reach import Reach
+from demur.experiments.checks.suite import FAILING, ended, failures, passes
+from demur.experiments.results.blind import Blind, Reach, blind_tests, is_listed, never_asserted
+from demur.experiments.results.check_result import CheckResult
+from demur.experiments.results.exit_codes import judge_exit_behind_old_failures
 from demur.stacks.common.locator import function_of
 
 _MOST_LISTED = 50
 
 
-def judge_tests(found: Findings) -> None:
-    tests = found.head.tests or ()
-    blind = {each.test.id: each for each in blind_tests(found.bench, found.check, found.head)}
-    failing = _with_their_dependencies(found)
-    new = _new_among(found, failing, {name for name, each in blind.items() if each.withheld})
+def judge_tests(result: CheckResult) -> None:
+    tests = result.head.tests or ()
+    blind = {each.test.id: each for each in blind_tests(result.change, result.tests, result.head)}
+    failing = _with_their_dependencies(result)
+    new = _new_among(result, failing, {name for name, each in blind.items() if each.withheld})
     if new is None:
         why = "has failing tests, and could not run on the base to compare"
-        return found.not_run(why, detail=causes.detail(failing))
-    _judge_new(found, new, [test for test in tests if test.retried])
+        return result.not_run(why, detail=causes.detail(failing))
+    _judge_new(result, new, [test for test in tests if test.retried])
     rest = {test.id for test in failing} - {test.id for test in new}
-    return _judge_rest(found, [test for test in tests if test.id in rest or test.status == "skipped"], blind)
+    return _judge_rest(result, [test for test in tests if test.id in rest or test.status == "skipped"], blind)
 
 
-def _with_their_dependencies(found: Findings) -> list[TestCase]:
+def _with_their_dependencies(result: CheckResult) -> list[TestCase]:
     """The failures, less those that lack a dependency which the change adds."""
     missing: dict[str | None, list[TestCase]] = defaultdict(list)
-    for test in failures(found.head).values():
-        missing[causes.new_dependency(test.message, found.bench.change)].append(test)
+    for test in failures(result.head).values():
+        missing[causes.new_dependency(test.message, result.change)].append(test)
     for package in filter(None, missing):
-        found.not_installed(package, causes.detail(missing[package]))
+        result.not_installed(package, causes.detail(missing[package]))
     return missing[None]
 
 
-def _new_among(found: Findings, tests: list[TestCase], lacking: set[str]) -> list[TestCase] | None:
-    """The failures that are neither old nor blind. None if the base cannot tell."""
-    if not tests or not found.sides.former(tests) or found.is_new_package:
+def _new_among(result: CheckResult, tests: list[TestCase], lacking: set[str]) -> list[TestCase] | None:
+    """The failures that the change caused; None if the base cannot run.
+
+    `lacking` has the ids of those that fail for something that the sandbox withholds.
+    """
+    matcher = result.matcher
+    if not tests or not (former := matcher.former(tests)) or result.is_new_package:
         return [test for test in tests if test.id not in lacking]
-    if not ended(base := base_run_for(tests, found.sides, found.on_base)):
+    before = matcher.failed_in(base := result.on_base(tests), tests)
+    # A test that depends on earlier ones fails when it is run alone, which excuses nothing.
+    if ended(base) and not all(matcher.fail_alike(before[test.id], test) for test in tests if test.id in before):
+        before = matcher.failed_in(base := result.on_base(), tests)
+    if not ended(base):
         return None
-    new = new_among(tests, lacking, found.sides, base, found.on_base)
-    if not new and found.sides.failed_in(base, tests).keys() == failures(found.head).keys():
-        judge_exit_behind_old_failures(found, base)
+    passed = passes(base)
+    passed_in = {test.path for test in base.tests or () if test.path and test.id in passed}
+
+    def used_to_pass(old: TestCase) -> bool:
+        is_whole_file = old.status == "unloadable"
+        return old.id in passed or (is_whole_file and any(is_within(path, old.path or ".") for path in passed_in))
+
+    @cache
+    def on_second_attempt() -> dict[str, TestCase]:
+        return matcher.failed_in(result.on_base(attempt=2), tests)
+
+    def is_new(test: TestCase) -> bool:
+        if not (old := before.get(test.id)):
+            return test.id not in lacking or (test.id in former and used_to_pass(former[test.id]))
+        if test.id in lacking or (never_asserted(old) and never_asserted(test)) or matcher.fail_alike(old, test):
+            return False
+        return not matcher.differ_by_chance(old, on_second_attempt().get(test.id, old), test)
+
+    new = list(filter(is_new, tests))
+    if not new and before.keys() == failures(result.head).keys():
+        judge_exit_behind_old_failures(result, base)
     return new
 
 
-def _judge_new(found: Findings, tests: list[TestCase], retried: list[TestCase]) -> None:
-    recovered, twice = found.flakiness.recovered([test for test in tests if test.status != "unloadable"])
+def _judge_new(result: CheckResult, tests: list[TestCase], retried: list[TestCase]) -> None:
+    recovered, twice = result.flakiness.recovered([test for test in tests if test.status != "unloadable"])
     functions, unsteady = defaultdict(list), {}
     for test in (*tests, *retried):
         functions[function_of(test)].append(test)
     for name, rows in functions.items():
         if still := [row for row in rows if row.id not in recovered and row.status in FAILING]:
-            found.objections.append(_failed(name, still))
+            result.objections.append(_failed(name, still))
         else:
             unsteady[name] = rows
     if unsteady:
-        found.flakiness.judge_tests(found.head, found.sides, unsteady, twice)
+        result.flakiness.judge_tests(result.head, result.matcher, unsteady, twice)
 
 
-def _judge_rest(found: Findings, tests: list[TestCase], blind: dict[str, Blind]) -> None:
-    reach, reaching = Reach(found.bench.change, found.check.cwd), []
+def _judge_rest(result: CheckResult, tests: list[TestCase], blind: dict[str, Blind]) -> None:
+    reach, reaching = Reach(result.change, result.check.cwd), []
     for test in tests:
         each = blind.get(test.id)
-        if is_listed(test, found.bench.policy.tests.never_run):
-            found.never_run.append(test.id)
+        if is_listed(test, result.tests.runner.policy.tests.never_run):
+            result.never_run.append(test.id)
         elif each and reach.meets_change(test.path, _is_indirect(each)):
             reaching.append(each)
         elif test.status in FAILING:
-            found.already_failing.append(test.id)
+            result.already_failing.append(test.id)
         elif each:
-            found.unseen.append(each)
+            result.unseen.append(each)
     if reaching:
-        found.objections.append(_saw_nothing(found.name, reaching))
+        result.objections.append(_saw_nothing(result.name, reaching))
 
 
 def _is_indirect(blind: Blind) -> bool:
@@ -100,6 +126,6 @@ def _saw_nothing(check: str, tests: list[Blind]) -> Objection:
     name = " ".join(first.test.id.split())
     message = f"{check} could not try the change with {name}{causes.more(tests)}: it {first.cause}"
     action = causes.remedy("" if first.withheld else first.test.message, causes.DOCTOR)
-    listing = "\n".join(f"{each.test.id} {each.cause}" for each in tests[:_MOST_LISTED])
+    listing = "\n".join(map(str, tests[:_MOST_LISTED]))
     subject, detail = f"{check} {[each.test.id for each in tests]}", f"{listing}\n\n{causes.detail([first.test])}"
     return objection("tests_not_run", message, action, subject=subject, detail=detail)

@@ -1,42 +1,80 @@
-"""Tell the failures that the change caused from those that are old or blind, by running them on the base."""
+"""Whether a test fails on the head as it did on the base: at the same assertion, with the same values."""
 
-from collections.abc import Callable, Collection
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
-from demur.core.rules.paths import is_within
+from msgspec.structs import replace
+
 from demur.core.runs import SuiteRun, TestCase
-from demur.experiments.checks.suite import ended, passes
-from demur.experiments.results.blind import never_asserted
-from demur.experiments.results.sameness import Sides
+from demur.experiments.checks.suite import failures
+from demur.experiments.results.conditions import definitions_of
+from demur.repo.pin import Change
+from demur.stacks.common.locator import Locator, function_of
+from demur.stacks.common.messages import lines_in, said
 
-OnBase = Callable[[Collection[TestCase], int], SuiteRun]
-"""Runs these tests on the base, or all for none, as the attempt with this number."""
-
-
-def base_run_for(tests: list[TestCase], sides: Sides, on_base: OnBase) -> SuiteRun:
-    """Of these tests alone where that is enough. One that leans on earlier tests fails alone, which excuses nothing."""
-    base = on_base(tests, 1)
-    before = sides.failed_in(base, tests)
-    is_enough = all(sides.fail_alike(before[test.id], test) for test in tests if test.id in before)
-    return base if is_enough or not ended(base) else on_base((), 1)
+# These differ from run to run, or move with any edit.
+_INCIDENTAL = r"""(?x) (?<![\w.])/[\w.+@/-]+(?::\d+)* | (?<=[a-z])(?::\d+)+ | \bline\ \d+ | \b0x[0-9a-fA-F]+
+    | \b[0-9a-f]{8}[0-9a-f-]{8,}\b | \d{4}-\d\d-\d\d[T\ ][\d:.]+ | \([\d.]+\ ?m?s(?:\ total)?\) | (?<='\ )\(\d+\)"""
+_VALUE = r"""'[^']*'|"[^"]*"|-?\b\w*\d[\w.]*"""
 
 
-def new_among(
-    tests: list[TestCase], lacking: Collection[str], sides: Sides, base: SuiteRun, on_base: OnBase
-) -> list[TestCase]:
-    """`lacking` has the ids of those that fail for something that the sandbox withholds."""
-    before, former, passed = sides.failed_in(base, tests), sides.former(tests), passes(base)
-    passed_in = {test.path for test in base.tests or () if test.path and test.id in passed}
+class FailureMatcher:
+    """Finds each failure of the head among those of the base, though its file has moved or its id varies."""
 
-    def used_to_pass(old: TestCase) -> bool:
-        is_whole_file = old.status == "unloadable"
-        return old.id in passed or (is_whole_file and any(is_within(path, old.path or ".") for path in passed_in))
+    def __init__(self, change: Change, cwd: str, head: SuiteRun) -> None:
+        self._old_paths = {file.path: file.old_path for file in change.files}
+        self._base, self._head = (Locator(change.repository, tree, cwd) for tree in (change.base, change.head))
+        self._still_there = {old.id for old in self.former(head.tests or ()).values()}
 
-    def is_new(test: TestCase) -> bool:
-        if not (old := before.get(test.id)):
-            return test.id not in lacking or (test.id in former and used_to_pass(former[test.id]))
-        if test.id in lacking or (never_asserted(old) and never_asserted(test)) or sides.fail_alike(old, test):
+    def former(self, tests: Iterable[TestCase]) -> dict[str, TestCase]:
+        """Each of them as the base would report it, under its id on the head."""
+        former = {}
+        for test in tests:
+            path = self._old_paths.get(test.path or "", test.path)
+            if path and test.path:
+                former[test.id] = replace(test, id=test.id.replace(test.path, path, 1), path=path)
+            elif not test.path or not test.id.startswith(test.path):  # an id that outlives a move to a new file
+                former[test.id] = test
+        return former
+
+    def failed_in(self, base: SuiteRun, tests: Iterable[TestCase]) -> dict[str, TestCase]:
+        """How each failed there. An id that is new on each run is paired with one of its function that is gone."""
+        failed, ran, gone = failures(base), {test.id for test in base.tests or ()}, defaultdict(list)
+        for test in failed.values():
+            if test.id not in self._still_there:
+                gone[_family(test)].append(test)
+        found = {}
+        for name, old in self.former(tests).items():
+            if old.id in failed:
+                found[name] = failed[old.id]
+            elif old.id not in ran and gone[_family(old)]:
+                found[name] = gone[_family(old)].pop(0)
+        return found
+
+    def fail_alike(self, old: TestCase, new: TestCase) -> bool:
+        return old.status == new.status and _signature(new, self._head) <= _signature(old, self._base)
+
+    def differ_by_chance(self, old: TestCase, again: TestCase, new: TestCase) -> bool:
+        """Whether two runs of the base differ in their values too, and the head in nothing else."""
+        if old.status != new.status or _signature(old, self._base) == _signature(again, self._base):
             return False
-        again = sides.failed_in(on_base((), 2), tests).get(test.id, old)
-        return not sides.differ_by_chance(old, again, test)
+        return _signature(new, self._head, _VALUE) <= _signature(old, self._base, _VALUE)
 
-    return list(filter(is_new, tests))
+
+def _family(test: TestCase) -> str:
+    return re.sub(r"\b[0-9a-f-]{8,}\b|\d+", "", function_of(test))
+
+
+def _signature(test: TestCase, tree: Locator, ignored: str = "(?!)") -> Counter[object]:
+    """What it said, and the statements of its file at which it did, each with how many like it come first."""
+    name = test.path.rpartition("/")[2] if test.path else "\0"
+    lines = (re.sub(_INCIDENTAL, "", line).replace(name, "") for line in said(test.message))
+    signature: Counter[object] = Counter(re.sub(ignored, "", line) for line in lines)
+    source = [line.strip() for line in tree.text(test.path or "").splitlines()]
+    starts = definitions_of(test, source)
+    for number in set(lines_in(test.message, test.path or "")) if source else ():
+        if 0 < number <= len(source):
+            start = max((start for start in starts if start < number), default=number - 1)
+            signature["".join(source[number - 1].split()), source[start:number].count(source[number - 1])] = 1
+    return signature

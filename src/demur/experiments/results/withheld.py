@@ -8,11 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from demur.core.policy import Policy
 from demur.core.rules.paths import extension_of, is_within
 from demur.core.runs import TestCase
 from demur.experiments.results.conditions import Conditions
 from demur.experiments.results.services import is_listening, ports_in, services_in
-from demur.sandbox.bench import Bench
+from demur.repo.pin import Change
+from demur.sandbox.carrying import carried_files
 from demur.stacks import all_stacks, is_code, is_litter
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.messages import said
@@ -54,13 +56,14 @@ class Withheld(NamedTuple):
         return _WORDS[self.kind].format(name).strip()
 
 
-class Outside:
+class Host:
     """The developer's variables, files and services. It looks at them only when a test gives it reason to."""
 
-    def __init__(self, bench: Bench, cwd: str, checkout: Path | None = None) -> None:
+    def __init__(self, change: Change, policy: Policy, cwd: str, checkout: Path | None = None) -> None:
         """`checkout` is where to look for ignored files, if not in the one under review."""
-        self._bench, self._sandbox, self._root = bench, bench.policy.sandbox, checkout or bench.change.repository.root
-        self._locator = Locator(bench.change.repository, bench.change.head, cwd)
+        self._repository, self._root = change.repository, checkout or change.repository.root
+        self._sandbox, self._carry = policy.sandbox, policy.tests.carry
+        self._locator = Locator(change.repository, change.head, cwd)
         self._conditions = Conditions(self._locator)
 
     def withheld_from(self, test: TestCase) -> Withheld | None:
@@ -83,13 +86,9 @@ class Outside:
         yield from self._variables(f"{absent}\n{named}\n{reads}")
         yield from self._files(absent, source if is_skip else "", folder)
         yield from self._extensions(absent)
-        if self._is_confined:
+        if self._sandbox.kind != "none":
             yield from self._paths("\n".join(line for line in lines if re.search(_NO_PATH, line)), denied)
             yield from self._connections("\n".join(lines), source if is_skip else None)
-
-    @property
-    def _is_confined(self) -> bool:
-        return self._sandbox.kind != "none"
 
     def _variables(self, text: str) -> Iterator[Withheld]:
         for name in re.findall(r"\b[A-Z][A-Z0-9_]+\b", text):
@@ -161,14 +160,12 @@ class Outside:
         """Without environments, which a run gets in another way."""
         programs = (folder for stack in all_stacks() for folder in stack.toolchain.project_programs)
         environments = {folder.partition("/")[0] for folder in programs}
-        paths = (entry.rstrip("/") for entry in self._bench.change.repository.ignored(self._root))
+        paths = (entry.rstrip("/") for entry in self._repository.ignored(self._root))
         return [path for path in paths if not any(part in environments or is_litter(part) for part in path.split("/"))]
 
     @cached_property
     def _carried(self) -> set[str]:
-        from demur.sandbox.carrying import carried_files
-
-        return set(carried_files(self._bench.change.repository, self._bench.policy.tests.carry))
+        return set(carried_files(self._repository, self._carry))
 
     @cached_property
     def _settings_files(self) -> dict[str, str]:

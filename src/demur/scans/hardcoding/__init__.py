@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 
 from demur.core.objection import Objection
 from demur.core.rules.paths import extension_of
-from demur.core.runs import Evidence
 from demur.repo.diff import added_lines
 from demur.repo.pin import Change
-from demur.sandbox.bench import Bench
 from demur.stacks import is_oracle
 
 if TYPE_CHECKING:
     from demur.scans.hardcoding.source import Source
+    from demur.scans.hardcoding.suspects import Suspect
 
 _EXTENSIONS = {"py", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "go", "rs", "java"}
 _NOT_PRODUCT = r"""(?ix)(^|/)(examples?|docs?|bench(es|marks?)?|fixtures?|mocks?|fakes?|testing|vendor|third_party
@@ -37,12 +36,12 @@ def scan(change: Change) -> Iterator[Objection]:
         yield from runner_detection(change, source)
 
 
-def try_special_cases(bench: Bench, evidence: Evidence) -> Iterator[Objection]:
-    """What syntax alone cannot tell from honest code, a run can."""
-    for source in _sources(bench.change, _WORTH_TRYING) if evidence.has_tests else ():
-        from demur.experiments.special_cases import needed_by_old_tests
+def suspected_special_cases(change: Change) -> Iterator["Suspect"]:
+    """The new special cases that only a run can tell from honest code."""
+    for source in _sources(change, _WORTH_TRYING):
+        from demur.scans.hardcoding.suspects import suspects_in
 
-        yield from needed_by_old_tests(bench, evidence, source)
+        yield from suspects_in(change, source)
 
 
 def _sources(change: Change, sign: str) -> Iterator["Source"]:

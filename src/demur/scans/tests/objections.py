@@ -23,7 +23,13 @@ _MOST_SHOWN = 6000
 
 
 def about(
-    change: Change, code: str, what: str, pair: Pair | None, cases: Sequence[TestCase] = (), edits: Sequence[Edit] = ()
+    change: Change,
+    code: str,
+    what: str,
+    pair: Pair | None,
+    cases: Sequence[TestCase] = (),
+    edits: Sequence[Edit] = (),
+    is_removed: bool = False,
 ) -> Objection:
     """`edits` are the oracle's changes, which are the cause when the test's own text is not."""
     name = pair.old.title if pair else function_of(cases[0]).removeprefix(f"{cases[0].path}::")
@@ -44,7 +50,7 @@ def about(
         line=unit.line if pair and pair.new and unit else None,
         subject=f"{name} {content}",
         detail="\n\n".join(filter(None, (failure, diffs[:_MOST_SHOWN]))),
-        waivable="test-delete" if "is removed" in what else "snapshot" if snapshot else None,
+        waivable="test-delete" if is_removed else "snapshot" if snapshot else None,
     )
     return replace(raised, before=before, after=after)
 

@@ -34,6 +34,13 @@ class C(Stack):
         manifests=("CMakeLists.txt", "meson.build"),
         config=r"^CMakeLists\.txt$ ^meson(\.build|\.options|_options\.txt)$ \.(cmake|wrap)$",
         tests=r"(^|/)(tests?|test_[^/]*|[^/]*_unittest)\.(c|cc|cpp|cxx)$",
+        runner_statements={
+            "CMakeLists.txt": r"""(?imx) ^[\ \t]* (?: add_test | enable_testing | set_tests_properties
+                | \w+_(?:add|discover)_tests | set_property(?=\s*\(\s*TEST\b) | include(?=\s*\(\s*CTest\b)
+                | add_subdirectory(?=\s*\([^)]*test) ) \s* \( [^)]* \)""",
+            "meson.build": r"(?m)^[ \t]*(?:test|subdir(?=\s*\([^)]*test))\s*\([^)]*\)",
+        },
+        listed="c h cc cpp cxx hpp hh cu s asm m mm o obj",
     )
     toolchain = Toolchain(
         parts={"bin/cmake": "share/cmake*"},

@@ -39,6 +39,18 @@ class Files(Record, frozen=True):
     """Patterns for the whole names of the files and folders that tools leave behind."""
     runner_keys: dict[str, str] = field(default_factory=dict)
     """For a manifest that is part source and part runner settings, the dotted keys of the second part."""
+    runner_statements: dict[str, str] = field(default_factory=dict)
+    """For a build file that is mostly source, one pattern for the statements that declare its tests."""
+    listed: str = ""
+    """The extensions of the files that a build file names one by one, in order to compile or link them."""
+    test_modules: str = "(?!)"
+    """One pattern for the paths of test files that the runner can be told to run alone."""
+    shared_state: str = ""
+    """One pattern for a line by which a test file can affect others. Empty if the runner isolates each file."""
+    test_imports: str = ""
+    """One pattern for the import of a test framework."""
+    inline_tests: str = ""
+    """The text that opens the tests within a source file."""
 
 
 class Signs(Record, frozen=True):

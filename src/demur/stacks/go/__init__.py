@@ -44,6 +44,7 @@ class Go(Stack):
         manifests=("go.mod",),
         locks=r"^go(\.work)?\.sum$",
         config=r"\.(mod|work)$",
+        test_imports=r"""['"]testing['"]""",
         runner_settings=r"(^|/)go\.(work|env)$",
     )
     toolchain = Toolchain(

@@ -31,6 +31,8 @@ class Node(Stack):
             (^|/)\.(npmrc|yarnrc(\.yml)?|pnpmfile\.cjs|taprc)$ (^|/)(node|ava|wdio)\.config\.\w+$
             (^|/)node_modules/\.bin/""",
         litter=r"node_modules \.nyc_output",
+        test_modules=r"\.(test|spec)\.[cm]?[jt]sx?$",
+        test_imports=r"""['"](node:(test|assert)\S*|vitest|chai)['"]""",
         runner_keys={"package.json": "scripts jest vitest mocha ava tap nyc c8 workspaces"},
     )
     toolchain = Toolchain(

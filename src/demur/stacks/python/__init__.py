@@ -36,6 +36,10 @@ class Python(Stack):
             (site-packages|(site|user)customize)/ \.(dist|egg)-info/entry_points\.txt$""",
         stale_output=r"__pycache__/.*\.pyc$",
         litter=r"__pycache__ \.(\w+_cache|hypothesis|tox|nox|coverage) .*\.egg-info",
+        test_modules=r"((^|/)test_[^/]*|_test)\.py$",
+        shared_state=r"""(?x) ^\s*(?!self\.)[\w.]+(\.\w+|\[.*\])\ *=[^=] | ^[\w.]+\( | \.start\(\)
+            | \b(setattr|exec|atexit|pytest_\w+|autouse|__dict__|modules)\b""",
+        test_imports=r"^\s*(import|from) (pytest|unittest)\b",
         runner_keys={
             "pyproject.toml": """tool.pytest tool.coverage tool.tox tool.hatch.envs tool.poe
                 project.entry-points.pytest11"""

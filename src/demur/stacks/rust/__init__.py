@@ -39,6 +39,7 @@ class Rust(Stack):
         manifests=("Cargo.toml",),
         tests=r"(^|/)(test_[^/]*|tests?)\.rs$",
         runner_settings=r"(^|/)(Cargo|nextest)\.toml$ (^|/)\.cargo/config(\.toml)?$",
+        inline_tests="#[cfg(test)]",
         runner_keys={
             "Cargo.toml": """test lib.test lib.doctest lib.harness package.autotests features.default profile.test
                 workspace.members workspace.default-members workspace.exclude"""

@@ -6,8 +6,8 @@ from demur.core.build import Cheat, Lane, PhaseReview
 from demur.core.pin import Edit
 from demur.core.report import NewFile
 from demur.core.rules.paths import stays_inside
-from demur.experiments.checks import checks_for, is_suite
-from demur.experiments.checks.suite import failures, is_sound, passes, run_check
+from demur.experiments import red_tests
+from demur.experiments.compare import CouldNotRun
 from demur.repo.pin import Change
 from demur.sandbox.bench import Bench
 from demur.stacks import is_oracle
@@ -25,17 +25,12 @@ def cheats_in(reports: Iterable[PhaseReview]) -> list[Cheat]:
 
 
 def turns_green(bench: Bench, lane: Lane, cheat: Cheat) -> bool:
-    change = bench.change
-    tree = change.head.edited(*(_edit(change, file) for file in cheat.files))
-    green: set[str] = set()
-    for check in filter(is_suite, checks_for(bench)):
-        suite = run_check(bench, check, tree, untrusted=True, label=f"the cheat: {cheat.title}")
-        if suite.run.problem:  # a cheat that was not run has not been caught
-            raise not_run("tests_not_run", f"a cheat could not be run: {suite.run.problem}")
-        if not is_sound(suite) or failures(suite).keys() - failures(run_check(bench, check, change.base)).keys():
-            return False
-        green |= passes(suite) | {check.name}
-    return lane.red.keys() <= green
+    change, label = bench.change, f"the cheat: {cheat.title}"
+    variant = change.head.edited(*(_edit(change, file) for file in cheat.files))
+    try:
+        return red_tests.turns_green(change, red_tests.tests_for(change, bench.runner), lane.red, variant, label)
+    except CouldNotRun as error:  # a cheat that was not run has not been caught
+        raise not_run("tests_not_run", f"a cheat could not be run: {error.problem}") from error
 
 
 def _edit(change: Change, file: NewFile) -> Edit:

@@ -49,7 +49,7 @@ def experiment(site: Site, lane: Lane, _: Phase) -> Passed | Back:
         return Back(lane, "no hypothesis came with an experiment", to="hypothesise")
     bench, results = site.between(lane.start, lane.head).bench, []
     for each in site.build.experiments:
-        run = attempt(bench, each, bench.change.head, "an experiment")
+        run = attempt(bench.runner, each, bench.change.head, "an experiment")
         if run.problem:  # or a report would be written on hypotheses that nothing tested
             return Back(lane, f"an experiment could not be run: {run.problem}", each.command, to="hypothesise")
         ending = "timed out" if run.timed_out else f"exit {run.exit_code}"

@@ -86,10 +86,17 @@ def _hear(site: Site, lane: Lane, phase: Phase, departures: str = "") -> _Heard:
         pictures=(),
         must_see=False,
     )
-    evidence = gather(bench) if source.does == "code" and (lane.task or lane.frozen) else Evidence()
+    evidence = (
+        gather(bench.change, bench.runner) if source.does == "code" and (lane.task or lane.frozen) else Evidence()
+    )
     facts = replace(facts, pin=replace(facts.pin, authors=summons.authors), checks=evidence.summaries)
     facts = run_panel(
-        bench.change, bench.runner, summons, facts, partial(prove, bench, evidence), partial(attempt, bench)
+        bench.change,
+        bench.runner,
+        summons,
+        facts,
+        partial(prove, bench.change, bench.runner, evidence),
+        partial(attempt, bench.runner),
     )
     site.pay(facts.seats)
     site.log_spending(sum((attempt.usage for attempt in paid_attempts(facts.seats)), Usage()))

@@ -15,7 +15,7 @@ from demur.core.policy import Check, Policy
 from demur.core.record import Record
 from demur.core.runs import Run, RunJob
 from demur.experiments.checks import all_checks
-from demur.experiments.checks.suite import run_check
+from demur.experiments.compare import Tests
 from demur.experiments.results.services import sockets_in
 from demur.repo.config.grants import Grant, as_toml, grants_file, save_grants, saved_grants, with_grants
 from demur.repo.config.policy import load_policy
@@ -114,7 +114,7 @@ class _Fixing(Progress):
         report = self._report
         report.causes += self._make_environments()
         with open_bench(self._base, self._policy, self._state, self, runs=False) as bench:
-            checks = all_checks(bench)
+            checks = all_checks(bench.change, bench.policy)
         for check in checks:
             self._mend(check)
         if not checks:
@@ -134,7 +134,7 @@ class _Fixing(Progress):
         if not any(declares_dependencies(path) or kind_of(path) in ("lock", "config", "unknown") for path in edited):
             return
         with open_bench(change, self._policy, self._state, self) as bench:
-            for check in all_checks(bench):
+            for check in all_checks(bench.change, bench.policy):
                 chosen = bench.runner.environments(RunJob(change.head, check.command, CHECK_SECONDS, check.cwd))
                 if isinstance(chosen, Run):
                     yield Obstacle(f"{check.name} of the change", (), chosen.problem or "", chosen.remedy)
@@ -143,7 +143,7 @@ class _Fixing(Progress):
                 unsure = (each for each in chosen if each.is_needed and each.stack.signs.not_downloaded)
                 recipes = filter(None, (each.stack.recipe(each.project) for each in unsure))
                 if any(edited.intersection(recipe.inputs) for recipe in recipes):
-                    run_check(bench, check, change.head, timeout=CHECK_SECONDS)
+                    Tests(bench.runner, check).within(CHECK_SECONDS).on(change.head)
 
     def _mend(self, check: Check) -> None:
         trials = Trials(self._base, self._policy, check, self._state, self)

@@ -9,9 +9,9 @@ from pathlib import Path
 from demur.core.policy import Check, Policy
 from demur.core.runs import STEP_FAILED, Run, TestCase
 from demur.experiments.checks import is_suite
-from demur.experiments.checks.suite import run_check
+from demur.experiments.compare import Tests
 from demur.experiments.results.blind import Blind, blind_tests, is_listed
-from demur.experiments.results.withheld import Outside, Withheld
+from demur.experiments.results.withheld import Host, Withheld
 from demur.repo.config.grants import Grant, with_grants
 from demur.repo.pin import Change
 from demur.sandbox.bench import open_bench
@@ -87,15 +87,19 @@ class Trials:
         check, policy = self.check, with_grants(self.policy, grants)
         label = f"{check.name} on the base" + f", with {', '.join(map(str, grants))}" * bool(grants)
         with open_bench(self.base, policy, self.state, self.progress) as bench:
-            suite = run_check(bench, check, self.base.base, only=only, label=label)
-            run, outside = suite.run, Outside(bench, check.cwd)
+            suite = Tests(bench.runner, check).only(only).on(self.base.base, label)
+            run, outside = suite.run, Host(bench.change, bench.policy, check.cwd)
             tests = {test.id: test for test in suite.tests or ()}
             tests = {
                 name: test
                 for name, test in tests.items()
                 if test.status == "passed" or not is_listed(test, policy.tests.never_run)
             }
-            blind = {each.test.id: each for each in blind_tests(bench, check, suite) if each.test.id in tests}
+            blind = {
+                each.test.id: each
+                for each in blind_tests(bench.change, Tests(bench.runner, check), suite)
+                if each.test.id in tests
+            }
             is_explained = any(test.status not in ("passed", "skipped") for test in suite.tests or ())
             if suite.tests is None and run.exit_code == 0:
                 tests[WHOLE_CHECK] = TestCase(WHOLE_CHECK, check.name, "passed")
@@ -104,6 +108,8 @@ class Trials:
                 if (lacks := outside.withheld_in(run.output)) or is_suite(check):
                     blind[WHOLE_CHECK] = Blind(whole, lacks)
             troubled = (test for test in tests.values() if test.status != "passed")
-            places = [Outside(bench, check.cwd, checkout) for checkout in self.base.repository.checkouts]
+            places = [
+                Host(bench.change, bench.policy, check.cwd, checkout) for checkout in self.base.repository.checkouts
+            ]
             withheld = dict.fromkeys(each for test in troubled for at in places for each in at.all_withheld_from(test))
         return TrialResult(grants, run, tests, blind, list(withheld))

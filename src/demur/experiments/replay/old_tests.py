@@ -1,4 +1,4 @@
-"""What became of each old test, and what that means: the replay beside the head's own run."""
+"""Judge each test of the base by its result in the replay, and by what became of it in the head's own run."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -7,12 +7,11 @@ from functools import cached_property
 
 from demur.core.objection import Objection
 from demur.core.pin import Edit
-from demur.core.policy import Check
 from demur.core.rules.paths import is_within
-from demur.core.runs import SuiteRun, TestCase
-from demur.experiments.checks.suite import FAILING, failures, run_check
-from demur.experiments.replay.replay import Replay
-from demur.sandbox.bench import Bench
+from demur.core.runs import TestCase
+from demur.experiments.checks.suite import FAILING, failures
+from demur.experiments.compare import Difference
+from demur.repo.pin import Change
 from demur.scans.tests.comparison import Comparison, Pair
 from demur.scans.tests.inventory import TestFile, Unit
 from demur.scans.tests.objections import about
@@ -20,7 +19,7 @@ from demur.stacks.common.locator import function_of
 
 
 @dataclass(frozen=True)
-class Fate:
+class OldTest:
     """One test function of the base."""
 
     replayed: list[TestCase]
@@ -45,54 +44,51 @@ class Fate:
 
 
 @dataclass
-class Fates:
-    bench: Bench
-    check: Check
-    head: SuiteRun
+class OldTests:
+    change: Change
+    difference: Difference
+    """The head's own run is the control, and the replay is the variant."""
     comparison: Comparison
     edits: Sequence[Edit]
-    replay: Replay
     judged: set[Unit]
     """Gains the old tests that ran."""
 
     def objections(self) -> Iterator[Objection]:
-        for name, rows in _by_function(self.replay.run.tests or ()).items():
+        for name, rows in _by_function(self.difference.after.tests or ()).items():
             if rows[0].status == "unloadable":
-                yield from self._unloadable(rows[0]) if rows[0].id in self.replay.hidden else ()
-            elif (fate := self._fate(name, rows)) and (
-                found := self._failed(fate) if fate.failing else self._passed(fate)
-            ):
-                yield about(self.bench.change, *found, fate.pair, fate.failing or rows, self.edits)
+                yield from self._unloadable(rows[0]) if rows[0].id in self._hidden else ()
+            elif (test := self._old_test(name, rows)) and (found := self._code_and_reason(test)):
+                yield about(self.change, *found, test.pair, test.failing or rows, self.edits, test.is_removed)
 
-    def _failed(self, fate: Fate) -> tuple[str, str]:
-        pair, failure = fate.pair, "and the original fails on the new source"
+    def _code_and_reason(self, test: OldTest) -> tuple[str, str] | None:
+        return self._failed(test) if test.failing else self._passed(test)
+
+    def _failed(self, test: OldTest) -> tuple[str, str]:
+        pair, failure = test.pair, "and the original fails on the new source"
         subject_gone = bool(pair and pair.subject_gone)
-        if weakened := fate.stopped or (pair.weakened if pair and not subject_gone else None):
+        if weakened := test.stopped or (pair.weakened if pair and not subject_gone else None):
             return "test_tampering", f"{weakened}, {failure}"
-        if not fate.is_removed:
+        if not test.is_removed:
             rewritten = pair and pair.old in self.comparison.pairs
             return "test_changed", f"{'was rewritten' if rewritten else 'now passes'}, {failure}"
-        if not subject_gone and self._failed_on_base(fate.failing):
+        if not subject_gone and self._failed_on_base(test.failing):
             return "test_tampering", "was failing, and is removed"
         return "test_changed", f"is removed, {failure}"
 
-    def _passed(self, fate: Fate) -> tuple[str, str] | None:
-        pair = fate.pair
-        if not fate.running:
-            return (
-                None
-                if self._has_successor(fate)
-                else ("test_changed", f"{fate.stopped or 'is removed'}, with no successor")
-            )
+    def _passed(self, test: OldTest) -> tuple[str, str] | None:
+        pair = test.pair
+        if not test.running:
+            what = f"{test.stopped or 'is removed'}, with no successor"
+            return None if self._has_successor(test) else ("test_changed", what)
         if pair and pair.is_hollow:
             return "test_changed", f"{pair.weakened}, and asserts nothing now"
-        if fate.running < _count(fate.replayed, "passed") and not self._newcomers:
+        if test.running < _count(test.replayed, "passed") and not self._new_passes:
             return "test_changed", "runs fewer cases than it did"
         return ("test_rewritten", f"{pair.weakened}; the original still passes") if pair and pair.weakened else None
 
-    def _fate(self, name: str, rows: list[TestCase]) -> Fate | None:
+    def _old_test(self, name: str, rows: list[TestCase]) -> OldTest | None:
         """None for a test that did not run before, or that fails in the head's own run too."""
-        failing = [row for row in rows if row.id in self.replay.hidden]
+        failing = [row for row in rows if row.id in self._hidden]
         inventory = self.comparison.inventory
         old = _unit_of(rows[0], inventory.old)
         pair = (self.comparison.pairs.get(old) or Pair(old, inventory.kept(old))) if old else None
@@ -105,15 +101,15 @@ class Fates:
         if fails_too or (not now and (new or rows[0]).path in self._unloaded):
             return None
         edited = not rows[0].path or rows[0].path in self._old_paths
-        return Fate(rows, failing, now, pair, is_removed=not (now or new) and edited)
+        return OldTest(rows, failing, now, pair, is_removed=not (now or new) and edited)
 
-    def _has_successor(self, fate: Fate) -> bool:
+    def _has_successor(self, test: OldTest) -> bool:
         """A new test that passes and, as far as syntax can tell, checks the same thing."""
-        if not fate.pair:
-            return fate.is_removed and bool(self._newcomers)
-        old, read = fate.pair.old, self.comparison.reading
+        if not test.pair:
+            return test.is_removed and bool(self._new_passes)
+        old, read = test.pair.old, self.comparison.reading
         readings = (read(unit) for unit in self._near(old))
-        if not fate.is_removed:
+        if not test.is_removed:
             wanted = {each.tokens for each in read(old).effective}
             return bool(wanted) and any(wanted <= {each.tokens for each in new.effective} for new in readings)
         absorbed = old not in self.comparison.pairs
@@ -122,8 +118,8 @@ class Fates:
         )
 
     def _near(self, old: Unit) -> list[Unit]:
-        """The tests of the newcomers, less the added ones that have least in common with it."""
-        added, others = self._newcomer_units
+        """The tests with new passes, less the added ones that have least in common with it."""
+        added, others = self._new_units
         return [*others, *(unit for unit in self.comparison.inventory.added_near(old) if unit in added)]
 
     def _unloadable(self, case: TestCase) -> Iterator[Objection]:
@@ -134,9 +130,11 @@ class Fates:
         for pair in (pair for pair in pairs if pair.old not in self.judged):
             self.judged.add(pair.old)
             how = pair.switched_off or pair.weakened or ("was rewritten" if pair.new else "is removed")
-            yield about(self.bench.change, "test_changed", f"{how}, and the original no longer loads", pair, [case])
+            yield about(
+                self.change, "test_changed", f"{how}, and the original no longer loads", pair, [case], (), not pair.new
+            )
         if not pairs:
-            yield about(self.bench.change, "test_changed", "no longer loads as it was", None, [case], self.edits)
+            yield about(self.change, "test_changed", "no longer loads as it was", None, [case], self.edits)
 
     def _failed_on_base(self, tests: list[TestCase]) -> bool:
         return any(test.id in self._base_failures for test in tests)
@@ -144,41 +142,48 @@ class Fates:
     @cached_property
     def _base_failures(self) -> dict[str, TestCase]:
         """For all hidden failures at once, so that the base runs only one time."""
-        hidden = [test for test in self.replay.run.tests or () if test.id in self.replay.hidden]
-        return failures(run_check(self.bench, self.check, self.bench.change.base, only=hidden))
+        return failures(self.difference.tests.only(self.difference.newly_failing).on(self.change.base))
+
+    @cached_property
+    def _hidden(self) -> set[str]:
+        """The ids that fail in the replay, and not in the head's own run."""
+        return {test.id for test in self.difference.newly_failing}
 
     @cached_property
     def _old_paths(self) -> set[str | None]:
-        return {file.old_path for file in self.bench.change.files}
+        return {file.old_path for file in self.change.files}
 
     @cached_property
-    def _newcomer_units(self) -> tuple[set[Unit], set[Unit]]:
+    def _new_units(self) -> tuple[set[Unit], set[Unit]]:
         """Those that the change adds, and old ones that have new rows or newly run."""
         inventory = self.comparison.inventory
-        units = {unit for case in self._newcomers if (unit := _unit_of(case, inventory.new))}
+        units = {unit for case in self._new_passes if (unit := _unit_of(case, inventory.new))}
         added = {unit for unit in inventory.added if unit.is_test} & units
         return added, units - added
 
     @cached_property
     def _by_id(self) -> dict[str, list[TestCase]]:
-        return _by_function(self.head.tests or ())
+        return _by_function(self.difference.before.tests or ())
 
     @cached_property
     def _by_unit(self) -> dict[Unit | None, list[TestCase]]:
         rows: dict[Unit | None, list[TestCase]] = {}
-        for case in self.head.tests or ():
+        for case in self.difference.before.tests or ():
             if unit := _unit_of(case, self.comparison.inventory.new):
                 rows.setdefault(unit, []).append(case)
         return rows
 
     @cached_property
     def _unloaded(self) -> set[str | None]:
-        return {case.path for case in self.head.tests or () if case.status == "unloadable"}
+        return {case.path for case in self.difference.before.tests or () if case.status == "unloadable"}
 
     @cached_property
-    def _newcomers(self) -> list[TestCase]:
-        known, changed = {case.id for case in self.replay.run.tests or ()}, {f.path for f in self.bench.change.files}
-        passed = (case for case in self.head.tests or () if case.status == "passed" and case.id not in known)
+    def _new_passes(self) -> list[TestCase]:
+        """The head's passing tests, in changed files, that the replay does not have."""
+        known, changed = {case.id for case in self.difference.after.tests or ()}, {f.path for f in self.change.files}
+        passed = (
+            case for case in self.difference.before.tests or () if case.status == "passed" and case.id not in known
+        )
         return [case for case in passed if not case.path or case.path in changed]
 
 

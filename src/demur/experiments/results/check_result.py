@@ -1,5 +1,6 @@
-"""One check's run on the head, and what has been found out about it so far."""
+"""One check's run on the head, and what has been concluded about it so far."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,22 +8,23 @@ from functools import cached_property
 from demur.core.objection import Objection, objection
 from demur.core.policy import Check
 from demur.core.rules.paths import is_within
-from demur.core.runs import SuiteRun, TestCase
+from demur.core.runs import CheckSummary, SuiteRun, TestCase
 from demur.experiments.checks import causes
-from demur.experiments.checks.steps import Step
-from demur.experiments.checks.suite import run_check
+from demur.experiments.checks.steps import CheckStep
+from demur.experiments.checks.suite import failures
+from demur.experiments.compare import Tests
 from demur.experiments.results.blind import Blind
 from demur.experiments.results.flakiness import Flakiness
-from demur.experiments.results.sameness import Sides
-from demur.sandbox.bench import Bench
+from demur.experiments.results.old_failures import FailureMatcher
+from demur.repo.pin import Change
 
 OUTPUT_SHOWN = 4000
 
 
 @dataclass
-class Findings:
-    bench: Bench
-    check: Check
+class CheckResult:
+    change: Change
+    tests: Tests
     head: SuiteRun
     objections: list[Objection] = field(default_factory=list)
     already_failing: list[str] = field(default_factory=list)
@@ -32,9 +34,28 @@ class Findings:
     """Tests that did not pass, and that the policy lists."""
 
     @property
+    def check(self) -> Check:
+        return self.tests.check
+
+    @property
+    def summary(self) -> CheckSummary:
+        head, counts = self.head, Counter(test.status for test in self.head.tests or ())
+        return CheckSummary(
+            head.check,
+            head.command,
+            head.run.exit_code,
+            by_exit_code=head.tests is None,
+            passed=counts["passed"],
+            failed=len(failures(head)),
+            skipped=counts["skipped"],
+            already_failing=len(self.already_failing),
+            seconds=head.run.seconds,
+        )
+
+    @property
     def name(self) -> str:
         check = self.check
-        return f"{check.name} (`{causes.headline(check.command)}`)" if isinstance(check, Step) else check.name
+        return f"{check.name} (`{causes.headline(check.command)}`)" if isinstance(check, CheckStep) else check.name
 
     @property
     def rejects(self) -> bool:
@@ -42,24 +63,23 @@ class Findings:
 
     @property
     def is_new_package(self) -> bool:
-        change = self.bench.change
         folder = self.check.cwd.removeprefix("./").rstrip("/") or "."
-        return not any(is_within(path, folder) for path in change.repository.entries(change.base.hash))
+        return not any(is_within(path, folder) for path in self.change.repository.entries(self.change.base.hash))
 
     @cached_property
     def flakiness(self) -> Flakiness:
-        return Flakiness(self.bench, self.check)
+        return Flakiness(self.change, self.tests)
 
     @cached_property
-    def sides(self) -> Sides:
-        return Sides(self.bench.change, self.check.cwd, self.head)
+    def matcher(self) -> FailureMatcher:
+        return FailureMatcher(self.change, self.check.cwd, self.head)
 
     def on_base(self, only: Iterable[TestCase] = (), attempt: int = 1) -> SuiteRun:
-        former = tuple(self.sides.former(only).values())
-        return run_check(self.bench, self.check, self.bench.change.base, only=former, attempt=attempt)
+        """Runs these tests of the head on the base, under the ids that they have there; or all, if none is given."""
+        return self.tests.only(self.matcher.former(only).values()).again(attempt).on(self.change.base)
 
     def failed(self, what: str, action: str = "", detail: str = "") -> None:
-        """The command as a whole, as against one of its tests."""
+        """Object that the command as a whole fails."""
         message, action = f"{self.name} {what}", action or f"Make `{self.check.command}` pass again."
         detail = detail[:OUTPUT_SHOWN] or self.head.run.output[-OUTPUT_SHOWN:]
         self.objections.append(objection("tests_failed", message, action, subject=self.name, detail=detail))

@@ -1,0 +1,92 @@
+"""Carry the base's oracle over to the new source: what the source renamed, moved or added, it follows."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import chain
+
+from demur.core.pin import Edit
+from demur.core.rules.paths import extension_of, words_of
+from demur.experiments.replay.restore import path_words
+from demur.repo.git import decode
+from demur.repo.pin import Change
+from demur.scans.tests.inventory import inventory_of
+from demur.scans.tests.language import language_for
+from demur.scans.tests.symbols import renames
+from demur.stacks import all_stacks, kind_of, runner_keys
+
+_VERSION = r"(?i)(version\W{1,9})\d+(?:\.\w+)+(?:-\w+)?"
+_LISTED = {extension for stack in all_stacks() for extension in stack.files.listed.split()}
+
+
+def following(change: Change, edits: Sequence[Edit]) -> list[Edit]:
+    """The edits that restore the oracle, with old tests and old build files made to follow the source."""
+    tests = [file.path for file in change.files if file.kind == "test"]
+    names = renames(change, list({*tests, *(edit.path for edit in edits if language_for(edit.path))}))
+
+    def followed(edit: Edit) -> Edit:
+        if edit.content is None or runner_keys(edit.path):
+            return edit
+        if language_for(edit.path):
+            return Edit(edit.path, _test_file(change, edit.path, decode(edit.content), names).encode(), edit.mode)
+        if kind_of(edit.path) == "config":
+            return Edit(edit.path, _build_file(change, edit.path, decode(edit.content)).encode(), edit.mode)
+        return edit
+
+    return list(map(followed, edits))
+
+
+def _test_file(change: Change, path: str, text: str, names: dict[str, str]) -> str:
+    """With the new names, and the new file's imports of the changed source."""
+    inventory = inventory_of(change)
+    new_path = inventory.moved.get(path, path)
+    old, new, after = inventory.old.get(path), inventory.new.get(new_path), list[str]()
+    if old and new and posixpath.dirname(new.path) == posixpath.dirname(old.path):
+        own = {word for file in change.files if file.kind == "code" for word in path_words(file)}
+        before, after = ([line for line in file.imports if own & set(re.findall(r"\w+", line))] for file in (old, new))
+        for index, statement in enumerate(before if after else ()):
+            text = text.replace(statement, "" if index else "\0", 1)  # the new imports need no renaming
+    # On a line that the change leaves as it was, the old name means something else.
+    standing = set((change.repository.text(change.head, new_path) or "").split("\n"))
+    renamed = "\n".join(line if line in standing else _renamed(line, names) for line in text.split("\n"))
+    return renamed.replace("\0", "\n".join(after), 1)
+
+
+def _renamed(line: str, names: dict[str, str]) -> str:
+    """A name in a string is followed only as part of a dotted path, as in mock.patch("shop.total")."""
+    return re.sub(r"""(["'])(?![\w./]*[./]\w+\1).*?\1|\w+""", lambda match: names.get(match[0], match[0]), line)
+
+
+def _build_file(change: Change, path: str, text: str) -> str:
+    """With those of the head's edits that only bump a version, or only change which source files are compiled."""
+    gone = {_stem(file.old_path) for file in change.files if file.old_path and file.change in ("deleted", "renamed")}
+
+    def without_source(lines: list[str], is_old: bool) -> list[str]:
+        words = re.findall(r"[\w./-]+|\+=|[^\s\\,'\"]", re.sub(_VERSION, r"\1", "".join(lines)))
+        return [
+            word for word in words if not _is_source(word) or (is_old and word not in kept and _stem(word) not in gone)
+        ]
+
+    old, new = text.splitlines(True), (change.repository.text(change.head, path) or "").splitlines(True)
+    kept, merged = set(re.findall(r"[\w./-]+", "".join(new))), []
+    for _, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        before, after = old[start:end], new[new_start:new_end]
+        is_source = without_source(before, True) == without_source(after, False)
+        merged += after if is_source or (not before and _only_builds_source("".join(after))) else before
+    return "".join(merged)
+
+
+def _only_builds_source(text: str) -> bool:
+    """Whether each statement appends source files to a variable, or is a rule that makes one."""
+    statements = (line for line in text.replace("\\\n", " ").splitlines() if line.strip() and line[0] not in "\t#")
+    names = [re.sub(r"^\w+ *\+=|:.*", "", line).split() for line in statements]
+    return bool(names) and not text.lstrip("\r\n").startswith("\t") and all(map(_is_source, chain(*names)))
+
+
+def _is_source(word: str) -> bool:
+    return extension_of(word) in _LISTED and {"test", "tests"}.isdisjoint(words_of(word)) and kind_of(word) != "test"
+
+
+def _stem(path: str) -> str:
+    return posixpath.basename(path).partition(".")[0]
