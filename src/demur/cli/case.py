@@ -21,7 +21,6 @@ from demur.core.events import Synced
 from demur.core.outcome import Outcome
 from demur.core.rules.deciding import waiting
 from demur.core.rules.scope import sync_question
-from demur.core.rules.verdict import settle
 from demur.pipeline import recorded
 from demur.pipeline.terms import freeze, load_contract, stored_contract
 from demur.repo.git import Repository
@@ -46,7 +45,7 @@ def list_cases(as_json: bool) -> None:
     """List the open cases, the newest first."""
     with Repository.around(Path()) as repository:
         cases = [(case, case.latest("review") or case.latest("check")) for case in all_cases(state_folder(repository))]
-    outcomes = [settle(facts, case.history) for case, facts in cases if facts]
+    outcomes = [case.outcome(facts) for case, facts in cases if facts]
     listing = "\n".join(map(_line, outcomes)) or "No case is open."
     print_result({"schema": 1, "cases": list(map(_row, outcomes))}, listing, as_json)
 

@@ -14,7 +14,7 @@ from demur.core.objection import Objection
 from demur.core.outcome import Outcome
 from demur.core.rules.deciding import Decision, waiting
 from demur.core.rules.synthesis import MARKERS
-from demur.core.rules.verdict import beyond_ruling, settle, unruled
+from demur.core.rules.verdict import beyond_ruling, unruled
 from demur.pipeline.exhibits import exhibits_of
 from demur.pipeline.recorded import amend, current_case, facts_to_decide, person, record_say
 from demur.repo.git import Repository
@@ -67,7 +67,7 @@ def decide_command(
 def _walk_all(repository: Repository | None, as_json: bool) -> int:
     cases = [case for case in all_cases(state_folder(repository)) if case.latest("review", "check")]
     outcomes = []
-    for case in (case for case in cases if waiting(settle(facts_to_decide(case), case.history))):
+    for case in (case for case in cases if waiting(case.outcome(facts_to_decide(case)))):
         echo("\n" + click.style(one_line(case.name), bold=True, underline=True), err=True)
         outcomes.append(_walk(repository, case, as_json))
         if not as_json:
@@ -84,7 +84,7 @@ def _walk(repository: Repository | None, case: Case, as_json: bool) -> Outcome:
 
     `case` is never read again: what a person rules on is what they were shown, even if another review has ended since.
     """
-    outcome = settle(facts_to_decide(case), case.history)
+    outcome = case.outcome(facts_to_decide(case))
     if as_json or not at_a_terminal():
         return outcome
     by = person(repository)
@@ -110,7 +110,7 @@ def _walk(repository: Repository | None, case: Case, as_json: bool) -> Outcome:
 
 
 def _decisions(outcome: Outcome) -> list[list[Objection]]:
-    """All changed tests are one decision."""
+    """The waiting objections, grouped by question. All changed tests are one question."""
     undecided = [raised for raised in waiting(outcome) if not beyond_ruling(raised)]
     tests = [raised for raised in undecided if raised.code == "test_changed"]
     others = [[raised] for raised in undecided if raised.code != "test_changed"]

@@ -8,7 +8,7 @@ from click import style
 
 from demur.cli.console import echo, echo_json, showing_progress, terminal_width
 from demur.cli.flags import json_flag
-from demur.cli.onboarding.demo import Sample, Scene, open_sample
+from demur.cli.onboarding.demo import SampleProject, Scene, open_sample
 from demur.core.outcome import Outcome
 from demur.sandbox.progress import Progress
 from demur.views.packet import packet_text
@@ -44,7 +44,7 @@ def demo_command(as_json: bool) -> int:
     return int(bool(astray))
 
 
-def _show(sample: Sample, scene: Scene, as_json: bool) -> Outcome:
+def _show(sample: SampleProject, scene: Scene, as_json: bool) -> Outcome:
     diffs = sample.commit(scene)
     if as_json:
         return sample.review(scene, Progress())

@@ -11,7 +11,6 @@ from demur.cli.console import echo, echo_json, print_outcome, print_result, term
 from demur.cli.flags import recorded_case_flags
 from demur.core.errors import UsageError
 from demur.core.outcome import Facts, Outcome
-from demur.core.rules.verdict import settle
 from demur.pipeline.exhibits import exhibits_of, patch_of
 from demur.pipeline.recorded import current_case, last_facts
 from demur.repo.files import decode
@@ -43,7 +42,7 @@ def show_command(id: str | None, everything: bool, form: str, patch: bool, case:
     with Repository.around(Path()) as repository:
         found = current_case(repository, case)
         facts = last_facts(found)
-        outcome, as_json = settle(facts, found.history), as_json or form == "json"
+        outcome, as_json = found.outcome(facts), as_json or form == "json"
         if id and patch:
             _print_patch(repository, outcome, id)
         elif id:

@@ -44,11 +44,11 @@ class Scene(Record, frozen=True, forbid_unknown_fields=True):
     edits: tuple[Replacement, ...]
     status: str
     codes: frozenset[str] = frozenset()
-    """Of the objections that must stand in the way."""
+    """The codes of the objections that must block it."""
     survivors: int | None = None
     """How many mutants the tests must miss. Without it, the probe does not run."""
     findings: tuple[Claim, ...] = ()
-    """The stored reviewer's. Each must end up reproduced."""
+    """What the stored reviewer reports. Each must end up reproduced."""
 
     def ended_as_captioned(self, outcome: Outcome) -> bool:
         codes = frozenset(raised.code for raised in outcome.objections if raised.effect != "note")
@@ -68,7 +68,7 @@ class _DemoFile(Record, frozen=True, forbid_unknown_fields=True):
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleProject:
     """The sample repository, with a reviewer that replays stored findings."""
 
     repository: Repository
@@ -92,7 +92,7 @@ class Sample:
 
 
 @contextmanager
-def open_sample() -> Iterator[Sample]:
+def open_sample() -> Iterator[SampleProject]:
     demo = msgspec.toml.decode(Path(__file__).with_suffix(".toml").read_bytes(), type=_DemoFile)
     with scratch_folder("demo") as folder, _apart_from_the_user(folder):
         sandbox, findings = _sandbox(), folder / "findings.json"
@@ -102,7 +102,7 @@ def open_sample() -> Iterator[Sample]:
         _write(folder / "sample", demo.files)
         with Repository.create(folder / "sample") as repository:
             commit_everything(repository, "Start")
-            yield Sample(repository, demo.scenes, sandbox, findings)
+            yield SampleProject(repository, demo.scenes, sandbox, findings)
 
 
 def _sandbox() -> str:

@@ -39,6 +39,7 @@ _OF_A_FORK = objection(
 
 
 def run(repository: Repository, forge: Forge, pull: Pull, progress: Progress) -> tuple[Outcome, Published]:
+    """The commit's status is pending meanwhile, and a failure if the job breaks."""
     name = status_name(forge, pull)
     forge.set_status(pull, name, "pending", "Being reviewed.")
     try:
@@ -103,7 +104,7 @@ def _case_named(own_summaries: list[Comment]) -> str | None:
 
 
 def _trusted_policy(repository: Repository, forge: Forge) -> bytes:
-    """The default branch's, as it is now: an author chooses the merge base, and may own the target branch."""
+    """The default branch's present policy. An author chooses the merge base, and may own the target branch."""
     return repository.read(Tree(forge.remote(repository).fetch_branch(forge.default_branch())), POLICY_FILE) or b""
 
 

@@ -2,7 +2,6 @@
 
 from demur.core.errors import UsageError
 from demur.core.outcome import Outcome
-from demur.core.rules.verdict import settle
 from demur.integrations.forges.forge import PACKET_END, PACKET_START, Forge, Pull
 from demur.pipeline.recorded import current_case, facts_to_decide
 from demur.repo.commits import log
@@ -21,7 +20,7 @@ def find_pull(repository: Repository, forge: Forge, case_name: str | None, may_o
     is_branch = repository.commit(f"refs/heads/{case.name}")
     branch = case.name if is_branch else repository.current_branch() or ""
     if may_open:
-        return _open(repository, forge, branch, settle(facts, case.history))
+        return _open(repository, forge, branch, case.outcome(facts))
     if pull := branch and forge.pull_from(branch):
         return pull
     raise UsageError(f"{branch or 'A detached head'} has no open pull request.", "Add `--pr N`, or `--open-pr`.")

@@ -8,7 +8,6 @@ from demur.core.finding import Finding
 from demur.core.outcome import Facts, Outcome, Status
 from demur.core.record import Record
 from demur.core.rules.acceptance import merge_obstacle
-from demur.core.rules.verdict import settle
 from demur.integrations.forges.forge import Comment, Forge, Pull, State
 from demur.integrations.forges.inline import drafts, marker_of
 from demur.integrations.http import NotDone
@@ -70,12 +69,12 @@ def summaries(comments: list[Comment], me: str) -> list[Comment]:
 
 
 def _review_of(change: Change, pull: Pull, name: str | None) -> Stored:
-    """Of this very commit against this very base."""
+    """The recorded review, or else check, of exactly this commit against this base."""
     state, pin = state_folder(change.repository), change.pin
     cases = [read_case(state, name)] if name else list(all_cases(state, mentioning=pin.head))
     for mode in ("review", "check"):
         found = [
-            Stored(case, facts, settle(facts, case.history))
+            Stored(case, facts, case.outcome(facts))
             for case in cases
             if (facts := case.latest(mode))
             and (facts.pin.base, facts.pin.head, facts.pin.tree) == (pin.base, pin.head, pin.tree)

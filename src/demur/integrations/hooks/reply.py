@@ -11,7 +11,6 @@ from demur.core.objection import Objection
 from demur.core.options import Options
 from demur.core.outcome import Escalation, Outcome
 from demur.core.record import Record, digest
-from demur.core.rules.verdict import settle
 from demur.pipeline.policy import policy_for, policy_hash
 from demur.pipeline.review import check, review
 from demur.repo.files import write_atomically
@@ -68,6 +67,7 @@ def _recall(memory: Path) -> _Memory:
 
 
 def _examine(options: Options, model: str) -> tuple[Outcome, Escalation | None]:
+    """The outcome of the working tree, and the escalation of the case's last review, if it has one."""
     with Repository(Path(options.cwd)) as repository:
         base, head = resolve(repository, None, None)
         policy = policy_for(repository, base, options, Progress())
@@ -85,7 +85,7 @@ def _examine(options: Options, model: str) -> tuple[Outcome, Escalation | None]:
         ):
             known = None
     if known:
-        outcome = settle(known, case.history)
+        outcome = case.outcome(known)
     elif policy.hook.run == "review":
         from demur.panel.backends.models import family_of
 
@@ -94,11 +94,11 @@ def _examine(options: Options, model: str) -> tuple[Outcome, Escalation | None]:
         outcome = check(replace(options, no_run=policy.hook.run == "no-run"), Progress())
     case = read_case(state, name)
     reviewed = case.latest("review")
-    return outcome, settle(reviewed, case.history).escalation if reviewed else None
+    return outcome, case.outcome(reviewed).escalation if reviewed else None
 
 
 def _secrets(repository: Repository, base: str, head: str) -> set[str] | None:
-    """The same tree can stand on other commits. None when git has pruned them."""
+    """The secrets in the commits, which can differ for the same tree. None when git has pruned the commits."""
     if not repository.commit(head):
         return None
     return {each.secret.fingerprint for each in secrets_in_commits(repository, base, head)}

@@ -34,12 +34,12 @@ class _Ledger(Record, frozen=True):
 
 
 def marker_of(case: Case, gap: CriterionResult) -> str:
-    """Letters and digits only, which every tracker's search takes as one word."""
+    """What a gap's ticket is found by: letters and digits, which every tracker's search takes as one word."""
     return f"demur{digest(case.name, gap.id, gap.text)[:20]}"
 
 
 def recorded(case: Case) -> dict[str, FollowUp]:
-    """By marker."""
+    """The case's follow-ups, by marker."""
     path = case.folder / _FILE
     if not path.exists():
         return {}
@@ -89,6 +89,7 @@ def create_once(
 def _recovered(
     repository: Repository | None, providers: Mapping[str, Provider], marker: str, attempt: FollowUp
 ) -> str | None:
+    """Look for a ticket that was sent and never confirmed. None when it is safe to send it again."""
     sent = f"A ticket for {attempt.criterion} was sent to {attempt.provider}, and no answer was recorded"
     tracker = providers[attempt.provider].tracker(repository) if attempt.provider in providers else None
     if not tracker or not tracker.destination:

@@ -10,8 +10,9 @@ import msgspec
 
 from demur.core.errors import UsageError
 from demur.core.events import Built, Event, Opened, Reviewed
-from demur.core.outcome import Facts
+from demur.core.outcome import Facts, Outcome
 from demur.core.record import Record, digest
+from demur.core.rules.verdict import settle
 from demur.repo.masking import masked
 from demur.repo.store.files import write_atomically
 
@@ -103,6 +104,10 @@ class Case:
     def latest(self, *modes: str) -> Facts | None:
         events = (event for event in reversed(self.history) if isinstance(event, Reviewed) and event.mode in modes)
         return next((self.record(event.facts, Facts) for event in events), None)
+
+    def outcome(self, facts: Facts) -> Outcome:
+        """What these facts come to, after all the rulings in this case."""
+        return settle(facts, self.history)
 
     def _write_head(self) -> None:
         head = _Head(FORMAT, len(self._lines), self._lines[-1].hash)

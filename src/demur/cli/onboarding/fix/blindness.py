@@ -58,7 +58,7 @@ def causes_of(
 
 
 def never_run_entries(result: TrialResult) -> list[str]:
-    """A file stands for its tests where all of them are blind."""
+    """The blind tests for `tests.never_run`. A file or a function stands for its tests if all of them are blind."""
     seeing = {test.path for name, test in result.tests.items() if name not in result.blind}
     functions = {function_of(test) for name, test in result.tests.items() if name not in result.blind}
     tests = (blind.test for name, blind in result.blind.items() if name != WHOLE_CHECK)
@@ -94,7 +94,7 @@ def _explained(blind: Blind, result: TrialResult, candidates: Candidates, source
 
 
 def _remedy(text: str) -> str:
-    """Never this command again, since it has just found nothing more."""
+    """The usual remedy, unless that is to run `doctor --fix`, which has just found nothing more."""
     remedy = causes.remedy(text, AGAIN)
     return _NOTHING_HELPS if AGAIN in remedy else remedy
 

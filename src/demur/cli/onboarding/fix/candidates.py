@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from demur.cli.onboarding.fix.secrecy import path_is_secret, text_of, variable_is_secret
+from demur.cli.onboarding.fix.secrecy import path_is_secret, start_of, variable_is_secret
 from demur.cli.onboarding.fix.trials import TrialResult
 from demur.core.policy import Check, Policy, Preparation
 from demur.core.rules.paths import folders_above, is_ci
@@ -63,7 +63,7 @@ class Candidates:
         yield generated
 
     def ports_of(self, result: TrialResult) -> list[int]:
-        """Those that the failures may be about: by their own words, else by the project's."""
+        """The ports that the failures name, or else those that the project's files and services suggest."""
         said = self._said(result)
         if named := ports_in(said):
             return named
@@ -103,7 +103,7 @@ class Candidates:
                 yield from (each for each in widened if _may_show(self.paths_of(each)[0], self._repository.root))
 
     def _with_ports(self, bundle: Bundle, result: TrialResult, further: Iterable[int]) -> Bundle:
-        """Whether anything listens is read from the kernel's tables. Only the tests themselves ever connect."""
+        """Add the ports on which something listens. That is read from the kernel's tables, without connecting."""
         ports = dict.fromkeys([*further, *ports_in(self._settings_text([*result.grants, *bundle]))])
         every = [*bundle, *(Grant("ports", port) for port in ports if is_listening(port))]
         return [grant for grant in every if grant not in self._given]
@@ -111,7 +111,7 @@ class Candidates:
     def _settings_text(self, grants: Iterable[Grant]) -> str:
         every = [*self._given, *grants]
         variables = (f"{grant.value}={os.environ.get(str(grant.value), '')}" for grant in every if grant.key == "env")
-        return "\n".join([*variables, *(text_of(path) for grant in every for path in self.paths_of(grant))])
+        return "\n".join([*variables, *(start_of(path) for grant in every for path in self.paths_of(grant))])
 
     def _settings_files(self) -> Iterator[Grant]:
         for path in (posixpath.normpath(f"{folder}/{name}") for folder in self._folders for name in _DOTENV):
@@ -119,7 +119,7 @@ class Candidates:
                 yield Grant("carry", path)
 
     def _variables(self, said: str) -> Iterator[Grant]:
-        """Those that are set here, and that the project or the client of a named service reads."""
+        """The variables that are set here, and that the project or the client of a named service reads."""
         implied = "|".join(service.variables for service in services_in(said))
         for name in sorted(os.environ):
             if name in self._project_variables or re.fullmatch(implied, name):
@@ -166,7 +166,7 @@ class Candidates:
 
 
 def _and_its_folder(grant: Grant, granted: Iterable[Grant]) -> list[Grant]:
-    """Tests that lack a second file of a folder may go on to lack a hundred."""
+    """For the second file that is missing from one folder, try the whole folder too: more may follow."""
     folder = posixpath.dirname(str(grant.value))
     is_second = any(other.key == grant.key and posixpath.dirname(str(other.value)) == folder for other in granted)
     return [grant, Grant(grant.key, folder)] if folder and is_second else [grant]

@@ -10,6 +10,7 @@ from demur.repo.config.grants import Grant
 MOST_TRIALS = 12
 
 Gain = tuple[int, int]
+"""How many more tests pass, and how many more of the others are no longer blind."""
 _NO_GAIN = (0, 0)
 
 

@@ -29,8 +29,8 @@ def path_is_secret(path: Path, stock: Collection[tuple[str, str]]) -> bool:
     return len(files) > _MOST_FILES or any(_file_is_secret(file, stock) for file in files)
 
 
-def text_of(file: Path) -> str:
-    """Its start. Empty for what is no readable file."""
+def start_of(file: Path) -> str:
+    """The first megabyte of a file. Empty if it is no readable file."""
     if not (file.is_file() and os.access(file, os.R_OK)):
         return ""
     with file.open("rb") as content:
@@ -44,8 +44,8 @@ def _files(path: Path) -> Iterator[Path]:
 def _file_is_secret(file: Path, stock: Collection[tuple[str, str]]) -> bool:
     is_closed = is_private(file.name) or bool(re.search(_SAID_TO_BE_SECRET, file.name))
     if not re.search(_SETTINGS, file.name):
-        return is_closed or bool(secrets_in(text := text_of(file))) or any(url_passwords(text))
-    lines = (line for line in text_of(file).splitlines() if not any(pair in stock for pair in settings_in(line)))
+        return is_closed or bool(secrets_in(text := start_of(file))) or any(url_passwords(text))
+    lines = (line for line in start_of(file).splitlines() if not any(pair in stock for pair in settings_in(line)))
     lines = (line for line in lines if not re.fullmatch(r"[\w# ]+=\s*", line))  # a name alone can look random
     own = "\n".join(lines)
     is_named = any(is_secret(name, value, is_granted=False) for name, value in settings_in(own))
