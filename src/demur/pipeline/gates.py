@@ -118,13 +118,15 @@ def check_terms(sitting: Sitting, facts: Facts) -> Facts:
     if contract:
         from demur.contracts.evidence.requirements import requirements
 
-        needs = partial(requirements, sitting.bench, contract, engagement, sitting.settle(facts).round)
+        needs = partial(
+            requirements, sitting.bench.change.repository.root, contract, engagement, sitting.settle(facts).round
+        )
         facts = facts.adding(guarded("contract", needs), ["the contract is the author's own"] * contract.from_author)
     if engagement:
         from demur.contracts.agency import paperwork
 
         facts = facts.adding(
-            guarded("paperwork", partial(paperwork.objections, sitting.bench, facts, sitting.case.history))
+            guarded("paperwork", partial(paperwork.objections, sitting.bench.change, facts, sitting.case.history))
         )
     return facts
 
@@ -134,10 +136,17 @@ def assess_criteria(sitting: Sitting, facts: Facts, evidence: Evidence, final: b
     if not facts.contract:
         return facts
     from demur.contracts.evidence.criteria import assess
+    from demur.contracts.evidence.named_tests import NamedTests
+    from demur.experiments.checks import all_checks
     from demur.scans.tests.written import Written
 
     is_written = Written(sitting.bench.change)
-    criteria, objections = assess(sitting.bench, facts.contract, evidence, facts.assessments, final, is_written)
+    bench = sitting.bench
+    tests, runner = (
+        NamedTests(all_checks(bench.change, bench.policy), evidence, is_written),
+        bench.runner if bench.runs else None,
+    )
+    criteria, objections = assess(facts.contract, bench.change, runner, tests, facts.assessments, final)
     return replace(facts, criteria=criteria).adding(objections)
 
 

@@ -1,4 +1,4 @@
-"""The checks of each tier."""
+"""The checks of an engagement's paperwork at each tier, and how they are run."""
 
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
@@ -7,13 +7,12 @@ from demur.contracts.agency import folder_checks as folder
 from demur.contracts.agency import record_checks as records
 from demur.contracts.agency import report_checks as reports
 from demur.contracts.agency.engagement import Engagement, NotYetDue
-from demur.contracts.agency.quotes import cross_val_quotes
 from demur.core.objection import Objection, objection
 from demur.core.record import Record, Tier
 from demur.core.rules.tier import TIERS
 
 
-class Check(NamedTuple):
+class _Check(NamedTuple):
     tier: Tier
     problems: Callable[[Engagement], Iterable[str]]
     remedy: str
@@ -41,27 +40,27 @@ class Checked(Record, frozen=True):
 
 _RECORD = "Record the decision with `demur decide`, then run `demur case export --as engagement`."
 CHECKS = (
-    Check("S", folder.criteria_frontmatter, "Give criteria.md engagement, domain, size, ux_heavy and tools_required."),
-    Check("S", folder.whitelist, "Move it out of the folder, or name it among the deliverables."),
-    Check("S", folder.preflight, "Install it, or amend tools_required."),
-    Check("S", folder.handoff_paths, "Correct handoff.md."),
-    Check("S", records.danger_scan, "Remove it, or approve it: `demur decide directed --overrule ID --reason TEXT`."),
-    Check("S", records.verdict_canonical, _RECORD),
-    Check("M", folder.handoff_sections, 'Write that section of handoff.md; "None." will do where it is true.'),
-    Check("M", folder.self_acceptance, "Name two real concerns, one of them about a criterion (crit-n) or the scope."),
-    Check("M", records.iteration_counter, "Correct the number; past the budget, a person goes on with `demur decide`."),
-    Check("M", reports.validator_outputs, "Mend what it found, run it again, and save its result as JSON."),
-    Check("M", folder.size_drift, "Run `demur review`, which promotes the case."),
-    Check("M", records.human_directive, _RECORD),
-    Check("M", records.director_verdict, _RECORD),
-    Check("L", records.acceptance_log_paths, "Restore the evidence, or review again."),
-    Check("L", reports.executor_iteration_structure, "Add a section `Iteration N` that says what this round changed."),
-    Check("L", reports.specialist_criteria_ack, "Have each specialist's report name the criteria it serves (crit-n)."),
-    Check("L", reports.validator_output_freshness, "Run the validator again on this round's work."),
-    Check("L", cross_val_quotes, "Quote the file as it is, with its path and line."),
-    Check("L", reports.trace_schema, "Exercise the flow again, and save its trace as traces/<round>/<flow>.json."),
-    Check("L", folder.slot_language, "Say what is wrong, and not how many attempts are left."),
-    Check("L", folder.tasks_decomposition, "Write one file for each task in tasks/, and list them in tasks/INDEX.md."),
+    _Check("S", folder.criteria_frontmatter, "Give criteria.md engagement, domain, size, ux_heavy and tools_required."),
+    _Check("S", folder.whitelist, "Move it out of the folder, or name it among the deliverables."),
+    _Check("S", folder.preflight, "Install it, or amend tools_required."),
+    _Check("S", folder.handoff_paths, "Correct handoff.md."),
+    _Check("S", records.danger_scan, "Remove it, or approve it: `demur decide directed --overrule ID --reason TEXT`."),
+    _Check("S", records.verdict_canonical, _RECORD),
+    _Check("M", folder.handoff_sections, 'Write that section of handoff.md; "None." will do where it is true.'),
+    _Check("M", folder.self_acceptance, "Name two real concerns, one of them about a criterion (crit-n) or the scope."),
+    _Check("M", records.iteration_counter, "Correct the number; past the budget, a person runs `demur decide`."),
+    _Check("M", reports.validator_outputs, "Mend what it found, run it again, and save its result as JSON."),
+    _Check("M", folder.size_drift, "Run `demur review`, which promotes the case."),
+    _Check("M", records.human_directive, _RECORD),
+    _Check("M", records.director_verdict, _RECORD),
+    _Check("L", records.acceptance_log_paths, "Restore the evidence, or review again."),
+    _Check("L", reports.executor_iteration_structure, "Add a section `Iteration N` that says what this round changed."),
+    _Check("L", reports.specialist_criteria_ack, "Have each specialist's report name the criteria it serves (crit-n)."),
+    _Check("L", reports.validator_output_freshness, "Run the validator again on this round's work."),
+    _Check("L", reports.cross_val_quotes, "Quote the file as it is, with its path and line."),
+    _Check("L", reports.trace_schema, "Exercise the flow again, and save its trace as traces/<round>/<flow>.json."),
+    _Check("L", folder.slot_language, "Say what is wrong, and not how many attempts are left."),
+    _Check("L", folder.tasks_decomposition, "Write one file for each task in tasks/, and list them in tasks/INDEX.md."),
 )
 
 
@@ -69,7 +68,7 @@ def run_checks(engagement: Engagement) -> list[Checked]:
     return [run_check(check, engagement) for check in CHECKS if check.is_for(engagement.tier)]
 
 
-def run_check(check: Check, engagement: Engagement) -> Checked:
+def run_check(check: _Check, engagement: Engagement) -> Checked:
     problems: list[str] = []
     try:
         problems.extend(check.problems(engagement))

@@ -1,4 +1,4 @@
-"""Everything that the checks look at."""
+"""An engagement: a folder of paperwork about a piece of work, with the work's files and records."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""The paperwork's part in a review."""
+"""The objections that an engagement's paperwork raises in a review."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,16 +11,16 @@ from demur.core.outcome import Facts
 from demur.core.pin import PAPERWORK
 from demur.core.rules.scope import sync_needed
 from demur.core.rules.verdict import settle
-from demur.sandbox.bench import Bench
+from demur.repo.pin import Change
 
 
-def objections(bench: Bench, facts: Facts, history: History) -> Iterator[Objection]:
+def objections(change: Change, facts: Facts, history: History) -> Iterator[Objection]:
     if not facts.engagement:
         return
-    repository, contract = bench.change.repository, facts.contract
+    repository, contract = change.repository, facts.contract
     engagement = Engagement(
-        folder=bench.change.on_disk / Path(facts.engagement).name,
-        root=bench.change.on_disk,
+        folder=change.on_disk / Path(facts.engagement).name,
+        root=change.on_disk,
         tier=facts.tier,
         round=settle(facts, history).round,
         files=tuple(file for file in facts.files if file.not_reviewed != PAPERWORK),

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from markdown_it.token import Token
 
-from demur.contracts.formats.markdown import Section, parser, sections
-from demur.contracts.formats.saved import entry, unix_lines
+from demur.contracts.formats.markdown import Section, entry, parser, sections, unix_lines
 from demur.repo.git import decode
 from demur.repo.reading import read_file
 

@@ -2,22 +2,24 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from demur.contracts.evidence.named_tests import Tests
+from demur.contracts.evidence.named_tests import NamedTests
+from demur.contracts.evidence.rules import check_rule
 from demur.core.contract import Contract, Criterion, CriterionResult, CriterionStatus, Named, Shown
 from demur.core.objection import Objection, objection
 from demur.core.report import Assessment
 from demur.core.rules.paths import is_within
-from demur.core.runs import Evidence, RunJob, TestCase
+from demur.core.runs import RunJob
 from demur.repo.config.policy import read_given
 from demur.repo.git import decode
 from demur.repo.masking import MASK, restored
-from demur.sandbox.bench import Bench
+from demur.repo.pin import Change
+from demur.sandbox.runner import Runner
 
 _CANNOT_START = (126, 127)  # the shell's exit codes
 _TO_MEND = {
@@ -35,40 +37,36 @@ _TO_VERIFY = {
 
 
 def assess(
-    bench: Bench,
     contract: Contract,
-    evidence: Evidence,
+    change: Change,
+    runner: Runner | None,
+    tests: NamedTests,
     assessments: Sequence[Assessment],
     final: bool,
-    is_written: Callable[[TestCase], bool],
 ) -> tuple[tuple[CriterionResult, ...], list[Objection]]:
-    """The citations of `assessments` have been checked. Until it is `final`, what is merely unverified is a note."""
-    tests = Tests(bench, evidence, is_written)
+    """With no `runner`, no command is run. The citations in the reviewers' `assessments` have been checked.
+
+    Until it is `final`, a criterion that is merely unverified is a note.
+    """
+
+    def check(named: Named, id: str, views: list[Assessment]) -> list[Shown]:
+        match named.kind:
+            case "test":
+                return [tests.named(named.text, id)]
+            case "command":
+                return [_command(change, runner, _as_written(named.text, Path(contract.source)))]
+            case "file":
+                return _file(change, named.text, views)
+            case "rule":
+                return [check_rule(change, named.text)]
+
     results = []
     for criterion in contract.criteria:
         views = sorted({view for view in assessments if view.id.strip().lower() == criterion.id.lower()}, key=repr)
-        shown = [
-            each
-            for named in criterion.evidence
-            for each in _check(bench, tests, criterion.id, named, views, contract.source)
-        ]
+        shown = [each for named in criterion.evidence for each in check(named, criterion.id, views)]
         results.append(_result(criterion, shown or _unnamed(tests, criterion, views), views))
     unmet = (result for result in results if result.status != "pass")
-    return tuple(results), [_objection(result, final and bench.runs) for result in unmet]
-
-
-def _check(bench: Bench, tests: Tests, id: str, named: Named, views: list[Assessment], source: str) -> list[Shown]:
-    match named.kind:
-        case "test":
-            return [tests.named(named.text, id)]
-        case "command":
-            return [_command(bench, _as_written(named.text, Path(source)))]
-        case "file":
-            return _file(bench, named.text, views)
-        case "rule":
-            from demur.contracts.evidence.rules import check_rule
-
-            return [check_rule(bench.change, named.text)]
+    return tuple(results), [_objection(result, final and bool(runner)) for result in unmet]
 
 
 def _as_written(command: str, source: Path) -> str:
@@ -78,10 +76,10 @@ def _as_written(command: str, source: Path) -> str:
     return restored(command, decode(read_given(source, "--contract")))[0]
 
 
-def _command(bench: Bench, command: str) -> Shown:
-    if not bench.runs:
+def _command(change: Change, runner: Runner | None, command: str) -> Shown:
+    if not runner:
         return Shown("command", command, None, detail="was not run")
-    run = bench.runner.run(RunJob(bench.change.head, command, bench.policy.tests.timeout), f"Running {command}")
+    run = runner.run(RunJob(change.head, command, runner.policy.tests.timeout), f"Running {command}")
     last = run.output.strip().rpartition("\n")[2][-200:]
     if run.problem or run.exit_code is None or run.exit_code in _CANNOT_START:
         why = "timed out" if run.timed_out else f"could not be run: {run.problem or last}"
@@ -90,9 +88,9 @@ def _command(bench: Bench, command: str) -> Shown:
     return Shown("command", command, run.exit_code == 0, detail=detail)
 
 
-def _file(bench: Bench, named: str, views: list[Assessment]) -> list[Shown]:
+def _file(change: Change, named: str, views: list[Assessment]) -> list[Shown]:
     wanted = posixpath.normpath(re.sub(r"(:|#L)\d+(-L?\d+)?$", "", named))
-    present = bench.change.repository.modes(bench.change.head)
+    present = change.repository.modes(change.head)
     paths = {path for path in present if is_within(path, wanted) or fnmatchcase(path, wanted)}
     if not paths:
         return [Shown("file", named, False, detail="does not exist")]
@@ -102,9 +100,8 @@ def _file(bench: Bench, named: str, views: list[Assessment]) -> list[Shown]:
 
 def _citations(view: Assessment, within: set[str] | None = None) -> list[Shown]:
     holds = view.status == "pass"
-    detail = ("was judged to meet it" if holds else "was judged not to meet it") + f": {view.reason}" * bool(
-        view.reason
-    )
+    verdict = "was judged to meet it" if holds else "was judged not to meet it"
+    detail = f"{verdict}: {view.reason}" if view.reason else verdict
     return [
         Shown("file", f"{citation.path}:{citation.line}", holds, judged=True, detail=detail)
         for citation in view.citations or ()
@@ -112,14 +109,14 @@ def _citations(view: Assessment, within: set[str] | None = None) -> list[Shown]:
     ]
 
 
-def _unnamed(tests: Tests, criterion: Criterion, views: list[Assessment]) -> list[Shown]:
+def _unnamed(tests: NamedTests, criterion: Criterion, views: list[Assessment]) -> list[Shown]:
     """Tagged tests and what reviewers propose. A proposal that cannot be checked takes nothing from one that can."""
     offers = [tests.tagged(criterion.id), *(_proposed(tests, view) for view in views)]
     checked = [offer for offer in offers if offer and all(shown.holds is not None for shown in offer)]
     return list(dict.fromkeys(shown for offer in checked or offers for shown in offer))
 
 
-def _proposed(tests: Tests, view: Assessment) -> list[Shown]:
+def _proposed(tests: NamedTests, view: Assessment) -> list[Shown]:
     if view.status != "pass" or not view.test or tests.is_left_over(view.test, view.id):
         return _citations(view)
     return [replace(tests.proposed(view.test), judged=True), *_citations(view)]

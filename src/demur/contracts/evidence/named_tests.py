@@ -1,23 +1,23 @@
 """Find the tests that a contract or a reviewer speaks of, in demur's own run."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
 from demur.core.contract import Shown
+from demur.core.policy import Check
 from demur.core.rules.paths import words_of
 from demur.core.runs import Evidence, TestCase
-from demur.experiments.checks import all_checks, is_suite
+from demur.experiments.checks import is_suite
 from demur.experiments.checks.suite import ended, is_sound
-from demur.sandbox.bench import Bench
 from demur.stacks.common.locator import function_of, id_of
 
 
-class Tests:
-    def __init__(self, bench: Bench, evidence: Evidence, is_written: Callable[[TestCase], bool]) -> None:
-        """`is_written` tells whether the change adds or edits a test."""
-        self._bench, self._runs, self._is_written = bench, evidence.head, is_written
+class NamedTests:
+    def __init__(self, checks: Sequence[Check], evidence: Evidence, is_written: Callable[[TestCase], bool]) -> None:
+        """`checks` are all that the project has. `is_written` tells whether the change adds or edits a test."""
+        self._checks, self._runs, self._is_written = checks, evidence.head, is_written
         self._cases = [case for run in evidence.head if ended(run) for case in run.tests or ()]
 
     def named(self, name: str, tag: str = "") -> Shown:
@@ -68,9 +68,7 @@ class Tests:
     @cached_property
     def _saw_every_test(self) -> bool:
         reported = {run.check for run in self._runs if run.tests and is_sound(run)}
-        return bool(reported) and all(
-            check.name in reported for check in all_checks(self._bench.change, self._bench.policy) if is_suite(check)
-        )
+        return bool(reported) and all(check.name in reported for check in self._checks if is_suite(check))
 
 
 def _names_of(case: TestCase) -> set[str]:

@@ -14,7 +14,6 @@ from demur.core.errors import UsageError
 from demur.core.objection import Objection, objection
 from demur.core.record import Record
 from demur.repo.reading import read_file
-from demur.sandbox.bench import Bench
 from demur.stacks import all_stacks
 
 _THEMES = ("light", "dark")
@@ -34,8 +33,7 @@ class _Trace(Record, frozen=True):
     steps: Annotated[tuple[_Step, ...], msgspec.Meta(min_length=1)]
 
 
-def requirements(bench: Bench, contract: Contract, engagement: Path | None, round: int) -> Iterable[Objection]:
-    root = bench.change.repository.root
+def requirements(root: Path, contract: Contract, engagement: Path | None, round: int) -> Iterable[Objection]:
     for tool in missing_tools(contract, root):
         yield objection("tool_missing", f"The contract requires {tool}, which is not installed", f"Install {tool}.")
     if contract.ux_heavy == "false":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from demur.contracts.formats.saved import entry
+from demur.contracts.formats.markdown import entry
 from demur.core.errors import UsageError
 from demur.core.record import Record
 from demur.repo.git import decode

@@ -2,7 +2,7 @@
 
 import re
 
-from demur.contracts.formats.saved import unix_lines
+from demur.contracts.formats.markdown import unix_lines
 from demur.core.record import digest
 
 _BLOCK = re.compile(r"^<!-- demur (\w+) -->\n(.*?)^<!-- /demur -->$", re.MULTILINE | re.DOTALL)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from demur.contracts.exports import Export, Target, pages
 from demur.contracts.exports.blocks import block, block_key, is_untouched, keys_in
-from demur.contracts.exports.entries import finding_entry, open_findings
+from demur.contracts.exports.verify import finding_entry, open_findings
 from demur.core.events import History, Ruled
 from demur.core.finding import Finding
 from demur.core.outcome import Outcome, Seat

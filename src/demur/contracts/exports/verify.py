@@ -1,11 +1,11 @@
-"""verify.json: each criterion with its evidence."""
+"""verify.json, which gives each criterion with its evidence, and the entries that the other exports share with it."""
 
 from typing import Any
 
 from demur.contracts.exports import Export, Target
-from demur.contracts.exports.entries import blockers
 from demur.core.contract import CriterionResult
-from demur.core.outcome import Outcome
+from demur.core.finding import Finding
+from demur.core.outcome import Outcome, Seat
 
 
 def verify_report(outcome: Outcome) -> dict[str, Any]:
@@ -31,4 +31,25 @@ def _criterion(criterion: CriterionResult) -> dict[str, Any]:
         "evidence": criterion.evidence,
         "gap": criterion.gap or None,
         "suggested_action": criterion.action or None,
+    }
+
+
+def blockers(outcome: Outcome) -> list[dict[str, str]]:
+    return [{"id": one.id, "code": one.code, "message": one.message, "action": one.action} for one in outcome.standing]
+
+
+def open_findings(outcome: Outcome, seat: Seat) -> list[Finding]:
+    return [finding for finding in outcome.findings if seat.id in finding.seats and not finding.closed]
+
+
+def finding_entry(finding: Finding, severities: dict[str, str]) -> dict[str, Any]:
+    return {
+        "id": finding.id,
+        "severity": severities[finding.confirmed_severity or finding.claimed_severity],
+        "issue": finding.title,
+        "path": finding.path,
+        "line": finding.line,
+        "fix_hint": finding.minimal_fix,
+        "resolution": finding.resolution,
+        "evidence": finding.evidence,
     }

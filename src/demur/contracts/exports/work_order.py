@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from demur.contracts.exports import Export, Target
-from demur.contracts.exports.entries import blockers, finding_entry, open_findings
+from demur.contracts.exports.verify import blockers, finding_entry, open_findings
 from demur.contracts.formats import work_order
 from demur.core.contract import Contract
 from demur.core.errors import UsageError

@@ -1,1 +1,1 @@
-"""Files that users bring, read at the edge into demur's own records; and other systems' files, written as views."""
+"""Read the files in which users write a contract."""

@@ -3,8 +3,11 @@
 import re
 from typing import Any
 
-from demur.contracts.formats.saved import unix_lines
+import yaml
+
+from demur.contracts.formats.markdown import unix_lines
 from demur.core.errors import UsageError
+from demur.core.nesting import refuse_deep_yaml
 
 _OPENING = re.compile(r"\s*^---[ \t]*\n", re.MULTILINE)
 # Under a title, `---` is as often a ruler, so there it takes one of a contract's keys to open the block.
@@ -33,10 +36,6 @@ def front_matter(text: str, name: str) -> tuple[dict[str, Any], str]:
 
 
 def _load(block: str, name: str, opening: int) -> dict[str, Any]:
-    import yaml
-
-    from demur.core.nesting import refuse_deep_yaml
-
     try:
         refuse_deep_yaml(block)
         for event in yaml.parse(block, yaml.SafeLoader):

@@ -1,8 +1,9 @@
-"""Markdown as sections, however it was typed and saved."""
+"""Markdown files and their sections, whatever their line endings and the letter case of their names."""
 
 import re
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Section:
 
 @cache
 def parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
+    from markdown_it import MarkdownIt  # a review with no guidance starts faster without it
 
     return MarkdownIt("commonmark").enable("table")
 
@@ -52,3 +53,16 @@ def sections(text: str) -> list[Section]:
         end = next((later for depth, _, later, _ in headings[index + 1 :] if depth <= level), len(lines))
         found.append(Section(heading, level, start + 1, "".join(lines[start:end]), "".join(lines[after:end])))
     return found
+
+
+def entry(folder: Path, name: str) -> Path:
+    """A path in the folder, in any letter case. Of several, the one that is spelt as asked."""
+    path = folder
+    for part in name.split("/"):
+        alike = sorted(each.name for each in path.glob("*") if each.name.lower() == part.lower())
+        path /= alike[0] if alike and part not in alike else part
+    return path
+
+
+def unix_lines(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text)
