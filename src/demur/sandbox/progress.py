@@ -14,6 +14,10 @@ class Progress:
         """The person's choice; None when there is nobody to ask."""
         return None
 
+    def agrees(self, need: str) -> bool:
+        """Whether a person consents to something that the tests need."""
+        return self.ask(f"The tests need {need}. Agree?", ("no", "yes")) == "yes"
+
     @contextmanager
     def step(self, label: str) -> Iterator[None]:
         self.say(label)

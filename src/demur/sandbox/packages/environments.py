@@ -159,7 +159,7 @@ class Environments:
         """The run that says what a person must agree to. None if they agree, now or earlier."""
         repository, mark = self._repository.common_dir, f"install {subject}".encode()
         if not is_trusted(repository, mark):
-            if self._installer.progress.ask(f"The tests need {what}. Agree?", ("no", "yes")) != "yes":
+            if not self._installer.progress.agrees(what):
                 return Run(None, problem=f"it needs {what}", remedy=_AGREE)
             trust(repository, mark)
         return None

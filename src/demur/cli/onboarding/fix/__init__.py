@@ -105,16 +105,14 @@ class _Fixing(Progress):
     def step(self, label: str) -> AbstractContextManager[None]:  # type: ignore[override]
         return self._progress.step(label)
 
-    def ask(self, question: str, choices: Sequence[str]) -> str | None:
-        what = question.removeprefix("The tests need ").removesuffix(". Agree?")
-        offer = Offer(what, "The change's author then chooses where demur connects, and what it downloads.")
-        return "yes" if self._answer(offer) == "agreed" else None
+    def agrees(self, need: str) -> bool:
+        offer = Offer(need, "The change's author then chooses where demur connects, and what it downloads.")
+        return self._answer(offer) == "agreed"
 
     def run(self) -> FixReport:
         report = self._report
         report.causes += self._make_environments()
-        with open_bench(self._base, self._policy, self._state, self, runs=False) as bench:
-            checks = all_checks(bench.change, bench.policy)
+        checks = all_checks(self._base, self._policy)
         for check in checks:
             self._mend(check)
         if not checks:
@@ -134,7 +132,7 @@ class _Fixing(Progress):
         if not any(declares_dependencies(path) or kind_of(path) in ("lock", "config", "unknown") for path in edited):
             return
         with open_bench(change, self._policy, self._state, self) as bench:
-            for check in all_checks(bench.change, bench.policy):
+            for check in all_checks(change, self._policy):
                 chosen = bench.runner.environments(RunJob(change.head, check.command, CHECK_SECONDS, check.cwd))
                 if isinstance(chosen, Run):
                     yield Obstacle(f"{check.name} of the change", (), chosen.problem or "", chosen.remedy)

@@ -87,29 +87,20 @@ class Trials:
         check, policy = self.check, with_grants(self.policy, grants)
         label = f"{check.name} on the base" + f", with {', '.join(map(str, grants))}" * bool(grants)
         with open_bench(self.base, policy, self.state, self.progress) as bench:
-            suite = Tests(bench.runner, check).only(only).on(self.base.base, label)
-            run, outside = suite.run, Host(bench.change, bench.policy, check.cwd)
-            tests = {test.id: test for test in suite.tests or ()}
-            tests = {
-                name: test
-                for name, test in tests.items()
-                if test.status == "passed" or not is_listed(test, policy.tests.never_run)
-            }
-            blind = {
-                each.test.id: each
-                for each in blind_tests(bench.change, Tests(bench.runner, check), suite)
-                if each.test.id in tests
-            }
+            every = Tests(bench.runner, check)
+            suite = every.only(only).on(self.base.base, label)
+            run, never_run = suite.run, policy.tests.never_run
+            hosts = [Host(self.base, policy, check.cwd, checkout) for checkout in self.base.repository.checkouts]
+            counted = (test for test in suite.tests or () if test.status == "passed" or not is_listed(test, never_run))
+            tests = {test.id: test for test in counted}
+            blind = {each.test.id: each for each in blind_tests(self.base, every, suite) if each.test.id in tests}
             is_explained = any(test.status not in ("passed", "skipped") for test in suite.tests or ())
             if suite.tests is None and run.exit_code == 0:
                 tests[WHOLE_CHECK] = TestCase(WHOLE_CHECK, check.name, "passed")
             elif not suite.tests or (run.exit_code != 0 and not is_explained):
                 tests[WHOLE_CHECK] = whole = TestCase(WHOLE_CHECK, check.name, "error", message=run.output)
-                if (lacks := outside.withheld_in(run.output)) or is_suite(check):
+                if (lacks := Host(self.base, policy, check.cwd).withheld_in(run.output)) or is_suite(check):
                     blind[WHOLE_CHECK] = Blind(whole, lacks)
             troubled = (test for test in tests.values() if test.status != "passed")
-            places = [
-                Host(bench.change, bench.policy, check.cwd, checkout) for checkout in self.base.repository.checkouts
-            ]
-            withheld = dict.fromkeys(each for test in troubled for at in places for each in at.all_withheld_from(test))
+            withheld = dict.fromkeys(each for test in troubled for at in hosts for each in at.all_withheld_from(test))
         return TrialResult(grants, run, tests, blind, list(withheld))
