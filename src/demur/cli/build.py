@@ -9,12 +9,12 @@ from demur.cli.console import print_result, showing_progress, terminal_width
 from demur.cli.flags import case_flag, config_flag, json_flag, same_family_flag
 from demur.core.build import BuildOutcome
 from demur.core.errors import UsageError
-from demur.core.options import Options
+from demur.integrations.tickets.request import ticket_for
 from demur.repo.git import Repository
 from demur.views.build import phases_text
 from demur.views.packet import packet_text
-from demur.workflows.build.running import build, fix, resume
-from demur.workflows.build.status import standing
+from demur.workflows.build.running import new_build, new_fix, policy_base, run_build
+from demur.workflows.build.status import build_of, status_of
 from demur.workflows.build.table import choices
 
 
@@ -28,16 +28,24 @@ from demur.workflows.build.table import choices
 @config_flag
 @json_flag
 def build_command(
-    request: str | None, pattern: str | None, status: bool, from_author: bool, as_json: bool, **flags: Any
+    request: str | None,
+    pattern: str | None,
+    status: bool,
+    contract: str | None,
+    from_author: bool,
+    as_json: bool,
+    **flags: Any,
 ) -> int:
     """Take a request or a ticket to a reviewed branch. Your checkout is left alone."""
     if status:
         with Repository(Path()) as repository:
-            return _print_build(standing(repository, request), as_json)
-    if not request:
+            return _print_build(status_of(repository, request), as_json)
+    if not request or not request.strip():
         raise UsageError("There is nothing to build.", 'Say what: `demur build "PROJ-123"`, or a sentence.')
-    with showing_progress() as progress:
-        outcome = build(request, pattern, Options(**flags), progress, from_author)
+    with showing_progress() as progress, Repository(Path()) as repository:
+        ticket = ticket_for(repository, policy_base(repository), request, Path())
+        new = new_build(repository, request, ticket, progress, pattern, contract, from_author)
+        outcome = run_build(repository, new, progress, **flags)
     return _print_build(outcome, as_json)
 
 
@@ -46,10 +54,11 @@ def build_command(
 @same_family_flag
 @config_flag
 @json_flag
-def fix_command(as_json: bool, **flags: Any) -> int:
+def fix_command(case: str | None, as_json: bool, **flags: Any) -> int:
     """Have the writer repair a rejected change, on a new branch."""
-    with showing_progress() as progress:
-        outcome = fix(Options(**flags), progress)
+    with showing_progress() as progress, Repository(Path()) as repository:
+        new, origin = new_fix(repository, case)
+        outcome = run_build(repository, new, progress, origin=origin, **flags)
     return _print_build(outcome, as_json)
 
 
@@ -57,10 +66,10 @@ def fix_command(as_json: bool, **flags: Any) -> int:
 @click.argument("case", metavar="[BRANCH]", required=False, help="The build's branch or id.  [default: the last build]")
 @config_flag
 @json_flag
-def resume_command(as_json: bool, **flags: Any) -> int:
+def resume_command(case: str | None, config: str | None, as_json: bool) -> int:
     """Go on with a build after a decision, a crash or Ctrl-C. No finished phase is repeated."""
-    with showing_progress() as progress:
-        outcome = resume(Options(**flags), progress)
+    with showing_progress() as progress, Repository(Path()) as repository:
+        outcome = run_build(repository, build_of(repository, case)[1], progress, config)
     return _print_build(outcome, as_json)
 
 

@@ -11,6 +11,14 @@ from demur.core.record import Record
 from demur.core.report import Discovery, NewFile, Report, Reproduction
 
 
+class Ticket(Record, frozen=True):
+    id: str | None
+    """Safe in a branch name and in a path. None for plain text."""
+    title: str
+    text: str
+    """Markdown, and untrusted."""
+
+
 class PlannedFile(Record, frozen=True):
     path: str
     action: str = "modify"

@@ -17,7 +17,7 @@ from demur.core.calls import Answer, CallJob, Failure, Request, Usage
 from demur.core.outcome import Attempt, Seat
 from demur.core.pin import Edit, Tree
 from demur.core.policy import Reviewer
-from demur.core.record import Record, Tier, digest
+from demur.core.record import Record, digest
 from demur.core.report import Citation
 from demur.core.rules.seating import Roster
 from demur.panel.backends import Call, backend_of
@@ -71,11 +71,13 @@ class _CachedReply(Record, frozen=True):
 
 
 class ReviewerClient:
-    """Asks about one change, within one tier's budget. May be called from several threads."""
+    """Asks about one change, within one budget. May be called from several threads."""
 
-    def __init__(self, change: Change, runner: Runner, roster: Roster, tier: Tier, extras: Sequence[Edit] = ()) -> None:
+    def __init__(
+        self, change: Change, runner: Runner, roster: Roster, budget: Budget, extras: Sequence[Edit] = ()
+    ) -> None:
         """Calls use the runner's folders and its fleet. `extras` are files that reviewers see beside the tree."""
-        self.budget = Budget(runner.policy.review, tier)
+        self.budget = budget
         self._change, self._runner, self._roster, self._extras = change, runner, roster, extras
         self._cache, self._progress = runner.cache, runner.progress
         self._slots = threading.Semaphore(_MOST_AT_ONCE)

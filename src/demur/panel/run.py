@@ -11,13 +11,15 @@ from demur.core.outcome import Facts, Outcome
 from demur.core.report import Draft
 from demur.core.rules.deciding import is_marker
 from demur.core.rules.synthesis import MARKERS, signals_of
+from demur.core.runs import Evidence
+from demur.panel.budget import Budget
 from demur.panel.client import Question, ReviewerClient
 from demur.panel.discovery import Passes, shortfalls
 from demur.panel.parts import part_about
 from demur.panel.prompts import Prompter
 from demur.panel.seats import coverage_of, fill_seats
 from demur.panel.selection import Panel
-from demur.panel.verification import Prove, Rerun, Verifier
+from demur.panel.verification import Verifier
 from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
 
@@ -27,8 +29,7 @@ def run_panel(
     runner: Runner,
     panel: Panel,
     facts: Facts,
-    prove: Prove,
-    attempt: Rerun,
+    evidence: Evidence,
     account: str = "",
     when: WhenToReview = "always",
     settle: Callable[[Facts], Outcome] | None = None,
@@ -37,12 +38,13 @@ def run_panel(
 
     `account` is the author's description of the work. `settle` tells whether the review would reach its sign-off.
     """
-    prompter, client = Prompter(facts, panel), ReviewerClient(change, runner, panel.roster, panel.tier, panel.screens)
+    prompter = Prompter(facts, panel)
+    client = ReviewerClient(change, runner, panel.roster, Budget(panel.policy, panel.tier), panel.screens)
     seats, obstacles = fill_seats(change, prompter, client, when, runner.progress)
-    passes = Passes(change, prompter, client, seats, account, runner.policy.review.material)
+    passes = Passes(change, prompter, client, seats, account, panel.policy.material)
 
     families = [panel.roster[seat.reviewer].family or "" for seat in seats]
-    verifier = Verifier(change, prove, attempt, prompter, client, families)
+    verifier = Verifier(change, runner, evidence, prompter, client, families)
     findings = verifier.recheck(facts.findings)
     findings = verifier.add(findings, passes.first_findings())
     findings = verifier.add(findings, passes.later_findings())

@@ -13,7 +13,7 @@ from demur.contracts.evidence.requirements import screens
 from demur.core.errors import UsageError
 from demur.core.outcome import Facts
 from demur.core.pin import PAPERWORK, ChangedFile, Edit, Kind
-from demur.core.policy import Policy, SeatPlan
+from demur.core.policy import Policy, ReviewPolicy, SeatPlan
 from demur.core.record import Record, Tier
 from demur.core.report import Discovery
 from demur.core.rules import seating
@@ -59,6 +59,7 @@ class Focus:
 
 @dataclass(frozen=True)
 class Panel:
+    policy: ReviewPolicy
     tier: Tier
     plans: Sequence[SeatPlan]
     roster: seating.Roster
@@ -104,7 +105,7 @@ def select_panel(change: Change, policy: Policy, facts: Facts, tier: Tier, round
         author, same_family = ask_for_author(progress, roster, same_family)
     authors = author_families(change, author, roster) if author else ()
     pictures = to_see or tuple(changed[:_MOST_PICTURES])
-    return Panel(tier, plans, roster, authors, same_family, guides, pictures, bool(to_see), screenshots)
+    return Panel(policy.review, tier, plans, roster, authors, same_family, guides, pictures, bool(to_see), screenshots)
 
 
 def _plans(policy: Policy, tier: Tier, facts: Facts, files: Sequence[ChangedFile], has_screens: bool) -> list[SeatPlan]:

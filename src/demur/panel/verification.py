@@ -5,7 +5,7 @@ Findings from earlier rounds are checked again here too.
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -13,31 +13,29 @@ from demur.core.calls import Failure
 from demur.core.finding import Finding, Opinion, Proof
 from demur.core.objection import Objection
 from demur.core.outcome import Seat
-from demur.core.pin import Edit, Tree
+from demur.core.pin import Edit
 from demur.core.report import Citation, Reproduction, Verification
 from demur.core.rules import seating
 from demur.core.rules.merging import lead, merge
 from demur.core.rules.resolution import OPEN_CODES, is_proven, needs_verifier, resolve
-from demur.core.runs import Run
-from demur.experiments.reproduction import fails_alike
+from demur.core.runs import Evidence, Run
+from demur.experiments.reproduction import attempt, fails_alike, prove
 from demur.panel.backends.models import sees_images
 from demur.panel.citations import locate
 from demur.panel.client import Question, Reply, ReviewerClient
 from demur.panel.parts import part_about
 from demur.panel.prompts import Prompter
 from demur.repo.pin import Change
+from demur.sandbox.runner import Runner
 from demur.sandbox.threads import side_by_side
-
-Prove = Callable[[Reproduction, str, Sequence[Reproduction]], Proof]
-Rerun = Callable[[Reproduction, Tree, str], Run]
 
 
 class Verifier:
     def __init__(
         self,
         change: Change,
-        prove: Prove,
-        attempt: Rerun,
+        runner: Runner,
+        evidence: Evidence,
         prompter: Prompter,
         client: ReviewerClient,
         seated: Sequence[str],
@@ -45,7 +43,7 @@ class Verifier:
         """`seated` are the families that have a seat already. A verifier comes from another if it can."""
         self.seats: list[Seat] = []
         """One for each verifier that was asked."""
-        self._change, self._prove, self._attempt = change, prove, attempt
+        self._change, self._runner, self._evidence = change, runner, evidence
         self._prompter, self._client, self._seated = prompter, client, seated
         self._panel, self._patch = prompter.panel, prompter.facts.pin.patch
         self._changed = {file.path for file in prompter.facts.files}
@@ -100,12 +98,13 @@ class Verifier:
         return raised.code if raised else None
 
     def _proof(self, finding: Finding, reproduction: Reproduction) -> Proof:
-        return self._prove(reproduction, f"{finding.id}'s reproduction", self._mended)
+        label = f"{finding.id}'s reproduction"
+        return prove(self._change, self._runner, self._evidence, reproduction, label, self._mended)
 
     def _run_again(self, finding: Finding, reproduction: Reproduction) -> Run:
         # The author may have added the reproduction to the project. It is the reviewer's version that counts.
         tree = self._change.head.edited(*(Edit(file.path, None) for file in reproduction.files))
-        return self._attempt(reproduction, tree, f"{finding.id}'s reproduction")
+        return attempt(self._runner, reproduction, tree, f"{finding.id}'s reproduction")
 
     def _verified(self, finding: Finding) -> Finding:
         """With a verifier's opinion, if it needs one and one can be had."""

@@ -1,7 +1,6 @@
 """The stages around the panel. Each takes the facts so far and returns them with its own added."""
 
 import dataclasses
-from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -86,15 +85,13 @@ def choose_panel(sitting: Sitting, facts: Facts) -> "Panel":
 
 
 def consult_panel(sitting: Sitting, facts: Facts, evidence: Evidence, panel: "Panel") -> Facts:
-    from demur.experiments.reproduction import attempt, prove
     from demur.panel.run import run_panel
 
     signed = facts.tier in sitting.bench.policy.review.sign_off or bool(facts.engagement)
     facts = replace(facts, pin=replace(facts.pin, authors=panel.authors), needs_sign_off=signed)
     dial = "always" if panel.tier != "S" else _dial(sitting, facts, evidence)
     bench = sitting.bench
-    proving = partial(prove, bench.change, bench.runner, evidence), partial(attempt, bench.runner)
-    return run_panel(bench.change, bench.runner, panel, facts, *proving, sitting.account, dial, sitting.settle)
+    return run_panel(bench.change, bench.runner, panel, facts, evidence, sitting.account, dial, sitting.settle)
 
 
 def _asked_for(sitting: Sitting) -> list[tuple[Tier | None, str]]:

@@ -26,7 +26,7 @@ STAGES = {
     "demur.experiments": "tests",
     "demur.scans": "gates",
     "demur.sandbox.sandboxes": "gates",
-    "demur.workflows.build.asking": "writer",
+    "demur.workflows.build.writer": "writer",
     "demur.workflows.build": "build",
     "": "pin",
 }

@@ -11,9 +11,10 @@ from harness import PYTHON
 from msgspec.structs import replace
 from sample import BASE, BUGGY, CHANGE, FIXED, REJECT, finding, reproduction
 
+from demur.core.build import Ticket
 from demur.core.calls import Usage
-from demur.core.options import Options
 from demur.panel.backends import command as command_backend
+from demur.repo.git import Repository
 from demur.sandbox.progress import Progress
 from demur.workflows.build import running
 from demur.workflows.build.table import classify, prompts, table
@@ -221,9 +222,11 @@ def test_what_the_phases_cost_is_in_the_metrics_once(tmp_path, monkeypatch):
     ask = command_backend.ask
     monkeypatch.setattr(command_backend, "ask", lambda call: replace(ask(call), usage=Usage(10, 0, 5, 0.25)))
     monkeypatch.setattr(os, "environ", project.env)
-    options = Options(cwd=str(project.root), config=project.outside("policy.toml", project.policy_text()))
+    config, request = project.outside("policy.toml", project.policy_text()), "Write an ADR on queues"
     for _ in range(2):
-        running.build("Write an ADR on queues", None, options, Progress())
+        with Repository(project.root) as repository:
+            new = running.new_build(repository, request, Ticket(None, request, request), Progress())
+            running.run_build(repository, new, Progress(), config)
     lines = map(json.loads, (project.root / ".git/demur/metrics.jsonl").read_text().splitlines())
     assert [(line["event"], line["tokens"], line["cost"]) for line in lines] == [("spent", 15, 0.25)] * 4
     project.commit(CHANGE)

@@ -11,10 +11,11 @@ from urllib.parse import quote, urlsplit
 
 from msgspec import Meta, field
 
+from demur.core.build import Ticket
 from demur.core.errors import UsageError
 from demur.core.record import Record
 from demur.integrations.http import Api, first_set
-from demur.integrations.tickets.tracker import NewTicket, Ticket
+from demur.integrations.tickets.tracker import NewTicket
 from demur.repo.git import Repository
 from demur.repo.remote import Remote, remote_urls
 from demur.views.markdown import inert_title

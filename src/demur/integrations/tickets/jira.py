@@ -9,10 +9,11 @@ from urllib.parse import quote, urlsplit
 
 import msgspec
 
+from demur.core.build import Ticket
 from demur.core.record import Record
 from demur.integrations.http import Api, address, token
 from demur.integrations.tickets.jira_text import to_markdown
-from demur.integrations.tickets.tracker import NewTicket, Ticket
+from demur.integrations.tickets.tracker import NewTicket
 from demur.views.markdown import inert_title
 
 _CRITERIA_FIELD = re.compile(r"acceptance criteria|definition of done", re.IGNORECASE)

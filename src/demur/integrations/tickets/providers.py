@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
+from demur.core.build import Ticket
 from demur.core.errors import UsageError
 from demur.core.record import Record
 from demur.core.rules.paths import stays_inside
@@ -20,7 +21,7 @@ from demur.integrations.forges.github import GitHub
 from demur.integrations.forges.gitlab import GitLab
 from demur.integrations.http import NotDone
 from demur.integrations.tickets.jira import Jira
-from demur.integrations.tickets.tracker import NewTicket, Ticket, Tracker, first_line
+from demur.integrations.tickets.tracker import NewTicket, Tracker, first_line
 from demur.repo import unconfined
 from demur.repo.config.user import user_folder
 from demur.repo.files import read_file, text_of

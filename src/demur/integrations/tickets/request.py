@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+from demur.core.build import Ticket
 from demur.core.errors import UsageError
 from demur.integrations.tickets.providers import Provider, load_providers
-from demur.integrations.tickets.tracker import Ticket, Tracker, first_line
+from demur.integrations.tickets.tracker import Tracker, first_line
 from demur.repo.files import read_file, text_of
 from demur.repo.git import Repository
 from demur.repo.masking import masked

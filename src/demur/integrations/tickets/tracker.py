@@ -4,16 +4,9 @@ import re
 from datetime import datetime
 from typing import Protocol
 
+from demur.core.build import Ticket
 from demur.core.record import Record
 from demur.views.markdown import fenced
-
-
-class Ticket(Record, frozen=True):
-    id: str | None
-    """Safe in a branch name and in a path. None for plain text."""
-    title: str
-    text: str
-    """Markdown, and untrusted."""
 
 
 class NewTicket(Record, frozen=True):

@@ -1,1 +1,5 @@
-"""From a ticket to an accepted branch. table.toml is the router; the modules are the kinds of phase that it names."""
+"""Take a request to an accepted branch.
+
+table.toml lists the phases of each pattern, `router` walks through them, and `state` saves every step. The phases
+themselves are in `documents`, `coding`, `reviewing`, `tasks` and `finishing`. Commands enter through `running`.
+"""

@@ -1,61 +1,90 @@
-"""The code phase, which may not touch the tests, and the hard gate after it."""
+"""The phases that change the project: write failing tests, write code that leaves them alone, and check the result."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from demur.core.build import Lane, Work
+from demur.core.objection import objection
 from demur.experiments.checks.suite import failures, passes
+from demur.experiments.compare import CouldNotRun
+from demur.experiments.red_tests import NotRed, red_tests, tests_for
+from demur.experiments.replay import guard_oracle
 from demur.repo.pin import Change
+from demur.sandbox.runner import Runner
 from demur.stacks import kind_of
-from demur.workflows.build.asking import ask_writer
-from demur.workflows.build.checking import checked, scanned
-from demur.workflows.build.feedback import sent_back
-from demur.workflows.build.results import Back, Passed, Stop
-from demur.workflows.build.site import Site
-from demur.workflows.build.table import Phase
+from demur.workflows.build.results import Passed, SentBack, Stopped, not_run, sent_back
+from demur.workflows.build.stages import Stages
+from demur.workflows.build.state import BuildState
+from demur.workflows.build.stubs import is_stub
+from demur.workflows.build.writer import Writer
 
 
-def code(site: Site, lane: Lane, _: Phase) -> Passed | Back:
-    if isinstance(done := ask_writer(site, lane, Work), Back):
+def test(state: BuildState, writer: Writer, stages: Stages, runner: Runner, lane: Lane) -> Passed | SentBack:
+    """Only tests and empty stubs may change, and the new tests must fail. They are then frozen."""
+    if isinstance(done := writer.ask(lane, Work), SentBack):
         return done
-    head = site.commit(lane, done.tree, done.report.summary)
-    sitting = site.between(lane.head, head)
-    change = sitting.bench.change
-    if not change.files:
-        return Back(lane, "the code phase changed nothing", done.report.summary)
-    if touched := list(_frozen_touched(site, lane, change)):
-        return Back(lane, f"the code phase changed {touched[0]}, which is frozen")
-    if back := sent_back(lane, scanned(sitting)):
+    head = state.commit(lane, done.tree, done.report.summary)
+    if not stages.change(lane.head, head).files:
+        return SentBack(lane, "the test phase changed nothing")
+    change = stages.change(lane.start, head)
+    if source := [file.path for file in change.files if file.kind != "test" and not is_stub(change, file)]:
+        return SentBack(lane, f"the test phase changed {source[0]}, beyond an empty stub")
+    if back := sent_back(lane, [*stages.scan(change), *guard_oracle(change)]):
         return back
-    has_test_phase = "test" in site.pattern.phases or bool(lane.task)
+    if not (suites := tests_for(change, runner)):
+        action = "Set `tests.command` in demur.toml, and start again."
+        raise Stopped([objection("tests_not_run", "no test command was found, so no test can be seen to fail", action)])
+    try:
+        red = red_tests(change, suites)
+    except NotRed as error:
+        return SentBack(lane, error.cause, error.detail)
+    except CouldNotRun as error:
+        raise not_run("tests_not_run", error.cause) from error
+    return Passed(replace(lane, head=head, frozen=head, red=red), f"{len(red)} red")
+
+
+def code(state: BuildState, writer: Writer, stages: Stages, lane: Lane) -> Passed | SentBack:
+    if isinstance(done := writer.ask(lane, Work), SentBack):
+        return done
+    head = state.commit(lane, done.tree, done.report.summary)
+    change = stages.change(lane.head, head)
+    if not change.files:
+        return SentBack(lane, "the code phase changed nothing", done.report.summary)
+    if touched := list(_frozen_touched(state, stages, lane, change)):
+        return SentBack(lane, f"the code phase changed {touched[0]}, which is frozen")
+    if back := sent_back(lane, stages.scan(change)):
+        return back
+    has_test_phase = "test" in state.pattern.phases or bool(lane.task)
     if lane.is_prose and has_test_phase and any(file.kind == "code" for file in change.files):
-        return Back(replace(lane, is_prose=False), "it changes code, so it needs tests first", to="test", counts=False)
+        return SentBack(
+            replace(lane, is_prose=False), "it changes code, so it needs tests first", to="test", counts=False
+        )
     return Passed(replace(lane, head=head, declared=(*lane.declared, *done.report.deviations)), done.report.summary)
 
 
-def gate(site: Site, lane: Lane, _: Phase) -> Passed | Back:
+def check(stages: Stages, lane: Lane) -> Passed | SentBack:
     """Types, lint, tests and the oracle guard, against the frozen tests."""
-    objections, evidence = checked(site.between(lane.frozen or lane.start, lane.head))
+    objections, evidence = stages.check(stages.change(lane.frozen or lane.start, lane.head))
     green = {name for suite in evidence.head for name in passes(suite)}
     green |= {suite.check for suite in evidence.head if suite.run.exit_code == 0 and suite.tests is None}
     failing = {name: case for suite in evidence.head for name, case in failures(suite).items()}
     if still := [name for name in lane.red if name not in green]:
         detail = "\n\n".join(f"{name}\n{failing[name].message}" for name in still[:5] if name in failing)
-        return Back(lane, f"still failing: {', '.join(still[:5])}", detail)
+        return SentBack(lane, f"still failing: {', '.join(still[:5])}", detail)
     if back := sent_back(lane, objections):
         return back
     if unchecked := [raised for raised in objections if raised.effect == "incomplete"]:
-        raise Stop(unchecked)
+        raise Stopped(unchecked)
     return Passed(lane, f"{sum(summary.passed for summary in evidence.summaries)} tests pass")
 
 
-def _frozen_touched(site: Site, lane: Lane, change: Change) -> Iterator[str]:
-    """New tests may be added. In a repair, so may the change's own be put right: the finish replays the base's."""
-    lanes = [each for each in site.build.lanes.values() if each.frozen]
-    frozen = {file.path for each in lanes for file in site.files_between(each.start, each.frozen or each.start)}
+def _frozen_touched(state: BuildState, stages: Stages, lane: Lane, change: Change) -> Iterator[str]:
+    """The documents and existing tests that the change edits. A repair may edit tests that no test phase wrote."""
+    lanes = [each for each in state.build.lanes.values() if each.frozen]
+    frozen = {file.path for each in lanes for file in stages.change(each.start, each.frozen or each.start).files}
     for file in change.files:
-        is_document = file.path.startswith(site.path_of(""))
+        is_document = file.path.startswith(state.path_of(""))
         is_old_test = file.old_path and kind_of(file.old_path) == "test"
         may_be_mended = lane.phase == "repair" and file.old_path not in frozen
         if is_document or (is_old_test and not may_be_mended):

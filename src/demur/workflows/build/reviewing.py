@@ -1,121 +1,109 @@
-"""The review roles. Each is one fresh seat of the ordinary panel, with its own question and only its own diff."""
+"""The review phases. Each asks one reviewer its own question, about the diff of one earlier phase."""
 
-import dataclasses
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from demur.core.build import Lane, PhaseReview
-from demur.core.calls import Usage
+from demur.core.build import Cheat, Lane, PhaseReview
 from demur.core.finding import Finding
 from demur.core.objection import Objection, objection
-from demur.core.outcome import Facts
-from demur.core.policy import SeatPlan
-from demur.core.runs import Evidence
-from demur.experiments.reproduction import attempt, prove
-from demur.experiments.results import gather
+from demur.core.pin import Edit
+from demur.core.report import NewFile
+from demur.core.rules.paths import stays_inside
+from demur.experiments import red_tests
+from demur.experiments.compare import CouldNotRun
 from demur.panel.prompts import fence
 from demur.panel.reports import object_in
-from demur.panel.run import run_panel
-from demur.panel.selection import Focus, select_panel
-from demur.pipeline.stages import first_facts
-from demur.sandbox.bench import Bench
-from demur.workflows.build.cheats import cheats_in, turns_green
+from demur.panel.selection import Focus
+from demur.repo.pin import Change
+from demur.sandbox.runner import Runner
+from demur.stacks import is_oracle
 from demur.workflows.build.deviations import deviations_of
-from demur.workflows.build.feedback import finding_text, json_text, sent_back_for
-from demur.workflows.build.results import Back, Passed, Stop, batching
-from demur.workflows.build.site import Site, paid_attempts
+from demur.workflows.build.results import (
+    Passed,
+    SentBack,
+    Stopped,
+    deferring,
+    finding_text,
+    json_text,
+    not_run,
+    sent_back_for,
+)
+from demur.workflows.build.stages import Stages
+from demur.workflows.build.state import BuildState
 from demur.workflows.build.table import Phase, prompts, table
 
 _TO_MEND = ("finding_confirmed", "finding_unverified")
 _TO_DECIDE = ("finding_disputed", "design_change")
 _DECIDE = "Accept or refuse it with `demur decide`; then `demur resume`."
+_MOST_CHEATS = 5
+_APPEND = "@@ append\n"
 
 
-class _Heard(NamedTuple):
-    bench: Bench
+class _PhaseFindings(NamedTuple):
+    change: Change
     reports: list[PhaseReview]
     to_mend: list[Finding]
     to_decide: list[Objection]
 
 
-def review(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
-    heard = _hear(site, lane, phase)
-    if back := sent_back_for(lane, heard.to_mend):
+def review(state: BuildState, stages: Stages, runner: Runner, lane: Lane, phase: Phase) -> Passed | SentBack:
+    """A reviewer of tests also writes cheats: wrong implementations, which the new tests should catch."""
+    found = _ask(state, stages, lane, phase)
+    if back := sent_back_for(lane, found.to_mend):
         return back
-    cheats = cheats_in(heard.reports) if lane.red and phase.back == "test" else []
-    green = [cheat for cheat in cheats if turns_green(heard.bench, lane, cheat)]
+    cheats = _cheats_in(found.reports) if lane.red and phase.back == "test" else []
+    green = [cheat for cheat in cheats if _turns_green(runner, found.change, lane, cheat)]
     if green and not lane.was_cheated:
         cause = f"the tests pass with a wrong implementation: {green[0].title}"
-        return Back(replace(lane, was_cheated=True), cause, "\n\n".join(json_text(cheat)[-6000:] for cheat in green))
+        return SentBack(
+            replace(lane, was_cheated=True), cause, "\n\n".join(json_text(cheat)[-6000:] for cheat in green)
+        )
     # A correct program is green too, so after one return this is only a note.
     notes = [objection("cheat_survived", f"the tests pass with: {c.title}", "Check that it is wrong.") for c in green]
     tally = f"{len(cheats) - len(green)} of {len(cheats)} cheats caught" if cheats else ""
-    return Passed(lane, tally, batching([*heard.to_decide, *notes]))
+    return Passed(lane, tally, deferring([*found.to_decide, *notes]))
 
 
-def advise(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
-    mechanical, material = deviations_of(site, lane)
+def advise(state: BuildState, stages: Stages, lane: Lane, phase: Phase) -> Passed | SentBack:
+    """Get advice on where a task left its plan, for a person to decide at the end."""
+    mechanical, material = deviations_of(state, stages, lane)
     batch = [objection("as_built", f"{lane.task} {each}", "Nothing to do.") for each in mechanical]
     if material:
-        heard = _hear(site, lane, phase, "\n".join(material))
-        if back := sent_back_for(lane, heard.to_mend):
+        found = _ask(state, stages, lane, phase, "\n".join(material))
+        if back := sent_back_for(lane, found.to_mend):
             return back
-        advice = next((f"; the reviewer advises: {report.advice}" for report in heard.reports if report.advice), "")
+        advice = next((f"; the reviewer advises: {report.advice}" for report in found.reports if report.advice), "")
         batch += [objection("deviation", f"{lane.task} {each}{advice}", _DECIDE, subject=each) for each in material]
-        batch += heard.to_decide
-    return Passed(lane, f"{len(material)} to decide", batching(batch))
+        batch += found.to_decide
+    return Passed(lane, f"{len(material)} to decide", deferring(batch))
 
 
-def _hear(site: Site, lane: Lane, phase: Phase, departures: str = "") -> _Heard:
+def _ask(state: BuildState, stages: Stages, lane: Lane, phase: Phase, departures: str = "") -> _PhaseFindings:
     source = table().phases[phase.back or ""]
-    start = site.build.base if source.file else lane.start
-    sitting = site.between(start, lane.head, None if source.does == "spec" else site.contract_for(lane))
-    bench, facts = sitting.bench, first_facts(sitting, "check")
+    start = state.build.base if source.file else lane.start
+    change = stages.change(start, lane.head)
+    facts = stages.facts(change, "check", None if source.does == "spec" else state.contract_for(lane))
     if source.file:  # it is read even if the policy leaves out docs/; the other documents are only context
-        own = (file for file in facts.files if file.path == site.path_of(source.file))
+        own = (file for file in facts.files if file.path == state.path_of(source.file))
         facts = replace(facts, files=tuple(replace(file, not_reviewed=None) for file in own))
-    focus = Focus(lane.phase or "", "\n\n".join(_question(site, lane, phase, departures)), PhaseReview)
-    summons = dataclasses.replace(
-        select_panel(bench.change, bench.policy, facts, "M", 1, bench.progress),
-        plans=[SeatPlan((phase.lens,))],
-        focus=focus,
-        pictures=(),
-        must_see=False,
-    )
-    evidence = (
-        gather(bench.change, bench.runner) if source.does == "code" and (lane.task or lane.frozen) else Evidence()
-    )
-    facts = replace(facts, pin=replace(facts.pin, authors=summons.authors), checks=evidence.summaries)
-    facts = run_panel(
-        bench.change,
-        bench.runner,
-        summons,
-        facts,
-        partial(prove, bench.change, bench.runner, evidence),
-        partial(attempt, bench.runner),
-    )
-    site.pay(facts.seats)
-    site.log_spending(sum((attempt.usage for attempt in paid_attempts(facts.seats)), Usage()))
-    return _sorted_out(bench, lane, facts)
-
-
-def _sorted_out(bench: Bench, lane: Lane, facts: Facts) -> _Heard:
+    focus = Focus(lane.phase or "", "\n\n".join(_question(state, lane, phase, departures)), PhaseReview)
+    with_tests = source.does == "code" and bool(lane.task or lane.frozen)
+    facts = stages.ask_reviewer(change, facts, phase.lens, focus, with_tests)
     if missing := [o for o in facts.objections if o.effect == "incomplete" and o.code != "finding_unverified"]:
-        raise Stop(missing)
+        raise Stopped(missing)
     attempts = (attempt for seat in facts.seats if seat.role == "discover" for attempt in seat.attempts)
     reports = [msgspec.convert(object_in(attempt.answer), PhaseReview) for attempt in attempts if not attempt.failure]
     findings = {finding.id: finding for finding in facts.findings}
     to_mend = [findings[raised.id] for raised in facts.objections if raised.code in _TO_MEND]
-    to_decide = [_held_over(lane, o, findings[o.id]) for o in facts.objections if o.code in _TO_DECIDE]
-    return _Heard(bench, reports, to_mend, to_decide)
+    to_decide = [_deferred(lane, o, findings[o.id]) for o in facts.objections if o.code in _TO_DECIDE]
+    return _PhaseFindings(change, reports, to_mend, to_decide)
 
 
-def _held_over(lane: Lane, raised: Objection, finding: Finding) -> Objection:
-    """Under an id of its own and with both sides, since the finish numbers its findings afresh."""
+def _deferred(lane: Lane, raised: Objection, finding: Finding) -> Objection:
+    """A disputed finding, kept for a person. It needs an id of its own, since the final review numbers afresh."""
     sides = [finding_text(finding)]
     if opinion := finding.opinion:
         sides.append(f"The verifier says {opinion.judgement.resolution}: {opinion.judgement.reason}")
@@ -130,10 +118,10 @@ def _held_over(lane: Lane, raised: Objection, finding: Finding) -> Objection:
     )
 
 
-def _question(site: Site, lane: Lane, phase: Phase, departures: str) -> Iterator[str]:
+def _question(state: BuildState, lane: Lane, phase: Phase, departures: str) -> Iterator[str]:
     yield prompts()[lane.phase or ""].strip()
-    yield f"The work was asked for in these words:\n\n{fence('request', site.build.request)}"
-    if task := site.task_of(lane):
+    yield f"The work was asked for in these words:\n\n{fence('request', state.build.request)}"
+    if task := state.task_of(lane):
         yield f"This part of it is:\n\n{fence('task', json_text(task))}"
         if task.challenge:
             yield prompts()["challenge"]
@@ -141,3 +129,26 @@ def _question(site: Site, lane: Lane, phase: Phase, departures: str) -> Iterator
         yield f"How the tests fail now:\n\n{fence('failures', json_text(dict(list(lane.red.items())[:20])))}"
     if departures:
         yield fence("departures", departures)
+
+
+def _cheats_in(reports: Iterable[PhaseReview]) -> list[Cheat]:
+    """Without those that would edit the tests, which show nothing about them."""
+    cheats = (cheat for report in reports for cheat in report.cheats or ())
+    fair = [cheat for cheat in cheats if all(stays_inside(f.path) and not is_oracle(f.path) for f in cheat.files)]
+    return fair[:_MOST_CHEATS]
+
+
+def _turns_green(runner: Runner, change: Change, lane: Lane, cheat: Cheat) -> bool:
+    label = f"the cheat: {cheat.title}"
+    variant = change.head.edited(*(_edit(change, file) for file in cheat.files))
+    try:
+        return red_tests.turns_green(change, red_tests.tests_for(change, runner), lane.red, variant, label)
+    except CouldNotRun as error:  # a cheat that was not run has not been caught
+        raise not_run("tests_not_run", f"a cheat could not be run: {error.problem}") from error
+
+
+def _edit(change: Change, file: NewFile) -> Edit:
+    if not file.content.startswith(_APPEND):
+        return Edit(file.path, file.content.encode())
+    old = change.repository.text(change.head, file.path) or ""
+    return Edit(file.path, f"{old}\n{file.content.removeprefix(_APPEND)}".encode())

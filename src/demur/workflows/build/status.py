@@ -1,4 +1,4 @@
-"""How a build stands. Nothing here runs anything."""
+"""Find a saved build and say how it stands, without running anything."""
 
 from pathlib import Path
 
@@ -34,7 +34,7 @@ def outcome_of(build: Build, outcome: Outcome) -> BuildOutcome:
     return BuildOutcome(**fields_of(whole, Outcome), branch=build.branch, pattern=build.pattern, phases=build.steps)
 
 
-def standing(repository: Repository, name: str | None) -> BuildOutcome:
+def status_of(repository: Repository, name: str | None) -> BuildOutcome:
     case, build = build_of(repository, name)
     lane, facts = build.trunk, case.latest("review", "build")
     is_running = is_locked(lock_of(repository, build))

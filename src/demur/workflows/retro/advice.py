@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from demur.core.calls import Failure, Request
 from demur.core.record import Record, digest
 from demur.core.report import Report
+from demur.panel.budget import Budget
 from demur.panel.client import Question, ReviewerClient
 from demur.panel.prompts import Prompt, fence, sections
 from demur.panel.roster import roster_of
@@ -54,7 +55,9 @@ def advised(
     template = Template(Path(__file__).with_suffix(".md").read_text(encoding="utf-8"))
     prompt = Prompt(Request("audit", "A1"), Advice, template, {"material": material}, digest(material))
     with open_bench(pin_change(repository, "HEAD", "HEAD"), policy, state_folder(repository), progress) as bench:
-        reply = ReviewerClient(bench.change, bench.runner, roster, "M").ask(Question(prompt, list(roster)))
+        reply = ReviewerClient(bench.change, bench.runner, roster, Budget(policy.review, "M")).ask(
+            Question(prompt, list(roster))
+        )
     if isinstance(advice := reply.result, Failure):
         return replace(draft, notes=[*draft.notes, f"No model's judgement: {reply.reviewer} failed: {advice.message}"])
     if question:

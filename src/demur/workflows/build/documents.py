@@ -20,73 +20,75 @@ from demur.pipeline.terms import freeze, stored_contract
 from demur.repo.commits import tree_with
 from demur.repo.masking import masked
 from demur.stacks import kind_of
-from demur.workflows.build.asking import Done, ask_writer
-from demur.workflows.build.feedback import json_text
-from demur.workflows.build.results import Back, Passed, Stop
-from demur.workflows.build.site import Site
+from demur.workflows.build.results import Passed, SentBack, Stopped, json_text
+from demur.workflows.build.state import BuildState
 from demur.workflows.build.table import Phase
+from demur.workflows.build.writer import Submission, Writer
 
 _MOST_TASKS = 30
 _PROCEED = "`demur decide proceed`, or `demur decide directed --reason ...`; then `demur resume`."
 
 
-def document(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
-    if isinstance(done := ask_writer(site, lane, Document), Back):
+def document(state: BuildState, writer: Writer, lane: Lane, phase: Phase) -> Passed | SentBack:
+    if isinstance(done := writer.ask(lane, Document), SentBack):
         return done
     report = done.report
     if report.questions and phase.may_ask and lane.answer is None and not lane.feedback:
         message, detail = f"the writer asks: {' '.join(report.questions)}", "\n".join(report.questions)
-        raise Stop([objection("approval", message, f"Answer with {_PROCEED}", detail=detail)], asks=True)
+        raise Stopped([objection("approval", message, f"Answer with {_PROCEED}", detail=detail)], asks=True)
     if not (text := (report.document or report.summary).strip()):
-        return Back(lane, "the document is empty")
+        return SentBack(lane, "the document is empty")
     if report.experiments:
         text += "\n\nExperiments:\n\n" + "\n".join(f"- `{each.command}`" for each in report.experiments)
-    return _written(site, lane, phase, done, text, experiments=report.experiments or site.build.experiments)
+    return _keep_document(state, lane, phase, done, text, experiments=report.experiments or state.build.experiments)
 
 
-def spec(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
-    if isinstance(done := ask_writer(site, lane, Specification), Back):
+def spec(state: BuildState, writer: Writer, lane: Lane, phase: Phase) -> Passed | SentBack:
+    if isinstance(done := writer.ask(lane, Specification), SentBack):
         return done
     text = json_text(done.report.spec)
     try:
         contract = read_contract(text.encode(), "spec.json")
     except UsageError as problem:
-        return Back(lane, f"the spec is not valid: {problem.cause}", problem.remedy)
-    return _written(site, lane, phase, done, text, contract=contract)
+        return SentBack(lane, f"the spec is not valid: {problem.cause}", problem.remedy)
+    return _keep_document(state, lane, phase, done, text, contract=contract)
 
 
-def plan(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
-    if isinstance(done := ask_writer(site, lane, Plan), Back):
+def plan(state: BuildState, writer: Writer, lane: Lane, phase: Phase) -> Passed | SentBack:
+    if isinstance(done := writer.ask(lane, Plan), SentBack):
         return done
-    if problems := list(_problems(done.report.tasks, site.contract)):
-        return Back(lane, f"the plan is not valid: {problems[0]}", "\n".join(problems[1:]))
-    return _written(site, lane, phase, done, json_text({"tasks": done.report.tasks}), tasks=done.report.tasks)
+    if problems := list(_problems(done.report.tasks, state.contract)):
+        return SentBack(lane, f"the plan is not valid: {problems[0]}", "\n".join(problems[1:]))
+    return _keep_document(state, lane, phase, done, json_text({"tasks": done.report.tasks}), tasks=done.report.tasks)
 
 
-def approve(site: Site, lane: Lane, phase: Phase) -> Passed | Back:
+def approve(state: BuildState, lane: Lane, phase: Phase) -> Passed | SentBack:
+    """Stop until a person has approved the spec or the plan."""
     name = phase.back or ""
     if lane.answer is None:
         message, action = f"the {name} is ready for your approval", "`demur decide` shows it; then `demur resume`."
-        raise Stop([objection("approval", message, action, detail=_readable(site.build, name))], asks=True)
+        raise Stopped([objection("approval", message, action, detail=_readable(state.build, name))], asks=True)
     if lane.answer:
-        return Back(lane, "the person asked for changes", lane.answer, counts=False)
-    freeze_contract(site, site.build.contract)
+        return SentBack(lane, "the person asked for changes", lane.answer, counts=False)
+    freeze_contract(state, state.build.contract)
     return Passed(lane, "approved")
 
 
-def freeze_contract(site: Site, contract: Contract | None) -> None:
-    with writable(site.repository, site.case) as case:
+def freeze_contract(state: BuildState, contract: Contract | None) -> None:
+    with writable(state.repository, state.case) as case:
         if contract and not stored_contract(case):
             freeze(case, contract)
-        site.case = case
+        state.case = case
 
 
-def _written(site: Site, lane: Lane, phase: Phase, done: Done[Any], text: str, **fields: Any) -> Passed:
-    """Whatever the writer did to its copy in such a phase is thrown away."""
+def _keep_document(
+    state: BuildState, lane: Lane, phase: Phase, done: Submission[Any], text: str, **fields: Any
+) -> Passed:
+    """Add the text to the build, and commit it if the phase has a file. The writer's edits to its copy are dropped."""
     text = masked(text).replace("\0", "")  # which would make it binary, with no diff to review
     if phase.file:
-        tree = tree_with(site.repository, lane.head, {site.path_of(phase.file): f"{text}\n"})
-        lane = replace(lane, head=site.commit(lane, tree, done.report.summary))
+        tree = tree_with(state.repository, lane.head, {state.path_of(phase.file): f"{text}\n"})
+        lane = replace(lane, head=state.commit(lane, tree, done.report.summary))
 
     def keep(build: Build) -> Build:
         return replace(build, documents=build.documents | {lane.phase or "": text}, **fields)
