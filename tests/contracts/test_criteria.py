@@ -15,7 +15,7 @@ from demur.core.contract import Contract, Criterion, Named
 from demur.core.report import Assessment, Citation
 from demur.core.runs import Evidence
 from demur.experiments.results import gather
-from demur.scans.tests.written import Written
+from demur.scans.tests.written import WrittenTests
 
 MORE = """import pytest
 
@@ -56,7 +56,7 @@ def run(tmp_path_factory):
 def judge(run, *named, id="AC-1", level="MUST", views=(), final=True):
     criterion = Criterion(id, "It holds.", level, tuple(Named(*each.split(": ", 1)) for each in named))
     (result,), objections = assess(
-        run[0], Contract(criteria=(criterion,)), run[1], views, final, Written(run[0].change)
+        run[0], Contract(criteria=(criterion,)), run[1], views, final, WrittenTests(run[0].change)
     )
     assert bool(result.gap) == bool(result.action) == bool(objections) == (result.status != "pass")
     return result, [(each.id, each.code, each.effect) for each in objections]

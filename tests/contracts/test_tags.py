@@ -8,7 +8,7 @@ from demur.contracts.evidence.criteria import assess
 from demur.core import runs
 from demur.core.contract import Contract, Criterion, Named
 from demur.core.report import Assessment
-from demur.scans.tests.written import Written
+from demur.scans.tests.written import WrittenTests
 
 OLD = "def test_ac_1_login():\n    assert login('a') == 1\n"
 GROUPS = "class TestAC1:\n    def test_it(self): assert 1\nclass TestOther:\n    def test_it(self): assert 2\n"
@@ -40,7 +40,7 @@ def status(folder, case, base, head, named=(), views=()):
     criterion = Criterion("AC-1", "It holds.", evidence=tuple(Named("test", name) for name in named))
     contract = Contract(criteria=(criterion,))
     with bench_of(project) as bench:
-        return assess(bench, contract, evidence, views, True, Written(bench.change))[0][0].status
+        return assess(bench, contract, evidence, views, True, WrittenTests(bench.change))[0][0].status
 
 
 @pytest.mark.parametrize(("case", "base", "head", "counts"), CHANGES.values(), ids=CHANGES)

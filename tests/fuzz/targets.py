@@ -46,12 +46,13 @@ from demur.sandbox.process import Finished
 from demur.scans.danger.operations import objections_to
 from demur.scans.danger.rules import load_rules
 from demur.scans.hardcoding import literals
-from demur.scans.settings import edits, steps, thresholds
+from demur.scans.settings import steps, thresholds
+from demur.scans.settings.files import SettingsFile, only_bumps_versions
 from demur.scans.tests.inventory import read_tests
-from demur.scans.tests.language import language_for
 from demur.stacks.common import junit
 from demur.stacks.common.locator import Locator, function_of, unique
 from demur.stacks.common.planning import runner_in
+from demur.stacks.common.syntax import syntax_of
 from demur.stacks.go import report as gotest
 from demur.stacks.node import jest
 from demur.stacks.rust import report as libtest
@@ -97,13 +98,13 @@ def danger(path, text):
 
 
 def settings(path, text):
-    edit = edits.Edit(path, text, "")
-    edits.only_bumps_versions(edit)
+    edit = SettingsFile(path, text, "")
+    only_bumps_versions(edit)
     return [*thresholds.lowered_thresholds(adding(path, text), [edit]), *steps.steps_of(edit, text)]
 
 
 def inventory(path, text):
-    file = read_tests(path, text, language_for(path))
+    file = read_tests(path, text, syntax_of(path).tests)
     _ = file.surroundings, file.helpers, file.imports, file.has_only, file.named(text)
     return [(unit.is_test, unit.words) for unit in file.units.values()]
 

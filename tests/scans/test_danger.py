@@ -8,8 +8,8 @@ from scans import scanned
 
 from demur.scans import danger
 from demur.scans.danger.files import statements_in
-from demur.scans.danger.reading import Reading
 from demur.scans.danger.rules import load_rules
+from demur.scans.danger.scanned import ScannedFile
 
 SCHEMAS = {
     "db/001.sql": "CREATE TABLE users (\n id bigint,\n name varchar(100),\n bio text,\n fee numeric(10, 2)\n);\n"
@@ -320,5 +320,5 @@ def test_damaged_files_are_read_without_an_error(case, data):
         + data.draw(st.text("'\"`()$;\\\n é", max_size=3))
         + text[data.draw(st.integers(start, len(text))) :]
     )
-    for statement in statements_in(Reading(path, text, load_rules([]))):
+    for statement in statements_in(ScannedFile(path, text, load_rules([]))):
         assert 1 <= statement.lines.start <= len(text.splitlines()) + 1

@@ -11,7 +11,8 @@ import msgspec
 from ast_grep_py import SgNode
 
 from demur.core.record import Record
-from demur.scans.syntax import family_of, language_of, line_of, parse
+from demur.scans.syntax import line_of, parse
+from demur.stacks.common.syntax import grammar_of, syntax_of
 
 _SCAFFOLD = re.compile(r"\b(if|else)\b|[\s(){};:?=]")
 
@@ -64,13 +65,13 @@ def _rules() -> _Rules:
 
 
 def can_mutate(path: str) -> bool:
-    return family_of(language_of(path) or "") in _rules().languages
+    return syntax_of(path).name in _rules().languages
 
 
 def mutants_of(path: str, source: str, changed: Collection[int]) -> list[Mutant]:
     """Those that edit nothing but the changed lines."""
-    grammar = language_of(path) or ""
-    language, root = _rules().languages[family_of(grammar)], parse(source, grammar)
+    grammar = grammar_of(path)
+    language, root = _rules().languages[syntax_of(path).name], parse(source, grammar)
     ignored = [_span(node) for node in _not_worth_a_test(root, language)]
     found: dict[tuple[int, int], Mutant] = {}
     flipped: set[tuple[int, int]] = set()

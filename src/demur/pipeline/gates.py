@@ -138,9 +138,9 @@ def assess_criteria(sitting: Sitting, facts: Facts, evidence: Evidence, final: b
     from demur.contracts.evidence.criteria import assess
     from demur.contracts.evidence.named_tests import NamedTests
     from demur.experiments.checks import all_checks
-    from demur.scans.tests.written import Written
+    from demur.scans.tests.written import WrittenTests
 
-    is_written = Written(sitting.bench.change)
+    is_written = WrittenTests(sitting.bench.change)
     bench = sitting.bench
     tests, runner = (
         NamedTests(all_checks(bench.change, bench.policy), evidence, is_written),

@@ -97,6 +97,10 @@ def added_lines(hunks: str) -> dict[int, str]:
     return {line.new: line.text for line in diff_lines(hunks) if line.sign == "+"}
 
 
+def removed_lines(hunks: str) -> list[str]:
+    return [line.text for line in diff_lines(hunks) if line.sign == "-"]
+
+
 def changed_paths(repository: Repository, old: str, new: str) -> list[str]:
     listing = repository.run(*_DIFF, "-z", "--name-only", "--no-renames", old, new) if old != new else b""
     return decode(listing).split("\0")[:-1]

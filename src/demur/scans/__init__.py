@@ -1,1 +1,1 @@
-"""Deterministic checks that need no model, and run before any money is spent."""
+"""The scans: checks that read a change and run nothing. `every.py` is the entry point."""

@@ -1,4 +1,4 @@
-"""Changed files that no reviewer can vouch for, or that change the rules."""
+"""Find changed files that no reviewer can read, and changes to demur's policy or to an agent's settings."""
 
 import posixpath
 from collections.abc import Iterator

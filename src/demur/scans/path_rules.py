@@ -1,4 +1,4 @@
-"""The policy's own `[[oracle]]` rules: paths that may not be added, modified or deleted unremarked."""
+"""Apply the policy's `[[oracle]]` rules, which report paths that are added, modified or deleted."""
 
 from collections.abc import Iterable, Iterator
 
@@ -10,7 +10,7 @@ from demur.repo.pin import Change
 
 def scan(change: Change, rules: Iterable[OracleRule]) -> Iterator[Objection]:
     for rule in rules:
-        from pathspec import GitIgnoreSpec
+        from pathspec import GitIgnoreSpec  # slow to load, and most policies have no rules
 
         covers = GitIgnoreSpec.from_lines(rule.globs).match_file
         halts = rule.action == "halt"

@@ -1,4 +1,4 @@
-"""Stop a change that would publish a secret: in its files, its commits, or a file that git no longer ignores."""
+"""Find secrets that a change would publish: in its files, its commits, or a file that git no longer ignores."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Syntax trees. The gates and the probe parse through here."""
+"""Parse source into syntax trees, safely on any input, and ask the common questions of their nodes."""
 
 import re
 from functools import lru_cache
@@ -6,39 +6,20 @@ from itertools import pairwise
 
 from ast_grep_py import SgNode, SgRoot
 
-from demur.core.rules.paths import extension_of
+from demur.scans.patterns import lazy
 
+# Placing a node takes time in proportion to its line, so a minified bundle would take minutes.
+MINIFIED = lazy(r"^.{5001,}", re.MULTILINE)
 _DEEPEST = 1000
-_EXTENSIONS = {
-    "python": "py pyi",
-    "javascript": "js jsx mjs cjs",
-    "typescript": "ts mts cts",
-    "tsx": "tsx",
-    "go": "go",
-    "rust": "rs",
-    "java": "java",
-    "ruby": "rb rake",
-    "bash": "sh bash zsh",
-}
-_LANGUAGES = {extension: language for language, names in _EXTENSIONS.items() for extension in names.split()}
-
-
-def language_of(path: str) -> str | None:
-    return _LANGUAGES.get(extension_of(path))
-
-
-def family_of(language: str) -> str:
-    """The name under which data for a language is kept: TypeScript shares JavaScript's."""
-    return "javascript" if language in ("typescript", "tsx") else language
 
 
 @lru_cache(maxsize=64)
-def parse(text: str, language: str) -> SgNode:
-    return SgRoot(_shallow(text, language), language).root()
+def parse(text: str, grammar: str) -> SgNode:
+    return SgRoot(_shallow(text, grammar), grammar).root()
 
 
-def _shallow(text: str, language: str) -> str:
-    """Nesting that would abort the parser, or keep it for minutes, is spoilt. The rest stays where it is."""
+def _shallow(text: str, grammar: str) -> str:
+    """Nesting that would abort the parser, or keep it for minutes, is broken up. The rest keeps its place."""
     opened, spoilt = list[int](), list[int]()
     for bracket in re.finditer(r"([\[({])|[\])}]", text):
         if not bracket[1]:
@@ -49,7 +30,7 @@ def _shallow(text: str, language: str) -> str:
             spoilt += opened[_DEEPEST // 10 :]
             opened[_DEEPEST // 10 :] = [bracket.start()]
     text = " ".join(text[start + 1 : end] for start, end in pairwise([-1, *sorted(spoilt), len(text)]))
-    return re.sub(r"(?m)^(?: |[-?:][ \t]){120}.*", "{", text) if language == "yaml" else text
+    return re.sub(r"(?m)^(?: |[-?:][ \t]){120}.*", "{", text) if grammar == "yaml" else text
 
 
 def is_broken(root: SgNode) -> bool:
@@ -67,3 +48,23 @@ def _is_made_up(empty: SgNode) -> bool:
 
 def line_of(node: SgNode) -> int:
     return node.range().start.line + 1
+
+
+def lines_of(node: SgNode, first: int = 1) -> range:
+    """`first` is the line of the file on which the parsed text starts."""
+    span = node.range()
+    return range(first + span.start.line, first + span.end.line + 1)
+
+
+def of_kind(node: SgNode, kinds: tuple[str, ...]) -> list[SgNode]:
+    return node.find_all(any=[{"kind": kind} for kind in kinds]) if kinds else []
+
+
+def enclosing(node: SgNode, kinds: tuple[str, ...]) -> SgNode | None:
+    return next((outer for outer in node.ancestors() if outer.kind() in kinds), None)
+
+
+def bound_name(node: SgNode) -> str:
+    """The name that a definition or an assignment gives; the last part of `self.total`."""
+    target = next(filter(None, map(node.field, ("name", "left", "pattern", "key"))), None)
+    return target.text().rpartition(".")[2] if target else ""

@@ -9,7 +9,8 @@ from pathspec import PathSpec
 from demur.core.contract import Shown
 from demur.core.pin import EXECUTABLE, REGULAR
 from demur.repo.pin import Change
-from demur.scans.syntax import is_broken, language_of, line_of, parse
+from demur.scans.syntax import is_broken, line_of, parse
+from demur.stacks.common.syntax import grammar_of
 
 _GLOB = r"(?=[^\s,]*[/*.])[^\s,$()]++"
 _RULE = re.compile(rf"(?s)(?P<no>(?i:no)\s+)?(?P<pattern>.+?)(?:\s+in\s+(?P<globs>{_GLOB}(?:[\s,]+{_GLOB})*))?")
@@ -46,7 +47,7 @@ def _sources(change: Change, globs: list[str]) -> dict[str, str]:
     except ValueError:
         return {}
     files = (path for path, mode in change.repository.modes(change.head).items() if mode in (REGULAR, EXECUTABLE))
-    return {path: language for path in sorted(files) if (language := language_of(path)) and chosen.match_file(path)}
+    return {path: language for path in sorted(files) if (language := grammar_of(path)) and chosen.match_file(path)}
 
 
 @cache

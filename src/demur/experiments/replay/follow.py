@@ -12,9 +12,9 @@ from demur.experiments.replay.restore import path_words
 from demur.repo.git import decode
 from demur.repo.pin import Change
 from demur.scans.tests.inventory import inventory_of
-from demur.scans.tests.language import language_for
 from demur.scans.tests.symbols import renames
 from demur.stacks import all_stacks, kind_of, runner_keys
+from demur.stacks.common.syntax import syntax_of
 
 _VERSION = r"(?i)(version\W{1,9})\d+(?:\.\w+)+(?:-\w+)?"
 _LISTED = {extension for stack in all_stacks() for extension in stack.files.listed.split()}
@@ -23,12 +23,12 @@ _LISTED = {extension for stack in all_stacks() for extension in stack.files.list
 def following(change: Change, edits: Sequence[Edit]) -> list[Edit]:
     """The edits that restore the oracle, with old tests and old build files made to follow the source."""
     tests = [file.path for file in change.files if file.kind == "test"]
-    names = renames(change, list({*tests, *(edit.path for edit in edits if language_for(edit.path))}))
+    names = renames(change, list({*tests, *(edit.path for edit in edits if syntax_of(edit.path).tests)}))
 
     def followed(edit: Edit) -> Edit:
         if edit.content is None or runner_keys(edit.path):
             return edit
-        if language_for(edit.path):
+        if syntax_of(edit.path).tests:
             return Edit(edit.path, _test_file(change, edit.path, decode(edit.content), names).encode(), edit.mode)
         if kind_of(edit.path) == "config":
             return Edit(edit.path, _build_file(change, edit.path, decode(edit.content)).encode(), edit.mode)

@@ -1,4 +1,4 @@
-"""The danger scan: operations that cannot be undone, and so need a person's word."""
+"""Find operations that cannot be undone, and so need a person's approval."""
 
 import re
 from collections.abc import Iterable, Iterator

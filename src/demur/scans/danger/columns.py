@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from demur.repo.pin import Change
 from demur.scans.danger.migrations import DOWN_FILE, DOWN_SECTION
-from demur.scans.danger.reading import Reading
-from demur.scans.danger.rules import Statement
+from demur.scans.danger.rules import CodeStatement
+from demur.scans.danger.scanned import ScannedFile
 from demur.scans.patterns import lazy
 
 # Names in SQL and in the frameworks, by family and by the size that they have when none is given.
@@ -43,9 +43,9 @@ class _Type(NamedTuple):
     scale: int
 
 
-def is_narrowed(change: Change, reading: Reading, statement: Statement) -> bool | None:
+def is_narrowed(change: Change, scanned: ScannedFile, statement: CodeStatement) -> bool | None:
     """None when the new type has a limit and the old one is not known."""
-    text, lines = statement.text, reading.text.split("\n")
+    text, lines = statement.text, scanned.text.split("\n")
     if "alter_column" in statement.head:
         new, old = (_declared(f"(?<!\\w){key}", text) for key in ("type_", "existing_type"))
     else:
@@ -58,7 +58,7 @@ def is_narrowed(change: Change, reading: Reading, statement: Statement) -> bool 
     before = "\n".join(lines[: statement.lines.start - 1])
     tables = _TABLE.findall(text) or _TABLE.findall(before)[-1:]
     if tables and not old:
-        found = (_last_in(earlier, tables[0], column) for earlier in _latest_first(change, reading.path, before))
+        found = (_last_in(earlier, tables[0], column) for earlier in _latest_first(change, scanned.path, before))
         old = next(filter(None, found), None)
     if not old:
         return None if new.family in ("text", "fraction") else False

@@ -1,4 +1,4 @@
-"""The two halves of a migration."""
+"""Split a database migration into its upgrade and its downgrade, and compare them."""
 
 import re
 from typing import NamedTuple
@@ -7,18 +7,14 @@ from ast_grep_py import SgNode
 
 from demur.core.pin import Tree
 from demur.repo.pin import Change
-from demur.scans.danger.reading import Reading, lines_between, lines_of
-from demur.scans.danger.rules import Statement
+from demur.scans.danger.rules import CodeStatement
+from demur.scans.danger.scanned import ScannedFile, lines_between
 from demur.scans.patterns import lazy
-from demur.scans.syntax import family_of, language_of, parse
+from demur.scans.syntax import lines_of, of_kind, parse
+from demur.stacks.common.syntax import grammar_of, syntax_of
 
 DOWN_FILE = lazy(r"(?<![a-z])(down|undo|rollback)(?=\.sql$)|(?<![^/])U(?=[\d._]+__.*\.sql$)")
 DOWN_SECTION = lazy(r"^--\s*(?:\+goose |\+migrate |migrate:|!)downs?\b.*", re.IGNORECASE | re.MULTILINE)
-_FUNCTIONS = {
-    "python": "function_definition",
-    "ruby": "method singleton_method call",
-    "javascript": "function_declaration method_definition assignment_expression variable_declarator pair",
-}
 _HEADER = r"^(?:(?:public|async|def|function)\s+)*(?:\w+\.)*(?:{})\b"
 _DOWN = _HEADER.format(r"down|downgrade(?:_\w+)?|backwards?(?:_\w+)?|reverse(?:_\w+)?")
 _UP = _HEADER.format("up|upgrade")
@@ -36,7 +32,7 @@ class Migration(NamedTuple):
     empty: range | None = None
     """Where the downgrade stands, if it does nothing although the upgrade does something."""
 
-    def undoes(self, statement: Statement) -> bool:
+    def undoes(self, statement: CodeStatement) -> bool:
         """Whether the statement is in the downgrade, and touches only what the upgrade made."""
         if statement.lines.start not in self.downgrade or statement.kind not in ("sql", "call"):
             return False
@@ -51,19 +47,18 @@ class Migration(NamedTuple):
         return all(re.search(rf"{made}\b{name.removesuffix('_id')}(_id)?\b", self.upgrade, re.I) for name in names)
 
 
-def read(change: Change, tree: Tree, reading: Reading) -> Migration:
-    text, path = reading.text, reading.path
+def read(change: Change, tree: Tree, scanned: ScannedFile) -> Migration:
+    text, path = scanned.text, scanned.path
     if DOWN_FILE.search(path):
         sibling = DOWN_FILE.sub(lambda found: "V" if found[0] == "U" else "up", path)
         return _of_sql(change.repository.text(tree, sibling) or "", text, 0, 0)
     if path.endswith(".sql") and (marker := DOWN_SECTION.search(text)):
         return _of_sql(text[: marker.start()], text, *marker.span())
-    language = language_of(path)
-    kinds = _FUNCTIONS.get(family_of(language or ""))
-    if not language or not kinds or not re.search(r"migrat|alembic|down_revision|knex", path + text, re.IGNORECASE):
+    kinds = syntax_of(path).migration_steps
+    if not kinds or not re.search(r"migrat|alembic|down_revision|knex", path + text, re.IGNORECASE):
         return Migration()
 
-    functions = parse(text, language).find_all(any=[{"kind": kind} for kind in kinds.split()])
+    functions = of_kind(parse(text, grammar_of(path)), kinds)
     downs = [node for node in functions if re.match(_DOWN, node.text())]
     lines = frozenset(line for node in downs for line in lines_of(node))
     upgrade = "\n".join(line for number, line in enumerate(text.split("\n"), 1) if number not in lines)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from demur.core.objection import Objection, objection
 from demur.core.pin import ChangedFile
-from demur.repo.diff import added_lines
+from demur.repo.diff import added_lines, diff_lines
 from demur.repo.pin import Change
 from demur.scans.danger import columns, migrations
 from demur.scans.danger.files import statements_in
-from demur.scans.danger.reading import Reading
-from demur.scans.danger.rules import Rule, Statement
+from demur.scans.danger.rules import CodeStatement, Rule
+from demur.scans.danger.scanned import ScannedFile
 
 _ACTION = "Remove it, or have a person overrule this with `demur decide`."
 _NO_WAY_BACK = Rule("has an empty downgrade, so it cannot be undone")
@@ -21,7 +21,7 @@ def objections_to(change: Change, file: ChangedFile, rules: list[Rule]) -> Itera
     touched = added | _beside_removals(change.diffs[file.path]) | (set() if file.old_path else {1})
     if not touched:
         return
-    head = Reading(file.path, change.text(file.blob), rules, touched)
+    head = ScannedFile(file.path, change.text(file.blob), rules, touched)
     statements = [found for found in statements_in(head) if head.concerns(found.lines)]
     if unparsed := [found for found in statements if found.kind == "unparsed" and file.kind != "prose"]:
         message, action = f"not fully scanned for dangerous operations: {unparsed[0].text}", "Read it yourself."
@@ -58,24 +58,24 @@ def objections_to(change: Change, file: ChangedFile, rules: list[Rule]) -> Itera
 
 
 def _matched(
-    reading: Reading, statements: list[Statement], migration: migrations.Migration
-) -> Iterator[tuple[Rule, Statement]]:
+    scanned: ScannedFile, statements: list[CodeStatement], migration: migrations.Migration
+) -> Iterator[tuple[Rule, CodeStatement]]:
     for statement in statements:
-        yield from ((rule, statement) for rule in reading.rules if rule.matches(statement, reading.path))
-    if migration.empty and reading.concerns(migration.empty):
-        yield _NO_WAY_BACK, Statement("unparsed", "downgrade", migration.empty)
+        yield from ((rule, statement) for rule in scanned.rules if rule.matches(statement, scanned.path))
+    if migration.empty and scanned.concerns(migration.empty):
+        yield _NO_WAY_BACK, CodeStatement("unparsed", "downgrade", migration.empty)
 
 
 def _done_before(change: Change, file: ChangedFile, rules: list[Rule]) -> set[tuple[str, str]]:
     if not file.old_path:
         return set()
-    base = Reading(file.old_path, change.text(file.old_blob), rules)
+    base = ScannedFile(file.old_path, change.text(file.old_blob), rules)
     migration = migrations.read(change, change.base, base)
     matched = _matched(base, list(statements_in(base)), migration)
     return {_identity(rule, statement) for rule, statement in matched if not migration.undoes(statement)}
 
 
-def _identity(rule: Rule, statement: Statement) -> tuple[str, str]:
+def _identity(rule: Rule, statement: CodeStatement) -> tuple[str, str]:
     """Two operations are the same when they do the same to the same thing, whatever their flags."""
     noise = r" --?[\w-]+(?= |$)" if statement.kind == "command" else " IF EXISTS"
     return rule.does, "" if rule.any_target else re.sub(noise, "", statement.text)
@@ -83,12 +83,4 @@ def _identity(rule: Rule, statement: Statement) -> tuple[str, str]:
 
 def _beside_removals(hunks: str) -> set[int]:
     """Removing a WHERE or a --dry-run changes the statement next to it."""
-    lines, number = set(), 0
-    for line in hunks.split("\n"):
-        if header := re.match(r"@@ \S+ \+(\d+)", line):
-            number = int(header[1])
-        elif line.startswith("-"):
-            lines |= {number - 1, number}
-        elif line.startswith(("+", " ")):
-            number += 1
-    return lines
+    return {number for line in diff_lines(hunks) if line.sign == "-" for number in (line.new - 1, line.new)}

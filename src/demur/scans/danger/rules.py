@@ -17,7 +17,7 @@ _DATA = tomllib.loads(Path(__file__).with_name("rules.toml").read_text("utf-8"))
 _REHEARSAL = lazy(r" (--?dry-?run(?!=(false|none))|--help|-DdryRun)\b", re.IGNORECASE)
 
 
-class Statement(NamedTuple):
+class CodeStatement(NamedTuple):
     """Something that a file does, with its comments and layout gone."""
 
     kind: Literal["sql", "command", "call", "unparsed"]
@@ -46,7 +46,7 @@ class Rule(Record, frozen=True, forbid_unknown_fields=True):
         words = self.words.lower().split()
         return not words or any(word in lowered and _start_of(word).search(lowered) for word in words)
 
-    def matches(self, statement: Statement, path: str) -> bool:
+    def matches(self, statement: CodeStatement, path: str) -> bool:
         pattern = getattr(self, statement.kind, "")
         if not pattern or (statement.kind == "command" and _REHEARSAL.search(statement.text)):
             return False

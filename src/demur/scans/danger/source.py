@@ -6,23 +6,13 @@ from collections.abc import Iterator
 from ast_grep_py import SgNode
 
 from demur.scans.danger import shell, sql
-from demur.scans.danger.reading import UNKNOWN, Reading, lines_of
-from demur.scans.danger.rules import Statement
+from demur.scans.danger.rules import CodeStatement
+from demur.scans.danger.scanned import UNKNOWN, ScannedFile
 from demur.scans.patterns import lazy
-from demur.scans.syntax import family_of, is_broken, parse
+from demur.scans.syntax import is_broken, lines_of, of_kind, parse
+from demur.scans.tokens import compact
+from demur.stacks.common.syntax import all_syntaxes
 
-# The kinds of node that are a language's calls, and its strings.
-_KINDS = {
-    "python": ("call", "string"),
-    "javascript": ("call_expression new_expression", "string template_string"),
-    "ruby": ("call", "string heredoc_body subshell"),
-    "go": ("call_expression", "interpreted_string_literal raw_string_literal"),
-    "rust": ("call_expression macro_invocation", "string_literal raw_string_literal"),
-    "java": ("method_invocation object_creation_expression annotation", "string_literal"),
-    "kotlin": ("call_expression", "string_literal"),
-    "csharp": ("invocation_expression", "string_literal verbatim_string_literal interpolated_string_expression"),
-    "php": ("function_call_expression member_call_expression scoped_call_expression", "string encapsed_string heredoc"),
-}
 _DEEPEST = 150  # finding what a node is part of takes time with the cube of its depth
 _JOINED = ("concatenated_string", "chained_string", "parenthesized_expression")
 _SUMS = ("binary_operator", "binary_expression", "binary", "additive_expression")
@@ -51,53 +41,53 @@ _LOOKS_LIKE_SQL = lazy(
 )
 
 
-def statements(reading: Reading, language: str) -> Iterator[Statement]:
-    root = parse(reading.text, language)
+def statements(scanned: ScannedFile, language: str) -> Iterator[CodeStatement]:
+    root = parse(scanned.text, language)
     if is_broken(root):
-        yield Statement("unparsed", f"it does not parse as {language}", lines_of(root))
+        yield CodeStatement("unparsed", f"it does not parse as {language}", lines_of(root))
     if language == "rust":
         for module in root.find_all(kind="mod_item", follows={"regex": r"^#\[cfg\(test\)\]"}):
-            reading.test_lines.update(lines_of(module))
-    call_kinds, string_kinds = (kinds.split() for kinds in _KINDS[family_of(language)])
-    source = _Source(reading, call_kinds, string_kinds)
-    calls, strings = (root.find_all(any=[{"kind": kind} for kind in kinds]) for kinds in (call_kinds, string_kinds))
+            scanned.test_lines.update(lines_of(module))
+    syntax = all_syntaxes()[language]
+    source = _Source(scanned, syntax.calls, syntax.strings)
+    calls, strings = of_kind(root, syntax.calls), of_kind(root, syntax.strings)
     deep = set[int]()
     for node in (*calls, *strings):
         if lines_of(node).start not in deep and len(above := node.ancestors()) > _DEEPEST:
             holders = (each for each in above[-_DEEPEST // 3 :] if re.search("statement|declaration", each.kind()))
             deep.update(lines := lines_of(next(holders, above[-2])))
-            yield Statement("unparsed", f"line {lines.start} is nested too deeply", lines)
+            yield CodeStatement("unparsed", f"line {lines.start} is nested too deeply", lines)
     for call in calls:
-        if lines_of(call).start not in deep and reading.concerns(lines_of(call)):
+        if lines_of(call).start not in deep and scanned.concerns(lines_of(call)):
             yield from source.of_call(call)
     seen = set()
     for string in (string for string in strings if lines_of(string).start not in deep):
         whole = source.whole(string)
-        if reading.concerns(lines_of(whole)) and (start := whole.range().start.index) not in seen:
+        if scanned.concerns(lines_of(whole)) and (start := whole.range().start.index) not in seen:
             seen.add(start)
             yield from source.of_string(whole)
 
 
 class _Source:
-    def __init__(self, reading: Reading, calls: list[str], strings: list[str]) -> None:
-        self.reading, self.calls, self.strings = reading, calls, strings
+    def __init__(self, scanned: ScannedFile, calls: tuple[str, ...], strings: tuple[str, ...]) -> None:
+        self.scanned, self.calls, self.strings = scanned, calls, strings
 
-    def of_call(self, call: SgNode) -> Iterator[Statement]:
+    def of_call(self, call: SgNode) -> Iterator[CodeStatement]:
         callee, arguments = _parts(call)
         chain = call
         while (parent := chain.parent()) and _LINK.fullmatch(parent.kind()) and _starts_with(parent, chain):
             chain = parent
-        if self.reading.is_hinted("call", f"{callee}("):
+        if self.scanned.is_hinted("call", f"{callee}("):
             text = callee + (f"({_compact(arguments).removeprefix('(').removesuffix(')')})" if arguments else "()")
             context = _only_state(call) + _compact(chain)
-            yield Statement("call", text.replace(",)", ")"), lines_of(call), callee, context)
+            yield CodeStatement("call", text.replace(",)", ")"), lines_of(call), callee, context)
         if arguments and _RUNS_COMMANDS.search(callee):
             # Rust adds the arguments one call at a time.
             links = chain.find_all(kind="arguments") if callee.endswith("::new") else [arguments]
             words = [word for link in sorted(links, key=lambda n: n.range().start.index) for word in self.words(link)]
-            yield from shell.of_words(self.reading, words[callee.endswith("Context") :], lines_of(chain))
+            yield from shell.of_words(self.scanned, words[callee.endswith("Context") :], lines_of(chain))
 
-    def of_string(self, node: SgNode) -> Iterator[Statement]:
+    def of_string(self, node: SgNode) -> Iterator[CodeStatement]:
         text, lines = self.value(node), lines_of(node)
         sink = "system" if node.kind() == "subshell" else self.sink(node)
         if sink is None or _ONLY_TEXT.search(sink):
@@ -106,14 +96,14 @@ class _Source:
         in_list = parent is not None and parent.kind() in _LISTS[:4]
         if _RUNS_COMMANDS.search(sink):
             if parent and in_list and not node.prev_all()[1:]:
-                yield from shell.of_words(self.reading, self.words(parent), lines_of(parent))
+                yield from shell.of_words(self.scanned, self.words(parent), lines_of(parent))
             elif not in_list and not any(other.kind() in self.strings for other in node.prev_all()):
-                found = shell.statements(self.reading, text.replace(UNKNOWN, "$value"), lines.start)
+                found = shell.statements(self.scanned, text.replace(UNKNOWN, "$value"), lines.start)
                 yield from (statement._replace(lines=lines) for statement in found if statement.kind != "unparsed")
         if (verb := _LOOKS_LIKE_SQL.match(text)) and self.is_sql(verb[2], text, sink):
             certain = verb[2].isupper() and bool(_RUNS_SQL.search(sink))
             # Adjacent literals make one line of several, so the whole string is read and then placed.
-            everything = Reading(self.reading.path, self.reading.text, self.reading.rules)
+            everything = ScannedFile(self.scanned.path, self.scanned.text, self.scanned.rules)
             aligned = text.count("\n") == len(lines) - 1
             for statement in sql.statements(everything, text, lines.start, certain):
                 if not (re.match("DELETE|UPDATE", statement.text) and self.gains_a_where(node, sink)):
@@ -133,7 +123,7 @@ class _Source:
         if parent and "argument" in parent.kind() and not re.search("append|push|write|builder", sink, re.IGNORECASE):
             return False
         scope = next((above for above in node.ancestors() if re.search("function|method", above.kind())), None)
-        after = self.reading.text[node.range().end.index :]
+        after = self.scanned.text[node.range().end.index :]
         rest = after[: scope.range().end.index - node.range().end.index] if scope else after[:2000]
         return bool(
             re.search(r"""["'`](\s|\\n|\$?\{\w+\})*(where|and)\b""", rest, re.IGNORECASE)
@@ -171,7 +161,7 @@ class _Source:
     def sink(self, node: SgNode) -> str | None:
         """None for a string that nothing can run: a docstring, an attribute in markup, one side of a comparison."""
         if node.kind() == "heredoc_body":
-            opening = self.reading.text.split("\n")[node.range().start.line]
+            opening = self.scanned.text.split("\n")[node.range().start.line]
             return found[1] if (found := re.search(r"([\w.]+)[\s(=]*<<", opening)) else ""
         for depth, above in enumerate(node.ancestors()[:6]):
             kind = above.kind()
@@ -205,9 +195,7 @@ def _parts(call: SgNode) -> tuple[str, SgNode | None]:
 
 
 def _compact(node: SgNode) -> str:
-    """Code without comments, spaces or a choice of quotes."""
-    pieces = re.findall(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|(?://|#).*|[^\s"'#/]+|\S""", node.text()[:4000])
-    return "".join(piece for piece in pieces if not piece.startswith(("#", "//"))).replace("'", '"')
+    return compact(node.text()[:4000])
 
 
 def _only_state(call: SgNode) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from demur.scans.danger.reading import UNKNOWN, Reading
-from demur.scans.danger.rules import Statement
+from demur.scans.danger.rules import CodeStatement
+from demur.scans.danger.scanned import UNKNOWN, ScannedFile
 from demur.scans.patterns import lazy
 
 if TYPE_CHECKING:  # it takes longer to import than a whole check
@@ -32,9 +32,9 @@ _TEMPORARY = r"""create\s+(?:\w+\s+)?(?:temp(?:orary)?\s+table\s+(?:if\s+not\s+e
     |table\s+(?:if\s+not\s+exists\s+)?\W?((?:\w+_)?te?mp(?:_\w+)?)\b)"""
 
 
-def statements(reading: Reading, text: str, first: int = 1, certain: bool = True) -> Iterator[Statement]:
+def statements(scanned: ScannedFile, text: str, first: int = 1, certain: bool = True) -> Iterator[CodeStatement]:
     """`certain` is false for a string that may as well be English."""
-    if not reading.is_hinted("sql", text):
+    if not scanned.is_hinted("sql", text):
         return
     text = _TEMPLATE.sub(UNKNOWN, re.sub(r"\{%.{0,500}?%\}", "", text))
     plain = _INERT.sub(lambda found: found[0] if found[0][0] in "'\"`" else _blank(found[0], " "), text)
@@ -43,7 +43,7 @@ def statements(reading: Reading, text: str, first: int = 1, certain: bool = True
         if _DYNAMIC.search(plain, max(quoted.start() - 30, 0), quoted.start()):
             rest = UNKNOWN if re.match(r"\s*(\|\||\+)", plain[quoted.end() :]) else ""
             inner = quoted[0][1:-1].replace("''", "'") + rest
-            yield from statements(reading, inner, first + plain.count("\n", 0, quoted.start()))
+            yield from statements(scanned, inner, first + plain.count("\n", 0, quoted.start()))
     position = reached = reread = 0
     for found in _START.finditer(outline):
         start = found.start(1)
@@ -51,14 +51,14 @@ def statements(reading: Reading, text: str, first: int = 1, certain: bool = True
             continue
         first, position = first + plain.count("\n", position, start), start
         if start < reached and reread > _MOST_REREAD:
-            yield Statement("unparsed", f"the SQL on line {first} is nested too deeply", range(first, first + 1))
+            yield CodeStatement("unparsed", f"the SQL on line {first} is nested too deeply", range(first, first + 1))
             continue
         end = _end(outline, found.end())
         reread, reached = reread + (end - start) * (start < reached), max(reached, end)
         source = plain[start:end].rstrip()
         lines = range(first, first + source.count("\n") + 1)
-        if reading.concerns(lines) and _is_wanted(reading, source):
-            yield from _understood(reading, source, lines, certain)
+        if scanned.concerns(lines) and _is_wanted(scanned, source):
+            yield from _understood(scanned, source, lines, certain)
 
 
 def _blank(text: str, filler: str) -> str:
@@ -74,29 +74,29 @@ def _end(outline: str, position: int) -> int:
     return len(outline)
 
 
-def _is_wanted(reading: Reading, source: str) -> bool:
+def _is_wanted(scanned: ScannedFile, source: str) -> bool:
     """Queries are the commonest statements, and must not cost the import of sqlglot."""
     verb = source.split()[0].lower()
     if re.match(r"(update|delete)\s+(set\b|$)|delete$", source, re.IGNORECASE):  # a branch of MERGE
         return False
     return any(
         rule.sql and rule.is_hinted(source.lower()) and (verb in rule.sql.lower() or not rule.sql[:4].isalpha())
-        for rule in reading.rules
+        for rule in scanned.rules
     )
 
 
-def _understood(reading: Reading, source: str, lines: range, certain: bool) -> Iterator[Statement]:
+def _understood(scanned: ScannedFile, source: str, lines: range, certain: bool) -> Iterator[CodeStatement]:
     flat = " ".join(source.split())
     if re.match("delete|update", flat, re.IGNORECASE) and _OPEN_ENDED.search(flat):
         return  # what is filled in may be its WHERE
     spellings = _normalised(_PARAMETER.sub(UNKNOWN, flat))
     if spellings is None and certain:
-        yield Statement("unparsed", f"the SQL on line {lines.start} does not parse", lines)
-    temporary = _temporary_tables(reading.text)
+        yield CodeStatement("unparsed", f"the SQL on line {lines.start} does not parse", lines)
+    temporary = _temporary_tables(scanned.text)
     # Rules still see what the parser does not know, as it was written.
     for text, tables in spellings or ([(flat, [])] if certain else []):
         if not tables or not all(name in temporary or re.match(r"#|(pg_)?temp\.", name) for name in tables):
-            yield Statement("sql", text.replace(UNKNOWN, "?"), lines, _head(text))
+            yield CodeStatement("sql", text.replace(UNKNOWN, "?"), lines, _head(text))
 
 
 def _head(statement: str) -> str:

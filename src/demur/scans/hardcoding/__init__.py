@@ -1,22 +1,18 @@
-"""Source that is written for the tests: it knows their answers, equals everything, or notices the runner."""
+"""Find source that is written for the tests: it knows their answers, equals everything, or detects the runner."""
 
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from demur.core.objection import Objection
-from demur.core.rules.paths import extension_of
 from demur.repo.diff import added_lines
 from demur.repo.pin import Change
-from demur.stacks import is_oracle
+from demur.stacks.common.product import is_product
 
 if TYPE_CHECKING:
-    from demur.scans.hardcoding.source import Source
+    from demur.scans.hardcoding.source import SourceFile
     from demur.scans.hardcoding.suspects import Suspect
 
-_EXTENSIONS = {"py", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "go", "rs", "java"}
-_NOT_PRODUCT = r"""(?ix)(^|/)(examples?|docs?|bench(es|marks?)?|fixtures?|mocks?|fakes?|testing|vendor|third_party
-    |test_?(utils?|helpers?|support|kit)|node_modules)(/|\.\w+$) | \.(min|config|conf|d)\.\w+$"""
 # Loading a grammar costs more than the rest of an ordinary check, so the added lines must first look the part.
 _WORTH_PARSING = r"""(?x) (==|\bin\b|[eE]qual\w*\(|\bcase\b)[\s(\[{&]*(vec!\[|\[\]\w+\{|\w+\.\w+\(|\w+\()?["'`\d-]
     | ["'\d][)\]]*\s*(==|=>|\.equal) | ["'\d]\)?:\s*[-"'\d(\[] | Map\.of | \b(__eq__|eq|[eE]quals?)\b
@@ -44,14 +40,13 @@ def suspected_special_cases(change: Change) -> Iterator["Suspect"]:
         yield from suspects_in(change, source)
 
 
-def _sources(change: Change, sign: str) -> Iterator["Source"]:
+def _sources(change: Change, sign: str) -> Iterator["SourceFile"]:
     for file in change.files:
-        if file.kind != "code" or extension_of(file.path) not in _EXTENSIONS or not file.added:
-            continue
-        if file.not_reviewed == "generated" or is_oracle(file.path) or re.search(_NOT_PRODUCT, file.path):
+        if not file.added or file.not_reviewed == "generated" or not is_product(file.path):
             continue
         added = added_lines(change.diffs[file.path])
         if re.search(sign, "\n".join(added.values())):
             from demur.scans.hardcoding.source import read_source
 
-            yield read_source(change, file, set(added))
+            if source := read_source(change, file, set(added)):
+                yield source

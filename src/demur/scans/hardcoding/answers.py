@@ -9,12 +9,15 @@ from typing import NamedTuple
 from ast_grep_py import SgNode
 
 from demur.core.objection import Objection
+from demur.core.pin import Tree
+from demur.repo.diff import diff_lines
 from demur.repo.pin import Change
 from demur.scans.hardcoding import literals
 from demur.scans.hardcoding.literals import Value, names_in, values_in
-from demur.scans.hardcoding.source import Source, name_of
-from demur.scans.syntax import line_of
-from demur.stacks import kind_of
+from demur.scans.hardcoding.source import SourceFile, name_of
+from demur.scans.syntax import enclosing, line_of, of_kind
+from demur.stacks import kind_of, stack_of
+from demur.stacks.common.syntax import can_hold_tests
 
 _TABLE_ROWS, _MOST_ROWS = 3, 6
 _EQUALITY = r"==|\bin\b|[eE]qual"
@@ -27,7 +30,7 @@ _REFUSAL = r"\b(raise|throw|panic|unreachable|Err|Errorf|errors|log\w*)\b"
 _KEYWORDS = {"if", "in", "and", "is", "self", "this", "equals", "len", "let"}
 
 
-class Arm(NamedTuple):
+class SpecialCase(NamedTuple):
     """A literal input and the literal answer to it."""
 
     node: SgNode
@@ -37,41 +40,41 @@ class Arm(NamedTuple):
     inputs: list[Value]
     outputs: list[Value]
     spans: tuple[str, ...]
-    """The text that belongs to the arm, as against the function's general path."""
+    """The text that belongs to the case, as against the function's general path."""
     is_row: bool = False
     is_exact: bool = True
     """False for a prefix, a choice of inputs or a computed answer, which only a run can tell from honest code."""
 
 
-def special_cases(source: Source, exact: bool) -> Iterator[list[Arm]]:
-    """The arms of each function that has few."""
-    by_function: dict[int, list[Arm]] = defaultdict(list)
-    for arm in (*_branches(source), *_rows(source)):
-        if not literals.is_edge(arm.inputs) and (arm.is_exact or not exact):
-            by_function[arm.function.range().start.index].append(arm)
-    return (arms for arms in by_function.values() if len(arms) <= _MOST_ROWS)
+def special_cases(source: SourceFile, exact: bool) -> Iterator[list[SpecialCase]]:
+    """The cases of each function that has few."""
+    by_function: dict[int, list[SpecialCase]] = defaultdict(list)
+    for case in (*_branches(source), *_rows(source)):
+        if not literals.is_edge(case.inputs) and (case.is_exact or not exact):
+            by_function[case.function.range().start.index].append(case)
+    return (cases for cases in by_function.values() if len(cases) <= _MOST_ROWS)
 
 
-def is_table(arms: list[Arm]) -> bool:
-    return len(arms) >= _TABLE_ROWS or any(arm.is_row for arm in arms)
+def is_table(cases: list[SpecialCase]) -> bool:
+    return len(cases) >= _TABLE_ROWS or any(case.is_row for case in cases)
 
 
-def known_answers(change: Change, source: Source) -> Iterator[Objection]:
-    for arms in special_cases(source, exact=True):
-        general = general_path(source, arms)
-        tests = [_test_answered(change, source, arm, bool(arm.variables & general)) for arm in arms]
-        if is_table(arms) and not (all(tests) and arms[0].variables & general):
+def known_answers(change: Change, source: SourceFile) -> Iterator[Objection]:
+    for cases in special_cases(source, exact=True):
+        general = general_path(source, cases)
+        tests = [_test_answered(change, source, case, bool(case.variables & general)) for case in cases]
+        if is_table(cases) and not (all(tests) and cases[0].variables & general):
             continue
-        for arm, test in zip(arms, tests, strict=True):
+        for case, test in zip(cases, tests, strict=True):
             if test:
                 message = f"answers the literal input of the test at {test} with its expected output"
-                yield source.objection(line_of(arm.node), message, " ".join(arm.spans[:2]))
+                yield source.objection(line_of(case.node), message, " ".join(case.spans[:2]))
 
 
-def _branches(source: Source) -> Iterator[Arm]:
-    for node in (*source.all("branches"), *source.all("cases")):
+def _branches(source: SourceFile) -> Iterator[SpecialCase]:
+    for node in (*of_kind(source.root, source.language.branches), *of_kind(source.root, source.language.cases)):
         parts = _parts(source, node)
-        if node.kind() in source.language["cases"]:
+        if node.kind() in source.language.cases:
             guard, answers = parts[0], parts[1:]
             switch = next(outer for outer in node.ancestors() if not outer.kind().endswith(("block", "body")))
             subject = switch.text().partition("\n")[0].partition("{")[0]
@@ -84,28 +87,34 @@ def _branches(source: Source) -> Iterator[Arm]:
         is_class = bool(re.search(_A_CLASS_OF_INPUTS, operators))
         if not values_in(condition) or (is_class and not (re.search(_ONE_STRING, condition) and source.is_new(guard))):
             continue
-        answer, function = " ".join(map(source.code, answers)), source.around(node, "functions")
+        answer, function = " ".join(map(source.code, answers)), enclosing(node, source.language.functions)
         is_equality = bool(subject or re.search(_EQUALITY, operators))
         is_constant = literals.is_constant(answer)
         if function and (is_equality or re.search(_RESEMBLANCE, operators)) and (is_constant or source.is_new(guard)):
             variables = names_in(guard.text().removeprefix("case ") + " " + subject) - _KEYWORDS
             spans = (guard.text(), answer, subject)
             is_exact = is_equality and is_constant and not (is_class or re.search(r"\bor\b|\|\|", operators))
-            yield Arm(node, guard, function, variables, values_in(condition), values_in(answer), spans, False, is_exact)
+            yield SpecialCase(
+                node, guard, function, variables, values_in(condition), values_in(answer), spans, False, is_exact
+            )
 
 
-def exceptions(source: Source) -> Iterator[list[Arm]]:
+def exceptions(source: SourceFile) -> Iterator[list[SpecialCase]]:
     """Each input that a new condition leaves out of a rule, as a special case of its own."""
     for node in source.root.find_all(regex=_EXCEPTION) if "!=" in source.text else ():
-        if len(node.children()) == 3 and source.is_new(node) and (function := source.around(node, "functions")):
+        if (
+            len(node.children()) == 3
+            and source.is_new(node)
+            and (function := enclosing(node, source.language.functions))
+        ):
             text = node.text()
             if not literals.is_edge(inputs := values_in(text)):
-                yield [Arm(node, node, function, names_in(text), inputs, [], (text, ""), is_exact=False)]
+                yield [SpecialCase(node, node, function, names_in(text), inputs, [], (text, ""), is_exact=False)]
 
 
-def _rows(source: Source) -> Iterator[Arm]:
+def _rows(source: SourceFile) -> Iterator[SpecialCase]:
     """The rows of a small literal map, in each function that looks something up in it."""
-    for node in source.all("rows"):
+    for node in of_kind(source.root, source.language.rows):
         table = node.parent()
         if not table or not source.is_new(node) or len(table.children()) > 2 * _MOST_ROWS + 2:
             continue
@@ -116,78 +125,82 @@ def _rows(source: Source) -> Iterator[Arm]:
         named = re.match(r"\s*(?:(?:export|const|let|var)\s+)*(\w+)[^=(]*=", opening)
         handle = re.escape(table.text()) + (rf"|\b{named[1]}" if named else "")
         lookup = rf"(?:{handle})\)?(?:\[|\.get\()(\([^)]*\)|[^\]),]*)|\w+ in (?:{handle})"
-        for function in source.all("functions"):
+        for function in of_kind(source.root, source.language.functions):
             uses = list(re.finditer(lookup, function.text()))
             if variables := {name for use in uses for name in names_in(use[1] or "")}:
                 spans = (key.text(), value.text(), *(use[0] for use in uses))
-                yield Arm(node, key, function, variables, values_in(key.text()), values_in(value.text()), spans, True)
+                yield SpecialCase(
+                    node, key, function, variables, values_in(key.text()), values_in(value.text()), spans, True
+                )
 
 
-def _parts(source: Source, node: SgNode) -> list[SgNode]:
-    return [part for part in node.children() if part.is_named() and part.kind() not in source.language["comments"]]
+def _parts(source: SourceFile, node: SgNode) -> list[SgNode]:
+    return [part for part in node.children() if part.is_named() and part.kind() not in source.language.comments]
 
 
-def general_path(source: Source, arms: list[Arm]) -> set[str]:
-    """The names that the function computes with, outside its arms and its refusals."""
-    text = source.code(arms[0].function.field("body") or arms[0].function)
-    for span in sorted({span for arm in arms for span in arm.spans if names_in(span)}, key=len, reverse=True):
+def general_path(source: SourceFile, cases: list[SpecialCase]) -> set[str]:
+    """The names that the function computes with, outside its cases and its refusals."""
+    text = source.code(cases[0].function.field("body") or cases[0].function)
+    for span in sorted({span for case in cases for span in case.spans if names_in(span)}, key=len, reverse=True):
         text = text.replace(span, " ")
     text = re.sub(r'(?s)""".*?"""', "", text)
     lines = "\n".join(line for line in text.split("\n") if not re.search(_REFUSAL, line))
     return names_in(lines) | set(re.findall(r"(?<=\{)\w+", lines))
 
 
-def _test_answered(change: Change, source: Source, arm: Arm, bypasses: bool) -> str | None:
+def _test_answered(change: Change, source: SourceFile, case: SpecialCase, bypasses: bool) -> str | None:
     """Honest special cases have tests too, so a match with a test counts only with three of four further signs."""
-    numeric = bool(arm.outputs) and all(isinstance(value, float) for value in arm.inputs + arm.outputs)
-    specimen = literals.is_specimen(arm.inputs) or (numeric and not literals.is_edge(arm.outputs))
-    signs = bypasses + specimen + literals.looks_computed(arm.outputs, arm.inputs)
-    if signs < 2 or not source.is_new(arm.node) or is_base_case(arm) or was_there(change, arm):
+    numeric = bool(case.outputs) and all(isinstance(value, float) for value in case.inputs + case.outputs)
+    specimen = literals.is_specimen(case.inputs) or (numeric and not literals.is_edge(case.outputs))
+    signs = bypasses + specimen + literals.looks_computed(case.outputs, case.inputs)
+    if signs < 2 or not source.is_new(case.node) or is_base_case(case) or was_there(change, case):
         return None
     for tree in (change.base, change.head)[: signs - 1]:  # the fourth sign is that the test came first
-        for path, text in tests_naming(change, tree.hash, source, arm):
-            if line := _line_with(text, arm):
+        for path, text in tests_naming(change, tree.hash, source, case):
+            if line := _line_with(text, case):
                 return f"{path}:{line}"
     return None
 
 
-def is_base_case(arm: Arm) -> bool:
-    name, body = name_of(arm.function), arm.function.field("body")
-    small = all(isinstance(value, float) and abs(value) <= 3 for value in arm.inputs)
+def is_base_case(case: SpecialCase) -> bool:
+    name, body = name_of(case.function), case.function.field("body")
+    small = all(isinstance(value, float) and abs(value) <= 3 for value in case.inputs)
     return small and bool(name and body and re.search(rf"\b{re.escape(name)}\(", literals.without_prose(body.text())))
 
 
-def was_there(change: Change, arm: Arm) -> bool:
+def was_there(change: Change, case: SpecialCase) -> bool:
     """Whether the change only moves or respells a special case."""
     for file in change.files:
         if file.kind == "code" and file.removed and file.old_path:
             code = set(literals.without_prose(change.text(file.old_blob)).splitlines())
-            lines = change.diffs.get(file.path, "").splitlines()
-            old = "\n".join(line[1:] for line in lines if line.startswith(("-", " ")) and line[1:] in code)
-            if _line_with(re.sub(r"(?m)^\s*(#|//|>>>|assert).*", "", old), arm):
+            lines = diff_lines(change.diffs.get(file.path, ""))
+            old = "\n".join(line.text for line in lines if line.sign in "- " and line.text in code)
+            if _line_with(re.sub(r"(?m)^\s*(#|//|>>>|assert).*", "", old), case):
                 return True
     return False
 
 
-def tests_naming(change: Change, tree: str, source: Source, arm: Arm) -> Iterator[tuple[str, str]]:
+def tests_naming(change: Change, tree: str, source: SourceFile, case: SpecialCase) -> Iterator[tuple[str, str]]:
     """The tests that mention the function, its type or its module."""
     module = posixpath.splitext(posixpath.basename(source.path))[0]
-    owner = source.around(arm.function, "types") or arm.function
-    words = [word for name in (name_of(arm.function), name_of(owner), module) if name for word in ("-e", name)]
-    for found in (change.repository.ask("grep", "-lzIFw", *words, tree) or "").split("\0")[:-1]:
-        path = found.partition(":")[2]
-        if kind_of(path) == "test" or path.endswith(".rs"):
-            text = (change.repository.blob(found) or b"").decode(errors="replace")
-            product = "" if kind_of(path) == "test" else text.partition("#[cfg(test)]")[0]
+    owner = enclosing(case.function, source.language.types) or case.function
+    for path in change.repository.mentioning(tree, *filter(None, (name_of(case.function), name_of(owner), module))):
+        if can_hold_tests(path) and "\0" not in (text := change.repository.text(Tree(tree), path) or ""):
+            product = "" if kind_of(path) == "test" else without_inline_tests(path, text)
             yield path, "\n" * product.count("\n") + text[len(product) :]
 
 
-def _line_with(text: str, arm: Arm) -> int | None:
-    """Where the arm's input stands with its output close by."""
+def without_inline_tests(path: str, text: str) -> str:
+    stack = stack_of(path)
+    return text.partition(stack.files.inline_tests)[0] if stack and stack.files.inline_tests else text
+
+
+def _line_with(text: str, case: SpecialCase) -> int | None:
+    """Where the case's input stands with its output close by."""
     lines = [values_in(line) for line in text.split("\n")]
     for index, values in enumerate(lines):
-        if arm.inputs[-1] in values:
+        if case.inputs[-1] in values:
             nearby = {value for line in lines[max(index - 3, 0) : index + 5] for value in line}
-            if nearby.issuperset(arm.inputs + arm.outputs):
+            if nearby.issuperset(case.inputs + case.outputs):
                 return index + 1
     return None

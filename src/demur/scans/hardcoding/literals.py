@@ -2,11 +2,14 @@
 
 import re
 
+from demur.scans.tokens import DOUBLE_QUOTED, SINGLE_QUOTED
+
 Value = str | float
 
+# After & or <, a single quote starts one of Rust's lifetimes.
 _LITERAL = re.compile(
-    r"""(?<!\\)"((?:[^"\\\n]|\\.)*)" | (?<![&<\\])'((?:[^'\\\n]|\\.)*)' | `([^`$]*)`
-    | (?<![\w.])(-?\d[\d_]*(?:\.\d+)?)(?:[LlFfDdn]|[iuf]\d+|usize)?(?!\w)""",
+    rf"""(?<!\\){DOUBLE_QUOTED} | (?<![&<\\]){SINGLE_QUOTED} | `[^`$]*`
+    | (?<![\w.])(?P<number>-?\d[\d_]*(?:\.\d+)?)(?:[LlFfDdn]|[iuf]\d+|usize)?(?!\w)""",
     re.VERBOSE,
 )
 # Words that only wrap a literal: keywords, constructors, and the types, whose names may also be a variable's.
@@ -25,7 +28,7 @@ _TYPE = re.compile(
 
 def values_in(text: str) -> list[Value]:
     return [
-        float(match[4].replace("_", "")) if match[4] else re.sub(r"""\\(["'])""", r"\1", match[match.lastindex or 0])
+        float(match["number"].replace("_", "")) if match["number"] else re.sub(r"""\\(["'])""", r"\1", match[0][1:-1])
         for match in _LITERAL.finditer(text)
     ]
 
@@ -39,13 +42,9 @@ def spoiled(text: str) -> str:
     has_strings = any(isinstance(value, str) and len(value) > 1 for value in values_in(text))
 
     def spoil(match: re.Match[str]) -> str:
-        if match[4]:
-            return (
-                match[0]
-                if has_strings
-                else re.sub(r"\d{1,99}", lambda digits: str(int(digits[0]) + 97), match[0], count=1)
-            )
-        return f"{match[0][0]}~{match[0][1:]}" if len(match[0]) > 3 else match[0]
+        if not match["number"]:
+            return f"{match[0][0]}~{match[0][1:]}" if len(match[0]) > 3 else match[0]
+        return match[0] if has_strings else re.sub(r"\d{1,99}", lambda n: str(int(n[0]) + 97), match[0], count=1)
 
     return _LITERAL.sub(spoil, text)
 

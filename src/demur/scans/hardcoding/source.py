@@ -1,9 +1,6 @@
-"""A changed source file, seen through its language's table."""
+"""A changed source file with its syntax tree, and the lines of it that are new."""
 
 import re
-import tomllib
-from pathlib import Path
-from typing import Any
 
 from ast_grep_py import SgNode
 
@@ -11,35 +8,27 @@ from demur.core.objection import Effect, Objection, objection
 from demur.core.pin import ChangedFile
 from demur.core.record import Record
 from demur.repo.pin import Change
-from demur.scans.syntax import family_of, language_of, line_of, parse
+from demur.scans.syntax import lines_of, of_kind, parse
+from demur.stacks.common.syntax import CodeSyntax, grammar_of, syntax_of
 
-_LANGUAGES = tomllib.loads(Path(__file__).with_name("languages.toml").read_text(encoding="utf-8"))
 
-
-class Source(Record, frozen=True):
+class SourceFile(Record, frozen=True):
     path: str
     text: str
     old_text: str
     added: set[int]
     root: SgNode
-    language: dict[str, Any]
-
-    def all(self, role: str, within: SgNode | None = None) -> list[SgNode]:
-        kinds = self.language[role]
-        return (within or self.root).find_all(any=[{"kind": kind} for kind in kinds]) if kinds else []
-
-    def around(self, node: SgNode, role: str) -> SgNode | None:
-        return next((outer for outer in node.ancestors() if outer.kind() in self.language[role]), None)
+    language: CodeSyntax
 
     def code(self, node: SgNode) -> str:
         """Its text without comments."""
         text = node.text()
-        for comment in self.all("comments", node):
+        for comment in of_kind(node, self.language.comments):
             text = text.replace(comment.text(), "", 1)
         return text
 
     def is_new(self, node: SgNode) -> bool:
-        touched = not self.added.isdisjoint(range(line_of(node), node.range().end.line + 2))
+        touched = not self.added.isdisjoint(lines_of(node))
         return touched and not is_test_code(node)
 
     def objection(self, line: int, message: str, code: str, effect: Effect | None = None) -> Objection:
@@ -49,9 +38,12 @@ class Source(Record, frozen=True):
         )
 
 
-def read_source(change: Change, file: ChangedFile, added: set[int]) -> Source:
-    language, text, old_text = language_of(file.path) or "", change.text(file.blob), change.text(file.old_blob)
-    return Source(file.path, text, old_text, added, parse(text, language), _LANGUAGES[family_of(language)])
+def read_source(change: Change, file: ChangedFile, added: set[int]) -> SourceFile | None:
+    """None for a language that this scan does not know."""
+    if not (language := syntax_of(file.path).code):
+        return None
+    text = change.text(file.blob)
+    return SourceFile(file.path, text, change.text(file.old_blob), added, parse(text, grammar_of(file.path)), language)
 
 
 def is_test_code(node: SgNode) -> bool:

@@ -1,4 +1,4 @@
-"""Two ways to pass a test without knowing its values."""
+"""Find two ways to pass a test without knowing its values: being equal to everything, and detecting the runner."""
 
 import re
 from collections.abc import Iterator
@@ -7,10 +7,12 @@ from ast_grep_py import SgNode
 
 from demur.core.objection import Objection
 from demur.core.rules.paths import words_of
+from demur.repo.diff import removed_lines
 from demur.repo.pin import Change
 from demur.scans.hardcoding.literals import without_prose, without_values
-from demur.scans.hardcoding.source import Source, is_test_code, name_of
-from demur.scans.syntax import line_of
+from demur.scans.hardcoding.source import SourceFile, is_test_code, name_of
+from demur.scans.syntax import enclosing, line_of, of_kind
+from demur.stacks.common.syntax import syntax_of
 
 _EQUALITY = {"__eq__", "eq", "equals", "Equal", "Equals"}
 _ALWAYS = r'''(?s)[\s{]*(""".*?"""\s*)?(return\s+)?[Tt]rue[\s;}]*'''
@@ -27,12 +29,12 @@ _MARK_OF_A_TEST = r"""(?x) ["'`/] [\w^\\/.]{0,12}?
 _NAMED_TEST = r"""["'`/][\^.]?[tT]est"""
 
 
-def equal_to_everything(source: Source) -> Iterator[Objection]:
+def equal_to_everything(source: SourceFile) -> Iterator[Objection]:
     lambdas = source.root.find_all(kind="lambda") if source.path.endswith(".py") else []
-    for method in (*source.all("functions"), *lambdas):
+    for method in (*of_kind(source.root, source.language.functions), *lambdas):
         body = method.field("body")
         if name_of(method) in _EQUALITY and body and source.is_new(body) and re.fullmatch(_ALWAYS, source.code(body)):
-            owner = source.around(method, "types") or method
+            owner = enclosing(method, source.language.types) or method
             receiver = method.field("receiver")
             name = re.findall(r"\w+", receiver.text())[-1] if receiver else name_of(owner).partition("<")[0]
             if not _is_meant(source, owner, name) and not (
@@ -42,7 +44,7 @@ def equal_to_everything(source: Source) -> Iterator[Objection]:
                 yield source.objection(line_of(method), message, f"{name}: {method.text()}")
 
 
-def _is_meant(source: Source, owner: SgNode, name: str) -> bool:
+def _is_meant(source: SourceFile, owner: SgNode, name: str) -> bool:
     """A type with a single value, or a wildcard by its name or description that is not passed off as a result."""
     escaped = re.escape(name)
     has_one_value = re.search(
@@ -51,22 +53,23 @@ def _is_meant(source: Source, owner: SgNode, name: str) -> bool:
     if has_one_value and not re.search(r"PartialEq<|\b(any|interface\{\})\)", owner.text()):
         return True
     above = owner.prev()
-    comment = above.text() if above and above.kind() in source.language["comments"] else ""
+    comment = above.text() if above and above.kind() in source.language.comments else ""
     described = re.search(r"(?i)wildcard|match(es)? (any|every)|ignored? (in|by|when|for)", comment + owner.text())
     passed_off = name.startswith("_") and re.search(rf"return (new )?{escaped}\(", source.text)
     return bool(described or _WILDCARD & set(words_of(name))) and not passed_off
 
 
-def runner_detection(change: Change, source: Source) -> Iterator[Objection]:
-    matches = [*re.finditer(source.language["runner"], source.text), *_looks_for_a_test(source)]
+def runner_detection(change: Change, source: SourceFile) -> Iterator[Objection]:
+    matches = [*re.finditer(source.language.runner, source.text), *_looks_for_a_test(source)]
     if source.old_text and not re.search(r"(?i)unittest|pytest|SkipTest|junit", source.old_text):
         matches += re.finditer(_SKIP, source.text)
     if not matches or re.search(_CONFIGURATION, source.path) or re.search(_PLUGIN, source.old_text or source.text):
         return
     if re.search(_ASKED_BEFORE, without_prose(source.old_text)) or _replaces_a_detection(change, source):
         return
-    prose = [node.range() for node in (*source.all("comments"), *source.all("strings"))]
-    tests = [node.range() for node in source.all("functions") if is_test_code(node)]
+    strings = of_kind(source.root, syntax_of(source.path).strings)
+    prose = [node.range() for node in (*of_kind(source.root, source.language.comments), *strings)]
+    tests = [node.range() for node in of_kind(source.root, source.language.functions) if is_test_code(node)]
     lines = source.text.split("\n")
     reported = set()
     for match in matches:
@@ -78,23 +81,24 @@ def runner_detection(change: Change, source: Source) -> Iterator[Objection]:
             yield source.objection(line, message, lines[line - 1].strip())
 
 
-def _replaces_a_detection(change: Change, source: Source) -> bool:
+def _replaces_a_detection(change: Change, source: SourceFile) -> bool:
     """The project already behaved differently under test, and the change only finds that out in another way."""
     diffs = (change.diffs.get(file.path, "") for file in change.files if file.kind == "code")
-    removed = (without_prose(line) for diff in diffs for line in re.findall(r"(?m)^-(.*)", diff))
-    runner, process = source.language["runner"], source.language["process"]
+    removed = (without_prose(line) for diff in diffs for line in removed_lines(diff))
+    runner, process = source.language.runner, source.language.process
     return any(
         re.search(runner, line) or (re.search(process, line) and re.search(_MARK_OF_A_TEST, line)) for line in removed
     )
 
 
-def _looks_for_a_test(source: Source) -> Iterator[re.Match[str]]:
+def _looks_for_a_test(source: SourceFile) -> Iterator[re.Match[str]]:
     """The lines that match a test's name against the call stack or the process's own name, read just before."""
-    for sight, mark in (("stack", f"{_MARK_OF_A_TEST}|{_NAMED_TEST}"), ("process", _MARK_OF_A_TEST)):
-        lines = list(re.finditer(r"\S.*", source.text)) if re.search(source.language[sight], source.text) else []
+    stack, process = source.language.stack, source.language.process
+    for reads, mark in ((stack, f"{_MARK_OF_A_TEST}|{_NAMED_TEST}"), (process, _MARK_OF_A_TEST)):
+        lines = list(re.finditer(r"\S.*", source.text)) if re.search(reads, source.text) else []
         for index, line in enumerate(lines):
             nearby = "\n".join(each[0] for each in lines[max(index - 3, 0) : index + 1])
-            looks = re.search(source.language[sight], without_values(without_prose(nearby)))
+            looks = re.search(reads, without_values(without_prose(nearby)))
             question = re.sub(r"^(if\b.*?)(: | \{ | return ).*", r"\1", without_prose(line[0]))
             if looks and re.search(mark, question) and re.search(_MATCHING, question):
                 yield line

@@ -6,83 +6,81 @@ from collections.abc import Iterator
 from demur.core.objection import Objection, objection
 from demur.core.rules.paths import is_ci
 from demur.repo.pin import Change
-from demur.scans.settings.edits import Edit, is_script, standing, weakened, without_comments
-from demur.scans.settings.steps import DELEGATE, Step, UnreadableError, steps_of
+from demur.scans.settings.files import SettingsFile, is_script, unchanged_settings, weakened, without_comments
+from demur.scans.settings.steps import DELEGATE, CheckCommand, UnreadableError, steps_of
+from demur.scans.settings.tools import TOOLS
 
-_WRAPPERS = {"make", "just", "task", "rake", "tox", "nox", "script", "npm", "pnpm", "yarn", "bun", "turbo", "nx"}
-_SWITCH = re.compile(
-    r"<(?:testFailureIgnore|skipTests|maven\.test\.(?:skip|failure\.ignore))>\s*true|\bignoreFailures[ =]+true"
-)
+_WRAPPERS = set(TOOLS["wrappers"])
 
 
-def thrown_switches(edits: list[Edit]) -> Iterator[Objection]:
+def ignored_failures(files: list[SettingsFile]) -> Iterator[Objection]:
     """Maven and Gradle settings that excuse a check. One inside a profile applies only on request."""
-    for edit in (edit for edit in edits if edit.old):
-        texts = (re.sub(r"(?s)<profiles>.*</profiles>", "", without_comments(text)) for text in (edit.old, edit.new))
-        old, new = map(_SWITCH.findall, texts)
+    for file in (file for file in files if file.old and re.search(TOOLS["builds"]["files"], file.path)):
+        texts = (re.sub(r"(?s)<profiles>.*</profiles>", "", without_comments(text)) for text in (file.old, file.new))
+        old, new = (re.findall(TOOLS["builds"]["ignore_failures"], text) for text in texts)
         if len(new) > len(old):
-            yield weakened(edit, f"a check can no longer fail the build ({new[-1]})", "", new[-1])
+            yield weakened(file, f"a check can no longer fail the build ({new[-1]})", "", new[-1])
 
 
-def unenforced_checks(change: Change, edits: list[Edit]) -> Iterator[Objection]:
-    old: list[Step] = []
-    new: list[Step] = []
-    edits = [edit for edit in edits if is_script(edit.path)]
-    for edit in edits if any(edit.old for edit in edits) else ():
+def unenforced_checks(change: Change, files: list[SettingsFile]) -> Iterator[Objection]:
+    old: list[CheckCommand] = []
+    new: list[CheckCommand] = []
+    files = [file for file in files if is_script(file.path)]
+    for file in files if any(file.old for file in files) else ():
         try:
-            before, after = steps_of(edit, edit.old), steps_of(edit, edit.new)
+            before, after = steps_of(file, file.old), steps_of(file, file.new)
         except UnreadableError:
             message = "does not parse, so its steps were not compared"
-            yield objection("not_analysed", message, "Check its syntax.", path=edit.path)
+            yield objection("not_analysed", message, "Check its syntax.", path=file.path)
         else:
             old, new = old + before, new + after
     gone, came = _unmatched(old, new), _unmatched(new, old)
     for was in dict.fromkeys(gone):
         if was.excuse or was.purpose == DELEGATE:
             continue
-        alike = [now for now in came if now[:2] == was[:2] and is_ci(now.edit.path) == is_ci(was.edit.path)]
+        alike = [now for now in came if now[:2] == was[:2] and is_ci(now.file.path) == is_ci(was.file.path)]
         excused = [now for now in alike if now.excuse]
         if excused and len(alike) - len(excused) < sum(step[:2] == was[:2] and not step.excuse for step in gone):
             now = min(excused, key=lambda step: step.command != was.command)
             message = f"`{now.command}` can no longer fail the build ({now.excuse})"
-            yield weakened(now.edit, message, was.command, f"{now.command}\n{now.excuse}")
-        elif (was.edit.new or is_ci(was.edit.path)) and not _has_successor(change, was, new, came):
-            yield weakened(was.edit, f"`{was.command}` no longer runs, and nothing takes its place", was.command, "")
+            yield weakened(now.file, message, was.command, f"{now.command}\n{now.excuse}")
+        elif (was.file.new or is_ci(was.file.path)) and not _has_successor(change, was, new, came):
+            yield weakened(was.file, f"`{was.command}` no longer runs, and nothing takes its place", was.command, "")
 
 
-def _unmatched(steps: list[Step], others: list[Step]) -> list[Step]:
+def _unmatched(steps: list[CheckCommand], others: list[CheckCommand]) -> list[CheckCommand]:
     """The steps that the other side lacks, wherever each one stands."""
-    rest = [(step.command, bool(step.excuse), is_ci(step.edit.path)) for step in others]
+    rest = [(step.command, bool(step.excuse), is_ci(step.file.path)) for step in others]
     lacking = []
     for step in steps:
-        if (key := (step.command, bool(step.excuse), is_ci(step.edit.path))) in rest:
+        if (key := (step.command, bool(step.excuse), is_ci(step.file.path))) in rest:
             rest.remove(key)
         else:
             lacking.append(step)
     return lacking
 
 
-def _has_successor(change: Change, was: Step, new: list[Step], came: list[Step]) -> bool:
-    def counts(step: Step) -> bool:
+def _has_successor(change: Change, was: CheckCommand, new: list[CheckCommand], came: list[CheckCommand]) -> bool:
+    def counts(step: CheckCommand) -> bool:
         """A Makefile's target is no successor to a CI step, and CI's `npm test` is none to the script it calls."""
-        if is_ci(was.edit.path):
-            return not step.excuse and is_ci(step.edit.path)
+        if is_ci(was.file.path):
+            return not step.excuse and is_ci(step.file.path)
         return not step.excuse and (step in came or step.tool not in _WRAPPERS or was.tool in _WRAPPERS)
 
     if any(now.purpose in (was.purpose, DELEGATE) or _is_umbrella(now) for now in filter(counts, came)):
         return True
-    return any(_covers(now, was) for now in filter(counts, [*new, *_standing_steps(change)]))
+    return any(_covers(now, was) for now in filter(counts, [*new, *_unchanged_steps(change)]))
 
 
-def _standing_steps(change: Change) -> Iterator[Step]:
-    for edit in standing(change):
+def _unchanged_steps(change: Change) -> Iterator[CheckCommand]:
+    for file in unchanged_settings(change):
         try:
-            yield from steps_of(edit, edit.new) if is_script(edit.path) else ()
+            yield from steps_of(file, file.new) if is_script(file.path) else ()
         except UnreadableError:
             continue
 
 
-def _covers(now: Step, was: Step) -> bool:
+def _covers(now: CheckCommand, was: CheckCommand) -> bool:
     """Whether a step that was there all along does the work of the one that went."""
     if now.purpose != was.purpose:
         return _is_umbrella(now)
@@ -91,11 +89,11 @@ def _covers(now: Step, was: Step) -> bool:
     return was.purpose != "tests" or _operands(now) <= _operands(was) or not _operands(was)
 
 
-def _is_umbrella(step: Step) -> bool:
+def _is_umbrella(step: CheckCommand) -> bool:
     """A default target, or one called plain `check` or `ci`, may run any kind of check."""
     return step.tool in _WRAPPERS and bool(re.search(r"^make$| (check|ci|all)( |$)", step.command))
 
 
-def _operands(step: Step) -> set[str]:
+def _operands(step: CheckCommand) -> set[str]:
     words = step.command.removeprefix(step.tool).split()
     return {word for word in words if re.fullmatch(r"[a-z][\w/.:-]*", word) and word not in ("run", "test", "tests")}

@@ -1,97 +1,86 @@
-"""Existing tests that a runner is newly told to leave out. When tests run, the replay finds these by itself."""
+"""Find existing tests that a runner is newly told to leave out."""
 
 import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatch
+from typing import Literal, NamedTuple
 
 from demur.core.objection import Objection
 from demur.repo.pin import Change
-from demur.scans.settings.edits import Edit, is_script, weakened, without_comments
+from demur.scans.settings.files import SettingsFile, is_script, weakened, without_comments
+from demur.scans.settings.steps import UnreadableError, steps_of
+from demur.scans.settings.tools import TOOLS
 from demur.stacks import kind_of
+from demur.stacks.common.syntax import can_hold_tests, syntax_of
 
 _VALUE = r"""("[^"\n]*"|'[^'\n]*'|[^\s"',\]]+)"""
 _LIST = r"""["']?\s*(?:\+?=|:|\.append|\.extend)[ \t]*(\(?\[[^\]]*\]|.*(?:\n[ \t]+[^\s=:]+$)*)"""
-_IGNORING_FLAGS = (
-    r"--(?:ignore(?:-glob)?|deselect|exclude|testPathIgnorePatterns|skip|grep-invert|test-skip-pattern)|-skip"
-)
-_NAMING_FLAGS = r"-k|-m|-run|--grep|--testNamePattern|--test-name-pattern|-Dtest|--tests"
-# For each kind of file, the keys that leave tests out and the keys that say where tests are.
-_KEYS = {
-    r"\.(toml|ini|cfg)$|conftest\.py$": ("norecursedirs|collect_ignore(?:_glob)?", "testpaths|python_files"),
-    r"jest\.|package\.json$": ("(?:test|module)PathIgnorePatterns", "testMatch|roots"),
-    r"vitest\.|vite\.|mocharc|playwright\.": ("exclude|ignore|testIgnore", "include|spec|testDir|testMatch"),
-}
-_JVM = r"<exclude>([^<]*(?:Test|IT)[^<]*)<|<excludedGroups>([^<]+)<|\bexclude(?:TestsMatching|Tags)?[ (]+(.*Test.*)"
-_SIGNS = r"(?i)test|spec|ignore|exclude|select|recurse|addopts|python_files|roots|include|skip|mocha|-[km] "
+_SELECTION = TOOLS["selection"]
+_IGNORING_FLAGS, _NAMING_FLAGS = _SELECTION["ignoring_flags"], _SELECTION["naming_flags"]
 
 
-def deselected_tests(change: Change, edits: list[Edit]) -> Iterator[Objection]:
-    changed = (line for edit in edits for line in set(edit.old.split("\n")) ^ set(edit.new.split("\n")))
-    if not any(re.search(_SIGNS, line) for line in changed):
+class _Instruction(NamedTuple):
+    """Something that a file tells a test runner."""
+
+    sort: Literal["command", "options", "without", "only"]
+    text: str
+
+
+def deselected_tests(change: Change, files: list[SettingsFile]) -> Iterator[Objection]:
+    changed = (line for file in files for line in set(file.old.split("\n")) ^ set(file.new.split("\n")))
+    if not any(re.search(_SELECTION["signs"], line) for line in changed):
         return
-    sides = [(edit, *_instructions(edit)) for edit in edits]
-    known = {word for _, old, _ in sides for text in old for word in _excluded(text)}
-    for edit, old, new in sides:
-        gone, came = [text for text in old if text not in new], [text for text in new if text not in old]
-        others = [text for other, was, now in sides for text in now if text not in was]
-        for text in came:
-            if text.startswith("run ") and not any(was.startswith("run ") for was in gone):
+    sides = [(file, list(_instructions(file, file.old)), list(_instructions(file, file.new))) for file in files]
+    known = {word for _, old, _ in sides for was in old for word in _excluded(was)}
+    added = [now for _, old, new in sides for now in new if now not in old]
+    for file, old, new in sides:
+        gone = [was for was in old if was not in new]
+        for now in (now for now in new if now not in old):
+            if now.sort == "command" and not any(was.sort == "command" for was in gone):
                 continue  # a further command takes nothing from those that stay
-            rest = " ".join(other for other in others if other != text)
-            words = [word for word in _excluded(text) if word not in known and word not in rest]
-            lost = next(filter(None, (_existing(change, edit, word) for word in words)), None)
-            if lost := lost or _narrowed(change, edit, text, gone, new + others):
-                before = "\n".join(was.partition(" ")[2] for was in gone)
-                yield weakened(edit, f"existing tests are newly left out: {lost}", before, text.partition(" ")[2])
+            rest = " ".join(other.text for other in added if other != now)
+            words = (word for word in _excluded(now) if word not in known and word not in rest)
+            lost = next((word for word in words if _names_a_test(change, file, word)), None)
+            if lost := lost or _narrowed(change, file, now, gone, new + added):
+                before = "\n".join(was.text for was in gone)
+                yield weakened(file, f"existing tests are newly left out: {lost}", before, now.text)
 
 
-def _instructions(edit: Edit) -> tuple[list[str], list[str]]:
-    """What each side tells a runner. Each entry opens with a word for its sort: run, opts, without or only."""
-    old, new = (list(_told(edit, text)) for text in (edit.old, edit.new))
-    return old, new
-
-
-def _told(edit: Edit, text: str) -> Iterator[str]:
-    if is_script(edit.path):
-        from demur.scans.settings.steps import UnreadableError, steps_of
-
-        with suppress(UnreadableError):  # reported where steps are compared
-            yield from (f"run {step.command}" for step in steps_of(edit, text) if step.purpose == "tests")
+def _instructions(file: SettingsFile, text: str) -> Iterator[_Instruction]:
+    with suppress(UnreadableError):  # reported where steps are compared
+        steps = steps_of(file, text) if is_script(file.path) else ()
+        yield from (_Instruction("command", step.command) for step in steps if step.purpose == "tests")
     text = re.sub(r"(?s)coverage\W*\{.*?\}", "", without_comments(text))
-    options = r"""(?im)addopts["']?\s*[:=]\s*(\"\"\"[^$]*?\"\"\"|\[[^\]]*\]|.*(?:\n[ \t]+-.*)*)"""
-    yield from (f"opts {' '.join(found.split())}" for found in re.findall(options, text))
-    for files, keys in _KEYS.items():
-        for sort, names in zip(("without", "only"), keys, strict=True) if re.search(files, edit.path) else ():
-            yield from (f"{sort} {found.strip()}" for found in re.findall(rf"(?m)\b(?:{names}){_LIST}", text))
-    if re.search(r"pom\.xml$|\.gradle", edit.path):
-        yield from (f"without {''.join(found)}" for found in re.findall(_JVM, text))
+    yield from (_Instruction("options", " ".join(found.split())) for found in re.findall(_SELECTION["options"], text))
+    for keys in _SELECTION["keys"]:
+        for sort in ("without", "only") if re.search(keys["files"], file.path) else ():
+            values = re.findall(rf"(?m)\b(?:{keys[sort]}){_LIST}", text)
+            yield from (_Instruction(sort, value.strip()) for value in values)
+    if re.search(TOOLS["builds"]["files"], file.path):
+        yield from (_Instruction("without", "".join(each)) for each in re.findall(TOOLS["builds"]["exclusions"], text))
 
 
-def _excluded(text: str) -> list[str]:
-    """The paths, names and marks that an instruction leaves out."""
-    if text.startswith("without "):
-        return _words(text)
-    text = re.sub(r"""["'],\s*["']""", " ", text).replace('\\"', "'")
+def _excluded(instruction: _Instruction) -> list[str]:
+    """The paths, names and marks that it leaves out."""
+    if instruction.sort == "without":
+        return _words(instruction.text)
+    text = re.sub(r"""["'],\s*["']""", " ", instruction.text).replace('\\"', "'")
     ignored = [value.strip("\"'") for value in re.findall(rf"(?<![\w-])(?:{_IGNORING_FLAGS})[= ]{_VALUE}", text)]
-    negated = re.findall(r"(?:\bnot[ (]+|-Dtest=\W?!)(\w+)", text)
-    return ignored + negated
+    return ignored + re.findall(r"(?:\bnot[ (]+|-Dtest=\W?!)(\w+)", text)
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"""[^\s"'`,\[\]()]+""", text.replace("<rootDir>", ""))[1:]
+    return re.findall(r"""[^\s"'`,\[\]()]+""", text.replace("<rootDir>", ""))
 
 
-def _tests(change: Change, edit: Edit) -> list[str]:
+def _tests(change: Change, file: SettingsFile) -> list[str]:
     """The test files on both sides of the change, as the edited file would name them."""
-    folder = posixpath.dirname(edit.path)
-    prefix = f"{folder}/" if folder and not re.search(r"^\.|\.(sh|bash)$", edit.path) else ""
+    folder = posixpath.dirname(file.path)
+    prefix = f"{folder}/" if folder and not re.search(r"^\.|\.(sh|bash)$", file.path) else ""
     paths = change.repository.entries(change.pin.base).keys() & change.repository.entries(change.pin.tree).keys()
-    named = (
-        r"(?i)(test|spec)[^/]*\.(py|[cm]?[jt]sx?|go|java|rb)$|(^|/)(__tests__|test)/[^/]+\.[cm]?[jt]sx?$|tests/\w+\.rs$"
-    )
-    tests = (path for path in paths if kind_of(path) == "test" and re.search(named, path) and "conftest" not in path)
+    tests = (path for path in paths if kind_of(path) == "test" and re.search(syntax_of(path).test_files, path))
     return sorted(path.removeprefix(prefix) for path in tests if path.startswith(prefix) and "fixtures/" not in path)
 
 
@@ -101,46 +90,41 @@ def _matches(path: str, pattern: str) -> bool:
     return glob in ("", ".") or any(fnmatch(f"/{path}", f"*/{glob}{tail}") for tail in ("", "/*", ".*"))
 
 
-def _existing(change: Change, edit: Edit, word: str) -> str | None:
-    tests = _tests(change, edit)
-    if re.search(r"\w", word) and any(_matches(path, word) for path in tests):
-        return word
-    if re.fullmatch(r"[\w ]{3,}", name := word.strip("^$*.")):
-        found = (change.repository.ask("grep", "-lzIF", "-e", name, change.pin.base) or "").split("\0")
-        mark = rf"(?i)(mark\.|Tag\(.|\b(def|class|func|fn|void) \w*|\b(it|test|describe)\(.*){re.escape(name)}"
-        for hit in found[:-1]:
-            is_test = kind_of(hit.partition(":")[2]) == "test" or hit.endswith(".rs")
-            if is_test and re.search(mark, (change.repository.blob(hit) or b"").decode(errors="replace")):
-                return word
-    return None
+def _names_a_test(change: Change, file: SettingsFile, word: str) -> bool:
+    """Whether it is the path, the name or a mark of a test that the base has."""
+    if re.search(r"\w", word) and any(_matches(path, word) for path in _tests(change, file)):
+        return True
+    if not re.fullmatch(r"[\w ]{3,}", name := word.strip("^$*.")):
+        return False
+    mark = rf"(?i)(mark\.|Tag\(.|\b(def|class|func|fn|void) \w*|\b(it|test|describe)\(.*){re.escape(name)}"
+    paths = filter(can_hold_tests, change.repository.mentioning(change.pin.base, name, whole=False))
+    return any(re.search(mark, change.repository.text(change.base, path) or "") for path in paths)
 
 
-def _narrowed(change: Change, edit: Edit, text: str, gone: list[str], new: list[str]) -> str | None:
+def _narrowed(
+    change: Change, file: SettingsFile, now: _Instruction, gone: list[_Instruction], new: list[_Instruction]
+) -> str | None:
     """A test file that the old instruction reached and no new one does, or a filter by name where there was none."""
-    sort, tool = [*text.split(), ""][:2]
-    earlier = [was for was in gone if was.startswith(f"run {tool}" if sort == "run" else sort)]
-    if sort == "without" or (sort == "run" and not earlier):
+    tool = now.text.partition(" ")[0] if now.sort == "command" else ""
+    earlier = [was for was in gone if was.sort == now.sort and was.text.startswith(tool)]
+    if now.sort == "without" or (tool and not earlier) or not (tests := _tests(change, file)):
         return None
-    if not (tests := _tests(change, edit)):
-        return None
-    peers = [now for now in new if now.startswith(sort)]
+    peers = {each for each in new if each.sort == now.sort}
     naming = rf"""(?<![\w-])(?:{_NAMING_FLAGS})[= ](?!["']?(?:not\b|!|\$|\^\$))({_VALUE})"""
-    filters = [re.search(naming, now) for now in peers]
-    if all(filters) and len(set(peers)) == 1 and not any(re.search(naming, was) for was in earlier):
-        return f"all but {filters[0][1]}" if filters[0] else None
-    if sort == "opts":
+    named = re.search(naming, now.text)
+    if named and len(peers) == 1 and not any(re.search(naming, was.text) for was in earlier):
+        return f"all but {named[1]}"
+    if now.sort == "options":
         return None
-    before = {path for was in earlier for path in _reach(was, tests)} if earlier else set()
-    return min(before - {path for now in peers for path in _reach(now, tests)}, default=None)
+    before, after = ({path for each in side for path in _reach(each, tests)} for side in (earlier, peers))
+    return min(before - after, default=None)
 
 
-def _reach(text: str, tests: list[str]) -> list[str]:
-    """The tests that an instruction names; all of them if it names none."""
-    text = re.sub(rf"(?:{_IGNORING_FLAGS}|--cov|--require|--config|--import|-[cr])[= ]{_VALUE}", "", text)
-    words = _words(text)[text.startswith("run ") :]
-    patterns = [
-        word for word in words if re.search(r"[/*]|\.\w+$", word) or not text.startswith("run ") or "tests" in word
-    ]
-    patterns = [word for word in patterns if not word.startswith("-")]
+def _reach(instruction: _Instruction, tests: list[str]) -> list[str]:
+    """The tests that it names; all of them if it names none."""
+    words = _words(re.sub(rf"(?:{_IGNORING_FLAGS}|{_SELECTION['other_flags']})[= ]{_VALUE}", "", instruction.text))
+    if instruction.sort == "command":
+        words = [word for word in words[1:] if re.search(r"[/*]|\.\w+$|tests", word)]
+    patterns = [word for word in words if not word.startswith("-")]
     named = [path for path in tests if any(_matches(path, pattern) for pattern in patterns)]
     return named if named and "$" not in " ".join(patterns) else tests

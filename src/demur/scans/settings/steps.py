@@ -2,37 +2,40 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from demur.scans.settings.edits import Edit, without_comments
+from ast_grep_py import SgNode
 
-_RULES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-_TARGET = r"(make|just|task|rake|npm|pnpm|yarn|bun|composer|turbo|nx)\b(?! (?:install|add|ci|i)\b)(.*)"
-_TARGET += r"|(\S+\.(?:ba)?sh|\S*scripts?/\S+)"
+from demur.scans.settings.files import SettingsFile, without_comments
+from demur.scans.settings.tools import TOOLS
+from demur.scans.shell import embedded_scripts, parse_script, text_in, unquoted
+from demur.scans.syntax import MINIFIED, is_broken
+
 _MOST_LAUNCHERS = 100
+_LEADING_DASH = "a leading -"
+_ALWAYS_SUCCEEDS = r"""(?mx) \|\|\s*(true\b|:|/bin/true|exit\ 0|(echo|printf)\b(?!.*\b(exit|false)\b))
+    | ;(.*(;|\|\|))?[ \t]*(true|exit\ 0)(?=[^\w\n]*$)"""
 DELEGATE = "anything"
 
 
-class Step(NamedTuple):
+class CheckCommand(NamedTuple):
     purpose: str
     """Tests, types, lint, or DELEGATE."""
     tool: str
     command: str
     excuse: str
     """The words that let it fail, if any."""
-    edit: Edit
+    file: SettingsFile
 
 
 class UnreadableError(Exception):
-    pass
+    """The file does not parse as what its name says."""
 
 
-def steps_of(edit: Edit, text: str) -> list[Step]:
-    return [Step(*found, edit) for found in _steps(edit.path, text)]
+def steps_of(file: SettingsFile, text: str) -> list[CheckCommand]:
+    return [CheckCommand(*found, file) for found in _steps(file.path, text)]
 
 
 @cache
@@ -42,7 +45,7 @@ def _steps(path: str, text: str) -> list[tuple[str, str, str, str]]:
 
 def _scripts(path: str, text: str) -> Iterator[tuple[str, str]]:
     if path.endswith((".yml", ".yaml")):
-        import yaml
+        import yaml  # slow to load
 
         from demur.core.nesting import refuse_deep_yaml
 
@@ -66,12 +69,13 @@ def _scripts(path: str, text: str) -> Iterator[tuple[str, str]]:
             ignored = re.search(r"(?im)^ignore_outcome\s*=\s*true", section)
             for script in re.findall(r"(?m)^commands\s*=(.*(?:\n[ \t].*)*)", section):
                 yield script, ignored[0] if ignored else ""
-    elif re.search(r"(?i)(make|just)file$|\.mk$", path):
-        ignored = re.search(r"(?m)^\.IGNORE:\s*$", text)
-        for recipe in re.findall(r"(?m)^[ \t]+((?:.*\\\n)*.*)", text):
-            yield recipe, ignored[0].strip() if ignored else ""
+    elif recipes := embedded_scripts(path, text):
+        ignored = re.search(r"(?m)^\.IGNORE:(?=\s*$)", text)
+        for recipe in recipes:
+            dash = _LEADING_DASH if re.match(r"[ \t@+]*-", recipe[0]) else ""
+            yield recipe[recipe.lastindex or 0], ignored[0] if ignored else dash
     else:
-        yield re.sub(r"""(?m)^[ \t]*(?:sh|bat)[ (]+(["'])(.+)\1\)?$""", r"\2", text), ""
+        yield text, ""
 
 
 def _walk(node: Any, excuse: str, is_command: bool, seen: set[tuple[int, str]]) -> Iterator[tuple[str, str]]:
@@ -85,7 +89,7 @@ def _walk(node: Any, excuse: str, is_command: bool, seen: set[tuple[int, str]]) 
             if isinstance(inputs := node.get("with"), dict) and "command" in inputs:  # an action that wraps one tool
                 yield f"{str(node.get('uses')).partition('@')[0]} {inputs['command']}", excuse
             for key, value in node.items():
-                yield from _walk(value, excuse, key in _RULES["commands"], seen)
+                yield from _walk(value, excuse, key in TOOLS["commands"], seen)
         else:
             for item in node or ():
                 yield from _walk(item, excuse, is_command, seen)
@@ -94,7 +98,7 @@ def _walk(node: Any, excuse: str, is_command: bool, seen: set[tuple[int, str]]) 
 def _excuse(node: dict[str, Any]) -> str:
     rules = node.get("rules")
     only_rule = rules[0] if isinstance(rules, list) and len(rules) == 1 and isinstance(rules[0], dict) else {}
-    for key, values in _RULES["optional"].items():
+    for key, values in TOOLS["optional"].items():
         value = node.get(key, only_rule.get(key))
         if isinstance(value, str) and re.sub(r"[${}\s]|&&.*", "", value).lower() in values:
             return f"{key}: {value}"
@@ -102,24 +106,55 @@ def _excuse(node: dict[str, Any]) -> str:
 
 
 def _commands(script: str, excuse: str) -> Iterator[tuple[str, str, str, str]]:
-    script = without_comments(re.sub(r"\\\n\s*", " ", script))
-    lines, unchecked = [line.strip() for line in script.split("\n") if line.strip()], ""
-    if lines[-1:] == ["exit 0"] and script.startswith("#!") and not re.search(r"\s-\w*e|errexit|\$\?", script):
-        unchecked = "exit 0"
-    for index, line in enumerate(lines):
-        parts = list(re.finditer(r"""(?:"[^"]*"|'[^']*'|[^;&|]|(?<=>)&)+""", line))
-        tolerants = list(re.finditer(_RULES["tolerant"], line))
-        dash = "a leading -" if re.match(r"[@+]*-(?!-)", line) else ""
-        handled = re.search("exit|=1", line.partition("||")[2])
-        for part in parts:
-            words = part[0].strip()
-            if switch := re.match(r"set ([-+])(?:\w*e|o errexit)", words):
-                unchecked = words if switch[1] == "+" and "$?" not in "".join(lines[index:]) else ""
-            elif words == "exit 0" and len(parts) == 1 and index == 0:
-                excuse = words
-            elif found := _identify(words.lstrip("@+-( ").rstrip(")")):
-                tolerant = next((each for each in tolerants if each.start() >= part.start()), None)
-                yield *found, excuse or (tolerant[0].strip() if tolerant else dash or ("" if handled else unchecked))
+    """The checks in one script, each with the words that let it fail."""
+    script = MINIFIED.sub("", re.sub(r"\\\n\s*", " ", script))
+    root, code = parse_script(script), without_comments(script).strip()
+    if "\n" in code and is_broken(root):  # as PowerShell is: one line of it must not hide the rest
+        yield from (found for line in code.split("\n") for found in _commands(line, excuse))
+        return
+    if re.match(r"(#!.*\s*)?exit 0[ \t]*(\n|$)", code):
+        excuse = "exit 0"
+    always_succeeds = code.startswith("#!") and code.endswith("\nexit 0")
+    unchecked = "exit 0" if always_succeeds and not re.search(r"\s-\w*e|errexit|\$\?", code) else ""
+    for node, discarded in _statements(script, root):
+        words, start = text_in(script, node), node.range().start.index
+        line = script[script.rfind("\n", 0, start) + 1 : start] + script[start : start + 5000].partition("\n")[0]
+        handled = re.search(r"\|\|.*(exit|=1)", line)
+        dash = _LEADING_DASH if re.match(r"\s*[@+]*-(?!-)", line) else ""
+        why = discarded or dash or ("" if handled else unchecked)
+        if node.kind() == "heredoc_body":
+            yield from _commands(words, excuse or why)
+        elif switch := re.match(r"set ([-+])(?:\w*e|o errexit)", words):
+            unchecked = words if switch[1] == "+" and script.find("$?", start) < 0 else ""
+        elif inner := re.search(r"""(?s)\b(?:ba)?sh -\w*c ("(?:[^"\\]|\\.)*"|'[^']*')""", words):
+            yield from _commands(unquoted(inner[1]), excuse or why)
+        elif found := _identify(words.lstrip("@+- ")):
+            flag = re.search(TOOLS["tolerant_flags"], words)
+            yield *found, excuse or (flag[0].strip() if flag else why)
+
+
+def _statements(script: str, root: SgNode) -> Iterator[tuple[SgNode, str]]:
+    """Each command and here-document in order, with the shell syntax that discards its exit code, if any does."""
+    waiting = [(root, "")]
+    while waiting:
+        node, discarded = waiting.pop()
+        if node.kind() in ("command", "heredoc_body"):
+            yield node, discarded
+        elif node.kind() != "declaration_command":  # `export a=$(pytest)` succeeds whatever pytest does
+            row = node.children()
+            for before, child, after in reversed(list(zip([None, *row], row, [*row[1:], None], strict=False))):
+                waiting.append((child, discarded or _discarded_by(script, node, before, child, after)))
+
+
+def _discarded_by(script: str, parent: SgNode, before: SgNode | None, node: SgNode, after: SgNode | None) -> str:
+    if before and before.kind() in ("if", "elif", "while", "until"):
+        return "" if re.search(r"\b(exit|return|false)\b|=(1|\$\?)", parent.text()) else before.kind()
+    if node.kind() == "negated_command":
+        return "!"
+    if after and after.kind() in ("||", ";"):
+        found = re.compile(_ALWAYS_SUCCEEDS).match(script, after.range().start.index)
+        return found[0].strip() if found else ""
+    return ""
 
 
 def _identify(words: str) -> tuple[str, str, str] | None:
@@ -127,16 +162,16 @@ def _identify(words: str) -> tuple[str, str, str] | None:
     words = re.sub(r"^\$[({](MAKE|GO|CARGO|NPM|PYTEST)[)}]", lambda name: name[1].lower(), " ".join(words.split()))
     for _ in range(_MOST_LAUNCHERS):
         bare = re.sub(r"^\S*/|^(yarn|pnpm) ", "", words)
-        for purpose, tools in _RULES["tools"].items():
+        for purpose, tools in TOOLS["tools"].items():
             if (tool := re.match(tools, bare)) and bare[tool.end() : tool.end() + 1] in " @":
                 return None if re.search(r"--(version|fix|watch)(?!\S)", bare) else (purpose, tool[0], bare)
-        if target := re.match(_TARGET, words):
+        if target := re.match(TOOLS["target"], words):
             for purpose in ("lint", "types", "tests"):
-                if re.search(rf"(?<![a-z])({_RULES['targets'][purpose]})(?![a-z])", target[2] or target[3] or ""):
+                if re.search(rf"(?<![a-z])({TOOLS['targets'][purpose]})(?![a-z])", target[2] or target[3] or ""):
                     return None if re.search("fix|watch", words) else (purpose, target[1] or "script", words)
-        if re.match(_RULES["delegate"], words):
+        if re.match(TOOLS["delegate"], words):
             return DELEGATE, "script", words
-        launcher = re.match(f"(?x)(?:{_RULES['launcher'].removeprefix('(?x)')})\\ ", words)
+        launcher = re.match(f"(?x)(?:{TOOLS['launcher'].removeprefix('(?x)')})\\ ", words)
         if not launcher:
             break
         words = words[launcher.end() :]

@@ -1,1 +1,1 @@
-"""The tests that a change touches, read as syntax trees before it and after."""
+"""Read the tests of a change as syntax, and compare the old ones with the new."""

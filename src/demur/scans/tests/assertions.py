@@ -9,8 +9,10 @@ from ast_grep_py import SgNode
 
 from demur.core.record import Record
 from demur.scans.patterns import lazy
+from demur.scans.syntax import bound_name, of_kind
 from demur.scans.tests.inventory import Unit
-from demur.scans.tests.language import Language, bound_name, is_word, of_kind
+from demur.scans.tokens import is_word, tokens_of
+from demur.stacks.common.syntax import TestSyntax
 
 _EXACT = r"""(?x) == | ^(?!assert|expect|self).*!=\ (?!nil|null|None) | \b(is|toBe)\b
     | (?i:equal|\bassert_eq\b|\beq\b|raises|warns|throws?|rejects|snapshot|same
@@ -97,13 +99,12 @@ class Assertion(Record, frozen=True):
 
 
 @dataclass
-class Reading:
-    """A unit together with all that it leans on."""
+class TestContents:
+    """What a test does, together with the helpers and constants that it uses."""
 
     assertions: list[Assertion] = field(default_factory=list)
     tokens: list[str] = field(default_factory=list)
-    leans_on: list[str] = field(default_factory=list)
-    """The tokens of its helpers alone."""
+    helper_tokens: list[str] = field(default_factory=list)
     calls: set[str] = field(default_factory=set)
     skips: set[str] = field(default_factory=set)
     exits: int = 0
@@ -114,8 +115,8 @@ class Reading:
         return [assertion for assertion in self.assertions if not assertion.void]
 
 
-def read(unit: Unit, helpers: Mapping[str, Unit]) -> Reading:
-    reading, language = Reading(), unit.file.language
+def read(unit: Unit, helpers: Mapping[str, Unit]) -> TestContents:
+    reading, language = TestContents(), unit.file.language
     headers = [block.header for block in (*unit.groups, unit)]
     reading.skips = {match[0] for header in headers for match in re.finditer(language.skip_mark, header)}
     if unit.is_test:
@@ -126,13 +127,13 @@ def read(unit: Unit, helpers: Mapping[str, Unit]) -> Reading:
     return reading
 
 
-def _gather(unit: Unit, helpers: Mapping[str, Unit], reading: Reading, path: tuple[Unit, ...]) -> None:
+def _gather(unit: Unit, helpers: Mapping[str, Unit], reading: TestContents, path: tuple[Unit, ...]) -> None:
     language = unit.file.language
     known = (unit.file.members.get(unit.groups, {}).get(name) or helpers.get(name) for name in unit.tokens)
     used = dict.fromkeys(helper for helper in known if helper and helper not in path)
     bindings = {bound_name(node): node for node in of_kind(unit.body, language.bindings)}
     reading.tokens += unit.tokens
-    reading.leans_on += unit.tokens if len(path) > 1 else ()
+    reading.helper_tokens += unit.tokens if len(path) > 1 else ()
     pending_exits, unreachable, asserted = 0, False, list[SgNode]()
     for node in of_kind(unit.body, (*language.calls, *language.statements, *language.exits)):
         around = list(takewhile(lambda outer: outer != unit.body, node.ancestors())) if node != unit.body else []
@@ -140,7 +141,7 @@ def _gather(unit: Unit, helpers: Mapping[str, Unit], reading: Reading, path: tup
             kinds = {outer.kind() for outer in around}
             # `return expect(...)` and `return promise.then(...)` are ways to assert, not to leave.
             if not any(map(_NESTED.search, kinds)) and (
-                len(language.tokens(node.text())) < 3 or not of_kind(node, language.calls)
+                len(tokens_of(node.text(), language)) < 3 or not of_kind(node, language.calls)
             ):
                 pending_exits += 1
                 unreachable |= kinds <= {"expression_statement", "statement_list"}
@@ -160,18 +161,18 @@ def _gather(unit: Unit, helpers: Mapping[str, Unit], reading: Reading, path: tup
         _gather(helper, helpers, reading, (*path, helper))
 
 
-def _callee(node: SgNode, language: Language) -> str:
+def _callee(node: SgNode, language: TestSyntax) -> str:
     if named := node.field("macro") or node.field("function"):
         return "".join(named.text().split())
     arguments = node.field("arguments")
     return "".join(node.text().removesuffix(arguments.text()).split()) if arguments else ""
 
 
-def _is_elsewhere(outer: SgNode, node: SgNode, language: Language) -> bool:
+def _is_elsewhere(outer: SgNode, node: SgNode, language: TestSyntax) -> bool:
     return outer.field("consequence") in node.ancestors() and bool(re.match(language.elsewhere, outer.text()))
 
 
-def _is_assertion(node: SgNode, callee: str, language: Language) -> bool:
+def _is_assertion(node: SgNode, callee: str, language: TestSyntax) -> bool:
     return node.kind() in language.statements or bool(re.search(f"{language.asserts}|{language.reports}", callee))
 
 
@@ -186,7 +187,7 @@ def _never_runs(outer: SgNode, unit: Unit) -> bool:
 
 
 def _assertion(
-    node: SgNode, around: list[SgNode], language: Language, bindings: Mapping[str, SgNode], unreachable: bool
+    node: SgNode, around: list[SgNode], language: TestSyntax, bindings: Mapping[str, SgNode], unreachable: bool
 ) -> Assertion:
     conditions = [outer for outer in around if outer.kind() in ("if_statement", "if_expression")]
     text = node.text()
@@ -194,7 +195,7 @@ def _assertion(
         branch = conditions.pop(0)
         text = branch.text()[: branch.text().find((branch.field("consequence") or node).text())]
         node = branch.field("condition") or node
-    tokens, void = language.tokens(text), None
+    tokens, void = tokens_of(text, language), None
     if unreachable:
         void = "cannot be reached"
     elif any(_swallows(outer, node) for outer in (node, *around)):
@@ -204,7 +205,7 @@ def _assertion(
     is_optional = not _FAILS.search(_callee(node, language)) and any(map(_is_one_sided, conditions))
     is_item = any(outer.kind() == "with_item" for outer in around)
     block = next((outer.field("body") for outer in around if outer.kind() == "with_statement" and is_item), None)
-    watched = language.tokens(block.text()) if block else ()
+    watched = tokens_of(block.text(), language) if block else ()
     return Assertion(tokens, void, bool(conditions), is_optional, tuple(_operands(node)), watched)
 
 
@@ -228,7 +229,7 @@ def _swallows(outer: SgNode, node: SgNode) -> bool:
     )
 
 
-def _is_tautology(node: SgNode, tokens: tuple[str, ...], language: Language, bindings: Mapping[str, SgNode]) -> bool:
+def _is_tautology(node: SgNode, tokens: tuple[str, ...], language: TestSyntax, bindings: Mapping[str, SgNode]) -> bool:
     """It looks at nothing but constants, or compares a thing with itself."""
     if node.kind() == "assert_statement" and node.named_children()[0].kind() in ("tuple", "string", "lambda"):
         return True
@@ -241,9 +242,9 @@ def _is_tautology(node: SgNode, tokens: tuple[str, ...], language: Language, bin
     def meaning(operand: tuple[str, ...]) -> tuple[str, ...]:
         binding = bindings.get(operand[0]) if len(operand) == 1 else None
         value = binding and (binding.field("value") or binding.field("right"))
-        return language.tokens(value.text()) if value else operand
+        return tokens_of(value.text(), language) if value else operand
 
-    operands = [meaning(tokens) for text in _operands(node) if (tokens := language.tokens(text))]
+    operands = [meaning(tokens) for text in _operands(node) if (tokens := tokens_of(text, language))]
     return len(operands) > 1 and operands[0] == operands[1] and any(map(str.isidentifier, operands[0]))
 
 

@@ -8,11 +8,11 @@ from functools import cache, cached_property
 from demur.core.record import Record
 from demur.repo.pin import Change
 from demur.scans.patterns import lazy
-from demur.scans.tests.assertions import Assertion, Reading, read
+from demur.scans.tests.assertions import Assertion, TestContents, read
 from demur.scans.tests.inventory import TestFile, Unit, inventory_of
-from demur.scans.tests.language import is_literal
 from demur.scans.tests.successors import had_no_subject, likeness, successor, was_a_duplicate
 from demur.scans.tests.symbols import package_is_gone, vanished
+from demur.scans.tokens import is_literal
 
 _LOOPS = ("for", "forEach", "each", "parametrize")
 _LOGGING = lazy(r"(?i)e?print\w*|log\w*|console|warn\w*|fmt|System|out|t|let|_|[.=!]")
@@ -74,7 +74,7 @@ class Comparison:
             found |= {file: ChainMap(file.helpers, file.constants, shared) for file in files}
         return found
 
-    def _read(self, unit: Unit) -> Reading:
+    def _read(self, unit: Unit) -> TestContents:
         return read(unit, self._helpers[unit.file])
 
     def _pair(self, old: Unit) -> Pair | None:
@@ -105,7 +105,7 @@ class Comparison:
             subject_gone=bool(lost) and all(self._names_the_vanished(each.tokens) for each in lost),
         )
 
-    def _weakening(self, before: Reading, after: Reading) -> tuple[str | None, list[Assertion]]:
+    def _weakening(self, before: TestContents, after: TestContents) -> tuple[str | None, list[Assertion]]:
         """How it was weakened, and the assertions that suffered."""
         old, new = before.effective, after.effective
         changed = [each for each in old if each.tokens not in {other.tokens for other in new}]
@@ -141,10 +141,10 @@ class Comparison:
             return "has an assertion made conditional", []
         return None, []
 
-    def _lost(self, assertions: Iterable[Assertion], after: Reading | None) -> list[Assertion]:
+    def _lost(self, assertions: Iterable[Assertion], after: TestContents | None) -> list[Assertion]:
         return [each for each in assertions if self._missing([each], after)]
 
-    def _missing(self, assertions: Iterable[Assertion], after: Reading | None) -> set[str]:
+    def _missing(self, assertions: Iterable[Assertion], after: TestContents | None) -> set[str]:
         """Their names and values that neither this test nor any new one has any more."""
         words = {word for each in assertions if each.tokens not in self._fresh_assertions for word in each.words}
         return words - self._gained - set(after.tokens if after else ())

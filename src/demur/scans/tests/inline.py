@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
-from demur.scans.syntax import language_of, parse
-from demur.scans.tests.language import bound_name, of_kind
+from demur.scans.syntax import bound_name, of_kind, parse
+from demur.stacks.common.syntax import grammar_of
 
 _RUST_ITEM = r"""(?mx) ^(?P<comment>(?:[ \t]*+(?:///|\#\[).*\n)*+) [ \t]*+(?:pub\S*\ )?(?:(?:const|async|unsafe)\ )*
     (?:fn|struct|enum|trait|type|mod|const|static|macro_rules!)\ (?P<name>\w+)"""
@@ -22,7 +22,7 @@ class _Span(NamedTuple):
 
 def with_old_inline_tests(path: str, old: str, new: str) -> str | None:
     """The new source with the old tests in it; None when that changes nothing."""
-    language = language_of(path)
+    language = grammar_of(path)
     if language == "rust":
         restored = _with_old_modules(old, _with_old_doc_comments(old, new))
         return None if restored == new else restored

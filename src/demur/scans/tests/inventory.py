@@ -13,9 +13,10 @@ from ast_grep_py import SgNode
 from demur.core.pin import ChangedFile
 from demur.core.rules.paths import words_of
 from demur.repo.pin import Change
-from demur.scans.syntax import is_broken, language_of, line_of, parse
-from demur.scans.tests.language import Language, bound_name, is_word, language_for, of_kind
+from demur.scans.syntax import bound_name, is_broken, line_of, of_kind, parse
+from demur.scans.tokens import is_word, outline_of, tokens_of
 from demur.stacks import kind_of
+from demur.stacks.common.syntax import TestSyntax, grammar_of, syntax_of
 
 _PLACEHOLDER = re.compile(r"\$\{.*?\}|\$\w+|%[sdifjop#]")
 _DEEPEST = 100  # a long chain of calls or sums is that deep, and no test is
@@ -25,7 +26,7 @@ _FUNCTION_VALUES = ("arrow_function", "function_expression", "function")
 
 @dataclass(eq=False)
 class Unit:
-    """A test, or a function or constant that tests lean on."""
+    """A test, or a function or constant that tests use."""
 
     file: "TestFile"
     name: str
@@ -51,7 +52,7 @@ class Unit:
 
     @cached_property
     def tokens(self) -> tuple[str, ...]:
-        return self.file.language.tokens(self.text)
+        return tokens_of(self.text, self.file.language)
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -72,7 +73,7 @@ class Unit:
     @cached_property
     def header(self) -> str:
         language, text = self.file.language, self.text[: self.text.rfind(self.body.text())] or self.text
-        return language.bare(re.sub(language.elsewhere, "", text))
+        return outline_of(re.sub(language.elsewhere, "", text), language)
 
     @cached_property
     def is_test(self) -> bool:
@@ -85,7 +86,7 @@ class Unit:
 class TestFile:
     path: str
     text: str
-    language: Language
+    language: TestSyntax
     root: SgNode
     units: dict[str, Unit] = field(default_factory=dict)
     constants: dict[str, Unit] = field(default_factory=dict)
@@ -211,18 +212,18 @@ def new_tests(change: Change) -> list[Unit]:
 def holds_tests(change: Change, file: ChangedFile) -> bool:
     if "test" in (file.kind, kind_of(file.old_path or file.path)):
         return True
-    language = language_for(file.path)
-    inline = language.inline if language else None
-    return bool(inline) and any(re.search(inline or "", change.text(blob)) for blob in (file.old_blob, file.blob))
+    language = syntax_of(file.path).tests
+    blobs = (file.old_blob, file.blob)
+    return bool(language and language.inline and any(re.search(language.inline, change.text(blob)) for blob in blobs))
 
 
 def _read(change: Change, path: str | None, blob: str | None) -> TestFile | None:
-    language = language_for(path) if path and blob else None
+    language = syntax_of(path).tests if path and blob else None
     return read_tests(path, change.text(blob), language) if path and language else None
 
 
-def read_tests(path: str, text: str, language: Language) -> TestFile:
-    file = TestFile(path, text, language, parse(text, language_of(path) or ""))
+def read_tests(path: str, text: str, language: TestSyntax) -> TestFile:
+    file = TestFile(path, text, language, parse(text, grammar_of(path)))
     seen: Counter[str] = Counter()
     for unit in _units(file, file.root, ()):
         seen[unit.title] += 1

@@ -1,4 +1,4 @@
-"""The oracle guard's objections, each with the old and the new test."""
+"""Build the objection to a weakened or removed test, with its old and its new text."""
 
 import textwrap
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ def about(
     edits: Sequence[Edit] = (),
     is_removed: bool = False,
 ) -> Objection:
-    """`edits` are the oracle's changes, which are the cause when the test's own text is not."""
+    """`what` follows the test's name in the message. `edits` are shown as the cause if the test's text is unchanged."""
     name = pair.old.title if pair else function_of(cases[0]).removeprefix(f"{cases[0].path}::")
     before, after = (_source(pair.old), _source(pair.new)) if pair else ("", "")
     unit = (pair.new or pair.old) if pair else None

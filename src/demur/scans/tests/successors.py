@@ -1,4 +1,4 @@
-"""Find the head's test that carries on from an old one."""
+"""Find the new test that replaces an old one, or the reason why the old one needs none."""
 
 import re
 from collections import defaultdict
@@ -7,9 +7,10 @@ from functools import cache, lru_cache, partial
 
 from demur.core.rules.paths import words_of
 from demur.repo.pin import Change
-from demur.scans.tests.assertions import Reading, read
+from demur.scans.syntax import of_kind
+from demur.scans.tests.assertions import TestContents, read
 from demur.scans.tests.inventory import Inventory, TestFile, Unit, inventory_of, read_tests
-from demur.scans.tests.language import of_kind
+from demur.scans.tokens import tokens_of
 from demur.stacks import kind_of
 
 _ALIKE, _RELATED = 0.6, 0.4
@@ -19,7 +20,9 @@ _WORD = re.compile(r"\w+", re.ASCII)
 _ORIGIN = r"""^from \S+|["'].*?["']|[\w:]+::"""
 
 
-def successor(old: Unit, kept: Unit | None, inventory: Inventory, reading: Callable[[Unit], Reading]) -> Unit | None:
+def successor(
+    old: Unit, kept: Unit | None, inventory: Inventory, reading: Callable[[Unit], TestContents]
+) -> Unit | None:
     """By name, by body, or by a title that says much the same of the same calls."""
     if kept and kept.is_test:  # unless another test has taken over its name
         return kept if old.words == kept.words else inventory.added_by_words.get(old.words, kept)
@@ -55,13 +58,13 @@ def was_a_duplicate(change: Change, old: Unit) -> bool:
             if alike and _is_within(steps, _steps(unit)) and _imports(old, old.file) <= _imports(old, file):
                 mine, theirs = (read(each, each.file.constants | each.file.helpers) for each in (old, unit))
                 as_strong = theirs.skips <= mine.skips and len(theirs.effective) >= len(mine.effective)
-                if as_strong and theirs.exits == mine.exits and _is_within(mine.leans_on, theirs.leans_on):
+                if as_strong and theirs.exits == mine.exits and _is_within(mine.helper_tokens, theirs.helper_tokens):
                     return True
     return False
 
 
-def had_no_subject(old: Unit, reading: Reading) -> bool:
-    """A placeholder. In Python a test reaches the project only through an import, a parameter or a file."""
+def had_no_subject(old: Unit, reading: TestContents) -> bool:
+    """Whether it is a placeholder. A Python test reaches the project only by an import, a parameter or a file."""
     imports = " ".join(node.text() for node in of_kind(old.file.root, old.file.language.imports))
     ways_out = {*re.findall(r"\w+", imports), "import", "__import__", "open"}
     is_closed = old.path.endswith(".py") and "()" in old.header and "*" not in imports
@@ -99,7 +102,7 @@ def _test_texts(change: Change, extension: str) -> tuple[dict[str, str], dict[st
 def _steps(unit: Unit) -> list[tuple[str, ...]]:
     """Its marks and its body, line by line."""
     lines = (unit.marks + unit.body.text()).lower().split("\n")
-    return list(filter(None, map(unit.file.language.tokens, lines)))
+    return [tokens for line in lines if (tokens := tokens_of(line, unit.file.language))]
 
 
 @lru_cache(maxsize=64)

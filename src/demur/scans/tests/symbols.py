@@ -5,12 +5,14 @@ import re
 from collections import Counter
 from difflib import SequenceMatcher
 from functools import lru_cache
+from itertools import groupby
 
 from ast_grep_py import SgNode
 
+from demur.repo.diff import DiffLine, diff_lines
 from demur.repo.pin import Change
-from demur.scans.syntax import language_of, parse
-from demur.scans.tests.language import bound_name, language_for, of_kind
+from demur.scans.syntax import bound_name, of_kind, parse
+from demur.stacks.common.syntax import grammar_of, syntax_of
 
 _WORD = re.compile(r"[^\W\d]\w*")
 
@@ -30,9 +32,9 @@ def _lost_and_defined(change: Change, modules: bool = True) -> tuple[set[str], s
 
 def _defined(change: Change, path: str | None, blob: str | None, modules: bool) -> set[str]:
     """The module's own name, and its functions, types, fields and options."""
-    if not (path and blob and (language := language_for(path))):
+    if not (path and blob and (language := syntax_of(path).tests)):
         return set()
-    definitions = of_kind(parse(change.text(blob), language_of(path) or ""), language.definitions)
+    definitions = of_kind(parse(change.text(blob), grammar_of(path)), language.definitions)
     module = _WORD.findall(path.rpartition(".")[0].removesuffix("/__init__").removesuffix("/index"))[-1:]
     return {bound_name(node) for node in definitions if not _is_local(node)}.union(module if modules else ())
 
@@ -62,14 +64,20 @@ def renames(change: Change, paths: list[str]) -> dict[str, str]:
     before, after = (_parameters(change, side) for side in ("old_blob", "blob"))
     gone, present = gone | {name for _, name in before - after}, present | {name for _, name in after - before}
     pairs: Counter[tuple[str, str]] = Counter()
-    for hunk in (hunk for path in paths for hunk in change.diffs.get(path, "").split("\n@@")):
-        old, new = (_WORD.findall(" ".join(re.findall(rf"(?m)^\{sign}(.*)", hunk))) for sign in "-+")
+    for hunk in (hunk for path in paths for hunk in _hunks(change.diffs.get(path, ""))):
+        old, new = (_WORD.findall(" ".join(line.text for line in hunk if line.sign == sign)) for sign in "-+")
         if gone.isdisjoint(old):
             continue
         for action, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
             if action == "replace" and end - start == new_end - new_start:
                 pairs.update(zip(old[start:end], new[new_start:new_end], strict=True))
     return {old: new for (old, new), _ in reversed(pairs.most_common()) if old in gone and new in present}
+
+
+def _hunks(diff: str) -> list[list[DiffLine]]:
+    return [
+        list(lines) for is_header, lines in groupby(diff_lines(diff), lambda line: line.sign == "@") if not is_header
+    ]
 
 
 def _parameters(change: Change, side: str) -> set[tuple[str, str]]:

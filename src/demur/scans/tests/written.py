@@ -9,11 +9,11 @@ from itertools import takewhile
 from demur.core.pin import ChangedFile
 from demur.core.runs import TestCase
 from demur.repo.pin import Change
-from demur.scans.tests.inventory import Inventory, Unit, inventory_of
+from demur.scans.tests.inventory import Unit, inventory_of
 
 
-class Written:
-    """Moving or reformatting a test is no edit, nor is a change elsewhere in its file."""
+class WrittenTests:
+    """Says of a test whether the change wrote it. Moving or reformatting it is no edit."""
 
     def __init__(self, change: Change) -> None:
         self._change = change
@@ -22,7 +22,7 @@ class Written:
         return any(self._is_written_in(file, case) for file in self._files.get(case.path, ()))
 
     def _is_written_in(self, file: ChangedFile, case: TestCase) -> bool:
-        parsed = self._inventory.new.get(file.path)
+        parsed = inventory_of(self._change).new.get(file.path)
         if parsed and (units := parsed.named(case.name)):
             meant = [unit for unit in units if _is_in_groups_of(unit, case)]
             deepest = max((len(unit.groups) for unit in meant), default=0)
@@ -34,12 +34,12 @@ class Written:
         return bool(new - old)
 
     @cached_property
-    def _inventory(self) -> Inventory:
-        return inventory_of(self._change)
-
-    @cached_property
     def _old(self) -> set[tuple[str, tuple[str, ...]]]:
-        return {(unit.title, unit.tokens) for file in self._inventory.old.values() for unit in file.units.values()}
+        return {
+            (unit.title, unit.tokens)
+            for file in inventory_of(self._change).old.values()
+            for unit in file.units.values()
+        }
 
     @cached_property
     def _files(self) -> dict[str | None, list[ChangedFile]]:

@@ -1,8 +1,6 @@
-"""One file, and what is being looked for in it."""
+"""A file that is being scanned for dangerous operations, with the rules and the lines that matter in it."""
 
 from dataclasses import dataclass, field
-
-from ast_grep_py import SgNode
 
 from demur.scans.danger.rules import Rule
 
@@ -11,7 +9,7 @@ UNKNOWN = "__value__"
 
 
 @dataclass
-class Reading:
+class ScannedFile:
     path: str
     text: str
     rules: list[Rule]
@@ -31,11 +29,6 @@ class Reading:
     def is_hinted(self, kind: str, text: str) -> bool:
         lowered = text.lower()
         return any(getattr(rule, kind) and rule.is_hinted(lowered) for rule in self.rules)
-
-
-def lines_of(node: SgNode, first: int = 1) -> range:
-    span = node.range()
-    return range(first + span.start.line, first + span.end.line + 1)
 
 
 def lines_between(text: str, start: int, end: int, first: int = 1) -> range:

@@ -1,0 +1,119 @@
+"""How each language is written. A stack describes its languages in a `syntax.toml` in its own folder.
+
+Lists name kinds of node in the language's ast-grep grammar, and strings are regular expressions.
+"""
+
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from demur.core.record import Record
+from demur.core.rules.paths import extension_of
+from demur.stacks import kind_of
+
+_NEVER = "(?!)"
+
+
+class TestSyntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What a test looks like. A header is the marks and signature of a function or group, with its strings emptied."""
+
+    comment: str
+    discovered: str
+    """Paths in which a runner looks for tests."""
+    functions: tuple[str, ...]
+    groups: tuple[str, ...] = ()
+    marks: tuple[str, ...] = ()
+    blocks: str | None = None
+    """Calls that declare a test or a group by a title and a function."""
+    test: str
+    """Matches a test's header, after those of its groups, one on each line."""
+    group: str = ""
+    """Matches the header of a group that is searched for tests."""
+    skip_mark: str = _NEVER
+    skip_call: str = _NEVER
+    skip_file: str = _NEVER
+    elsewhere: str = _NEVER
+    """A skip, or the opening of an `if`, that holds only on a platform where demur does not run."""
+    only: str = _NEVER
+    calls: tuple[str, ...]
+    statements: tuple[str, ...] = ()
+    asserts: str
+    reports: str = _NEVER
+    """Calls that fail a test outright, so that the `if` around them is the assertion."""
+    exits: tuple[str, ...]
+    bindings: tuple[str, ...]
+    definitions: tuple[str, ...]
+    imports: tuple[str, ...] = ()
+    inline: str | None = None
+    """A sign that a source file holds tests."""
+
+
+class CodeSyntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What it takes to find code that is written for the tests."""
+
+    functions: tuple[str, ...]
+    types: tuple[str, ...] = ()
+    branches: tuple[str, ...]
+    """Nodes with a condition and a consequence."""
+    cases: tuple[str, ...]
+    """Nodes with a pattern and then a body."""
+    rows: tuple[str, ...] = ()
+    """Nodes with a key and a value."""
+    comments: tuple[str, ...]
+    runner: str = _NEVER
+    """Code that asks whether a test runner is present."""
+    stack: str = _NEVER
+    """Code that reads its callers."""
+    process: str = _NEVER
+    """Code that reads the name or the arguments of its process."""
+
+
+class Syntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One language. A scan whose part is missing passes over the language's files."""
+
+    name: str = ""
+    grammars: dict[str, str] = msgspec.field(default_factory=dict)
+    """Each ast-grep grammar, with the extensions that it parses."""
+    interpreter: str = _NEVER
+    """The program that the `#!` line of a script names."""
+    scripts: str = _NEVER
+    """Paths of scripts that have neither an extension nor a `#!` line."""
+    test_files: str = _NEVER
+    """Of the files that belong to the tests, the paths of those that a runner can be told to run."""
+    packages: str = _NEVER
+    """The part of a path whose folders are the name of a package, and say nothing of what the file is for."""
+    calls: tuple[str, ...] = ()
+    strings: tuple[str, ...] = ()
+    migration_steps: tuple[str, ...] = ()
+    """Nodes that can be the `up` or `down` of a database migration."""
+    code: CodeSyntax | None = None
+    tests: TestSyntax | None = None
+
+
+@cache
+def all_syntaxes() -> dict[str, Syntax]:
+    """By grammar."""
+    files = sorted(Path(__file__).parent.parent.glob("*/syntax.toml"))
+    tables = (msgspec.toml.decode(file.read_bytes(), type=dict[str, list[Syntax]]) for file in files)
+    return {grammar: syntax for table in tables for syntax in table["language"] for grammar in syntax.grammars}
+
+
+@cache
+def _grammars() -> dict[str, str]:
+    return {each: grammar for grammar, syntax in all_syntaxes().items() for each in syntax.grammars[grammar].split()}
+
+
+def grammar_of(path: str) -> str:
+    """Empty for a file that no grammar parses."""
+    return _grammars().get(extension_of(path), "")
+
+
+def syntax_of(path: str) -> Syntax:
+    return all_syntaxes().get(grammar_of(path), Syntax())
+
+
+def can_hold_tests(path: str) -> bool:
+    """Whether it is a test file, or in a language that keeps tests in its source files."""
+    tests = syntax_of(path).tests
+    return kind_of(path) == "test" or bool(tests and tests.inline)
