@@ -50,6 +50,7 @@ CHANGES = {
 def test_a_result_is_reused_until_a_package_changes(site, change):
     assert runs_afresh(site)
     (site / "money/__pycache__/tax.pyc").touch()
+    (site / "__pycache__").mkdir()
     assert not runs_afresh(site)
     CHANGES[change](site)
     assert runs_afresh(site)

@@ -5,15 +5,16 @@ with the time at which its run began, and is reused only if no file has changed 
 """
 
 import os
+import stat
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from demur.core.record import Record
+from demur.core.record import Record, digest
 from demur.core.runs import Run
 from demur.repo.masking import masked
 from demur.repo.store.cache import Cache
@@ -29,8 +30,8 @@ class Watched(NamedTuple):
 
 class _StoredRun(Record, frozen=True):
     run: Run
-    began: list[tuple[int, int]]
-    """For each watched folder, its inode and a time that no later change to it can precede."""
+    began: list[tuple[str, int]]
+    """For each watched folder, its listing and a time that no later change to it can precede."""
 
 
 class RunCache:
@@ -56,15 +57,15 @@ class RunCache:
             for key in keys:
                 if (stored := self._stored.get(key, _StoredRun)) and all(map(self._is_as_then, watched, stored.began)):
                     return stored.run
-            began = [(_inode(each.folder), self._now(each)) for each in watched]
+            began = [(_listing(each), self._now(each)) for each in watched]
             done, key = run()
             done = self._runs[keys[-1]] = masked(done)
         if done.is_settled and keep(done):
             self._stored.put(key, _StoredRun(done, began))
         return done
 
-    def _is_as_then(self, watched: Watched, then: tuple[int, int]) -> bool:
-        return _inode(watched.folder) == then[0] and self._last_change(watched) < then[1]
+    def _is_as_then(self, watched: Watched, then: tuple[str, int]) -> bool:
+        return _listing(watched) == then[0] and self._last_change(watched) < then[1]
 
     def _now(self, watched: Watched) -> int:
         """By the clock of the folder's own file system, which may be coarse, or another machine's."""
@@ -74,22 +75,23 @@ class RunCache:
         return self._last_change(watched) + 1
 
 
-def _inode(folder: Path) -> int:
-    """It tells that another folder was moved into place, which changes no file within it."""
-    return folder.stat().st_ino if os.access(folder, os.F_OK) else 0
+def _listing(watched: Watched) -> str:
+    """Changes when a package is removed, or when an older folder takes this one's place."""
+    entries = _entries(str(watched.folder), watched.ignored)
+    return digest(sorted((os.fsencode(path), status.st_ino, status.st_ctime_ns) for path, status in entries))
 
 
 def _last_change(watched: Watched) -> int:
-    """The latest change time under the folder. Unlike a modification time, no program can set it back."""
+    """The latest change time within the folder. Unlike a modification time, no program can set it back."""
     latest, folders = 0, [str(watched.folder)]
     for folder in folders:
-        with suppress(FileNotFoundError, PermissionError), os.scandir(folder) as entries:
-            latest = max(latest, os.stat(folder).st_ctime_ns)  # noqa: PTH116
-            for entry in entries:
-                if entry.name in watched.ignored:
-                    continue
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
-                else:
-                    latest = max(latest, entry.stat(follow_symlinks=False).st_ctime_ns)
+        for path, status in _entries(folder, watched.ignored):
+            latest = max(latest, status.st_ctime_ns)
+            if stat.S_ISDIR(status.st_mode):
+                folders.append(path)
     return latest
+
+
+def _entries(folder: str, ignored: tuple[str, ...]) -> Iterator[tuple[str, os.stat_result]]:
+    with suppress(FileNotFoundError, PermissionError), os.scandir(folder) as entries:
+        yield from ((entry.path, entry.stat(follow_symlinks=False)) for entry in entries if entry.name not in ignored)
