@@ -125,12 +125,14 @@ GRADLE = JAVA | {
     "settings.gradle": "include 'tax', 'app'\n",
     "tax/build.gradle": "plugins { id 'java' }\n",
     "app/build.gradle": "plugins { id 'java' }\nrepositories { mavenCentral() }\n"
-    "dependencies { implementation project(':tax'); testImplementation 'junit:junit:4.13.2' }\n",
+    "dependencies { implementation project(':tax'); testImplementation 'junit:junit:4.13.1' }\n",
 }
 
 
 @needs("gradle")
 def test_gradle(tmp_path):
     project = bare_clone(tmp_path, GRADLE)
-    assert_passes(after(project, GRADLE, TAX, "16", "8 * 2"), 2)
+    # The script fails the build unless the network is closed, so a pass shows that it never ran while that was open.
+    upgrade = "4.13.2' }\nassert gradle.startParameter.offline"
+    assert_passes(after(project, GRADLE, "app/build.gradle", "4.13.1' }", upgrade), 2)
     assert_fails(after(project, GRADLE, TAX, "16", "17"), "rate fails")

@@ -17,8 +17,7 @@ from demur.repo.git import Repository
 from demur.stacks.common import project as trees
 from demur.stacks.common.environment import Place
 from demur.stacks.node import STACK
-from demur.stacks.node.locks import versions_in
-from demur.stacks.node.ranges import excludes
+from demur.stacks.node.locks import excludes, versions_in
 
 pytestmark = needs("npm")
 LOCKS = {
@@ -47,7 +46,7 @@ def asked(project, question):
 
 @pytest.mark.parametrize("kind", LOCKS)
 def test_lock_file_gives_its_versions(kind):
-    assert versions_in(LOCKS[kind]) == {"@a/tax": {"1.2.0"}}
+    assert versions_in(LOCKS[kind]) == versions_in(LOCKS[kind].replace("\n", " \n")) == {"@a/tax": {"1.2.0"}}
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,9 @@ class Files(dict):
     def text(self, tree, path):
         return self[path]
 
+    def which(self, program):
+        return None
+
 
 def sources(files):
     return Sources(Files(files), Tree("0" * 40))
@@ -177,6 +180,32 @@ LOCKS = {
 @pytest.mark.parametrize("name", LOCKS)
 def test_locked_versions(name):
     assert listed({"pyproject.toml": NAMED, name: LOCKS[name]}, "locked") == ["a==2"]
+
+
+PACKAGE = 'name = "A"\nversion = "2"\n'
+HASHED = [
+    ("uv.lock", f'[[package]]\n{PACKAGE}sdist.hash = "sha256:aa"\nwheels = [{{hash = "sha256:bb"}}]\n'),
+    ("pdm.lock", f'[[package]]\n{PACKAGE}files = [{{hash = "sha256:aa"}}, {{hash = "sha256:bb"}}]\n'),
+    ("poetry.lock", f'[[package]]\n{PACKAGE}[metadata.files]\na = [{{hash = "sha256:aa"}}, {{hash = "sha256:bb"}}]\n'),
+    ("pylock.toml", f'[[packages]]\n{PACKAGE}sdist.hashes.sha256 = "aa"\nwheels = [{{hashes.sha256 = "bb"}}]\n'),
+    ("Pipfile.lock", json.dumps({"default": {"a": {"version": "==2", "hashes": ["sha256:aa", "sha256:bb"]}}})),
+    ("requirements.txt", "A[x]==2 ; os_name == 'posix' \\\r\n --hash=sha256:aa \\\r\n --hash sha256:bb  # via b\r\n"),
+]
+
+
+@pytest.mark.parametrize(("name", "text"), HASHED)
+def test_locked_hashes(name, text):
+    (line,) = listed({"pyproject.toml": NAMED, name: text}, "hashes")
+    assert sorted(line.split()) == ["--hash=sha256:aa", "--hash=sha256:bb", "a==2"]
+
+
+def test_requirements_that_powershell_wrote_keep_their_first_line():
+    text = "\ufeffa==1\r\nb==2\r\n".encode("utf-16-le").decode("utf-8", "backslashreplace")
+    assert listed({"requirements.txt": text}) == ["a==1", "b==2"]
+
+
+def test_a_linter_of_the_test_target_is_installed():
+    assert listed(PYTEST | {"Makefile": "test:\n\tflake8 shop\n\tpytest\n"}) == ["flake8", "pytest"]
 
 
 def test_registries_and_urls_are_reported_and_a_repository_is_code():

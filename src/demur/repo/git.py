@@ -15,7 +15,7 @@ from typing import IO, NamedTuple, Self
 
 from demur.core.errors import UsageError
 from demur.core.pin import REGULAR, SUBMODULE, Tree
-from demur.repo import drivers
+from demur.repo import drivers, unconfined
 from demur.repo.files import decode as decode
 from demur.repo.files import make_private_folder, writing
 from demur.repo.git_process import start_git
@@ -374,3 +374,7 @@ class Repository:
     def text(self, tree: Tree, path: str) -> str | None:
         content = self.read(tree, path)
         return None if content is None else decode(content)
+
+    def which(self, program: str) -> str | None:
+        """Where the user has a program installed, outside any checkout."""
+        return unconfined.which(program)

@@ -1,7 +1,9 @@
 """All that demur knows of each ecosystem: its files, toolchain, environments and test runners.
 
-A stack is a module or package in this folder with a `STACK`, and is found by itself. `common/stack.py` is the
-interface. Stacks describe and read; they never start a program.
+A stack is a module or package in this folder that defines `STACK`. It needs no registering. To add one, start with
+`common/stack.py`, which is the interface, and `go/`, which is a short example.
+
+Stacks read files and return descriptions, such as shell commands. They never start a program.
 """
 
 import importlib
@@ -37,13 +39,14 @@ _PROSE_NAME = r"(?i)(README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CHANGE(S|LOG)|CONT
 
 @cache
 def all_stacks() -> tuple["Stack", ...]:
-    """By name, with the one for any other project last."""
+    """Every stack in order of name, but with `other`, the fallback, last."""
     names = {entry.stem for entry in Path(__file__).parent.glob("[a-z]*")} - {"common"}
     ordered = sorted(names, key=lambda name: (name == "other", name))
     return tuple(importlib.import_module(f"{__name__}.{name}").STACK for name in ordered)
 
 
 def kind_of(path: str) -> Kind:
+    """What a file is, judged by its path."""
     name = posixpath.basename(path)
     if _pattern("locks").search(name):
         return "lock"
@@ -57,7 +60,7 @@ def kind_of(path: str) -> Kind:
 
 
 def is_code(path: str) -> bool:
-    """By its extension alone, so a test may be too."""
+    """Whether the extension is a programming language's. That holds for tests too."""
     return _kinds().get(extension_of(path)) == "code"
 
 
@@ -67,12 +70,12 @@ def stack_of(path: str) -> "Stack | None":
 
 
 def is_oracle(path: str) -> bool:
-    """Whether the file has a say in what the tests report."""
+    """Whether the file affects what the tests report: a test, a runner's settings or a CI workflow."""
     return kind_of(path) == "test" or is_ci(path) or bool(_pattern("runner_settings").search(path))
 
 
 def declares_dependencies(path: str) -> bool:
-    """Whether it is a manifest, or another list of dependencies that people write."""
+    """Whether the file is a manifest, or another list of dependencies that people write."""
     name = posixpath.basename(path)
     return any(name in stack.files.manifests for stack in all_stacks()) or bool(_pattern("requirements").search(path))
 
@@ -83,7 +86,7 @@ def is_litter(name: str) -> bool:
 
 
 def is_stale_output(path: str) -> bool:
-    """Whether it is compiled, and a runtime could prefer it to its source."""
+    """Whether the file is compiled, and a runtime could prefer it to its source."""
     return bool(_pattern("stale_output").search(path))
 
 
@@ -93,7 +96,14 @@ def runner_keys(path: str) -> list[str]:
     return [key for stack in all_stacks() for key in stack.files.runner_keys.get(name, "").split()]
 
 
+@cache
+def sign(field: str, *common: str) -> re.Pattern[str]:
+    """The pattern that matches one field of any stack's `Signs`, or any of the further patterns."""
+    return any_of((*(getattr(stack.signs, field) for stack in all_stacks()), *common), re.MULTILINE)
+
+
 def any_of(patterns: Iterable[str], flags: int = 0) -> re.Pattern[str]:
+    """One pattern that matches where any of these does. Empty ones are left out."""
     return re.compile("|".join(filter(None, patterns)) or "(?!)", flags)
 
 

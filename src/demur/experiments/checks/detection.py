@@ -12,7 +12,7 @@ from demur.stacks.common.discovery import projects_of
 from demur.stacks.common.planning import runner_in
 from demur.stacks.common.project import Project, Sources
 from demur.stacks.common.stack import Stack
-from demur.stacks.common.targets import Targets
+from demur.stacks.common.targets import linters_in_test_target, targets_in
 
 _TEST_WORDS = {"test", "tests", "spec"}
 
@@ -34,6 +34,10 @@ def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")
     found = [each for stack in known for each in commands(stack, projects[stack])]
     suites = [each for each in found if each.role == "tests"]
     found += commands(other, [project for project in projects[other] if _is_left_over(project, suites)])
+    run_whole = {each.project.folder for each in found if each.stack is other}
+    for suite in (each for each in suites if each.project.folder not in run_whole):
+        if linters := linters_in_test_target(suite.project, suite.stack.linters, other.linters):
+            found.append(suite._replace(role="lint steps", command=linters))
     places = {(each.stack, each.project.folder) for each in found}
     checks = []
     found.sort(key=lambda each: (each.project.folder != ".", each.project.folder))
@@ -65,7 +69,7 @@ def _is_left_over(project: Project, suites: list[_Found]) -> bool:
 
 def _has_further_step(project: Project) -> bool:
     """Whether its test target starts a known runner and also one of the project's own files, as a smoke test is."""
-    for targets in (Targets(project, "make"), Targets(project, "just")):
+    for targets in targets_in(project):
         lines = targets.plain_lines(name) if (name := targets.for_tests()) else []
         steps = [step.strip(" @") for line in lines for step in line.split("&&")]
         programs = (word for step in steps if not runner_in(step) for word in step.split()[:2])

@@ -9,7 +9,7 @@ from demur.core.runs import SuiteRun, TestCase
 from demur.experiments.checks.causes import cut_short
 from demur.stacks import all_stacks, any_of
 from demur.stacks.common.locator import Locator, unique
-from demur.stacks.common.runner import Plan
+from demur.stacks.common.runner import RunPlan
 
 FAILING = ("failed", "error", "unloadable")
 _MAX_MESSAGE = 4000
@@ -44,7 +44,7 @@ def is_reusable(suite: SuiteRun) -> bool:
 
 
 def read_tests(
-    plan: Plan, reports: dict[str, str], exit_code: int | None, locator: Locator
+    plan: RunPlan, reports: dict[str, str], exit_code: int | None, locator: Locator
 ) -> tuple[TestCase, ...] | None:
     """Empty when a report was due and is missing or unreadable, and None when none was due."""
     if not plan.read:

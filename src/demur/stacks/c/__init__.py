@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from demur.stacks import kind_of
-from demur.stacks.c import cmake, downloads, meson, reports
+from demur.stacks.c import downloads, reports
+from demur.stacks.c.commands import with_ctest, with_meson, with_programs
 from demur.stacks.common.environment import Environment, Place, Recipe, Toolchain
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import TestRunner
@@ -13,14 +14,14 @@ from demur.stacks.common.stack import Commands, Files, Signs, Stack
 _VENDORED = r"(?i)(^|/)(deps?|dependencies|ext|extern(als?)?|(3rd|third)[-_]?party|vendored|subprojects|contrib)(/|$)"
 _EXTENSION = r"(?i)skbuild|scikit.build|mesonpy|(pybind11|nanobind)_add_module|python3?_add_library|cmake.js"
 
-CTEST = TestRunner(
+_CTEST = TestRunner(
     "ctest",
     r"ctest(?![\w.-])(?![^;&|\n]* (?:-Q|--quiet|-N|-S|--build-and-test)\b)",
     reports.ctest,
     report=lambda command: ["--verbose"],
     prints=True,
 )
-MESON = TestRunner("meson test", r"meson +test(?![\w-])", reports.meson, collect=("**/meson-logs/testlog.json",))
+_MESON = TestRunner("meson test", r"meson +test(?![\w-])", reports.meson, collect=("**/meson-logs/testlog.json",))
 
 
 class C(Stack):
@@ -28,7 +29,8 @@ class C(Stack):
     programs = "cmake|ctest|meson|ninja"
     suites = ("ctest",)
     builds_inner = True
-    runners = (CTEST, MESON)
+    runners = (_CTEST, _MESON)
+    linters = "cppcheck|cpplint|clang-tidy"
     files = Files(
         source="c h cc cpp cxx hpp hh cu s asm m mm",
         manifests=("CMakeLists.txt", "meson.build"),
@@ -41,15 +43,22 @@ class C(Stack):
             "meson.build": r"(?m)^[ \t]*(?:test|subdir(?=\s*\([^)]*test))\s*\([^)]*\)",
         },
         listed="c h cc cpp cxx hpp hh cu s asm m mm o obj",
+        generated="c cc h o a so exe wasm",
+        builds={"native": "c h cc cpp cxx hh hpp m mm s"},
     )
     toolchain = Toolchain(
         parts={"bin/cmake": "share/cmake*"},
         variables=("CC", "CXX", "CMAKE_PREFIX_PATH", "PKG_CONFIG_PATH"),
     )
-    signs = Signs(not_downloaded=downloads.NOT_DOWNLOADED)
+    signs = Signs(
+        not_downloaded=r"Manually specified source directory is missing|Failed to clone repository"
+        r"|Each download failed|wrap-based subproject downloading is disabled",
+        not_started="Unable to find executable|Required Files Missing|Fixture dependency failed",
+        frames=r"^\[(?: RUN +| +OK |=+|-+| +PASSED +)\].*|^.*:PASS$",  # a program's other tests
+    )
 
     def commands(self, project: Project) -> Commands:
-        if not any(map(project.has, self.files.manifests)) or re.search(_VENDORED, project.folder):
+        if not project.has(*self.files.manifests) or re.search(_VENDORED, project.folder):
             return
         own = project._replace(files=tuple(name for name in project.files if not re.search(_VENDORED, name)))
         has_tests = any(kind_of(path) == "test" for path in own.having(r"\.(c|cc|cpp|cxx|cu)$"))
@@ -58,7 +67,7 @@ class C(Stack):
         # A name that the tree does not use, one level down: tests often find their data by `../`.
         taken = {name.partition("/")[0].lower() for name in project.files}
         build = next(name for count in range(len(taken) + 1) if (name := "_" * count + "build") not in taken)
-        if command := cmake.with_ctest(own, build) or meson.command(own, build) or cmake.with_programs(own, build):
+        if command := with_ctest(own, build) or with_meson(own, build) or with_programs(own, build):
             yield "tests", command
 
     def environment(self, project: Project, places: Sequence[Place]) -> Environment:

@@ -4,14 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from demur.stacks.c.cmake import LISTS, code_of
+from demur.stacks.c.commands import LISTS, code_of
 from demur.stacks.common.environment import Environment, Folder, Place, Recipe
+from demur.stacks.common.parsing import read_file
 from demur.stacks.common.project import Project
 
-NOT_DOWNLOADED = (
-    r"Manually specified source directory is missing|Failed to clone repository|Each download failed"
-    r"|wrap-based subproject downloading is disabled"
-)
 _FETCHED = ".fetched"
 _DECLARATION = r"(?i)\bFetchContent_Declare\s*\(\s*(\w[\w-]*)\s([^()]*)\)"
 # Only what says where the source is. Other arguments, such as PATCH_COMMAND, run code.
@@ -20,7 +17,7 @@ _ADDRESS = r"https?://[^\s\"]+"
 
 
 def environment(project: Project, places: Sequence[Place]) -> Environment:
-    """The build itself says when something is missing, since it may not need all that it declares."""
+    """The sources that are at hand. The build itself says when one is missing, since it may not need them all."""
     folders, settings = list(_subprojects(project, places)), []
     for name, (source, may_be_installed) in _declared(project).items():
         place = f"~/{_FETCHED}/{name}"
@@ -46,16 +43,13 @@ def recipe(project: Project) -> Recipe | None:
         files[project.path("meson.build")] = "project('downloads')\n"
         steps.append("meson subprojects download")
     patches = f"{project.path('subprojects/packagefiles')}/"
-    inputs = (
-        *map(project.path, wraps),
-        *(path for path in project.sources.paths if wraps and path.startswith(patches)),
-    )
+    patch_files = (path for path in project.sources.paths if wraps and path.startswith(patches))
+    inputs = (*map(project.path, wraps), *patch_files)
     urls = [source.get("GIT_REPOSITORY") or source["URL"] for source, _ in declared.values()]
     urls += re.findall(r"(?m)^[ \t]*\w*url[ \t]*[=:][ \t]*(\S+)", project.text(*wraps))
     leftovers = ("~/work", project.path("subprojects/packagecache"))
-    return (
-        Recipe(inputs, " && ".join(steps), registries=tuple(urls), files=files, leftovers=leftovers) if steps else None
-    )
+    download = " && ".join(steps)
+    return Recipe(inputs, download, registries=tuple(urls), files=files, leftovers=leftovers) if download else None
 
 
 def _declared(project: Project) -> dict[str, tuple[dict[str, str], bool]]:
@@ -77,12 +71,11 @@ def _declared(project: Project) -> dict[str, tuple[dict[str, str], bool]]:
 def _fetched(project: Project, place: Place, name: str, source: dict[str, str]) -> Iterator[Path]:
     """What the recipe downloaded, or what a build folder has from the same address and tag."""
     if place.is_made:
-        if (folder := place.home / _FETCHED / name).is_dir() and folder.resolve() == folder:
-            yield folder
+        yield from filter(None, [place.folder(f"~/{_FETCHED}/{name}")])
         return
     for depth in ("*", "*/*"):
         for record in sorted((place.tree / project.folder).glob(f"{depth}/_deps/{name}-subbuild/{LISTS}")):
-            words = re.findall(r"[\w.:/@+=%~-]+", record.read_text(errors="replace").replace("[==[", " "))
+            words = re.findall(r"[\w.:/@+=%~-]+", read_file(record).replace("[==[", " "))
             if set(source.values()) <= set(words) and (folder := record.parents[1] / f"{name}-src").is_dir():
                 yield folder
 
@@ -92,16 +85,12 @@ def _wraps(project: Project) -> list[str]:
 
 
 def _subprojects(project: Project, places: Sequence[Place]) -> Iterator[Folder]:
+    """Each subproject that some place has downloaded from the same wrap file."""
     for wrap in _wraps(project):
         text = project.text(wrap)
         named = re.search(r"(?m)^directory[ \t]*=[ \t]*(\w[\w.+-]*)", text)
         path = project.path(f"subprojects/{named[1]}" if named else wrap.removesuffix(".wrap"))
         for place in places:
-            there = place.tree / project.path(wrap)
-            if (
-                (folder := place.folder(path))
-                and there.is_file()
-                and there.read_text(errors="replace").split() == text.split()
-            ):
+            if (folder := place.folder(path)) and read_file(place.tree / project.path(wrap)).split() == text.split():
                 yield Folder(path, folder, "copy")
                 break

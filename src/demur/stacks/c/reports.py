@@ -28,7 +28,7 @@ class _MesonTest(msgspec.Struct):
 
 
 def ctest(text: str, locator: Locator) -> list[TestCase]:
-    """From what it prints, since its JUnit report needs CMake 3.21 and cuts each program's output short."""
+    """Read what CTest prints, since its JUnit report needs CMake 3.21 and cuts each program's output short."""
     printed: dict[str, list[str]] = defaultdict(list)
     cases = []
     for line in text.splitlines():
@@ -43,12 +43,8 @@ def ctest(text: str, locator: Locator) -> list[TestCase]:
 
 
 def meson(text: str, locator: Locator) -> list[TestCase]:
-    try:
-        tests = msgspec.json.Decoder(_MesonTest).decode_lines(text)
-    except msgspec.DecodeError as error:
-        raise ValueError(f"it is not Meson's test log: {error}") from None
     cases = []
-    for test in tests:
+    for test in msgspec.json.Decoder(_MesonTest).decode_lines(text):
         said = f"{test.stdout or ''}\n{test.stderr or ''}".strip()
         cases += _program(test.name, _MESON_STATUS.get(test.result, "failed"), said or test.result, locator)
     return cases
@@ -70,7 +66,7 @@ def googletest(text: str, locator: Locator) -> list[TestCase]:
 
 
 def plain_tap(text: str, locator: Locator) -> list[TestCase]:
-    """Only if there is a plan, since other programs start lines with "ok" too."""
+    """Read TAP only if the text has a plan, since other programs start lines with "ok" too."""
     return tap.read(text, locator) if re.search(r"(?m)^1\.\.\d+\s*(#.*)?$", text) else []
 
 

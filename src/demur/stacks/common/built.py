@@ -4,36 +4,26 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
+from demur.stacks import all_stacks
+
 HEADER_BYTES = 2000
 
-_NATIVE = "c h cc cpp cxx hh hpp m mm s rs go zig f f90 pyx pxd"
-_JVM = "java kt scala groovy"
-_SCRIPTS = "js jsx mjs cjs ts tsx mts cts vue svelte"
-# How a compiled file starts, and the extensions of what it is compiled from.
-_BY_FORMAT = {
-    (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"!<arch>\n", b"\0asm"): _NATIVE,
-    (b"\xca\xfe\xba\xbe",): f"{_JVM} {_NATIVE}",
-}
-# The same for a file in one of a build's output folders, by its extension.
-_BY_EXTENSION = {
-    ".js": _SCRIPTS,
-    ".mjs": _SCRIPTS,
-    ".cjs": _SCRIPTS,
-    ".jar": _JVM,
-    ".py": "py",
-    ".css": "css scss less",
+# How a compiled file starts, and its keys in `Files.builds`. Two formats share the last mark.
+_FORMATS = {
+    (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"!<arch>\n", b"\0asm"): ("native",),
+    (b"\xca\xfe\xba\xbe",): ("native", "class"),
 }
 _OUTPUT_FOLDER = r"(.*?/)??(?:dist|build|out|lib|target)/"
-# What is built under its source's name. Data and settings, such as users.json beside users.py, only share it.
-_NAMESAKE = r"(?:lib)?(.+?)(?:_pb2?\w*|\.pb)?(?:\.(?:[cm]?js|py|go|rb|c|cc|h|css|sh|o|a|so|exe|wasm|jar))?"
 
 
 def built_from(path: str, header: bytes, sources: Iterable[str]) -> list[str]:
-    """Those that compile to its format, that its output folder is built from, that share its stem, or that it names."""
+    """The sources that compile to its format, that its output folder is built from, or that share its name."""
     file = PurePosixPath(path)
-    compiled = next((names for starts, names in _BY_FORMAT.items() if header.startswith(starts)), "").split()
-    output, stem = re.match(_OUTPUT_FOLDER, path), re.fullmatch(_NAMESAKE, file.name)
-    bundled = _BY_EXTENSION.get(file.suffix, "").split()
+    compiled = _built_to(*next((keys for starts, keys in _FORMATS.items() if header.startswith(starts)), ()))
+    output, bundled = re.match(_OUTPUT_FOLDER, path), _built_to(file.suffix[1:])
+    # Only these are built under their source's name. Data, such as users.json beside users.py, merely shares it.
+    generated = "|".join(extension for stack in all_stacks() for extension in stack.files.generated.split())
+    stem = re.fullmatch(rf"(?:lib)?(.+?)(?:_pb2?\w*|\.pb)?(?:\.(?:{generated}))?", file.name)
     is_generated = re.search(rb"(?i)generated|do not edit", header)
 
     def is_source(source: PurePosixPath) -> bool:
@@ -46,3 +36,7 @@ def built_from(path: str, header: bytes, sources: Iterable[str]) -> list[str]:
         )
 
     return [source for source in sources if is_source(PurePosixPath(source))]
+
+
+def _built_to(*outputs: str) -> list[str]:
+    return " ".join(stack.files.builds.get(output, "") for stack in all_stacks() for output in outputs).split()

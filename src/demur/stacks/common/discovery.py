@@ -15,7 +15,7 @@ _NOT_A_PROJECT = re.compile(
 
 
 def projects_of(stack: Stack, sources: Sources) -> list[Project]:
-    """The root is among them if any file lies outside the others, manifest or not."""
+    """Each folder with one of the stack's manifests, and the root too if any file lies outside those."""
     manifests = (path for path in sources.paths if path.rpartition("/")[2] in stack.files.manifests)
     real = (path for path in manifests if kind_of(path) != "test" and not _NOT_A_PROJECT.search(path))
     folders = {posixpath.dirname(path) or "." for path in real}
@@ -39,8 +39,6 @@ def projects_of(stack: Stack, sources: Sources) -> list[Project]:
 
 
 def project_around(stack: Stack, sources: Sources, folder: str) -> Project | None:
-    """The nearest at or above a folder. A sample counts here, since someone chose to run a command in it."""
-    for above in folders_above(folder):
-        if any(map(Project(sources, above).has, stack.files.manifests)):
-            return Project.at(sources, above)
-    return None
+    """The nearest project at or above a folder. A sample counts here, since someone chose to run a command in it."""
+    folders = (each.folder for each in Project(sources, folder).above() if each.has(*stack.files.manifests))
+    return next((Project.at(sources, folder) for folder in folders), None)

@@ -10,6 +10,7 @@ from typing import Literal
 from msgspec import field
 
 from demur.core.record import Record
+from demur.stacks.common.parsing import read_file
 
 
 class Toolchain(Record, frozen=True):
@@ -64,9 +65,13 @@ class Place(Record, frozen=True):
     """A run has the programs of a container's image, of which nothing can be seen from here."""
 
     def folder(self, name: str) -> Path | None:
-        """The folder at this path from the tree's root, if there is one."""
-        path = self.tree / name
+        """The folder at this path from the tree's root, or from home if it starts with `~/`. None if there is none."""
+        path = self.home / name[2:] if name.startswith("~/") else self.tree / name
         return path if path.is_dir() and (not self.is_made or path.resolve() == path) else None
+
+    def text(self, name: str) -> str:
+        """The text of the file at this path from the tree's root. Empty if a link leads to it."""
+        return read_file(path) if (path := self.tree / name).resolve() == path else ""
 
 
 class Folder(Record, frozen=True):
@@ -89,6 +94,8 @@ class Folder(Record, frozen=True):
 
 
 class Environment(Record, frozen=True):
+    """The installed packages and the variables that a project's commands run with."""
+
     lacks: str = ""
     """Why none fits, such as "tax 9.0.0 is not installed". Then nothing else in it is used."""
     folders: tuple[Folder, ...] = ()

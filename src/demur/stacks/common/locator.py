@@ -1,4 +1,4 @@
-"""Who a test is: an id that is the same on every tree, and the file that it stands in."""
+"""Give each test an id that is the same on every tree, and find the file that it is in."""
 
 import posixpath
 import re
@@ -11,15 +11,16 @@ from msgspec.structs import replace
 from demur.core.pin import Tree
 from demur.core.rules.paths import extension_of, is_within
 from demur.core.runs import TestCase
-from demur.stacks.common.project import Repository, Sources
+from demur.stacks import all_stacks
+from demur.stacks.common.project import Sources, TreeReader
 
 _DEEPEST_MODULE = 50
 
 
 class Locator(Sources):
-    """Finds the files of a tree from the ways in which runners speak of them."""
+    """A tree's files, looked up by the names that a runner started in `cwd` gives them."""
 
-    def __init__(self, repository: Repository, tree: Tree, cwd: str) -> None:
+    def __init__(self, repository: TreeReader, tree: Tree, cwd: str) -> None:
         super().__init__(repository, tree)
         self.cwd = posixpath.normpath(cwd)
         self._declared: dict[tuple[str, str], Counter[str]] = {}
@@ -39,11 +40,11 @@ class Locator(Sources):
         return posixpath.normpath(posixpath.join(self.cwd, path))
 
     def named(self, name: str) -> list[str]:
-        """Files with this last part, the nearest first."""
+        """The files with this name in any folder, the nearest first."""
         return self._by_name.get(name, [])
 
     def file(self, reported: str) -> str | None:
-        """A path that is absolute, wherever the snapshot stood, or relative to a folder that the runner chose."""
+        """The file for a path that is absolute, wherever the snapshot was, or relative to some folder."""
         reported = reported.removeprefix("file://")
         namesakes = self.named(posixpath.basename(reported))
         if reported.startswith("/"):
@@ -59,7 +60,8 @@ class Locator(Sources):
             found = (
                 (path, parts[end:])
                 for end in range(min(len(parts), _DEEPEST_MODULE), 0, -1)
-                for extension in ("py", "java", "kt", "scala", "groovy")
+                for stack in all_stacks()
+                for extension in stack.files.dotted.split()
                 if (path := self._dotted_file(parts[:end], extension))
             )
             self._modules[dotted] = next(found, (None, parts))
@@ -72,7 +74,7 @@ class Locator(Sources):
         return next((path for path in namesakes if f".{path}".replace("/", ".").endswith(wanted)), None)
 
     def declares(self, path: str, pattern: str) -> Counter[str]:
-        """The functions or test titles in a file, as the pattern's group `name` finds them."""
+        """How often a file declares each function or test title, as the pattern's group `name` finds them."""
         if (path, pattern) not in self._declared:
             names = (match["name"] for match in re.finditer(pattern, self.text(path)))
             self._declared[path, pattern] = Counter(re.sub(r"\\(.)", r"\1", name) for name in names)
@@ -83,6 +85,7 @@ class Locator(Sources):
 
 
 def id_of(*parts: str | None) -> str:
+    """A test's id, from its file, groups and title. Empty parts are left out."""
     return "::".join(filter(None, parts))
 
 

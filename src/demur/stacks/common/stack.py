@@ -1,40 +1,53 @@
-"""The questions that a stack answers. Each has a default, so a stack states only what applies to it."""
+"""The interface of a stack. Everything has a default, so a stack states only what applies to it.
 
-from collections.abc import Collection, Iterator, Sequence
+A small stack needs a `name`, its `files`, `commands` and one of `runners`. If its tests have dependencies, it also
+needs `programs`, `environment` and `recipe`. demur asks in this order:
+
+1. `files`: what is each path, and which folders are projects?
+2. `commands`: what checks a project?
+3. `workspace`, `environment` and, if no environment fits, `recipe`: where are its dependencies?
+4. `runners`, else `plan`: how does a command give a result for each test?
+5. `signs`: what does a failure mean?
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
 from msgspec import field
 
 from demur.core.record import Record
-from demur.core.rules.paths import folders_above
-from demur.core.runs import TestCase
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
+from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.project import Project
-from demur.stacks.common.runner import Plan, TestRunner
+from demur.stacks.common.runner import RunPlan, Selection, TestRunner
 
 Commands = Iterator[tuple[Literal["tests", "types", "lint"], str]]
+"""Shell commands to run in a project's folder, each with its role."""
 
 
 class Files(Record, frozen=True):
-    """What a path is. But for `manifests` and `runner_keys`, each is a list with white space between its entries."""
+    """What a stack's paths are. Each string is a list, with white space between its entries."""
 
     source: str = ""
-    """Extensions."""
+    """The extensions of source files."""
+    dotted: str = ""
+    """Those of them whose files a report names by a dotted path, such as `tests.test_shop`."""
     manifests: tuple[str, ...] = ()
     """The names of the files that make a folder a project."""
     requirements: str = ""
     """Patterns for the paths of other files that list dependencies."""
     locks: str = ""
-    """Patterns for names, as is the next."""
+    """Patterns for the names of lock files."""
     config: str = ""
+    """Patterns for the names of settings files."""
     tests: str = ""
-    """Patterns for paths, as are the next two."""
+    """Patterns for the paths of tests and their data."""
     runner_settings: str = ""
-    """What decides how the runner starts or which tests it runs, or is loaded into it unasked."""
+    """Patterns for the paths of files that decide how the runner starts or what it runs, or that it loads unasked."""
     stale_output: str = ""
-    """Compiled files that a run must not get even if they are committed."""
+    """Patterns for the paths of compiled files that a run must not get even if they are committed."""
     litter: str = ""
     """Patterns for the whole names of the files and folders that tools leave behind."""
     runner_keys: dict[str, str] = field(default_factory=dict)
@@ -51,6 +64,14 @@ class Files(Record, frozen=True):
     """One pattern for the import of a test framework."""
     inline_tests: str = ""
     """The text that opens the tests within a source file."""
+    generated: str = ""
+    """The extensions of files that tools write under the name of their source, as `api.pb.go` for `api.proto`."""
+    builds: dict[str, str] = field(default_factory=dict)
+    """For an output's extension, or "native" for machine code, the extensions of the files that it is built from."""
+    interpreters: dict[str, str] = field(default_factory=dict)
+    """For the extension of a script, the program that runs it."""
+    preparations: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Under "generate" and "migrate", the command for that purpose that a project implies by having a file."""
 
 
 class Signs(Record, frozen=True):
@@ -68,14 +89,32 @@ class Signs(Record, frozen=True):
     """The command never started, since the program that it names is not installed."""
     remedies: dict[str, str] = field(default_factory=dict)
     """For a pattern in a failure, what mends it."""
+    not_started: str = ""
+    """A skip in a JUnit report stands for a test that could not start."""
+    frames: str = ""
+    """Stack frames and other noise in a failure's message."""
+    heading: str = ""
+    """The first line of a failure's message is only a heading."""
+    statement: str = ""
+    """The runner marks this line as what went wrong. The one group that matches is the line without its mark."""
+    exception: str = ""
+    """The start of a line that tells of an exception, if it is not a name that ends in Error or Exception."""
+    assertion: str = ""
+    """An assertion failed, if the words "assert" and "expect" do not show that."""
+    around_reason: str = ""
+    """What the runner puts around the reason for a skip."""
 
 
 class Stack:
+    """One ecosystem. A subclass sets the attributes and overrides the methods that it needs."""
+
     name: str
     programs: str = ""
     """A pattern for the names of its programs. A command with one of them needs the stack's environment."""
     suites: tuple[str, ...] = ()
     """Words that, like "test", mark a check as a suite when they are in its name or start its command."""
+    linters: str = ""
+    """A pattern for the start of a command that lints or checks types, and edits nothing."""
     files: Files = Files()
     toolchain: Toolchain = Toolchain()
     signs: Signs = Signs()
@@ -86,10 +125,14 @@ class Stack:
     """A project's command covers those within it that it `includes`."""
 
     def commands(self, project: Project) -> Commands:
-        """What the project's own files say checks it."""
+        """The commands that check a project. It is also asked about the tree's root, manifest or not."""
         return iter(())
 
-    def plan(self, command: str, locator: Locator, only: Collection[TestCase]) -> Plan | None:
+    def scripts(self, project: Project) -> Iterable[tuple[str, str]]:
+        """The name of each of the project's own scripts, with the command that runs it."""
+        return ()
+
+    def plan(self, command: str, locator: Locator, only: Selection) -> RunPlan | None:
         """How to get results from a command that starts one of the runners indirectly, as a package's script does."""
         return None
 
@@ -98,12 +141,16 @@ class Stack:
         return None
 
     def imports(self, path: str, locator: Locator) -> set[str] | None:
-        """The files of the tree that a source file loads, and perhaps more. None if nobody can tell."""
+        """The files of the tree that a source file loads, and perhaps more. None if that cannot be told."""
         return None
 
-    def hints(self, locator: Locator, only: Collection[TestCase]) -> dict[str, str]:
+    def hints(self, locator: Locator, only: Selection) -> dict[str, str]:
         """Variables for a command that no stack understands, in case one of the runners is behind it."""
         return {}
+
+    def amend_junit(self, cases: Iterable[JunitCase], locator: Locator) -> Iterable[JunitCase]:
+        """Correct the cases that one of its runners writes in a way of its own. It is given those of every report."""
+        return cases
 
     def programs_behind(self, folder: Path) -> Iterator[Path]:
         """The programs that those in a folder start, where no link says so."""
@@ -114,26 +161,29 @@ class Stack:
         return []
 
     def includes(self, outer: Project, inner: Project) -> bool:
+        """Whether the outer project's command builds and tests the inner one too."""
         return self.builds_inner
 
     def builder(self, project: Project) -> Project:
         """The outermost project that includes this one, or else itself."""
-        for folder in folders_above(project.folder)[1:]:
-            outer = Project(project.sources, folder)
-            if any(map(outer.has, self.files.manifests)) and self.includes(outer, project):
+        for outer in project.above()[1:]:
+            if outer.has(*self.files.manifests) and self.includes(outer, project):
                 project = outer
         return project
 
     def workspace(self, project: Project) -> Project:
-        """The project that installs this one's dependencies. The next three are asked about that."""
+        """The project that installs this one's dependencies. The methods below are asked about that project."""
         return project
 
     def environment(self, project: Project, places: Sequence[Place]) -> Environment:
-        """The first of the places' environments that has what the project's manifest and lock file ask for."""
+        """The first of the places' environments that has what the project's manifest and lock file ask for.
+
+        If none has, it says what the likeliest one `lacks`. For a folder that is not its project, it is empty.
+        """
         return Environment()
 
     def environment_as_found(self, project: Project, places: Sequence[Place], command: str) -> Environment | None:
-        """For a command that brings its own toolchain, so that nothing is to be checked or made."""
+        """The environment for a command that brings its own toolchain, so that none is checked or made."""
         return None
 
     def recipe(self, project: Project) -> Recipe | None:

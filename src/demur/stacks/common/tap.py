@@ -17,6 +17,8 @@ _DIRECTIVE = r"(?i)(?:^| )# *(?:(skip|todo)\S* *(.*)|time=\S+)$"
 
 @dataclass
 class _Point:
+    """One line that starts with "ok" or "not ok"."""
+
     title: str
     is_ok: bool
     number: int = 0
@@ -54,7 +56,7 @@ def read(text: str, locator: Locator, headings: bool = False) -> list[TestCase]:
 
 
 def _streams(text: str, headings: bool) -> Iterator[_Level]:
-    """One for each program that printed TAP."""
+    """The points and plan of each program that printed TAP."""
     levels, heading = [_Level()], ""
     last: _Point | None = None
     block: str | None = None  # the indent of an open YAML block

@@ -1,62 +1,52 @@
-"""The shell steps of a project's CI jobs on Linux."""
+"""The shell steps of a project's CI jobs on Linux, and the lines with which the project itself runs a tool."""
 
+import posixpath
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
-from demur.stacks.common.project import Sources
+from demur.stacks.common.parsing import Parsed, parse_yaml
+from demur.stacks.common.project import Project, Sources
+from demur.stacks.common.targets import targets_in
 
 _FILES = r"(\.github/workflows/[^/]+|\.gitlab-ci|\.travis|\.circleci/config)\.ya?ml"
 
 
-class Step(NamedTuple):
+class CiStep(NamedTuple):
     script: str
     folder: str
     env: dict[str, str]
 
 
-def jobs_of(sources: Sources) -> Iterator[list[Step]]:
-    """A file that is not valid YAML has none."""
+def jobs_of(sources: Sources) -> Iterator[list[CiStep]]:
+    """The steps of each job in GitHub Actions, GitLab, Travis or CircleCI."""
     for path in sorted(filter(re.compile(_FILES).fullmatch, sources.paths)):
-        workflow = _load(sources.text(path))
-        jobs = [workflow] if "script" in workflow else _table(workflow, "jobs").values() or workflow.values()
-        for job in jobs:
-            if isinstance(job, dict) and not re.match("(?i)windows|macos", _text(job, "runs-on")):
+        workflow = parse_yaml(sources.text(path))
+        jobs = [("", workflow)] if workflow["script"] else workflow["jobs"].items() or workflow.items()
+        for _, job in jobs:
+            if not re.match("(?i)windows|macos", job["runs-on"].text):
                 yield list(_steps(workflow, job))
 
 
-def _load(text: str) -> dict[str, Any]:
-    import yaml
-
-    from demur.core.nesting import refuse_deep_yaml
-
-    try:
-        refuse_deep_yaml(text)
-        document = yaml.load(text, yaml.CBaseLoader)
-    except yaml.YAMLError:
-        return {}
-    return document if isinstance(document, dict) else {}
-
-
-def _steps(workflow: dict[str, Any], job: dict[str, Any]) -> Iterator[Step]:
-    for step in (step for key in ("before_script", "script", "steps") for step in _list(job, key)):
-        script = step if isinstance(step, str) else _text(step, "run") or _text(_table(step, "run"), "command")
-        if not script or re.search(r"(?i)== *'(windows|macos)", _text(step, "if")):
-            continue
-        defaults = (_table(_table(each, "defaults"), "run") for each in (job, workflow))
-        folder = next(filter(None, (_text(each, "working-directory") for each in (step, *defaults))), ".")
-        tables = (_table(each, key) for each in (workflow, job, step) for key in ("env", "variables"))
-        env = {name: value for table in tables for name, value in table.items() if isinstance(value, str)}
-        yield Step(script.replace("\\\n", " ").strip(), folder, env)
+def lines_running(project: Project, program: str) -> Iterator[str]:
+    """Each command that starts with the pattern: in the project's test target, then in CI's steps in its folder."""
+    scripts = [
+        line
+        for targets in targets_in(project)
+        if (name := targets.for_tests())
+        for line in targets.plain_lines(name) or targets.by_name[name].lines
+    ]
+    steps = (step for job in jobs_of(project.sources) for step in job)
+    for script in chain(scripts, (step.script for step in steps if posixpath.normpath(step.folder) == project.folder)):
+        yield from re.findall(rf"(?m)^[^#\n]*?\b((?:{program})(?!\S)[^#;&|\n]*)", script)
 
 
-def _table(node: object, key: str) -> dict[str, Any]:
-    return value if isinstance(node, dict) and isinstance(value := node.get(key), dict) else {}
-
-
-def _text(node: object, key: str) -> str:
-    return value if isinstance(node, dict) and isinstance(value := node.get(key), str) else ""
-
-
-def _list(node: dict[str, Any], key: str) -> list[object]:
-    return value if isinstance(value := node.get(key, []), list) else [value]
+def _steps(workflow: Parsed, job: Parsed) -> Iterator[CiStep]:
+    for step in (*job["before_script"], *job["script"], *job["steps"]):
+        script = step.text or step["run"].text or step["run.command"].text
+        if script and not re.search(r"(?i)== *'(windows|macos)", step["if"].text):
+            folders = (each["working-directory"].text for each in (step, job["defaults.run"], workflow["defaults.run"]))
+            tables = (each[key].texts for each in (workflow, job, step) for key in ("env", "variables"))
+            env = {name: value for table in tables for name, value in table.items()}
+            yield CiStep(script.replace("\\\n", " "), next(filter(None, folders), "."), env)

@@ -1,18 +1,23 @@
 """Go: modules, workspaces and `go test`."""
 
+import os
+import posixpath
 import re
 import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from demur.repo import unconfined
+from demur.core.rules.paths import folders_above as folders_above
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
 from demur.stacks.common.locator import Locator
+from demur.stacks.common.parsing import read_file
 from demur.stacks.common.project import Project
-from demur.stacks.common.runner import TestRunner, Tests, names_of
-from demur.stacks.common.scripts import lines_running
+from demur.stacks.common.project import Sources as Sources
+from demur.stacks.common.runner import Selection, TestRunner, names_of
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
-from demur.stacks.go import modules, report
+from demur.stacks.common.workflows import lines_running
+from demur.stacks.go import report
 
 _BUILD_FLAGS = r"""(?<= )--?(?:race|trimpath|tags[= ](?:[\w,.]+|"[\w,. ]+"|'[\w,. ]+'))(?!\S)"""
 # A test that imports all that the project does, since `go test` also vets every package behind it.
@@ -27,9 +32,17 @@ keep_manifests
 echo "$found" | grep -vF "$top/" | awk 'BEGIN { print "package all" } { print "import _ \"" $NF "\"" }' > all_test.go
 go test "$@" -count=1 -exec=true .
 """
+_MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum")
+
+# A run gets none of the second kind: with GOPRIVATE, Go would try the network in spite of GOPROXY=off.
+_FOR_BUILDING = r"GO(FLAGS|TOOLCHAIN|EXPERIMENT)|CGO_\w+"
+_FOR_DOWNLOADING = r"GO(TOOLCHAIN|(NO)?PROXY|(NO)?SUMDB|PRIVATE|INSECURE|VCS)"
+# `direct` would reach any host that a change names. Modules under the user's GOPRIVATE still come straight from theirs.
+_DOWNLOAD = """GOENV=~/go.env; export GOENV
+GOPROXY=$(GOTOOLCHAIN=local go env GOPROXY | sed 's/[,|]direct$//') go mod download -modcacherw"""
 
 
-def _select(tests: Tests, _: Locator) -> list[str]:
+def _select(tests: Selection, _: Locator) -> list[str]:
     names = names_of(tests, r"\w+")
     return names and ["-run", f"^({'|'.join(names)})$"]
 
@@ -37,8 +50,9 @@ def _select(tests: Tests, _: Locator) -> list[str]:
 class Go(Stack):
     name = "go"
     programs = "go|gotestsum"
-    own_name = modules.OWN_NAME
+    own_name = report.MODULE_NAME
     runners = (TestRunner("go", r"go test(?!\S)", report.read, _select, report=lambda command: ["-json"], prints=True),)
+    linters = "go vet|golangci-lint run|staticcheck|golint|revive|gofmt(?!.* -w)"
     files = Files(
         source="go",
         manifests=("go.mod",),
@@ -46,6 +60,9 @@ class Go(Stack):
         config=r"\.(mod|work)$",
         test_imports=r"""['"]testing['"]""",
         runner_settings=r"(^|/)go\.(work|env)$",
+        generated="go",
+        builds={"native": "go"},
+        preparations={"generate": {"go.mod": "go generate ./..."}},
     )
     toolchain = Toolchain(
         parts={"pkg/tool": "pkg src go.env VERSION"},
@@ -64,12 +81,23 @@ class Go(Stack):
         r"|^go: download go\S+ for \S+ toolchain not available"
         r'|^(?:go: |[^\s"]+\.go:\d+:\d+: |\{"ImportPath":).*/pkg/mod/cache\S*: (?:read-only file|permission denied)',
         cut_short="^panic: .*",
+        frames=r"^goroutine \d+ \[(?s:.*)",
+        heading=r"# \S+",
+        exception=r"^\s*panic: ",
     )
 
     def imports(self, path: str, locator: Locator) -> set[str] | None:
-        from demur.stacks.go.imports import imported
-
-        return imported(path, locator)
+        """The files of its own package, and of each package whose path it holds."""
+        text, own = locator.text(path), posixpath.dirname(path)
+        if '"os/exec"' in text or '"plugin"' in text:
+            return None
+        folders = {own}
+        for module, folder in report.modules_in(locator):
+            inner = re.findall(rf'["`]{re.escape(module)}((?:/[^"`\s]*)?)["`]', text)
+            folders |= {f"{'' if folder == '.' else folder}{each}".strip("/") for each in inner}
+        files = (file for file in locator.paths if file.endswith(".go") and file.rpartition("/")[0] in folders)
+        tested = own if path.endswith("_test.go") else None
+        return {file for file in files if not file.endswith("_test.go") or file.rpartition("/")[0] == tested}
 
     def commands(self, project: Project) -> Commands:
         if project.has("go.mod"):
@@ -78,34 +106,71 @@ class Go(Stack):
             yield "lint", "go vet ./..."
 
     def workspace(self, project: Project) -> Project:
-        workspace = modules.workspace_of(project)
-        return workspace if workspace and project.folder in modules.used_by(workspace) else project
+        workspace = _work_file(project)
+        return workspace if workspace and project.folder in _used_by(workspace) else project
 
     def needs(self, project: Project) -> list[str]:
         """A workspace's modules import each other without requiring each other."""
-        return modules.used_by(self.workspace(project))
+        return _used_by(self.workspace(project))
 
     def environment(self, project: Project, places: Sequence[Place]) -> Environment:
-        return Environment(env=modules.variables(project) if project.has("go.mod") or project.has("go.work") else {})
+        """Go itself checks the downloads in its store, so only its settings are needed here."""
+        if not project.has("go.mod", "go.work"):
+            return Environment()
+        return Environment(env=_settings(_FOR_BUILDING) | ({"GOWORK": "off"} if _is_left_out(project) else {}))
 
     def recipe(self, project: Project) -> Recipe | None:
-        return modules.recipe(project)
+        if not project.has("go.mod", "go.work"):
+            return None
+        # Any other module in the tree may be the target of a `replace`.
+        inputs = project.sources.files_named(*_MANIFESTS)
+        settings = "".join(f"{name}={value}\n" for name, value in _settings(_FOR_DOWNLOADING).items())
+        download = "export GOWORK=off\n" * _is_left_out(project) + _DOWNLOAD
+        # A vendored module needs at most its toolchain.
+        if project.has("vendor/modules.txt"):
+            download = download.replace("mod download -modcacherw", "version")
+        return Recipe(inputs, download, files={"~/go.env": settings}, leftovers=("~/go.env", "~/.cache", "~/.config"))
 
     def precompiled(self, project: Project, command: str, can_mount: bool) -> Precompiled | None:
-        if not (any(map(project.has, modules.MANIFESTS)) and re.search(r"\b(go +test|gotestsum|make)\b", command)):
+        if not (project.has(*_MANIFESTS) and re.search(r"\b(go +test|gotestsum|make)\b", command)):
             return None
         flags = shlex.join(shlex.split(" ".join(re.findall(_BUILD_FLAGS, command))))
-        compilers = (Path(unconfined.which("go") or "/").resolve(),)
-        return Precompiled(
-            (*modules.MANIFESTS, "modules.txt"), f"set -- {flags}{_PRECOMPILE}", "~/.cache/go-build", compilers
-        )
+        compilers = (Path(project.sources.which("go") or "/").resolve(),)
+        return Precompiled((*_MANIFESTS, "modules.txt"), f"set -- {flags}{_PRECOMPILE}", "~/.cache/go-build", compilers)
+
+
+def _work_file(project: Project) -> Project | None:
+    """The nearest folder at or above the project that has a go.work, whether or not that uses the project."""
+    return next((each for each in project.above() if each.has("go.work")), None)
+
+
+def _used_by(workspace: Project) -> list[str]:
+    """The folders of a workspace's modules."""
+    text = re.sub(r"//.*", "", workspace.text("go.work"))
+    lists = re.findall(r"(?m)^[ \t]*use\b[ \t]*(\([^()]*\)|\S+)", text)
+    return [workspace.path(name) for name in re.findall(r'[^\s()"`]+', " ".join(lists))]
+
+
+def _is_left_out(project: Project) -> bool:
+    """Whether the module lies under a workspace that does not use it."""
+    workspace = _work_file(project)
+    return bool(workspace and workspace.folder != project.folder and project.folder not in _used_by(workspace))
+
+
+def _settings(names: str) -> dict[str, str]:
+    """What `go env -w` saved, unless a variable overrides it."""
+    usual = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+    folder = Path.home() / "Library/Application Support" if sys.platform == "darwin" else Path(usual)
+    lines = read_file(Path(os.environ.get("GOENV") or folder / "go/env")).splitlines()
+    pairs = (*(line.partition("=")[::2] for line in lines), *sorted(os.environ.items()))
+    return {name: value for name, value in pairs if value and re.fullmatch(names, name)}
 
 
 def _own_flags(project: Project) -> list[str]:
-    """Those of the project's first run of all its tests. Tags for tests that need services are left out."""
+    """The build flags of the project's first run of all its tests, less tags for tests that need services."""
     line = next((line for line in lines_running(project, "go test") if "./..." in line), "")
     flags = re.findall(_BUILD_FLAGS, line)
-    unwanted = "integration|e2e|acceptance" + ("" if unconfined.which("cc") else "|race")
+    unwanted = "integration|e2e|acceptance" + ("" if project.sources.which("cc") else "|race")
     return [flag for flag in flags if not re.search(unwanted, flag)]
 
 

@@ -1,18 +1,20 @@
-"""The output of `go test -json`."""
+"""Read the output of `go test -json`, and find the folders of the packages that it names."""
 
 import posixpath
 import re
 from collections import defaultdict
 from contextlib import suppress
-from typing import Literal
+from functools import lru_cache
 
 import msgspec
 
 from demur.core.runs import TestCase
 from demur.stacks.common.locator import Locator, id_of
-from demur.stacks.go.modules import folder_of
+from demur.stacks.common.project import Sources
+from demur.stacks.common.runner import Status
 
-_STATUS: dict[str, Literal["passed", "failed", "skipped"]] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+MODULE_NAME = r'(?m)^module\s+"?([^\s"]+)'
+_STATUS: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _UNBUILT = r"(?m)^FAIL\s+(\S+) \[(?:build|setup) failed\]"
 _FRAMING = r"\s*(=== [A-Z]+|--- [A-Z]+:) "
 _FUNCTION = r"(?m)^func (?P<name>\w+)\("
@@ -46,7 +48,7 @@ def read(text: str, locator: Locator) -> list[TestCase]:
     complaint = "".join(compiler).strip()
     unbuilt = set(re.findall(_UNBUILT, complaint))
     folders = {
-        package: folder_of(package, locator) or locator.cwd for package in unbuilt | {package for package, _ in ended}
+        package: _folder_of(package, locator) or locator.cwd for package in unbuilt | {package for package, _ in ended}
     }
     files = [path for path in locator.with_extension("go") if path.endswith("_test.go")]
     homes = {
@@ -64,3 +66,19 @@ def read(text: str, locator: Locator) -> list[TestCase]:
         elif status == "failed" and package not in explained:
             cases.append(TestCase(package, package, "error", folders[package], message))
     return cases
+
+
+def _folder_of(package: str, sources: Sources) -> str | None:
+    """The folder of a package. None if it belongs to no module in the tree."""
+    for name, folder in modules_in(sources):
+        if f"{package}/".startswith(f"{name}/"):
+            return posixpath.normpath(f"{folder}/{package.removeprefix(name)}")
+    return None
+
+
+@lru_cache(2)
+def modules_in(sources: Sources) -> list[tuple[str, str]]:
+    """Each module's name and folder: the longest name first, and of namesakes the one nearest to the root."""
+    found = ((re.search(MODULE_NAME, sources.text(path)), path) for path in sources.files_named("go.mod"))
+    modules = ((name[1], posixpath.dirname(path) or ".") for name, path in found if name)
+    return sorted(modules, key=lambda module: (-len(module[0]), len(module[1])))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from demur.repo import unconfined
 from demur.stacks.common.environment import Environment, Place, Recipe, Toolchain
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
@@ -22,6 +21,7 @@ class Jvm(Stack):
     runners = (maven.RUNNER, gradle.RUNNER)
     files = Files(
         source="java kt kts scala groovy",
+        dotted="java kt scala groovy",
         manifests=("pom.xml", *gradle.MANIFESTS),
         requirements=r"\.versions\.toml$",
         locks=r"\.lockfile$",
@@ -29,6 +29,8 @@ class Jvm(Stack):
         tests=r"[a-z](Tests?|IT)\.(java|kt|scala)$",
         runner_settings=r"""(^|/)(pom\.xml|mvnw|gradlew|testng\.xml|(gradle|junit-platform)\.properties)$
             (^|/)(build|settings)\.gradle[^/]*$ (^|/)\.mvn/ /META-INF/services/org\.junit\.""",
+        generated="jar",
+        builds=dict.fromkeys(("class", "jar"), "java kt scala groovy"),
     )
     toolchain = Toolchain(
         parts={"lib/modules": "conf jmods release", "bin/m2.conf": "boot conf bin/m2.conf"},
@@ -59,6 +61,8 @@ class Jvm(Stack):
         r"|^ *> .*No cached .*available for offline mode|^Plugin \[id: .*\] was not found in any of"
         r"|^\tat org\.(?:gradle|apache\.maven)\.wrapper\.|^(?:wget|curl): Failed to fetch \S+/apache-maven-",
         cut_short=r"^\[INFO\] .* \.+ SKIPPED$|The forked VM terminated.*",
+        assertion="ComparisonFailure",
+        around_reason=r"^[\w.]+Exception: (?:Assumption failed: )?",
         remedies={
             r"SocketException: Operation not permitted": "It opens a UDP socket, as Gradle always does, and Landlock "
             'denies those. Install bubblewrap, and leave `sandbox.kind = "auto"` in demur.toml.'
@@ -69,19 +73,19 @@ class Jvm(Stack):
         if project.having(_TESTS):
             if _is_maven(project):
                 yield "tests", "mvn --batch-mode --offline test"
-            elif _has_gradle(project):
+            elif project.has(*gradle.MANIFESTS):
                 yield "tests", "gradle --offline test"
 
     def includes(self, outer: Project, inner: Project) -> bool:
         if outer.has("pom.xml") and inner.has("pom.xml"):
             return maven.includes(outer, inner)
-        return _has_gradle(outer) and _has_gradle(inner) and not any(map(inner.has, gradle.SETTINGS))
+        return outer.has(*gradle.MANIFESTS) and inner.has(*gradle.MANIFESTS) and not inner.has(*gradle.SETTINGS)
 
     def workspace(self, project: Project) -> Project:
         return self.builder(project)
 
     def environment(self, project: Project, places: Sequence[Place]) -> Environment:
-        found = gradle.environment(project, places) if _has_gradle(project) else Environment()
+        found = gradle.environment(project, places) if project.has(*gradle.MANIFESTS) else Environment()
         if project.has("pom.xml"):
             found = replace(found, env=found.env | maven.settings())
         if _is_maven(project):
@@ -94,20 +98,17 @@ class Jvm(Stack):
             return found
         # Versions of Gradle differ much, so the system's is taken only where it has already built the project.
         is_built = _is_maven(project) or any(place.folder(project.path(".gradle")) for place in places)
-        return found if is_built and unconfined.which(wrapper.program) else Environment(f"{name} is not installed")
+        return found if is_built and project.sources.which(wrapper.program) else Environment(f"{name} is not installed")
 
     def recipe(self, project: Project) -> Recipe | None:
         if _is_maven(project):
             return maven.recipe(project)
-        return gradle.recipe(project) if _has_gradle(project) else None
-
-
-def _has_gradle(project: Project) -> bool:
-    return any(map(project.has, gradle.MANIFESTS))
+        return gradle.recipe(project) if project.has(*gradle.MANIFESTS) else None
 
 
 def _is_maven(project: Project) -> bool:
-    return project.has("pom.xml") and bool(not _has_gradle(project) or project.has("mvnw") or unconfined.which("mvn"))
+    can_run = project.has("mvnw") or project.sources.which("mvn")
+    return project.has("pom.xml") and bool(can_run or not project.has(*gradle.MANIFESTS))
 
 
 STACK = Jvm()

@@ -2,17 +2,18 @@
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from demur.core.rules.paths import is_within
 from demur.core.runs import TestCase
 from demur.stacks.common import junit
 from demur.stacks.common.environment import Environment, Folder, Place, Recipe
 from demur.stacks.common.locator import Locator
+from demur.stacks.common.parsing import read_file
 from demur.stacks.common.project import Project
-from demur.stacks.common.runner import ARGUMENTS, TestRunner, Tests
+from demur.stacks.common.runner import ARGUMENTS, Selection, TestRunner
+from demur.stacks.jvm.coordinates import coordinates_in, repositories_in
 from demur.stacks.jvm.maven import classes_of
 from demur.stacks.jvm.wrappers import Wrapper
 
@@ -59,11 +60,33 @@ _RESOLVING = """allprojects { project ->
     }
 }
 """
-_DOWNLOAD = """tool --quiet --init-script ~/download.gradle -Dorg.gradle.configuration-cache=false \\
-    -Dorg.gradle.unsafe.configuration-cache=false downloadForTests || exit
-find . -mindepth 1 -delete
+_KEEP_DOWNLOADS = """find . -mindepth 1 -delete
 find ~/.gradle ~/.gradle/caches -mindepth 1 -maxdepth 1 ! -name caches ! -name modules-2 ! -name wrapper \\
     -prune -exec rm -rf {} +
+"""
+_DOWNLOAD = """tool --quiet --init-script ~/download.gradle -Dorg.gradle.configuration-cache=false \\
+    -Dorg.gradle.unsafe.configuration-cache=false downloadForTests || exit
+"""
+# A build that loads nothing of the project's. Each coordinate is resolved alone, and then along with the platforms.
+_TOP_UP_BUILD = """apply plugin: 'java'
+repositories {
+    file('repositories').eachLine { line ->
+        if (line.startsWith('http')) maven { url = line; allowInsecureProtocol = true } else "$line"()
+    }
+}
+def all = file('coordinates').readLines(), versioned = all.findAll { it.count(':') == 2 }
+def platforms = versioned.findAll { it =~ /[:-](bom|dependencies|platform):/ }
+(versioned.collect { [it] } + [all]).eachWithIndex { names, number ->
+    ['java-api', 'java-runtime'].each { usage ->
+        def wanted = configurations.create("$usage$number")
+        wanted.attributes.attribute(Usage.USAGE_ATTRIBUTE, objects.named(Usage, usage))
+        names.each { dependencies.add(wanted.name, it in platforms ? dependencies.platform(it) : it) }
+        wanted.incoming.artifactView { it.lenient(true) }.files.files
+    }
+}
+"""
+_TOP_UP = """for own in ~/.gradle/wrapper/dists/*/*/*/bin; do test ! -d "$own" || PATH=$own:$PATH; done
+gradle --quiet help
 """
 
 
@@ -84,20 +107,38 @@ def environment(project: Project, places: Sequence[Place]) -> Environment:
 
 
 def recipe(project: Project) -> Recipe:
-    paths = (path for path in project.sources.paths if is_within(path, project.folder))
+    files = {path: project.text(path) for path in sorted(Project.at(project.sources, project.folder).having(_INPUTS))}
     return Recipe(
-        tuple(sorted(path for path in paths if re.search(_INPUTS, path.removeprefix(f"{project.folder}/")))),
-        download_running_code=WRAPPER.choosing(project) + _DOWNLOAD,
+        tuple(map(project.path, files)),
+        download_running_code=WRAPPER.choosing(project) + _DOWNLOAD + _KEEP_DOWNLOADS,
         needs_checkout=True,
+        top_up=_top_up(files),
+        registries=tuple(repositories_in(files)),
         files={"~/download.gradle": _RESOLVING, "~/.gradle/gradle.properties": _PROPERTIES + _proxies()},
         borrows=WRAPPER.borrows(project),
         leftovers=(".git",),
     )
 
 
+def _top_up(files: dict[str, str]) -> str:
+    """Downloads the dependencies that the build's files spell out. Those reach Gradle only as lists."""
+    coordinates, scripts = coordinates_in(files), "\n".join(files.values())
+    built_in = [name for name in ("mavenCentral", "google", "gradlePluginPortal") if f"{name}()" in scripts]
+    built_in += ["gradlePluginPortal"] * any(".gradle.plugin:" in each for each in coordinates)
+    written = {
+        "coordinates": "\n".join(coordinates),
+        "repositories": "\n".join(dict.fromkeys([*repositories_in(files), *built_in])),
+        "settings.gradle": "",
+        "build.gradle": _TOP_UP_BUILD,
+        "gradle.properties": _PROPERTIES + _proxies(),
+    }
+    lines = "".join(f"printf %s {shlex.quote(text)} >{name}\n" for name, text in written.items())
+    return f'set -e; cd "$(mktemp -d)"\n{lines}{_TOP_UP}{_KEEP_DOWNLOADS}'
+
+
 def read(text: str, locator: Locator) -> list[TestCase]:
-    """A report, or the log. Only the log tells of code that was not compiled, or of a JVM that died."""
-    if text.lstrip("\ufeff").startswith(("<?xml", "<testsuite")):
+    """Read a report, or the log. Only the log tells of code that was not compiled, or of a JVM that died."""
+    if junit.is_report(text):
         return junit.read(text, locator)
     complaints = "".join(f"{line}\n" for line in re.findall(_COMPLAINT, text)[:10])
     return [
@@ -107,18 +148,15 @@ def read(text: str, locator: Locator) -> list[TestCase]:
     ]
 
 
-def _select(tests: Tests, _: Locator) -> list[str]:
+def _select(tests: Selection, _: Locator) -> list[str]:
     classes = classes_of(tests)
     return classes and [f"-Ddemur.tests={','.join(f'*{name}' for name in classes)}"]
 
 
 def _proxies() -> str:
-    """The user's, without their logins. Java ignores the usual variables."""
-    home = Path(os.environ.get("GRADLE_USER_HOME") or Path.home() / ".gradle")
-    with suppress(OSError):
-        text = (home / "gradle.properties").read_text("utf-8-sig", "replace")
-        return "\n".join(re.findall(r"(?m)^systemProp\.https?\.(?:proxyHost|proxyPort|nonProxyHosts)\b.*", text))
-    return ""
+    """The user's settings for proxies, without their logins. Java ignores the usual variables."""
+    text = read_file(Path(os.environ.get("GRADLE_USER_HOME") or Path.home() / ".gradle", "gradle.properties"))
+    return "\n".join(re.findall(r"(?m)^systemProp\.https?\.(?:proxyHost|proxyPort|nonProxyHosts)\b.*", text))
 
 
 RUNNER = TestRunner(

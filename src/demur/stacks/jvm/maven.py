@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from demur.core.rules.paths import folders_above, is_within
+from demur.core.rules.paths import is_within
 from demur.core.runs import TestCase
 from demur.stacks.common import junit
 from demur.stacks.common.environment import Recipe
 from demur.stacks.common.locator import Locator, id_of
+from demur.stacks.common.parsing import without_logins
 from demur.stacks.common.project import Project
-from demur.stacks.common.runner import ARGUMENTS, TestRunner, Tests, files_of
+from demur.stacks.common.runner import ARGUMENTS, Selection, TestRunner, files_of
 from demur.stacks.jvm.wrappers import Wrapper
 
 WRAPPER = Wrapper("mvn", "mvnw", ".mvn/wrapper/maven-wrapper.properties", ".m2/wrapper")
@@ -59,18 +60,18 @@ mvn --batch-mode --quiet -Dmaven.ext.class.path=classes -Ddownload.pom="$pom" va
 
 
 def includes(outer: Project, inner: Project) -> bool:
-    """A pom.xml among the sources is a test's or an archetype's, and no project."""
-    between = (folder for folder in folders_above(inner.folder)[1:] if is_within(folder, outer.folder))
+    """Whether the inner project is a module of the outer one, or lies among its sources as a test's data."""
     listed = (
         above.path(name).removesuffix("/pom.xml")
-        for above in (Project(outer.sources, folder) for folder in between)
-        for name in re.findall(r"<(?:module|subproject)>\s*([^<\s]+)", _pom(above.text("pom.xml")))
+        for above in inner.above()[1:]
+        if is_within(above.folder, outer.folder)
+        for name in re.findall(r"<(?:module|subproject)>\s*([^<\s]+)", _uncommented(above.text("pom.xml")))
     )
     return "src" in inner.folder.removeprefix(f"{outer.folder}/").split("/") or inner.folder in listed
 
 
 def settings() -> dict[str, str]:
-    """Runs need them too, since Maven files a list of versions under the mirror that it came from."""
+    """The user's mirrors and proxies. Runs need them too, since Maven files downloads under their mirror."""
     from xml.etree import ElementTree
 
     with suppress(OSError, ValueError, ElementTree.ParseError):
@@ -79,7 +80,7 @@ def settings() -> dict[str, str]:
         for element in list(root.iter()):
             element[:] = [child for child in element if child.tag.rpartition("}")[2] in kept]
             element.tag, element.attrib = element.tag.rpartition("}")[2], {}
-            element.text = re.sub(r"(?<=://)[^/\s]*@", "", element.text or "")
+            element.text = without_logins(element.text or "")
         return {"~/.m2/settings.xml": ElementTree.tostring(root, "unicode")}
     return {}
 
@@ -92,7 +93,7 @@ def recipe(project: Project) -> Recipe:
         download_running_code=WRAPPER.choosing(project) + _DOWNLOAD,
         needs_checkout=True,
         top_up=_TOP_UP % Path(__file__).with_name("Download.java").read_text(),
-        registries=tuple(sorted(set(_repositories(_pom("\n".join(map(project.sources.text, poms))))))),
+        registries=tuple(sorted(set(_repositories(_uncommented("\n".join(map(project.sources.text, poms))))))),
         files=settings(),
         borrows=WRAPPER.borrows(project),
         leftovers=(".git", "~/log"),
@@ -100,8 +101,8 @@ def recipe(project: Project) -> Recipe:
 
 
 def read(text: str, locator: Locator) -> list[TestCase]:
-    """A report, or the log. Only the log tells of a module that was not built, or of a JVM that died."""
-    if text.lstrip("\ufeff").startswith(("<?xml", "<testsuite")):
+    """Read a report, or the log. Only the log tells of a module that was not built, or of a JVM that died."""
+    if junit.is_report(text):
         return junit.read(text, locator)
     text = re.sub(r"\x1b\[[\d;]*m", "", text)
     crash = found[1] if (found := re.search(_CRASH, text)) else ""
@@ -116,16 +117,17 @@ def read(text: str, locator: Locator) -> list[TestCase]:
     return cases
 
 
-def classes_of(tests: Tests) -> list[str]:
+def classes_of(tests: Selection) -> list[str]:
+    """Patterns for the tests' classes, with those nested in them."""
     return [f"{posixpath.splitext(posixpath.basename(path))[0]}*" for path in files_of(tests)]
 
 
-def _select(tests: Tests, _: Locator) -> list[str]:
+def _select(tests: Selection, _: Locator) -> list[str]:
     classes = classes_of(tests)
     return classes and [f"-Dtest={','.join(classes)}", "-Dsurefire.failIfNoSpecifiedTests=false"]
 
 
-def _pom(text: str) -> str:
+def _uncommented(text: str) -> str:
     return re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text)
 
 

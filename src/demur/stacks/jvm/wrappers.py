@@ -12,27 +12,29 @@ from demur.stacks.common.project import Project
 
 
 class Wrapper(Record, frozen=True):
+    """A script in a project, such as `gradlew`, that downloads and starts one version of its tool."""
+
     program: str
     script: str
     properties: str
     store: str
-    """Under home."""
+    """The folder under home to which it downloads."""
     moved_by: str = ""
     """The variable that moves the folder which holds the store."""
 
     def distribution(self, project: Project) -> str:
-        """Such as `gradle-8.5-bin`."""
+        """The name of that version, such as `gradle-8.5-bin`. Empty if the project has no wrapper."""
         found = re.search(r"(?m)^distributionUrl *[=:].*/(\w[\w.+-]*)\.zip\s*$", project.text(self.properties))
         return found[1] if found and project.has(self.script) else ""
 
     def installed(self, project: Project, places: Sequence[Place] = ()) -> tuple[Path, Path] | None:
-        """The store that has it, of those that demur made and the user's, and the folder of its program in there."""
+        """The store that has that version, be it demur's or the user's, and its folder of programs in there."""
         if not (name := self.distribution(project)):
             return None
         moved = os.environ.get(self.moved_by)
-        made = (place.home / self.store for place in places if place.is_made)
+        made = (place.folder(f"~/{self.store}") for place in places if place.is_made)
         own = Path(moved, "wrapper") if moved else Path.home() / self.store
-        for store in (*(store for store in made if store.resolve() == store), own):
+        for store in (*filter(None, made), own):
             for glob in (f"{name}/*/*", f"{name.removesuffix('-bin')}/*"):
                 for program in sorted(store.glob(f"dists/{glob}/bin/{self.program}")):
                     if program.resolve() == store.resolve() / (inside := program.relative_to(store)):
@@ -40,7 +42,7 @@ class Wrapper(Record, frozen=True):
         return None
 
     def variables(self, project: Project, places: Sequence[Place]) -> dict[str, str]:
-        """With these, the tool's plain name starts the wrapper's version."""
+        """Variables with which the tool's plain name starts the wrapper's version."""
         found = self.installed(project, places)
         return {"PATH": f"{{home}}/{self.store}/{found[1]}"} if found else {}
 

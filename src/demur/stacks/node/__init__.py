@@ -1,14 +1,16 @@
-"""Node: its files, toolchain and commands."""
+"""Node: its files, toolchain and runners. The rest is loaded on first use, which keeps demur's start-up short."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from demur.stacks.common.environment import Environment, Place, Recipe, Toolchain
+from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator
+from demur.stacks.common.parsing import parse_json
 from demur.stacks.common.project import Project
-from demur.stacks.common.runner import Plan, Tests
+from demur.stacks.common.runner import RunPlan, Selection
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
-from demur.stacks.node.runners import RUNNERS, runners_named
+from demur.stacks.node.runners import RUNNERS, runners_named, with_files
 
 NODE_MODULES = "node_modules"
 
@@ -20,6 +22,7 @@ class Node(Stack):
     programs = "node|npm|npx|pnpm|yarn|bunx?|tsx|tsc|jest|vitest|mocha|ava|tape?|borp|eslint"
     own_name = r'"name"\s*:\s*"([^"]+)"'
     runners = RUNNERS
+    linters = r"eslint|tsc(?=.* --noEmit)|prettier(?=.* (?:--check|-c))|(?:npm run|pnpm|yarn)(?: run)? lint(?!:)"
     files = Files(
         source="js jsx mjs cjs ts tsx mts cts vue svelte astro",
         manifests=("package.json",),
@@ -34,6 +37,13 @@ class Node(Stack):
         test_modules=r"\.(test|spec)\.[cm]?[jt]sx?$",
         test_imports=r"""['"](node:(test|assert)\S*|vitest|chai)['"]""",
         runner_keys={"package.json": "scripts jest vitest mocha ava tap nyc c8 workspaces"},
+        generated="js mjs cjs",
+        builds=dict.fromkeys(("js", "mjs", "cjs"), "js jsx mjs cjs ts tsx mts cts vue svelte"),
+        interpreters={"js": "node", "mjs": "node"},
+        preparations={
+            "generate": {"prisma/schema.prisma": "prisma generate"},
+            "migrate": {"prisma/schema.prisma": "prisma migrate deploy"},
+        },
     )
     toolchain = Toolchain(
         parts={"bin/volta-shim": "tools layout.*"},
@@ -50,6 +60,8 @@ class Node(Stack):
         missing=r"""(?:Cannot find (?:module|package)|Failed to (?:resolve import|load url)) """
         r"""['"]?((?:@[\w.-]+/)?\w[\w.-]*)""",
         in_set_up="^hookFailed$",
+        frames=r"^\s*\u276f .*",
+        heading="●",
     )
 
     def imports(self, path: str, locator: Locator) -> set[str] | None:
@@ -62,10 +74,16 @@ class Node(Stack):
 
         return commands(project)
 
-    def plan(self, command: str, locator: Locator, only: Tests) -> Plan | None:
+    def scripts(self, project: Project) -> Iterable[tuple[str, str]]:
+        return ((name, f"npm run {name}") for name in parse_json(project.text("package.json"))["scripts"].texts)
+
+    def amend_junit(self, cases: Iterable[JunitCase], locator: Locator) -> Iterable[JunitCase]:
+        return with_files(cases, locator)
+
+    def plan(self, command: str, locator: Locator, only: Selection) -> RunPlan | None:
         if not re.search(_STARTS_NODE, command) and not (runners_named(command) and locator.named("package.json")):
             return None
-        from demur.stacks.node.planning import plan
+        from demur.stacks.node.hooked import plan
 
         return plan(command, locator, only)
 

@@ -8,7 +8,7 @@ from demur.stacks.common.stack import Commands
 from demur.stacks.node.managers import call, manager_of
 from demur.stacks.node.manifest import manifest_of, members_of, root_of
 from demur.stacks.node.runners import runners_named
-from demur.stacks.node.scripts import delegated, only_delegates, reach
+from demur.stacks.node.scripts import delegated, only_delegates, with_scripts
 
 _TEST_SCRIPTS = ("test", "test:unit", "test:run", "test:ci", "tests", "unit", "test-unit")
 _PLACEHOLDER = r"(?i)echo\b[^&;|]*(?:(?:&&|;) *exit \d)?|exit 0"
@@ -53,12 +53,12 @@ def _is_run_by_root(project: Project) -> bool:
     root = root_of(project)
     if root is project or not (script := _test_script(root)) or only_delegates(root):
         return False
-    text, own = reach(call(root, script), root), _test_script(project)
+    text, own = with_scripts(call(root, script), root), _test_script(project)
     if not own:
         return True
     if members := delegated(text, root):
         return any(member.folder == project.folder for member in members)
     settings = root.text(*(f"{name}.config.{end}" for name in ("jest", "vitest", "vite") for end in _EXTENSIONS))
-    spans = re.search(r"\bprojects\W*:", settings) or any(root.has(f"vitest.workspace.{end}") for end in _EXTENSIONS)
-    runners = set(runners_named(reach(call(project, own), project)))
+    spans = re.search(r"\bprojects\W*:", settings) or root.has(*(f"vitest.workspace.{end}" for end in _EXTENSIONS))
+    runners = set(runners_named(with_scripts(call(project, own), project)))
     return bool(spans and runners and runners <= set(runners_named(text)))

@@ -1,4 +1,4 @@
-"""The files that git ignores and the tests need: what installing the project makes, and what building it makes."""
+"""Shell lines that make the files that git ignores and the tests need: what installing and building a project make."""
 
 import posixpath
 import re
@@ -10,8 +10,8 @@ from demur.core.rules.paths import is_within
 from demur.stacks import kind_of
 from demur.stacks.common.project import Project
 from demur.stacks.node.managers import call
-from demur.stacks.node.manifest import manifest_of, members_of, root_of, strings_in
-from demur.stacks.node.scripts import chain, delegated, reach
+from demur.stacks.node.manifest import manifest_of, members_of, root_of
+from demur.stacks.node.scripts import chain, delegated, with_scripts
 
 NODE_HEADERS = """export npm_config_nodedir="$(node -p 'path.resolve(process.execPath, "../..")')\""""
 
@@ -64,8 +64,8 @@ def _lifecycle(package: Project, root: Project) -> list[str]:
     steps = [
         step for name in _LIFECYCLE for step in chain(scripts.get(name, "")) if name != "prepublish" or "build" in step
     ]
-    steps = [step for step in steps if not re.search(_NOT_GENERATING, reach(step, package))]
-    if uses_prisma(package) and not any("prisma generate" in reach(step, package) for step in steps):
+    steps = [step for step in steps if not re.search(_NOT_GENERATING, with_scripts(step, package))]
+    if uses_prisma(package) and not any("prisma generate" in with_scripts(step, package) for step in steps):
         steps.insert(0, "prisma generate")
     # Only npm knows where its node-gyp is, but it is slow to start.
     start = 'PATH="$PWD/node_modules/.bin:$PATH" INIT_CWD="$PWD" sh'
@@ -74,7 +74,7 @@ def _lifecycle(package: Project, root: Project) -> list[str]:
 
 
 def _within(here: Project, package: Project, command: str) -> str:
-    """A step that fails is shown and leaves the answer to the tests, which may not need what it makes."""
+    """A line that runs a command in a package. A failure is only shown, since the tests may not need its output."""
     return f'log=$(cd {_path(here, package.folder)} && {command} 2>&1) || printf "%s\\n" "$log"'
 
 
@@ -88,18 +88,18 @@ def _build_script(package: Project) -> str | None:
 
 def _siblings(packages: list[Project], root: Project) -> list[Project]:
     """The workspace's packages that these depend on, however indirectly."""
-    by_name = {manifest_of(package).text("name"): package for package in (root, *members_of(root))}
+    by_name = {manifest_of(package).name: package for package in (root, *members_of(root))}
     found = list(packages)
     for user in found:
-        names = manifest_of(user).dependencies | manifest_of(user).table("peerDependencies")
+        names = manifest_of(user).dependencies | manifest_of(user)["peerDependencies"].texts
         found += [by_name.pop(name) for name in names if name in by_name]
     return found[len(packages) :]
 
 
 def _in_order(packages: list[Project]) -> list[Project]:
-    """Each once, after those that it depends on."""
+    """Each package once, after those that it depends on."""
     by_folder = {package.folder: package for package in reversed(packages)}
-    folders = {manifest_of(package).text("name"): folder for folder, package in by_folder.items()}
+    folders = {manifest_of(package).name: folder for folder, package in by_folder.items()}
     graph = {
         folder: [folders[name] for name in manifest_of(package).dependencies if folders.get(name, folder) != folder]
         for folder, package in sorted(by_folder.items())
@@ -112,10 +112,8 @@ def _in_order(packages: list[Project]) -> list[Project]:
 
 def _missing_entries(package: Project) -> Iterator[str]:
     """The files that its manifest offers to others and that git does not have."""
-    fields = manifest_of(package).fields
-    for entry in strings_in([fields.get(key) for key in ("main", "exports", "module", "bin")]):
-        spellings = (f"{entry}{end}" for end in ("", ".js", ".ts", "/index.js"))
-        if "*" not in entry and not any(map(package.has, spellings)):
+    for entry in (text for key in ("main", "exports", "module", "bin") for text in manifest_of(package)[key].walk()):
+        if "*" not in entry and not package.has(*(f"{entry}{end}" for end in ("", ".js", ".ts", "/index.js"))):
             yield posixpath.normpath(entry)
 
 
@@ -125,7 +123,7 @@ def _imported_output(package: Project, commands: str) -> str | None:
     entry = next(_missing_entries(package), None)
     folders = [name for name in _OUTPUT_FOLDERS if not any(is_within(path, package.path(name)) for path in paths)]
     tests = [path for path in paths if path.endswith(("js", "ts", "jsx", "tsx")) and kind_of(path) == "test"]
-    name = re.escape(manifest_of(package).text("name")) or "(?!)"
+    name = re.escape(manifest_of(package).name) or "(?!)"
     output = "|".join(folders) or "(?!)"
     if named := re.search(rf"""[ '"](?:\./)?({output})/""", commands):
         return f"{named[1]}/"

@@ -1,22 +1,21 @@
 """Find a workspace's node_modules, and check it against the manifests and the lock file."""
 
+import json
 import os
 import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from demur.core.rules.paths import folders_above
 from demur.stacks.common.environment import Environment, Folder, Place
+from demur.stacks.common.parsing import read_file
 from demur.stacks.common.project import Project
 from demur.stacks.node import NODE_MODULES
 from demur.stacks.node.generation import after_install, uses_prisma
-from demur.stacks.node.locks import release_of, versions_in
+from demur.stacks.node.locks import excludes, release_of, versions_in
 from demur.stacks.node.managers import BERRY, KEPT_LOCK, NPM, lock_of, manager_of
-from demur.stacks.node.manifest import MANIFEST, PNPM_WORKSPACE, Manifest, manifest_of, members_of
-from demur.stacks.node.ranges import excludes
+from demur.stacks.node.manifest import MANIFEST, PNPM_WORKSPACE, PackageJson, manifest_of, members_of
 from demur.stacks.node.recipe import MANAGER_FOLDER, local_files, patches_of
 
 _CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".prisma")
@@ -38,14 +37,11 @@ _AS_INSTALLED = {
 
 def environment(root: Project, places: Sequence[Place]) -> Environment:
     packages, manager = [root, *members_of(root)], manager_of(root)
-    names = [Project(root.sources, above).path(NODE_MODULES) for above in folders_above(root.folder)]
-    names += [member.path(NODE_MODULES) for member in packages[1:]]
+    names = [each.path(NODE_MODULES) for each in (*root.above(), *packages[1:])]
     env = _AS_INSTALLED.get(manager.package, {})
     reasons = []
     having = [place for place in places if any(map(place.folder, names))]
     for place in having or places[:1]:
-        own = place.home / MANAGER_FOLDER.removeprefix("~/") / NODE_MODULES
-        has_own = place.is_made and own.is_dir() and own.resolve() == own
         if not place.is_made and (reason := next(_faults(root, place), None)):
             reasons.append(reason)
             continue
@@ -59,7 +55,8 @@ def environment(root: Project, places: Sequence[Place]) -> Environment:
             for name in names
             if (source := place.folder(name))
         ]
-        folders += [Folder(f"{MANAGER_FOLDER}/{NODE_MODULES}", own, programs=".bin")] * has_own
+        if place.is_made and (own := place.folder(f"{MANAGER_FOLDER}/{NODE_MODULES}")):
+            folders.append(Folder(f"{MANAGER_FOLDER}/{NODE_MODULES}", own, programs=".bin"))
         needs_lock = manager.package == BERRY.package and not root.has("yarn.lock")
         generate = [*[f"cp {KEPT_LOCK} yarn.lock"] * needs_lock, *after_install(root)]
         return Environment(folders=tuple(folders), env=env, generate="\n".join(generate))
@@ -68,16 +65,18 @@ def environment(root: Project, places: Sequence[Place]) -> Environment:
 
 def _load_own_code(packages: list[Project], place: Place) -> bool:
     """Whether a dependency needs one of the workspace's packages, which it would look for beside its real path."""
-    own, tree = {manifest_of(package).text("name") for package in packages[1:]}, str(place.tree.resolve())
+    own, tree = {manifest_of(package).name for package in packages[1:]}, str(place.tree.resolve())
     for package in packages if own else ():
         for name in manifest_of(package).dependencies.keys() - own:
             found = _resolve(name, str(Path(tree, package.folder)), tree, _real)
-            if found and own & _manifest_in(found).table("dependencies", "peerDependencies").keys():
+            manifest = _manifest_in(found) if found else PackageJson("")
+            if own & {*manifest["dependencies"].texts, *manifest["peerDependencies"].texts}:
                 return True
     return False
 
 
 def _faults(root: Project, place: Place) -> Iterator[str]:
+    """Each reason why what is installed in a place is not what the workspace asks for."""
     lock, manager = lock_of(root), manager_of(root)
     yield from _wrong_packages(root, place.tree.resolve(), versions_in(lock))
     if not root.has(MANIFEST):
@@ -88,8 +87,8 @@ def _faults(root: Project, place: Place) -> Iterator[str]:
         yield f"Yarn {manager.version} is not installed, or made no {NODE_MODULES}"
     folder = place.tree / root.path(NODE_MODULES)
     if revisions := set(re.findall(_REVISION, lock)):
-        record = b"".join(_content(folder / name) for name in _INSTALL_RECORDS)
-        yield from (f"revision {each} is not installed" for each in revisions if record and each.encode() not in record)
+        record = "".join(read_file(folder / name) for name in _INSTALL_RECORDS)
+        yield from (f"revision {each} is not installed" for each in revisions if record and each not in record)
     for path in patches_of(root):
         if _differs(root, path, place.tree / path):
             yield f"{path} is not the patch that is installed"
@@ -110,18 +109,18 @@ def _can_run_berry(root: Project, place: Place) -> bool:
 
 
 def _wrong_packages(root: Project, tree: Path, locked: dict[str, set[str]]) -> Iterator[str]:
-    """Follows dependencies as Node does, so neither the layout nor packages that nothing needs matter."""
+    """Each package that is missing or has another version. Dependencies are followed as Node finds them."""
     packages = [root, *members_of(root)]
-    siblings = {manifest_of(package).text("name"): manifest_of(package).text("version") for package in packages[1:]}
-    fields = manifest_of(root).fields
-    overridden = repr([fields.get(key) for key in ("overrides", "resolutions", "pnpm")]) + root.text(PNPM_WORKSPACE)
+    siblings = {manifest_of(package).name: manifest_of(package).version for package in packages[1:]}
+    overridden = repr([manifest_of(root)[key].value for key in ("overrides", "resolutions", "pnpm")])
+    overridden += root.text(PNPM_WORKSPACE)
     # Without a manifest, only the lock file says what is needed.
-    own = Manifest({"optionalDependencies": dict.fromkeys(locked, "*")})
+    own = PackageJson(json.dumps({"optionalDependencies": dict.fromkeys(locked, "*")}))
     waiting = [(str(tree / each.folder), manifest_of(each) if each.has(MANIFEST) else own, True) for each in packages]
     seen, real = set(), cache(_real)
     for folder, manifest, is_own in waiting:
-        optional = manifest.table("optionalDependencies")
-        for name, wanted in (manifest.dependencies if is_own else manifest.table("dependencies") | optional).items():
+        optional = manifest["optionalDependencies"].texts
+        for name, wanted in (manifest.dependencies if is_own else manifest["dependencies"].texts | optional).items():
             if not (found := _resolve(name, folder, str(tree), real)):
                 if name not in optional and (is_own or name in locked) and wanted != "-":
                     yield f"{name} is not installed"
@@ -131,21 +130,21 @@ def _wrong_packages(root: Project, tree: Path, locked: dict[str, set[str]]) -> I
             if found in seen and not is_own:
                 continue
             installed = _manifest_in(found)
-            version, versions = release_of(installed.text("version")), locked.get(installed.text("name"), ())
+            version, versions = release_of(installed.version), locked.get(installed.name, ())
             if version and versions and version not in versions and not re.search(r"[:/]", wanted.removeprefix("npm:")):
                 yield f"{name} {' or '.join(sorted(versions))} is locked, but {version} is installed"
             elif is_own and excludes(wanted, version) and name not in overridden:
                 yield f"{name} {wanted} is wanted, but {version} is installed"
             elif is_own and name in siblings and not versions and not excludes(wanted, siblings[name]):
                 yield f"the installed {name} is a copy, and not the workspace's package"
-            is_bundle = installed.fields.get("bundleDependencies") or installed.fields.get("bundledDependencies")
+            is_bundle = installed["bundleDependencies"].value or installed["bundledDependencies"].value
             if found not in seen and not is_bundle:
                 waiting.append((found, installed, False))
             seen.add(found)
 
 
 def _resolve(name: str, folder: str, tree: str, real: Callable[[str], str | None]) -> str | None:
-    """No higher than the tree, or than the folder that a linked node_modules lies in."""
+    """The real folder of a package, looked up from `folder` to the tree or to a linked node_modules' own top."""
     top = tree if f"{folder}/".startswith(f"{tree}/") else folder.partition(f"/{NODE_MODULES}/")[0]
     while folder and len(folder) >= len(top):
         if (packages := real(f"{folder}/{NODE_MODULES}")) and (found := real(f"{packages}/{name}")):
@@ -158,15 +157,9 @@ def _real(path: str) -> str | None:
     return os.path.realpath(path) if os.access(path, os.F_OK) else None
 
 
-def _manifest_in(folder: str) -> Manifest:
-    return Manifest.parse(_content(Path(folder, MANIFEST)).decode("utf-8-sig", "replace"))
+def _manifest_in(folder: str) -> PackageJson:
+    return PackageJson(read_file(Path(folder, MANIFEST)))
 
 
 def _differs(root: Project, path: str, file: Path) -> bool:
-    return root.sources.text(path).split() != _content(file).decode("utf-8-sig", "replace").split()
-
-
-def _content(path: Path) -> bytes:
-    with suppress(OSError):
-        return path.read_bytes() if path.is_file() else b""
-    return b""
+    return root.sources.text(path).split() != read_file(file).split()

@@ -1,13 +1,12 @@
 """Jest's JSON, which demur's reporters for Vitest, Mocha and `node --test` write too."""
 
-from typing import Literal
-
 import msgspec
 
 from demur.core.runs import TestCase
 from demur.stacks.common.locator import Locator, id_of
+from demur.stacks.common.runner import Status
 
-_STATUSES: dict[str, Literal["passed", "failed", "error"]] = {"passed": "passed", "failed": "failed", "error": "error"}
+_STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed", "error": "error"}
 
 
 class _Test(msgspec.Struct, rename="camel"):

@@ -1,27 +1,29 @@
-"""What a lock file holds: the versions of each package, and the places that they come from."""
+"""Versions and addresses: those in a lock file, and npm's ranges of versions."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
-from demur.stacks.node.manifest import Manifest
+from demur.stacks.common.parsing import Parsed, parse_json
 
 _NAME = r"(?:@[\w.~-]+/)?[\w.~-]+"
 _VERSION = r"\d+\.\d+\.\d+(?:-[a-zA-Z\d.-]+)?"
 _ENTRIES = (
     rf"""(?m)^  ['"]?/?({_NAME})[@/]({_VERSION})""",  # pnpm
-    rf"""(?m)^"?(?:{_NAME}@npm:)?({_NAME})@.*:\n(?:  name .*\n)?  version "({_VERSION})""",  # Yarn 1
+    rf"""(?m)^"?(?:{_NAME}@npm:)?({_NAME})@.*: *\n(?:  name .*\n)?  version "({_VERSION})""",  # Yarn 1
     rf"""(?m)^  resolution: "({_NAME})@npm:({_VERSION})""",  # later Yarns
     rf"""(?m)^    "[^"]+": \["({_NAME})@({_VERSION})""",  # Bun
 )
 _ADDRESS = r"""(?<![\w+.-])(?:[a-z][\w+.-]{0,20}://|git@(?=[a-z][\w.-]*\.[a-z]+:)|(?:github|gitlab|bitbucket|gist|exec):(?=\S))[^\s'",}\]]+"""
+_COMPARATOR = r"(\^|~>?|[<>]=?|=)? *v?(\d{1,9})(?:\.(\d{1,9}|[x*]))?(?:\.(\d{1,9}|[x*]))?(?:[-+][\w.+-]+)?"
 
 
 @lru_cache(4)
 def versions_in(lock: str) -> dict[str, set[str]]:
+    """The locked versions of each package, from the lock file of any package manager."""
     found = defaultdict(set)
-    entries = [(name, entry.text("version")) for name, entry in _npm_entries(lock)]
+    entries = [(name, entry["version"].text) for name, entry in _npm_entries(lock)]
     for name, version in entries or [entry for pattern in _ENTRIES for entry in re.findall(pattern, lock)]:
         if release := release_of(version):
             found[name].add(release)
@@ -29,32 +31,52 @@ def versions_in(lock: str) -> dict[str, set[str]]:
 
 
 def release_of(version: str) -> str:
-    """Without a leading `v` or the part after `+`. Empty for what is no version."""
+    """A version without a leading `v` or the part after `+`. Empty for what is no version."""
     match = re.match(rf"[v= ]*({_VERSION})", version)
     return match[1] if match else ""
 
 
-def addresses_in_lock(lock: str) -> Iterator[str]:
-    if entries := list(_npm_entries(lock)):
-        for _, entry in entries:
-            yield from addresses_in(
-                " ".join((entry.text("resolved"), entry.text("version"), *entry.dependencies.values()))
-            )
-        return
+def addresses_in_lock(lock: str) -> list[str]:
+    if entries := [entry for _, entry in _npm_entries(lock)]:
+        keys = ("resolved", "version", "dependencies", "devDependencies", "optionalDependencies")
+        return addresses_in(" ".join(text for entry in entries for key in keys for text in entry[key].walk()))
     text = re.sub(r"(?m)^( +)deprecated:.*(?:\n\1 .*|\n(?=\n))*", "", lock)
-    yield from addresses_in(text)
-    yield from re.findall(r"(?m)^.*\\.*$", text)  # an escape could spell any address
+    return [*addresses_in(text), *re.findall(r"(?m)^.*\\.*$", text)]  # an escape could spell any address
 
 
 def addresses_in(text: str) -> list[str]:
     return re.findall(_ADDRESS, text, re.IGNORECASE)
 
 
-def _npm_entries(lock: str) -> Iterator[tuple[str, Manifest]]:
-    fields = Manifest.parse(lock).fields if lock.lstrip().startswith("{") else {}
-    tables = [fields.get("packages") or fields.get("dependencies")]
-    for table in tables:
-        for path, entry in table.items() if isinstance(table, dict) else ():
-            if isinstance(entry, dict) and (not fields.get("packages") or "node_modules/" in path):
-                yield Manifest(entry).text("name") or path.rpartition("node_modules/")[2], Manifest(entry)
-                tables.append(None if fields.get("packages") else entry.get("dependencies"))
+def _npm_entries(lock: str) -> Iterator[tuple[str, Parsed]]:
+    """Each package in npm's lock file, with its name. Before npm 7, the entries were nested."""
+    parsed = parse_json(lock)
+    flat = parsed["packages"].items()
+    entries = [pair for pair in flat if "node_modules/" in pair[0]] if flat else parsed["dependencies"].items()
+    for path, entry in entries:
+        if isinstance(entry.value, dict):
+            yield entry["name"].text or path.rpartition("node_modules/")[2], entry
+            entries += [] if flat else entry["dependencies"].items()
+
+
+def excludes(wanted: str, version: str) -> bool:
+    """Whether the range surely rules the version out. A tag or an address rules out none; prereleases are ignored."""
+    if not (match := re.match(r"v?(\d{1,9})\.(\d{1,9})\.(\d{1,9})", version)):
+        return False
+    numbers = tuple(map(int, match.groups()))
+    for choice in re.sub(r"^npm:.+@", "", wanted).split("||"):
+        bounds = re.sub(r"^\s*(\S+) - (\S+)", r">=\1 <=\2", choice)
+        if re.sub(_COMPARATOR, "", bounds).strip() or all(
+            _holds(operator, parts, numbers) for operator, *parts in re.findall(_COMPARATOR, bounds)
+        ):
+            return False
+    return True
+
+
+def _holds(operator: str, parts: list[str], version: tuple[int, ...]) -> bool:
+    bound = tuple(int(part) for part in parts if part.isdigit())
+    own = version[: len(bound)]
+    if operator.startswith(("^", "~")):
+        fixed = next((at + 1 for at, part in enumerate(bound) if part), len(bound)) if operator == "^" else 2
+        return own >= bound and own[:fixed] == bound[:fixed]
+    return {">": own > bound, ">=": own >= bound, "<": own < bound, "<=": own <= bound}.get(operator, own == bound)

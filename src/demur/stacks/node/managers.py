@@ -21,6 +21,8 @@ class Manager(NamedTuple):
     """The package that it comes in."""
     version: str = ""
     is_pinned: bool = False
+    checksum: str = ""
+    """As `packageManager` gives it, such as `sha512.1f0c`."""
 
 
 NPM = Manager(
@@ -61,20 +63,20 @@ _VERSION = r"\d+\.\d+\.\d+(?:-(?:alpha|beta|rc)[.\d]*\d)?"
 
 
 def manager_of(project: Project) -> Manager:
-    """The one that the workspace's `packageManager` names, else the one whose files it has."""
+    """The package manager that the workspace's `packageManager` names, else the one whose files it has."""
     root = root_of(project)
-    named, _, version = manifest_of(root).text("packageManager").lstrip("^").partition("@")
+    named, _, version = manifest_of(root)["packageManager"].text.lstrip("^").partition("@")
     managers = (PNPM, BUN, YARN, NPM)
-    manager = next((each for each in managers if each.program == named), None) or next(
-        (each for each in managers if any(map(root.has, each.locks))), PNPM if root.has(PNPM_WORKSPACE) else NPM
-    )
+    by_files = next((each for each in managers if root.has(*each.locks)), PNPM if root.has(PNPM_WORKSPACE) else NPM)
+    manager = next((each for each in managers if each.program == named), by_files)
     pin = re.match(f"({_VERSION})", version) if manager.program == named else None
     if manager is YARN:
         pin = re.search(rf"yarnPath:.*yarn-({_VERSION})", root.text(".yarnrc.yml")) or pin
         if not pin[1].startswith("1.") if pin else "__metadata:" in root.text(*YARN.locks)[:1000]:
             manager = BERRY
     if pin:
-        return manager._replace(version=pin[1], is_pinned=True)
+        checksum = re.fullmatch(rf"{re.escape(pin[1])}\+(sha\d+\.\w+)", version)
+        return manager._replace(version=pin[1], is_pinned=True, checksum=checksum[1].lower() if checksum else "")
     if versions := _BY_LOCK_FORMAT.get(manager.program):
         written = re.search(r"(?:lockfileVersion|__metadata:\s+version): ['\"]?(\d+)", root.text(*manager.locks)[:1000])
         return manager._replace(version=versions.get(written[1] if written else "", manager.version))
@@ -84,7 +86,7 @@ def manager_of(project: Project) -> Manager:
 def lock_of(root: Project) -> str:
     """The text of the lock file, unless it is Bun's binary one."""
     names = [name for name in manager_of(root).locks if root.has(name) and name != "bun.lockb"]
-    return root.text(*names[:1]).replace("\r\n", "\n")
+    return root.text(*names[:1])
 
 
 def call(project: Project, script: str) -> str:

@@ -2,70 +2,26 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
 
-import msgspec
-
-from demur.core.rules.paths import folders_above
+from demur.stacks.common.parsing import Parsed, parse_json, parse_yaml
 from demur.stacks.common.project import Project, Sources
 
 MANIFEST = "package.json"
 PNPM_WORKSPACE = "pnpm-workspace.yaml"
 
 
-class Manifest(NamedTuple):
-    """Any field may be missing or of the wrong type, and is then empty."""
-
-    fields: dict[str, Any]
-
-    @classmethod
-    def parse(cls, text: str | bytes) -> "Manifest":
-        try:
-            return cls(msgspec.json.decode(text, type=dict[str, Any]))
-        except ValueError:
-            return cls({})
-
-    def text(self, key: str) -> str:
-        return value if isinstance(value := self.fields.get(key), str) else ""
-
-    def table(self, *keys: str) -> dict[str, str]:
-        tables = (table for key in keys if isinstance(table := self.fields.get(key), dict))
-        return {name: value for table in tables for name, value in table.items() if isinstance(value, str)}
-
-    @property
-    def scripts(self) -> dict[str, str]:
-        return self.table("scripts")
-
-    @property
-    def dependencies(self) -> dict[str, str]:
+class PackageJson(Parsed):
+    def __init__(self, text: str) -> None:
+        super().__init__(parse_json(text).value)
+        self.name, self.version, self.scripts = self["name"].text, self["version"].text, self["scripts"].texts
+        optional = self["optionalDependencies"].texts
+        self.dependencies = self["dependencies"].texts | self["devDependencies"].texts | optional
         """All that installing the package itself brings."""
-        return self.table("dependencies", "devDependencies", "optionalDependencies")
 
 
-def manifest_of(project: Project) -> Manifest:
+def manifest_of(project: Project) -> PackageJson:
     return _manifest(project.sources, project.folder)
-
-
-def yaml_of(text: str) -> dict[str, Any]:
-    if not text:
-        return {}
-    import yaml
-
-    try:
-        settings = yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, RecursionError):
-        return {}
-    return settings if isinstance(settings, dict) else {}
-
-
-def strings_in(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(item)
 
 
 def members_of(root: Project) -> list[Project]:
@@ -74,22 +30,21 @@ def members_of(root: Project) -> list[Project]:
 
 
 def root_of(project: Project) -> Project:
-    """That of its workspace, or the project itself."""
-    above = (folder for folder in folders_above(project.folder)[1:] if Project(project.sources, folder).has(MANIFEST))
-    root = next((folder for folder in above if project.folder in _members(project.sources, folder)), None)
-    return project if root is None else Project(project.sources, root)
+    """The root of its workspace, or the project itself."""
+    roots = (each for each in project.above()[1:] if each.has(MANIFEST))
+    return next((root for root in roots if project.folder in _members(root.sources, root.folder)), project)
 
 
 @lru_cache(1024)
-def _manifest(sources: Sources, folder: str) -> Manifest:
-    return Manifest.parse(Project(sources, folder).text(MANIFEST))
+def _manifest(sources: Sources, folder: str) -> PackageJson:
+    return PackageJson(Project(sources, folder).text(MANIFEST))
 
 
 @lru_cache(16)
 def _members(sources: Sources, folder: str) -> dict[str, None]:
     root = Project(sources, folder)
-    listed = yaml_of(root.text(PNPM_WORKSPACE)).get("packages") or manifest_of(root).fields.get("workspaces")
-    globs = list(strings_in(listed.get("packages") if isinstance(listed, dict) else listed))
+    listed = manifest_of(root)["workspaces"]
+    globs = parse_yaml(root.text(PNPM_WORKSPACE))["packages"].lines or (listed["packages"] or listed).lines
     if not globs:
         return {}
     from pathspec import PathSpec

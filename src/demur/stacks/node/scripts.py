@@ -22,7 +22,7 @@ _NARROWS = r"--(?:filter|workspace|scope|prefix|cwd|dir)\b| -[FCw]\b|\bworkspace
 _MAX_STEPS = 100
 
 
-def reach(command: str, project: Project) -> str:
+def with_scripts(command: str, project: Project) -> str:
     """The command with every script of the project's that it may run, each on a line."""
     scripts, texts = dict(manifest_of(project).scripts), [command]
     for text in texts:
@@ -50,7 +50,7 @@ def delegated(text: str, root: Project) -> list[Project]:
     words = [word.removeprefix("./").strip("./") for word in re.findall(r"[\w@./*-]+", text)]
 
     def is_named(member: Project) -> bool:
-        names = (manifest_of(member).text("name"), member.folder.removeprefix(f"{root.folder}/"))
+        names = (manifest_of(member).name, member.folder.removeprefix(f"{root.folder}/"))
         return any(fnmatchcase(name, word) for name in names for word in words if word)
 
     return list(filter(is_named, members_of(root)))

@@ -1,17 +1,20 @@
 """Any other project: the test target of a Makefile or justfile, or the test step of its CI."""
 
 import re
+import shlex
+from collections.abc import Iterable
 
 from demur.core.runs import JUNIT
-from demur.stacks import all_stacks
+from demur.stacks import all_stacks as all_stacks
 from demur.stacks.common.environment import Toolchain
 from demur.stacks.common.locator import Locator
-from demur.stacks.common.planning import plan_for, runner_in
-from demur.stacks.common.project import Project
-from demur.stacks.common.runner import PROCESSORS, Plan, Tests
+from demur.stacks.common.planning import all_hints, plan_for, runner_in
+from demur.stacks.common.project import Project, Sources
+from demur.stacks.common.runner import PROCESSORS, RunPlan, Selection
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
-from demur.stacks.common.targets import Targets
-from demur.stacks.other import ci, reports
+from demur.stacks.common.targets import Targets, targets_in
+from demur.stacks.common.workflows import CiStep, jobs_of
+from demur.stacks.other import reports
 
 _AUTOMAKE = "make -k check VERBOSE=1"
 _MAKEMAKER, _MODULE_BUILD, _PROVE = "make test TEST_VERBOSE=1", "./Build test verbose=1", "prove -lrv t"
@@ -24,11 +27,21 @@ _CALL = r"(make|just) ([\w-]+)"
 # Output that is too long to read as a report still leaves the exit code.
 _SHOW = f"tail -c 1000000 {JUNIT}; [ $(wc -l <{JUNIT}) -lt 500000 ] || : >{JUNIT}"
 _STOPPED = "a step ended the command, and any later ones did not run"
+_TESTS = r"(?i)(?<![a-z])(?:run|unit)?tests?(?![a-z])|\b(prove|bats|phpunit|pest|busted|shellspec|spec|make check)\b"
+_BUILDS = (
+    r"(\./(configure|autogen|bootstrap|build)|autoreconf|make|cmake|g?cc|[cg]\+\+|clang|chmod)\b|\w+ (build|compile)\b"
+)
+# Steps that set up CI's own machine, or report to it.
+_NOT_LOCAL = (
+    r"\$\{\{|\$\{?(GITHUB|RUNNER|CI|TRAVIS)_|^(sudo|apt|apt-get|apk|brew|curl|wget|docker|git|gh)\b"
+    r"|^\S+( \S+){0,3} (install|ci|deps\.get|restore|deploy|publish|upload)(\s|$)"
+)
 
 
 class Other(Stack):
     name = "other"
     suites = ("prove", "bats", "phpunit")
+    linters = "shellcheck|yamllint|codespell"
     files = Files(
         source="""cs fs vb swift php pl pm t bats lua r jl dart ex exs erl hs ml mli clj cljs elm zig nim sol sh bash
             zsh fish ps1 bat cmd sql html htm css scss sass less j2 jinja jinja2 hbs ejs tmpl tpl twig haml tcl awk""",
@@ -36,6 +49,10 @@ class Other(Stack):
         config=r"^(GNU)?(make|just)file\b ^(BUILD|WORKSPACE)$ \.(mk|csproj|sln|bzl|bazel)$",
         tests=r"[a-z](Tests?|IT)\.(cs|php|swift)$ (^|/)t/.*\.t$ \.bats$",
         runner_settings=r"(^|/)(GNU)?(make|just)file$ (^|/)phpunit\.xml[^/]*$",
+        generated="css sh",
+        builds={"native": "zig f f90", "css": "css scss less"},
+        interpreters={"sh": "bash"},
+        preparations={"generate": {"buf.gen.yaml": "buf generate"}},
     )
     # What serves every language: version managers, Homebrew, proxies and certificates.
     toolchain = Toolchain(
@@ -53,11 +70,15 @@ class Other(Stack):
     signs = Signs(cut_short=_STOPPED)
 
     def commands(self, project: Project) -> Commands:
-        if command := _target(project) or _autotools(project) or _perl(project) or ci.test_command(project.sources):
+        if command := _target(project) or _autotools(project) or _perl(project) or _from_ci(project.sources):
             yield "tests", command
 
-    def plan(self, command: str, locator: Locator, only: Tests) -> Plan | None:
-        if JUNIT in command or not (re.search(_RUNS_TESTS, command) or _is_from_ci(command, locator)):
+    def scripts(self, project: Project) -> Iterable[tuple[str, str]]:
+        return ((name, f"{targets.program} {name}") for targets in targets_in(project) for name in targets.by_name)
+
+    def plan(self, command: str, locator: Locator, only: Selection) -> RunPlan | None:
+        runs_tests = re.search(_RUNS_TESTS, command) or (locator.cwd == "." and command == _from_ci(locator))
+        if JUNIT in command or not runs_tests:
             return None
         is_one_run = bool(re.search(_ONE_RUN, command))
         if len(lines := _lines_of(command, locator)) == 1 and (plan := plan_for(lines[0], locator, only)).read:
@@ -66,9 +87,8 @@ class Other(Stack):
             is_one_run = Targets(Project(locator, locator.cwd), call[1]).is_one_run(call[2])
         # An old failure in an early step must not pass for a run of them all.
         warn = "" if is_one_run else f"[ $code = 0 ] || echo '{_STOPPED}'; "
-        hints = {name: value for stack in all_stacks() for name, value in stack.hints(locator, only).items()}
         script = f"({command}\n) >{JUNIT} 2>&1; code=$?; {_SHOW}; {warn}exit $code"
-        return Plan(script, reports.read, hints, reports.JUNIT_FILES, is_optional=True)
+        return RunPlan(script, reports.read, all_hints(locator, only), reports.JUNIT_FILES, is_optional=True)
 
     def steps(self, command: str, locator: Locator) -> list[str] | None:
         lines = _lines_of(command, locator)
@@ -98,7 +118,7 @@ def _target(project: Project) -> str | None:
 def _configuring(project: Project) -> list[str]:
     if project.has("configure"):
         return ["./configure"]
-    if not project.has("configure.ac") and not project.has("configure.in"):
+    if not project.has("configure.ac", "configure.in"):
         return []
     script = next(filter(project.has, ("autogen.sh", "bootstrap.sh", "bootstrap", "buildconf")), None)
     return [f"NOCONFIGURE=1 ./{script}" if script else "autoreconf -i", "./configure"]
@@ -118,15 +138,45 @@ def _perl(project: Project) -> str | None:
     # Module::Install is the author's tool, and only a release carries it.
     if project.has("Makefile.PL") and ("inc::Module" not in project.text("Makefile.PL") or project.having("^inc/")):
         return f"perl Makefile.PL && {_MAKEMAKER}"
-    return (
-        f"perl Build.PL && ./Build && {_MODULE_BUILD}"
-        if project.having(r"\.xs$") and project.has("Build.PL")
-        else _PROVE
-    )
+    compiles = project.having(r"\.xs$") and project.has("Build.PL")
+    return f"perl Build.PL && ./Build && {_MODULE_BUILD}" if compiles else _PROVE
 
 
-def _is_from_ci(command: str, locator: Locator) -> bool:
-    return locator.cwd == "." and command == ci.test_command(locator)
+def _from_ci(sources: Sources) -> str | None:
+    """The test steps of the first CI job that has any, after its steps that build."""
+    for job in jobs_of(sources):
+        steps = [local for step in job if (local := _local(step))]
+        if tests := [index for index, step in enumerate(steps) if _runs_tests(step.script)]:
+            wanted = (step for step in steps[: tests[-1] + 1] if _runs_tests(step.script) or _builds(step.script))
+            return " && ".join(map(_as_command, wanted))
+    return None
+
+
+def _local(step: CiStep) -> CiStep | None:
+    """The step without the lines and variables that make sense only in CI. None if nothing is left."""
+    lines = [line for line in step.script.splitlines() if not re.search(rf"{_NOT_LOCAL}|^#", line.strip())]
+    env = {name: value for name, value in step.env.items() if "$" not in value and name.isidentifier()}
+    return CiStep("\n".join(lines), step.folder, env) if lines and "$" not in step.folder else None
+
+
+def _runs_tests(script: str) -> bool:
+    """Judged by each command's first words, so that a linter that is given the folder of tests does not count."""
+    commands = (re.sub(r"^(\w+=\S* +)+", "", command.strip()) for command in re.split(r"[\n;&|]", script))
+    others = r"(test|\[+|if|echo|cd|mkdir|cp|mv|rm|ls|cat|chmod|export|grep|\S*(lint|check|fmt|format)\S*)\s"
+    starts = (" ".join(command.split()[:3]) for command in commands if not re.match(others, command))
+    return any(re.search(_TESTS, start) for start in starts)
+
+
+def _builds(script: str) -> bool:
+    return any(re.match(_BUILDS, line.strip()) for line in script.splitlines())
+
+
+def _as_command(step: CiStep) -> str:
+    if step.folder == "." and not step.env and re.fullmatch(r"(?!cd )[\w ./=:,*+-]+", step.script):
+        return step.script
+    script = step.script if step.folder == "." else f"cd {shlex.quote(step.folder)}\n{step.script}"
+    variables = "".join(f"{name}={shlex.quote(value)} " for name, value in step.env.items())
+    return f"{variables}bash -e -o pipefail -c {shlex.quote(script)}"
 
 
 STACK = Other()

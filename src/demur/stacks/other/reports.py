@@ -58,9 +58,8 @@ def _prove(text: str, locator: Locator) -> list[TestCase]:
             for case in points
         ]
         if verdict and not points:
-            cases.append(
-                TestCase(path or name, name, "skipped" if verdict[0][1] else "passed", path, verdict[0][1] or "")
-            )
+            reason = verdict[0][1] or ""
+            cases.append(TestCase(path or name, name, "skipped" if reason else "passed", path, reason))
         elif not verdict and all(case.status in ("passed", "skipped") for case in points):
             cases.append(TestCase(path or name, name, "unloadable", path, said))
     return cases

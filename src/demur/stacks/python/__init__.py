@@ -1,17 +1,18 @@
 """Python: its files, toolchain and runners. The rest is loaded only for a tree that has Python in it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from demur.stacks.common.environment import Environment, Place, Recipe, Toolchain
+from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.project import Project
-from demur.stacks.common.runner import Plan, Tests
+from demur.stacks.common.runner import RunPlan, Selection
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
 from demur.stacks.python.interpreters import UV_PYTHONS, base_pythons, in_checkouts
-from demur.stacks.python.runners import RUNNERS, plan_script, pytest_options
+from demur.stacks.python.runners import LINTERS, RUNNERS, amend_pytest, plan_script, pytest_options
 
 if TYPE_CHECKING:
     from demur.stacks.python.needs import Needs
@@ -24,8 +25,10 @@ class Python(Stack):
     own_name = r"""(?m)^name *= *["']([^"']+)"""
     suites = ("pytest", "unittest", "tox")
     runners = RUNNERS
+    linters = LINTERS
     files = Files(
         source="py pyi pyx pxd ipynb",
+        dotted="py",
         manifests=("pyproject.toml", "setup.py", "pytest.ini", "manage.py", "Pipfile", "requirements.txt"),
         requirements=r"(^|/)setup\.cfg$ requirements.*\.(txt|in)$",
         locks=r"^pylock.*\.toml$",
@@ -40,10 +43,14 @@ class Python(Stack):
         shared_state=r"""(?x) ^\s*(?!self\.)[\w.]+(\.\w+|\[.*\])\ *=[^=] | ^[\w.]+\( | \.start\(\)
             | \b(setattr|exec|atexit|pytest_\w+|autouse|__dict__|modules)\b""",
         test_imports=r"^\s*(import|from) (pytest|unittest)\b",
+        generated="py",
+        builds={"native": "pyx pxd", "py": "py"},
         runner_keys={
             "pyproject.toml": """tool.pytest tool.coverage tool.tox tool.hatch.envs tool.poe
                 project.entry-points.pytest11"""
         },
+        interpreters={"py": "python3"},
+        preparations={"migrate": {"alembic.ini": "alembic upgrade head"}},
     )
     toolchain = Toolchain(
         parts={
@@ -75,6 +82,10 @@ class Python(Stack):
         no_program=r"^\S*python[\d.]*: No module named \S+$",
         remedies={"No module named pytest": "Install pytest beside the project, or set `tests.command` in demur.toml."},
         in_set_up=r"\Afailed on setup|^ +def (async)?[sS]etUp",
+        frames=r'^ *File ".*", line \d+.*(?:\n {4}.*)*',
+        heading="collection failure$",
+        statement=r"^E {3,}(.*)",
+        around_reason=r"""^\('.*', \d+, .Skipped: |['"]\)$""",
     )
 
     def imports(self, path: str, locator: Locator) -> set[str] | None:
@@ -89,11 +100,14 @@ class Python(Stack):
 
         return commands_of(project)
 
-    def plan(self, command: str, locator: Locator, only: Tests) -> Plan | None:
+    def plan(self, command: str, locator: Locator, only: Selection) -> RunPlan | None:
         return plan_script(command, locator, only)
 
-    def hints(self, locator: Locator, only: Tests) -> dict[str, str]:
+    def hints(self, locator: Locator, only: Selection) -> dict[str, str]:
         return {"PYTEST_ADDOPTS": pytest_options(locator, only)}
+
+    def amend_junit(self, cases: Iterable[JunitCase], locator: Locator) -> Iterable[JunitCase]:
+        return amend_pytest(cases, locator)
 
     def programs_behind(self, folder: Path) -> Iterator[Path]:
         return base_pythons(folder.parent)
@@ -116,7 +130,7 @@ class Python(Stack):
             return Environment()
         from demur.stacks.python.environment import for_command
 
-        is_needed = has_code and (is_named or any(map(project.has, self.files.manifests)))
+        is_needed = has_code and (is_named or project.has(*self.files.manifests))
         return for_command(self._needs(project), places, command, bool(is_needed))
 
     def recipe(self, project: Project) -> Recipe | None:

@@ -10,10 +10,9 @@ from demur.stacks import kind_of
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Commands
 from demur.stacks.python.dependencies import Dependencies, workspace_of
-from demur.stacks.python.manifest import Manifest
+from demur.stacks.python.manifest import Manifest, name_in
 from demur.stacks.python.runners import SETTINGS
-from demur.stacks.python.settings import name_in
-from demur.stacks.python.tasks import Task, tasks_for_tests
+from demur.stacks.python.tasks import ToolTask, tasks_for_tests
 
 _STARTS = {
     r"(?:^|.* )(?:\S*/)?py\.?test(?= |$)": "python3 -m pytest",
@@ -56,11 +55,12 @@ def commands_of(project: Project) -> Commands:
 
 
 def command_for_tests(project: Project) -> str | None:
+    """The runner's command as the project's own tasks give it, or else the usual one."""
     tasks = list(tasks_for_tests(Manifest(project)))
     usual = _usual(project)
     for task in tasks if usual or not project.inner else ():
         starts = [line for line in task.lines if re.search(_RUNS, line) and not re.search(_NO_RUN, line)]
-        commands = list(dict.fromkeys(map(_followed, starts)))
+        commands = list(dict.fromkeys(map(_plain_command, starts)))
         runners = {found[0] for command in commands if (found := re.search(_RUNS, command))}
         # Several runs of one runner are one suite in parts, which its usual command runs whole.
         if commands and len(runners) == len(commands):
@@ -68,8 +68,8 @@ def command_for_tests(project: Project) -> str | None:
     return usual and _assignments(tasks[-1]) + usual
 
 
-def _followed(line: str) -> str:
-    """The same start of a runner in the one environment that a run has; empty if it needs more of its tool."""
+def _plain_command(line: str) -> str:
+    """A task's line as a plain start of its runner. Empty if it needs more of the tool that it was written for."""
     line = _with_defaults(line).strip()
     variables = "".join(re.findall(r"^(?:\w+=[^\s'\"`${]* +)*", line))
     line = line.removeprefix(variables)
@@ -89,7 +89,8 @@ def _with_defaults(text: str) -> str:
     return text
 
 
-def _assignments(task: Task) -> str:
+def _assignments(task: ToolTask) -> str:
+    """The task's variables as the start of a command, without those that only its own tool can fill in."""
     words = []
     for name, template in task.env.items():
         value = _with_defaults(template)
@@ -124,7 +125,7 @@ def _declared(project: Project) -> set[str]:
 
 
 def _unittest(project: Project, tests: list[str]) -> str | None:
-    """If every test is written for unittest, and its discovery finds them all."""
+    """The command for unittest, if every test is written for it and its discovery finds them all."""
     if not tests or project.inner or project.having(r"(^|/)conftest\.py$"):
         return None
     for path in tests:

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from demur.core.rules.paths import folders_above, is_within
+from demur.core.rules.paths import is_within
+from demur.stacks.common.parsing import Parsed, parse_toml
 from demur.stacks.common.project import Project
-from demur.stacks.python import poetry, tasks
-from demur.stacks.python.locks import LOCKS, constraints_in, from_git
-from demur.stacks.python.manifest import Manifest
-from demur.stacks.python.settings import Table, canonical, name_in, toml
+from demur.stacks.python import tasks
+from demur.stacks.python.locks import HASH, LOCKS, constraints_in, from_git, hashes_in, requirements_in, specifier
+from demur.stacks.python.manifest import Manifest, canonical, name_in
 
-Purpose = Literal["run", "test", "develop"]
+NeededTo = Literal["run", "test", "develop"]
 
 _TEST = r"(unit-?)?test(s|ing)?"
 _DEVELOP = r"dev(el|elop|elopment)?|local"
@@ -29,16 +29,15 @@ _INDEX_OPTION = r"(-i|--index-url|--extra-index-url|-f|--find-links)[ =]*(https?
 
 def workspace_of(project: Project) -> Project:
     """The uv workspace that it is a member of; or, if it declares nothing itself, the nearest folder that does."""
-    declares = any(map(project.has, _DECLARING)) and not project.has("__init__.py")
-    for folder in folders_above(project.folder)[1:]:
-        above = Project(project.sources, folder)
-        if _is_member(project.folder, above) or (not declares and any(map(above.has, _DECLARING))):
-            return workspace_of(Project.at(project.sources, folder))
+    declares = project.has(*_DECLARING) and not project.has("__init__.py")
+    for above in project.above()[1:]:
+        if _is_member(project.folder, above) or (not declares and above.has(*_DECLARING)):
+            return workspace_of(Project.at(project.sources, above.folder))
     return project
 
 
 def _is_member(folder: str, root: Project) -> bool:
-    workspace = toml(root.text("pyproject.toml"))["tool.uv.workspace"]
+    workspace = parse_toml(root.text("pyproject.toml"))["tool.uv.workspace"]
     listed, excluded = (
         any(fnmatchcase(folder, glob) and folder.count("/") == glob.count("/") for glob in globs)
         for globs in (map(root.path, workspace[key].lines) for key in ("members", "exclude"))
@@ -47,20 +46,22 @@ def _is_member(folder: str, root: Project) -> bool:
 
 
 class Dependencies:
-    """Those of a workspace, with every package of the tree that it uses replaced by what that package needs."""
+    """A workspace's requirements, with every package of the tree replaced by what that package needs."""
 
     def __init__(self, project: Project) -> None:
         self.project, self.manifest = project, Manifest(project)
-        self.wanted: dict[Purpose, list[str]] = defaultdict(list)
+        self.wanted: dict[NeededTo, list[str]] = defaultdict(list)
         self.packages: dict[str, Manifest] = {}
-        """The tree's own, by folder."""
+        """The tree's own packages, by folder."""
         self.indexes: list[tuple[str, str]] = []
-        """Each with pip's option for it."""
+        """The URL of each further index, after pip's option for it."""
         self.mentioned: list[str] = []
         """The names of the packages that CI or nox installs by hand."""
         self._seen: set[tuple[str, ...]] = set()
         self._lock = next(filter(project.has, LOCKS), "")
         self.constraints = [*constraints_in(self._lock, project.text(self._lock))] if self._lock else []
+        self.hashes = {**hashes_in(self._lock, project.text(self._lock))} if self._lock else {}
+        """For a pin such as `a==1.0`, the hashes that its files may have."""
         self.overrides = self.manifest.tool["uv.override-dependencies"].lines
         members = [self.manifest, *(Manifest(Project.at(project.sources, folder)) for folder in self._members())]
         self._named = {member.name: member for member in members if member.name}
@@ -75,11 +76,11 @@ class Dependencies:
 
     @property
     def python(self) -> str:
-        return self.manifest.python or poetry.specifier(self.manifest.tool["poetry.dependencies.python"].text)
+        return self.manifest.python or specifier(self.manifest.tool["poetry.dependencies.python"].text)
 
     def _members(self) -> list[str]:
-        """Tests in a folder that declares nothing are about the projects within it."""
-        if not any(map(self.project.has, _DECLARING)):
+        """The folders of the workspace's members. If it declares nothing, those are the projects within it."""
+        if not self.project.has(*_DECLARING):
             return [self.project.path(folder) for folder in self.project.inner]
         if not self.manifest.tool["uv.workspace"]:
             return []
@@ -91,7 +92,7 @@ class Dependencies:
         self._seen.add(key)
         return not known
 
-    def _add_package(self, package: Manifest, extras: Iterable[str], purpose: Purpose) -> None:
+    def _add_package(self, package: Manifest, extras: Iterable[str], purpose: NeededTo) -> None:
         project, tool = package.project, package.tool
         self.packages.setdefault(project.folder, package)
         if self._is_new("package", project.folder):
@@ -100,9 +101,9 @@ class Dependencies:
                 *_included(tool["setuptools.dynamic.dependencies.file"].lines),
                 *package.config["options.install_requires"].lines,
                 *package.setup["install_requires"].lines,
-                *poetry.requirements_in(toml(project.text("Pipfile"))["packages"]),
+                *requirements_in(parse_toml(project.text("Pipfile"))["packages"]),
             ]
-            self._add(stated or poetry.requirements_in(tool["poetry.dependencies"]), package, purpose)
+            self._add(stated or requirements_in(tool["poetry.dependencies"]), package, purpose)
             is_complete = stated or tool["poetry.dependencies"]
             if not (is_complete and self._lock):  # beside a lock file, it is only an export
                 self._add(_included(_files(project, _MAIN_FILE)), package, "develop" if is_complete else purpose)
@@ -111,52 +112,45 @@ class Dependencies:
                 self._add(_extras(package).get(extra, ()), package, purpose)
 
     def _add_development(self, package: Manifest) -> None:
-        """The extras, groups and files that a contributor installs in order to run the tests."""
+        """Add the extras, groups and files that a contributor installs in order to run the tests."""
         project, groups, extras = package.project, _groups(package), _extras(package)
         asked = tasks.installed_for_tests(package)
         self.mentioned += asked.packages
         everything = "--all-extras" in asked.names or self._lock == "pdm.lock"
-        purposes: tuple[tuple[Purpose, str], ...] = (("test", _TEST), ("develop", _DEVELOP))
+        purposes: tuple[tuple[NeededTo, str], ...] = (("test", _TEST), ("develop", _DEVELOP))
         files = {purpose: _files(project, _GROUP_FILE.format(pattern)) for purpose, pattern in purposes}
         for purpose, pattern in purposes:
             self._add_package(package, [name for name in extras if re.fullmatch(pattern, name)], purpose)
-            self._add(
-                (line for name in groups if re.fullmatch(pattern, name) for line in groups[name]), package, purpose
-            )
+            lines = (line for name in groups if re.fullmatch(pattern, name) for line in groups[name])
+            self._add(lines, package, purpose)
         self._add([*_included(files["test"]), *package.setup["tests_require"].lines], package, "test")
         self._add(_included(() if files["test"] else files["develop"]), package, "develop")
-        usual = {
-            *map(canonical, (*asked.names, *package.tool["uv.default-groups"].lines)),
-            *(extras if everything else ()),
-        }
-        usual |= {
-            canonical(name) for name, group in package.tool["poetry.group"].items() if not group["optional"].value
-        }
-        usual = {name for name in usual if not re.search(_NOT_FOR_TESTS, name)}
+        named = [*asked.names, *package.tool["uv.default-groups"].lines, *(extras if everything else ())]
+        named += (name for name, group in package.tool["poetry.group"].items() if not group["optional"].value)
+        usual = {name for name in map(canonical, named) if not re.search(_NOT_FOR_TESTS, name)}
         self._add_package(package, sorted(usual & extras.keys()), "develop")
         self._add((line for name in sorted(usual & groups.keys()) for line in groups[name]), package, "develop")
         if not any(files.values()):
-            self._add(
-                _included(path for path in asked.files if not re.search(_NOT_FOR_TESTS, path)), package, "develop"
-            )
+            paths = (path for path in asked.files if not re.search(_NOT_FOR_TESTS, path))
+            self._add(_included(paths), package, "develop")
         # tox's list is for its matrix too, so it only adds to what the project states elsewhere.
         known = set(map(name_in, self.all))
         self._add((line for line in asked.requirements if name_in(line) not in known), package, "develop")
 
-    def _add(self, lines: Iterable[str], package: Manifest, purpose: Purpose | None, folder: str = "") -> None:
-        """Lines as in a requirements file that lies in `folder`. With no purpose, they are constraints."""
+    def _add(self, lines: Iterable[str], package: Manifest, purpose: NeededTo | None, folder: str = "") -> None:
+        """Add lines as in a requirements file that lies in `folder`. With no purpose, they are constraints."""
         project = package.project
         for line in lines:
+            if pin := re.match(r"[^#;]*?== *([\w.!+]+)([^#]*--hash[^#]*)", line):
+                self.hashes[f"{name_in(line)}=={pin[1]}"] = re.findall(rf"--hash[= ]({HASH})", pin[2])
             line = re.sub(r"(^|\s)#.*|\s--(hash|config-settings)[= ].*|^(-e|--editable)[ =]*", "", line).strip()
             line = re.sub(r"file:(//)?/?(\$\{PROJECT_ROOT\}|\{root:uri\})|\{root:uri\}", ".", line)
             if included := re.fullmatch(r"(-r|--requirement|-c|--constraint|file:(?= ))[ =]*(\S+)", line):
                 path = posixpath.normpath(f"{folder or project.folder}/{included[2]}")
                 inner = None if included[1] in ("-c", "--constraint") else purpose
                 if self._is_new("file", path, str(inner is None)):
-                    text = re.sub(r"[\0\ufffd]", "", project.sources.text(path))  # PowerShell writes UTF-16
-                    self._add(
-                        re.sub(r"\\\r?\n", " ", text).splitlines(), package, inner, posixpath.dirname(path) or "."
-                    )
+                    text = re.sub(r"\A\\xff\\xfe|\0\r?", "", project.sources.text(path))  # PowerShell writes UTF-16
+                    self._add(text.replace("\\\n", " ").splitlines(), package, inner, posixpath.dirname(path) or ".")
             elif index := re.fullmatch(_INDEX_OPTION, line):
                 self.indexes.append((index[1], index[2]))
             elif egg := re.fullmatch(r"(\w[\w+]*://\S+?)[#&]egg=([\w.\[\],-]+)(\S*)", line):
@@ -168,16 +162,16 @@ class Dependencies:
             elif line and not line.startswith("-"):
                 self._add_requirement(line, package, purpose)
 
-    def _add_requirement(self, line: str, package: Manifest, purpose: Purpose) -> None:
+    def _add_requirement(self, line: str, package: Manifest, purpose: NeededTo) -> None:
         name, project = name_in(line), package.project
         extras = re.findall(r"[\w.-]+", "".join(re.findall(r"^[^;]*?\[(.*?)\]", line)))
         sources = ((each, source) for each in (package, self.manifest) for source in each.tool["uv.sources"].items())
-        owner, source = next(((each, at) for each, (key, at) in sources if canonical(key) == name), (package, Table()))
+        owner, source = next(((each, at) for each, (key, at) in sources if canonical(key) == name), (package, Parsed()))
         path = re.match(r"(?:[^@;]+@ *)?(?:file:)?(\.[^\s\[#;]*|[\w-]+/[^\s\[#;]*)", line)
         if path or source["path"]:
             folder = project.path(path[1]) if path else owner.project.path(source["path"].text)
             local = Project(project.sources, folder)
-            if any(map(local.has, _DECLARING)):
+            if local.has(*_DECLARING):
                 self._add_package(self.packages.get(folder) or Manifest(Project.at(*local[:2])), extras, purpose)
         elif name in self._named or name == package.name:
             self._add_package(self._named.get(name, package), extras, purpose)
@@ -192,7 +186,10 @@ class Dependencies:
     def _add_indexes(self) -> None:
         tool = self.manifest.tool
         tables = [tool["uv.index"], tool["poetry.source"], tool["pdm.source"]]
-        tables += [toml(self.project.text("uv.toml"))["index"], toml(self.project.text("Pipfile"))["source"]]
+        tables += [
+            parse_toml(self.project.text("uv.toml"))["index"],
+            parse_toml(self.project.text("Pipfile"))["source"],
+        ]
         for index in (index for table in tables for index in table if not index["publish-url"]):
             words = (index["name"].text.lower(), index["priority"].text)
             is_default = index["default"].value is True or "pypi" in words or "default" in words
@@ -217,29 +214,29 @@ def _extras(package: Manifest) -> dict[str, list[str]]:
     }
     for name, dynamic in package.tool["setuptools.dynamic.optional-dependencies"].items():
         extras[name] = _included(dynamic["file"].lines)
-    optional = list(poetry.requirements_in(package.tool["poetry.dependencies"], optional=True))
+    optional = list(requirements_in(package.tool["poetry.dependencies"], optional=True))
     for name, names in package.tool["poetry.extras"].items():
         extras[name] = [line for line in optional if name_in(line) in map(name_in, names.lines)]
     return {canonical(name): lines for name, lines in extras.items()}
 
 
 def _groups(package: Manifest) -> dict[str, list[str]]:
-    tool, pipfile = package.tool, toml(package.project.text("Pipfile"))
+    tool, pipfile = package.tool, parse_toml(package.project.text("Pipfile"))
     standard = {canonical(name): group for name, group in package.pyproject["dependency-groups"].items()}
 
     def expanded(name: str) -> Iterator[str]:
         names = [name]
         for each in names:
-            yield from standard.get(each, Table()).lines
-            included = (canonical(entry["include-group"].text) for entry in standard.get(each, Table()))
+            yield from standard.get(each, Parsed()).lines
+            included = (canonical(entry["include-group"].text) for entry in standard.get(each, Parsed()))
             names += [other for other in included if other not in names]
 
     groups = defaultdict(list, {name: list(expanded(name)) for name in standard})
     for name, group in tool["pdm.dev-dependencies"].items():
         groups[canonical(name)] += group.lines
     for name, group in tool["poetry.group"].items():
-        groups[canonical(name)] += poetry.requirements_in(group["dependencies"])
+        groups[canonical(name)] += requirements_in(group["dependencies"])
     groups["dev"] += tool["uv.dev-dependencies"].lines
     for table in (tool["poetry.dev-dependencies"], pipfile["dev-packages"]):
-        groups["dev"] += poetry.requirements_in(table)
+        groups["dev"] += requirements_in(table)
     return groups

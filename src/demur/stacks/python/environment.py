@@ -15,9 +15,9 @@ from demur.stacks.common.environment import Environment, Folder, Place
 from demur.stacks.python import interpreters
 from demur.stacks.python.generation import generating
 from demur.stacks.python.interpreters import Interpreter
+from demur.stacks.python.manifest import canonical
 from demur.stacks.python.needs import Installed, Needs, allows, applying
 from demur.stacks.python.runners import INSIDE
-from demur.stacks.python.settings import canonical
 
 _OPENED = ("bin", "lib", "lib/python*", "lib/python*/site-packages", "build", "build/bin")
 _REWRITTEN = ("bin/*", "*.pth", "*.egg-link", "__editable__*.py", "_editable_impl_*.py", "pyvenv.cfg")
@@ -31,7 +31,7 @@ def checked(needs: Needs, places: Sequence[Place]) -> Environment:
 
 
 def _first_fitting(needs: Needs, candidates: Iterable[Interpreter], places: Sequence[Place]) -> Environment:
-    """Or else what the likeliest one lacks."""
+    """The environment of the first Python that has what is needed, or else what the likeliest one lacks."""
     lacks = []
     for python in candidates:
         installed = Installed(python.sites(place.home for place in places))
@@ -46,7 +46,7 @@ def _first_fitting(needs: Needs, candidates: Iterable[Interpreter], places: Sequ
 
 
 def for_command(needs: Needs, places: Sequence[Place], command: str, is_needed: bool) -> Environment | None:
-    """None unless the command or the sandbox chooses the Python, or the command has no need of one."""
+    """The unchecked environment of a Python that the command or sandbox chooses. None if demur must choose."""
     own = next(interpreters.in_checkouts(needs.project, places), None)
     checkout = next(place for place in places if not place.is_made)
     if found := re.search(_ABSOLUTE, command):
@@ -73,6 +73,7 @@ def _unchecked(python: Interpreter, needs: Needs, places: Sequence[Place]) -> En
 
 
 def _candidates(needs: Needs, places: Sequence[Place]) -> Iterator[Interpreter]:
+    """The Pythons that may be the project's, the likeliest first."""
     project, name = needs.project, needs.declared.manifest.name
     for is_made in (True, False):
         these = [place for place in places if place.is_made == is_made]
@@ -89,19 +90,16 @@ def _using(python: Interpreter, needs: Needs, installed: Installed, can_build: b
     is_inside = python.prefix.is_relative_to(python.place.tree)
     if not folder and is_inside:  # a conda environment in the checkout, which cannot be moved
         folder = Folder(str(python.prefix.relative_to(python.place.tree)), python.prefix, "read", "bin", _BYTECODE)
-    programs = [] if python.is_on_path else [f"{_seen(folder.place)}/bin" if folder else str(python.program.parent)]
+    programs = [] if python.is_on_path else [f"{_in_run(folder.place)}/bin" if folder else str(python.program.parent)]
     program = str(python.program) if python.is_on_path else "python"
     is_copy = bool(folder and folder.origin)
     generate = generating(needs, installed, program, is_copy, can_build)
     programs += [f"{{home}}/{INSIDE}/bin"] * bool(generate and not is_copy)
-    env = (
-        _scripts()
-        | _imports(needs, installed, python.place)
-        | ({"PATH": os.pathsep.join(programs)} if programs else {})
-    )
+    env = _scripts() | _imports(needs, installed, python.place)
+    env |= {"PATH": os.pathsep.join(programs)} if programs else {}
     if folder and python.is_venv:
         # Installed packages are read-only, so uv must not try to bring them up to date first.
-        env |= dict.fromkeys(("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"), _seen(folder.place)) | {"UV_NO_SYNC": "1"}
+        env |= dict.fromkeys(("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"), _in_run(folder.place)) | {"UV_NO_SYNC": "1"}
     # Code has run in what was made, so its links do not choose what a run may read. The user's PATH has that Python.
     behind = (*interpreters.base_pythons(python.prefix), python.program.resolve())
     sites = () if python.place.is_made else dict.fromkeys(entry.parent for entry in installed.entries.values())
@@ -119,16 +117,15 @@ def _using(python: Interpreter, needs: Needs, installed: Installed, can_build: b
 def _folder(python: Interpreter, needs: Needs) -> Folder:
     venv, place = python.prefix, python.place
     is_inside = venv.is_relative_to(place.tree)
-    name = (
-        str(venv.relative_to(place.tree)) if is_inside else posixpath.normpath(f"~/venvs/{needs.project.folder}/venv")
-    )
+    name = posixpath.normpath(venv.relative_to(place.tree) if is_inside else f"~/venvs/{needs.project.folder}/venv")
     # Its scripts name their own path, so one outside the tree is always rewritten.
     origin = None if place.is_mounted and is_inside and not place.is_made else place.origin
     leads = is_inside and is_within(needs.project.folder, posixpath.dirname(name) or ".")
     return Folder(name, venv, "read", "bin" * leads, _BYTECODE, origin, _OPENED, _REWRITTEN)
 
 
-def _seen(place: str) -> str:
+def _in_run(place: str) -> str:
+    """A place in a run, as the value of a variable."""
     return f"{{home}}/{place[2:]}" if place.startswith("~/") else f"{{tree}}/{place}"
 
 
@@ -145,7 +142,7 @@ def _imports(needs: Needs, installed: Installed, place: Place) -> dict[str, str]
     packages = needs.declared.packages.values()
     roots = [each.project.path(root) for each in packages for root in each.roots if each.name or root != "."]
     if roots or any(package.needs_backend for package in packages):
-        folders = (f"{{home}}/{INSIDE}/installed", *(_seen(root).removesuffix("/.") for root in roots))
+        folders = (f"{{home}}/{INSIDE}/installed", *(_in_run(root).removesuffix("/.") for root in roots))
         env["DEMUR_IMPORT_PATH"] = os.pathsep.join(folders)
     if hidden := sorted(_only_in_copies(needs, installed)):
         env["DEMUR_HIDDEN_MODULES"] = " ".join(hidden)
@@ -156,6 +153,5 @@ def _only_in_copies(needs: Needs, installed: Installed) -> set[str]:
     """The modules that an installed copy of the project has and this tree has not, as when a change deletes one."""
     records = "\n".join(installed.text(name, "RECORD") for name in needs.own)
     modules = set(re.findall(r"(?m)^([A-Za-z]\w*)(?:/__init__)?\.py,", records))
-    return modules and modules - {
-        part.partition(".")[0] for path in needs.project.sources.paths for part in path.split("/")
-    }
+    parts = (part for path in needs.project.sources.paths for part in path.split("/"))
+    return modules and modules - {part.partition(".")[0] for part in parts}

@@ -16,16 +16,12 @@ _REBUILDING_ON_IMPORT = ("mesonpy", "scikit_build_core")
 
 
 def generating(needs: Needs, installed: Installed, python: str, is_copy: bool, can_build: bool) -> str:
-    """`is_copy` says that the run has its own copy of the venv's folders."""
+    """The shell lines, if any are needed. `is_copy` says that the run has its own copy of the venv's folders."""
     here, packages = needs.project.folder, needs.declared.packages.values()
     stale = [package for package in packages if _is_stale(package, installed) or (can_build and package.needs_backend)]
-    plan = {
-        "is_copy": is_copy,
-        "roots": [
-            posixpath.relpath(package.project.path(root), here) for package in packages for root in package.roots
-        ],
-        "packages": [_described(package, here, installed, can_build) for package in stale],
-    }
+    roots = [posixpath.relpath(package.project.path(root), here) for package in packages for root in package.roots]
+    described = [_described(package, here, installed, can_build) for package in stale]
+    plan = {"is_copy": is_copy, "roots": roots, "packages": described}
     start = f'"$python" -I "$HOME"/{INSIDE}/generate.py {shlex.quote(json.dumps(plan))} || exit'
     steps = [*[start] * bool(stale), *_static_files(needs.project)]
     # A container's image has its Python elsewhere, or none.
@@ -44,13 +40,12 @@ def _is_stale(package: Manifest, installed: Installed) -> bool:
 
 
 def _described(package: Manifest, here: str, installed: Installed, can_build: bool) -> dict[str, object]:
+    """What `inside/generate.py` is told about a package."""
     project, builds = package.project, can_build and package.needs_backend
     # The installed copy's other fields are seldom out of date, and say more than the manifest plainly does.
     known = installed.text(package.name, "METADATA").partition("\n\n")[0].splitlines()
-    stated = [
-        f"Summary: {package.summary}",
-        *(f"Requires-Dist: {at}" for at in package.pyproject["project.dependencies"].lines),
-    ]
+    stated = [f"Summary: {package.summary}"]
+    stated += (f"Requires-Dist: {line}" for line in package.pyproject["project.dependencies"].lines)
     return {
         "folder": posixpath.relpath(project.folder, here),
         "name": package.name,
@@ -69,10 +64,7 @@ def _described(package: Manifest, here: str, installed: Installed, can_build: bo
 
 def _static_files(project: Project) -> Iterator[str]:
     """With a storage that keeps a manifest, Django renders no page until its static files are collected."""
-    paths = project.sources.paths
-    for manage in (
-        path for path in paths if posixpath.basename(path) == "manage.py" and is_within(path, project.folder)
-    ):
+    for manage in (path for path in project.sources.files_named("manage.py") if is_within(path, project.folder)):
         site = Project.at(project.sources, posixpath.dirname(manage) or ".")
         if re.search(r"Manifest\w*Storage", site.text(*site.having(r"(^|/)settings(/\w+)?\.py$"))):
             folder = shlex.quote(f"./{posixpath.relpath(site.folder, project.folder)}")

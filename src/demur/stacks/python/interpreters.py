@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from demur.core.rules.paths import folders_above
 from demur.stacks.common.environment import Place
+from demur.stacks.common.parsing import read_file
 from demur.stacks.common.project import Project
 
 UV_PYTHONS = ".local/share/uv/python"
@@ -35,7 +35,7 @@ class Interpreter(NamedTuple):
 
     @property
     def version(self) -> str:
-        """Such as 3.12. For a launcher that does not show it, demur's own is the guess."""
+        """Its version, such as 3.12. For a launcher that does not show it, demur's own is the guess."""
         names = (self.program.resolve().name, *sorted(path.name for path in self.prefix.glob("lib/python3.*")))
         found = (re.search(r"3\.\d+", name) for name in names)
         return next((match[0] for match in found if match), f"3.{sys.version_info[1]}")
@@ -46,43 +46,30 @@ class Interpreter(NamedTuple):
         own = [*self.prefix.glob(f"lib*/{library}")]
         if not self.is_venv:
             user = (site for home in homes for site in home.glob(f".local/lib/{library}"))
-            own = [
-                *user,
-                *self.prefix.glob(f"local/lib*/{library}"),
-                *own,
-                *self.prefix.glob("lib/python3/dist-packages"),
-            ]
-        elif re.search(r"(?im)^include-system-site-packages *= *true", read(self.prefix / "pyvenv.cfg")):
+            local, debian = self.prefix.glob(f"local/lib*/{library}"), self.prefix.glob("lib/python3/dist-packages")
+            own = [*user, *local, *own, *debian]
+        elif re.search(r"(?im)^include-system-site-packages *= *true", read_file(self.prefix / "pyvenv.cfg")):
             bases = (Interpreter(base, self.place) for base in base_pythons(self.prefix))
             own += (site for base in bases if not base.is_venv for site in base.sites(homes))
         return list({site.resolve(): site for site in reversed(own)}.values())[::-1]
 
 
-def read(path: Path) -> str:
-    """Empty unless it is a file that can be read."""
-    return path.read_text("utf-8-sig", "replace") if os.access(path, os.R_OK) and path.is_file() else ""
-
-
 def base_pythons(venv: Path) -> Iterator[Path]:
-    return (Path(home.strip(), "python3") for home in re.findall(r"(?m)^home *= *(.+)", read(venv / "pyvenv.cfg")))
+    """The Python that a virtual environment was made from."""
+    return (Path(home.strip(), "python3") for home in re.findall(r"(?m)^home *= *(.+)", read_file(venv / "pyvenv.cfg")))
 
 
 def in_checkouts(project: Project, places: Sequence[Place], names: Sequence[str] = ()) -> Iterator[Interpreter]:
-    """The project's own and then the active one, or only those in the folders with these names."""
+    """The project's own virtual environments and then the active one, or only those with these names."""
+    folders = [above.path(venv) for above in project.above() for venv in names or _IN_TREE if ".." not in venv]
     for place in places:
-        for name in (
-            f"{above}/{venv}"
-            for above in folders_above(project.folder)
-            for venv in names or _IN_TREE
-            if ".." not in venv
-        ):
-            yield from _at([place.folder(name)], place)
+        yield from _at(map(place.folder, folders), place)
     for place in [place for place in places if not place.is_made and not names][:1]:
         yield from _at([_variable("VIRTUAL_ENV")], place)
 
 
 def of_tools(project: Project, name: str, places: Sequence[Place]) -> Iterator[Interpreter]:
-    """Where Poetry, PDM, Pipenv, Hatch, conda, tox and nox keep a project's."""
+    """The environments that Poetry, PDM, Pipenv, Hatch, conda, tox and nox keep for a project."""
     for place in places:
         folder, home = Path(os.path.normpath(place.origin / project.folder)), place.home
 
@@ -97,11 +84,11 @@ def of_tools(project: Project, name: str, places: Sequence[Place]) -> Iterator[I
         poetry = moved("POETRY_VIRTUALENVS_PATH", moved("POETRY_CACHE_DIR", cache / "pypoetry") / "virtualenvs")
         found = _named(poetry, rf"{re.escape(name[:42])}-.{{8}}-py[\d.]+", mark) if name else []
         if project.has("pdm.lock"):
-            chosen = "" if place.is_made else read(folder / ".pdm-python").strip()
+            chosen = "" if place.is_made else read_file(folder / ".pdm-python").strip()
             found += [Path(chosen).parent.parent] * chosen.startswith("/")
             found += _named(data / "pdm/venvs", rf"{re.escape(folder.name)}-.{{8}}-.+")
         for parent in (moved("WORKON_HOME", shared / "virtualenvs"), home / ".virtualenvs"):
-            found += (venv for venv in _named(parent, ".+") if read(venv / ".project").strip() == str(folder))
+            found += (venv for venv in _named(parent, ".+") if read_file(venv / ".project").strip() == str(folder))
         hatch = moved("HATCH_DATA_DIR", data / "hatch") / "env/virtual" / name / mark
         found += _named(hatch, ".+", "test")
         if conda := re.search(r"(?m)^name: *[\"']?(\w[\w.-]*)", project.text("environment.yml", "environment.yaml")):
@@ -115,7 +102,7 @@ def on_path(project: Project, place: Place) -> Iterator[Interpreter]:
     """What `python3` is in a run."""
     programs = (folder / "python3" for folder in _path() if not folder.is_relative_to(place.tree))
     for program in filter(_is_program, programs):
-        wanted = os.environ.get("PYENV_VERSION") or pinned_version(project) or read(program.parents[1] / "version")
+        wanted = os.environ.get("PYENV_VERSION") or pinned_version(project) or read_file(program.parents[1] / "version")
         if program.parent.name != "shims" or not (versions := program.parents[1] / "versions").is_dir():
             yield Interpreter(program, place, True)
             return
@@ -126,20 +113,16 @@ def on_path(project: Project, place: Place) -> Iterator[Interpreter]:
 
 
 def pinned_version(project: Project) -> str:
-    texts = (project.sources.text(os.path.normpath(f"{at}/.python-version")) for at in folders_above(project.folder))
-    return next(filter(None, texts), "").strip()
+    return next(filter(None, (each.text(".python-version") for each in project.above())), "").strip()
 
 
 def installed_pythons(project: Project, place: Place) -> Iterator[Interpreter]:
-    """Each that a run can start and that is no virtual environment, the one on PATH first."""
+    """Each Python that a run can start and that is no virtual environment, the one on PATH first."""
     programs = [each.program for each in on_path(project, place)]
     for folder in _path():
         if folder.name == "shims":
-            managed = (
-                *_named(folder.parent / "versions", r"3[\d.]+"),
-                *_named(folder.parent / "installs/python", r"3[\d.]+"),
-            )
-            programs += (prefix / "bin/python3" for prefix in managed)
+            for name in ("versions", "installs/python"):
+                programs += (prefix / "bin/python3" for prefix in _named(folder.parent / name, r"3[\d.]+"))
         else:
             programs += _named(folder, r"python3(\.\d+)?")
     store = _variable("UV_PYTHON_INSTALL_DIR") or place.home / UV_PYTHONS

@@ -1,24 +1,23 @@
-"""The versions that a lock file fixes, as constraints in pip's form."""
+"""Turn lock files, and the tables in which Poetry and Pipenv name dependencies, into requirements in pip's form."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 
-from demur.stacks.python.settings import Table, canonical, toml
+from demur.stacks.common.parsing import Parsed, parse_json, parse_toml
+from demur.stacks.python.manifest import canonical
 
 LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock.toml")
+HASH = r"sha(?:256|384|512):[0-9a-fA-F]+"
 
 
 @lru_cache(8)
 def constraints_in(name: str, text: str) -> list[str]:
-    """A package that is locked twice gets each version under its marker. One from a folder gets none."""
+    """The versions that a lock file fixes. A package that is locked twice gets each under its marker."""
     by_name: dict[str, dict[str, str]] = defaultdict(dict)
-    for package, entry in _pipenv(text) if name == "Pipfile.lock" else _packages(toml(text)):
-        if pin := _pin(entry):
-            by_name[canonical(package)][pin] = _marker(entry)
+    for package, pin, entry in _entries(name, text):
+        by_name[package][pin] = _marker(entry)
     constraints = []
     for package, pins in by_name.items():
         if len(pins) == 1:
@@ -30,17 +29,32 @@ def constraints_in(name: str, text: str) -> list[str]:
     return constraints
 
 
-def _packages(lock: Table) -> Iterator[tuple[str, Table]]:
-    return ((entry["name"].text, entry) for entry in (*lock["package"], *lock["packages"]))
+@lru_cache(8)
+def hashes_in(name: str, text: str) -> dict[str, list[str]]:
+    """For each pin, such as `a==1.0`, the hashes of its files. One with a file that has none is left out."""
+    listed_apart = parse_toml(text)["metadata.files"].items()  # by older versions of Poetry and PDM
+    apart = {canonical(key): files for key, files in listed_apart}
+    found = {}
+    for package, pin, entry in _entries(name, text):
+        older = apart.get(package) or apart.get(canonical(f"{package} {pin[2:]}")) or Parsed()
+        files = (*entry["files"], *entry["wheels"], *entry["sdist"], *entry["archive"], *older)
+        hashes = entry["hashes"].lines or [at["hash"].text or f"sha256:{at['hashes.sha256'].text}" for at in files]
+        if hashes and all(re.fullmatch(HASH, each) for each in hashes):
+            found[package + pin] = hashes
+    return found
 
 
-def _pipenv(text: str) -> list[tuple[str, Table]]:
-    with suppress(ValueError, RecursionError):
-        return [pair for name, group in Table(json.loads(text)).items() if name != "_meta" for pair in group.items()]
-    return []
+def _entries(name: str, text: str) -> Iterator[tuple[str, str, Parsed]]:
+    """Each package that does not come from a folder: its name, its pin and its entry in the lock file."""
+    if name == "Pipfile.lock":
+        entries = [pair for key, group in parse_json(text).items() if key != "_meta" for pair in group.items()]
+    else:
+        entries = [(entry["name"].text, entry) for key in ("package", "packages") for entry in parse_toml(text)[key]]
+    return ((canonical(package), pin, entry) for package, entry in entries if (pin := _pin(entry)))
 
 
-def _pin(entry: Table) -> str:
+def _pin(entry: Parsed) -> str:
+    """What follows the package's name in a requirement on exactly this entry. Empty for one from a folder."""
     source, kind = entry["source"], entry["source.type"].text
     if git := source["git"].text:  # uv: URL?rev=main&subdirectory=lib#commit
         folder = re.search(r"subdirectory=([^&#]+)", git)
@@ -58,14 +72,11 @@ def _pin(entry: Table) -> str:
 
 
 def from_git(url: str, revision: str, folder: str) -> str:
-    return (
-        f" @ git+{url.removeprefix('git+')}"
-        + f"@{revision}" * bool(revision)
-        + f"#subdirectory={folder}" * bool(folder)
-    )
+    """What follows a package's name in a requirement on a git repository."""
+    return f" @ git+{url.removeprefix('git+')}{revision and f'@{revision}'}{folder and f'#subdirectory={folder}'}"
 
 
-def _marker(entry: Table) -> str:
+def _marker(entry: Parsed) -> str:
     by_group = [marker.text for _, marker in entry["markers"].items()]
     markers = [*entry["resolution-markers"].lines, *entry["marker"].lines, *entry["markers"].lines, *by_group]
     return " or ".join(f"({marker})" for marker in markers)
@@ -73,3 +84,42 @@ def _marker(entry: Table) -> str:
 
 def _numbers(version: str) -> list[int]:
     return [int(part) for part in re.findall(r"\d{1,9}", version)]
+
+
+def requirements_in(table: Parsed, optional: bool = False) -> Iterator[str]:
+    """The requirements in one of Poetry's or Pipenv's tables: its optional ones, or else the others."""
+    for name, choices in table.items():
+        for choice in choices if name != "python" else ():
+            if (choice["optional"].value is True) == optional:
+                yield _requirement(name, choice)
+
+
+def _requirement(name: str, choice: Parsed) -> str:
+    extras = f"[{','.join(choice['extras'].lines)}]" if choice["extras"] else ""
+    if path := choice["path"].text:
+        return f"./{path}{extras}"
+    if choice["git"]:
+        revision = next(filter(None, (choice[key].text for key in ("rev", "tag", "branch", "ref"))), "")
+        wanted = from_git(choice["git"].text, revision, choice["subdirectory"].text)
+    else:
+        wanted = f" @ {choice['url'].text}" if choice["url"] else specifier(choice.text or choice["version"].text)
+    bounds = re.findall(r"([<>=!~]+)([^,]+)", specifier(choice["python"].text))
+    markers = [f"python_{'full_' * (version.count('.') > 1)}version {sign} '{version}'" for sign, version in bounds]
+    markers += [f"sys_platform == '{platform}'" for platform in choice["platform"].lines]
+    markers += [f"sys_platform {test}" for test in choice["sys_platform"].lines]
+    markers += [f"({marker})" for marker in choice["markers"].lines]
+    return f"{name}{extras}{wanted}" + f" ; {' and '.join(markers)}" * bool(markers)
+
+
+def specifier(constraint: str) -> str:
+    """Poetry's constraint as a standard one. Empty for alternatives, which that cannot hold."""
+    parts = []
+    for sign, version in re.findall(r"([\^~<>=!]*) *(\d[\w.*+!]*)", "" if "|" in constraint else constraint):
+        if sign not in ("^", "~"):
+            parts.append(f"{'==' if sign in ('', '=') else sign}{version}")
+            continue
+        numbers = [int(number) for number in re.findall(r"(?:^|\.)(\d{1,9})", version)]
+        first = next((place for place, number in enumerate(numbers) if number), len(numbers) - 1)
+        kept = first if sign == "^" else min(1, len(numbers) - 1)
+        parts += [f">={version.removesuffix('.*')}", "<" + ".".join(map(str, [*numbers[:kept], numbers[kept] + 1]))]
+    return ",".join(parts)

@@ -1,12 +1,15 @@
 """What one project's files say about the package itself: its name, its code and how it is built."""
 
+import ast
 import posixpath
 import re
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from typing import Any
 
 from demur.core.rules.paths import is_within, stays_inside
+from demur.stacks.common.parsing import Parsed, parse_ini, parse_toml
 from demur.stacks.common.project import Project
-from demur.stacks.python.settings import Table, canonical, ini, setup_arguments, toml
 
 _COMPILES = r"ext[_-]modules|cythonize|cffi_modules|rust_extensions|maturin|mesonpy|scikit_build|skbuild"
 _VERSION = r"""(?im)^(?:__version__|version)\b[^=\n]*= *["']v?(\d[\w.!+-]*)["']|\A\s*v?(\d[\w.!+-]*)\s*\Z"""
@@ -16,12 +19,14 @@ _BACKEND_NEEDS = {"hatchling": ["editables"], "mesonpy": ["ninja", "patchelf"], 
 
 
 class Manifest:
+    """A package's pyproject.toml, setup.cfg and setup.py, read as one."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.pyproject = toml(project.text("pyproject.toml"))
+        self.pyproject = parse_toml(project.text("pyproject.toml"))
         self.tool = self.pyproject["tool"]
-        self.config = ini(project.text("setup.cfg"))
-        self.setup = setup_arguments(project.text("setup.py"))
+        self.config = parse_ini(project.text("setup.cfg"))
+        self.setup = _setup_arguments(project.text("setup.py"))
 
     def _field(self, name: str) -> str:
         tables = (self.pyproject["project"], self.tool["poetry"], self.config["metadata"], self.setup)
@@ -44,7 +49,7 @@ class Manifest:
 
     @cached_property
     def version(self) -> str:
-        """Empty if it comes from git's tags, or only running code could tell."""
+        """Its version. Empty if that comes from git's tags, or only running code could tell."""
         if re.fullmatch(r"\d[\w.!+-]*", stated := self._field("version")):
             return stated
         if self.tool["setuptools_scm"] or self.tool["hatch.version.source"].text == "vcs" or self.version_files:
@@ -78,7 +83,7 @@ class Manifest:
         """The folders from which its modules are imported, relative to the project."""
         tool, wheel = self.tool, self.tool["hatch.build.targets.wheel"]
         mappings = [*tool["setuptools.package-dir"].items(), *self.setup["package_dir"].items()]
-        mappings += [("", Table(line[1:])) for line in self.config["options.package_dir"].lines if line[0] == "="]
+        mappings += [("", Parsed(line[1:])) for line in self.config["options.package_dir"].lines if line[0] == "="]
         keys = "setuptools.packages.find.where pdm.build.package-dir maturin.python-source uv.build-backend.module-root"
         stated = [
             *(posixpath.dirname(folder.text.rstrip("/")) if name else folder.text for name, folder in mappings),
@@ -91,7 +96,7 @@ class Manifest:
         return list(dict.fromkeys(roots)) or [next(filter(self._holds_modules, ("src", "lib", "python")), ".")]
 
     def _holds_modules(self, name: str) -> bool:
-        """As against a folder that is itself imported, whose modules could hide installed ones of the same name."""
+        """Whether modules are imported from this folder. If it is itself a package, they could hide others."""
         project, module = self.project, self.name.replace("-", "_")
         if any(project.has(f"{name}/{module}{end}") for end in (".py", "/__init__.py")):
             return True
@@ -109,9 +114,8 @@ class Manifest:
         tables = [("console_scripts", table) for table in (project["scripts"], poetry["scripts"])]
         tables += [("gui_scripts", project["gui-scripts"]), *project["entry-points"].items()]
         tables += [*poetry["plugins"].items(), *self.config["options:entry_points"].items()]
-        tables += (
-            self.setup["entry_points"].items() or ini(re.sub(r"(?m)^ +", "", self.setup["entry_points"].text)).items()
-        )
+        in_setup = self.setup["entry_points"]
+        tables += in_setup.items() or parse_ini("\n".join(in_setup.lines)).items()
         groups: dict[str, dict[str, str]] = {}
         for group, table in tables:
             pairs = [(name, target.text) for name, target in table.items()]
@@ -144,3 +148,46 @@ class Manifest:
         implied = ["setuptools", *["cython"] * ("Cython" in self.project.text("setup.py"))]
         more = _BACKEND_NEEDS.get(self.backend.partition(".")[0], [])
         return [*(stated or implied), *self.setup["setup_requires"].lines, *more]
+
+
+@lru_cache(16)
+def _setup_arguments(source: str) -> Parsed:
+    """Those of the arguments of `setup()` that are spelled out in setup.py, which is never run to learn them."""
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return Parsed()
+    assignments = [node for node in reversed(nodes) if isinstance(node, ast.Assign)]
+    names = {target.id: node.value for node in assignments for target in node.targets if isinstance(target, ast.Name)}
+
+    def value(node: ast.AST | None) -> Any:
+        match node:
+            case ast.Constant():
+                return node.value
+            case ast.Name() if node.id in names:
+                names[node.id] = ast.Constant(found := value(names.pop(node.id)))  # read once, and never in a circle
+                return found
+            case ast.List() | ast.Tuple():
+                return [value(item) for item in node.elts]
+            case ast.Dict():
+                return {str(value(key)): value(item) for key, item in zip(node.keys, node.values, strict=True)}
+            case ast.BinOp():
+                return [line for side in (node.left, node.right) for line in dict.fromkeys(Parsed(value(side)).lines)]
+            case ast.Call() if re.fullmatch(r"dict|(\w+\.)*setup", ast.unparse(node.func)):
+                given = {word.arg: value(word.value) for word in node.keywords}
+                return {key: item.value for key, item in Parsed(given.pop(None, None)).items()} | given
+        return None
+
+    with suppress(RecursionError):
+        calls = (node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("setup"))
+        return Parsed(next(filter(None, map(value, calls)), None))
+    return Parsed()
+
+
+def canonical(name: str) -> str:
+    """A package's name in the one spelling that installers compare."""
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def name_in(requirement: str) -> str:
+    return canonical(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 
 from demur.stacks import kind_of
 from demur.stacks.common.discovery import projects_of
+from demur.stacks.common.parsing import read_file
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Stack
+from demur.stacks.common.targets import linters_in_test_target
 from demur.stacks.python.commands import command_for_tests
-from demur.stacks.python.dependencies import Dependencies, Purpose, workspace_of
-from demur.stacks.python.interpreters import read
-from demur.stacks.python.runners import SETTINGS, added_options
-from demur.stacks.python.settings import canonical, name_in
+from demur.stacks.python.dependencies import Dependencies, NeededTo, workspace_of
+from demur.stacks.python.manifest import canonical, name_in
+from demur.stacks.python.runners import LINTER_NAMES, LINTERS, SETTINGS, added_options
 
 if TYPE_CHECKING:  # slow to load, and a project with no dependencies does without it
     from packaging.requirements import Requirement
@@ -45,10 +46,12 @@ class Installed:
         return "".join(self.records[name].stem.split("-")[1:2]) if name in self.records else ""
 
     def text(self, name: str, file: str) -> str:
-        return read(self.records[name] / file) if name in self.records else ""
+        return read_file(self.records[name] / file) if name in self.records else ""
 
 
 class Needs:
+    """What a workspace declares, and what the commands of the `tested` projects in it add to that."""
+
     def __init__(self, workspace: Project, tested: Iterable[Project]) -> None:
         self.project, self.declared, self._tested = workspace, Dependencies(workspace), list(tested)
         self.own = {package.name for package in self.declared.packages.values()}
@@ -56,16 +59,19 @@ class Needs:
 
     @cached_property
     def runners(self) -> list[str]:
-        """With the plugins without which they do not start."""
+        """The runners and linters that the commands start, with the plugins without which they do not."""
         commands = " ".join(filter(None, map(command_for_tests, self._tested)))
         options = " ".join(added_options(project.text(*SETTINGS)) for project in self._tested)
         plugins = [name for name, option in _PLUGIN_OPTIONS.items() if re.search(option, options)]
         runners = ["pytest", *plugins] * ("-m pytest" in commands) + ["django"] * ("manage.py test" in commands)
+        steps = " ".join(linters_in_test_target(project, LINTERS) for project in self._tested)
+        linters = dict.fromkeys(re.findall(rf"(?<![\w/.-])({LINTER_NAMES})(?![\w./-])", steps))
+        runners += (name for name in linters if f"-m {name}" in steps or not self.project.sources.which(name))
         return [name for name in runners if name not in self.own]
 
     @cached_property
-    def _wanted(self) -> dict[Purpose, list[str]]:
-        """With what only CI or nox installs, as far as the tests use it."""
+    def _wanted(self) -> dict[NeededTo, list[str]]:
+        """The declared requirements, with what only CI or nox installs as far as the tests use it."""
         known = {*map(name_in, self.declared.all), *self.own}
         unknown = [name for name in self.declared.mentioned if name not in known]
         used = [name for name in unknown if name.startswith("pytest-") or self._is_imported(name)]
@@ -74,9 +80,7 @@ class Needs:
     def to_install(self, python: str) -> list["Requirement"]:
         wanted = self._wanted
         tools = (*wanted["test"], *wanted["develop"])
-        useful = (
-            line for line in tools if not re.fullmatch(_CHORES, name_in(line)) or self._is_imported(name_in(line))
-        )
+        useful = (line for line in tools if not re.fullmatch(_CHORES, name := name_in(line)) or self._is_imported(name))
         return list(applying((*wanted["run"], *useful, *self.runners), python))
 
     def lack(self, installed: Installed, python: str, is_own: bool) -> str:
@@ -101,7 +105,7 @@ class Needs:
         return next(filter(None, (*self._lacks(waiting, installed, python), *unbuildable)), "")
 
     def _lacks(self, direct: list["Requirement"], installed: Installed, python: str) -> Iterator[str]:
-        """Follows what they need in turn, for the sake of extras and locked versions."""
+        """What is wrong with each requirement, and with what it needs in turn. Empty strings stand for nothing."""
         overridden = set(map(name_in, self.declared.overrides))
         locked = {canonical(pin.name): pin for pin in applying(self.declared.constraints, python)}
         yield from (_lack(wanted, installed) for wanted in direct if canonical(wanted.name) not in overridden)
@@ -121,18 +125,11 @@ class Needs:
             waiting += ((each, True) for extra in wanted.extras for each in applying(optional, python, extra))
 
     def _is_imported(self, name: str) -> bool:
-        return not {name, *(name.removeprefix(start) for start in ("python-", "django-", "py"))}.isdisjoint(
-            self._imports
-        )
+        return any(name.removeprefix(start) in self._imports for start in ("", "python-", "django-", "py"))
 
     @cached_property
     def _imports(self) -> set[str]:
-        tests = (
-            project.text(path)
-            for project in self._tested
-            for path in project.having(r"\.py$")
-            if kind_of(path) == "test"
-        )
+        tests = (each.text(path) for each in self._tested for path in each.having(r"\.py$") if kind_of(path) == "test")
         return {canonical(name) for text in tests for name in re.findall(r"(?m)^(?:import|from) (\w+)", text)}
 
 

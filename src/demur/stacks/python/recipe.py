@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from demur.stacks.common.environment import Place, Recipe
-from demur.stacks.python.interpreters import UV_PYTHONS, Interpreter, installed_pythons, pinned_version, read
+from demur.stacks.common.parsing import parse_ini, parse_toml, read_file, without_logins
+from demur.stacks.python.interpreters import UV_PYTHONS, Interpreter, installed_pythons, pinned_version
+from demur.stacks.python.manifest import canonical
 from demur.stacks.python.needs import Needs, allows, applying
-from demur.stacks.python.settings import canonical, ini, toml
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
 
 def recipe_for(needs: Needs) -> Recipe | None:
-    """It names no input: the lists that it writes hold all that matters, so other edits to a manifest cost nothing."""
+    """The recipe has no inputs: the lists that it writes hold all that matters, so other edits cost nothing."""
     if not (python := _python(needs)):
         return None
     declared, version = needs.declared, python.version
@@ -30,6 +31,7 @@ def recipe_for(needs: Needs) -> Recipe | None:
     lists = {
         "wanted": options + _listed(wanted, from_urls),
         "locked": "".join(f"{pin.name}{pin.specifier}\n" for pin in pins if not pin.url),
+        "hashes": "".join(_with_hashes((*pins, *wanted), declared.hashes)),
         "overrides": _listed(overrides, {}),
         "tools": options * bool(tools) + _listed(tools, {}),
     }
@@ -50,38 +52,44 @@ def recipe_for(needs: Needs) -> Recipe | None:
 
 
 def _user_indexes() -> str:
-    """A step that runs code gets no settings file, and would ask the public registry for a private package."""
-    pip = [ini(read(Path.home() / name)) for name in (".pip/pip.conf", ".config/pip/pip.conf")]
-    uv = toml(read(Path.home() / ".config/uv/uv.toml"))
+    """Shell lines that name the user's indexes, since a step that runs code gets no settings file."""
+    pip = [parse_ini(read_file(Path.home() / name)) for name in (".pip/pip.conf", ".config/pip/pip.conf")]
+    uv = parse_toml(read_file(Path.home() / ".config/uv/uv.toml"))
     tables = [uv, *(settings[section] for settings in pip for section in ("global", "install"))]
     first = [url for table in tables for url in table["index-url"].lines]
     further = [url for table in tables for url in table["extra-index-url"].lines]
     for index in uv["index"]:
         (first if index["default"].value else further).append(index["url"].text)
     values = {"PIP_INDEX_URL": "".join(first[-1:]), "PIP_EXTRA_INDEX_URL": " ".join(further)}
-    without_logins = {name: re.sub(r"://[^/\s]*@", "://", value) for name, value in values.items() if value}
-    return "".join(
-        f'[ -n "${name}" ] || export {name}={shlex.quote(value)}; ' for name, value in without_logins.items()
-    )
+    quoted = {name: shlex.quote(without_logins(value)) for name, value in values.items() if value}
+    return "".join(f'[ -n "${name}" ] || export {name}={value}; ' for name, value in quoted.items())
 
 
 def _python(needs: Needs) -> Interpreter | None:
     nowhere = Path("/nowhere")
     pythons = installed_pythons(needs.project, Place(nowhere, Path.home(), nowhere, False, False, False))
     allowed = [python for python in pythons if allows(needs.declared.python, python.version)]
-    stated = toml(needs.project.text("Pipfile"))["requires.python_version"].text or needs.project.text("runtime.txt")
+    stated = parse_toml(needs.project.text("Pipfile"))["requires.python_version"].text or needs.project.text(
+        "runtime.txt"
+    )
     pinned = f"{pinned_version(needs.project) or stated.strip().removeprefix('python-')}."
     return min(allowed, key=lambda python: not pinned.startswith(f"{python.version}."), default=None)
 
 
 def _listed(requirements: Iterable["Requirement"], urls: dict[str, str]) -> str:
-    """Written afresh from their parts, so that no option reaches the installer inside one."""
+    """The lines of a requirements file, written afresh so that no option reaches the installer inside one."""
     lines = set()
     for each in requirements:
         name, extras = canonical(each.name), f"[{','.join(sorted(each.extras))}]" * bool(each.extras)
         url = urls.get(name, each.url)
         lines.add(f"{name}{extras} @ {url}\n" if url else f"{name}{extras}{each.specifier}\n")
     return "".join(sorted(lines))
+
+
+def _with_hashes(requirements: Iterable["Requirement"], hashes: dict[str, list[str]]) -> list[str]:
+    """A line for each requirement on exactly one version or URL whose hashes are known."""
+    pins = {canonical(each.name) + (f" @ {each.url}" if each.url else str(each.specifier)) for each in requirements}
+    return [f"{pin} --hash={' --hash='.join(hashes[pin])}\n" for pin in sorted(pins) if hashes.get(pin)]
 
 
 def _without_revision(url: str) -> str:

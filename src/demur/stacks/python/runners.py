@@ -3,23 +3,27 @@
 import posixpath
 import re
 import shlex
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from demur.core.runs import JUNIT, TestCase
 from demur.stacks.common import junit
+from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator, id_of
-from demur.stacks.common.runner import ARGUMENTS, FOLDER, Plan, TestRunner, Tests, joined, names_of
+from demur.stacks.common.runner import ARGUMENTS, FOLDER, RunPlan, Selection, Status, TestRunner, joined, names_of
 
 SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml")
 INSIDE = ".python"
 """The folder, in a run's home, of the scripts from `inside/` and of what they make."""
+LINTER_NAMES = "ruff|flake8|pylint|pycodestyle|pyflakes|mypy|pyright|black|isort"
+LINTERS = rf"(?!ruff format|black|isort)(?:{LINTER_NAMES})|(?:ruff format|black|isort)(?=.* --check)"
 
 _PYTHON = rf"""(?:{FOLDER}|['"][^'"]*/)python[\d.]*['"]?(?: +-[WX] +\S+)*"""
 _LAUNCHERS = rf"{_PYTHON}|(?:uv|poetry|pdm|hatch|pipenv|{FOLDER}coverage) run"
 
 
-def _select(tests: Tests, locator: Locator) -> list[str]:
+def _select(tests: Selection, locator: Locator) -> list[str]:
     # Unlike a node id, a keyword that matches nothing is no error, and it narrows the command's own paths.
     words = sorted({test.name if "::" in test.id else posixpath.basename(test.path or "") for test in tests})
     if not all(re.fullmatch(r"[\w.-]+", word) for word in words):
@@ -35,29 +39,29 @@ def added_options(settings: str) -> str:
     return " ".join(re.findall(r"(?m)^addopts *=(.*(?:\n[ \t\"'-].*)*)", text))
 
 
-def keeping_imports(command: str) -> str:
-    """A command that sets PYTHONPATH would drop the start-up code that leads imports to the snapshot."""
+def _keeping_imports(command: str) -> str:
+    """The command with its PYTHONPATH added to demur's, whose start-up code leads imports to the snapshot."""
     return re.sub(r"(?<![\w$])PYTHONPATH=(?!\S*\$\{?PYTHONPATH)", 'PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}"', command)
 
 
 class _Pytest(TestRunner, frozen=True):
-    def plan(self, command: str, end: int, locator: Locator, only: Tests) -> Plan:
-        before = keeping_imports(command[:end])
+    def plan(self, command: str, end: int, locator: Locator, only: Selection) -> RunPlan:
+        before = _keeping_imports(command[:end])
         return super().plan(before + command[end:], len(before), locator, only)
 
 
 class _Reported(TestRunner, frozen=True):
     """A runner that writes no report, and so is started through `inside/report.py`."""
 
-    def plan(self, command: str, end: int, locator: Locator, only: Tests) -> Plan:
+    def plan(self, command: str, end: int, locator: Locator, only: Selection) -> RunPlan:
         if JUNIT in command:
-            return Plan(command, junit.read)
+            return RunPlan(command, junit.read)
         before, after = command[:end], command[end:]
         start = list(re.finditer(rf"(?<![^\s;&|(]){FOLDER}{self.program}$", before))[-1].start()
         python = "" if re.search(r"python|coverage", re.split(r"[;&|]", before[:start])[-1]) else "python3 "
         reporter = f'{python}"$HOME"/{INSIDE}/report.py {JUNIT} '
         selection = joined(self.selection(only, locator))
-        return Plan(f"{keeping_imports(before[:start])}{reporter}{before[start:]} {selection}{after}", self.read)
+        return RunPlan(f"{_keeping_imports(before[:start])}{reporter}{before[start:]} {selection}{after}", self.read)
 
 
 class _Result(msgspec.Struct):
@@ -65,7 +69,7 @@ class _Result(msgspec.Struct):
     module: str
     group: str
     name: str
-    status: str
+    status: Status
     message: str
 
 
@@ -74,17 +78,16 @@ def _read(text: str, locator: Locator) -> list[TestCase]:
     for result in msgspec.json.decode(text, type=list[_Result]):
         path = locator.file(result.file) or locator.module(result.module)[0]
         path = path or locator.module(f"{result.module}.__init__")[0]
-        fields = {"id": id_of(path or result.module, result.group, result.name), "path": path}
-        fields |= {"name": result.name or result.group or result.module, "status": result.status}
-        cases.append(msgspec.convert(fields | {"message": result.message}, TestCase))
+        case_id, name = id_of(path or result.module, result.group, result.name), result.name or result.group
+        cases.append(TestCase(case_id, name or result.module, result.status, path, result.message))
     return cases
 
 
-def _by_name(tests: Tests, _: Locator) -> list[str]:
+def _by_name(tests: Selection, _: Locator) -> list[str]:
     return [word for name in names_of(tests, r"test\w*") for word in ("-k", name)]
 
 
-PYTEST = _Pytest(
+_PYTEST = _Pytest(
     "pytest",
     rf"py\.?test(?!\S){ARGUMENTS}",
     junit.read,
@@ -94,15 +97,15 @@ PYTEST = _Pytest(
     report=lambda command: [f"--junitxml={JUNIT}"],
 )
 RUNNERS = (
-    PYTEST,
+    _PYTEST,
     _Reported("unittest", rf"-m +unittest(?!\S){ARGUMENTS}", _read, _by_name, _LAUNCHERS),
     _Reported("django", rf"(?:manage\.py|-m +django) +test(?!\S){ARGUMENTS}", _read, _by_name, _LAUNCHERS),
     _Reported("doctest", rf"-m +doctest(?!\S){ARGUMENTS}", _read, launchers=_LAUNCHERS),
 )
 
 
-def plan_script(command: str, locator: Locator, only: Tests) -> Plan | None:
-    """For a script of the project's own that starts unittest or Django's runner. Its arguments are its own."""
+def plan_script(command: str, locator: Locator, only: Selection) -> RunPlan | None:
+    """The plan for a script of the project's own that starts unittest or Django's runner."""
     runner = _Reported("script", rf"(?:run_?)?tests?\.py(?!\S){ARGUMENTS}", _read, launchers=_LAUNCHERS)
     if len(ends := runner.find(command)) != 1:
         return None
@@ -111,7 +114,19 @@ def plan_script(command: str, locator: Locator, only: Tests) -> Plan | None:
     return runner.plan(command, ends[0], locator, only) if starts and "pytest" not in text else None
 
 
-def pytest_options(locator: Locator, only: Tests) -> str:
-    """For a pytest that is behind make or a script."""
+def pytest_options(locator: Locator, only: Selection) -> str:
+    """The value of PYTEST_ADDOPTS, for a pytest that is behind make or a script."""
     are_python = all(not test.path or test.path.endswith(".py") for test in only)
-    return shlex.join([*PYTEST.always, *(PYTEST.selection(only, locator) if are_python else ())])
+    return shlex.join([*_PYTEST.always, *(_PYTEST.selection(only, locator) if are_python else ())])
+
+
+def amend_pytest(cases: Iterable[JunitCase], locator: Locator) -> Iterator[JunitCase]:
+    """pytest writes a file that it cannot import as a test, and writes a test twice when its teardown fails as well."""
+    last = ""
+    for element, suites, case in cases:
+        if not element.get("classname") and element.find("*[@message='collection failure']") is not None:
+            title = element.get("name", "")
+            case = junit.file_result(element, title, locator.module(title)[0] or locator.file(title))
+        if case.id != last or not case.message.startswith("failed on teardown"):
+            yield JunitCase(element, suites, case)
+        last = case.id

@@ -5,65 +5,69 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from demur.stacks.python.manifest import Manifest
-from demur.stacks.python.settings import Table, canonical, ini, toml
+from demur.stacks.common.parsing import Parsed, parse_ini, parse_toml
+from demur.stacks.common.targets import Targets
+from demur.stacks.python.manifest import Manifest, canonical
 
 _NAMES = ("test", "tests")
+_NOX_SESSION = r"(?m)^def (?:test|unit)\w*\(.*\n((?:[ \t].*\n|\s*\n)*)"
 _MAX_REFERENCES = 3
 
 
-class Task(NamedTuple):
+class ToolTask(NamedTuple):
+    """The command lines that a tool runs for the tests, and the variables that it sets."""
+
     lines: list[str]
     env: dict[str, str]
 
 
-class Installed(NamedTuple):
+class TestInstalls(NamedTuple):
+    """What tox, Hatch, nox and CI install before they run the tests."""
+
     requirements: list[str]
     names: list[str]
-    """Of extras and groups."""
+    """The names of extras and groups."""
     files: list[str]
     packages: list[str]
     """Like `files`, these are from the steps of CI and nox, and not all of them are for the tests."""
 
 
-def tasks_for_tests(package: Manifest) -> Iterator[Task]:
-    """The likeliest to be what a contributor types comes first."""
+def tasks_for_tests(package: Manifest) -> Iterator[ToolTask]:
+    """Each tool's task for the tests, the likeliest to be what a contributor types first. tox's is last."""
     tool = package.tool
-    yield _make(package.project.text("Makefile"))
+    make = Targets(package.project, "make")
+    name = next(filter(make.by_name.__contains__, _NAMES), "")
+    yield ToolTask([line for _, line in make.likely_lines(name)], make.exported())
     yield _script(tool["poe.tasks"], tool["poe.env"])
     yield _script(tool["pdm.scripts"], tool["pdm.scripts._.env"])
-    yield _script(tool["taskipy.tasks"], Table())
-    yield _script(toml(package.project.text("Pipfile"))["scripts"], Table())
+    yield _script(tool["taskipy.tasks"], Parsed())
+    yield _script(parse_toml(package.project.text("Pipfile"))["scripts"], Parsed())
     for environment in _hatch(package):
         yield _script(environment["scripts"], environment["env-vars"], (*_NAMES, "run"))
     tox = _tox(package)
     lines = [line for command in tox["commands"] for line in _unconditional(command) or [_joined(command)]]
     pairs = (line.partition("=") for line in _unconditional(tox["setenv"]) + _unconditional(tox["set_env"]))
-    env = _variables(tox["set_env"]) | {name.strip(): value.strip() for name, _, value in pairs}
-    yield Task([] if tox["changedir"] or tox["change_dir"] else lines, env)
+    env = tox["set_env"].texts | {name.strip(): value.strip() for name, _, value in pairs}
+    yield ToolTask([] if tox["changedir"] or tox["change_dir"] else lines, env)
 
 
-def installed_for_tests(package: Manifest) -> Installed:
+def installed_for_tests(package: Manifest) -> TestInstalls:
     tox, hatch = _tox(package), _hatch(package)
     requirements = [re.sub(r"\{tox_?(inidir|root)\}/", "", line) for line in _unconditional(tox["deps"])]
     requirements += (line for at in hatch for key in ("dependencies", "extra-dependencies") for line in at[key].lines)
     requirements += ["pytest-mock", "pytest-rerunfailures"] * bool(package.tool["hatch.envs.hatch-test"])  # its own
-    names = [
-        name for key in ("extras", "dependency_groups") for line in _unconditional(tox[key]) for name in _words(line)
-    ]
+    names = _words(" ".join([*_unconditional(tox["extras"]), *_unconditional(tox["dependency_groups"])]))
     names += (name for at in hatch for key in ("features", "dependency-groups") for name in at[key].lines)
     sources = package.project.sources
     workflows = [sources.text(path) for path in sources.paths if path.startswith(".github/workflows/")]
     steps = "\n".join(text for text in workflows if re.search(r"pytest|unittest|\btest\b", text))
-    for session in re.findall(
-        r"(?m)^def (?:test|unit)\w*\(.*\n((?:[ \t].*\n|\s*\n)*)", package.project.text("noxfile.py")
-    ):
+    for session in re.findall(_NOX_SESSION, package.project.text("noxfile.py")):
         calls = re.findall(r"\.install\(([^)]*)", session)
         steps += "".join("\npip install " + " ".join(re.findall(r"""["']([^"']+)["']""", call)) for call in calls)
     lists = re.findall(r"""(?:[ "']\.\[|(?:--extras?|--group|--with|-E|-G)[ =]["']?)([\w,-]+)""", steps)
     names += [*_words(" ".join(lists)), *re.findall("--all-extras", steps)]
     by_hand = " " + " ".join(re.findall(r"pip3? install ([^\n#;&|]*)", steps))
-    return Installed(
+    return TestInstalls(
         [line for line in requirements if "{" not in line.replace("{root:uri}", "")],
         names,
         re.findall(r" -r *([\w./-]+\.txt)", by_hand),
@@ -75,72 +79,45 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[\w.-]+", text)
 
 
-def _hatch(package: Manifest) -> list[Table]:
+def _hatch(package: Manifest) -> list[Parsed]:
     """The environment that is meant for tests, and the one that it inherits from."""
-    environments = (toml(package.project.text("hatch.toml"))["envs"], package.tool["hatch.envs"])
+    environments = (parse_toml(package.project.text("hatch.toml"))["envs"], package.tool["hatch.envs"])
     return [table[name] for name in ("hatch-test", *_NAMES, "default") for table in environments if table[name]]
 
 
-def _tox(package: Manifest) -> Table:
+def _tox(package: Manifest) -> Parsed:
     project, tool = package.project, package.tool["tox"]
-    legacy = ini(project.text("tox.ini") or tool["legacy_tox_ini"].text)["testenv"] or package.config["testenv"]
-    return legacy or toml(project.text("tox.toml"))["env_run_base"] or tool["env_run_base"]
+    legacy = parse_ini(project.text("tox.ini") or tool["legacy_tox_ini"].text)["testenv"] or package.config["testenv"]
+    return legacy or parse_toml(project.text("tox.toml"))["env_run_base"] or tool["env_run_base"]
 
 
-def _unconditional(setting: Table) -> list[str]:
+def _unconditional(setting: Parsed) -> list[str]:
     """Of tox's lines, those that hold for an environment with no special factor."""
     lines = [] if isinstance(setting.value, list) and not all(at.text for at in setting) else setting.lines
     lines = [re.sub(r"^(![\w.]+-?)+: +", "", line) for line in lines]
     return [line for line in lines if not re.match(r"[\w{}!,.-]+: ", line)]
 
 
-def _joined(words: Table) -> str:
+def _joined(words: Parsed) -> str:
     """A command that is given as a list, in which a table stands for arguments with a default."""
     return shlex.join(word for each in words for word in each.lines or each["default"].lines)
 
 
-def _variables(table: Table) -> dict[str, str]:
-    return {name: value.text for name, value in table.items() if value.text}
+def _script(scripts: Parsed, env: Parsed, names: tuple[str, ...] = _NAMES) -> ToolTask:
+    """The first of the named scripts, with the lines of those that it calls."""
+    variables = env.texts
 
-
-def _script(scripts: Table, env: Table, names: tuple[str, ...] = _NAMES) -> Task:
-    variables = _variables(env)
-
-    def lines_of(script: Table, depth: int) -> Iterator[str]:
-        variables.update(_variables(script["env"]))
+    def lines_of(script: Parsed, depth: int) -> Iterator[str]:
+        variables.update(script["env"].texts)
         command = script["cmd"]
         own = [_joined(command) if isinstance(command.value, list) else " ".join(command.lines)] if command else []
-        for line in (
-            *script.lines,
-            *own,
-            *script["shell"].lines,
-            *script["composite"].lines,
-            *script["sequence"].lines,
-        ):
+        further = (line for key in ("shell", "composite", "sequence") for line in script[key].lines)
+        for line in (*script.lines, *own, *further):
             name, _, rest = line.partition(" ")
             if depth and scripts[name] and scripts[name].value != script.value:
                 yield from (f"{inner} {rest}" for inner in lines_of(scripts[name], depth - 1))
             else:
                 yield line
 
-    return Task(
-        list(lines_of(next(filter(None, (scripts[name] for name in names)), Table()), _MAX_REFERENCES)), variables
-    )
-
-
-def _make(makefile: str) -> Task:
-    text = re.sub(r"\\\n\s*", " ", makefile.replace("\r\n", "\n"))
-    values = dict(re.findall(r"(?m)^(?:export +)?(\w+) *[:?]?= *(.*?) *$", text))
-
-    def expanded(line: str) -> str:
-        for _ in range(_MAX_REFERENCES):
-            line = re.sub(r"\$[({](\w+)[)}]", lambda use: values.get(use[1], "." * (use[1] == "CURDIR")), line[:2000])
-        return line
-
-    found = re.findall(r"(?m)^([\w.-]+) *:(?!=)([^#\n]*).*\n?((?:\t.*\n?)*)", text)
-    rules = {name: (needed.split(), recipe) for name, needed, recipe in found}
-    targets = [name for name in _NAMES if name in rules][:1]
-    for target in targets:
-        targets += [name for name in rules[target][0] if name in rules and name not in targets]
-    lines = [expanded(line.strip().lstrip("@")) for name in reversed(targets) for line in rules[name][1].splitlines()]
-    return Task(lines, {name: expanded(values[name]) for name in re.findall(r"(?m)^export +(\w+) *[:?]?=", text)})
+    first = next(filter(None, (scripts[name] for name in names)), Parsed())
+    return ToolTask(list(lines_of(first, _MAX_REFERENCES)), variables)

@@ -1,5 +1,6 @@
 """Ruby: Bundler and system gems; Minitest, test-unit and RSpec."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,12 +8,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from demur.core.runs import JUNIT
-from demur.stacks.common.environment import Environment, Place, Recipe, Toolchain
+from demur.stacks.common.environment import Environment, Folder, Place, Recipe, Toolchain
 from demur.stacks.common.locator import Locator
+from demur.stacks.common.parsing import read_file
 from demur.stacks.common.project import Project
-from demur.stacks.common.runner import Plan, Tests
+from demur.stacks.common.runner import RunPlan, Selection
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
-from demur.stacks.ruby import gems, report
+from demur.stacks.ruby import report
 from demur.stacks.ruby.commands import TEST_FILE, helpers_of, test_command
 
 _STARTS_RUBY = r"(^|[;&|(] *)(\w+=\S* +)*(bundle exec +)?(\S*/)?(ruby|rake|rspec|rails)(\s|$)"
@@ -21,18 +23,30 @@ _NO_BUNDLE = "Bundler has not installed this Gemfile, so the installed gems are 
 _SYSTEM_GEMS = f"""[ -f Gemfile.lock ] || bundle check >/dev/null 2>&1 || {{
 echo '{_NO_BUNDLE}.'; bundle() {{ shift; "$@"; }}; }}
 """
+_LOCK = "Gemfile.lock"
+_VENDORED = "vendor/bundle"
+_SETTINGS = ("BUNDLE_PATH", "BUNDLE_WITH", "BUNDLE_WITHOUT", "BUNDLE_ONLY", "BUNDLE_FORCE_RUBY_PLATFORM")
+_SETTING = r"""(?m)^(BUNDLE_\w+): *["']?([^"'\n]*)"""
+_REGISTRY = (
+    r"""(?m)(?:^\s*remote: (?=\w+[:@])|\b(?:source|git|github|gist|bitbucket)\b[\s(:=>]*["'])"""
+    r"""([^\s"']+?)/?(?:["']| *$)"""
+)
 
 
 class Ruby(Stack):
     name = "ruby"
     programs = "ruby|bundle|rake|rspec|rails"
     suites = ("rspec",)
+    linters = r"rubocop(?!.* -[aA]\b)|standardrb"
     files = Files(
         source="rb erb rake",
         manifests=("Gemfile",),
         config=r"^(gem|rake)file\b \.gemspec$",
         tests=r"(^|/)spec/.*\.rb$",
         runner_settings=r"(^|/)\.rspec$",
+        generated="rb",
+        interpreters={"rb": "ruby"},
+        preparations={"migrate": {"config/database.yml": "RAILS_ENV=test bundle exec rake db:migrate"}},
     )
     toolchain = Toolchain(
         parts={"specifications": "specifications gems extensions bundler plugins"},
@@ -53,31 +67,71 @@ class Ruby(Stack):
         r"|(rake|rspec): (command )?not found$)",
         cut_short=r"^rake stopped before \S+",
         in_set_up=r"\.rb:\d+:in [`'](\S+#)?(before_)?setup'",
+        frames=r"^\s*(?:# |from )?\S+:\d+:in .*",
+        exception=r"^\s*Errno::\w+\b(?!\.)",
     )
 
     def commands(self, project: Project) -> Commands:
         if _is_ruby(project) and (command := test_command(project)):
             yield "tests", command
 
-    def plan(self, command: str, locator: Locator, only: Tests) -> Plan | None:
+    def plan(self, command: str, locator: Locator, only: Selection) -> RunPlan | None:
         if JUNIT in command or not re.search(_STARTS_RUBY, command):
             return None
         project = Project.at(locator, locator.cwd)
         texts = project.text("Gemfile", *helpers_of(project), *project.having(TEST_FILE)[:3])
         is_due = re.search(_RUNS_TESTS, command) and re.search(r"(?i)minitest|rspec|test[/-]unit", texts)
         may_lack_bundle = command.startswith("bundle exec ") and command.count("bundle") == 1
-        script = _SYSTEM_GEMS + command if may_lack_bundle and not project.has(gems.LOCK) else command
-        return Plan(script, report.read, {"TEST_REPORT_FILE": JUNIT}, is_optional=not is_due)
+        script = _SYSTEM_GEMS + command if may_lack_bundle and not project.has(_LOCK) else command
+        return RunPlan(script, report.read, {"TEST_REPORT_FILE": JUNIT}, is_optional=not is_due)
 
     def environment(self, project: Project, places: Sequence[Place]) -> Environment:
         if not _is_ruby(project):
             return Environment()
-        found = gems.environment(project, places) if project.has("Gemfile") else Environment()
+        found = _gems(project, places) if project.has("Gemfile") else Environment()
         hook = {"~/.report.rb": Path(__file__).with_name("report.rb").read_text(), "RUBYOPT": "-r{home}/.report.rb"}
         return replace(found, env=found.env | hook)
 
     def recipe(self, project: Project) -> Recipe | None:
-        return gems.recipe(project) if project.has("Gemfile") else None
+        """A Gemfile is code, so Bundler cannot download without running the project's. Gems are compiled offline."""
+        if not project.has("Gemfile"):
+            return None
+        inputs = project.having(rf"^({_LOCK}|Gemfile|\.ruby-version)$|\.gemspec$")
+        bundle = f"BUNDLE_PATH={_VENDORED} BUNDLE_CACHE_PATH=.downloaded bundle"
+        return Recipe(
+            tuple(map(project.path, inputs)),
+            download_running_code=f"{bundle} cache --no-install",
+            build=f"{bundle} install --local",
+            registries=tuple(sorted(set(re.findall(_REGISTRY, project.text("Gemfile", _LOCK))))),
+            leftovers=(project.path(".downloaded"), "~/.bundle"),
+        )
+
+
+def _gems(project: Project, places: Sequence[Place]) -> Environment:
+    """The gems of the first place where Bundler has been used. Bundler itself checks them against the lock file."""
+    for place in places:
+        settings, lock = _settings(project, place), place.text(project.path(_LOCK))
+        path = settings.pop("BUNDLE_PATH", _VENDORED)
+        if path.startswith(("/", "~/")) and not place.is_made:
+            gems = folder if (folder := Path(path).expanduser() / "ruby").is_dir() else None
+        else:
+            gems = place.folder(project.path(f"{path}/ruby")) if ".." not in path and path[:1] != "/" else None
+        if not gems and not lock:
+            continue
+        folders = (Folder("~/.bundled/ruby", gems),) if gems else ()
+        env = settings | ({"BUNDLE_PATH": "{home}/.bundled"} if gems else {})
+        if project.has(_LOCK) or not lock:
+            return Environment(folders=folders, env=env)
+        # Libraries ignore their lock file, but it still says which versions the developer runs.
+        return Environment(folders=folders, env=env | {f"~/{_LOCK}": lock}, generate=f'cp "$HOME/{_LOCK}" .')
+    return Environment()
+
+
+def _settings(project: Project, place: Place) -> dict[str, str]:
+    """Bundler's settings for where gems are and which are wanted. It keeps logins in the same files."""
+    local = dict(re.findall(_SETTING, place.text(project.path(".bundle/config"))))
+    own = {} if place.is_made else dict(re.findall(_SETTING, read_file(place.home / ".bundle/config"))) | os.environ
+    return {name: source[name] for source in (own, local) for name in _SETTINGS if source.get(name)}
 
 
 def _is_ruby(project: Project) -> bool:

@@ -7,7 +7,7 @@ import shlex
 from demur.stacks import kind_of
 from demur.stacks.common.project import Project
 
-RAKEFILES = ("Rakefile", "rakefile", "Rakefile.rb")
+_RAKEFILES = ("Rakefile", "rakefile", "Rakefile.rb")
 TEST_FILE = (
     r"^(tests?|specs?)/(.*/)?((test|spec|tc)_(?!helper)[^/]*|[^/]*_(test|spec))\.rb$|^[^/]*(test|spec)[^/]*\.rb$"
 )
@@ -26,7 +26,7 @@ def test_command(project: Project) -> str | None:
     has_source = any(kind_of(path) != "test" for path in project.having(r"\.rb$|^(Gem|[Rr]ake)file$"))
     if not has_source and all(path.count("/") > 1 for path in tests):
         return None  # they came with a vendored test framework
-    rakefile = re.sub(r"(?m)^\s*#.*", "", project.text(*RAKEFILES, *project.having(r"^(rakelib|tasks)/.*\.rake$")))
+    rakefile = re.sub(r"(?m)^\s*#.*", "", project.text(*_RAKEFILES, *project.having(r"^(rakelib|tasks)/.*\.rake$")))
     uses_rspec = any(path.endswith("_spec.rb") for path in tests) and (
         project.has(".rspec") or not re.search("minitest|test/unit", project.text(*helpers_of(project), *tests[:3]))
     )
@@ -60,7 +60,7 @@ def _tasks(rakefile: str) -> list[str]:
 
 
 def _loading(tests: list[str]) -> str:
-    """By pattern, so that a new test file is loaded too."""
+    """A command that loads the test files by pattern, so that a new one is loaded too."""
     folders = sorted({path.partition("/")[0] if "/" in path else "." for path in tests})
     globs = (
         "*{test,spec}*.rb" if folder == "." else f"{folder}/**/{{test_*,spec_*,tc_*,*_test,*_spec}}.rb"

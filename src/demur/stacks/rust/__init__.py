@@ -6,13 +6,16 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from demur.repo import unconfined
+from msgspec.structs import replace
+
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
+from demur.stacks.common.locator import Locator
+from demur.stacks.common.parsing import parse_toml
 from demur.stacks.common.project import Project
-from demur.stacks.common.scripts import lines_running
+from demur.stacks.common.runner import ARGUMENTS, RunPlan, Selection, TestRunner, names_of
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
-from demur.stacks.rust import crates
-from demur.stacks.rust.runners import NEXTEST_SETTINGS, RUNNERS
+from demur.stacks.common.workflows import lines_running
+from demur.stacks.rust import crates, report
 
 _FEATURES = r"""(?<= )(?:--all-features|(?:--features|-F)[= ](?:[\w,/-]+|"[\w,/ -]+"|'[\w,/ -]+'))(?!\S)"""
 # A run of one part, or one that needs more than the usual toolchain, does not say what the whole suite is run with.
@@ -27,23 +30,76 @@ cargo test "$@" --no-run || test -d target  # a part is better than nothing
 find target -type f -perm -100 ! -path '*/deps/*' ! -path '*/build/*' -delete
 find target -exec touch -h -t 200001010000 {} +
 """
+_NEXTEST_SETTINGS = {"~/.nextest.toml": '[profile.default.junit]\npath = "junit.xml"\n'}
+
+_CARGO = r"cargo(?: [+-]\S+)*"
+# These change only what is printed: they hide the tests' names, or part a failure from its message.
+_PRINTING = r"[ \t]+(?:-q|--quiet|-v+|--verbose|--no-?capture|--show-output|--(?:format|color)[= ]\w+)(?![^\s;&|)])"
+
+
+def _select(tests: Selection, _: Locator) -> list[str]:
+    names = [] if any(test.name == "doctest" for test in tests) else names_of(tests, r"[\w:]+")
+    return names and ["--", *names]
+
+
+def _select_for_nextest(tests: Selection, _: Locator) -> list[str]:
+    names = names_of(tests, r"\w+")
+    return names and ["-E", f"test(/(^|::)({'|'.join(names)})$/)"]
+
+
+class _CargoTest(TestRunner, frozen=True):
+    def plan(self, command: str, end: int, locator: Locator, only: Selection) -> RunPlan:
+        command = re.sub(rf"{_CARGO} (?:test|t)\b[^;&|\n]*", lambda own: re.sub(_PRINTING, "", own[0]), command)
+        return super().plan(command, self.find(command)[0], locator, only)
+
+
+class _Nextest(TestRunner, frozen=True):
+    def plan(self, command: str, end: int, locator: Locator, only: Selection) -> RunPlan:
+        settings = ' --tool-config-file "demur:$HOME/.nextest.toml"'
+        always = () if re.search(r"--(fail-fast|ff|max-fail)\b", command) else self.always
+        command = command[:end] + settings + command[end:]
+        return TestRunner.plan(replace(self, always=always), command, end, locator, only)
+
+
+_RUNNERS = (
+    _CargoTest(
+        "cargo",
+        rf"{_CARGO} (?:test|t)(?!\S){ARGUMENTS}",
+        report.read,
+        _select,
+        always=("--no-fail-fast",),
+        prints=True,
+        env={"CARGO_TERM_COLOR": "never", "CARGO_TERM_QUIET": "false", "CARGO_TERM_VERBOSE": "false"},
+    ),
+    _Nextest(
+        "nextest",
+        rf"{_CARGO} nextest (?:run|r)(?!\S){ARGUMENTS}",
+        report.read_nextest,
+        _select_for_nextest,
+        always=("--no-fail-fast",),
+        collect=("**/target/nextest/*/*.xml",),
+    ),
+)
 
 
 class Rust(Stack):
     name = "cargo"
     programs = "cargo"
     builds_inner = True
-    runners = RUNNERS
+    runners = _RUNNERS
+    linters = "cargo (?:clippy|check|fmt(?=.* --check))"
     files = Files(
         source="rs",
         manifests=("Cargo.toml",),
         tests=r"(^|/)(test_[^/]*|tests?)\.rs$",
         runner_settings=r"(^|/)(Cargo|nextest)\.toml$ (^|/)\.cargo/config(\.toml)?$",
         inline_tests="#[cfg(test)]",
+        builds={"native": "rs"},
         runner_keys={
             "Cargo.toml": """test lib.test lib.doctest lib.harness package.autotests features.default profile.test
                 workspace.members workspace.default-members workspace.exclude"""
         },
+        preparations={"migrate": {"diesel.toml": "diesel migration run"}},
     )
     toolchain = Toolchain(
         managers={"RUSTUP_HOME": ".rustup"},
@@ -62,6 +118,8 @@ class Rust(Stack):
         r"|failed to get `[\w-]+` as a dependency of |failed to load source for dependency `"
         r"|failed to select a version for (?:the requirement )?`[\w-]+[ `])",
         cut_short=r"process didn't exit successfully: .*\(signal.*",
+        frames=r"^stack backtrace:(?s:.*)|^note: run with .*",
+        heading="thread '.*panicked at",
     )
 
     def commands(self, project: Project) -> Commands:
@@ -81,7 +139,7 @@ class Rust(Stack):
     def environment(self, project: Project, places: Sequence[Place]) -> Environment:
         if not project.has("Cargo.toml"):
             return Environment()
-        return Environment(env={"~/.cargo/config.toml": crates.user_sources(), **NEXTEST_SETTINGS})
+        return Environment(env={"~/.cargo/config.toml": crates.user_sources(), **_NEXTEST_SETTINGS})
 
     def recipe(self, project: Project) -> Recipe | None:
         return crates.recipe(project)
@@ -97,20 +155,20 @@ class Rust(Stack):
         flags = shlex.join(shlex.split(" ".join(re.findall(_FLAGS, command))))
         manifests = ("Cargo.toml", "Cargo.lock", "config.toml", "config", "rust-toolchain.toml", "rust-toolchain")
         rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
-        own = Path(unconfined.which("rustc") or "/").resolve()
+        own = Path(project.sources.which("rustc") or "/").resolve()
         compilers = (own, rustup / "settings.toml", *rustup.glob("toolchains/*/bin/rustc"))
         return Precompiled(manifests, f"set -- {flags}{_PRECOMPILE}", project.path("target"), compilers)
 
 
 def _own_runner(project: Project) -> str:
-    """nextest runs no examples in documentation, so it is taken only where the project uses nothing else."""
+    """nextest skips the examples in documentation, so it is chosen only where the project uses nothing else."""
     used = {line.split()[1] for line in lines_running(project, "cargo (?:test|nextest)")}
-    return "cargo nextest run" if used == {"nextest"} and unconfined.which("cargo-nextest") else "cargo test"
+    return "cargo nextest run" if used == {"nextest"} and project.sources.which("cargo-nextest") else "cargo test"
 
 
 def _own_features(project: Project) -> list[str]:
-    """Those of the project's first plain run of its tests that names any."""
-    declared = " ".join(crates.table(crates.parsed(project.text("Cargo.toml")), "features"))
+    """The feature flags of the project's first plain run of its tests that has any."""
+    declared = " ".join(name for name, _ in parse_toml(project.text("Cargo.toml"))["features"].items())
     for line in lines_running(project, r"cargo (?:\+\S+ )?(?:test|nextest run)"):
         flags = re.findall(_FEATURES, line)
         named = declared if "--all-features" in flags else " ".join(flags)

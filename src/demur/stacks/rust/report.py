@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from typing import Literal
 
 from msgspec.structs import replace
 
 from demur.core.runs import TestCase
 from demur.stacks.common import junit
 from demur.stacks.common.locator import Locator, id_of
+from demur.stacks.common.runner import Status
 
-_STATUS: dict[str, Literal["passed", "failed", "skipped"]] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
+_STATUS: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 # The second form is that of --verbose, where the compiler's own command lines start the same way.
 _TARGET = (
     r"(?m)^ +(?:Running (?!`)(?:unittests )?(?>(.+?) \().*/([^/\n]+)-\w+\)"
@@ -39,7 +39,7 @@ def read(text: str, locator: Locator) -> list[TestCase]:
 
 
 def read_nextest(text: str, locator: Locator) -> list[TestCase]:
-    """Its ids are those of a crate, a target and the test's path in that."""
+    """Read nextest's JUnit, in which an id is a crate, a target and the test's path in that."""
     sources, cases = locator.with_extension("rs"), []
     for case in junit.read(text, locator):
         path = _home(case.id, "", "", sources, locator)
@@ -70,7 +70,7 @@ def _target(entry: str, binary: str, library: str | None, output: str, locator: 
 
 
 def _results(output: str) -> tuple[dict[str, str], bool]:
-    """Each test's word, and whether every harness that started came to its summary."""
+    """The word that each test ended with, and whether every harness that started came to its summary."""
     words: dict[str, str] = {}
     started: list[str] = []
     listed: list[str] | None = None  # the names under the last "failures:", while nothing else has followed
@@ -103,7 +103,7 @@ def _is_title(text: str) -> bool:
 
 
 def _steady(message: str) -> str:
-    """Without the thread's number, which differs on each run."""
+    """The message without the thread's number, which differs on each run."""
     return re.sub(r"(?<=') \(\d+\)(?= panicked| has overflowed)", "", message).strip()
 
 
@@ -113,7 +113,7 @@ def _in_order(title: str) -> tuple[str, int]:
 
 
 def _home(title: str, entry: str, binary: str, sources: list[str], locator: Locator) -> str | None:
-    """Of the files that declare the function, the one whose path says most of its crate and modules."""
+    """A test's file: of those that declare its function, the one whose path has most of its crate and modules."""
     *modules, name = title.replace("-", "_").split("::")
     words = {binary, *modules, entry.partition("/")[0]}
 

@@ -23,7 +23,8 @@ with_uv() {
     uv venv -q --no-project --python "$python" .venv
     # The tools come first, since uv starts the venv's Python to learn about it.
     [ ! -s "$lists/tools.txt" ] || uv pip install -q --python .venv --target .venv/build -r "$lists/tools.txt" "$@"
-    uv pip install -q --python .venv -r "$lists/wanted.txt" -c "$lists/locked.txt" --override "$lists/overrides.txt" "$@"
+    uv pip install -q --python .venv -r "$lists/wanted.txt" -c "$lists/locked.txt" -c "$lists/hashes.txt" \
+        --override "$lists/overrides.txt" "$@"
 }
 
 pip() {
@@ -38,6 +39,14 @@ with_pip() {
     "$python" -I -m venv --without-pip .venv
     [ ! -s "$lists/tools.txt" ] || pip "$@" "$lists/tools" -q -r "$lists/tools.txt"
     pip "$@" "$lists/wanted" -q -r "$lists/wanted.txt" -c "$lists/locked.txt"
+    # pip checks hashes only if every requirement has them, so it is asked again for just the packages that do.
+    for wheel in "$lists"/wanted/*.whl; do
+        name=$(basename "$wheel" | cut -d- -f1 | tr A-Z a-z | sed 's/[_.]/-/g')
+        if grep "^$name[= ]" "$lists/hashes.txt" >>"$lists/checked.txt"; then rm "$wheel"; fi
+    done
+    [ -s "$lists/checked.txt" ] || return 0
+    grep '^-' "$lists/wanted.txt" >>"$lists/checked.txt" || true
+    pip "$@" "$lists/wanted" -q --no-deps --require-hashes -r "$lists/checked.txt"
 }
 
 install_wheels() {
