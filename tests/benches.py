@@ -4,14 +4,15 @@ import shutil
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from demur.core.policy import Policy, SandboxPolicy, TestsPolicy
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
-from demur.sandbox.bench import open_bench
 from demur.sandbox.progress import Progress
+from demur.sandbox.startup import open_runner
 
 JS_TOOLS = Path(__file__).parent / "tools" / "js" / "node_modules"
 
@@ -34,8 +35,16 @@ def bench_of(project, command=None, checks=(), timeout=120, never_run=()):
     policy = Policy(
         tests=TestsPolicy(command, timeout=timeout, never_run=never_run), checks=tuple(checks), sandbox=sandbox
     )
-    with (
-        Repository(project.root) as repository,
-        open_bench(pin_change(repository, "main"), policy, project.folder / "state", Steps()) as bench,
-    ):
+    with opened(project, policy, project.folder / "state", Steps()) as bench:
         yield bench
+
+
+@contextmanager
+def opened(project, policy, state, progress):
+    """The project's change from main, and a runner for it."""
+    with Repository(project.root) as repository:
+        change = pin_change(repository, "main")
+        with open_runner(change, policy, state, progress) as runner:
+            yield SimpleNamespace(
+                change=change, runner=runner, policy=policy, progress=progress, scratch=runner.scratch
+            )

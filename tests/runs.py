@@ -6,14 +6,11 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from benches import needs
+from benches import needs, opened
 
 from demur.core.pin import Edit
 from demur.core.policy import Policy
 from demur.core.runs import RunJob
-from demur.repo.git import Repository
-from demur.repo.pin import pin_change
-from demur.sandbox.bench import open_bench
 from demur.sandbox.progress import Progress
 
 LACKING = [sys.executable, str(Path(__file__).with_name("lacking.py"))]
@@ -41,10 +38,7 @@ class Runs(Progress):
 def runs_of(project, kind, tests=None, **sandbox):
     policy = msgspec.convert({"tests": tests or {}, "sandbox": {"kind": kind, **sandbox}}, Policy)
     runs = Runs()
-    with (
-        Repository(project.root) as repository,
-        open_bench(pin_change(repository, "main"), policy, repository.common_dir / "demur", runs) as runs.bench,
-    ):
+    with opened(project, policy, (project.root / ".git/demur").resolve(), runs) as runs.bench:
         yield runs
 
 

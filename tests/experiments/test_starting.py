@@ -10,7 +10,7 @@ from sample import BASE, SOURCE
 from demur.core.errors import UsageError
 from demur.core.policy import Check, Policy
 from demur.experiments.checks import checks_for, untested
-from demur.pipeline.policy import policy_hash
+from demur.pipeline.settings import policy_hash
 
 TWO = {
     "api/pyproject.toml": "",

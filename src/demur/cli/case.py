@@ -22,7 +22,7 @@ from demur.core.outcome import Outcome
 from demur.core.rules.deciding import waiting
 from demur.core.rules.scope import sync_question
 from demur.pipeline import recorded
-from demur.pipeline.terms import freeze, load_contract, stored_contract
+from demur.pipeline.contract import freeze, load_contract, stored_contract
 from demur.repo.git import Repository
 from demur.repo.pin import resolve
 from demur.repo.store.state import all_cases, case_name, open_case, state_folder

@@ -1,6 +1,5 @@
 """When the base branch has moved on, what must pass is the change merged with it."""
 
-import dataclasses
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
@@ -12,8 +11,7 @@ from demur.core.runs import Evidence
 from demur.experiments.checks import checks_for
 from demur.experiments.results import gather
 from demur.repo.commits import commit, merged_tree
-from demur.repo.diff import changed_files
-from demur.repo.pin import Change
+from demur.repo.pin import Change, change_between
 from demur.sandbox.runner import Runner
 
 
@@ -29,10 +27,10 @@ def try_merged(
         message = f"{name} has moved on, and git could not merge it with the change, which was tested alone"
         yield objection("not_analysed", message, f"Merge {name} or rebase on it, and run this again.", subject="merge")
         return
-    theirs = checks_for(_between(change, change.pin.base, tip), policy)
+    theirs = checks_for(change_between(repository, change.pin, change.pin.base, tip), policy)
     if {check.name for check in theirs}.isdisjoint(check.name for check in evidence.checks):
         return
-    with open_runner(merged := _between(change, tip, tree)) as runner:
+    with open_runner(merged := change_between(repository, change.pin, tip, tree)) as runner:
         runner.progress.say(f"{name} has moved on, so the checks run on the merge too")
         found = gather(merged, runner, base_name=f"{name} itself").objections
     known = {raised.key for raised in evidence.objections}
@@ -42,10 +40,3 @@ def try_merged(
         elif raised.effect != "note":
             action = f"Merge {name} or rebase on it. {raised.action}"
             yield replace(raised, message=f"only once merged with {name}: {raised.message}", action=action)
-
-
-def _between(change: Change, base: str, tree: str) -> Change:
-    tree = change.repository.peeled(tree, "tree") or tree
-    files, diffs = changed_files(change.repository, base, tree)
-    pin = replace(change.pin, base=base, tree=tree)
-    return dataclasses.replace(change, pin=pin, files=tuple(files), diffs=diffs, target=None)

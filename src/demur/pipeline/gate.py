@@ -10,13 +10,14 @@ from demur.core.objection import Objection, objection
 from demur.core.options import Options
 from demur.core.outcome import Facts, Outcome
 from demur.core.pin import Pin
+from demur.core.policy import Policy
 from demur.core.rules.acceptance import merge_obstacle
 from demur.core.rules.verdict import at_the_gate, settle
-from demur.pipeline.policy import policy_for, policy_hash
 from demur.pipeline.recorded import Stored, decisive
+from demur.pipeline.settings import policy_for, policy_hash
 from demur.repo.diff import changed_paths
 from demur.repo.git import Repository
-from demur.repo.pin import moved_target, resolve, tree_of
+from demur.repo.pin import change_between, moved_target, resolve, tree_of
 from demur.repo.store.case import Case, DamagedRecords
 from demur.repo.store.state import all_cases, case_name, read_case, state_folder
 from demur.repo.worktree import WorkingTree
@@ -54,7 +55,7 @@ def gate(options: Options) -> Outcome:
             why = "a commit that was made after the review holds a secret"
             return at_the_gate(outcome, _closed(why, unseen[0].action), *unseen)
         target = moved_target(repository, options.base, base)
-        if target and _is_merge_untested(repository, facts, target[1]):
+        if target and _is_merge_untested(repository, policy, facts, target[1]):
             why = f"{target[0]} has moved on since the review, and the merge with it has not been tested"
             return at_the_gate(outcome, _closed(why))
         return at_the_gate(outcome)
@@ -70,9 +71,14 @@ def _reviews(state: Path, pin: Pin) -> Iterator[Stored]:
                 break
 
 
-def _is_merge_untested(repository: Repository, facts: Facts, tip: str) -> bool:
+def _is_merge_untested(repository: Repository, policy: Policy, facts: Facts, tip: str) -> bool:
+    """Whether the base branch has gained, since the review, something that concerns one of the review's checks."""
+    from demur.experiments.checks import checks_for
+
     tested = facts.target if facts.target and repository.commit(facts.target) else facts.pin.base
-    return bool(facts.checks and changed_paths(repository, tested, tip))
+    gained = change_between(repository, facts.pin, tested, tip)
+    ran = {check.name for check in facts.checks}
+    return bool(gained.files) and any(check.name in ran for check in checks_for(gained, policy))
 
 
 def _uncommitted(paths: list[str], is_later: bool) -> Objection:

@@ -1,24 +1,23 @@
 """What `check` would have said of past commits, under today's policy. Nothing is recorded but the job cache."""
 
-import time
+from contextlib import nullcontext
 from pathlib import Path
 
 from demur.core.errors import UsageError
 from demur.core.history import HistoryCheck, PastCommit
 from demur.core.options import Options
-from demur.core.policy import Policy
 from demur.core.rules.verdict import settle
-from demur.pipeline.gates import run_gates, run_tests
-from demur.pipeline.policy import flagged, policy_for, under
-from demur.pipeline.sitting import Sitting
-from demur.pipeline.stages import first_facts
+from demur.pipeline.facts import first_facts
+from demur.pipeline.settings import Settings, policy_for, settings_of, under
+from demur.pipeline.stages import run_scans, run_tests
+from demur.pipeline.submission import Submission
 from demur.repo.commits import log
 from demur.repo.git import Repository
 from demur.repo.pin import Change, pin_change
 from demur.repo.store.case import Case
 from demur.repo.store.state import state_folder
-from demur.sandbox.bench import open_bench
 from demur.sandbox.progress import Progress
+from demur.sandbox.startup import open_runner, start_up
 
 
 def check_history(options: Options, count: int, progress: Progress) -> HistoryCheck:
@@ -32,12 +31,13 @@ def check_history(options: Options, count: int, progress: Progress) -> HistoryCh
             raise UsageError(f"{options.head or 'HEAD'} is not a commit in this repository.", remedy)
         today = repository.commit(repository.default_branch() or "HEAD") or tip
         policy = policy_for(repository, today, options, progress)
+        settings = settings_of(policy, options)
         listed, commits = log(repository, tip, count, merges=False), list[PastCommit]()
         checkable = [commit for commit in listed if commit.parents]
         for number, commit in enumerate(checkable, 1):
             with progress.step(f"commit {number} of {len(checkable)}, {commit.hash[:8]}"):
                 change = pin_change(repository, commit.parents[0], commit.hash)
-                commits.append(_check(change, commit.subject, policy, options))
+                commits.append(_check(under(policy, change), commit.subject, settings))
     return HistoryCheck(
         commits=tuple(commits),
         stopped=sum(commit.is_stopped for commit in commits),
@@ -46,12 +46,13 @@ def check_history(options: Options, count: int, progress: Progress) -> HistoryCh
     )
 
 
-def _check(change: Change, subject: str, policy: Policy, options: Options) -> PastCommit:
-    state = state_folder(change.repository)
-    with open_bench(under(policy, change), flagged(policy, options), state, Progress(), not options.no_run) as bench:
-        sitting = Sitting(options, bench, Case(change.pin.head, bench.scratch / "no-case"), "", time.monotonic())
-        facts = first_facts(sitting, "check")
+def _check(change: Change, subject: str, settings: Settings) -> PastCommit:
+    state, policy = state_folder(change.repository), settings.policy
+    if not settings.may_run:
+        start_up(change, policy, state)
+    with open_runner(change, policy, state, Progress()) if settings.may_run else nullcontext() as runner:
+        facts = first_facts("check", Submission(change, Case(change.pin.head, state / "no-case")), settings)
         if facts.files:
-            facts, _ = run_tests(sitting, run_gates(sitting, facts))
-        outcome = settle(facts, sitting.case.history)
-        return PastCommit(change.pin.head, subject, outcome.status, outcome.objections)
+            facts, _ = run_tests(run_scans(facts, change, policy), change, runner)
+    outcome = settle(facts, ())
+    return PastCommit(change.pin.head, subject, outcome.status, outcome.objections)

@@ -11,7 +11,7 @@ from demur.core.errors import UsageError
 from demur.core.outcome import Facts, Outcome
 from demur.core.rules.deciding import Decision, decide
 from demur.core.rules.verdict import settle
-from demur.pipeline.terms import freeze, load_contract, stored_contract
+from demur.pipeline.contract import freeze, load_contract, stored_contract
 from demur.repo.git import Repository
 from demur.repo.store.case import Case
 from demur.repo.store.metrics import append_metrics

@@ -1,45 +1,89 @@
-"""A review from top to bottom: pin, gates, evidence, panel, proof, verdict."""
+"""A review from top to bottom: pin, scans, experiments, panel, proof, verdict."""
 
 import math
+import time
 from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from demur.core.objection import Objection
+from demur.core.errors import UsageError
+from demur.core.objection import Objection, objection
 from demur.core.options import Options
-from demur.core.outcome import Outcome
-from demur.pipeline.gates import assess_criteria, check_terms, run_gates, run_tests, weigh_tests
-from demur.pipeline.sitting import open_sitting
-from demur.pipeline.stages import choose_panel, consult_panel, first_facts, halt_of, withhold_from_fleet
+from demur.core.outcome import Facts, Mode, Outcome
+from demur.core.rules.verdict import halts, settle
+from demur.pipeline.contract import assess_criteria, check_contract
+from demur.pipeline.facts import first_facts, record
+from demur.pipeline.settings import Settings
+from demur.pipeline.stages import run_scans, run_tests, weigh_tests
+from demur.pipeline.submission import Submission, open_submission
+from demur.repo.pin import Change
 from demur.sandbox.progress import Progress
+from demur.sandbox.startup import open_runner, start_up
+
+if TYPE_CHECKING:  # `--no-run` starts faster without it
+    from demur.sandbox.runner import Runner
 
 
 def review(options: Options, progress: Progress, batch: Sequence[Objection] = (), budget: float = math.inf) -> Outcome:
-    """A build brings its `batch` of decisions, and what is left of its `budget`."""
-    with open_sitting(options, progress, budget) as sitting:  # pins the change, and locks its case
-        facts = first_facts(sitting, "review").adding(batch)  # its tier, and the findings of earlier rounds
-        facts = run_gates(sitting, facts)  # secrets, dangers, settings, hard-coded answers
-        sitting, facts = withhold_from_fleet(sitting, facts)
-        if not facts.files:
-            return sitting.conclude(facts)
-        facts = check_terms(sitting, facts)  # what its contract requires
-        panel = choose_panel(sitting, facts)
-        facts, evidence = run_tests(sitting, facts)  # its own tests, and the base's replayed on it
-        facts = weigh_tests(sitting, facts, evidence)  # would they notice a mistake?
-        if halt := halt_of(sitting, facts):  # before any model is paid
-            return sitting.conclude(assess_criteria(sitting, facts, evidence).adding([halt]))
-        facts = consult_panel(sitting, facts, evidence, panel)  # findings, reproductions, verifiers
-        facts = assess_criteria(sitting, facts, evidence, final=True)
-        return sitting.conclude(facts)  # the kernel settles the verdict, and the case records it
+    """`batch` holds objections that the caller has raised. A build gives what is left of its `budget`."""
+    if options.no_run:
+        raise UsageError("A review has to run the tests.", "To only read the change, use `check` with `no_run`.")
+    return _run("review", options, progress, batch, budget)
 
 
 def check(options: Options, progress: Progress, batch: Sequence[Objection] = ()) -> Outcome:
-    """Gates and evidence alone: no model, no verdict, no round."""
-    with open_sitting(options, progress) as sitting:
-        facts = first_facts(sitting, "check").adding(batch)
-        facts = run_gates(sitting, facts)
-        sitting, facts = withhold_from_fleet(sitting, facts)
-        if not facts.files:
-            return sitting.conclude(facts)
-        facts = check_terms(sitting, facts)
-        facts, evidence = run_tests(sitting, facts)
-        facts = weigh_tests(sitting, facts, evidence)
-        return sitting.conclude(assess_criteria(sitting, facts, evidence))
+    """A review without the panel: no model, no verdict, no round."""
+    return _run("check", options, progress, batch, math.inf)
+
+
+def _run(mode: Mode, options: Options, progress: Progress, batch: Sequence[Objection], budget: float) -> Outcome:
+    started = time.monotonic()
+    with open_submission(options, progress, budget) as (submission, settings), ExitStack() as stack:
+        change, case = submission.change, submission.case
+        runner = _runner(stack, change, settings, case.state, progress)
+        facts = run_scans(first_facts(mode, submission, settings).adding(batch), change, settings.policy)
+        if (
+            runner
+            and runner.engine
+            and any(cause.code == "secret_added" for cause in halts(settle(facts, case.history)))
+        ):
+            # A job pushes the tree to the fleet's remote, from which a secret could not be taken back.
+            message = "nothing was sent to the fleet, because the change adds a secret"
+            unrun = objection("tests_not_run", message, "Settle the secret, and run the same command again.")
+            facts, runner = facts.adding([unrun]), None
+        if facts.files:
+            facts = _examine(facts, submission, settings, runner, progress)
+        return record(facts, change, case, started)
+
+
+def _examine(
+    facts: Facts, submission: Submission, settings: Settings, runner: "Runner | None", progress: Progress
+) -> Facts:
+    change, history, panel, is_final = submission.change, submission.case.history, None, False
+    facts = check_contract(facts, change, history, submission.engagement)
+    if facts.mode == "review":
+        from demur.pipeline.panel import choose_panel, consult_panel, reason_to_halt
+
+        panel = choose_panel(facts, submission, settings, progress)  # first, so that a question waits for no test
+
+    facts, evidence = run_tests(facts, change, runner)
+    if runner and evidence.has_tests and not halts(settle(facts, history)):
+        facts = weigh_tests(facts, change, runner, evidence)
+
+    halt = reason_to_halt(facts, submission, settings) if panel else None
+    if panel and runner and not halt:
+        facts, is_final = consult_panel(facts, submission, settings, runner, panel, evidence), True
+    return assess_criteria(facts, change, settings.policy, runner, evidence, is_final).adding([halt] if halt else [])
+
+
+def _runner(stack: ExitStack, change: Change, settings: Settings, state: Path, progress: Progress) -> "Runner | None":
+    policy, fleet = settings.policy, None
+    if not settings.may_run:
+        start_up(change, policy, state)
+        return None
+    if policy.engine.address:
+        from demur.sandbox.fleet.client import open_fleet
+
+        fleet = stack.enter_context(open_fleet(change, policy, progress))
+    return stack.enter_context(open_runner(change, policy, state, progress, fleet))

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from demur.core.errors import UsageError
 from demur.core.pin import ChangedFile, Pin, Tree
 from demur.core.record import digest
@@ -70,6 +72,13 @@ def pin_change(repository: Repository, base: str | None = None, head: str | None
 
 def checked_untracked(repository: Repository, base: str) -> object:  # MOVED
     return refuse_merge_in_progress(repository)  # type: ignore[func-returns-value]
+
+
+def change_between(repository: Repository, pin: Pin, base: str, revision: str) -> Change:
+    """Another change beside a pinned one, from exactly this base: what a branch has gained, or a merge."""
+    tree = tree_of(repository, revision)
+    files, diffs = changed_files(repository, base, tree)
+    return Change(repository, replace(pin, base=base, tree=tree), tuple(files), diffs, lambda: tree)
 
 
 def moved_target(repository: Repository, base: str | None, base_commit: str) -> tuple[str, str] | None:

@@ -18,7 +18,7 @@ import threading
 STAGES = {
     "demur.cli.decide": "decide",
     "demur.cli.gate": "gate",
-    "Sitting.conclude": "recording",
+    "demur.pipeline.facts:record": "recording",
     "demur.experiments.reproduction": "reproduction",
     "demur.panel.verification": "verification",
     "demur.panel": "panel",

@@ -16,8 +16,8 @@ from demur.core.policy import BuildPolicy, Policy, Reviewer, SandboxPolicy
 from demur.panel.writers import choose_writer, write
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
-from demur.sandbox.bench import open_bench
 from demur.sandbox.progress import Progress
+from demur.sandbox.startup import open_runner
 
 pytestmark = pytest.mark.slow
 KEY_VARIABLES = {"claude": "ANTHROPIC_API_KEY", "codex": "CODEX_API_KEY", "gemini": "GEMINI_API_KEY"}
@@ -117,8 +117,8 @@ def main(backend, kind):
     request = Request("write", "writer", phase="code", schema=msgspec.json.schema(Report))
     with Repository(Path.cwd()) as repository:
         change = pin_change(repository)
-        with open_bench(change, policy, repository.git_dir / "demur", Progress()) as bench:
-            return write(bench.runner, writer, change.pin.tree, request, "Add new.py for $deploy.")
+        with open_runner(change, policy, repository.git_dir / "demur", Progress()) as runner:
+            return write(runner, writer, change.pin.tree, request, "Add new.py for $deploy.")
 
 
 if __name__ == "__main__":

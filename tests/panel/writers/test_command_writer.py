@@ -16,7 +16,7 @@ from demur.panel.writers import choose_writer, write
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
 from demur.sandbox import sandboxes
-from demur.sandbox.bench import open_bench
+from demur.sandbox.startup import open_runner
 from demur.sandbox.threads import side_by_side
 
 REQUEST = Request("write", "writer", "abc123", phase="code", attempt=2, schema={"type": "object"})
@@ -28,9 +28,9 @@ def writing(project, kind="none", read=(), **policy):
     """Gives a function that has a shell script write on the project's HEAD."""
     policy = Policy(sandbox=SandboxPolicy(kind, (sys.prefix, sys.base_prefix, *read)), **policy)
     tree, state = project.git("rev-parse", "HEAD^{tree}"), project.root / ".git/demur"
-    with Repository(project.root) as repository, open_bench(pin_change(repository), policy, state, Steps()) as bench:
+    with Repository(project.root) as repository, open_runner(pin_change(repository), policy, state, Steps()) as runner:
         yield lambda script: write(
-            bench.runner, Reviewer("command", command=("/bin/sh", "-ec", script)), tree, REQUEST, "Dó."
+            runner, Reviewer("command", command=("/bin/sh", "-ec", script)), tree, REQUEST, "Dó."
         )
 
 

@@ -11,8 +11,8 @@ from demur.core.objection import Objection
 from demur.core.options import Options
 from demur.core.outcome import Escalation, Outcome
 from demur.core.record import Record, digest
-from demur.pipeline.policy import policy_for, policy_hash
 from demur.pipeline.review import check, review
+from demur.pipeline.settings import policy_for, policy_hash
 from demur.repo.files import write_atomically
 from demur.repo.git import Repository
 from demur.repo.pin import resolve

@@ -77,6 +77,11 @@ class Case:
         return self._lines[0].hash[:16]
 
     @property
+    def state(self) -> Path:
+        """The state folder that holds it."""
+        return self.folder.parents[1]
+
+    @property
     def has_build(self) -> bool:
         return any(isinstance(event, Built) for event in self.history)
 

@@ -15,8 +15,8 @@ from demur.core.errors import UsageError
 from demur.core.objection import objection
 from demur.core.rules.paths import stays_inside
 from demur.panel.prompts import contract_text
+from demur.pipeline.contract import freeze, stored_contract
 from demur.pipeline.recorded import writable
-from demur.pipeline.terms import freeze, stored_contract
 from demur.repo.commits import tree_with
 from demur.repo.masking import masked
 from demur.stacks import kind_of

@@ -17,17 +17,17 @@ from demur.core.rules.seating import eligible
 from demur.core.rules.verdict import settle
 from demur.panel.roster import roster_of
 from demur.panel.writers import choose_writer
-from demur.pipeline.policy import policy_for
+from demur.pipeline.contract import load_contract
 from demur.pipeline.recorded import current_case, facts_to_decide, writable
-from demur.pipeline.terms import load_contract
+from demur.pipeline.settings import policy_for
 from demur.repo.commits import commit, is_ancestor, is_checked_out, merge_base
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change, resolve, tree_of
 from demur.repo.store.case import Case
 from demur.repo.store.files import locked
 from demur.repo.store.state import read_case, state_folder
-from demur.sandbox.bench import open_bench
 from demur.sandbox.progress import Progress
+from demur.sandbox.startup import open_runner
 from demur.workflows.build.finishing import preview_command
 from demur.workflows.build.results import Stopped, repairs_for
 from demur.workflows.build.router import Router
@@ -124,10 +124,10 @@ def run_build(
                 case.append(Opened(new.branch))
             if origin and not case.has_build:
                 case.inherit(origin)
-        with open_bench(pin_change(repository, stored.base, stored.base), policy, folder, progress) as bench:
+        with open_runner(pin_change(repository, stored.base, stored.base), policy, folder, progress) as runner:
             state = BuildState(repository, case, stored)
-            stages = Stages(state, bench, roster, writer.family or "")
-            router = Router(state, Writer(state, bench.runner, writer), stages, bench.runner)
+            stages = Stages(state, runner, roster, writer.family or "")
+            router = Router(state, Writer(state, runner, writer), stages, runner)
             return _continue(state, router, stages, progress)
 
 

@@ -1,5 +1,6 @@
 """Run the stages of a review on a range of a build's commits."""
 
+import copy
 import dataclasses
 import time
 from collections.abc import Iterable
@@ -14,20 +15,20 @@ from demur.core.options import Options
 from demur.core.outcome import Facts, Mode, Outcome, Seat
 from demur.core.policy import SeatPlan
 from demur.core.rules.seating import Roster
+from demur.core.rules.verdict import settle
 from demur.core.runs import Evidence
 from demur.experiments.results import gather
 from demur.panel.run import run_panel
 from demur.panel.selection import Focus, select_panel
-from demur.pipeline.gates import run_gates, run_tests
-from demur.pipeline.policy import flagged, under
+from demur.pipeline.facts import first_facts, record
 from demur.pipeline.recorded import writable
 from demur.pipeline.review import review
-from demur.pipeline.sitting import Sitting
-from demur.pipeline.stages import first_facts
-from demur.pipeline.terms import Terms
+from demur.pipeline.settings import Settings, settings_of, under
+from demur.pipeline.stages import run_scans, run_tests
+from demur.pipeline.submission import Submission
 from demur.repo.pin import Change, pin_change
 from demur.repo.store.state import read_case
-from demur.sandbox.bench import Bench
+from demur.sandbox.runner import Runner
 from demur.workflows.build.state import BuildState
 
 
@@ -36,38 +37,39 @@ class Stages:
     """Only `final_review` counts as a round of the case."""
 
     _state: BuildState
-    _bench: Bench
+    _runner: Runner
     _roster: Roster
     author: str
     """The writer's model family."""
     _started: float = dataclasses.field(default_factory=time.monotonic)
 
     def change(self, base: str, head: str) -> Change:
-        return under(self._bench.policy, pin_change(self._state.repository, base, head))
+        return under(self._runner.policy, pin_change(self._state.repository, base, head))
 
     def facts(self, change: Change, mode: Mode, contract: Contract | None = None) -> Facts:
-        return first_facts(self._sitting(change, contract), mode)
+        return first_facts(mode, Submission(change, self._state.case, contract), self._settings)
 
     def scan(self, change: Change) -> list[Objection]:
         """The scans alone. They run before a commit joins the branch, so that no secret ever reaches it."""
-        sitting = self._sitting(change)
-        facts = run_gates(sitting, first_facts(sitting, "check"))
-        return list(sitting.settle(facts).objections)
+        facts = run_scans(self.facts(change, "check"), change, self._runner.policy)
+        return list(settle(facts, self._state.case.history).objections)
 
     def check(self, change: Change) -> tuple[list[Objection], Evidence]:
         """The scans and the tests."""
-        sitting = self._sitting(change)
-        facts, evidence = run_tests(sitting, run_gates(sitting, first_facts(sitting, "check")))
-        return list(sitting.settle(facts).objections), evidence
+        facts, evidence = run_tests(
+            run_scans(self.facts(change, "check"), change, self._runner.policy), change, self._runner
+        )
+        return list(settle(facts, self._state.case.history).objections), evidence
 
     def ask_reviewer(self, change: Change, facts: Facts, lens: str, focus: Focus, with_tests: bool) -> Facts:
         """A panel of one seat, with the usual verification of its findings."""
-        bench = self._sitting(change).bench
-        panel = select_panel(change, bench.policy, facts, "M", 1, bench.progress)
+        runner = copy.copy(self._runner)
+        runner.policy = self._settings.policy  # its cap on cost is what the build has left
+        panel = select_panel(change, runner.policy, facts, "M", 1, runner.progress)
         panel = dataclasses.replace(panel, plans=[SeatPlan((lens,))], focus=focus, pictures=(), must_see=False)
-        evidence = gather(change, bench.runner) if with_tests else Evidence()
+        evidence = gather(change, runner) if with_tests else Evidence()
         facts = replace(facts, pin=replace(facts.pin, authors=panel.authors), checks=evidence.summaries)
-        facts = run_panel(change, bench.runner, panel, facts, evidence)
+        facts = run_panel(change, runner, panel, facts, evidence)
         self._state.log_spending(self._pay(facts.seats))
         return facts
 
@@ -82,15 +84,15 @@ class Stages:
             policy_base=build.policy_base,
             case=build.branch,
         )
-        outcome = review(options, self._bench.progress, build.batch, self._budget)
+        outcome = review(options, self._runner.progress, build.batch, self._budget)
         self._pay(outcome.seats)
-        state.case = read_case(self._bench.state, build.branch)
+        state.case = read_case(self._runner.state, build.branch)
         return outcome
 
     def record(self, change: Change, facts: Facts) -> Outcome:
         """Store the facts in the build's case, as a review does with its own."""
         with writable(self._state.repository, self._state.case) as case:
-            return replace(self._sitting(change), case=case).conclude(facts)
+            return record(facts, change, case, self._started)
 
     def _pay(self, seats: Iterable[Seat]) -> Usage:
         paid = [each for seat in seats for each in seat.attempts if not each.cached]
@@ -100,13 +102,12 @@ class Stages:
 
     @property
     def _budget(self) -> float:
-        return max(self._bench.policy.build.max_cost - self._state.build.cost, 0)
+        return max(self._runner.policy.build.max_cost - self._state.build.cost, 0)
 
     @property
     def _options(self) -> Options:
         return Options(author=self.author, same_family=self._state.build.same_family)
 
-    def _sitting(self, change: Change, contract: Contract | None = None) -> Sitting:
-        policy = flagged(self._bench.policy, self._options, self._budget)
-        bench = dataclasses.replace(self._bench, change=change, policy=policy)
-        return Sitting(self._options, bench, self._state.case, "", self._started, Terms(contract))
+    @property
+    def _settings(self) -> Settings:
+        return settings_of(self._runner.policy, self._options, self._budget)

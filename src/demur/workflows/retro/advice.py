@@ -16,8 +16,8 @@ from demur.repo.config.policy import load_policy
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
 from demur.repo.store.state import state_folder
-from demur.sandbox.bench import open_bench
 from demur.sandbox.progress import Progress
+from demur.sandbox.startup import open_runner
 from demur.workflows.retro.backlog import Backlog
 from demur.workflows.retro.cards import Hypothesis, Judged, Proposal, Recommendation, Text
 from demur.workflows.retro.draft import Claim, Decision, Draft
@@ -54,10 +54,9 @@ def advised(
     material = _material(backlog, draft, question)
     template = Template(Path(__file__).with_suffix(".md").read_text(encoding="utf-8"))
     prompt = Prompt(Request("audit", "A1"), Advice, template, {"material": material}, digest(material))
-    with open_bench(pin_change(repository, "HEAD", "HEAD"), policy, state_folder(repository), progress) as bench:
-        reply = ReviewerClient(bench.change, bench.runner, roster, Budget(policy.review, "M")).ask(
-            Question(prompt, list(roster))
-        )
+    change = pin_change(repository, "HEAD", "HEAD")
+    with open_runner(change, policy, state_folder(repository), progress) as runner:
+        reply = ReviewerClient(change, runner, roster, Budget(policy.review, "M")).ask(Question(prompt, list(roster)))
     if isinstance(advice := reply.result, Failure):
         return replace(draft, notes=[*draft.notes, f"No model's judgement: {reply.reviewer} failed: {advice.message}"])
     if question:

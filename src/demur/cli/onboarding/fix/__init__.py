@@ -1,6 +1,6 @@
 """`demur doctor --fix`: find what the tests lack in the sandbox, ask for it, and save the answers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,9 +23,9 @@ from demur.repo.config.toml import inline_toml
 from demur.repo.git import Repository
 from demur.repo.pin import Change, pin_change
 from demur.repo.scratch import scratch_folder
-from demur.sandbox.bench import open_bench
 from demur.sandbox.progress import Progress
 from demur.sandbox.sandboxes import choose_sandbox
+from demur.sandbox.startup import open_runner
 from demur.stacks import declares_dependencies, is_code, kind_of
 from demur.stacks.common.project import Sources
 from demur.views.text import count
@@ -131,9 +131,9 @@ class _Fixing(Progress):
         edited = {file.path for file in change.files}
         if not any(declares_dependencies(path) or kind_of(path) in ("lock", "config", "unknown") for path in edited):
             return
-        with open_bench(change, self._policy, self._state, self) as bench:
+        with open_runner(change, self._policy, self._state, self) as runner:
             for check in all_checks(change, self._policy):
-                chosen = bench.runner.environments(RunJob(change.head, check.command, CHECK_SECONDS, check.cwd))
+                chosen = runner.environments(RunJob(change.head, check.command, CHECK_SECONDS, check.cwd))
                 if isinstance(chosen, Run):
                     yield Obstacle(f"{check.name} of the change", (), chosen.problem or "", chosen.remedy)
                     continue
@@ -141,7 +141,7 @@ class _Fixing(Progress):
                 unsure = (each for each in chosen if each.is_needed and each.stack.signs.not_downloaded)
                 recipes = filter(None, (each.stack.recipe(each.project) for each in unsure))
                 if any(edited.intersection(recipe.inputs) for recipe in recipes):
-                    Tests(bench.runner, check).within(CHECK_SECONDS).on(change.head)
+                    Tests(runner, check).within(CHECK_SECONDS).on(change.head)
 
     def _mend(self, check: Check) -> None:
         trials = Trials(self._base, self._policy, check, self._state, self)

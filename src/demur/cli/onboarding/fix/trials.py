@@ -14,8 +14,8 @@ from demur.experiments.results.blind import Blind, blind_tests, is_listed
 from demur.experiments.results.withheld import Host, Withheld
 from demur.repo.config.grants import Grant, with_grants
 from demur.repo.pin import Change
-from demur.sandbox.bench import open_bench
 from demur.sandbox.progress import Progress
+from demur.sandbox.startup import open_runner
 from demur.stacks.common.messages import said
 
 WHOLE_CHECK = ""
@@ -86,8 +86,8 @@ class Trials:
     def _run(self, grants: tuple[Grant, ...], only: Sequence[TestCase]) -> TrialResult:
         check, policy = self.check, with_grants(self.policy, grants)
         label = f"{check.name} on the base" + f", with {', '.join(map(str, grants))}" * bool(grants)
-        with open_bench(self.base, policy, self.state, self.progress) as bench:
-            every = Tests(bench.runner, check)
+        with open_runner(self.base, policy, self.state, self.progress) as runner:
+            every = Tests(runner, check)
             suite = every.only(only).on(self.base.base, label)
             run, never_run = suite.run, policy.tests.never_run
             hosts = [Host(self.base, policy, check.cwd, checkout) for checkout in self.base.repository.checkouts]

@@ -1,4 +1,4 @@
-"""The policy that governs one command: whose it is, what flags change in it, and what it leaves out of the change."""
+"""Settle the policy and the flags of a command into one value."""
 
 import dataclasses
 import math
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from demur.core.options import Options
 from demur.core.policy import Policy
-from demur.core.record import digest
+from demur.core.record import Record, Tier, digest
 from demur.repo.config.policy import POLICY_FILE, load_policy
 from demur.repo.git import Repository
 from demur.repo.pin import Change
@@ -17,6 +17,38 @@ from demur.sandbox.progress import Progress
 
 # A stored review names its policy by hash, so a list that a later release added counts only once it is set.
 _LATER_KEYS = (b"ports", b"never_run", b"prepare")
+_PROBE_SECONDS = 60
+
+
+class Settings(Record, frozen=True):
+    policy: Policy
+    """With what the flags change in it."""
+    may_run: bool = True
+    """False under `--no-run`, when nothing may be executed."""
+    least_tier: Tier | None = None
+    max_effort: bool = False
+    attended: bool = False
+    checks_replaced: bool = False
+
+
+def settings_of(policy: Policy, options: Options, budget: float = math.inf) -> Settings:
+    """`budget` is what a build has left to spend, in US dollars."""
+    review = replace(
+        policy.review,
+        author=options.author or policy.review.author,
+        same_family=options.same_family or policy.review.same_family,
+        max_cost={tier: min(cap, budget) for tier, cap in policy.review.max_cost.items()},
+    )
+    tests = replace(policy.tests, command=options.test_command or policy.tests.command)
+    probe = replace(policy.probe, seconds=policy.probe.seconds or _PROBE_SECONDS * options.probe)
+    return Settings(
+        replace(policy, review=review, tests=tests, probe=probe),
+        may_run=not options.no_run,
+        least_tier=options.tier,
+        max_effort=options.effort == "max",
+        attended=options.attended,
+        checks_replaced=bool(options.test_command),
+    )
 
 
 def policy_for(repository: Repository, base: str, options: Options, progress: Progress) -> Policy:
@@ -38,6 +70,7 @@ def policy_hash(policy: Policy) -> str:
 
 
 def under(policy: Policy, change: Change) -> Change:
+    """The change, pinned to the policy, with the files marked that the policy keeps from reviewers."""
     files = change.files
     if policy.review.leave_out:
         from pathspec import GitIgnoreSpec
@@ -50,12 +83,3 @@ def under(policy: Policy, change: Change) -> Change:
             for file in files
         )
     return dataclasses.replace(change, files=files, pin=replace(change.pin, policy=policy_hash(policy)))
-
-
-def flagged(policy: Policy, options: Options, budget: float = math.inf) -> Policy:
-    caps = {tier: min(cap, budget) for tier, cap in policy.review.max_cost.items()}
-    author, same_family = options.author or policy.review.author, options.same_family or policy.review.same_family
-    tests = replace(policy.tests, command=options.test_command or policy.tests.command)
-    return replace(
-        policy, tests=tests, review=replace(policy.review, author=author, same_family=same_family, max_cost=caps)
-    )

@@ -1,0 +1,100 @@
+"""Pin what is to be reviewed, and open its case. Nothing after this reads a flag."""
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from demur.core.contract import Contract
+from demur.core.options import Options
+from demur.core.pin import PAPERWORK, ChangedFile
+from demur.core.policy import Policy
+from demur.core.record import digest
+from demur.core.rules.paths import is_build_document, is_paperwork
+from demur.pipeline.agency import engagement_in, with_its_engagement
+from demur.pipeline.contract import contract_in_force, given_contract
+from demur.pipeline.settings import Settings, policy_for, settings_of, under
+from demur.repo.artifact import find_artifact, pin_artifact
+from demur.repo.files import read_given, text_of
+from demur.repo.git import Repository
+from demur.repo.pin import Change, patch_of, pin_change
+from demur.repo.store.case import Case
+from demur.repo.store.state import case_name, open_case, state_folder
+from demur.sandbox.progress import Progress
+
+
+class Submission(NamedTuple):
+    """A change, and what it comes with."""
+
+    change: Change
+    case: Case
+    contract: Contract | None = None
+    proposed_contract: Contract | None = None
+    engagement: Path | None = None
+    account: str = ""
+    """The author's own account of the work, which no reviewer sees in its first pass."""
+
+
+@contextmanager
+def open_submission(options: Options, progress: Progress, budget: float) -> Iterator[tuple[Submission, Settings]]:
+    """The case stays locked until the block ends."""
+    with ExitStack() as stack:
+        change, policy, state, name = (_artifact if options.artifact else _change)(stack, options, progress)
+        change = with_its_engagement(stack, change) if options.head else change
+        engagement = None if options.artifact else engagement_in(change.on_disk, policy)
+        path = Path(options.cwd, options.contract) if options.contract else engagement and engagement / "criteria.md"
+        given, handoff = given_contract(path, change) if path else None, _handoff(options, engagement)
+        handed = text_of(read_given(handoff, "--handoff"), handoff) if handoff else ""
+        change = _without_paperwork(under(policy, change), handoff, bool(engagement))
+
+        waiting = partial(progress.say, f"waiting for another run on {name}")
+        case = stack.enter_context(open_case(change.repository, state, options.case or name, waiting, change.pin.base))
+        account = "\n\n".join(filter(None, (options.description, handed)))
+        submission = Submission(change, case, *contract_in_force(case, given), engagement, account)
+        yield submission, settings_of(policy, options, budget)
+
+
+def _handoff(options: Options, engagement: Path | None) -> Path | None:
+    if options.handoff:
+        return Path(options.cwd, options.handoff).resolve()
+    return engagement / "handoff.md" if engagement and (engagement / "handoff.md").is_file() else None
+
+
+def _without_paperwork(change: Change, handoff: Path | None, agency: bool) -> Change:
+    """Mark the documents about the work: no first pass reads them, and editing them starts no round."""
+
+    def is_about_the_work(file: ChangedFile) -> bool:
+        is_handoff = file.kind == "prose" and handoff in (Path(change.pin.root, file.path), change.on_disk / file.path)
+        return file.change != "renamed" and (
+            is_handoff or is_build_document(file.path) or (agency and is_paperwork(file.path))
+        )
+
+    files = tuple(replace(file, not_reviewed=PAPERWORK) if is_about_the_work(file) else file for file in change.files)
+    if files == change.files:
+        return change
+    patch = patch_of([file for file in files if file.not_reviewed != PAPERWORK], change.diffs)
+    return dataclasses.replace(change, files=files, pin=replace(change.pin, patch=patch))
+
+
+def _change(stack: ExitStack, options: Options, progress: Progress) -> tuple[Change, Policy, Path, str]:
+    """The change, its policy, the state folder, and the name of its case."""
+    repository = stack.enter_context(Repository(Path(options.cwd)))
+    change = pin_change(repository, options.base, options.head)
+    policy = policy_for(repository, change.pin.base, options, progress)
+    name = options.case or case_name(repository, change.pin.base, options.head)
+    return change, policy, state_folder(repository), name
+
+
+def _artifact(stack: ExitStack, options: Options, progress: Progress) -> tuple[Change, Policy, Path, str]:
+    """The same for `--artifact`, under the policy of the repository that demur is run in, if there is one."""
+    path = find_artifact(Path(options.cwd), options.artifact or "")
+    home = stack.enter_context(Repository.around(Path(options.cwd)))
+    state = state_folder(home)
+    change = pin_artifact(stack.enter_context(Repository.create(state / "artifacts")), path)
+    base = home and home.commit(options.base or home.default_branch() or "HEAD")
+    source = (home, base) if home and base else (change.repository, change.pin.base)
+    return change, policy_for(*source, options, progress), state, f"artifact-{path.name}-{digest(str(path))[:6]}"

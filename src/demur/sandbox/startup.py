@@ -1,0 +1,52 @@
+"""What a command does before it reads a change or runs anything on it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from demur.core.errors import UsageError
+from demur.core.policy import Policy
+from demur.repo.pin import Change
+from demur.repo.scratch import scratch_folder, sweep
+from demur.repo.secrets import learn_changed
+from demur.repo.store.grants import note_grants
+from demur.repo.store.pruning import tidy
+from demur.sandbox.process import stop_everything
+from demur.sandbox.progress import Progress
+from demur.sandbox.threads import Task
+
+if TYPE_CHECKING:  # `--no-run` starts faster without them
+    from demur.sandbox.engine import Engine
+    from demur.sandbox.runner import Runner
+
+
+def start_up(change: Change, policy: Policy, state: Path) -> None:
+    """Remove what killed runs left behind, and learn which secrets to mask."""
+    sweep()
+    tidy(state)
+    learn_changed(change.repository, change.files)
+    note_grants(state, policy.sandbox.env, ())
+
+
+@contextmanager
+def open_runner(
+    change: Change, policy: Policy, state: Path, progress: Progress, engine: "Engine | None" = None
+) -> Iterator["Runner"]:
+    """Start up, and give a runner whose processes and temporary files end with the block."""
+    from demur.sandbox.runner import Runner
+    from demur.sandbox.secrets import learn_for_runs
+
+    with scratch_folder("work") as scratch:
+        runner = Runner(change.repository, change.base, policy, state, scratch, progress, engine, change.pin)
+        trial = Task(lambda: runner.sandbox)  # beside the scans, which take as long
+        try:
+            start_up(change, policy, state)
+            learn_for_runs(change.repository, change.pin.base, policy, state)
+            yield runner
+        except KeyboardInterrupt:
+            stop_everything()
+            raise
+        finally:
+            with suppress(UsageError):  # whoever needs the sandbox is told again
+                trial.result()
