@@ -25,10 +25,16 @@ def worker_command(kind: Literal["runs", "calls"], slots: int | None, config: st
     """
     import asyncio
 
-    from demur.sandbox.fleet.worker import Station
+    from demur.panel.worker import WorkerReviewers
+    from demur.sandbox.fleet.worker import FleetWorker
 
     with Repository(Path()) as repository:
         base = repository.commit(repository.default_branch() or "HEAD") or "HEAD"
         policy = load_policy(repository, base, Path(config) if config else None)
-    station = Station(repository.root, policy, kind, lambda line: click.echo(one_line(line, 600), err=True))
-    asyncio.run(station.serve(slots or (_CALLS_AT_ONCE if kind == "calls" else os.cpu_count() or 1)))
+
+    def say(line: str) -> None:
+        click.echo(one_line(line, 600), err=True)
+
+    reviewers = WorkerReviewers(policy.reviewers.values())
+    worker = FleetWorker(repository.root, policy, kind, say, reviewers.call, reviewers.key_names())
+    asyncio.run(worker.serve(slots or (_CALLS_AT_ONCE if kind == "calls" else os.cpu_count() or 1)))

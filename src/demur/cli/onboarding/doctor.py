@@ -120,7 +120,7 @@ def _sandbox_gives(kind: str) -> str:
     if kind == "landlock":
         from demur.sandbox.landlock.supervisor import can_take_sockets
 
-        lacking = "/tmp, /dev/shm, a terminal" + (" or UDP" if can_take_sockets() else " or any socket")
+        lacking = "/tmp or UDP" if can_take_sockets() else "/tmp, a terminal or any socket"
         return f"a run writes only to its own folder and reaches no server of yours. Tests cannot use {lacking}"
     return {
         "bubblewrap": "a run has its own processes, /tmp and loopback, and writes only to its own folder",

@@ -18,9 +18,9 @@ from demur.core.errors import UsageError
 from demur.core.policy import Policy
 from demur.core.record import Record, digest
 from demur.core.runs import Run, RunJob
+from demur.repo.job_remote import GIT_SECONDS, JobRemote, Message
 from demur.repo.pin import Change
-from demur.sandbox.fleet.depot import GIT_SECONDS, Depot, Parcel
-from demur.sandbox.fleet.protocol import HEARTBEAT, Kind, Result, RunOrder, connect, queue_of, unreachable
+from demur.sandbox.fleet.protocol import HEARTBEAT, JobResult, Kind, RunRequest, connect, queue_of, unreachable
 from demur.sandbox.progress import Progress
 
 _ATTEMPTS = 3
@@ -43,19 +43,19 @@ class Fleet:
 
     def __init__(self, change: Change, policy: Policy, progress: Progress) -> None:
         self._change, self._policy, self._engine, self._progress = change, policy, policy.engine, progress
-        self._depot = Depot(change.repository, policy.engine.remote)
+        self._remote = JobRemote(change.repository, policy.engine.remote)
         self._client: Client | None = None
         self._connecting = threading.Lock()
         self._troubles: dict[Kind, UsageError] = {}
-        self._ended: list[Parcel] = []
+        self._ended: list[Message] = []
         self._read: set[str] = set()
 
     def key(self, job: RunJob) -> str:
-        return digest("fleet run", self._order(job), self._engine.address, self._engine.namespace, self._engine.queue)
+        return digest("fleet run", self._request(job), self._engine.address, self._engine.namespace, self._engine.queue)
 
     def run(self, job: RunJob) -> Run:
         seconds = job.timeout + self._policy.tests.timeout  # `tests.setup` may come first
-        result = self._submit("runs", self.key(job), self._order(job), job.tree.hash, seconds)
+        result = self._submit("runs", self.key(job), self._request(job), job.tree.hash, seconds)
         assert result.run
         there, here = re.compile(rf"{re.escape(result.root)}(?![\w.-])"), str(self._change.repository.root)
         reports = {name: there.sub(lambda _: here, text) for name, text in result.run.reports.items()}
@@ -75,27 +75,27 @@ class Fleet:
     def clear(self) -> None:
         try:
             if self._ended:
-                self._depot.clear(self._ended, self._read)
+                self._remote.clear(self._ended, self._read)
         except UsageError as error:
             self._progress.say(f"Some of demur's refs stay on the remote until a later review: {error.cause}")
 
-    def _order(self, job: RunJob) -> RunOrder:
-        return RunOrder(job, self._policy.tests, self._policy.sandbox, self._change.pin.base)
+    def _request(self, job: RunJob) -> RunRequest:
+        return RunRequest(job, self._policy.tests, self._policy.sandbox, self._change.pin.base)
 
-    def _submit(self, kind: Kind, key: str, order: Record, tree: str, seconds: float) -> Result:
+    def _submit(self, kind: Kind, key: str, request: Record, tree: str, seconds: float) -> JobResult:
         if kind in self._troubles:  # or each later job would wait as long again
             raise self._troubles[kind]
         client = self._connected()
-        parcel = self._depot.send(key, "job", order, tree, self._change.pin.base)
+        message = self._remote.send(key, "job", request, tree, self._change.pin.base)
         try:
-            made = asyncio.run(self._execute(client, kind, parcel, seconds + GIT_SECONDS))
+            made = asyncio.run(self._execute(client, kind, message, seconds + GIT_SECONDS))
         except (RPCError, TimeoutError) as error:
             raise self._troubles.setdefault(kind, unreachable(self._engine, error)) from None
         except ActivityFailureError as error:
             raise self._explained(kind, error.cause) from None
         finally:
-            self._ended.append(parcel)
-        result = self._depot.receive(made, Result)
+            self._ended.append(message)
+        result = self._remote.receive(made, JobResult)
         self._read.add(key)
         return result
 
@@ -106,13 +106,13 @@ class Fleet:
                 self._progress.say(f"Sending jobs to the fleet at {self._engine.address}")
             return self._client
 
-    async def _execute(self, client: Client, kind: Kind, parcel: Parcel, seconds: float) -> str:
+    async def _execute(self, client: Client, kind: Kind, message: Message, seconds: float) -> str:
         # Temporal keeps the limits below. This one is for a server that has stopped keeping them.
         async with asyncio.timeout(_ATTEMPTS * (self._engine.wait + seconds) + 60):
             made: str = await client.execute_activity(
                 kind,
-                args=[parcel.key, parcel.commit],
-                id=parcel.key,
+                args=[message.key, message.commit],
+                id=message.key,
                 id_conflict_policy=ActivityIDConflictPolicy.USE_EXISTING,
                 task_queue=queue_of(self._engine, kind),
                 schedule_to_start_timeout=timedelta(seconds=self._engine.wait),

@@ -1,4 +1,4 @@
-"""What a client and a worker agree on."""
+"""What a client and a worker agree on: the records that they exchange, their queues, and the way to Temporal."""
 
 from datetime import timedelta
 from functools import cache
@@ -20,14 +20,14 @@ HEARTBEAT = timedelta(seconds=3)
 _CONNECTING = timedelta(seconds=10)
 
 
-class RunOrder(Record, frozen=True):
+class RunRequest(Record, frozen=True):
     job: RunJob
     tests: TestsPolicy
     sandbox: SandboxPolicy
     base: str
 
 
-class Result(Record, frozen=True):
+class JobResult(Record, frozen=True):
     """Holds one of a run, an answer and a failure."""
 
     run: Run | None = None

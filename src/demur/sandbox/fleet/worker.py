@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
@@ -15,34 +15,49 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-from demur.core.calls import CallJob
+from demur.core.calls import Answer, CallJob, Failure
 from demur.core.errors import UsageError
+from demur.core.pin import Tree
 from demur.core.policy import Policy
-from demur.panel.backends.models import catalogue, key_variables, resolve
 from demur.repo.git import Repository
+from demur.repo.job_remote import JobRemote
 from demur.repo.masking import masked
 from demur.repo.scratch import scratch_folder, sweep
-from demur.sandbox.fleet import jobs
-from demur.sandbox.fleet.depot import Depot
-from demur.sandbox.fleet.protocol import HEARTBEAT, Kind, RunOrder, connect, queue_of, unreachable
+from demur.repo.store.state import state_folder
+from demur.sandbox.fleet.protocol import HEARTBEAT, JobResult, Kind, RunRequest, connect, queue_of, unreachable
+from demur.sandbox.progress import Progress
+from demur.sandbox.runner import Runner
 from demur.sandbox.sandboxes import choose_sandbox
+from demur.sandbox.secrets import learn_for_runs
+
+CallModel = Callable[[CallJob, Repository, Path], Answer | Failure]
 
 
-class Station:
+class FleetWorker:
     """A worker in a clone of the project. Raises UsageError if it is not fit for its kind of job."""
 
-    def __init__(self, root: Path, policy: Policy, kind: Kind, say: Callable[[str], None]) -> None:
-        self._root, self._engine, self._kind, self._say = root, policy.engine, kind, say
-        self._reviewers = [resolve(reviewer) for reviewer in policy.reviewers.values()]
+    def __init__(
+        self,
+        root: Path,
+        policy: Policy,
+        kind: Kind,
+        say: Callable[[str], None],
+        call: CallModel,
+        key_names: Iterable[str],
+    ) -> None:
+        """`call` answers a job in an empty folder. `key_names` are the variables that may hold a model's key."""
+        self._root, self._engine, self._kind, self._say, self._call = root, policy.engine, kind, say, call
         if not self._engine.address:
             raise UsageError("The policy has no `engine.address`.", "Set it to your Temporal server's host:port.")
         if kind == "runs":
-            self._refuse_keys()
+            if held := sorted(filter(os.environ.get, key_names)):
+                cause = f"A worker that executes code may hold no model key, and this one has {', '.join(held)}."
+                raise UsageError(cause, "Unset that here. Keys belong to `demur worker calls`, on another machine.")
             choose_sandbox(policy.sandbox)
-        elif not self._reviewers:
+        elif not policy.reviewers:
             raise UsageError("The policy lists no reviewer.", "A worker calls only those in its own `[reviewers]`.")
         with Repository(root) as repository:
-            Depot(repository, self._engine.remote).check()
+            JobRemote(repository, self._engine.remote).check()
         sweep()
 
     async def serve(self, slots: int) -> None:
@@ -77,20 +92,13 @@ class Station:
             self._say(f"Taking jobs from {queue} at {self._engine.address}, {slots} at a time")
             await stop.wait()
 
-    def _refuse_keys(self) -> None:
-        names = {name for vendor in catalogue().vendors.values() for name in vendor.keys}
-        names.update(*map(key_variables, self._reviewers))
-        if held := sorted(name for name in names if os.environ.get(name)):
-            cause = f"A worker that executes code may hold no model key, and this one has {', '.join(held)}."
-            raise UsageError(cause, "Unset that here. Keys belong to `demur worker calls`, on another machine.")
-
     def _attempt(self, key: str, sent: str) -> str:
         """The hash of the result. What goes wrong is masked, since Temporal stores it."""
         started = time.monotonic()
         self._say(f"{key[:12]} started")
         try:
             with Repository(self._root) as repository, scratch_folder("job") as scratch:
-                made = self._finish(jobs.Site(repository, scratch), key, sent)
+                made = self._finish(repository, scratch, key, sent)
         except UsageError as error:
             cause, remedy = error.cause, error.remedy
         except Exception as error:
@@ -101,12 +109,22 @@ class Station:
         self._say(f"{key[:12]} failed: {cause}")
         raise ApplicationError(masked(cause), remedy)
 
-    def _finish(self, site: jobs.Site, key: str, sent: str) -> str:
-        depot = Depot(site.repository, self._engine.remote)
-        if earlier := depot.result_of(key):  # its client was killed, or its worker just after the push
+    def _finish(self, repository: Repository, scratch: Path, key: str, sent: str) -> str:
+        remote = JobRemote(repository, self._engine.remote)
+        if earlier := remote.result_of(key):  # its client was killed, or its worker just after the push
             return earlier
         if self._kind == "runs":
-            result = jobs.run(site, depot.receive(sent, RunOrder))
+            result = _run(remote.receive(sent, RunRequest), repository, scratch)
+        elif isinstance(answer := self._call(job := remote.receive(sent, CallJob), repository, scratch), Failure):
+            result = JobResult(failure=answer)
         else:
-            result = jobs.call(site, depot.receive(sent, CallJob), self._reviewers)
-        return depot.send(key, "result" if result.is_final else "failure", masked(result), sent, sent).commit
+            result = JobResult(answer=answer, nonce=job.request.nonce)
+        return remote.send(key, "result" if result.is_final else "failure", masked(result), sent, sent).commit
+
+
+def _run(request: RunRequest, repository: Repository, scratch: Path) -> JobResult:
+    policy, state = Policy(tests=request.tests, sandbox=request.sandbox), state_folder(repository)
+    learn_for_runs(repository, request.job.tree.hash, policy, state)
+    runner = Runner(repository, Tree(request.base), policy, state, scratch, Progress())
+    # Which runs are worth keeping is for the client to say, who reads their reports.
+    return JobResult(run=runner.run(request.job, "", keep=lambda run: False), root=str(repository.root))

@@ -1,4 +1,4 @@
-"""The git remote through which jobs and results travel.
+"""The git remote through which a fleet's jobs and results travel.
 
 Each is one commit, whose tree is the job's and whose message is the record. A ref keeps it there until it is cleared.
 """
@@ -26,7 +26,9 @@ _PUSH = ("push", "--quiet", "--no-follow-tags", "--no-signed", "--recurse-submod
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
 
 
-class Parcel(NamedTuple):
+class Message(NamedTuple):
+    """A job or a result on the remote."""
+
     commit: str
     ref: str
     key: str
@@ -34,7 +36,7 @@ class Parcel(NamedTuple):
     sent: int
 
 
-class Depot:
+class JobRemote:
     """Raises UsageError when git fails."""
 
     def __init__(self, repository: Repository, remote: str | None) -> None:
@@ -43,13 +45,13 @@ class Depot:
         self._repository, self._remote = repository, remote
         self._is_elsewhere = ":" in (repository.ask("ls-remote", "--get-url", "--", remote) or remote)
 
-    def send(self, key: str, kind: Literal["job", "result", "failure"], record: Record, tree: str, on: str) -> Parcel:
+    def send(self, key: str, kind: Literal["job", "result", "failure"], record: Record, tree: str, on: str) -> Message:
         """Only what the commit `on` lacks is pushed, if the remote has that commit."""
         made = commit(self._repository, f"{tree}^{{tree}}", msgspec.json.encode(record).decode(), on)
         now = int(time.time())
         ref = f"{_REFS}{key}-{kind}-{now}-{os.urandom(4).hex()}"
         self._git(_PUSH, f"{made}:{ref}")
-        return Parcel(made, ref, key, kind, now)
+        return Message(made, ref, key, kind, now)
 
     def receive(self, sent: str, kind: type[T]) -> T:
         if not re.fullmatch("[0-9a-f]{40,64}", sent):
@@ -58,22 +60,22 @@ class Depot:
         return msgspec.json.decode(self._repository.run("cat-file", "commit", sent).partition(b"\n\n")[2], type=kind)
 
     def result_of(self, key: str) -> str | None:
-        return next((parcel.commit for parcel in self._parcels(key) if parcel.kind == "result"), None)
+        return next((message.commit for message in self._messages(key) if message.kind == "result"), None)
 
-    def clear(self, jobs: Collection[Parcel], keys: Collection[str]) -> None:
-        """These jobs, the results of these keys, and what was abandoned. Others' jobs of a key may still be waiting."""
+    def clear(self, jobs: Collection[Message], keys: Collection[str]) -> None:
+        """Delete these jobs, the results of these keys, and what was abandoned. Others' jobs of a key stay."""
         long_ago = time.time() - _ABANDONED_SECONDS
-        spent = (p for p in self._parcels() if p in jobs or (p.key in keys and p.kind != "job") or p.sent < long_ago)
-        if deletions := [f":{parcel.ref}" for parcel in spent]:
+        spent = (p for p in self._messages() if p in jobs or (p.key in keys and p.kind != "job") or p.sent < long_ago)
+        if deletions := [f":{message.ref}" for message in spent]:
             self._git(_PUSH, *deletions)
 
     def check(self) -> None:
-        """That the remote is there, and lets this machine push."""
+        """Check that the remote is there, and lets this machine push."""
         self._git((*_PUSH, "--dry-run"), f":{_REFS}trial")
 
-    def _parcels(self, key: str = "") -> list[Parcel]:
+    def _messages(self, key: str = "") -> list[Message]:
         rows = _LISTED.findall(self._git(("ls-remote",), f"{_REFS}{key}*"))
-        return [Parcel(made, ref, key, kind, int(sent)) for made, ref, key, kind, sent in rows]
+        return [Message(made, ref, key, kind, int(sent)) for made, ref, key, kind, sent in rows]
 
     def _git(self, command: tuple[str, ...], *refs: str) -> str:
         repository = self._repository
