@@ -9,7 +9,8 @@ from demur.core.pin import EXECUTABLE, Edit, ShownCode, Tree
 from demur.core.rules.paths import stays_inside
 from demur.experiments.reproduction import Refused, fix_edits, runnable
 from demur.repo.diff import changed_files, patch_between
-from demur.repo.git import Repository, decode
+from demur.repo.files import decode
+from demur.repo.git import Repository
 from demur.repo.limits import MAX_FILE_BYTES
 from demur.repo.masking import masked
 from demur.repo.secrets import learn_changed

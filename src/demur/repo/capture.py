@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from demur.repo.checkout import Checkout, attribute_lines
-from demur.repo.git import Repository, decode, working_in
+from demur.repo.files import decode
+from demur.repo.git import Repository, working_in
 from demur.repo.scratch import scratch_folder
 from demur.stacks import is_litter
 

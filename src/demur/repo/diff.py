@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from demur.core.pin import SUBMODULE, ChangedFile, Edit
 from demur.repo.commits import write_tree
-from demur.repo.git import Repository, decode
+from demur.repo.files import decode
+from demur.repo.git import Repository
 from demur.repo.limits import MAX_FILE_BYTES, limit_bytes, limit_files
 from demur.repo.scratch import scratch_folder
 from demur.stacks import kind_of

@@ -224,16 +224,6 @@ class Repository:
     def current_branch(self) -> str | None:
         return self.line("branch", "--show-current") or None
 
-    def working_tree(self, base: str = "HEAD", untracked: object = None) -> str:  # MOVED
-        from demur.repo.worktree import WorkingTree
-
-        return WorkingTree(self, base).tree()
-
-    def pack(self, revisions: Iterable[str], objects: Path) -> None:
-        from demur.repo.history import pack
-
-        pack(self, revisions, objects)
-
     def setting(self, key: str) -> str | None:
         return self.ask("config", key)
 

@@ -14,7 +14,8 @@ import msgspec
 from demur.core.errors import UsageError
 from demur.core.record import Record
 from demur.repo.commits import commit
-from demur.repo.git import Repository, decode
+from demur.repo.files import decode
+from demur.repo.git import Repository
 
 T = TypeVar("T")
 

@@ -13,7 +13,8 @@ from demur.core.pin import ChangedFile, Pin, Tree
 from demur.core.record import digest
 from demur.repo.commits import merge_base
 from demur.repo.diff import changed_files, without_positions
-from demur.repo.git import Repository, decode
+from demur.repo.files import decode
+from demur.repo.git import Repository
 from demur.repo.worktree import Untracked, WorkingTree, refuse_merge_in_progress
 
 
@@ -68,10 +69,6 @@ def pin_change(repository: Repository, base: str | None = None, head: str | None
     look_again = working.tree if head is None else partial(tree_of, repository, head)
     target = moved_target(repository, base, base_commit)
     return Change(repository, pin, tuple(files), diffs, look_again, working.untracked, target=target)
-
-
-def checked_untracked(repository: Repository, base: str) -> object:  # MOVED
-    return refuse_merge_in_progress(repository)  # type: ignore[func-returns-value]
 
 
 def change_between(repository: Repository, pin: Pin, base: str, revision: str) -> Change:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from demur.core.pin import SUBMODULE, ChangedFile, Tree
 from demur.core.rules.paths import is_private
 from demur.repo.diff import BINARY, TOO_LARGE
-from demur.repo.git import Repository, decode
+from demur.repo.files import decode
+from demur.repo.git import Repository
 from demur.repo.limits import MAX_FILE_BYTES
 from demur.repo.masking import learn
 from demur.repo.masking.formats import Secret, legible, secrets_in, secrets_in_file, url_passwords

@@ -8,7 +8,7 @@ from demur.core.pin import EXECUTABLE, SUBMODULE, SYMLINK, ChangedFile
 from demur.core.rules.paths import is_instructions, is_picture, is_settings, stays_inside
 from demur.repo.config.user import is_trusted
 from demur.repo.diff import BINARY, TOO_LARGE
-from demur.repo.git import decode
+from demur.repo.files import decode
 from demur.repo.pin import Change
 from demur.stacks import is_code
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from demur.core.objection import Objection, objection
 from demur.core.record import digest
 from demur.core.rules.paths import is_private
-from demur.repo.git import Repository, decode
+from demur.repo.files import decode
+from demur.repo.git import Repository
 from demur.repo.pin import Change
 from demur.repo.secrets import secrets_in_commits, secrets_of
-from demur.repo.untracked import ignored_by
+from demur.repo.worktree import ignored_by
 
 _REMOVE = "Read it from the environment. If it is committed, rewrite the branch without it and rotate the key."
 _REWRITE = "Rewrite the branch without it (`git rebase -i`), and rotate the key: a push would publish it."

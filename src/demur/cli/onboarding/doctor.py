@@ -21,15 +21,15 @@ from demur.repo import unconfined
 from demur.repo.config.grants import grants_file, saved_grants
 from demur.repo.config.policy import POLICY_FILE, load_policy
 from demur.repo.config.user import is_trusted
-from demur.repo.git import Repository
+from demur.repo.files import read_file
+from demur.repo.git import Repository, git_version
 from demur.repo.pin import Change, pin_change
-from demur.repo.reading import read_file
 from demur.repo.scratch import scratch_folder
 from demur.repo.store.state import require_writable_state, state_folder
-from demur.sandbox.bench import open_bench
 from demur.sandbox.packages import Chosen
 from demur.sandbox.progress import Progress
 from demur.sandbox.sandboxes import choose_sandbox, diagnose
+from demur.sandbox.startup import open_runner
 from demur.views.text import count
 
 CHECK_SECONDS = 60
@@ -50,7 +50,7 @@ def examine(folder: Path, base: str | None, config: Path | None, progress: Progr
     try:
         with Repository(folder) as repository:
             change = pin_change(repository, base)
-            version = (repository.ask("version") or "git").removeprefix("git ")
+            version = f"version {git_version(repository.root)}"
             found = [Diagnosis("git", "ok", f"{version}; the base is {change.pin.base[:8]}")]
             found += _in_repository(change, config, progress)
     except UsageError as error:
@@ -133,17 +133,17 @@ def _checks(change: Change, policy: Policy, progress: Progress) -> Iterator[Diag
     # With records of its own, so that every check really runs.
     with (
         scratch_folder("doctor") as state,
-        open_bench(change, policy, state, progress) as bench,
+        open_runner(change, policy, state, progress) as runner,
     ):
-        checks, seconds = all_checks(bench.change, bench.policy), min(CHECK_SECONDS, policy.tests.timeout)
+        checks, seconds = all_checks(change, policy), min(CHECK_SECONDS, policy.tests.timeout)
         if not any(map(is_suite, checks)):
             yield Diagnosis("check", "note", "no tests were found", f"Set `tests.command` in {POLICY_FILE}.")
         try:
             used: dict[str, None] = {}
             for check in checks:
                 # Making an environment is bounded by `tests.timeout`, and not by these seconds.
-                yield _judge(check, Tests(bench.runner, check).within(seconds).on(change.head), seconds)
-                chosen = bench.runner.environments(RunJob(change.head, check.command, seconds, check.cwd))
+                yield _judge(check, Tests(runner, check).within(seconds).on(change.head), seconds)
+                chosen = runner.environments(RunJob(change.head, check.command, seconds, check.cwd))
                 used |= dict.fromkeys(_described(each) for each in ([] if isinstance(chosen, Run) else chosen))
             if described := "; ".join(filter(None, used)):
                 yield Diagnosis("environment", "ok", described)

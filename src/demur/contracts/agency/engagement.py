@@ -18,7 +18,7 @@ from demur.core.events import History, Ruled
 from demur.core.outcome import Outcome
 from demur.core.pin import ChangedFile
 from demur.core.record import Tier
-from demur.repo.reading import read_file
+from demur.repo.files import read_file
 
 PAGES = (
     "plan.md",

@@ -8,8 +8,7 @@ from pathlib import Path
 from markdown_it.token import Token
 
 from demur.contracts.formats.markdown import Section, entry, parser, sections, unix_lines
-from demur.repo.git import decode
-from demur.repo.reading import read_file
+from demur.repo.files import decode, read_file
 
 _MOST_BYTES = 2_000_000
 SECTIONS = {

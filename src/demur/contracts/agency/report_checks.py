@@ -10,8 +10,7 @@ from demur.contracts.agency.engagement import Engagement
 from demur.contracts.agency.reading import Passage, files_in, passages
 from demur.contracts.evidence.requirements import trace_problems, traces
 from demur.contracts.formats.markdown import sections
-from demur.repo.git import decode
-from demur.repo.reading import read_file
+from demur.repo.files import decode, read_file
 
 _VALIDATOR = re.compile(
     r"\W*([a-z][a-z-]*-(?:reviewer|review|auditor|validator|checker)|critique|s[kc]eptic)(?![\w-])"

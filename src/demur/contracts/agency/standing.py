@@ -13,17 +13,19 @@ from demur.core.objection import objection
 from demur.core.outcome import Facts, Outcome
 from demur.core.pin import ChangedFile
 from demur.core.record import Tier
+from demur.core.rules.acceptance import has_new_contract
 from demur.core.rules.paths import is_paperwork
 from demur.core.rules.rounds import rounds_before
 from demur.core.rules.tier import highest
 from demur.core.rules.verdict import settle
 from demur.repo.artifact import pin_artifact
-from demur.repo.commits import is_ancestor
+from demur.repo.commits import is_ancestor, merge_base
 from demur.repo.diff import changed_files
 from demur.repo.git import Repository
 from demur.repo.pin import patch_of, resolve
 from demur.repo.store.case import Case
 from demur.repo.store.state import state_folder
+from demur.repo.worktree import WorkingTree
 
 _EXPORTED = re.compile(r"(^|/)(verify\.json|wo-\d+\.(_critique\.json|HALT))$")
 
@@ -34,7 +36,7 @@ def engagement_of(repository: Repository, case: Case, folder: Path) -> Engagemen
     facts = case.latest("review")
     if facts and facts.pin.artifact:
         facts = None
-    tree = repository.working_tree(facts.pin.base if facts else "HEAD")
+    tree = WorkingTree(repository, facts.pin.base if facts else "HEAD").tree()
     outcome = None
     if facts and not _has_moved(repository, case, facts, folder):
         outcome = settle(facts, case.history)
@@ -68,8 +70,8 @@ def outcome_now(repository: Repository | None, case: Case, facts: Facts, folder:
 
 
 def _has_moved(repository: Repository | None, case: Case, facts: Facts, folder: Path) -> bool:
-    frozen, pin = frozen_contract(case.history), facts.pin
-    if (frozen and frozen.hash) != pin.contract:
+    pin = facts.pin
+    if has_new_contract(facts, case.history):
         return True
     if pin.artifact:
         with Repository.create(state_folder(repository) / "artifacts") as store:
@@ -83,13 +85,13 @@ def _has_moved(repository: Repository | None, case: Case, facts: Facts, folder: 
 def _newest_tree(repository: Repository, case: Case, facts: Facts) -> str:
     """The working tree, unless the case is of another branch, or of one that was merged and deleted."""
     branch, head = f"refs/heads/{case.name}", facts.pin.head
-    if repository.ask("symbolic-ref", "HEAD") == branch or case.name.startswith("base-"):
-        return repository.working_tree(facts.pin.base)
+    if repository.current_branch() == case.name or case.name.startswith("base-"):
+        return WorkingTree(repository, facts.pin.base).tree()
     if tip := repository.commit(branch):
         return tip
     default = repository.default_branch() if head != facts.pin.base else None
     merged = default and is_ancestor(repository, head, default)
-    return head if merged else repository.working_tree(facts.pin.base)
+    return head if merged else WorkingTree(repository, facts.pin.base).tree()
 
 
 def _work(files: Iterable[ChangedFile], root: Path, folder: Path) -> tuple[ChangedFile, ...]:
@@ -107,7 +109,7 @@ def _base(repository: Repository, facts: Facts | None) -> str:
     """The reviewed base, unless the work has since been rebased past it."""
     if not facts:
         return resolve(repository, None, None)[0]
-    newer = repository.ask("merge-base", repository.default_branch() or facts.pin.base, "HEAD")
+    newer = merge_base(repository, repository.default_branch() or facts.pin.base, "HEAD")
     return newer if newer and is_ancestor(repository, facts.pin.base, newer) else facts.pin.base
 
 

@@ -15,8 +15,7 @@ from demur.core.objection import Objection, objection
 from demur.core.report import Assessment
 from demur.core.rules.paths import is_within
 from demur.core.runs import RunJob
-from demur.repo.config.policy import read_given
-from demur.repo.git import decode
+from demur.repo.files import decode, read_given
 from demur.repo.masking import MASK, restored
 from demur.repo.pin import Change
 from demur.sandbox.runner import Runner

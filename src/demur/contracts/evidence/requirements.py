@@ -13,7 +13,7 @@ from demur.core.contract import Contract
 from demur.core.errors import UsageError
 from demur.core.objection import Objection, objection
 from demur.core.record import Record
-from demur.repo.reading import read_file
+from demur.repo.files import read_file
 from demur.stacks import all_stacks
 
 _THEMES = ("light", "dark")

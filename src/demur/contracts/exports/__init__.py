@@ -9,10 +9,7 @@ import msgspec
 from demur.contracts.formats.markdown import entry
 from demur.core.errors import UsageError
 from demur.core.record import Record
-from demur.repo.git import decode
-from demur.repo.reading import read_file
-from demur.repo.store.files import write_atomically
-from demur.repo.writing import edit_in_place
+from demur.repo.files import decode, edit_in_place, read_file, write_atomically
 
 
 class Export(Record, frozen=True, kw_only=True):

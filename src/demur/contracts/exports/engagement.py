@@ -10,7 +10,7 @@ from demur.core.events import History, Ruled
 from demur.core.finding import Finding
 from demur.core.outcome import Outcome, Seat
 from demur.core.rules.resolution import SERIOUS
-from demur.repo.git import decode
+from demur.repo.files import decode
 
 _VERDICT = re.compile(r"^[#*_ ]*verdict[*_ ]*:[*_ ]*(.*?)[*_\s]*$", re.IGNORECASE | re.MULTILINE)
 

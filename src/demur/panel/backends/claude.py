@@ -29,8 +29,8 @@ from demur.panel.backends.models import NO_KEY, has_own_key, key_of
 from demur.panel.backends.pictures import Picture
 from demur.panel.backends.prices import priced
 from demur.panel.backends.schemas import portable
+from demur.repo.files import read_file
 from demur.repo.masking import masked
-from demur.repo.reading import read_file
 from demur.sandbox.process import Finished
 
 _ISOLATION = ("--safe-mode", "--restricted")

@@ -28,7 +28,7 @@ from demur.panel.backends.failures import refusal
 from demur.panel.backends.models import NO_KEY, has_own_key, key_of
 from demur.panel.backends.pictures import Picture, saved
 from demur.panel.backends.prices import priced
-from demur.repo.reading import read_file
+from demur.repo.files import read_file
 from demur.sandbox.process import Finished
 
 _FLAGS = ("--output-format=stream-json", "--skip-trust", "--extensions=none", "--allowed-mcp-server-names=none")

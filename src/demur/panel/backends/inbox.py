@@ -14,7 +14,7 @@ from demur.core.calls import Answer, Failure, Request
 from demur.core.policy import Reviewer
 from demur.core.record import digest
 from demur.panel.backends import Call
-from demur.repo.private import make_private_folder
+from demur.repo.files import make_private_folder
 from demur.repo.store.pruning import tidy_inbox
 
 _POLL_SECONDS = 0.1

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from demur.core.calls import Failure
 from demur.panel.backends import Call
-from demur.repo.reading import read_file
+from demur.repo.files import read_file
 
 _SIGNATURES = {"png": rb"\x89PNG\r\n", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8[79]a", "webp": rb"RIFF....WEBP"}
 

@@ -14,11 +14,8 @@ from demur.core.policy import Policy, Preparation
 from demur.core.record import Record
 from demur.repo.config.toml import to_toml
 from demur.repo.config.user import user_folder
-from demur.repo.files import text_of
+from demur.repo.files import edit_in_place, make_private_folder, read_file, text_of, writing
 from demur.repo.git import Repository
-from demur.repo.private import make_private_folder
-from demur.repo.reading import read_file
-from demur.repo.writing import edit_in_place, writing
 
 Key = Literal["carry", "env", "read", "ports", "prepare"]
 

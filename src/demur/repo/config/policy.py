@@ -14,11 +14,9 @@ from demur.core.pin import Tree
 from demur.core.policy import Policy, Table
 from demur.repo.config.grants import saved_grants, with_grants
 from demur.repo.config.user import is_trusted, trust, user_folder
-from demur.repo.files import read_given as read_given
-from demur.repo.files import text_of
-from demur.repo.git import Repository, decode
+from demur.repo.files import decode, read_file, read_given, text_of
+from demur.repo.git import Repository
 from demur.repo.masking import learn_environment
-from demur.repo.reading import read_file
 
 POLICY_FILE = "demur.toml"
 

@@ -5,9 +5,7 @@ import os
 from pathlib import Path
 
 from demur.repo.config.toml import to_toml
-from demur.repo.private import close_to_others, make_private_folder
-from demur.repo.reading import read_file
-from demur.repo.writing import writing
+from demur.repo.files import close_to_others, make_private_folder, read_file, writing
 
 
 def user_folder() -> Path:

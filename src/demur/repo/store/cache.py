@@ -8,8 +8,8 @@ from typing import TypeVar
 import msgspec
 
 from demur.core.record import digest
+from demur.repo.files import write_atomically
 from demur.repo.masking import masked
-from demur.repo.store.files import write_atomically
 from demur.repo.store.pruning import tidy
 
 T = TypeVar("T")

@@ -13,8 +13,8 @@ from demur.core.events import Built, Event, Opened, Reviewed
 from demur.core.outcome import Facts, Outcome
 from demur.core.record import Record, digest
 from demur.core.rules.verdict import settle
+from demur.repo.files import write_atomically
 from demur.repo.masking import masked
-from demur.repo.store.files import write_atomically
 
 T = TypeVar("T")
 

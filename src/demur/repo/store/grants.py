@@ -11,8 +11,8 @@ import msgspec
 
 from demur.core.record import Record
 from demur.core.rules.paths import is_private
+from demur.repo.files import write_atomically
 from demur.repo.masking import learn_environment, learn_settings
-from demur.repo.store.files import write_atomically
 
 _FILE = "grants.json"
 

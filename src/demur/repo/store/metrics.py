@@ -13,9 +13,9 @@ from demur.core.objection import Objection
 from demur.core.outcome import Mode, Outcome, Seat, Status
 from demur.core.record import Record, Tier, digest
 from demur.core.rules.resolution import SERIOUS, is_proven
+from demur.repo.files import private_opener
 from demur.repo.locks import lock
 from demur.repo.masking import masked
-from demur.repo.private import private_opener
 from demur.repo.store.case import Case
 
 METRICS_FILE, SCHEMA = "metrics.jsonl", 1

@@ -10,12 +10,11 @@ from pathlib import Path
 from demur.core.events import Opened, Reviewed
 from demur.core.record import digest
 from demur.repo.commits import branch_of, creation_of, is_ancestor
+from demur.repo.files import close_to_others, make_private_folder, require_writable, write_atomically, writing
 from demur.repo.git import Repository
-from demur.repo.private import close_to_others, make_private_folder
+from demur.repo.locks import locked
 from demur.repo.store.case import Case, may_mention
-from demur.repo.store.files import locked, write_atomically
 from demur.repo.store.grants import recall_grants
-from demur.repo.writing import require_writable, writing
 
 _ENTRIES = ("archive", "artifacts", "cases", "hook", "inbox", "jobs", "locks", "seeds", "setups", "metrics.jsonl")
 

@@ -22,10 +22,11 @@ from demur.pipeline.recorded import current_case, facts_to_decide, writable
 from demur.pipeline.settings import policy_for
 from demur.repo.commits import commit, is_ancestor, is_checked_out, merge_base
 from demur.repo.git import Repository
+from demur.repo.locks import locked
 from demur.repo.pin import pin_change, resolve, tree_of
 from demur.repo.store.case import Case
-from demur.repo.store.files import locked
 from demur.repo.store.state import read_case, state_folder
+from demur.repo.worktree import WorkingTree
 from demur.sandbox.progress import Progress
 from demur.sandbox.startup import open_runner
 from demur.workflows.build.finishing import preview_command
@@ -57,7 +58,7 @@ def new_build(
     """The same request on the same commit gets the same id. `from_author` when an agent wrote the request."""
     _, base = resolve(repository, "HEAD", None)
     given = load_contract(Path(contract_file)) if contract_file else _contract_in(ticket.text)
-    if repository.working_tree() != tree_of(repository, base):
+    if WorkingTree(repository).tree() != tree_of(repository, base):
         progress.say("The build starts from your last commit; what is not committed stays out of it.")
     contract = replace(given, from_author=from_author) if given else None
     pattern, why = (pattern, "--pattern says so") if pattern else classify(ticket.title)

@@ -13,8 +13,8 @@ from demur.core.pin import Pin
 from demur.core.record import fields_of
 from demur.core.rules.verdict import settle
 from demur.repo.git import Repository
+from demur.repo.locks import is_locked
 from demur.repo.store.case import Case
-from demur.repo.store.files import is_locked
 from demur.repo.store.state import all_cases, read_case, state_folder
 
 

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec.structs import replace
 
+from demur.repo.commits import log
+from demur.repo.files import write_atomically
 from demur.repo.git import Repository
 from demur.repo.masking import masked
-from demur.repo.store.files import write_atomically
 from demur.repo.store.state import prepare_state, state_folder
 from demur.views.text import count
 from demur.workflows.retro.backlog import Backlog
@@ -110,12 +111,9 @@ def _deliverables(repository: Repository, backlog: Backlog, log: Log, since: dat
 
 
 def _commits(repository: Repository, since: datetime | None) -> Iterator[str]:
-    period = ["--first-parent", "HEAD", "--"]
-    if since:
-        period.insert(0, f"--since={since:%Y-%m-%d %H:%M:%S} +0000")
-    listed = repository.ask("rev-list", f"-{_MOST_COMMITS}", "--no-commit-header", "--format=git: %h %s", *period)
-    yield from filter(None, (listed or "").split("\n"))
-    if (more := int(repository.ask("rev-list", "--count", *period) or 0) - _MOST_COMMITS) > 0:
+    commits = log(repository, "HEAD", first_parent=True, since=since) if repository.commit("HEAD") else []
+    yield from (f"git: {commit.hash[:7]} {commit.subject}" for commit in commits[:_MOST_COMMITS])
+    if (more := len(commits) - _MOST_COMMITS) > 0:
         yield f"git: and {count(more, 'earlier commit')}"
 
 

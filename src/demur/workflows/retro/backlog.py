@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from demur.core.errors import UsageError
 from demur.repo.git import Repository
+from demur.repo.locks import locked
 from demur.repo.masking import masked
-from demur.repo.store.files import locked
 from demur.workflows.retro.cards import Card, Entry, Hypothesis, Proposal, Task, now
 from demur.workflows.retro.journal import Changes, Journal
 from demur.workflows.retro.yaml_text import parse, to_yaml

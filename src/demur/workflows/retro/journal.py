@@ -10,8 +10,7 @@ from typing import Annotated
 import msgspec
 
 from demur.core.errors import UsageError
-from demur.repo.reading import read_file
-from demur.repo.store.files import write_atomically
+from demur.repo.files import read_file, write_atomically
 
 # None deletes the file. A journal can arrive with a checkout, so it may name nothing but cards and reports.
 Changes = dict[Annotated[str, msgspec.Meta(pattern=r"^(backlog|retro)/[^/]+\.(ya?ml|md)$")], bytes | None]
