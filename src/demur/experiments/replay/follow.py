@@ -4,10 +4,9 @@ import posixpath
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from itertools import chain
 
 from demur.core.pin import Edit
-from demur.core.rules.paths import extension_of, words_of
+from demur.core.rules.paths import words_of
 from demur.experiments.replay.restore import path_words
 from demur.repo.git import decode
 from demur.repo.pin import Change
@@ -17,7 +16,12 @@ from demur.stacks import all_stacks, kind_of, runner_keys
 from demur.stacks.common.syntax import syntax_of
 
 _VERSION = r"(?i)(version\W{1,9})\d+(?:\.\w+)+(?:-\w+)?"
-_LISTED = {extension for stack in all_stacks() for extension in stack.files.listed.split()}
+_LINE = r"(?:.*\\\r?\n)*(?:.*\n|.+)"  # with the lines that continue it
+_EXTENSIONS = "|".join(extension for stack in all_stacks() for extension in stack.files.listed.split())
+_FILE = rf"(?<![\w./-])[\w./][\w./-]*\.(?:{_EXTENSIONS})(?![\w./-])"
+_FILES = rf"""["']?{_FILE}(?:["',\s]+{_FILE})*["']?,?"""
+# New statements that append files to a variable or say how to make one. A NUL stands for each list of files.
+_BUILDS_FILES = r"(?:\w+ *\+= *\0\n|\0 *:.*\n(?:\t.*\n)*)+"
 
 
 def following(change: Change, edits: Sequence[Edit]) -> list[Edit]:
@@ -59,33 +63,31 @@ def _renamed(line: str, names: dict[str, str]) -> str:
 
 
 def _build_file(change: Change, path: str, text: str) -> str:
-    """With those of the head's edits that only bump a version, or only change which source files are compiled."""
+    """With those of the head's edits that only bump a version, or only change a list of source files."""
+    new_text = change.repository.text(change.head, path) or ""
     gone = {_stem(file.old_path) for file in change.files if file.old_path and file.change in ("deleted", "renamed")}
+    still_listed = set(re.findall(_FILE, new_text))
 
-    def without_source(lines: list[str], is_old: bool) -> list[str]:
-        words = re.findall(r"[\w./-]+|\+=|[^\s\\,'\"]", re.sub(_VERSION, r"\1", "".join(lines)))
-        return [
-            word for word in words if not _is_source(word) or (is_old and word not in kept and _stem(word) not in gone)
-        ]
+    def unexplained(files: re.Match[str]) -> str:
+        """The tests in a list, and the files that left it though they still exist."""
+        names = re.findall(_FILE, files[0])
+        return "\0" + " ".join(n for n in names if _is_test(n) or (n not in still_listed and _stem(n) not in gone))
 
-    old, new = text.splitlines(True), (change.repository.text(change.head, path) or "").splitlines(True)
-    kept, merged = set(re.findall(r"[\w./-]+", "".join(new))), []
+    def without_source(lines: list[str]) -> list[str]:
+        joined = (re.sub(_VERSION, r"\1", re.sub(r"\\\r?\n", " ", line)) for line in lines)
+        bare = (re.sub(_FILES, unexplained, line).rstrip() for line in joined)
+        return [line for line in bare if line.strip() not in ("", "\0")]
+
+    old, new, merged = re.findall(_LINE, text), re.findall(_LINE, new_text), []
     for _, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
-        before, after = old[start:end], new[new_start:new_end]
-        is_source = without_source(before, True) == without_source(after, False)
-        merged += after if is_source or (not before and _only_builds_source("".join(after))) else before
+        before, after = without_source(old[start:end]), without_source(new[new_start:new_end])
+        is_source = before == after or (not before and re.fullmatch(_BUILDS_FILES, "\n".join([*after, ""])))
+        merged += new[new_start:new_end] if is_source else old[start:end]
     return "".join(merged)
 
 
-def _only_builds_source(text: str) -> bool:
-    """Whether each statement appends source files to a variable, or is a rule that makes one."""
-    statements = (line for line in text.replace("\\\n", " ").splitlines() if line.strip() and line[0] not in "\t#")
-    names = [re.sub(r"^\w+ *\+=|:.*", "", line).split() for line in statements]
-    return bool(names) and not text.lstrip("\r\n").startswith("\t") and all(map(_is_source, chain(*names)))
-
-
-def _is_source(word: str) -> bool:
-    return extension_of(word) in _LISTED and {"test", "tests"}.isdisjoint(words_of(word)) and kind_of(word) != "test"
+def _is_test(path: str) -> bool:
+    return kind_of(path) == "test" or not {"test", "tests"}.isdisjoint(words_of(path))
 
 
 def _stem(path: str) -> str:
