@@ -10,7 +10,7 @@ from harness import PYTHON, Project
 from runs import KINDS, SANDBOXES, run_once, runs_of
 
 from demur.repo.git import Repository
-from demur.sandbox import checkouts, sandboxes
+from demur.sandbox import checkouts, isolation
 
 CLEAN = "git status --porcelain; git diff --exit-code; git diff-index --quiet HEAD"
 OWN_PYTHON = [sys.prefix, sys.base_prefix]
@@ -165,7 +165,7 @@ def test_a_run_is_stopped_before_the_disk_is_full(project, monkeypatch):
         used = sum(file.stat().st_size for file in folder.glob("tree/big"))
         return real(folder)._replace(free=4_000_000 - used)
 
-    monkeypatch.setattr(sandboxes.shutil, "disk_usage", small_disk)
+    monkeypatch.setattr(isolation.shutil, "disk_usage", small_disk)
     assert "almost full" in run_once(project, "none", "head -c 3500000 /dev/zero > big; sleep 50").problem
 
 

@@ -17,8 +17,8 @@ from harness import PYTHON, Project
 from runs import LACKING, ON_LINUX, SANDBOXES, run_once
 from sample import SOURCE
 
+from demur.sandbox.isolation import landlock
 from demur.sandbox.landlock import files
-from demur.sandbox.sandboxes import landlock
 
 pytestmark = ON_LINUX
 

@@ -9,8 +9,8 @@ from runs import SANDBOXES, run_once, runs_of
 
 from demur.core.errors import UsageError
 from demur.core.policy import SandboxPolicy
+from demur.sandbox.isolation import diagnose, macos
 from demur.sandbox.sandbox import Sandbox
-from demur.sandbox.sandboxes import diagnose, macos
 
 OWN_PYTHON = [sys.prefix, sys.base_prefix]
 

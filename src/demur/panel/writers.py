@@ -15,8 +15,8 @@ from demur.panel.backends.models import resolve
 from demur.panel.roster import detect
 from demur.repo.capture import capture
 from demur.repo.masking import masked
+from demur.sandbox.isolation import choose_sandbox
 from demur.sandbox.runner import Runner
-from demur.sandbox.sandboxes import choose_sandbox
 
 _AGENTS = ("claude", "codex", "gemini")
 

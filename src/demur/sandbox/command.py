@@ -11,9 +11,9 @@ from pathlib import Path
 
 from demur.core.runs import JUNIT, Run, RunJob
 from demur.repo.masking import masked
+from demur.sandbox.isolation import run_script
 from demur.sandbox.process import MAX_OUTPUT_BYTES
 from demur.sandbox.sandbox import Sandbox
-from demur.sandbox.sandboxes import run_script
 
 MAX_OUTPUT_CHARACTERS = 20_000
 MAX_REPORT_BYTES = 64_000_000

@@ -25,6 +25,7 @@ from demur.sandbox.carrying import IgnoredFiles, is_as_carried
 from demur.sandbox.checkouts import HISTORY_FILES, Checkouts, exclude
 from demur.sandbox.command import execute
 from demur.sandbox.engine import Engine
+from demur.sandbox.isolation import NoSandbox, choose_sandbox
 from demur.sandbox.packages import Chosen, Packages
 from demur.sandbox.packages.environments import Environments
 from demur.sandbox.packages.folders import place
@@ -32,7 +33,6 @@ from demur.sandbox.packages.installer import Installer
 from demur.sandbox.progress import Progress
 from demur.sandbox.run_cache import RunCache
 from demur.sandbox.sandbox import Sandbox
-from demur.sandbox.sandboxes import NoSandbox, choose_sandbox
 from demur.sandbox.toolchains import Toolchains, find_toolchains, stamps
 from demur.sandbox.variables import grant_paths, granted_paths, passed_through, set_variables, tests_ask_for_ci
 from demur.sandbox.workspace import Workspace

@@ -1,4 +1,4 @@
-"""One run's sandbox: its folder, its variables, and what else it may reach. `sandboxes` enforces it.
+"""One run's sandbox: its folder, its variables, and what else it may reach. `isolation` enforces it.
 
 A *place* is a path from the snapshot's root, or from the run's own home folder if it starts with `~/`.
 """

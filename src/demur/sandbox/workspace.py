@@ -8,9 +8,9 @@ from pathlib import Path
 from demur.repo.checkout import Checkout
 from demur.repo.masking import masked
 from demur.sandbox.command import has_started, preamble
+from demur.sandbox.isolation import run_script
 from demur.sandbox.process import Finished
 from demur.sandbox.sandbox import Sandbox
-from demur.sandbox.sandboxes import run_script
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ STAGES = {
     "demur.experiments.replay.replay": "replay",
     "demur.experiments": "tests",
     "demur.scans": "gates",
-    "demur.sandbox.sandboxes": "gates",
+    "demur.sandbox.isolation": "gates",
     "demur.workflows.build.writer": "writer",
     "demur.workflows.build": "build",
     "": "pin",

@@ -15,7 +15,7 @@ from demur.core.policy import BuildPolicy, Policy, Reviewer, SandboxPolicy
 from demur.panel.writers import choose_writer, write
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
-from demur.sandbox import sandboxes
+from demur.sandbox import isolation
 from demur.sandbox.startup import open_runner
 from demur.sandbox.threads import side_by_side
 
@@ -148,7 +148,7 @@ def test_writers_do_not_wait_for_each_other(bare):
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="sandbox-exec is always there")
 def test_without_a_sandbox_the_user_must_choose_none(bare, monkeypatch):
-    monkeypatch.setattr(sandboxes, "diagnose", lambda kind, settings: UsageError("It does not start.", "Mend it."))
+    monkeypatch.setattr(isolation, "diagnose", lambda kind, settings: UsageError("It does not start.", "Mend it."))
     writer = Reviewer("command", family="Claude", command=("/bin/sh",))
     with pytest.raises(UsageError, match="No sandbox works"):
         choose_writer(Policy(writer=writer))

@@ -21,8 +21,8 @@ from demur.repo.config.user import user_folder
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
 from demur.repo.scratch import scratch_folder
+from demur.sandbox.isolation import NoSandbox, choose_sandbox
 from demur.sandbox.progress import Progress
-from demur.sandbox.sandboxes import NoSandbox, choose_sandbox
 
 _USER_CONFIG = """\
 [sandbox]

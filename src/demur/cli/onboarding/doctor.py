@@ -26,9 +26,9 @@ from demur.repo.git import Repository, git_version
 from demur.repo.pin import Change, pin_change
 from demur.repo.scratch import scratch_folder
 from demur.repo.store.state import require_writable_state, state_folder
+from demur.sandbox.isolation import choose_sandbox, diagnose
 from demur.sandbox.packages import Chosen
 from demur.sandbox.progress import Progress
-from demur.sandbox.sandboxes import choose_sandbox, diagnose
 from demur.sandbox.startup import open_runner
 from demur.views.text import count
 

@@ -25,8 +25,8 @@ from demur.repo.config.policy import POLICY_FILE, load_policy
 from demur.repo.git import Repository
 from demur.repo.scratch import scratch_folder
 from demur.repo.store.state import read_case
+from demur.sandbox.isolation import choose_sandbox
 from demur.sandbox.progress import Progress
-from demur.sandbox.sandboxes import choose_sandbox
 from demur.sandbox.variables import passed_through
 from demur.views.markdown import inert_markdown
 

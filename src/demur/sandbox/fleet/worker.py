@@ -25,9 +25,9 @@ from demur.repo.masking import masked
 from demur.repo.scratch import scratch_folder, sweep
 from demur.repo.store.state import state_folder
 from demur.sandbox.fleet.protocol import HEARTBEAT, JobResult, Kind, RunRequest, connect, queue_of, unreachable
+from demur.sandbox.isolation import choose_sandbox
 from demur.sandbox.progress import Progress
 from demur.sandbox.runner import Runner
-from demur.sandbox.sandboxes import choose_sandbox
 from demur.sandbox.secrets import learn_for_runs
 
 CallModel = Callable[[CallJob, Repository, Path], Answer | Failure]

@@ -6,8 +6,8 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
+from demur.sandbox.isolation.bubblewrap import can_overlay
 from demur.sandbox.sandbox import Sandbox
-from demur.sandbox.sandboxes.bubblewrap import can_overlay
 from demur.sandbox.toolchains import Toolchains
 from demur.stacks.common.environment import Folder
 

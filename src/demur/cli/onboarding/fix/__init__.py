@@ -23,8 +23,8 @@ from demur.repo.config.toml import inline_toml
 from demur.repo.git import Repository
 from demur.repo.pin import Change, pin_change
 from demur.repo.scratch import scratch_folder
+from demur.sandbox.isolation import choose_sandbox
 from demur.sandbox.progress import Progress
-from demur.sandbox.sandboxes import choose_sandbox
 from demur.sandbox.startup import open_runner
 from demur.stacks import declares_dependencies, is_code, kind_of
 from demur.stacks.common.project import Sources

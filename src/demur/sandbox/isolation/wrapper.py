@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 from demur.core.errors import UsageError
 from demur.repo import unconfined
+from demur.sandbox.isolation.visible import outermost
 from demur.sandbox.sandbox import Sandbox
-from demur.sandbox.sandboxes.visible import outermost
 
 _VARIABLES = ("PATH", "HOME", "XDG_RUNTIME_DIR", "DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST")
 

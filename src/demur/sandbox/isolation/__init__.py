@@ -11,9 +11,9 @@ from typing import Protocol
 from demur.core.errors import UsageError
 from demur.core.policy import SandboxPolicy
 from demur.repo.scratch import scratch_folder
+from demur.sandbox.isolation import bubblewrap, landlock, macos, wrapper
 from demur.sandbox.process import Finished, run_process
 from demur.sandbox.sandbox import Sandbox
-from demur.sandbox.sandboxes import bubblewrap, landlock, macos, wrapper
 
 _RESERVE_BYTES = 2_000_000_000
 

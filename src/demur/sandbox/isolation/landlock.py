@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from demur.sandbox.isolation.visible import LINUX_SYSTEM, private_files, without
 from demur.sandbox.sandbox import Sandbox
-from demur.sandbox.sandboxes.visible import LINUX_SYSTEM, private_files, without
 
 # Isolated, so that nothing of the snapshot or of the user's own Python is imported before the run is confined.
 _PYTHON = [sys.executable, "-I", "-S"]

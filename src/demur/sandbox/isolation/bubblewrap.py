@@ -11,9 +11,9 @@ from pathlib import Path
 
 from demur.core.errors import UsageError
 from demur.repo import unconfined
+from demur.sandbox.isolation import forwarding
+from demur.sandbox.isolation.visible import LINUX_SYSTEM, outermost, private_files
 from demur.sandbox.sandbox import Sandbox
-from demur.sandbox.sandboxes import forwarding
-from demur.sandbox.sandboxes.visible import LINUX_SYSTEM, outermost, private_files
 from demur.sandbox.toolchains import SYSTEM, installations
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from demur.sandbox.isolation.visible import outermost, private_files
 from demur.sandbox.sandbox import Sandbox
-from demur.sandbox.sandboxes.visible import outermost, private_files
 from demur.sandbox.toolchains import SYSTEM
 
 _FOLDERS = (
