@@ -183,3 +183,11 @@ def test_plain_text_loads_no_http_library(bare):
 from demur.integrations.tickets.request import Repository, ticket_for
 with Repository(Path()) as here: print(ticket_for(here, "HEAD", "Add it", Path()).title, "httpx2" in sys.modules)"""
     assert subprocess.check_output([sys.executable, "-c", script], cwd=bare.root, env=bare.env) == b"Add it False\n"
+
+
+def test_a_provider_that_is_not_utf8_is_named(bare, ticket):
+    (folder := bare.root / ".demur/providers").mkdir(parents=True)
+    (folder / "own.json").write_bytes('{"version": 1, "match": ["é(?P<id>T)"], "command": ["true"]}'.encode("latin-1"))
+    bare.commit({})
+    with pytest.raises(UsageError, match=r"own\.json .* is not UTF-8"):
+        ticket("T1")
