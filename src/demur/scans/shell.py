@@ -22,8 +22,9 @@ _EMBEDDED = {
     r".*\.(toml|ini|cfg|tf|service)": r"^[ \t]*(?:command|cmd|shell|script|run|release|Exec)\w* *= *"
     r"""['"]?(.*?)['"]?$""",
 }
-# What GitHub Actions, just, CircleCI and tox fill in before the shell sees a script.
-_PLACEHOLDER = r"\$?\{\{.{0,500}?\}\}|<< ?(?:parameters|pipeline)\.[\w.-]+ ?>>|(?<!\$)\{[^\s{}][^{}\n]{0,500}\}"
+# What GitHub Actions, CircleCI, just and tox fill in before the shell sees a script. Braces in two strings are not one.
+_PLACEHOLDER = r"""(?x) \$\{\{.{0,500}?\}\} | <<\ ?(?:parameters|pipeline)\.[\w.-]+\ ?>>
+    | (?<!\$)\{(?:\{|\w)[^{}\n"';&|]{0,500}\}\}?"""
 
 
 def embedded_scripts(path: str, text: str) -> Iterator[re.Match[str]] | None:

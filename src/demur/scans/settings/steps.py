@@ -108,16 +108,15 @@ def _excuse(node: dict[str, Any]) -> str:
 def _commands(script: str, excuse: str) -> Iterator[tuple[str, str, str, str]]:
     """The checks in one script, each with the words that let it fail."""
     script = MINIFIED.sub("", re.sub(r"\\\n\s*", " ", script))
-    root, code = parse_script(script), without_comments(script).strip()
-    if "\n" in code and is_broken(root):  # as PowerShell is: one line of it must not hide the rest
-        yield from (found for line in code.split("\n") for found in _commands(line, excuse))
-        return
+    code = without_comments(script).strip()
     if re.match(r"(#!.*\s*)?exit 0[ \t]*(\n|$)", code):
         excuse = "exit 0"
     always_succeeds = code.startswith("#!") and code.endswith("\nexit 0")
     unchecked = "exit 0" if always_succeeds and not re.search(r"\s-\w*e|errexit|\$\?", code) else ""
-    for node, discarded in _statements(script, root):
-        words, start = text_in(script, node), node.range().start.index
+    # A script that does not parse, such as one for PowerShell, is read by lines, so that none hides the rest.
+    pieces = re.finditer(".+" if is_broken(parse_script(script)) else "(?s).+", script)
+    for piece, node, discarded in ((each, *found) for each in pieces for found in _statements(each[0])):
+        words, start = text_in(piece[0], node), piece.start() + node.range().start.index
         line = script[script.rfind("\n", 0, start) + 1 : start] + script[start : start + 5000].partition("\n")[0]
         handled = re.search(r"\|\|.*(exit|=1)", line)
         dash = _LEADING_DASH if re.match(r"\s*[@+]*-(?!-)", line) else ""
@@ -133,9 +132,9 @@ def _commands(script: str, excuse: str) -> Iterator[tuple[str, str, str, str]]:
             yield *found, excuse or (flag[0].strip() if flag else why)
 
 
-def _statements(script: str, root: SgNode) -> Iterator[tuple[SgNode, str]]:
+def _statements(script: str) -> Iterator[tuple[SgNode, str]]:
     """Each command and here-document in order, with the shell syntax that discards its exit code, if any does."""
-    waiting = [(root, "")]
+    waiting = [(parse_script(script), "")]
     while waiting:
         node, discarded = waiting.pop()
         if node.kind() in ("command", "heredoc_body"):
