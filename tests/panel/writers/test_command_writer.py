@@ -78,7 +78,7 @@ def test_packages_caches_and_what_was_lent_stay_out(bare, kind):
     script = """cat .env node_modules/left/index.js data/big; echo '*.log' > .gitignore
         mkdir -p env2 target sub/node_modules sub/__pycache__; git init -q .; git init -q sub; mkfifo sub/.gitignore
         touch env2/pyvenv.cfg target/CACHEDIR.TAG sub/node_modules/a sub/__pycache__/a.pyc sub/new.py a.log a.mine"""
-    with writing(bare, kind, ["data"], tests=tables.Tests(carry=(".env",))) as shell:
+    with writing(bare, kind, ["data"], tests=tables.TestsPolicy(carry=(".env",))) as shell:
         written = shell(script)
     assert (written.answer.text, changes(bare, written)) == ("A=1", ["M .gitignore", "A sub/new.py"])
     assert (bare.root / "node_modules/left/index.js").exists() and (bare.root / "data/big").exists()
@@ -134,7 +134,7 @@ def test_failures_are_answers(bare):
 
 
 def test_failed_set_up_is_named(bare):
-    with writing(bare, tests=tables.Tests(setup="exit 7")) as shell:
+    with writing(bare, tests=tables.TestsPolicy(setup="exit 7")) as shell:
         assert "tests.setup failed (exit code 7)" in shell("true").answer.message
 
 
