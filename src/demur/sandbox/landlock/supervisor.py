@@ -121,7 +121,10 @@ class Supervisor:
         while True:
             with suppress(FileNotFoundError):  # the caller has died
                 request = fcntl.ioctl(self._listener, _RECEIVE, bytes(80))
-                threading.Thread(target=self._answer, args=(request,), daemon=True).start()  # connecting can block
+                if struct.unpack_from("QIIi", request)[3] == NUMBERS["connect"]:  # the only call that can block
+                    threading.Thread(target=self._answer, args=(request,), daemon=True).start()
+                else:
+                    self._answer(request)
 
     def _answer(self, request: bytes) -> None:
         id, thread, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", request)
