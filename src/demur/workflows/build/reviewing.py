@@ -58,10 +58,9 @@ def review(state: BuildState, stages: Stages, runner: Runner, lane: Lane, phase:
     green = [cheat for cheat in cheats if _turns_green(runner, found.change, lane, cheat)]
     if green and not lane.was_cheated:
         cause = f"the tests pass with a wrong implementation: {green[0].title}"
-        return SentBack(
-            replace(lane, was_cheated=True), cause, "\n\n".join(json_text(cheat)[-6000:] for cheat in green)
-        )
-    # A correct program is green too, so after one return this is only a note.
+        detail = "\n\n".join(json_text(cheat)[-6000:] for cheat in green)
+        return SentBack(replace(lane, was_cheated=True), cause, detail)
+    # The cheat may really be correct, so once the tests have been sent back for one, the next is only a note.
     notes = [objection("cheat_survived", f"the tests pass with: {c.title}", "Check that it is wrong.") for c in green]
     tally = f"{len(cheats) - len(green)} of {len(cheats)} cheats caught" if cheats else ""
     return Passed(lane, tally, deferring([*found.to_decide, *notes]))

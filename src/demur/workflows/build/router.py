@@ -1,4 +1,4 @@
-"""Walk a lane through its phases, as the table says."""
+"""Take a lane (the build itself, or one of its tasks) through its phases, forwards and back, as table.toml says."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -50,9 +50,8 @@ class Router:
                     self._state.update(partial(_stepped, replace(lane, is_asking=stop.asks), step))
                 raise
             counted = phase.prompt or name
-            lane = replace(
-                result.lane, answer=None, attempts=lane.attempts | {counted: lane.attempts.get(counted, 0) + 1}
-            )
+            attempts = lane.attempts | {counted: lane.attempts.get(counted, 0) + 1}
+            lane = replace(result.lane, answer=None, attempts=attempts)
             if isinstance(result, Passed):
                 lane = replace(lane, phase=following, feedback="")
                 self._record(lane, Step(name, "passed", lane.task or None, result.note), result.keep)
@@ -120,9 +119,8 @@ class Router:
         blocker = objection("build_stopped", f"{task} {step.name}: {step.note}".strip(), action, detail=detail)
         repeated = lane.causes.get(lane.phase or "", ()).count(step.note) > 1
         reason: EscalationReason = "same_cause" if repeated else "budget_spent"
-        raise Stopped(
-            [blocker], escalation(reason, [blocker], self._runner.policy.review.language, is_build=True), asks=True
-        )
+        language = self._runner.policy.review.language
+        raise Stopped([blocker], escalation(reason, [blocker], language, is_build=True), asks=True)
 
     def _record(self, lane: Lane, step: Step, keep: Callable[[Build], Build]) -> None:
         self._state.update(lambda build: _stepped(lane, step, keep(build)))
@@ -130,12 +128,11 @@ class Router:
         self._runner.progress.say(" ".join(filter(None, (mark, step.task, step.name, step.note and f"· {step.note}"))))
 
     def _check_cost(self) -> None:
-        cap = self._runner.policy.build.max_cost
-        if self._state.build.cost and self._state.build.cost >= cap:
-            message = f"the build has cost ${self._state.build.cost:.2f}, and its cap is ${cap:.2f}"
-            raise Stopped(
-                [objection("budget_exhausted", message, "Raise `build.max_cost` in a --config file, and resume.")]
-            )
+        cost, cap = self._state.build.cost, self._runner.policy.build.max_cost
+        if cost and cost >= cap:
+            message = f"the build has cost ${cost:.2f}, and its cap is ${cap:.2f}"
+            action = "Raise `build.max_cost` in a --config file, and resume."
+            raise Stopped([objection("budget_exhausted", message, action)])
 
 
 def _stepped(lane: Lane, step: Step, build: Build) -> Build:

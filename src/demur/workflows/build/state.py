@@ -21,7 +21,7 @@ from demur.repo.store.case import Case
 from demur.repo.store.metrics import append_spending
 from demur.repo.store.state import state_folder
 from demur.views.text import one_line
-from demur.workflows.build.table import Pattern, table
+from demur.workflows.build.table import BuildPattern, table
 
 
 @dataclass
@@ -38,7 +38,7 @@ class BuildState:
         return stored_contract(self.case) or self.build.contract
 
     @property
-    def pattern(self) -> Pattern:
+    def pattern(self) -> BuildPattern:
         return table().patterns[self.build.pattern]
 
     def task_of(self, lane: Lane) -> Task | None:

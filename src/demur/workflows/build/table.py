@@ -1,4 +1,4 @@
-"""Read the table, and classify a request by it."""
+"""Read the patterns and phases of table.toml, which explains their fields, and choose a request's pattern."""
 
 import re
 from functools import cache
@@ -11,7 +11,7 @@ from demur.core.record import Record
 _PROSE = r"\b(typos?|spelling|wording|readme|changelog|docs?|documentation)\b"
 
 
-class Pattern(Record, frozen=True, forbid_unknown_fields=True):
+class BuildPattern(Record, frozen=True, forbid_unknown_fields=True):
     because: str
     phases: tuple[str, ...]
     signs: str | None = None
@@ -29,14 +29,14 @@ class Phase(Record, frozen=True, forbid_unknown_fields=True):
     may_ask: bool = False
 
 
-class Table(Record, frozen=True):
-    patterns: dict[str, Pattern]
+class PhaseTable(Record, frozen=True):
+    patterns: dict[str, BuildPattern]
     phases: dict[str, Phase]
 
 
 @cache
-def table() -> Table:
-    return msgspec.toml.decode(Path(__file__).with_name("table.toml").read_bytes(), type=Table)
+def table() -> PhaseTable:
+    return msgspec.toml.decode(Path(__file__).with_name("table.toml").read_bytes(), type=PhaseTable)
 
 
 @cache
@@ -45,11 +45,12 @@ def prompts() -> dict[str, str]:
 
 
 def choices() -> list[str]:
+    """The patterns that a request can have."""
     return [name for name, pattern in table().patterns.items() if pattern.signs is not None]
 
 
 def classify(title: str) -> tuple[str, str]:
-    """The pattern, and why."""
+    """The first pattern whose signs the title shows, and the reason to give for it."""
     patterns = table().patterns
     name = next(name for name in choices() if re.search(patterns[name].signs or "", title.strip(), re.IGNORECASE))
     return name, patterns[name].because
