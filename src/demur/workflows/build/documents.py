@@ -23,7 +23,7 @@ from demur.stacks import kind_of
 from demur.workflows.build.results import Passed, SentBack, Stopped, json_text
 from demur.workflows.build.state import BuildState
 from demur.workflows.build.table import Phase
-from demur.workflows.build.writer import Submission, Writer
+from demur.workflows.build.writer import Delivery, Writer
 
 _MOST_TASKS = 30
 _PROCEED = "`demur decide proceed`, or `demur decide directed --reason ...`; then `demur resume`."
@@ -82,7 +82,7 @@ def freeze_contract(state: BuildState, contract: Contract | None) -> None:
 
 
 def _keep_document(
-    state: BuildState, lane: Lane, phase: Phase, done: Submission[Any], text: str, **fields: Any
+    state: BuildState, lane: Lane, phase: Phase, done: Delivery[Any], text: str, **fields: Any
 ) -> Passed:
     """Add the text to the build, and commit it if the phase has a file. The writer's edits to its copy are dropped."""
     text = masked(text).replace("\0", "")  # which would make it binary, with no diff to review

@@ -1,6 +1,5 @@
 """Run the stages of a review on a range of a build's commits."""
 
-import copy
 import dataclasses
 import time
 from collections.abc import Iterable
@@ -56,16 +55,14 @@ class Stages:
 
     def check(self, change: Change) -> tuple[list[Objection], Evidence]:
         """The scans and the tests."""
-        facts, evidence = run_tests(
-            run_scans(self.facts(change, "check"), change, self._runner.policy), change, self._runner
-        )
+        facts = run_scans(self.facts(change, "check"), change, self._runner.policy)
+        facts, evidence = run_tests(facts, change, self._runner)
         return list(settle(facts, self._state.case.history).objections), evidence
 
     def ask_reviewer(self, change: Change, facts: Facts, lens: str, focus: Focus, with_tests: bool) -> Facts:
         """A panel of one seat, with the usual verification of its findings."""
-        runner = copy.copy(self._runner)
-        runner.policy = self._settings.policy  # its cap on cost is what the build has left
-        panel = select_panel(change, runner.policy, facts, "M", 1, runner.progress)
+        runner, policy = self._runner, self._settings.policy  # its cap on cost is what the build has left
+        panel = select_panel(change, policy, facts, "M", 1, runner.progress)
         panel = dataclasses.replace(panel, plans=[SeatPlan((lens,))], focus=focus, pictures=(), must_see=False)
         evidence = gather(change, runner) if with_tests else Evidence()
         facts = replace(facts, pin=replace(facts.pin, authors=panel.authors), checks=evidence.summaries)

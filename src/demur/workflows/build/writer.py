@@ -30,7 +30,7 @@ _LONGEST_PAUSE = 120
 
 
 @dataclass(frozen=True)
-class Submission(Generic[W]):
+class Delivery(Generic[W]):
     """The tree that the writer left, and its report."""
 
     tree: str
@@ -49,7 +49,7 @@ class Writer:
     _runner: Runner
     _agent: Reviewer
 
-    def ask(self, lane: Lane, expects: type[W]) -> Submission[W] | SentBack:
+    def ask(self, lane: Lane, expects: type[W]) -> Delivery[W] | SentBack:
         """An answer is cached, so that a crash before its step is saved costs nothing."""
         name = table().phases[lane.phase or ""].prompt or lane.phase or ""
         fields = {"material": _material(self._state, lane), "phase": name, "asks": prompts()[name].strip()}
@@ -71,7 +71,7 @@ class Writer:
                     return SentBack(lane, f"its answer could not be read: {problem}")
                 self._runner.cache.put(key, _CachedWork(tree, msgspec.to_builtins(report), answer.usage))
         return (
-            Submission(tree, report)
+            Delivery(tree, report)
             if report.status == "COMPLETE"
             else SentBack(lane, "the writer gave up", report.summary)
         )
