@@ -15,8 +15,8 @@ from demur.core.outcome import Outcome
 from demur.core.rules.deciding import Decision, waiting
 from demur.core.rules.synthesis import MARKERS
 from demur.core.rules.verdict import beyond_ruling, unruled
-from demur.pipeline.exhibits import exhibits_of
-from demur.pipeline.recorded import amend, current_case, facts_to_decide, person, record_say
+from demur.pipeline.recorded import amend, current_case, facts_to_decide, person, record_decision
+from demur.pipeline.shown_code import shown_code_of
 from demur.repo.git import Repository
 from demur.repo.store.case import Case
 from demur.repo.store.state import all_cases, state_folder
@@ -60,7 +60,7 @@ def decide_command(
         found = current_case(repository, case)
         if scripted:
             decision = Decision(DIRECTIVES[directive or "directed"], person(repository), reason, **rulings)
-            return print_outcome(record_say(repository, found, decision), as_json)
+            return print_outcome(record_decision(repository, found, decision), as_json)
         return print_outcome(_walk(repository, found, as_json), as_json)
 
 
@@ -98,9 +98,9 @@ def _walk(repository: Repository | None, case: Case, as_json: bool) -> Outcome:
                 amend(repository, case, None, _REASON)
                 echo("Amended. Review again to hold the work to the new contract.")
             elif key == "a":
-                outcome = record_say(repository, case, Decision("directed", by, _REASON, overrule=chosen))
+                outcome = record_decision(repository, case, Decision("directed", by, _REASON, overrule=chosen))
             elif key == "r":
-                outcome = record_say(repository, case, Decision("directed", by, _REASON, sustain=chosen))
+                outcome = record_decision(repository, case, Decision("directed", by, _REASON, sustain=chosen))
     if outcome.mode == "build":
         outcome = _answer_build(repository, case, outcome, by)
     elif any(raised.code == "sign_off" for raised in outcome.objections):
@@ -135,7 +135,7 @@ def _answer_build(repository: Repository | None, case: Case, outcome: Outcome, b
     if key == "l":
         return outcome
     reason = "" if key == "a" else click.prompt("Say")
-    return record_say(repository, case, Decision(_DIRECTIVES[key], by, reason))
+    return record_decision(repository, case, Decision(_DIRECTIVES[key], by, reason))
 
 
 def _sign_off(repository: Repository | None, case: Case, outcome: Outcome, by: str) -> Outcome:
@@ -147,14 +147,14 @@ def _sign_off(repository: Repository | None, case: Case, outcome: Outcome, by: s
             echo(click.style(f"The judge drafts {signal.draft}: {one_line(signal.draft_reason)}", dim=True))
         choices = _markers(signal, outcome)
         if (key := ask_key("Your ruling:", choices | {"l": "later"})) != "l":
-            outcome = record_say(repository, case, Decision("directed", by, rule=[f"{signal.id}={choices[key]}"]))
+            outcome = record_decision(repository, case, Decision("directed", by, rule=[f"{signal.id}={choices[key]}"]))
     if unruled(outcome.signals) or outcome.status != "pending":
         return outcome
     key = ask_key("\nThe whole change:", {"a": "sign it off", "r": "reject it", "l": "later"})
     if key == "l":
         return outcome
     reason = "" if key == "a" else click.prompt("Why")
-    return record_say(repository, case, Decision(_DIRECTIVES[key], by, reason))
+    return record_decision(repository, case, Decision(_DIRECTIVES[key], by, reason))
 
 
 def _markers(signal: Signal, outcome: Outcome) -> dict[str, str]:
@@ -166,6 +166,6 @@ def _markers(signal: Signal, outcome: Outcome) -> dict[str, str]:
 
 
 def _code(repository: Repository | None, outcome: Outcome, path: str | None, line: int | None) -> str:
-    exhibits = exhibits_of(repository, outcome) if path and line else None
+    exhibits = shown_code_of(repository, outcome) if path and line else None
     text = exhibits.sources.get(path or "") if exhibits else None
     return f"\n{excerpt(text, line)}\n" if text and line else ""

@@ -11,8 +11,8 @@ from demur.cli.console import echo, echo_json, print_outcome, print_result, term
 from demur.cli.flags import recorded_case_flags
 from demur.core.errors import UsageError
 from demur.core.outcome import Facts, Outcome
-from demur.pipeline.exhibits import exhibits_of, patch_of
 from demur.pipeline.recorded import current_case, last_facts
+from demur.pipeline.shown_code import patch_of, shown_code_of
 from demur.repo.files import decode
 from demur.repo.git import Repository
 from demur.repo.store.state import state_folder
@@ -77,7 +77,7 @@ def _print_document(home: Repository | None, outcome: Outcome, form: str) -> Non
         click.echo(markdown_of(outcome).encode())
     else:
         with _repository_of(home, outcome) as repository:
-            click.echo(html_of(outcome, exhibits_of(repository, outcome)).encode())
+            click.echo(html_of(outcome, shown_code_of(repository, outcome)).encode())
 
 
 def _print_patch(home: Repository | None, outcome: Outcome, id: str) -> None:

@@ -49,7 +49,7 @@ def probe(
 
 def _tries(change: Change, mutant: Mutant, suite: Suite, likely: list[TestCase], deadline: float) -> Iterator[_Result]:
     """First against the tests that are likely to notice it, then against the whole suite."""
-    tree = change.head.edited(Edit(mutant.path, mutant.text.encode(_encoding(change, mutant.path))))
+    tree = change.head.edited(Edit(mutant.path, mutant.text.encode()))
     patience = min(3 * suite.head.run.seconds + 3, suite.tests.runner.policy.tests.timeout)
     label = f"probing {mutant.path}:{mutant.line}"
 
@@ -94,19 +94,15 @@ def _mutants(change: Change) -> list[Mutant]:
     rounds: dict[int, dict[str, list[Mutant]]] = defaultdict(lambda: defaultdict(list))
     for file in changed_source(change):
         if file.blob and not file.not_reviewed and can_mutate(file.path):
-            source = (change.repository.blob(file.blob) or b"").decode(_encoding(change, file.path))
+            content = change.repository.blob(file.blob) or b""
+            if (source := content.decode(errors="replace")).encode() != content:
+                continue  # it is not UTF-8, so a mutant would differ in more than its one place
             earlier: Counter[int] = Counter()
             for mutant in mutants_of(file.path, source, added_lines(change.diffs.get(file.path, ""))):
                 rounds[earlier[mutant.line]][file.path].append(mutant)
                 earlier[mutant.line] += 1
     turns = (turn for _, files in sorted(rounds.items()) for turn in zip_longest(*files.values()))
     return [mutant for turn in turns for mutant in turn if mutant]
-
-
-def _encoding(change: Change, path: str) -> str:
-    """One that gives the file's bytes back unchanged."""
-    content = change.repository.read(change.head, path) or b""
-    return "utf-8" if content.decode(errors="replace").encode() == content else "latin-1"
 
 
 def _survivor(mutant: Mutant, occurrence: int) -> Objection:

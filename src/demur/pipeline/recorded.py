@@ -67,7 +67,9 @@ def person(repository: Repository | None) -> str:
     return (repository and repository.setting("user.name")) or getpass.getuser()
 
 
-def record_say(repository: Repository | None, case: Case, decision: Decision, seen: Facts | None = None) -> Outcome:
+def record_decision(
+    repository: Repository | None, case: Case, decision: Decision, seen: Facts | None = None
+) -> Outcome:
     """The ruling is on the facts that the person had before them, even if a review has ended since."""
     facts = seen or facts_to_decide(case)
     with writable(repository, case) as case:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from demur.core.pin import EXECUTABLE, REGULAR, SUBMODULE, Tree
 from demur.repo.git import Repository
-from demur.repo.history import History, SharedObjects, write_git_folder
+from demur.repo.git_folder import History, SharedObjects, write_git_folder
 from demur.repo.lfs import fill_pointers
 from demur.repo.snapshot import checked_modes
 from demur.stacks import is_stale_output

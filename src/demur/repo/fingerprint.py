@@ -5,7 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from demur.repo import drivers, unconfined
+from demur.repo import drivers
+from demur.repo.git_process import start_git
 
 # Git's words for no folder, no repository, no working tree and no commit.
 _NOTHING_TO_CHECK = (b"cannot change to", b"not a git repository", b"must be run in a work tree", b"argument 'HEAD'")
@@ -39,8 +40,6 @@ def _stamp(path: Path) -> tuple[int, ...]:
 
 
 def _git(folder: str, *args: str) -> "subprocess.CompletedProcess[bytes]":
-    unconfined.distrust(Path(folder))
-    given = unconfined.environment()
-    env = {key: value for key, value in given.items() if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
-    git = ["git", "-C", folder, "--no-optional-locks", "-c", "core.fsmonitor=false"]
-    return subprocess.run([*git, *args], env=env | {"LC_ALL": "C"}, capture_output=True)
+    with start_git(Path(folder), *args) as process:
+        output, complaint = process.communicate()
+    return subprocess.CompletedProcess(args, process.returncode, output, complaint)

@@ -16,8 +16,7 @@ from typing import IO, NamedTuple, Self
 from demur.core.errors import UsageError
 from demur.core.pin import REGULAR, SUBMODULE, Tree
 from demur.repo import drivers, unconfined
-from demur.repo.files import decode as decode
-from demur.repo.files import make_private_folder, writing
+from demur.repo.files import decode, make_private_folder, writing
 from demur.repo.git_process import start_git
 from demur.repo.limits import MAX_FILE_BYTES
 from demur.repo.masking.formats import Secret

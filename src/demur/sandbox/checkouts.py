@@ -13,7 +13,7 @@ from demur.core.runs import Run
 from demur.repo.checkout import Checkout, check_out, submodules_of
 from demur.repo.commits import log, merge_base
 from demur.repo.git import Repository
-from demur.repo.history import BRANCH, EMAIL, NAME, History, SharedObjects, history_of, is_small, pack
+from demur.repo.git_folder import BRANCH, EMAIL, NAME, History, SharedObjects, history_of, is_small, pack
 from demur.repo.lfs import ContentMissing
 from demur.sandbox.build_cache import BuildCache, CachedBuild
 from demur.sandbox.sandbox import Sandbox

@@ -44,13 +44,18 @@ def test_unanswered_question_stays_and_says_where_to_answer(desk):
     assert (desk.folder / "snapshot/calc.py").is_file()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("form", ["{}", "{}\n", "My report:\n```json\n{}\n```\n"])
 def test_answer_left_meanwhile_is_used_once(desk, form, encoding):
     text = form.format(REPORT).replace("\n", "\r\n")
     assert desk.again(text.encode(encoding)).text == text.replace(OLD, NEW)
     assert not desk.folder.exists()
     assert desk.again().code == "timeout"
+
+
+def test_answer_that_is_not_utf8_is_refused_and_kept(desk):
+    assert "is not UTF-8 text" in desk.again(REPORT.encode("utf-16")).message
+    assert (desk.folder / "answer.json").is_file()
 
 
 def test_answer_belongs_to_its_question_and_nonce(desk):

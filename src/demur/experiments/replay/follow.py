@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from demur.core.pin import Edit
 from demur.core.rules.paths import words_of
 from demur.experiments.replay.restore import path_words
-from demur.repo.git import decode
+from demur.repo.files import decode
 from demur.repo.pin import Change
 from demur.scans.tests.inventory import inventory_of
 from demur.scans.tests.symbols import renames

@@ -10,7 +10,7 @@ from demur.core.outcome import Facts
 from demur.core.record import Record
 from demur.core.rules.deciding import Decision
 from demur.integrations.forges.forge import Comment, Forge
-from demur.pipeline.recorded import record_say
+from demur.pipeline.recorded import record_decision
 from demur.repo.git import Repository
 from demur.repo.store.case import Case
 from demur.views.text import one_line
@@ -67,7 +67,7 @@ def _apply(repository: Repository, case: Case, comment: Comment, ledger: Ledger)
         raise UsageError("It holds several commands.", "Write one in each comment.")
     facts = case.record(_seen(comment, ledger).facts, Facts)
     if decision := _decision_in(comment.login, comment.body):
-        record_say(repository, case, decision, facts)
+        record_decision(repository, case, decision, facts)
     else:
         ledger.cleared.append(facts.pin.head)
 

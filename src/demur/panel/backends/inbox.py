@@ -1,6 +1,6 @@
 """A folder as a reviewer: demur leaves the question there, and a person or a host agent leaves the answer."""
 
-import json
+import codecs
 import os
 import re
 import shutil
@@ -31,7 +31,10 @@ def ask(call: Call) -> Answer | Failure:
     answer = folder / "answer.json"
     if not answer.exists():
         call.say(f"{call.request.seat}: answer {folder / 'prompt.md'} in {answer.name} beside it")
-    text = _await_text(answer, time.monotonic() + call.timeout)
+    try:
+        text = _await_text(answer, time.monotonic() + call.timeout)
+    except UnicodeDecodeError:
+        return Failure("crash", f"{answer} is not UTF-8 text", "Save it as UTF-8, and run the same command again.")
     if text is None:
         cause = f"{answer.name} is unfinished" if answer.exists() else f"no answer within {call.timeout:.0f} s"
         remedy = f"Have a fresh reviewer follow {folder / 'prompt.md'} in the folder snapshot beside it, "
@@ -84,7 +87,7 @@ def _read(answer: Path) -> str:
         return ""
     with answer.open("rb") as file:
         content = file.read(_MOST_BYTES)
-    return content.decode(json.detect_encoding(content), "ignore")
+    return codecs.getincrementaldecoder("utf-8-sig")().decode(content)  # its last character may be half written
 
 
 def _is_finished(text: str) -> bool | None:

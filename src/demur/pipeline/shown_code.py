@@ -16,7 +16,7 @@ from demur.repo.masking import masked
 from demur.repo.secrets import learn_changed
 
 
-def exhibits_of(repository: Repository | None, outcome: Outcome) -> ShownCode | None:
+def shown_code_of(repository: Repository | None, outcome: Outcome) -> ShownCode | None:
     """None when git no longer has the trees: nothing refers to a working tree's, so `git gc` prunes it in time."""
     if not repository:
         return None
