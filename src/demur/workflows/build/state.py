@@ -13,8 +13,8 @@ from demur.core.contract import Contract
 from demur.core.events import Built, Ruled
 from demur.core.policy import Reviewer
 from demur.panel.backends import backend_of
+from demur.pipeline.contract import stored_contract
 from demur.pipeline.recorded import writable
-from demur.pipeline.terms import stored_contract
 from demur.repo.commits import commit, is_checked_out, move_branch
 from demur.repo.git import Repository
 from demur.repo.store.case import Case

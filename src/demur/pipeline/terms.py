@@ -1,3 +1,0 @@
-"""Moved."""
-
-from demur.pipeline.contract import stored_contract as stored_contract
