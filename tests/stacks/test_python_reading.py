@@ -147,6 +147,12 @@ WANTED = [
         "a c d pytest pytest-mock",
     ),
     ({"pytest.ini": "[pytest]\naddopts =\n  --cov=shop\n  -n 2\n"} | PYTEST, "pytest pytest-cov pytest-xdist"),
+    ({"pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = settings\n"} | PYTEST, "pytest pytest-django"),
+    ({"tox.ini": "[testenv]\nsetenv =\n  DJANGO_SETTINGS_MODULE = settings\n"} | PYTEST, "pytest"),
+    (
+        {"pyproject.toml": '[tool.pytest.ini_options]\nasyncio_mode = "auto"\nrequired_plugins = ["a>=1"]\n'} | PYTEST,
+        "a>=1 pytest pytest-asyncio",
+    ),
 ]
 
 

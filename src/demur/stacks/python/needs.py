@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from demur.stacks import kind_of
 from demur.stacks.common.discovery import projects_of
-from demur.stacks.common.parsing import read_file
+from demur.stacks.common.parsing import parse_ini, parse_toml, read_file
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Stack
 from demur.stacks.common.targets import linters_in_test_target
@@ -28,7 +28,14 @@ _CHORES = (
     r"pre-commit.*|prek|tox.*|nox.*|sphinx.*|.*-sphinx.*|furo|mkdocs.*|twine|ipython|ipdb|jupyter.*|notebook|coveralls"
     r"|codecov|zizmor|towncrier|bump.*|pip-tools|commitizen|python-semantic-release"
 )
-_PLUGIN_OPTIONS = {"pytest-cov": r"--cov\b", "pytest-xdist": r"""(^|[\s"'])(-n|--numprocesses|--dist)"""}
+_PLUGIN_OPTIONS = {
+    "pytest-cov": r"--cov\b",
+    "pytest-xdist": r"""(^|[\s"'])(-n|--numprocesses|--dist)""",
+    "pytest-django": r"--(ds|reuse-db|no-?migrations)\b",
+    "pytest-asyncio": "--asyncio-mode",
+    "pytest-timeout": r"--timeout\b",
+}
+_PLUGIN_KEYS = {"django_settings_module": "pytest-django", "asyncio_mode": "pytest-asyncio", "env": "pytest-env"}
 
 
 class Installed:
@@ -81,7 +88,9 @@ class Needs:
         wanted = self._wanted
         tools = (*wanted["test"], *wanted["develop"])
         useful = (line for line in tools if not re.fullmatch(_CHORES, name := name_in(line)) or self._is_imported(name))
-        return list(applying((*wanted["run"], *useful, *self.runners), python))
+        plugins = (name for project in self._tested for name in _implied_plugins(project) if "pytest" in self.runners)
+        implied = (line for line in plugins if name_in(line) not in self.own)
+        return list(applying((*wanted["run"], *useful, *self.runners, *implied), python))
 
     def lack(self, installed: Installed, python: str, is_own: bool) -> str:
         """The first thing that keeps an environment from judging this tree; empty if there is none.
@@ -137,6 +146,15 @@ def needs_of(stack: Stack, workspace: Project) -> Needs:
     projects = projects_of(stack, workspace.sources)
     tested = [project for project in projects if workspace_of(project).folder == workspace.folder]
     return Needs(next((project for project in tested if project.folder == workspace.folder), workspace), tested)
+
+
+def _implied_plugins(project: Project) -> list[str]:
+    """The plugins that pytest's settings are written for. It starts without them, and the tests then fail."""
+    sections = [parse_toml(project.text("pyproject.toml"))[key] for key in ("tool.pytest", "tool.pytest.ini_options")]
+    sections += (parse_ini(project.text(name))[key] for name in SETTINGS for key in ("pytest", "tool:pytest"))
+    keys = {key.lower() for section in sections for key, _ in section.items()}
+    required = [name for section in sections for line in section["required_plugins"].lines for name in line.split()]
+    return [*required, *(plugin for key, plugin in _PLUGIN_KEYS.items() if key in keys)]
 
 
 def _lack(wanted: "Requirement", installed: Installed) -> str:
