@@ -111,7 +111,10 @@ class Installer:
             shutil.copytree(base.folder / "home", folder / "home", symlinks=True, dirs_exist_ok=True)
             others = (Edit(path, None) for path in project.sources.paths if path not in inputs)
             materialise(self.repository, tree.edited(*others), sandbox.snapshot)
-            return self.execute(sandbox, tree, recipe.top_up, project.folder)
+            link_stores(sandbox, recipe.borrows, self.tools)
+            run = self.execute(sandbox, tree, recipe.top_up, project.folder)
+            _discard(sandbox, (f"~/{name}" for name in recipe.borrows))
+            return run
 
         key = digest(self.key_of(stack, project, recipe), str(base.folder))
         return self.get(key, f"Updating {_label(stack, project)}", build)
