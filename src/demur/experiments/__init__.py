@@ -1,1 +1,1 @@
-"""Runs that demur makes itself, and what they show."""
+"""The questions that demur answers by running code. `every` lists them, and `compare` is what they stand on."""

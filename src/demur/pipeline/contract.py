@@ -78,9 +78,11 @@ def check_contract(facts: Facts, change: Change, history: History, engagement: P
         from demur.contracts.evidence.requirements import requirements
 
         needs = partial(requirements, change.repository.root, contract, engagement, settle(facts, history).round)
-        facts = facts.adding(guarded("contract", needs), ["the contract is the author's own"] * contract.from_author)
+        facts = facts.adding(
+            guarded("check of the contract", needs), ["the contract is the author's own"] * contract.from_author
+        )
     if engagement:
-        facts = facts.adding(guarded("paperwork", partial(paperwork_objections, change, facts, history)))
+        facts = facts.adding(guarded("check of the paperwork", partial(paperwork_objections, change, facts, history)))
     return facts
 
 

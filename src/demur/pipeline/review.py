@@ -43,11 +43,7 @@ def _run(mode: Mode, options: Options, progress: Progress, batch: Sequence[Objec
         change, case = submission.change, submission.case
         runner = _runner(stack, change, settings, case.state, progress)
         facts = run_scans(first_facts(mode, submission, settings).adding(batch), change, settings.policy)
-        if (
-            runner
-            and runner.engine
-            and any(cause.code == "secret_added" for cause in halts(settle(facts, case.history)))
-        ):
+        if runner and runner.engine and _adds_a_secret(settle(facts, case.history)):
             # A job pushes the tree to the fleet's remote, from which a secret could not be taken back.
             message = "nothing was sent to the fleet, because the change adds a secret"
             unrun = objection("tests_not_run", message, "Settle the secret, and run the same command again.")
@@ -75,6 +71,10 @@ def _examine(
     if panel and runner and not halt:
         facts, is_final = consult_panel(facts, submission, settings, runner, panel, evidence), True
     return assess_criteria(facts, change, settings.policy, runner, evidence, is_final).adding([halt] if halt else [])
+
+
+def _adds_a_secret(outcome: Outcome) -> bool:
+    return any(cause.code == "secret_added" for cause in halts(outcome))
 
 
 def _runner(stack: ExitStack, change: Change, settings: Settings, state: Path, progress: Progress) -> "Runner | None":

@@ -14,7 +14,6 @@ from demur.core.rules.tier import highest
 from demur.core.runs import Evidence
 from demur.experiments.replay import guard_oracle
 from demur.repo.pin import Change
-from demur.sandbox.startup import open_runner
 from demur.scans.every import every_scan
 
 if TYPE_CHECKING:  # `--no-run` starts faster without it
@@ -23,7 +22,7 @@ if TYPE_CHECKING:  # `--no-run` starts faster without it
 
 def run_scans(facts: Facts, change: Change, policy: Policy) -> Facts:
     for name, scan in every_scan(change, policy).items():
-        facts = facts.adding(guarded(name, scan))
+        facts = facts.adding(guarded(f"{name} scan", scan))
     if any(raised.code == "dangerous_operation" and raised.effect != "note" for raised in facts.objections):
         tier, reason = highest([(facts.tier, facts.tier_reason), ("M", "a dangerous operation")])
         return replace(facts, risk="high", tier=tier, tier_reason=reason)
@@ -31,22 +30,17 @@ def run_scans(facts: Facts, change: Change, policy: Policy) -> Facts:
 
 
 def run_tests(facts: Facts, change: Change, runner: "Runner | None") -> tuple[Facts, Evidence]:
-    """Run the checks on the head and on the merge, and replay the base's tests. With no runner, only read the tests."""
+    """Run the checks on the head, and then the experiments. With no runner, only read the tests."""
     if not runner or change.pin.artifact:
-        return facts.adding(guarded("oracle", partial(guard_oracle, change))), Evidence()
-    from demur.experiments.compare import suites_of
-    from demur.experiments.merge import try_merged
+        return facts.adding(guarded("scan of the tests", partial(guard_oracle, change))), Evidence()
+    from demur.experiments.every import every_experiment
     from demur.experiments.results import gather
-    from demur.experiments.special_cases import try_special_cases
 
-    policy, evidence = runner.policy, gather(change, runner)
-    suites = suites_of(runner, evidence)
-    runner_for = partial(open_runner, policy=policy, state=runner.state, progress=runner.progress, engine=runner.engine)
-    facts = facts.adding(guarded("merge", partial(try_merged, change, policy, evidence, runner_for)))
-    facts = facts.adding(guarded("oracle", partial(guard_oracle, change, suites)))
-    facts = facts.adding(guarded("hardcoding", partial(try_special_cases, change, suites)))
+    evidence = gather(change, runner)
+    for name, experiment in every_experiment(change, runner, evidence).items():
+        facts = facts.adding(guarded(f"{name} experiment", experiment))
     disclosures = [f"{check.name} judged by exit code alone" for check in evidence.summaries if check.by_exit_code]
-    if evidence.summaries and policy.sandbox.kind == "none":
+    if evidence.summaries and runner.policy.sandbox.kind == "none":
         disclosures.append("no sandbox")
     return replace(facts, checks=evidence.summaries).adding(evidence.objections, disclosures), evidence
 
@@ -82,4 +76,4 @@ def guarded(name: str, stage: Callable[[], Iterable[Objection]]) -> Iterator[Obj
         import traceback
 
         cause, remedy = (error.cause, error.remedy) if isinstance(error, UsageError) else (repr(error), "Report it.")
-        yield objection("gate_error", f"the {name} gate could not run: {cause}", remedy, detail=traceback.format_exc())
+        yield objection("gate_error", f"the {name} could not run: {cause}", remedy, detail=traceback.format_exc())

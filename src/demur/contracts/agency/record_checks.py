@@ -20,7 +20,7 @@ def danger_scan(it: Engagement) -> Iterator[str]:
     for raised in it.reviewed().objections:
         if raised.code == "dangerous_operation" and raised.effect != "note":
             yield f"{raised.id} has no approval: {raised.message}"
-        elif raised.code == "gate_error" and "danger" in raised.message:
+        elif raised.code == "gate_error":
             yield raised.message
 
 

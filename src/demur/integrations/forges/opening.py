@@ -49,6 +49,8 @@ def _refuse_secrets(outcome: Outcome) -> None:
     for raised in outcome.standing:
         if raised.code == "secret_added":
             raise UsageError("The change adds a secret, which a push would give away.", "Remove it from its commits.")
-        if raised.code == "gate_error" and raised.message.startswith("the secrets gate"):
+        if raised.code == "gate_error":
             remedy = "`demur show` says why. Nothing was pushed."
-            raise UsageError("The change could not be searched for secrets.", remedy)
+            raise UsageError(
+                "A scan or an experiment broke, so the change may not have been searched for secrets.", remedy
+            )

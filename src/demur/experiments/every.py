@@ -1,0 +1,27 @@
+"""The experiments that guard the tests, in order. Each runs code only if the change gives it a reason."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from demur.core.objection import Objection
+from demur.core.runs import Evidence
+from demur.experiments.compare import suites_of
+from demur.experiments.merge import try_merged
+from demur.experiments.replay import guard_oracle
+from demur.experiments.special_cases import try_special_cases
+from demur.repo.pin import Change
+from demur.sandbox.runner import Runner
+from demur.sandbox.startup import open_runner
+
+
+def every_experiment(
+    change: Change, runner: Runner, evidence: Evidence
+) -> dict[str, Callable[[], Iterable[Objection]]]:
+    """By name and not yet started, so that the caller can report one that breaks and go on with the rest."""
+    suites, policy = suites_of(runner, evidence), runner.policy
+    runner_for = partial(open_runner, policy=policy, state=runner.state, progress=runner.progress, engine=runner.engine)
+    return {
+        "merge": partial(try_merged, change, policy, evidence, runner_for),
+        "replay": partial(guard_oracle, change, suites),
+        "special cases": partial(try_special_cases, change, suites),
+    }
