@@ -6,9 +6,11 @@ and the names of its flags and policy keys. Never write these files anew.
 """
 
 import json
+import os
 import re
 import shutil
 import subprocess
+from datetime import datetime
 from pathlib import Path
 
 import builds
@@ -31,6 +33,10 @@ def upgraded(tmp_path):
     subprocess.run(["git", "fast-import", "--force", "--quiet"], cwd=project.root, input=history, check=True)
     project.git("checkout", "-qf", "main")
     shutil.copytree(RELEASE / "state", project.root / ".git/demur")
+    for log in project.root.glob(".git/demur/cases/*/log.jsonl"):  # their times order the cases, and git keeps none
+        used = datetime.fromisoformat(json.loads(log.read_text().splitlines()[-1])["at"]).timestamp()
+        for file in (log, log.with_name("head.json")):
+            os.utime(file, (used, used))
     return project
 
 
