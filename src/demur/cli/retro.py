@@ -18,7 +18,7 @@ from demur.repo.git import Repository
 from demur.views.text import inert, one_line
 from demur.workflows.retro.audit import audit, inventory, keep, latest_draft
 from demur.workflows.retro.backlog import Backlog, open_backlog, read_backlog
-from demur.workflows.retro.draft import Draft, Judgement, inbox_of
+from demur.workflows.retro.draft import RetroDraft, RetroJudgement, inbox_of
 from demur.workflows.retro.judgement import conclude
 from demur.workflows.retro.report import check_report
 from demur.workflows.retro.text import card_line, draft_text
@@ -73,7 +73,7 @@ def retro_command(
         if audit_only:
             return _done(draft, f"{draft_text(draft)}\n\nNext: `demur retro`, to judge it.", as_json)
         if template:
-            return _done(Judgement(draft.mutations), to_yaml(Judgement(draft.mutations)).rstrip(), as_json)
+            return _done(RetroJudgement(draft.mutations), to_yaml(RetroJudgement(draft.mutations)).rstrip(), as_json)
         if not as_json:
             _show_inbox(backlog, draft, question, days)
         if judgement:
@@ -84,7 +84,7 @@ def retro_command(
         return _judge_by_key(repository, backlog, draft, mode, days)
 
 
-def _judge_by_key(repository: Repository, backlog: Backlog, draft: Draft, mode: str, days: int) -> int:
+def _judge_by_key(repository: Repository, backlog: Backlog, draft: RetroDraft, mode: str, days: int) -> int:
     judgement = None
     with suppress(KeyboardInterrupt, EOFError, click.Abort):
         judgement = walk(backlog, draft, days)
@@ -95,7 +95,9 @@ def _judge_by_key(repository: Repository, backlog: Backlog, draft: Draft, mode: 
     return _commit(repository, seen, judgement, mode, days, as_json=False)
 
 
-def _commit(repository: Repository, draft: Draft, judgement: Judgement, mode: str, days: int, as_json: bool) -> int:
+def _commit(
+    repository: Repository, draft: RetroDraft, judgement: RetroJudgement, mode: str, days: int, as_json: bool
+) -> int:
     with open_backlog(repository, person(repository)) as backlog:
         inbox = inbox_of(backlog, days)
         path = f".demur/{conclude(backlog, draft, judgement, mode, days)}"
@@ -103,7 +105,7 @@ def _commit(repository: Repository, draft: Draft, judgement: Judgement, mode: st
     return _done(result, f"\nWrote {path}\nNext: `git add .demur`, and commit.", as_json)
 
 
-def _mode(from_file: bool, question: str, draft: Draft | None) -> str:
+def _mode(from_file: bool, question: str, draft: RetroDraft | None) -> str:
     start = f"the draft of {draft.at:%Y-%m-%d %H:%M} UTC" if draft else "an inventory"
     asked = f', on the question "{question}"' if question else ""
     return f"{'By a file of operations' if from_file else 'At a terminal'}, from {start}{asked}"
@@ -114,9 +116,9 @@ def _done(value: object, text: str, as_json: bool) -> int:
     return 0
 
 
-def _read(file: Path) -> Judgement:
+def _read(file: Path) -> RetroJudgement:
     try:
-        judgement: Judgement = parse(read_given(file, "--apply"), Judgement)
+        judgement: RetroJudgement = parse(read_given(file, "--apply"), RetroJudgement)
     except ValueError as error:
         remedy = "`demur retro --template` prints one to start from. Nothing was changed."
         raise UsageError(f"{file} is not a file of operations: {error}.", remedy) from None
@@ -124,8 +126,8 @@ def _read(file: Path) -> Judgement:
 
 
 def _advised(
-    repository: Repository, backlog: Backlog, config: str | None, no_model: bool, draft: Draft, question: str
-) -> Draft:
+    repository: Repository, backlog: Backlog, config: str | None, no_model: bool, draft: RetroDraft, question: str
+) -> RetroDraft:
     if no_model:
         return draft
     from demur.workflows.retro.advice import advised
@@ -134,7 +136,7 @@ def _advised(
         return advised(repository, backlog, draft, question, Path(config) if config else None, progress)
 
 
-def _show_inbox(backlog: Backlog, draft: Draft, question: str, days: int) -> None:
+def _show_inbox(backlog: Backlog, draft: RetroDraft, question: str, days: int) -> None:
     inbox = inbox_of(backlog, days)
     echo(click.style(inbox.line, bold=True))
     for id in inbox.ids:

@@ -10,7 +10,16 @@ from demur.cli.console import ask_key, echo, terminal_width
 from demur.views.text import count, one_line
 from demur.workflows.retro.backlog import Backlog
 from demur.workflows.retro.cards import Hypothesis, Proposal, Task
-from demur.workflows.retro.draft import QUESTIONS, Claim, Decision, Draft, Judgement, Note, inbox_of, with_closing
+from demur.workflows.retro.draft import (
+    QUESTIONS,
+    CounterClaim,
+    Note,
+    ProposalDecision,
+    RetroDraft,
+    RetroJudgement,
+    inbox_of,
+    with_closing,
+)
 from demur.workflows.retro.operations import AddVerdict, Link, Move, Noise, Operation, Propose
 from demur.workflows.retro.text import claim_line, operation_line
 
@@ -19,12 +28,12 @@ _DECISIONS = {"a": "accepted", "r": "rejected", "d": "deferred", "u": "duplicate
 _YES_OR_NO = {"y": "yes", "n": "no"}
 
 
-def walk(backlog: Backlog, draft: Draft, days: int) -> Judgement | None:
+def walk(backlog: Backlog, draft: RetroDraft, days: int) -> RetroJudgement | None:
     """None when the person discards it."""
     _heading(f"Delivered since the last report, as of {draft.at:%Y-%m-%d %H:%M} UTC")
     echo("\n".join(f"  {one_line(line)}" for line in draft.deliverables or ["(none)"]))
     echo(click.style("\nNothing is written until you commit, at the end.", dim=True))
-    judgement, noise = Judgement(), inbox_of(backlog, days).noise
+    judgement, noise = RetroJudgement(), inbox_of(backlog, days).noise
     verdicts, decisions = {each.id: each for each in draft.hypotheses}, {each.id: each for each in draft.proposals}
     for hypothesis in backlog.of(Hypothesis, "active"):
         judgement.operations += _hypothesis(hypothesis, verdicts.get(hypothesis.id))
@@ -68,7 +77,7 @@ def _hypothesis(card: Hypothesis, drafted: AddVerdict | None) -> list[Operation]
     return with_closing(AddVerdict(card.id, verdict, recommendation, _say("Evidence")))
 
 
-def _proposal(backlog: Backlog, card: Proposal, drafted: Decision | None) -> list[Operation] | None:
+def _proposal(backlog: Backlog, card: Proposal, drafted: ProposalDecision | None) -> list[Operation] | None:
     """None leaves this one and the rest open."""
     title = f"{card.id}  {card.category}:{card.target}  ({count(len(card.votes), 'vote')})"
     advice = f"{'leave it open' if drafted.to == 'open' else drafted.to} ({drafted.reason})" if drafted else ""
@@ -107,9 +116,9 @@ def _drafted(backlog: Backlog, drafted: Propose) -> list[Operation]:
     return [drafted] if key == "y" else []
 
 
-def _questioned(text: str) -> Claim:
+def _questioned(text: str) -> CounterClaim:
     answers: dict[str, Any] = {name: ask_key(f"  {asks}", _YES_OR_NO) == "y" for name, asks in QUESTIONS.items()}
-    claim = Claim(text, **answers)
+    claim = CounterClaim(text, **answers)
     return replace(claim, reason=click.prompt(f"  It is {claim.result}. Evidence, if any", "", show_default=False))
 
 

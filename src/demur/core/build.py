@@ -24,7 +24,7 @@ class PlannedFile(Record, frozen=True):
     action: str = "modify"
 
 
-class Task(Record, frozen=True):
+class BuildTask(Record, frozen=True):
     id: str
     title: str
     covers_ac: tuple[str, ...] = ()
@@ -81,7 +81,7 @@ class Build(Record, frozen=True, kw_only=True):
     lanes: dict[str, Lane]
     contract: Contract | None = None
     documents: dict[str, str] = field(default_factory=dict)
-    tasks: tuple[Task, ...] = ()
+    tasks: tuple[BuildTask, ...] = ()
     experiments: tuple[Reproduction, ...] = ()
     steps: tuple[Step, ...] = ()
     batch: tuple[Objection, ...] = ()
@@ -119,7 +119,7 @@ class Document(Work, frozen=True, kw_only=True):
 
 
 class Plan(Work, frozen=True, kw_only=True):
-    tasks: tuple[Task, ...]
+    tasks: tuple[BuildTask, ...]
 
 
 class SpecCriterion(Record, frozen=True):

@@ -25,7 +25,7 @@ from demur.panel.parts import split
 from demur.panel.prompts import Prompt, Prompter, second_pass
 from demur.panel.seats import Assignment
 from demur.repo.pin import Change
-from demur.sandbox.threads import Task, side_by_side
+from demur.sandbox.threads import Background, side_by_side
 
 Replies = list[Reply[Discovery]]
 
@@ -48,8 +48,8 @@ class Passes:
         self._change, self._prompter, self._client, self._seats = change, prompter, client, seats
         self._account = account if prompter.panel.tier != "S" else ""
         self._material = (*SERIOUS, *material)
-        self._first = {seat.id: Task(partial(side_by_side, client.ask, seat.questions)) for seat in seats}
-        self._later = {seat.id: Task(partial(self._later_passes, seat)) for seat in seats}
+        self._first = {seat.id: Background(partial(side_by_side, client.ask, seat.questions)) for seat in seats}
+        self._later = {seat.id: Background(partial(self._later_passes, seat)) for seat in seats}
 
     def first_findings(self) -> list[Finding]:
         return [found for seat in self._seats for found in self._findings(seat, self._first[seat.id].result())]
@@ -76,7 +76,7 @@ class Passes:
         return [self._first[seat.id].result() + self._later[seat.id].result() for seat in self._seats]
 
     def _later_passes(self, seat: Assignment) -> Replies:
-        second = Task(partial(self._ask, seat, self._second_pass(seat)))
+        second = Background(partial(self._ask, seat, self._second_pass(seat)))
         third = self._ask(seat, self._third_pass(seat))
         return second.result() + third
 

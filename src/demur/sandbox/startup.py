@@ -14,7 +14,7 @@ from demur.repo.store.grants import note_grants
 from demur.repo.store.pruning import tidy
 from demur.sandbox.process import stop_everything
 from demur.sandbox.progress import Progress
-from demur.sandbox.threads import Task
+from demur.sandbox.threads import Background
 
 if TYPE_CHECKING:  # `--no-run` starts faster without them
     from demur.sandbox.engine import Engine
@@ -39,7 +39,7 @@ def open_runner(
 
     with scratch_folder("work") as scratch:
         runner = Runner(change.repository, change.base, policy, state, scratch, progress, engine, change.pin)
-        trial = Task(lambda: runner.sandbox)  # beside the scans, which take as long
+        trial = Background(lambda: runner.sandbox)  # beside the scans, which take as long
         try:
             start_up(change, policy, state)
             learn_for_runs(change.repository, change.pin.base, policy, state)

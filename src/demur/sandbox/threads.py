@@ -8,7 +8,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Task(Generic[R]):
+class Background(Generic[R]):
     """Work on a daemon thread: unlike a pool's, it does not hold up the exit after Ctrl-C."""
 
     def __init__(self, work: Callable[[], R]) -> None:
@@ -30,7 +30,7 @@ class Task(Generic[R]):
 
 
 def side_by_side(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    def start(item: T) -> Task[R]:
-        return Task(lambda: work(item))
+    def start(item: T) -> Background[R]:
+        return Background(lambda: work(item))
 
     return [task.result() for task in [start(item) for item in items]]

@@ -51,6 +51,4 @@ def _refuse_secrets(outcome: Outcome) -> None:
             raise UsageError("The change adds a secret, which a push would give away.", "Remove it from its commits.")
         if raised.code == "gate_error":
             remedy = "`demur show` says why. Nothing was pushed."
-            raise UsageError(
-                "A scan or an experiment broke, so the change may not have been searched for secrets.", remedy
-            )
+            raise UsageError("A scan broke, so the change may not have been searched for secrets.", remedy)

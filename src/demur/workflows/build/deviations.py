@@ -3,7 +3,7 @@
 import posixpath
 from typing import NamedTuple
 
-from demur.core.build import Lane, Task
+from demur.core.build import BuildTask, Lane
 from demur.core.pin import ChangedFile
 from demur.core.rules.paths import sensitive_area
 from demur.stacks import declares_dependencies
@@ -41,7 +41,7 @@ def deviations_of(state: BuildState, stages: Stages, lane: Lane) -> Deviations:
     return Deviations(mechanical, [*(f"declares: {said}" for said in declared), *material])
 
 
-def _why_material(state: BuildState, task: Task, file: ChangedFile) -> str | None:
+def _why_material(state: BuildState, task: BuildTask, file: ChangedFile) -> str | None:
     contract, planned = state.contract, {each.path for each in task.files}
     if area := sensitive_area(file.path):
         return f"concerns {area}"

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from demur.contracts.formats.contract import read_contract
-from demur.core.build import Build, Document, Lane, Plan, Specification, Task
+from demur.core.build import Build, BuildTask, Document, Lane, Plan, Specification
 from demur.core.contract import Contract
 from demur.core.errors import UsageError
 from demur.core.objection import objection
@@ -96,7 +96,7 @@ def _keep_document(
     return Passed(lane, done.report.summary, keep)
 
 
-def _problems(tasks: Sequence[Task], contract: Contract | None) -> Iterator[str]:
+def _problems(tasks: Sequence[BuildTask], contract: Contract | None) -> Iterator[str]:
     ids = [task.id for task in tasks]
     criteria = {each.id: each.level for each in contract.criteria} if contract else {}
     covered = {name for task in tasks for name in task.covers_ac}

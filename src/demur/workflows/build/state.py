@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from demur.core.build import Build, Lane, Task
+from demur.core.build import Build, BuildTask, Lane
 from demur.core.calls import Usage
 from demur.core.contract import Contract
 from demur.core.events import Built, Ruled
@@ -41,7 +41,7 @@ class BuildState:
     def pattern(self) -> BuildPattern:
         return table().patterns[self.build.pattern]
 
-    def task_of(self, lane: Lane) -> Task | None:
+    def task_of(self, lane: Lane) -> BuildTask | None:
         return next((task for task in self.build.tasks if task.id == lane.task), None)
 
     def contract_for(self, lane: Lane) -> Contract | None:

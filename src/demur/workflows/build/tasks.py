@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from demur.core.build import Build, Lane, Step, Task
+from demur.core.build import Build, BuildTask, Lane, Step
 from demur.core.objection import objection
 from demur.repo.commits import merged_tree
 from demur.sandbox.progress import Progress
@@ -22,7 +22,7 @@ def run_tasks(
     """A task that stops holds up only those that depend on it, so that a person finds one batch of decisions."""
     stops: dict[str, Stopped] = {}
 
-    def run(task: Task) -> None:
+    def run(task: BuildTask) -> None:
         try:
             walk(_lane_for(state, task))
         except Stopped as stop:
@@ -40,7 +40,7 @@ def run_tasks(
     return Passed(state.build.trunk, f"{len(state.build.tasks)} merged")
 
 
-def _lane_for(state: BuildState, task: Task) -> Lane:
+def _lane_for(state: BuildState, task: BuildTask) -> Lane:
     head, is_prose = state.build.trunk.head, all(kind_of(file.path) == "prose" for file in task.files)
     fresh = Lane(task.id, head, head, state.pattern.each_task[0], is_prose=is_prose)
     lane = state.build.lanes.get(task.id, fresh)
@@ -49,7 +49,7 @@ def _lane_for(state: BuildState, task: Task) -> Lane:
     return lane
 
 
-def _ready(build: Build, stops: dict[str, Stopped]) -> list[Task]:
+def _ready(build: Build, stops: dict[str, Stopped]) -> list[BuildTask]:
     merged = {name for name, lane in build.lanes.items() if lane.is_merged}
     return [task for task in build.tasks if task.id not in {*merged, *stops} and merged >= set(task.depends_on)]
 

@@ -20,7 +20,7 @@ from demur.sandbox.progress import Progress
 from demur.sandbox.startup import open_runner
 from demur.workflows.retro.backlog import Backlog
 from demur.workflows.retro.cards import Hypothesis, Judged, Proposal, Recommendation, Text
-from demur.workflows.retro.draft import Claim, Decision, Draft
+from demur.workflows.retro.draft import CounterClaim, ProposalDecision, RetroDraft
 from demur.workflows.retro.operations import AddVerdict
 from demur.workflows.retro.text import draft_text
 from demur.workflows.retro.yaml_text import to_yaml
@@ -28,7 +28,7 @@ from demur.workflows.retro.yaml_text import to_yaml
 _MOST_SHOWN = 100  # an answer on more proposals would pass the limit on its length
 
 
-class Opinion(Record, frozen=True):
+class ModelVerdict(Record, frozen=True):
     id: str
     verdict: Judged
     recommendation: Recommendation
@@ -37,14 +37,14 @@ class Opinion(Record, frozen=True):
 
 class Advice(Report, frozen=True, kw_only=True):
     answer: str = ""
-    verdicts: tuple[Opinion, ...] = ()
-    decisions: tuple[Decision, ...] = ()
-    claims: tuple[Claim, ...] = ()
+    verdicts: tuple[ModelVerdict, ...] = ()
+    decisions: tuple[ProposalDecision, ...] = ()
+    claims: tuple[CounterClaim, ...] = ()
 
 
 def advised(
-    repository: Repository, backlog: Backlog, draft: Draft, question: str, config: Path | None, progress: Progress
-) -> Draft:
+    repository: Repository, backlog: Backlog, draft: RetroDraft, question: str, config: Path | None, progress: Progress
+) -> RetroDraft:
     """A question adds its answer, and leaves the draft's own entries alone."""
     if not (base := repository.commit(repository.default_branch() or "HEAD")):
         return draft
@@ -65,7 +65,7 @@ def advised(
     return _merged(backlog, draft, advice, reply.reviewer, reply.gaps)
 
 
-def _merged(backlog: Backlog, draft: Draft, advice: Advice, name: str, gaps: list[str]) -> Draft:
+def _merged(backlog: Backlog, draft: RetroDraft, advice: Advice, name: str, gaps: list[str]) -> RetroDraft:
     unmeasured = {card.id for card in backlog.of(Hypothesis, "active") if not card.metric}
     verdicts = {
         each.id: AddVerdict(each.id, each.verdict, each.recommendation, f"{name}: {each.evidence}", "model")
@@ -85,7 +85,7 @@ def _merged(backlog: Backlog, draft: Draft, advice: Advice, name: str, gaps: lis
     )
 
 
-def _material(backlog: Backlog, draft: Draft, question: str) -> str:
+def _material(backlog: Backlog, draft: RetroDraft, question: str) -> str:
     cards = sorted(backlog.of(Proposal, "open"), key=lambda card: -len(card.votes))[:_MOST_SHOWN]
     ids = {card.id for card in cards}
     shown = replace(draft, proposals=[each for each in draft.proposals if each.id in ids], mutations=[])

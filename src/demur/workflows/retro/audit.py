@@ -14,7 +14,7 @@ from demur.repo.store.state import prepare_state, state_folder
 from demur.views.text import count
 from demur.workflows.retro.backlog import Backlog
 from demur.workflows.retro.cards import Hypothesis, Judged, Proposal, Recommendation, Task
-from demur.workflows.retro.draft import Claim, Decision, Draft, inbox_of
+from demur.workflows.retro.draft import CounterClaim, ProposalDecision, RetroDraft, inbox_of
 from demur.workflows.retro.log import Log, is_within, read_log
 from demur.workflows.retro.measures import Window, measure
 from demur.workflows.retro.operations import AddVerdict, Propose
@@ -34,14 +34,14 @@ _READINGS: dict[str, tuple[Judged, Recommendation]] = {
 }
 
 
-def inventory(repository: Repository, backlog: Backlog, days: int, log: Log | None = None) -> Draft:
+def inventory(repository: Repository, backlog: Backlog, days: int, log: Log | None = None) -> RetroDraft:
     """The facts, with no advice."""
     since = _last_report(backlog)
     delivered = _deliverables(repository, backlog, log or read_log(state_folder(repository)), since)
-    return Draft(at=backlog.at, since=since, deliverables=list(delivered), inbox=inbox_of(backlog, days))
+    return RetroDraft(at=backlog.at, since=since, deliverables=list(delivered), inbox=inbox_of(backlog, days))
 
 
-def audit(repository: Repository, backlog: Backlog, days: int) -> Draft:
+def audit(repository: Repository, backlog: Backlog, days: int) -> RetroDraft:
     log = read_log(state_folder(repository))
     draft = inventory(repository, backlog, days, log)
     found = patterns(log, draft.since)
@@ -58,7 +58,7 @@ def audit(repository: Repository, backlog: Backlog, days: int) -> Draft:
     )
 
 
-def keep(repository: Repository, draft: Draft) -> Draft:
+def keep(repository: Repository, draft: RetroDraft) -> RetroDraft:
     draft = replace(draft, mutations=list(draft.implied(draft.inbox.noise)))
     state = state_folder(repository)
     prepare_state(state)
@@ -66,10 +66,10 @@ def keep(repository: Repository, draft: Draft) -> Draft:
     return draft
 
 
-def latest_draft(repository: Repository, backlog: Backlog, days: int) -> Draft | None:
+def latest_draft(repository: Repository, backlog: Backlog, days: int) -> RetroDraft | None:
     """Unless it has been judged, and without its advice on cards that have moved on."""
     try:
-        draft = msgspec.json.decode((state_folder(repository) / _DRAFT).read_bytes(), type=Draft)
+        draft = msgspec.json.decode((state_folder(repository) / _DRAFT).read_bytes(), type=RetroDraft)
     except (FileNotFoundError, msgspec.DecodeError):
         return None
     if draft.since != _last_report(backlog):
@@ -117,19 +117,21 @@ def _commits(repository: Repository, since: datetime | None) -> Iterator[str]:
         yield f"git: and {count(more, 'earlier commit')}"
 
 
-def _decisions(backlog: Backlog, noise: set[str], days: int) -> Iterator[Decision]:
+def _decisions(backlog: Backlog, noise: set[str], days: int) -> Iterator[ProposalDecision]:
     swept = {move.id: move for move in closings(backlog, days)}
     for card in backlog.of(Proposal, "open"):
         if card.id in noise:
             continue
         if (first := backlog.subjects[card.subject]) is not card:
-            yield Decision(card.id, "duplicate", f"{first.id} has the same category and target")
+            yield ProposalDecision(card.id, "duplicate", f"{first.id} has the same category and target")
         elif move := swept.get(card.id):
-            yield Decision(card.id, "deferred" if move.to == "deferred" else "rejected", move.reason)
+            yield ProposalDecision(card.id, "deferred" if move.to == "deferred" else "rejected", move.reason)
         elif card.cost and len(card.votes) >= _VOTES_TO_ACCEPT:
-            yield Decision(card.id, "accepted", f"it cites a cost, and has {len(card.votes)} votes")
+            yield ProposalDecision(card.id, "accepted", f"it cites a cost, and has {len(card.votes)} votes")
         else:
-            yield Decision(card.id, "open", "it cites a cost" if card.cost else f"it is under {count(days, 'day')} old")
+            yield ProposalDecision(
+                card.id, "open", "it cites a cost" if card.cost else f"it is under {count(days, 'day')} old"
+            )
 
 
 def _proposal(pattern: Pattern) -> Propose:
@@ -143,9 +145,9 @@ def _is_news(backlog: Backlog, proposal: Propose) -> bool:
     return not card or bool(proposal.new_voters(card))
 
 
-def _claim(pattern: Pattern, cases: int) -> Claim:
+def _claim(pattern: Pattern, cases: int) -> CounterClaim:
     """A defect that was there before is in the base, and so shipped. The rest are faults of the process in use."""
     is_failure = pattern.kind == "pre_existing" or len(pattern.cases) >= max(REPEATED, cases / 10)
     text = f"{pattern.kind.replace('_', ' ')}: {pattern.target}, {count(pattern.count, 'time')}"
     reason = f"in {len(pattern.cases)} of the period's {count(cases, 'case')}"
-    return Claim(text, measured=True, failure=is_failure, shipped=True, successes_counted=True, reason=reason)
+    return CounterClaim(text, measured=True, failure=is_failure, shipped=True, successes_counted=True, reason=reason)

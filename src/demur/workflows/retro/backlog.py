@@ -11,7 +11,7 @@ from demur.core.errors import UsageError
 from demur.repo.git import Repository
 from demur.repo.locks import locked
 from demur.repo.masking import masked
-from demur.workflows.retro.cards import Card, Entry, Hypothesis, Proposal, Task, now
+from demur.workflows.retro.cards import Card, HistoryEntry, Hypothesis, Proposal, Task, now
 from demur.workflows.retro.journal import Changes, Journal
 from demur.workflows.retro.yaml_text import parse, to_yaml
 
@@ -68,7 +68,7 @@ class Backlog:
         return card
 
     def note(self, card: Card, did: str) -> None:
-        card.history.append(Entry(self.at, self.by, did))
+        card.history.append(HistoryEntry(self.at, self.by, did))
         self._changed[card.key] = card
 
     def reports(self) -> list[str]:

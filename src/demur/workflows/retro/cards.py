@@ -26,7 +26,7 @@ class Strict(Struct, forbid_unknown_fields=True):
     """In a file that people edit, a misspelt key is an error."""
 
 
-class Entry(Strict):
+class HistoryEntry(Strict):
     at: Time
     by: str
     did: str
@@ -50,7 +50,7 @@ class Card(Strict, kw_only=True):
     key: Annotated[str, Meta(pattern=r"^[0-9a-z]{4,16}$")] = ""
     """Random, and part of the file's name, so that two branches never write the same new file."""
     state: str
-    history: Annotated[list[Entry], Meta(min_length=1)] = field(default_factory=list)
+    history: Annotated[list[HistoryEntry], Meta(min_length=1)] = field(default_factory=list)
 
     @property
     def name(self) -> str:

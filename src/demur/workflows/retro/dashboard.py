@@ -9,11 +9,11 @@ from statistics import fmean, median
 from demur.core.rules.tier import TIERS
 from demur.views.html import render
 from demur.views.text import one_line
-from demur.workflows.retro.log import ROUTINE, Log, Round, blockers, first_accepted, total
+from demur.workflows.retro.log import ROUTINE, Log, LoggedRound, blockers, first_accepted, total
 from demur.workflows.retro.measures import sample_of
 from demur.workflows.retro.scorecard import scorecard
 
-Groups = Mapping[str, Sequence[Round]]
+Groups = Mapping[str, Sequence[LoggedRound]]
 
 _VERDICTS = {"passed": "accepted", "failed": "rejected", "incomplete": "incomplete", "pending": "waiting"}
 _MOST_CAUSES = 10
@@ -61,12 +61,12 @@ def dashboard(log: Log, project: str) -> str:
     )
 
 
-def _over_time(rounds: Sequence[Round]) -> tuple[str, Groups]:
+def _over_time(rounds: Sequence[LoggedRound]) -> tuple[str, Groups]:
     """At least a week. Quiet periods stay, as gaps."""
     last = rounds[-1].at.date()
     span = max((last - rounds[0].at.date()).days, 6)
     period, label = next((name, label) for name, (longest, label) in _PERIODS.items() if span <= longest)
-    groups: dict[str, list[Round]] = {label(last - timedelta(days)): [] for days in range(span, -1, -1)}
+    groups: dict[str, list[LoggedRound]] = {label(last - timedelta(days)): [] for days in range(span, -1, -1)}
     for each in rounds:
         groups.setdefault(label(each.at.date()), []).append(each)
     return period, groups
@@ -75,7 +75,7 @@ def _over_time(rounds: Sequence[Round]) -> tuple[str, Groups]:
 def _charts(groups: Groups, accepted: set[int]) -> list[Chart]:
     def chart(
         title: str,
-        value: Callable[[Round], float | None],
+        value: Callable[[LoggedRound], float | None],
         combine: Callable[[list[float]], float],
         write: Callable[[float], str],
     ) -> Chart:

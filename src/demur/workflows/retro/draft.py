@@ -21,7 +21,7 @@ CLOSES = {"close_confirmed": "confirmed", "close_refuted": "refuted"}
 _LEADERS = 3
 
 
-class Claim(Strict):
+class CounterClaim(Strict):
     """A negative claim, with its answers to the four questions."""
 
     claim: Text
@@ -38,7 +38,7 @@ class Claim(Strict):
         return "kept" if self.failure and self.shipped and self.successes_counted else "downgraded"
 
 
-class Decision(Strict):
+class ProposalDecision(Strict):
     id: str
     to: ProposalState
     reason: str
@@ -57,16 +57,16 @@ class Inbox(Struct):
         return f"inbox: {self.open} open · {len(self.noise)} noise · {leaders}"
 
 
-class Draft(Struct, kw_only=True):
+class RetroDraft(Struct, kw_only=True):
     schema: Literal[1] = 1
     at: Time
     since: Time | None
     deliverables: list[str]
     hypotheses: list[AddVerdict] = field(default_factory=list)
     inbox: Inbox
-    proposals: list[Decision] = field(default_factory=list)
+    proposals: list[ProposalDecision] = field(default_factory=list)
     drafted: list[Propose] = field(default_factory=list)
-    claims: list[Claim] = field(default_factory=list)
+    claims: list[CounterClaim] = field(default_factory=list)
     mutations: list[Operation] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     keys: dict[str, str] = field(default_factory=dict)
@@ -92,11 +92,11 @@ class Note(Strict):
     negative: bool
 
 
-class Judgement(Strict):
+class RetroJudgement(Strict):
     """All that a person has acknowledged, at a terminal or in a file."""
 
     operations: list[Operation] = field(default_factory=list)
-    claims: list[Claim] = field(default_factory=list)
+    claims: list[CounterClaim] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
 

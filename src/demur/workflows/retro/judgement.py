@@ -7,7 +7,7 @@ from demur.repo.masking import masked
 from demur.views.text import count
 from demur.workflows.retro.backlog import Backlog
 from demur.workflows.retro.cards import Card, Hypothesis, Proposal, Task
-from demur.workflows.retro.draft import Draft, Judgement, inbox_of
+from demur.workflows.retro.draft import RetroDraft, RetroJudgement, inbox_of
 from demur.workflows.retro.operations import AddVerdict, Move, Noise, Operation, apply_all
 from demur.workflows.retro.report import NEGATIVE, STAMP, check_report, report_text
 from demur.workflows.retro.text import claim_line, operation_line
@@ -15,7 +15,7 @@ from demur.workflows.retro.text import claim_line, operation_line
 _Done = Sequence[tuple[Operation, Card]]
 
 
-def conclude(backlog: Backlog, draft: Draft, judgement: Judgement, mode: str, days: int) -> str:
+def conclude(backlog: Backlog, draft: RetroDraft, judgement: RetroJudgement, mode: str, days: int) -> str:
     """Returns the report's path under `.demur`."""
     if (negative := sum(note.negative for note in judgement.notes)) > len(judgement.claims):
         cause = f"The report is refused: it has {count(negative, 'negative note')} and "
@@ -74,7 +74,7 @@ def _new_task(backlog: Backlog, task: Task) -> str:
     return f"{task.id} {task.title}{origin}"
 
 
-def _overrides(backlog: Backlog, draft: Draft, done: _Done) -> Iterator[str]:
+def _overrides(backlog: Backlog, draft: RetroDraft, done: _Done) -> Iterator[str]:
     given = {card.id: f"{each.verdict} ({each.recommendation})" for each, card in done if isinstance(each, AddVerdict)}
     given |= {card.id: card.state for card in backlog.of(Proposal)}
     drafted = {each.id: f"{each.verdict} ({each.recommendation})" for each in draft.hypotheses}

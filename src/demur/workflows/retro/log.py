@@ -18,7 +18,7 @@ ROUTINE = ("sign_off", "approval")
 """Objections that only ask a person, and find no fault."""
 
 
-class Round(Line, frozen=True, kw_only=True):
+class LoggedRound(Line, frozen=True, kw_only=True):
     """The last word on a round, dated by its first, with the seats, time and cost of all its runs."""
 
     updated: datetime
@@ -28,17 +28,17 @@ class Round(Line, frozen=True, kw_only=True):
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    rounds: tuple[Round, ...] = ()
+    rounds: tuple[LoggedRound, ...] = ()
     """Oldest first."""
-    other_rulings: tuple[Round, ...] = ()
+    other_rulings: tuple[LoggedRound, ...] = ()
     """What people said to a check or to a build's phase, and what those phases cost. Those are not rounds."""
     damaged: int = 0
     """Lines that were skipped."""
 
     @cached_property
-    def cases(self) -> list[list[Round]]:
+    def cases(self) -> list[list[LoggedRound]]:
         """Each case's rounds, in the order in which the cases began."""
-        cases: dict[str, list[Round]] = {}
+        cases: dict[str, list[LoggedRound]] = {}
         for each in self.rounds:
             cases.setdefault(each.case_id, []).append(each)
         return list(cases.values())
@@ -52,7 +52,7 @@ class Log:
 class Attributed(NamedTuple):
     claim: Claimed
     by: SeatUsage
-    round: Round
+    round: LoggedRound
 
 
 class _Versioned(msgspec.Struct):
@@ -60,7 +60,7 @@ class _Versioned(msgspec.Struct):
 
 
 def read_log(state: Path) -> Log:
-    rounds: dict[tuple[str, str, int, str], Round] = {}
+    rounds: dict[tuple[str, str, int, str], LoggedRound] = {}
     damaged = 0
     for line in _lines(state / METRICS_FILE):
         if line is None:
@@ -77,17 +77,17 @@ def is_within(time: datetime, since: datetime | None) -> bool:
     return since is None or time >= since
 
 
-def first_accepted(case: Iterable[Round]) -> Round | None:
+def first_accepted(case: Iterable[LoggedRound]) -> LoggedRound | None:
     return next((each for each in case if each.status == "passed"), None)
 
 
-def blockers(rounds: Iterable[Round]) -> list[tuple[Cause, Round]]:
+def blockers(rounds: Iterable[LoggedRound]) -> list[tuple[Cause, LoggedRound]]:
     """Each once for its case, however many rounds it stood, as it last stood."""
     ordered = sorted(rounds, key=lambda each: each.updated)
     return list({(each.case_id, cause.key): (cause, each) for each in ordered for cause in each.blockers}.values())
 
 
-def claims(rounds: Iterable[Round]) -> list[Attributed]:
+def claims(rounds: Iterable[LoggedRound]) -> list[Attributed]:
     """Each once for its case and its reviewer. It stays with the reviewer who made it when the seat changes hands."""
     authors: dict[tuple[str, str, str], SeatUsage] = {}
     found: dict[tuple[str, str, str], Attributed] = {}
@@ -121,8 +121,8 @@ def _lines(path: Path) -> Iterator[Line | None]:
                 yield None
 
 
-def _after(earlier: Round | None, line: Line) -> Round:
-    last = Round(**fields_of(line, Line), updated=line.at, was_incomplete=line.status == "incomplete")
+def _after(earlier: LoggedRound | None, line: Line) -> LoggedRound:
+    last = LoggedRound(**fields_of(line, Line), updated=line.at, was_incomplete=line.status == "incomplete")
     if not earlier:
         return last
     return replace(

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from demur.core.objection import EFFECTS
 from demur.core.record import Record
 from demur.repo.store.metrics import Cause
-from demur.workflows.retro.log import ROUTINE, Log, Round, blockers, first_accepted
+from demur.workflows.retro.log import ROUTINE, Log, LoggedRound, blockers, first_accepted
 
 Change = Literal["lower", "higher", "same", "inconclusive"]
 Metric = Literal["rounds_to_accept", "overruled_share", "cost", "incomplete_share"]
@@ -45,7 +45,7 @@ class Measurement(Record, frozen=True):
 
 
 class _Definition(NamedTuple):
-    values: Callable[[Sequence[Round]], list[float]]
+    values: Callable[[Sequence[LoggedRound]], list[float]]
     """Those that one case adds to the mean."""
     counted: str
     form: str
@@ -63,19 +63,19 @@ class _Observed(NamedTuple):
     size: int
 
 
-def _rounds_to_accept(case: Sequence[Round]) -> list[float]:
+def _rounds_to_accept(case: Sequence[LoggedRound]) -> list[float]:
     return [first.round] if (first := first_accepted(case)) else []
 
 
-def _overruled(case: Sequence[Round]) -> list[float]:
+def _overruled(case: Sequence[LoggedRound]) -> list[float]:
     return [cause.ruling == "OVERRULED" for cause, _ in blockers(case) if _is_about_the_work(cause)]
 
 
-def _costs(case: Sequence[Round]) -> list[float]:
+def _costs(case: Sequence[LoggedRound]) -> list[float]:
     return [each.cost for each in case if each.cost is not None]
 
 
-def _incomplete(case: Sequence[Round]) -> list[float]:
+def _incomplete(case: Sequence[LoggedRound]) -> list[float]:
     return [each.was_incomplete for each in case]
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from demur.core.record import Record
 from demur.repo.store.metrics import Cause
-from demur.workflows.retro.log import ROUTINE, Log, Round, blockers, claims, is_within
+from demur.workflows.retro.log import ROUTINE, Log, LoggedRound, blockers, claims, is_within
 
 REPEATED = 3
 """In this many cases, something is a pattern."""
@@ -37,7 +37,7 @@ def patterns(log: Log, since: datetime | None = None) -> list[Pattern]:
     return sorted(found, key=lambda pattern: (-pattern.count, pattern.kind, pattern.target))
 
 
-def _in_blockers(rounds: Sequence[Round]) -> Iterator[Pattern]:
+def _in_blockers(rounds: Sequence[LoggedRound]) -> Iterator[Pattern]:
     by_code = defaultdict(list)
     for cause, each in blockers(rounds):
         if cause.code not in (*ROUTINE, "seat_failed"):  # a failed seat is told by its reviewer's name, below
@@ -68,8 +68,8 @@ def _overruled_reviewers(log: Log, since: datetime | None) -> Iterator[Pattern]:
             )
 
 
-def _pre_existing(rounds: Sequence[Round]) -> Iterator[Pattern]:
-    by_path: dict[str, list[tuple[Cause, Round]]] = defaultdict(list)
+def _pre_existing(rounds: Sequence[LoggedRound]) -> Iterator[Pattern]:
+    by_path: dict[str, list[tuple[Cause, LoggedRound]]] = defaultdict(list)
     for each in rounds:
         for cause in each.pre_existing:
             by_path[cause.path or cause.key].append((cause, each))
@@ -79,9 +79,9 @@ def _pre_existing(rounds: Sequence[Round]) -> Iterator[Pattern]:
         yield Pattern("pre_existing", "code", path, text, len(defects), _names([each for _, each in found]))
 
 
-def _failing_backends(rounds: Sequence[Round]) -> Iterator[Pattern]:
+def _failing_backends(rounds: Sequence[LoggedRound]) -> Iterator[Pattern]:
     calls: Counter[str] = Counter()
-    failures: dict[str, list[tuple[str, Round]]] = defaultdict(list)
+    failures: dict[str, list[tuple[str, LoggedRound]]] = defaultdict(list)
     for each in rounds:
         for seat in each.seats:
             calls[seat.reviewer] += seat.calls
@@ -94,9 +94,9 @@ def _failing_backends(rounds: Sequence[Round]) -> Iterator[Pattern]:
             yield Pattern("failing_backend", "process", f"reviewers.{reviewer}", text, len(failed), _names(where))
 
 
-def _is_repeated(rounds: Sequence[Round]) -> bool:
+def _is_repeated(rounds: Sequence[LoggedRound]) -> bool:
     return len({each.case_id for each in rounds}) >= REPEATED
 
 
-def _names(rounds: Sequence[Round]) -> tuple[str, ...]:
+def _names(rounds: Sequence[LoggedRound]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each.case for each in rounds))

@@ -6,7 +6,7 @@ from datetime import datetime
 from demur.views.text import count, one_line
 from demur.workflows.retro.backlog import Backlog
 from demur.workflows.retro.cards import Card, Proposal
-from demur.workflows.retro.draft import QUESTIONS, Claim, Draft
+from demur.workflows.retro.draft import QUESTIONS, CounterClaim, RetroDraft
 from demur.workflows.retro.operations import AddTask, AddVerdict, Link, Move, Noise, Operation
 
 
@@ -22,7 +22,7 @@ def card_line(backlog: Backlog, card: Card, width: int | None = None) -> str:
     return f"{lead}{one_line(card.summary, max((width or 300) - len(lead + tail) - 4, 30))}  ({tail})"
 
 
-def claim_line(claim: Claim) -> str:
+def claim_line(claim: CounterClaim) -> str:
     answers = ", ".join(f"{name.replace('_', ' ')}: {'yes' if getattr(claim, name) else 'no'}" for name in QUESTIONS)
     return f'"{claim.claim}" → {claim.result} ({answers}) {claim.reason}'
 
@@ -42,7 +42,7 @@ def operation_line(operation: Operation) -> str:
     return f"file {operation.category}:{operation.target}: {operation.description}"
 
 
-def draft_text(draft: Draft) -> str:
+def draft_text(draft: RetroDraft) -> str:
     decisions = [f"{each.id} → {each.to}: {each.reason}" for each in draft.proposals]
     if draft.inbox.noise:
         decisions.append(f"noise, to decide as one batch: {', '.join(draft.inbox.noise)}")
