@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import tomllib
 from pathlib import Path
 
 import click
@@ -24,9 +25,35 @@ def test_every_objection_code_has_its_effect_and_a_remedy():
 
 
 def test_links_lead_somewhere():
+    def leads_somewhere(page, link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not anchor or not target.exists():
+            return target.exists()
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+        return anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^):#]+)(?:#[^)]*)?\)", page.read_text())]
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^):]+)\)", page.read_text())]
+    assert [(page.name, link) for page, link in links if not leads_somewhere(page, link)] == []
+
+
+def test_pages_that_the_source_names_exist():
+    files = [file for pattern in ("*.py", "*.toml") for file in (ROOT / "src").rglob(pattern)]
+    named = {page for file in files for page in re.findall(r"\bdocs/[\w-]+\.md", file.read_text())}
+    assert named and [page for page in named if not (ROOT / page).exists()] == []
+
+
+def test_the_architecture_lists_the_layers_in_their_order():
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    [layers] = [contract["layers"] for contract in contracts if contract["type"] == "layers"]
+    assert re.findall(r"(?m)^\| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text()) == layers
+
+
+def test_paths_in_the_architecture_exist():
+    paths = re.findall(r"`([a-z]+/[a-z_/.]*)`", (ROOT / "docs/architecture.md").read_text())
+    folders = {path: ROOT if path.startswith(("src/", "tests/")) else ROOT / "src/demur" for path in paths}
+    assert paths and [path for path, folder in folders.items() if not (folder / path).exists()] == []
 
 
 def test_the_readme_lists_every_page():

@@ -54,4 +54,4 @@ def test_a_base_that_moved_after_the_review_closes_the_gate_until_the_merge_is_t
 
 def test_a_check_that_ran_no_test_says_that_only_the_gates_passed(project):
     first = project.run("check", "--base", "main", "--no-run").stdout.partition("\n")[0]
-    assert first.startswith("PASSED  the gates alone, on 2 files") and "no tests run" not in first
+    assert first.startswith("PASSED  the scans alone, on 2 files") and "no tests run" not in first

@@ -15,7 +15,7 @@ from demur.pipeline.review import check
 @click.option("--no-run", is_flag=True, help="Execute nothing: only read the change.")
 @click.option("--history", type=click.IntRange(1), metavar="N", help="Say which of the last N commits it would stop.")
 def check_command(as_json: bool, history: int | None, **flags: Any) -> int:
-    """Run the gates and the tests, with no model and no verdict."""
+    """Run the scans and the tests, with no model and no verdict."""
     if history:
         return _check_history(Options(**flags), history, as_json)
     with showing_progress() as progress:

@@ -23,7 +23,7 @@ from demur.pipeline.review import review
 def review_command(as_json: bool, **flags: Any) -> int:
     """Review the change and give a verdict.
 
-    Pins the change, runs the gates and the tests, seats independent reviewers, and runs their reproductions.
+    Pins the change, runs the scans and the tests, seats independent reviewers, and runs their reproductions.
     """
     options = Options(**flags)
     if options.pr:

@@ -130,7 +130,7 @@ class Api:
 
         if _origin(url) != _origin(self.url):
             cause = f"{self.name} points from {self.url} to {_origin(url)}, which may not see its token."
-            raise NotDone(cause, "If the service has moved, set its new address; docs/tickets.md has the variables.")
+            raise NotDone(cause, "If the service has moved, set its new address; docs/build.md has the variables.")
         headers = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "demur"}
         headers |= self.headers
         if self.token:

@@ -1,4 +1,4 @@
-"""How large a change may be. docs/limits.md gives the reasons."""
+"""How large a change may be. docs/status.md gives the reasons."""
 
 from collections.abc import Mapping
 

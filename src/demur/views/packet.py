@@ -138,12 +138,12 @@ def _basis(outcome: Outcome) -> str:
     has_tests = not outcome.pin.artifact and all(raised.code != "no_tests" for raised in outcome.objections)
     if not basis and has_tests and not outcome.verdict:
         # The line starts with PASSED, which must not be taken to speak of the tests.
-        return f"the gates alone, on {count(len(outcome.files), 'file')}"
+        return f"the scans alone, on {count(len(outcome.files), 'file')}"
     basis = basis or ["no tests run"]
     if seats:
         basis.append(f"{count(len(seats), 'reviewer')} heard ({', '.join(dict.fromkeys(s.family for s in seats))})")
     elif outcome.mode == "check":
-        basis.append(f"gates clear on {count(len(outcome.files), 'file')}")
+        basis.append(f"scans clear on {count(len(outcome.files), 'file')}")
     return one_line(", ".join(basis))
 
 

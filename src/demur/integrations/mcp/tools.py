@@ -39,7 +39,7 @@ class McpTool(Record, frozen=True, forbid_unknown_fields=True):
 
 
 class ReviewTool(McpTool, frozen=True):
-    """Have the working tree reviewed: gates, tests, independent reviewers and a verdict. May take minutes and cost
+    """Have the working tree reviewed: scans, tests, independent reviewers and a verdict. May take minutes and cost
     money. Only the status `passed` is acceptance. For `failed`, do what each objection's `action` says and review
     again. For `pending`, `incomplete` or an `escalation`, stop and tell the user."""
 
@@ -52,7 +52,7 @@ class ReviewTool(McpTool, frozen=True):
 
 
 class CheckTool(McpTool, frozen=True):
-    """Run the gates and the tests on the working tree, with no model, no cost and no verdict."""
+    """Run the scans and the tests on the working tree, with no model, no cost and no verdict."""
 
     server_flags = ("base", "config", "contract")
 

@@ -56,7 +56,7 @@ def choose(repository: Repository | None, providers: Mapping[str, Provider], nam
     """The provider that gets the tickets, and where it puts them."""
     able = {each: place for each, provider in providers.items() if (place := provider.tracker(repository).destination)}
     if not able:
-        remedy = "Add a remote on GitHub or GitLab, or set JIRA_URL and JIRA_PROJECT; docs/tickets.md has the rest."
+        remedy = "Add a remote on GitHub or GitLab, or set JIRA_URL and JIRA_PROJECT; docs/build.md has the rest."
         raise UsageError("No tracker is set up to take tickets.", remedy)
     remedy = f"Choose with --provider: {', '.join(sorted(able))}."
     if not name and len(able) > 1:

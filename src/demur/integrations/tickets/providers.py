@@ -34,7 +34,7 @@ from demur.views.markdown import inert_title
 _FOLDER = ".demur/providers/"
 _NAME = re.compile(r"[^./][^/]*\.json", re.IGNORECASE)
 _VERSION = 1
-_REMEDY = "docs/tickets.md describes a provider's keys."
+_REMEDY = "docs/build.md describes a provider's keys."
 _HOW_TO_FETCH = {"client", "command", "create", "find"}
 
 

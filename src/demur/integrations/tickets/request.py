@@ -60,7 +60,7 @@ def _tracked(repository: Repository, providers: Iterable[Provider], words: str) 
             heading = f"# {' '.join(ticket.title.split())}\n\n" if provider.settings.client else ""
             return Ticket(ticket.id, ticket.title, f"{words}\n\n{_bounded(heading + ticket.text, str(ticket.id))}")
     if any(reference[0] == words for _, reference in found):
-        remedy = "Set its tracker up (docs/tickets.md), or say in words what to build."
+        remedy = "Set its tracker up (docs/build.md), or say in words what to build."
         raise UsageError(f"{words} looks like a ticket, but no tracker here has it.", remedy)
     return _plain(words)
 

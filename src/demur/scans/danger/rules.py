@@ -73,7 +73,7 @@ def _checked(number: int, entry: dict[str, Any]) -> Rule:
             re.compile(_expanded(pattern))
             _compiled(pattern)
     except (ValueError, OverflowError, RecursionError, re.error) as error:
-        remedy = "Correct it in the policy; docs/danger.md gives the form."
+        remedy = "Correct it in the policy; docs/scans.md gives the form."
         raise UsageError(f"rule {number} of `danger.rules` is malformed: {error}", remedy) from None
     return rule
 
