@@ -35,7 +35,9 @@ def policy() -> Iterator[str]:
 
 
 def commands(command: click.Command = cli.demur, parent: click.Context | None = None) -> Iterator[str]:
-    context = click.Context(command, parent, command.name, terminal_width=110, max_content_width=110)
+    context = click.Context(
+        command, parent, command.name, terminal_width=110, max_content_width=110, help_option_names=[]
+    )
     yield f"## `{context.command_path}`\n\n```text\n{command.get_help(context)}\n```\n"
     for name in command.list_commands(context) if isinstance(command, click.Group) else ():
         if not (inner := command.get_command(context, name)).hidden:

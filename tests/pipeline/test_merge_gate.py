@@ -52,6 +52,6 @@ def test_a_base_that_moved_after_the_review_closes_the_gate_until_the_merge_is_t
         assert gate(project)[0] == 0
 
 
-def test_a_check_that_ran_no_test_says_that_only_the_gates_passed(project):
+def test_a_check_that_ran_no_test_says_that_only_the_scans_passed(project):
     first = project.run("check", "--base", "main", "--no-run").stdout.partition("\n")[0]
     assert first.startswith("PASSED  the scans alone, on 2 files") and "no tests run" not in first
