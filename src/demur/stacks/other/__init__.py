@@ -40,15 +40,15 @@ _NOT_LOCAL = (
 
 class Other(Stack):
     name = "other"
-    suites = ("prove", "bats", "phpunit")
+    suites = ("prove", "bats")
     linters = "shellcheck|yamllint|codespell"
     files = Files(
-        source="""cs fs vb swift php pl pm t bats lua r jl dart ex exs erl hs ml mli clj cljs elm zig nim sol sh bash
+        source="""cs fs vb swift pl pm t bats lua r jl dart ex exs erl hs ml mli clj cljs elm zig nim sol sh bash
             zsh fish ps1 bat cmd sql html htm css scss sass less j2 jinja jinja2 hbs ejs tmpl tpl twig haml tcl awk""",
         locks=r"^Package\.resolved$",
         config=r"^(GNU)?(make|just)file\b ^(BUILD|WORKSPACE)$ \.(mk|csproj|sln|bzl|bazel)$",
-        tests=r"[a-z](Tests?|IT)\.(cs|php|swift)$ (^|/)t/.*\.t$ \.bats$",
-        runner_settings=r"(^|/)(GNU)?(make|just)file$ (^|/)phpunit\.xml[^/]*$",
+        tests=r"[a-z](Tests?|IT)\.(cs|swift)$ (^|/)t/.*\.t$ \.bats$",
+        runner_settings=r"(^|/)(GNU)?(make|just)file$",
         generated="css sh",
         builds={"native": "zig f f90", "css": "css scss less"},
         interpreters={"sh": "bash"},
@@ -63,7 +63,6 @@ class Other(Stack):
         },
         managers={"ASDF_DATA_DIR": ".asdf"},
         variables=("PERL5LIB",),
-        project_programs=("vendor/bin",),
         stores={".local/share/mise/installs": ("MISE_DATA_DIR/installs",)},
         registry_variables="(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|CURL_CA_BUNDLE|GIT_SSL_CAINFO",
     )
