@@ -2,7 +2,7 @@
 
 import pytest
 
-from demur.stacks.jvm.coordinates import coordinates_in, repositories_in
+from demur.stacks.jvm.gradle import coordinates_in, repositories_in
 
 CATALOG = """[versions]
 tax = "1.2"

@@ -3,6 +3,7 @@
 import re
 
 from demur.stacks import is_oracle, kind_of
+from demur.stacks.common.syntax import syntax_of
 
 _SAMPLES = r"""(?ix) (^|/)
     (examples?|docs?|bench(es|marks?)?|fixtures?|__fixtures__|testdata|vendor|third_party|node_modules)/"""
@@ -12,11 +13,7 @@ _SUPPORT = r"""(?ix) (^|/)(fixtures?|mocks?|fakes?|testing|test_?(utils?|helpers
 
 def is_sample(path: str) -> bool:
     """Whether it is in a folder of examples, documentation, benchmarks, fixtures or other people's code."""
-    if not re.search(_SAMPLES, path):
-        return False
-    from demur.stacks.common.syntax import syntax_of  # most checks never read the tables
-
-    return bool(re.search(_SAMPLES, re.sub(syntax_of(path).packages, "/", path)))
+    return bool(re.search(_SAMPLES, path) and re.search(_SAMPLES, re.sub(syntax_of(path).packages, "/", path)))
 
 
 def is_product(path: str) -> bool:

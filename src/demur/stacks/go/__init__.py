@@ -8,12 +8,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from demur.core.rules.paths import folders_above as folders_above
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.parsing import read_file
 from demur.stacks.common.project import Project
-from demur.stacks.common.project import Sources as Sources
 from demur.stacks.common.runner import Selection, TestRunner, names_of
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
 from demur.stacks.common.workflows import lines_running

@@ -1,19 +1,18 @@
-"""Gradle: its home folder in a run, downloads, and what its log adds to the reports of its test tasks."""
+"""Gradle: its home folder in a run, the dependencies that a build spells out, downloads, and what its log adds."""
 
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from demur.core.runs import TestCase
 from demur.stacks.common import junit
 from demur.stacks.common.environment import Environment, Folder, Place, Recipe
 from demur.stacks.common.locator import Locator
-from demur.stacks.common.parsing import read_file
+from demur.stacks.common.parsing import Parsed, parse_toml, read_file
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import ARGUMENTS, Selection, TestRunner
-from demur.stacks.jvm.coordinates import coordinates_in, repositories_in
 from demur.stacks.jvm.maven import classes_of
 from demur.stacks.jvm.wrappers import Wrapper
 
@@ -88,6 +87,16 @@ def platforms = versioned.findAll { it =~ /[:-](bom|dependencies|platform):/ }
 _TOP_UP = """for own in ~/.gradle/wrapper/dists/*/*/*/bin; do test ! -d "$own" || PATH=$own:$PATH; done
 gradle --quiet help
 """
+_QUOTED = r"""["']([^"'\s]+)["']"""
+# Each gives the parts of a coordinate: as one string, or as named arguments.
+_LIBRARIES = (
+    r"""["']([\w.-]+):([\w.-]+)(?::([^"'\s:@]+))?["']""",
+    rf"group *[:=] *{_QUOTED}, *name *[:=] *{_QUOTED}(?:, *version *[:=] *{_QUOTED})?",
+)
+_PLUGIN = rf"\bid[ (]+{_QUOTED}[ ).]+version[ (]+{_QUOTED}"
+_ASSIGNMENT = r"""(?m)(\w+)["']?\]? *[=:,] *["']?(\d[\w.+-]*)["']?[ \t,;)\]]*(?://.*)?$"""
+_REPOSITORY = r"""\bmaven\s*(?:\(|\{[^{}]*?\b(?:url|setUrl))[\s=(]*(?:url *= *)?(?:uri\()?["'](https?://[^"'\s$]+)"""
+_PUBLISHING = r"(?ms)^([ \t]*)publishing *\{ *$.*?^\1\}"
 
 
 def environment(project: Project, places: Sequence[Place]) -> Environment:
@@ -157,6 +166,41 @@ def _proxies() -> str:
     """The user's settings for proxies, without their logins. Java ignores the usual variables."""
     text = read_file(Path(os.environ.get("GRADLE_USER_HOME") or Path.home() / ".gradle", "gradle.properties"))
     return "\n".join(re.findall(r"(?m)^systemProp\.https?\.(?:proxyHost|proxyPort|nonProxyHosts)\b.*", text))
+
+
+def coordinates_in(files: dict[str, str]) -> list[str]:
+    """Each as `group:name:version`, or `group:name` where a platform gives the version. Some may be no dependency."""
+    scripts = "\n".join(text for path, text in files.items() if not path.endswith(".toml"))
+    versions = dict(re.findall(_ASSIGNMENT, scripts))
+    scripts = re.sub(r"\$\{?(?:\w+\.)*(\w+)\}?", lambda use: versions.get(use[1], "$"), scripts)
+    found = [parts for pattern in _LIBRARIES for parts in re.findall(pattern, scripts)]
+    found += (_marker(*plugin) for plugin in re.findall(_PLUGIN, scripts))
+    found += (parts for path in files if path.endswith(".toml") for parts in _catalog(parse_toml(files[path])))
+    joined = (":".join(filter(None, parts)) for parts in found)
+    return sorted({each for each in joined if re.fullmatch(r"[\w.-]+:[\w.-]+(:[\w.+-]+)?", each)})
+
+
+def repositories_in(files: dict[str, str]) -> list[str]:
+    """The URLs that the build names for its dependencies, in its order."""
+    return list(dict.fromkeys(re.findall(_REPOSITORY, re.sub(_PUBLISHING, "", "\n".join(files.values())))))
+
+
+def _catalog(catalog: Parsed) -> Iterator[tuple[str, ...]]:
+    versions = catalog["versions"].texts
+
+    def version(entry: Parsed) -> str:
+        return entry["version"].text or versions.get(entry["version.ref"].text, "")
+
+    for _, entry in catalog["libraries"].items():
+        yield entry.text or entry["module"].text, entry["group"].text, entry["name"].text, version(entry)
+    for _, entry in catalog["plugins"].items():
+        name, _, stated = entry.text.partition(":")
+        yield _marker(name or entry["id"].text, stated or version(entry))
+
+
+def _marker(plugin: str, version: str) -> tuple[str, ...]:
+    """The coordinate under which Gradle looks a plugin up."""
+    return plugin, f"{plugin}.gradle.plugin", version
 
 
 RUNNER = TestRunner(

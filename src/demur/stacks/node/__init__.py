@@ -1,5 +1,6 @@
 """Node: its files, toolchain and runners. The rest is loaded on first use, which keeps demur's start-up short."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Sequence
 
@@ -15,6 +16,9 @@ from demur.stacks.node.runners import RUNNERS, runners_named, with_files
 NODE_MODULES = "node_modules"
 
 _STARTS_NODE = r"(?:^|[;&|(\n])\s*(?:\w+=\S* +)*(?:node|npm|npx|pnpm|yarn|bunx?|tsx|turbo|nx|lerna|nyc|c8|run-[sp]) "
+_SPECIFIER = r"""\b(?:from|import|require|[mM]ock|\w+Actual)\s*\(?\s*(['"])([^'"\n]+)\1"""
+_INDIRECT = r"""\b(?:require|import)\s*\(\s*(?!['"][^'"\n]*['"]\s*\))|child_process|worker_threads|execa|meta\.glob"""
+_SUFFIXES = ("", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".json", ".vue", ".svelte")
 
 
 class Node(Stack):
@@ -65,12 +69,24 @@ class Node(Stack):
     )
 
     def imports(self, path: str, locator: Locator) -> set[str] | None:
-        from demur.stacks.node.imports import imported
-
-        return imported(path, locator)
+        text = locator.text(path)
+        if re.search(_INDIRECT, text):
+            return None
+        found: set[str] = set()
+        for _, specifier in re.findall(_SPECIFIER, text):
+            if specifier.startswith("."):
+                target = posixpath.normpath(posixpath.join(posixpath.dirname(path), specifier))
+                stems = (target, re.sub(r"\.[cm]?jsx?$", "", target), f"{target}/index".removeprefix("./"))
+                files = {stem + suffix for stem in stems for suffix in _SUFFIXES} & locator.paths.keys()
+                if not files or f"{target}/package.json".removeprefix("./") in locator.paths:
+                    return None  # it is built from source, or a manifest says what it is
+                found |= files
+            elif _may_be_own(specifier, locator):
+                return None
+        return found
 
     def commands(self, project: Project) -> Commands:
-        from demur.stacks.node.commands import commands
+        from demur.stacks.node.scripts import commands
 
         return commands(project)
 
@@ -109,6 +125,16 @@ class Node(Stack):
         from demur.stacks.node.recipe import recipe
 
         return recipe(project)
+
+
+def _may_be_own(specifier: str, locator: Locator) -> bool:
+    """Whether it could be an alias or a workspace's package, as against one of Node's or a dependency."""
+    if specifier.startswith("node:") or specifier in ("assert", "fs", "http", "net", "os", "path", "url", "util"):
+        return False
+    name = re.escape("/".join(specifier.split("/")[: 1 + specifier.startswith("@")]))
+    manifests = "".join(map(locator.text, locator.named("package.json")))
+    is_dependency = re.search(rf'"{name}"\s*:\s*"[\^~>=\d]', manifests)
+    return not is_dependency or bool(re.search(rf'"name"\s*:\s*"{name}"', manifests))
 
 
 STACK = Node()

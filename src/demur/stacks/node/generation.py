@@ -9,8 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from demur.core.rules.paths import is_within
 from demur.stacks import kind_of
 from demur.stacks.common.project import Project
-from demur.stacks.node.managers import call
-from demur.stacks.node.manifest import manifest_of, members_of, root_of
+from demur.stacks.node.manifest import call, manifest_of, members_of, root_of
 from demur.stacks.node.scripts import chain, delegated, with_scripts
 
 NODE_HEADERS = """export npm_config_nodedir="$(node -p 'path.resolve(process.execPath, "../..")')\""""

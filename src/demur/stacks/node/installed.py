@@ -14,8 +14,18 @@ from demur.stacks.common.project import Project
 from demur.stacks.node import NODE_MODULES
 from demur.stacks.node.generation import after_install, uses_prisma
 from demur.stacks.node.locks import excludes, release_of, versions_in
-from demur.stacks.node.managers import BERRY, KEPT_LOCK, NPM, lock_of, manager_of
-from demur.stacks.node.manifest import MANIFEST, PNPM_WORKSPACE, PackageJson, manifest_of, members_of
+from demur.stacks.node.manifest import (
+    BERRY,
+    KEPT_LOCK,
+    MANIFEST,
+    NPM,
+    PNPM_WORKSPACE,
+    PackageJson,
+    lock_of,
+    manager_of,
+    manifest_of,
+    members_of,
+)
 from demur.stacks.node.recipe import MANAGER_FOLDER, local_files, patches_of
 
 _CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".prisma")

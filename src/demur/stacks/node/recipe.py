@@ -13,8 +13,18 @@ from demur.stacks.common.parsing import parse_yaml, read_file, without_logins
 from demur.stacks.common.project import Project
 from demur.stacks.node.generation import NODE_HEADERS, uses_prisma
 from demur.stacks.node.locks import addresses_in, addresses_in_lock
-from demur.stacks.node.managers import BERRY, NPM, Manager, lock_of, manager_of
-from demur.stacks.node.manifest import MANIFEST, PNPM_WORKSPACE, manifest_of, members_of
+from demur.stacks.node.manifest import (
+    BERRY,
+    MANIFEST,
+    NPM,
+    PNPM_WORKSPACE,
+    Manager,
+    PackageJson,
+    lock_of,
+    manager_of,
+    manifest_of,
+    members_of,
+)
 
 MANAGER_FOLDER = "~/.package-manager"
 
@@ -58,8 +68,7 @@ def recipe(root: Project) -> Recipe | None:
     inputs = sorted({*(package.path(MANIFEST) for package in packages), *others, *patches_of(root), *local})
     manifests = [path for path in inputs if posixpath.basename(path) == MANIFEST]
     addresses = [*addresses_in_lock(lock_of(root)), *addresses_in("\n".join(settings.values()))]
-    for path in manifests:
-        addresses += _addresses_in_manifest(Project(root.sources, posixpath.dirname(path) or "."))
+    addresses += (address for path in manifests for address in _addresses_in_manifest(root.sources.text(path)))
 
     is_berry = manager.package == BERRY.package
     start = [_START, *[_BERRY] * is_berry]
@@ -115,8 +124,8 @@ def _install_manager(manager: Manager) -> list[str]:
     return [f"mkdir {MANAGER_FOLDER}; (cd {MANAGER_FOLDER}; echo {{}} >{MANIFEST}; {'; '.join(steps)})"]
 
 
-def _addresses_in_manifest(package: Project) -> Iterator[str]:
-    manifest = manifest_of(package)
+def _addresses_in_manifest(source: str) -> Iterator[str]:
+    manifest = PackageJson(source)
     ranges = [*manifest.dependencies.values()]
     ranges += (text for key in ("peerDependencies", "overrides", "resolutions") for text in manifest[key].walk())
     others = (text for key in ("pnpm", "catalog", "catalogs", "workspaces") for text in manifest[key].walk())

@@ -1,14 +1,16 @@
-"""What a call of a package's script stands for."""
+"""A package's scripts: what a call of one stands for, and which of them check the package."""
 
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import islice
 
+from demur.stacks import kind_of
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import WORD
-from demur.stacks.node.managers import BERRY, manager_of
-from demur.stacks.node.manifest import manifest_of, members_of
+from demur.stacks.common.stack import Commands
+from demur.stacks.node.manifest import BERRY, call, manager_of, manifest_of, members_of, root_of
+from demur.stacks.node.runners import runners_named
 
 _QUIET = r"(?: +(?:-s|--silent|--quiet|--if-present))*"
 _CALL = rf"(?:(?:npm|pnpm|yarn){_QUIET}(?: +run(?:-script)?)?|bun +run|node +--run){_QUIET} +(\w[\w:.-]*){_QUIET}"
@@ -20,6 +22,11 @@ _DELEGATES = (
 )
 _NARROWS = r"--(?:filter|workspace|scope|prefix|cwd|dir)\b| -[FCw]\b|\bworkspace |\bcd "
 _MAX_STEPS = 100
+_TEST_SCRIPTS = ("test", "test:unit", "test:run", "test:ci", "tests", "unit", "test-unit")
+_PLACEHOLDER = r"(?i)echo\b[^&;|]*(?:(?:&&|;) *exit \d)?|exit 0"
+_WITHOUT_SCRIPT = {"vitest": "vitest run", "jest": "jest", "mocha": "mocha", "ava": "ava"}
+_EXTENSIONS = ("js", "mjs", "cjs", "ts", "mts", "json")
+_EXECUTE = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun run"}
 
 
 def with_scripts(command: str, project: Project) -> str:
@@ -56,7 +63,7 @@ def delegated(text: str, root: Project) -> list[Project]:
     return list(filter(is_named, members_of(root)))
 
 
-def only_delegates(root: Project) -> bool:
+def _only_delegates(root: Project) -> bool:
     """Whether the test script does nothing but run the packages' own, so that each can be run alone."""
     steps = steps_of("npm test", root) or [manifest_of(root).scripts.get("test", "")]
     plain = r"(?:npm|pnpm|yarn|bun|lerna|nx affected)\b[^&;|]*[ =]test(?: +-[^&;|]*)?"
@@ -102,3 +109,50 @@ def _expanded(command: str, project: Project, within: tuple[str, ...]) -> Iterat
         for each in [name] if is_bare else [f"pre{name}", name, f"post{name}"]:
             for part in chain(scripts.get(each, "")):
                 yield from _expanded(part, project, (*within, name))
+
+
+def commands(project: Project) -> Commands:
+    scripts = manifest_of(project).scripts
+    if tests := _tests(project):
+        yield "tests", tests
+    if types := next(filter(re.compile(r"(check[:-])?types?([:-]?check)?|tsc").fullmatch, scripts), None):
+        yield "types", call(project, types)
+    elif project.has("tsconfig.json") and not project.inner:
+        yield "types", f"{_EXECUTE[manager_of(project).program]} tsc --noEmit"
+    if lint := next(filter(re.compile(r"(check[:-])?lint").fullmatch, scripts), None):
+        yield "lint", call(project, lint)
+
+
+def _tests(project: Project) -> str | None:
+    if _is_run_by_root(project):
+        return None
+    if script := _test_script(project):
+        has_parts = any(map(_test_script, members_of(project))) or project.inner
+        return None if has_parts and _only_delegates(project) else call(project, script)
+    tests = [path for path in project.having(r"\.[cm]?[jt]sx?$") if kind_of(path) == "test"]
+    if tests and (runner := next(filter(manifest_of(project).dependencies.__contains__, _WITHOUT_SCRIPT), None)):
+        return f"{_EXECUTE[manager_of(project).program]} {_WITHOUT_SCRIPT[runner]}"
+    imported = (match[1] for path in tests if (match := re.search(r"\b(node|bun):test\b", project.text(path))))
+    return {"node": "node --test", "bun": "bun test"}.get(next(imported, ""))
+
+
+def _test_script(project: Project) -> str | None:
+    scripts = manifest_of(project).scripts
+    real = (name for name in _TEST_SCRIPTS if scripts.get(name) and not re.fullmatch(_PLACEHOLDER, scripts[name]))
+    return next(real, None)
+
+
+def _is_run_by_root(project: Project) -> bool:
+    """Whether the script of the workspace's root runs this package's tests."""
+    root = root_of(project)
+    if root is project or not (script := _test_script(root)) or _only_delegates(root):
+        return False
+    text, own = with_scripts(call(root, script), root), _test_script(project)
+    if not own:
+        return True
+    if members := delegated(text, root):
+        return any(member.folder == project.folder for member in members)
+    settings = root.text(*(f"{name}.config.{end}" for name in ("jest", "vitest", "vite") for end in _EXTENSIONS))
+    spans = re.search(r"\bprojects\W*:", settings) or root.has(*(f"vitest.workspace.{end}" for end in _EXTENSIONS))
+    runners = set(runners_named(with_scripts(call(project, own), project)))
+    return bool(spans and runners and runners <= set(runners_named(text)))

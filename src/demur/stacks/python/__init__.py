@@ -1,10 +1,12 @@
 """Python: its files, toolchain and runners. The rest is loaded only for a tree that has Python in it."""
 
+import posixpath
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from demur.core.rules.paths import folders_above
 from demur.stacks.common.environment import Environment, Place, Recipe, Toolchain
 from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator
@@ -12,10 +14,11 @@ from demur.stacks.common.project import Project
 from demur.stacks.common.runner import RunPlan, Selection
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
 from demur.stacks.python.interpreters import UV_PYTHONS, base_pythons, in_checkouts
-from demur.stacks.python.runners import LINTERS, RUNNERS, amend_pytest, plan_script, pytest_options
+from demur.stacks.python.runners import LINTERS, PYTEST, RUNNERS, amend_pytest, plan_script
 
-if TYPE_CHECKING:
-    from demur.stacks.python.needs import Needs
+_IMPORT = r"(?m)(?:^|[;:])[ \t]*(?:from +([\w.]+) +)?import\b *(\([^)]*\)|(?:\\\n|[\w., *])+)"
+_INDIRECT = r"""(?x) \b(?: importlib | __import__ | pkgutil | runpy | subprocess | pexpect | pytest_plugins | pytester
+    | django | entry_points | ctypes | cffi | doctest | os\.(?:system|popen|exec\w+|spawn\w+) )\b | \bexec\("""
 
 
 class Python(Stack):
@@ -89,9 +92,23 @@ class Python(Stack):
     )
 
     def imports(self, path: str, locator: Locator) -> set[str] | None:
-        from demur.stacks.python.imports import imported
-
-        return imported(path, locator)
+        """Every file that an import could mean, wherever the search path starts, and the conftest files above it."""
+        text = re.sub(r"(?m)#.*", "", locator.text(path))
+        if re.search(_INDIRECT, text):
+            return None
+        # A module may also be named in a string, as for `patch` or `importorskip`.
+        modules = re.findall(r"""(?:patch|setattr|importorskip)\(\s*["']([\w.]+)""", text)
+        for package, names in re.findall(_IMPORT, text):
+            modules += [f"{package}.{name}" for name in re.findall(r"[\w.*]+", names)]
+        names = {name for module in modules for name in module.split(".")}
+        found = {file for name in names for file in locator.named(f"{name}.py")}
+        found |= {file for file in locator.named("__init__.py") if posixpath.basename(posixpath.dirname(file)) in names}
+        above = (
+            posixpath.normpath(f"{folder}/{name}")
+            for folder in folders_above(posixpath.dirname(path) or ".")
+            for name in ("conftest.py", "__init__.py")
+        )
+        return found | {file for file in above if file in locator.paths}
 
     def commands(self, project: Project) -> Commands:
         if not project.having(r"\.py$"):
@@ -104,7 +121,10 @@ class Python(Stack):
         return plan_script(command, locator, only)
 
     def hints(self, locator: Locator, only: Selection) -> dict[str, str]:
-        return {"PYTEST_ADDOPTS": pytest_options(locator, only)}
+        """Options for a pytest that is behind make or a script."""
+        are_python = all(not test.path or test.path.endswith(".py") for test in only)
+        selection = PYTEST.selection(only, locator) if are_python else ()
+        return {"PYTEST_ADDOPTS": shlex.join([*PYTEST.always, *selection])}
 
     def amend_junit(self, cases: Iterable[JunitCase], locator: Locator) -> Iterable[JunitCase]:
         return amend_pytest(cases, locator)
@@ -122,7 +142,7 @@ class Python(Stack):
     def environment(self, project: Project, places: Sequence[Place]) -> Environment:
         from demur.stacks.python.environment import checked
 
-        return checked(self._needs(project), places)
+        return checked(project, places)
 
     def environment_as_found(self, project: Project, places: Sequence[Place], command: str) -> Environment | None:
         is_named, has_code = re.search(self.programs, command), project.having(r"\.py$")
@@ -131,17 +151,12 @@ class Python(Stack):
         from demur.stacks.python.environment import for_command
 
         is_needed = has_code and (is_named or project.has(*self.files.manifests))
-        return for_command(self._needs(project), places, command, bool(is_needed))
+        return for_command(project, places, command, bool(is_needed))
 
     def recipe(self, project: Project) -> Recipe | None:
         from demur.stacks.python.recipe import recipe_for
 
-        return recipe_for(self._needs(project))
-
-    def _needs(self, project: Project) -> "Needs":
-        from demur.stacks.python.needs import needs_of
-
-        return needs_of(self, project)
+        return recipe_for(project)
 
 
 STACK = Python()

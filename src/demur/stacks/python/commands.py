@@ -3,7 +3,6 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
 
 from demur.core.rules.paths import folders_above, is_within
 from demur.stacks import kind_of
@@ -136,14 +135,9 @@ def _unittest(project: Project, tests: list[str]) -> str | None:
             return None
     if "pytest" in _declared(project):
         return None
-    starts = set(_starts(project, tests))
+    # Discovery enters only packages, so it must start in the nearest folder that is none.
+    above = (folders_above(posixpath.dirname(path) or ".") for path in tests)
+    starts = {next((each for each in folders if not project.has(f"{each}/__init__.py")), ".") for folders in above}
     if len(starts) > 1:
         return None
     return shlex.join(["python3", "-m", "unittest", *(() if starts == {"."} else ("discover", "-s", *starts))])
-
-
-def _starts(project: Project, tests: list[str]) -> Iterator[str]:
-    """For each file, the nearest folder above it that is no package, since discovery enters only packages."""
-    for path in tests:
-        folders = folders_above(posixpath.dirname(path) or ".")
-        yield next((folder for folder in folders if not project.has(f"{folder}/__init__.py")), ".")

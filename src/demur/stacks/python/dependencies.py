@@ -101,7 +101,7 @@ class Dependencies:
                 *_included(tool["setuptools.dynamic.dependencies.file"].lines),
                 *package.config["options.install_requires"].lines,
                 *package.setup["install_requires"].lines,
-                *requirements_in(parse_toml(project.text("Pipfile"))["packages"]),
+                *requirements_in(package.pipfile["packages"]),
             ]
             self._add(stated or requirements_in(tool["poetry.dependencies"]), package, purpose)
             is_complete = stated or tool["poetry.dependencies"]
@@ -184,12 +184,9 @@ class Dependencies:
             self.wanted[purpose].append(line)
 
     def _add_indexes(self) -> None:
-        tool = self.manifest.tool
-        tables = [tool["uv.index"], tool["poetry.source"], tool["pdm.source"]]
-        tables += [
-            parse_toml(self.project.text("uv.toml"))["index"],
-            parse_toml(self.project.text("Pipfile"))["source"],
-        ]
+        tool, pipfile = self.manifest.tool, self.manifest.pipfile
+        in_uv_toml = parse_toml(self.project.text("uv.toml"))["index"]
+        tables = (tool["uv.index"], tool["poetry.source"], tool["pdm.source"], in_uv_toml, pipfile["source"])
         for index in (index for table in tables for index in table if not index["publish-url"]):
             words = (index["name"].text.lower(), index["priority"].text)
             is_default = index["default"].value is True or "pypi" in words or "default" in words
@@ -221,7 +218,7 @@ def _extras(package: Manifest) -> dict[str, list[str]]:
 
 
 def _groups(package: Manifest) -> dict[str, list[str]]:
-    tool, pipfile = package.tool, parse_toml(package.project.text("Pipfile"))
+    tool, pipfile = package.tool, package.pipfile
     standard = {canonical(name): group for name, group in package.pyproject["dependency-groups"].items()}
 
     def expanded(name: str) -> Iterator[str]:

@@ -1,8 +1,10 @@
-"""Choose a project's Python, and make its imports lead to the snapshot."""
+"""Choose a project's Python, make its imports lead to the snapshot, and generate what installing the project would."""
 
+import json
 import os
 import posixpath
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -12,10 +14,10 @@ from msgspec.structs import replace
 from demur.core.rules.paths import is_within
 from demur.stacks import rust
 from demur.stacks.common.environment import Environment, Folder, Place
+from demur.stacks.common.project import Project
 from demur.stacks.python import interpreters
-from demur.stacks.python.generation import generating
 from demur.stacks.python.interpreters import Interpreter
-from demur.stacks.python.manifest import canonical
+from demur.stacks.python.manifest import Manifest, canonical
 from demur.stacks.python.needs import Installed, Needs, allows, applying
 from demur.stacks.python.runners import INSIDE
 
@@ -24,9 +26,11 @@ _REWRITTEN = ("bin/*", "*.pth", "*.egg-link", "__editable__*.py", "_editable_imp
 _ABSOLUTE = r"""(?<![^\s;&|(])(?:["'](/[^"']*)|(/[^\s"';&|]*))/(python[\d.]*|py\.?test)(?![\w./-])"""
 _RELATIVE = r"(?<![^\s;&|(])(?:\.\.?/)*([\w.][\w./-]*)/bin/(?:python[\d.]*|py\.?test|activate)(?![\w./-])"
 _BYTECODE = ("__pycache__",)
+_REBUILDING_ON_IMPORT = ("mesonpy", "scikit_build_core")
 
 
-def checked(needs: Needs, places: Sequence[Place]) -> Environment:
+def checked(project: Project, places: Sequence[Place]) -> Environment:
+    needs = Needs(project)
     return _first_fitting(needs, _candidates(needs, places), places)
 
 
@@ -45,8 +49,9 @@ def _first_fitting(needs: Needs, candidates: Iterable[Interpreter], places: Sequ
     return Environment(lacks=lacks[0] if lacks else "the project has no environment")
 
 
-def for_command(needs: Needs, places: Sequence[Place], command: str, is_needed: bool) -> Environment | None:
+def for_command(project: Project, places: Sequence[Place], command: str, is_needed: bool) -> Environment | None:
     """The unchecked environment of a Python that the command or sandbox chooses. None if demur must choose."""
+    needs = Needs(project)
     own = next(interpreters.in_checkouts(needs.project, places), None)
     checkout = next(place for place in places if not place.is_made)
     if found := re.search(_ABSOLUTE, command):
@@ -93,7 +98,7 @@ def _using(python: Interpreter, needs: Needs, installed: Installed, can_build: b
     programs = [] if python.is_on_path else [f"{_in_run(folder.place)}/bin" if folder else str(python.program.parent)]
     program = str(python.program) if python.is_on_path else "python"
     is_copy = bool(folder and folder.origin)
-    generate = generating(needs, installed, program, is_copy, can_build)
+    generate = _generating(needs, installed, program, is_copy, can_build)
     programs += [f"{{home}}/{INSIDE}/bin"] * bool(generate and not is_copy)
     env = _scripts() | _imports(needs, installed, python.place)
     env |= {"PATH": os.pathsep.join(programs)} if programs else {}
@@ -155,3 +160,59 @@ def _only_in_copies(needs: Needs, installed: Installed) -> set[str]:
     modules = set(re.findall(r"(?m)^([A-Za-z]\w*)(?:/__init__)?\.py,", records))
     parts = (part for path in needs.project.sources.paths for part in path.split("/"))
     return modules and modules - {part.partition(".")[0] for part in parts}
+
+
+def _generating(needs: Needs, installed: Installed, python: str, is_copy: bool, can_build: bool) -> str:
+    """Shell lines that make what installing the project would. With `is_copy`, the run has its own copy of the venv."""
+    here, packages = needs.project.folder, needs.declared.packages.values()
+    stale = [package for package in packages if _is_stale(package, installed) or (can_build and package.needs_backend)]
+    roots = [posixpath.relpath(package.project.path(root), here) for package in packages for root in package.roots]
+    described = [_described(package, here, installed, can_build) for package in stale]
+    plan = {"is_copy": is_copy, "roots": roots, "packages": described}
+    start = f'"$python" -I "$HOME"/{INSIDE}/generate.py {shlex.quote(json.dumps(plan))} || exit'
+    steps = [*[start] * bool(stale), *_static_files(needs.project)]
+    # A container's image has its Python elsewhere, or none.
+    found = f"python=$(command -v {shlex.quote(python)} || command -v python3) || exit 0"
+    return "\n".join([found, *steps]) if steps else ""
+
+
+def _is_stale(package: Manifest, installed: Installed) -> bool:
+    """Whether the environment lacks the package's metadata as this tree has it."""
+    if package.version_files or not package.name:
+        return bool(package.version_files)
+    points = installed.text(package.name, "entry_points.txt").replace(" ", "").splitlines()
+    wanted = {f"{name}={at}".replace(" ", "") for group in package.entry_points.values() for name, at in group.items()}
+    version = installed.version(package.name)
+    return not version or package.version not in ("", version) or wanted != {line for line in points if "=" in line}
+
+
+def _described(package: Manifest, here: str, installed: Installed, can_build: bool) -> dict[str, object]:
+    """What `inside/generate.py` is told about a package."""
+    project, builds = package.project, can_build and package.needs_backend
+    # The installed copy's other fields are seldom out of date, and say more than the manifest plainly does.
+    known = installed.text(package.name, "METADATA").partition("\n\n")[0].splitlines()
+    stated = [f"Summary: {package.summary}"]
+    stated += (f"Requires-Dist: {line}" for line in package.pyproject["project.dependencies"].lines)
+    return {
+        "folder": posixpath.relpath(project.folder, here),
+        "name": package.name,
+        "version": package.version,
+        "version_files": package.version_files,
+        "metadata": [line for line in known if re.match(r"Author|License:|Summary|Home|Project|Requires", line)]
+        or stated,
+        "entry_points": package.entry_points,
+        "backend": package.backend if builds else "",
+        "path": package.pyproject["build-system.backend-path"].lines,
+        "hook": "build_wheel" if package.backend.startswith(_REBUILDING_ON_IMPORT) else "build_editable",
+        "compiles": package.compiles,
+        "committed": Project.at(*project[:2]).having(r"\.so$"),
+    }
+
+
+def _static_files(project: Project) -> Iterator[str]:
+    """With a storage that keeps a manifest, Django renders no page until its static files are collected."""
+    for manage in (path for path in project.sources.files_named("manage.py") if is_within(path, project.folder)):
+        site = Project.at(project.sources, posixpath.dirname(manage) or ".")
+        if re.search(r"Manifest\w*Storage", site.text(*site.having(r"(^|/)settings(/\w+)?\.py$"))):
+            folder = shlex.quote(f"./{posixpath.relpath(site.folder, project.folder)}")
+            yield f'(cd {folder} && "$python" manage.py collectstatic --noinput) >/dev/null 2>&1 || true'

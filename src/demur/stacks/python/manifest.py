@@ -19,13 +19,14 @@ _BACKEND_NEEDS = {"hatchling": ["editables"], "mesonpy": ["ninja", "patchelf"], 
 
 
 class Manifest:
-    """A package's pyproject.toml, setup.cfg and setup.py, read as one."""
+    """A package's pyproject.toml, setup.cfg, setup.py and Pipfile, read as one."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
         self.pyproject = parse_toml(project.text("pyproject.toml"))
         self.tool = self.pyproject["tool"]
         self.config = parse_ini(project.text("setup.cfg"))
+        self.pipfile = parse_toml(project.text("Pipfile"))
         self.setup = _setup_arguments(project.text("setup.py"))
 
     def _field(self, name: str) -> str:

@@ -11,8 +11,8 @@ from demur.stacks import kind_of
 from demur.stacks.common.discovery import projects_of
 from demur.stacks.common.parsing import parse_ini, parse_toml, read_file
 from demur.stacks.common.project import Project
-from demur.stacks.common.stack import Stack
 from demur.stacks.common.targets import linters_in_test_target
+from demur.stacks.python import STACK
 from demur.stacks.python.commands import command_for_tests
 from demur.stacks.python.dependencies import Dependencies, NeededTo, workspace_of
 from demur.stacks.python.manifest import canonical, name_in
@@ -57,10 +57,13 @@ class Installed:
 
 
 class Needs:
-    """What a workspace declares, and what the commands of the `tested` projects in it add to that."""
+    """What a workspace declares, and what the commands of the projects in it add to that."""
 
-    def __init__(self, workspace: Project, tested: Iterable[Project]) -> None:
-        self.project, self.declared, self._tested = workspace, Dependencies(workspace), list(tested)
+    def __init__(self, workspace: Project) -> None:
+        projects = projects_of(STACK, workspace.sources)
+        self._tested = [project for project in projects if workspace_of(project).folder == workspace.folder]
+        self.project = next((project for project in self._tested if project.folder == workspace.folder), workspace)
+        self.declared = Dependencies(self.project)
         self.own = {package.name for package in self.declared.packages.values()}
         self.to_build = [line for package in self.declared.packages.values() for line in package.build_requirements]
 
@@ -140,12 +143,6 @@ class Needs:
     def _imports(self) -> set[str]:
         tests = (each.text(path) for each in self._tested for path in each.having(r"\.py$") if kind_of(path) == "test")
         return {canonical(name) for text in tests for name in re.findall(r"(?m)^(?:import|from) (\w+)", text)}
-
-
-def needs_of(stack: Stack, workspace: Project) -> Needs:
-    projects = projects_of(stack, workspace.sources)
-    tested = [project for project in projects if workspace_of(project).folder == workspace.folder]
-    return Needs(next((project for project in tested if project.folder == workspace.folder), workspace), tested)
 
 
 def _implied_plugins(project: Project) -> list[str]:

@@ -4,20 +4,20 @@ import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from packaging.requirements import Requirement
 
 from demur.stacks.common.environment import Place, Recipe
 from demur.stacks.common.parsing import parse_ini, parse_toml, read_file, without_logins
+from demur.stacks.common.project import Project
 from demur.stacks.python.interpreters import UV_PYTHONS, Interpreter, installed_pythons, pinned_version
 from demur.stacks.python.manifest import canonical
 from demur.stacks.python.needs import Needs, allows, applying
 
-if TYPE_CHECKING:
-    from packaging.requirements import Requirement
 
-
-def recipe_for(needs: Needs) -> Recipe | None:
+def recipe_for(project: Project) -> Recipe | None:
     """The recipe has no inputs: the lists that it writes hold all that matters, so other edits cost nothing."""
+    needs = Needs(project)
     if not (python := _python(needs)):
         return None
     declared, version = needs.declared, python.version
@@ -69,14 +69,12 @@ def _python(needs: Needs) -> Interpreter | None:
     nowhere = Path("/nowhere")
     pythons = installed_pythons(needs.project, Place(nowhere, Path.home(), nowhere, False, False, False))
     allowed = [python for python in pythons if allows(needs.declared.python, python.version)]
-    stated = parse_toml(needs.project.text("Pipfile"))["requires.python_version"].text or needs.project.text(
-        "runtime.txt"
-    )
+    stated = needs.declared.manifest.pipfile["requires.python_version"].text or needs.project.text("runtime.txt")
     pinned = f"{pinned_version(needs.project) or stated.strip().removeprefix('python-')}."
     return min(allowed, key=lambda python: not pinned.startswith(f"{python.version}."), default=None)
 
 
-def _listed(requirements: Iterable["Requirement"], urls: dict[str, str]) -> str:
+def _listed(requirements: Iterable[Requirement], urls: dict[str, str]) -> str:
     """The lines of a requirements file, written afresh so that no option reaches the installer inside one."""
     lines = set()
     for each in requirements:
@@ -86,7 +84,7 @@ def _listed(requirements: Iterable["Requirement"], urls: dict[str, str]) -> str:
     return "".join(sorted(lines))
 
 
-def _with_hashes(requirements: Iterable["Requirement"], hashes: dict[str, list[str]]) -> list[str]:
+def _with_hashes(requirements: Iterable[Requirement], hashes: dict[str, list[str]]) -> list[str]:
     """A line for each requirement on exactly one version or URL whose hashes are known."""
     pins = {canonical(each.name) + (f" @ {each.url}" if each.url else str(each.specifier)) for each in requirements}
     return [f"{pin} --hash={' --hash='.join(hashes[pin])}\n" for pin in sorted(pins) if hashes.get(pin)]

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 from collections.abc import Iterable, Iterator
 
 import msgspec
@@ -87,7 +86,7 @@ def _by_name(tests: Selection, _: Locator) -> list[str]:
     return [word for name in names_of(tests, r"test\w*") for word in ("-k", name)]
 
 
-_PYTEST = _Pytest(
+PYTEST = _Pytest(
     "pytest",
     rf"py\.?test(?!\S){ARGUMENTS}",
     junit.read,
@@ -97,7 +96,7 @@ _PYTEST = _Pytest(
     report=lambda command: [f"--junitxml={JUNIT}"],
 )
 RUNNERS = (
-    _PYTEST,
+    PYTEST,
     _Reported("unittest", rf"-m +unittest(?!\S){ARGUMENTS}", _read, _by_name, _LAUNCHERS),
     _Reported("django", rf"(?:manage\.py|-m +django) +test(?!\S){ARGUMENTS}", _read, _by_name, _LAUNCHERS),
     _Reported("doctest", rf"-m +doctest(?!\S){ARGUMENTS}", _read, launchers=_LAUNCHERS),
@@ -112,12 +111,6 @@ def plan_script(command: str, locator: Locator, only: Selection) -> RunPlan | No
     text = locator.text(locator.under_cwd(re.findall(r"\S*tests?\.py", command)[0]))
     starts = re.search(r"unittest\.main|TextTestRunner|get_runner|DiscoverRunner|execute_from_command_line", text)
     return runner.plan(command, ends[0], locator, only) if starts and "pytest" not in text else None
-
-
-def pytest_options(locator: Locator, only: Selection) -> str:
-    """The value of PYTEST_ADDOPTS, for a pytest that is behind make or a script."""
-    are_python = all(not test.path or test.path.endswith(".py") for test in only)
-    return shlex.join([*_PYTEST.always, *(_PYTEST.selection(only, locator) if are_python else ())])
 
 
 def amend_pytest(cases: Iterable[JunitCase], locator: Locator) -> Iterator[JunitCase]:

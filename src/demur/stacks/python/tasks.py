@@ -41,7 +41,7 @@ def tasks_for_tests(package: Manifest) -> Iterator[ToolTask]:
     yield _script(tool["poe.tasks"], tool["poe.env"])
     yield _script(tool["pdm.scripts"], tool["pdm.scripts._.env"])
     yield _script(tool["taskipy.tasks"], Parsed())
-    yield _script(parse_toml(package.project.text("Pipfile"))["scripts"], Parsed())
+    yield _script(package.pipfile["scripts"], Parsed())
     for environment in _hatch(package):
         yield _script(environment["scripts"], environment["env-vars"], (*_NAMES, "run"))
     tox = _tox(package)
@@ -56,7 +56,9 @@ def installed_for_tests(package: Manifest) -> TestInstalls:
     requirements = [re.sub(r"\{tox_?(inidir|root)\}/", "", line) for line in _unconditional(tox["deps"])]
     requirements += (line for at in hatch for key in ("dependencies", "extra-dependencies") for line in at[key].lines)
     requirements += ["pytest-mock", "pytest-rerunfailures"] * bool(package.tool["hatch.envs.hatch-test"])  # its own
-    names = _words(" ".join([*_unconditional(tox["extras"]), *_unconditional(tox["dependency_groups"])]))
+    names = re.findall(
+        r"[\w.-]+", " ".join([*_unconditional(tox["extras"]), *_unconditional(tox["dependency_groups"])])
+    )
     names += (name for at in hatch for key in ("features", "dependency-groups") for name in at[key].lines)
     sources = package.project.sources
     workflows = [sources.text(path) for path in sources.paths if path.startswith(".github/workflows/")]
@@ -65,7 +67,7 @@ def installed_for_tests(package: Manifest) -> TestInstalls:
         calls = re.findall(r"\.install\(([^)]*)", session)
         steps += "".join("\npip install " + " ".join(re.findall(r"""["']([^"']+)["']""", call)) for call in calls)
     lists = re.findall(r"""(?:[ "']\.\[|(?:--extras?|--group|--with|-E|-G)[ =]["']?)([\w,-]+)""", steps)
-    names += [*_words(" ".join(lists)), *re.findall("--all-extras", steps)]
+    names += [*" ".join(lists).replace(",", " ").split(), *re.findall("--all-extras", steps)]
     by_hand = " " + " ".join(re.findall(r"pip3? install ([^\n#;&|]*)", steps))
     return TestInstalls(
         [line for line in requirements if "{" not in line.replace("{root:uri}", "")],
@@ -73,10 +75,6 @@ def installed_for_tests(package: Manifest) -> TestInstalls:
         re.findall(r" -r *([\w./-]+\.txt)", by_hand),
         [canonical(name) for name in re.findall(r"""(?<!-[rce]) ["']?([A-Za-z][\w-]*)(?![\w./:+-])""", by_hand)],
     )
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[\w.-]+", text)
 
 
 def _hatch(package: Manifest) -> list[Parsed]:

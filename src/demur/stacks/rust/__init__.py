@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from demur.core.rules.paths import is_within
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.parsing import parse_toml
@@ -131,7 +132,12 @@ class Rust(Stack):
                 yield "lint", "cargo clippy --workspace"
 
     def includes(self, outer: Project, inner: Project) -> bool:
-        return crates.includes(outer, inner)
+        """Whether `cargo test --workspace` in the outer crate's folder covers the inner one."""
+        manifest = parse_toml(outer.text("Cargo.toml"))
+        if not manifest["workspace"]:
+            return not manifest["package"]
+        is_excluded = any(is_within(inner.folder, outer.path(name)) for name in manifest["workspace.exclude"].lines)
+        return not is_excluded and not parse_toml(inner.text("Cargo.toml"))["workspace"]
 
     def workspace(self, project: Project) -> Project:
         return self.builder(project)

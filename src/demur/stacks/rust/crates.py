@@ -1,4 +1,4 @@
-"""A tree's Cargo workspaces, where their crates come from, and how to download those."""
+"""Where a workspace's crates come from, and how to download them."""
 
 import json
 import os
@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from demur.core.rules.paths import is_within
 from demur.stacks.common.environment import Recipe
 from demur.stacks.common.parsing import Parsed, parse_toml, read_file
 from demur.stacks.common.project import Project
@@ -21,15 +20,6 @@ _SOURCE_KEYS = {
 _ADDRESS_KEYS = ("git", "index", "registry-index", "source")
 _DEFAULT_REGISTRY = r"https://github\.com/rust-lang/crates\.io-index"
 _TARGET_FOLDERS = {"bin": "src/bin", "test": "tests", "example": "examples", "bench": "benches"}
-
-
-def includes(outer: Project, inner: Project) -> bool:
-    """Whether `cargo test --workspace` in the outer crate's folder covers the inner one."""
-    manifest = parse_toml(outer.text("Cargo.toml"))
-    if not manifest["workspace"]:
-        return not manifest["package"]
-    is_excluded = any(is_within(inner.folder, outer.path(name)) for name in manifest["workspace.exclude"].lines)
-    return not is_excluded and not parse_toml(inner.text("Cargo.toml"))["workspace"]
 
 
 def user_sources() -> str:

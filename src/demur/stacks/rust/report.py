@@ -93,13 +93,9 @@ def _results(output: str) -> tuple[dict[str, str], bool]:
             title = result[1] or result[2]
             if result[3] and words.get(title) != "FAILED":
                 words[title] = result[3]
-            elif _is_title(title):
+            elif re.fullmatch(r"[\w:#]+", title) or re.fullmatch(_DOCTEST, title):
                 started.append(title)
     return words, not is_running
-
-
-def _is_title(text: str) -> bool:
-    return bool(re.fullmatch(r"[\w:#]+", text) or re.fullmatch(_DOCTEST, text))
 
 
 def _steady(message: str) -> str:

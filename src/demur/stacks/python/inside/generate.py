@@ -1,6 +1,6 @@
 """Do for a snapshot what an editable install does for a checkout: version files, extensions, metadata and scripts.
 
-Its one argument is JSON, written by `generation.py`.
+Its one argument is JSON, written by `environment.py`.
 """
 
 from __future__ import annotations
