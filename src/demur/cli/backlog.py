@@ -22,7 +22,7 @@ from demur.workflows.retro.backlog import Backlog, open_backlog
 from demur.workflows.retro.cards import SWEEP_DAYS, Card, Category, Hypothesis, Judged, Proposal, Recommendation, Task
 from demur.workflows.retro.log import read_log
 from demur.workflows.retro.measures import Metric
-from demur.workflows.retro.sweep import closings
+from demur.workflows.retro.operations import closings
 from demur.workflows.retro.text import card_line
 from demur.workflows.retro.yaml_text import to_yaml
 

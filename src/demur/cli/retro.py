@@ -19,8 +19,7 @@ from demur.views.text import inert, one_line
 from demur.workflows.retro.audit import audit, inventory, keep, latest_draft
 from demur.workflows.retro.backlog import Backlog, open_backlog, read_backlog
 from demur.workflows.retro.draft import RetroDraft, RetroJudgement, inbox_of
-from demur.workflows.retro.judgement import conclude
-from demur.workflows.retro.report import check_report
+from demur.workflows.retro.judgement import check_report, conclude
 from demur.workflows.retro.text import card_line, draft_text
 from demur.workflows.retro.yaml_text import parse, to_yaml
 

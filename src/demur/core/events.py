@@ -100,3 +100,7 @@ def reviews(history: History) -> list[Reviewed]:
 
 def frozen_contract(history: History) -> Frozen | None:
     return next((event for event in reversed(history) if isinstance(event, Frozen)), None)
+
+
+def last_ruling(history: History, patch: str) -> Ruled | None:
+    return next((event for event in reversed(history) if isinstance(event, Ruled) and event.patch == patch), None)

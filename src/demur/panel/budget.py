@@ -7,7 +7,7 @@ from demur.core.calls import Failure
 from demur.core.policy import Reviewer, ReviewPolicy
 from demur.core.record import Tier
 from demur.panel.backends import backend_of
-from demur.panel.backends.prices import estimate
+from demur.panel.backends.models import estimate
 
 
 class Budget:

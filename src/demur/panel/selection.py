@@ -18,9 +18,8 @@ from demur.core.record import Record, Tier
 from demur.core.report import Discovery
 from demur.core.rules import seating
 from demur.core.rules.paths import is_picture
-from demur.panel.authors import ask_for_author, author_families
 from demur.panel.guidance import Guide, guides_for
-from demur.panel.roster import roster_of
+from demur.panel.roster import ask_for_author, author_families, roster_of
 from demur.repo.diff import BINARY
 from demur.repo.files import read_file
 from demur.repo.pin import Change

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from demur.contracts.exports import Target
-from demur.contracts.exports.blocks import literal
 from demur.contracts.exports.engagement import export_engagement
+from demur.contracts.exports.pages import literal
 from demur.contracts.exports.verify import verify_report
 from demur.contracts.exports.work_order import export_work_order
 from demur.contracts.formats.markdown import parser

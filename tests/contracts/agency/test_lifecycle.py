@@ -115,6 +115,19 @@ def test_a_work_order_halts_when_the_tree_changes_after_the_verdict(work):
     assert (work.folder / "wo-03.HALT").exists()
 
 
+def test_a_review_that_replaced_the_checks_is_not_exported_as_accepted(work):
+    work.write(in_folder(paperwork("S")))
+    outcome = work.review("--test-command", work.policy["tests"]["command"])
+    assert sign_off(work, outcome)["verdict"] == "ACCEPT"
+    assert case(work, "export", "--as", "engagement")["summary"] == "round 1: REJECT"
+    assert unmet(case(work, "check")) == {}
+    case(work, "export", "--as", "verify")
+    report = json.loads((work.root / "verify.json").read_text())
+    assert report["verdict"] == "gaps" and "--test-command" in report["blockers"][0]["message"]
+    work.write(in_folder({"acceptance-log.md": "## Iteration 1\n\n### Verdict: ACCEPT\n"}))
+    assert unmet(case(work, "check", exit=1)) == {"verdict-canonical": "fail"}
+
+
 def test_any_case_is_archived_while_its_evidence_is_at_hand(project):
     assert project.run("case", "archive").returncode == 2
     project.reviewer("openai", findings=[finding(severity="P2", path="extra.py", line=1, quote="LIMIT = 50")])

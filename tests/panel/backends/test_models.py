@@ -6,11 +6,9 @@ from seat import Report
 
 from demur.core.errors import UsageError
 from demur.core.policy import Reviewer
-from demur.panel.authors import families_in
-from demur.panel.backends.models import catalogue, family_of, resolve, sees_images
-from demur.panel.backends.prices import estimate
+from demur.panel.backends.models import catalogue, estimate, family_of, resolve, sees_images
 from demur.panel.backends.schemas import strict
-from demur.panel.roster import detect
+from demur.panel.roster import detect, families_in
 
 LOCAL = "http://localhost:11434/v1"
 

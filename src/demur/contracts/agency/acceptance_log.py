@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from demur.contracts.agency.citations import Cited, citations
-from demur.contracts.agency.reading import labelled, passages
+from demur.contracts.agency.reading import Cited, citations, labelled, passages
 from demur.contracts.formats.markdown import lines_of, sections
 
 _ITERATION = re.compile(r"iteration\W*(\d{1,9})")

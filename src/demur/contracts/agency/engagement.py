@@ -7,14 +7,12 @@ from functools import cached_property
 from pathlib import Path
 
 from demur.contracts.agency.acceptance_log import LogEntry, last_entry
-from demur.contracts.agency.citations import Cited
-from demur.contracts.agency.reading import handoff_sections, read
-from demur.contracts.exports.engagement import last_ruling
+from demur.contracts.agency.reading import Cited, handoff_sections, read
 from demur.contracts.formats.contract import read_contract
 from demur.contracts.formats.markdown import Section
 from demur.core.contract import Contract
 from demur.core.errors import UsageError
-from demur.core.events import History, Ruled
+from demur.core.events import History, Ruled, last_ruling
 from demur.core.outcome import Outcome
 from demur.core.pin import ChangedFile
 from demur.core.record import Tier

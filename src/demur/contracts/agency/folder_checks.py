@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from demur.contracts.agency.citations import citations
 from demur.contracts.agency.engagement import ENTRIES, PAGES, Engagement, NotYetDue, contract_in
-from demur.contracts.agency.reading import SECTIONS, files_in, passages, prose_of
+from demur.contracts.agency.reading import SECTIONS, citations, files_in, passages, prose_of
 from demur.contracts.evidence.requirements import missing_tools
-from demur.contracts.exports.blocks import without_blocks
+from demur.contracts.exports.pages import without_blocks
 from demur.contracts.formats.front_matter import front_matter
 from demur.core.errors import UsageError
 from demur.core.rules.tier import TIERS, size_of

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from demur.contracts.agency.citations import Cited, citations
 from demur.contracts.agency.engagement import Engagement, NotYetDue
-from demur.contracts.agency.reading import labelled, passages
+from demur.contracts.agency.reading import Cited, citations, labelled, passages
 from demur.contracts.exports.pages import DECISIONS
 from demur.core.events import DIRECTIVES, Directive, Ruled
 from demur.core.outcome import Outcome

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from demur.contracts.agency.citations import Cited, citations
 from demur.contracts.agency.engagement import Engagement
-from demur.contracts.agency.reading import Passage, files_in, passages
+from demur.contracts.agency.reading import Cited, Passage, citations, files_in, passages
 from demur.contracts.evidence.requirements import trace_problems, traces
 from demur.contracts.formats.markdown import sections
 from demur.repo.files import decode, read_file

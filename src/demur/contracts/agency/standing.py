@@ -8,12 +8,12 @@ from demur.contracts.agency.engagement import Engagement, contract_in
 from demur.contracts.agency.plan import planned_size
 from demur.core.contract import Contract
 from demur.core.errors import UsageError
-from demur.core.events import frozen_contract
+from demur.core.events import History, frozen_contract
 from demur.core.objection import objection
 from demur.core.outcome import Facts, Outcome
 from demur.core.pin import ChangedFile
 from demur.core.record import Tier
-from demur.core.rules.acceptance import has_new_contract
+from demur.core.rules.acceptance import has_new_contract, merge_obstacle
 from demur.core.rules.paths import is_paperwork
 from demur.core.rules.rounds import rounds_before
 from demur.core.rules.tier import highest
@@ -38,8 +38,8 @@ def engagement_of(repository: Repository, case: Case, folder: Path) -> Engagemen
         facts = None
     tree = WorkingTree(repository, facts.pin.base if facts else "HEAD").tree()
     outcome = None
-    if facts and not _has_moved(repository, case, facts, folder):
-        outcome = settle(facts, case.history)
+    if facts and not has_new_contract(facts, case.history) and not _has_moved(repository, case, facts, folder):
+        outcome = _unless_unmergeable(facts, case.history)
         files, round = _work(facts.files, repository.root, folder), outcome.round
     else:
         changed, diffs = changed_files(repository, _base(repository, facts), tree)
@@ -61,18 +61,25 @@ def engagement_of(repository: Repository, case: Case, folder: Path) -> Engagemen
 
 
 def outcome_now(repository: Repository | None, case: Case, facts: Facts, folder: Path) -> Outcome:
-    """An ACCEPT holds only for the work and the contract that were reviewed."""
-    outcome = settle(facts, case.history)
+    """An ACCEPT holds only if the reviewed work may be merged, and is still the work that is here."""
+    outcome = _unless_unmergeable(facts, case.history)
     if outcome.verdict == "ACCEPT" and _has_moved(repository, case, facts, folder):
-        drift = objection("drift", "the work or its contract changed after the verdict", "Run `demur review`.")
-        return settle(facts.adding([drift]), case.history)
+        return _withheld(facts, case.history, "the work changed after its review")
     return outcome
+
+
+def _unless_unmergeable(facts: Facts, history: History) -> Outcome:
+    outcome = settle(facts, history)
+    why = outcome.verdict == "ACCEPT" and merge_obstacle(facts, history)
+    return _withheld(facts, history, why) if why else outcome
+
+
+def _withheld(facts: Facts, history: History, why: str) -> Outcome:
+    return settle(facts.adding([objection("drift", why, "Run `demur review`.")]), history)
 
 
 def _has_moved(repository: Repository | None, case: Case, facts: Facts, folder: Path) -> bool:
     pin = facts.pin
-    if has_new_contract(facts, case.history):
-        return True
     if pin.artifact:
         with Repository.create(state_folder(repository) / "artifacts") as store:
             return pin_artifact(store, Path(pin.root, pin.artifact)).pin.tree != pin.tree

@@ -4,9 +4,9 @@ import re
 from datetime import UTC, datetime
 
 from demur.contracts.exports import Export, Target, pages
-from demur.contracts.exports.blocks import block, block_key, is_untouched, keys_in
+from demur.contracts.exports.pages import block, block_key, is_untouched, keys_in
 from demur.contracts.exports.verify import finding_entry, open_findings
-from demur.core.events import History, Ruled
+from demur.core.events import History, Ruled, last_ruling
 from demur.core.finding import Finding
 from demur.core.outcome import Outcome, Seat
 from demur.core.rules.resolution import SERIOUS
@@ -30,10 +30,6 @@ def export_engagement(target: Target, outcome: Outcome, history: History) -> Exp
     else:
         target.kept.append("iteration")
     return target.report(f"round {outcome.round}: {outcome.verdict or 'no verdict yet'}")
-
-
-def last_ruling(history: History, patch: str) -> Ruled | None:
-    return next((event for event in reversed(history) if isinstance(event, Ruled) and event.patch == patch), None)
 
 
 def _log(target: Target, outcome: Outcome, ruled: Ruled | None) -> None:

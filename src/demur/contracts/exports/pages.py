@@ -1,12 +1,14 @@
-"""The Markdown of an engagement's acceptance files, line by line."""
+"""The Markdown of an engagement's acceptance files, and the marks that set it apart from what people write there."""
 
+import re
 from collections.abc import Iterator
 
-from demur.contracts.exports.blocks import literal
+from demur.contracts.formats.markdown import unix_lines
 from demur.core.contract import CriterionResult
 from demur.core.events import Directive, History, Promoted, Ruled, Synced
 from demur.core.finding import Finding, SignalKind
 from demur.core.outcome import Outcome
+from demur.core.record import digest
 
 DECISIONS: dict[Directive, str] = {
     "proceed": "PROCEED_TO_VERDICT",
@@ -20,6 +22,12 @@ _SIGNALS: dict[SignalKind, str] = {
     "naive_catch": "Naive-layer catches",
     "too_clean": "Suspicious_too_clean flags",
 }
+_BLOCK = re.compile(r"^<!-- demur (\w+) -->\n(.*?)^<!-- /demur -->$", re.MULTILINE | re.DOTALL)
+_ACTIVE = re.compile(r"[\\`*\[\]<>#|&]|(?<![^\W_])_|_(?![^\W_])|(?:(?<=verdict)|(?<=decision)) ?:", re.IGNORECASE)
+# The scripts that read these files search for such words wherever they stand.
+_RESERVED = re.compile(
+    r"ACCEPT|REJECT|PROCEED|DIRECTED|SUSTAINED|OVERRULED|SIDED WITH|\bSPLIT\b|\bREAL\b|FALSE_POSITIVE|ACKNOWLEDGED"
+)
 
 
 def _aggregate(outcome: Outcome) -> str:
@@ -107,3 +115,33 @@ def _traced(criterion: CriterionResult) -> str:
 
 def _row(*cells: str) -> str:
     return f"| {' | '.join(map(literal, cells))} |"
+
+
+def literal(text: str) -> str:
+    """One line that can be neither Markdown nor a word of the protocol."""
+    line = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    lowered = _RESERVED.sub(lambda word: word[0].lower(), line)
+    return _ACTIVE.sub(lambda found: "\\" + found[0][-1], lowered)
+
+
+def block(body: str, key: str | None = None) -> str:
+    return f"<!-- demur {key or block_key(body)} -->\n{body}\n<!-- /demur -->\n"
+
+
+def block_key(*values: object) -> str:
+    return digest(*values)[:12]
+
+
+def keys_in(text: str) -> list[str]:
+    return [found[1] for found in _BLOCK.finditer(unix_lines(text))]
+
+
+def without_blocks(text: str) -> str:
+    """With the remaining lines where they were."""
+    return _BLOCK.sub(lambda found: "\n" * found[0].count("\n"), unix_lines(text))
+
+
+def is_untouched(text: str) -> bool:
+    """Whether it holds nothing that a person wrote."""
+    found = _BLOCK.fullmatch(unix_lines(text).strip())
+    return found[1] == block_key(found[2].removesuffix("\n")) if found else not text.strip()

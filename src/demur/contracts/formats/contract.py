@@ -2,26 +2,93 @@
 
 import re
 import unicodedata
+from pathlib import PurePath
+from typing import Any
 
+from msgspec.structs import replace
+
+from demur.contracts.formats import work_order
+from demur.contracts.formats.criteria import listed
+from demur.contracts.formats.front_matter import front_matter, key_of, names_in
 from demur.contracts.formats.markdown import unix_lines
-from demur.contracts.formats.markdown_contract import read_markdown
+from demur.contracts.formats.outline import line_of, outline
 from demur.contracts.formats.spec_json import read_spec
 from demur.core.contract import Contract
 from demur.core.errors import UsageError
+from demur.core.record import Tier
+from demur.core.rules.tier import TIERS
 from demur.repo.files import text_of
 
 _MAX_BYTES = 500_000
 _COLOUR = re.compile(r"\x1b\[[\d;:]*[mK]")  # as a tracker's command prints a ticket
+_SHAPE = """List them under `Done when`, `Acceptance criteria` or `Definition of done`:
+
+  ## Done when
+  - AC-1: An expired token gets 401. `test: tests/test_auth.py::test_expired`
+  - AC-2 (SHOULD): The docs build. `command: make docs`"""
 
 
 def read_contract(content: bytes, name: str) -> Contract:
-    text = _decode(content, name)
-    is_json = name.lower().endswith(".json") or re.match(r'\s*\{\s*"', text)
-    return read_spec(text, name) if is_json else read_markdown(text, name)
-
-
-def _decode(content: bytes, name: str) -> str:
     if len(content) > _MAX_BYTES:
         raise UsageError(f"{name} is over {_MAX_BYTES:,} bytes.", "Keep the criteria, the scope and the design.")
-    text = text_of(content, name)
-    return unicodedata.normalize("NFC", unix_lines(_COLOUR.sub("", text)).replace("\xa0", " "))
+    text = unicodedata.normalize("NFC", unix_lines(_COLOUR.sub("", text_of(content, name))).replace("\xa0", " "))
+    is_json = name.lower().endswith(".json") or re.match(r'\s*\{\s*"', text)
+    return read_spec(text, name) if is_json else _read_markdown(text, name)
+
+
+def _read_markdown(text: str, name: str) -> Contract:
+    keys, body = front_matter(text, name)
+    parts, file = outline(body), PurePath(name).name.lower()
+    order_id = work_order.ID.search(str(keys.get("id"))) or work_order.ID.match(file)
+    is_order = bool(order_id) or "gate_floor" in keys or "collapsed_scc" in keys
+    is_engagement = not is_order and ("engagement" in keys or file == "criteria.md")
+
+    def choice(key: str, default: str, *others: str) -> Any:
+        value = default if keys.get(key) is None else str(keys[key]).strip().lower()
+        if value not in (default, *others):
+            cause = f"{_place_of(key, text, name)}: `{key}` cannot be {keys[key]!r}."
+            raise UsageError(cause, f"Use one of: {', '.join((default, *others))}.")
+        return value
+
+    criteria = listed(parts.blocks["criteria"], "crit" if is_engagement else "AC", name)
+    if not criteria:
+        raise UsageError(f"{name} has no criteria.", _SHAPE)
+    contract = Contract(
+        form="criteria" if is_engagement else "markdown",
+        name=str(keys.get("engagement") or keys.get("id") or keys.get("title") or parts.title),
+        criteria=criteria,
+        scope=parts.text("scope"),
+        out_of_scope=parts.text("out_of_scope"),
+        deliverables=parts.text("deliverables"),
+        design=parts.text("design"),
+        domain=choice("domain", "dev", "design", "marketing"),
+        ux_heavy=choice("ux_heavy", "false", "minor", "true"),
+        tools=names_in(keys.get("tools_required")),
+        tier=_tier_of(keys.get("size")) if is_engagement or "size" in keys else None,
+        dial=work_order.dial_of(parts.text("dial")),
+        waiver=work_order.waiver_of(keys.get("oracle_update")),
+        source=name,
+    )
+    if not is_order:
+        return contract
+    if parts.text("dial") and not contract.dial:
+        cause = f"{name}, line {line_of(parts.blocks['dial'][0])}: the Critique section sets no dial."
+        raise UsageError(cause, f"Start it with one of: {', '.join(work_order.DIALS)}.")
+    return replace(
+        contract,
+        form="work_order",
+        name=order_id[0].lower() if order_id else contract.name,
+        verified=choice("verified", "true", "false") == "true",
+        high_risk=work_order.why_high_risk(keys),
+    )
+
+
+def _tier_of(size: object) -> Tier:
+    return next((tier for tier in TIERS if tier == str(size).strip().upper()), "M")
+
+
+def _place_of(key: str, text: str, name: str) -> str:
+    for number, line in enumerate(text.split("\n"), 1):
+        if key_of(line.partition(":")[0].strip(" \"'")) == key:
+            return f"{name}, line {number}"
+    return name

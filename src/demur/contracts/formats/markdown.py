@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Section:
     heading: str
-    level: int
     line: int
     """Of the heading, from 1."""
     text: str
@@ -51,7 +50,7 @@ def sections(text: str) -> list[Section]:
     found = []
     for index, (level, heading, start, after) in enumerate(headings):
         end = next((later for depth, _, later, _ in headings[index + 1 :] if depth <= level), len(lines))
-        found.append(Section(heading, level, start + 1, "".join(lines[start:end]), "".join(lines[after:end])))
+        found.append(Section(heading, start + 1, "".join(lines[start:end]), "".join(lines[after:end])))
     return found
 
 

@@ -1,4 +1,4 @@
-"""Whether a recorded outcome lets its work be merged. `demur gate` and a pull request's status both ask."""
+"""Whether a recorded outcome lets its work be merged. The gate, a pull request's status and exports all ask."""
 
 from demur.core.events import History, frozen_contract
 from demur.core.outcome import Facts

@@ -25,9 +25,8 @@ from demur.panel.backends.agent import (
     run_agent,
 )
 from demur.panel.backends.failures import refusal
-from demur.panel.backends.models import NO_KEY, has_own_key, key_of
+from demur.panel.backends.models import NO_KEY, has_own_key, key_of, priced
 from demur.panel.backends.pictures import Picture
-from demur.panel.backends.prices import priced
 from demur.panel.backends.schemas import portable
 from demur.repo.files import read_file
 from demur.repo.masking import masked

@@ -22,9 +22,8 @@ from demur.panel.backends.agent import (
     run_agent,
 )
 from demur.panel.backends.failures import refusal
-from demur.panel.backends.models import has_own_key, key_of
+from demur.panel.backends.models import has_own_key, key_of, priced
 from demur.panel.backends.pictures import Picture, saved
-from demur.panel.backends.prices import priced
 from demur.panel.backends.schemas import strict
 from demur.repo.config.toml import inline_toml
 from demur.sandbox.process import Finished

@@ -15,9 +15,8 @@ from demur.core.calls import Answer, Failure, FailureCode, Usage
 from demur.core.policy import Reviewer
 from demur.panel.backends import Call
 from demur.panel.backends.failures import refusal, too_slow
-from demur.panel.backends.models import NO_KEY, catalogue, key_of, vendor_of
+from demur.panel.backends.models import NO_KEY, catalogue, key_of, priced, vendor_of
 from demur.panel.backends.pictures import Picture, pictures_of
-from demur.panel.backends.prices import priced
 from demur.panel.backends.schemas import portable
 from demur.panel.backends.tools import SnapshotTools
 

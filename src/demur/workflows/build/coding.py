@@ -1,23 +1,37 @@
 """The phases that change the project: write failing tests, write code that leaves them alone, and check the result."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from demur.core.build import Lane, Work
 from demur.core.objection import objection
+from demur.core.pin import ChangedFile
 from demur.experiments.checks.suite import failures, passes
 from demur.experiments.compare import CouldNotRun
 from demur.experiments.red_tests import NotRed, red_tests, tests_for
 from demur.experiments.replay import guard_oracle
+from demur.repo.diff import added_lines
 from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
 from demur.stacks import kind_of
 from demur.workflows.build.results import Passed, SentBack, Stopped, not_run, sent_back
 from demur.workflows.build.stages import Stages
 from demur.workflows.build.state import BuildState
-from demur.workflows.build.stubs import is_stub
 from demur.workflows.build.writer import Writer
+
+_STUB_LINES = (
+    r"(#|//|/?\*|@).*|[{}()\[\];,]*",  # comments, marks and brackets
+    r"(async )?(def|class) .*[:(]( (\.\.\.|pass))?|\) ->.*:( \.\.\.)?|[*\w]+(: [^(]*|=\w+),?",  # Python's signatures
+    r"(\w+ )*(function|fn|func|class|struct|type|[\w<>\[\]]*\w\().*\{\}?",  # those that open a brace
+    r"""(import|from|package|use|(pub )?mod) .*|export \{.*|(module\.)?exports\b[\w.]* = [\w{}, ]+;?""",
+    r"""(__all__ \+?= [(\[])?(['"]\w+['"],? ?)+[)\]]?|[\w, ]+,""",  # names in a list of imports or exports
+    r"(?P<name>\w+) = [\w.(]*\b(?P=name)\)*",  # a name handed on, as in `f = curry(core.f)`
+    r"pass|\.\.\.|raise NotImplementedError.*|(throw new|panic!?\(|todo!|unimplemented!).*|return( None| null| nil)?;?",
+)
+_STUB_LINE = re.compile(rf"\s*({'|'.join(_STUB_LINES)})\s*")
+_DOCSTRING = re.compile(r'(?s)""".*?"""')
 
 
 def test(state: BuildState, writer: Writer, stages: Stages, runner: Runner, lane: Lane) -> Passed | SentBack:
@@ -89,3 +103,16 @@ def _frozen_touched(state: BuildState, stages: Stages, lane: Lane, change: Chang
         may_be_mended = lane.phase == "repair" and file.old_path not in frozen
         if is_document or (is_old_test and not may_be_mended):
             yield file.path
+
+
+def is_stub(change: Change, file: ChangedFile) -> bool:
+    if file.kind != "code" or file.path not in change.diffs or file.change not in ("added", "modified"):
+        return False
+    old, new = change.text(file.old_blob), change.text(file.blob)
+    if file.path.endswith(".rs"):  # its tests may stand inside it
+        old, new = (text.partition("#[cfg(test)]")[0] for text in (old, new))
+    kept, added = set(new.splitlines()), set(added_lines(change.diffs[file.path]).values())
+    written = [line for line in _DOCSTRING.sub("", new).splitlines() if line in added]
+    # An import or an export list has to be rewritten to gain a name.
+    removed = [line for line in old.splitlines() if line not in kept]
+    return all(map(_STUB_LINE.fullmatch, [*written, *removed]))

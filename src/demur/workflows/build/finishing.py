@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from demur.core.build import Build, Lane
 from demur.core.contract import Contract, Criterion, Named
 from demur.core.errors import UsageError
+from demur.core.events import last_ruling
 from demur.core.objection import objection
 from demur.core.policy import Policy
 from demur.core.runs import RunJob
@@ -60,7 +61,7 @@ def finish(state: BuildState, stages: Stages, lane: Lane) -> SentBack:
     if build.pattern != "fix":
         freeze_contract(state, build.contract or _minimal_contract(build))
     outcome = stages.final_review(lane.head)
-    said, repairs = state.last_ruling_on(outcome.pin.patch), repairs_for(outcome)
+    said, repairs = last_ruling(state.case.history, outcome.pin.patch), repairs_for(outcome)
     is_rejected = said and said.directive == "reject"
     awaits_a_person = outcome.escalation and not said
     if not repairs or is_rejected or awaits_a_person:

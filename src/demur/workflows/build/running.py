@@ -10,7 +10,7 @@ from demur.contracts.formats.contract import read_contract
 from demur.core.build import Build, BuildOutcome, Lane, Ticket
 from demur.core.contract import Contract
 from demur.core.errors import UsageError
-from demur.core.events import Built, Opened, Reviewed, Ruled
+from demur.core.events import Built, Opened, Reviewed, Ruled, last_ruling
 from demur.core.options import Options
 from demur.core.record import digest
 from demur.core.rules.seating import eligible
@@ -134,7 +134,7 @@ def run_build(
 
 def _continue(state: BuildState, router: Router, stages: Stages, progress: Progress) -> BuildOutcome:
     if asked := state.build.asked or _unsaved_question(state):
-        said = state.last_ruling_on(asked)
+        said = last_ruling(state.case.history, asked)
         if not said or said.directive == "reject":
             return outcome_of(state.build, settle(facts_to_decide(state.case), state.case.history))
         state.update(partial(_answered, said=said))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from demur.core.build import Build, BuildTask, Lane
 from demur.core.calls import Usage
 from demur.core.contract import Contract
-from demur.core.events import Built, Ruled
+from demur.core.events import Built
 from demur.core.policy import Reviewer
 from demur.panel.backends import backend_of
 from demur.pipeline.contract import stored_contract
@@ -50,10 +50,6 @@ class BuildState:
         if not (contract and task):
             return contract
         return replace(contract, criteria=tuple(each for each in contract.criteria if each.id in task.covers_ac))
-
-    def last_ruling_on(self, patch: str | None) -> Ruled | None:
-        said = (event for event in reversed(self.case.history) if isinstance(event, Ruled))
-        return next((event for event in said if event.patch == patch), None)
 
     def path_of(self, name: str) -> str:
         return f"docs/dev/{self.build.id}/{name}"

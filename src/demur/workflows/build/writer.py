@@ -70,11 +70,9 @@ class Writer:
                 except Malformed as problem:
                     return SentBack(lane, f"its answer could not be read: {problem}")
                 self._runner.cache.put(key, _CachedWork(tree, msgspec.to_builtins(report), answer.usage))
-        return (
-            Delivery(tree, report)
-            if report.status == "COMPLETE"
-            else SentBack(lane, "the writer gave up", report.summary)
-        )
+        if report.status != "COMPLETE":
+            return SentBack(lane, "the writer gave up", report.summary)
+        return Delivery(tree, report)
 
     def _with_retries(self, lane: Lane, request: Request, prompt: str, copies: ExitStack) -> tuple[str, Answer]:
         """The tree that the writer left, and its answer. Every try is paid for, whatever comes of it."""

@@ -15,17 +15,16 @@ from demur.views.text import count
 from demur.workflows.retro.backlog import Backlog
 from demur.workflows.retro.cards import Hypothesis, Judged, Proposal, Recommendation, Task
 from demur.workflows.retro.draft import CounterClaim, ProposalDecision, RetroDraft, inbox_of
+from demur.workflows.retro.judgement import STAMP
 from demur.workflows.retro.log import Log, is_within, read_log
 from demur.workflows.retro.measures import Window, measure
-from demur.workflows.retro.operations import AddVerdict, Propose
+from demur.workflows.retro.operations import AddVerdict, Propose, closings
 from demur.workflows.retro.patterns import REPEATED, Pattern, patterns
-from demur.workflows.retro.report import STAMP
-from demur.workflows.retro.sweep import closings
 
 _DRAFT = "retro-draft.json"
 _MOST_COMMITS = 20
 _VOTES_TO_ACCEPT = 2
-# The second half of each is what to do once the window is full.
+# The recommendation applies once the window is full.
 _READINGS: dict[str, tuple[Judged, Recommendation]] = {
     "lower": ("confirmed", "close_confirmed"),
     "higher": ("refuted", "close_refuted"),
@@ -129,9 +128,8 @@ def _decisions(backlog: Backlog, noise: set[str], days: int) -> Iterator[Proposa
         elif card.cost and len(card.votes) >= _VOTES_TO_ACCEPT:
             yield ProposalDecision(card.id, "accepted", f"it cites a cost, and has {len(card.votes)} votes")
         else:
-            yield ProposalDecision(
-                card.id, "open", "it cites a cost" if card.cost else f"it is under {count(days, 'day')} old"
-            )
+            reason = "it cites a cost" if card.cost else f"it is under {count(days, 'day')} old"
+            yield ProposalDecision(card.id, "open", reason)
 
 
 def _proposal(pattern: Pattern) -> Propose:

@@ -8,8 +8,7 @@ from msgspec import Struct, field
 from demur.views.text import count
 from demur.workflows.retro.backlog import Backlog
 from demur.workflows.retro.cards import Proposal, ProposalState, Strict, Text, Time
-from demur.workflows.retro.operations import AddVerdict, Move, Noise, Operation, Propose
-from demur.workflows.retro.sweep import is_noise
+from demur.workflows.retro.operations import AddVerdict, Move, Noise, Operation, Propose, is_noise
 
 QUESTIONS = {
     "measured": "Is the number measured, not assumed?",

@@ -1,6 +1,8 @@
 """Apply a person's decisions on a retrospective to the backlog, and write its report, as one transaction."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 
 from demur.core.errors import UsageError
 from demur.repo.masking import masked
@@ -9,10 +11,22 @@ from demur.workflows.retro.backlog import Backlog
 from demur.workflows.retro.cards import Card, Hypothesis, Proposal, Task
 from demur.workflows.retro.draft import RetroDraft, RetroJudgement, inbox_of
 from demur.workflows.retro.operations import AddVerdict, Move, Noise, Operation, apply_all
-from demur.workflows.retro.report import NEGATIVE, STAMP, check_report, report_text
-from demur.workflows.retro.text import claim_line, operation_line
+from demur.workflows.retro.text import bullets, claim_line, document, operation_line
 
 _Done = Sequence[tuple[Operation, Card]]
+SECTIONS = (
+    "Mode",
+    "Deliverables since prior report",
+    "Hypotheses",
+    "Proposals",
+    "New tasks",
+    "Counter-claims",
+    "Notes",
+)
+NEGATIVE = "(negative) "
+STAMP = "%Y-%m-%dT%H-%M-%S.%fZ"
+_NEGATIVE_NOTE = re.compile(r"^([-*+]|\d+[.)])?\s*\(negative\)", re.IGNORECASE | re.MULTILINE)
+_MARKUP = re.compile(r"[\\`<\[]|_(?=JUDGE)")
 
 
 def conclude(backlog: Backlog, draft: RetroDraft, judgement: RetroJudgement, mode: str, days: int) -> str:
@@ -27,13 +41,13 @@ def conclude(backlog: Backlog, draft: RetroDraft, judgement: RetroJudgement, mod
         remedy = "Start again from `demur retro --audit`. Nothing was changed."
         raise UsageError(f"{moved[0]} is no longer the card that the draft spoke of.", remedy)
     done = list(zip(judgement.operations, cards, strict=True))
-    proposals = _lines(backlog, done, Proposal)
+    proposals = [_proposal_line(backlog, each, card) for each, card in done if isinstance(card, Proposal)]
     if undecided := [id for id in inbox.ids if backlog.cards[id].state == "open"]:
         proposals.append(f"still open: {', '.join(undecided)}")
     entries = {
         "Mode": [mode],
         "Deliverables since prior report": draft.deliverables,
-        "Hypotheses": _lines(backlog, done, Hypothesis),
+        "Hypotheses": [operation_line(each) for each, card in done if isinstance(card, Hypothesis)],
         "Proposals": proposals,
         "New tasks": [_new_task(backlog, task) for task in backlog.of(Task) if task.id not in known],
         "Counter-claims": [
@@ -55,14 +69,10 @@ def conclude(backlog: Backlog, draft: RetroDraft, judgement: RetroJudgement, mod
     return name
 
 
-def _lines(backlog: Backlog, done: _Done, kind: type[Card]) -> list[str]:
-    return [_line(backlog, operation, card) for operation, card in done if isinstance(card, kind)]
-
-
-def _line(backlog: Backlog, operation: Operation, card: Card) -> str:
-    """A proposal's has its id, however the operation named it, and its tasks."""
+def _proposal_line(backlog: Backlog, operation: Operation, card: Proposal) -> str:
+    """With the proposal's id, however the operation named it, and its tasks."""
     line = operation_line(operation)
-    if not isinstance(card, Proposal) or isinstance(operation, Noise):
+    if isinstance(operation, Noise):
         return line
     if card.id not in line:
         line = f"{card.id} {line}"
@@ -84,3 +94,34 @@ def _overrides(backlog: Backlog, draft: RetroDraft, done: _Done) -> Iterator[str
             yield f"Override: the draft had {advice} for {id}, and the judgement has {outcome}."
     filed = {card.subject for _, card in done if isinstance(card, Proposal)}
     yield from (f"Override: {each.id} was drafted, and not filed." for each in draft.drafted if each.id not in filed)
+
+
+def report_text(at: datetime, inbox_line: str, entries: Mapping[str, Iterable[str]]) -> str:
+    """Escaped, so that no card can open a link, a tag or a marker in a rendered report."""
+    sections = {title: _MARKUP.sub(r"\\\g<0>", bullets(entries[title])) for title in SECTIONS}
+    sections["Proposals"] = f"{inbox_line}\n\n{sections['Proposals']}"
+    return f"BEGIN_JUDGE\n\n{document('Judge report', at, sections)}\n\nEND_JUDGE\n"
+
+
+def check_report(text: str) -> None:
+    if fault := _fault(text):
+        raise UsageError(f"The report is refused: {fault}.", "docs/retro.md gives its rules. Nothing was changed.")
+
+
+def _fault(text: str) -> str | None:
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    if [line for line in lines if line in ("BEGIN_JUDGE", "END_JUDGE")] != ["BEGIN_JUDGE", "END_JUDGE"]:
+        return "it does not lie between one BEGIN_JUDGE and one END_JUDGE"
+    inside = "\n".join(lines[lines.index("BEGIN_JUDGE") : lines.index("END_JUDGE")])
+    _, *parts = re.split(r"(?m)^## +(.*)\n?", inside)
+    titles, bodies = parts[::2], parts[1::2]
+    if [title.lower() for title in titles] != [title.lower() for title in SECTIONS]:
+        return f"its sections must be, in order: {', '.join(SECTIONS)}"
+    sections = dict(zip(SECTIONS, map(str.strip, bodies), strict=True))
+    if empty := [title for title, body in sections.items() if not body]:
+        return f"{empty[0]} is empty, and must then say (none)"
+    if not re.match(r"inbox: \d+ open", sections["Proposals"]):
+        return "Proposals does not open with the `inbox:` line"
+    if _NEGATIVE_NOTE.search(sections["Notes"]) and sections["Counter-claims"].lower() == "(none)":
+        return "it has negative notes and no counter-claims"
+    return None

@@ -1,6 +1,7 @@
-"""The fixed list of things that may be done to a backlog."""
+"""The fixed list of things that may be done to a backlog, and those that demur may do by itself."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -23,6 +24,7 @@ from demur.workflows.retro.cards import (
 )
 
 _UNCHANGED = "Nothing was changed."
+_REFUTATIONS = 3
 
 
 class _Operation(Strict, tag_field="op", omit_defaults=True):
@@ -157,3 +159,24 @@ def apply_all(backlog: Backlog, operations: Sequence[Operation]) -> list[Card]:
         if isinstance(card, Proposal) and card.state == "accepted" and not card.tasks:
             AddTask(one_line(f"{card.target}: {card.description}", 100), card.description, card.id).apply(backlog)
     return cards
+
+
+def _is_stale(backlog: Backlog, card: Proposal, days: int) -> bool:
+    """A reopened proposal gets the whole window again."""
+    opened = max((entry.at for entry in card.history if entry.did.startswith("deferred ->")), default=card.created)
+    return backlog.at - opened >= timedelta(days)
+
+
+def is_noise(backlog: Backlog, card: Proposal, days: int) -> bool:
+    return card.auto and not card.votes and _is_stale(backlog, card, days)
+
+
+def closings(backlog: Backlog, days: int) -> Iterator[Move]:
+    """All that automation may do. It never confirms or accepts, and leaves noise to a person."""
+    for card in backlog.of(Proposal, "open"):
+        if not card.cost and _is_stale(backlog, card, days) and not is_noise(backlog, card, days):
+            reason = f"no cost cited in {count(days, 'day')}, and {count(len(card.votes), 'vote')}"
+            yield Move(card.id, "deferred" if card.votes else "rejected", reason)
+    for hypothesis in backlog.of(Hypothesis, "active"):
+        if len(cases := {each.case for each in hypothesis.verdicts if each.verdict == "refuted"}) >= _REFUTATIONS:
+            yield Move(hypothesis.id, "refuted", f"refuted in {len(cases)} independent cases")
