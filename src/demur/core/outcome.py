@@ -129,3 +129,25 @@ class Outcome(Result, frozen=True, kw_only=True):
     @property
     def exit_code(self) -> int:
         return {"passed": 0, "failed": 1, "incomplete": 3, "pending": 4}[self.status]
+
+
+class PastCommit(Record, frozen=True):
+    commit: str
+    subject: str
+    status: Status
+    objections: tuple[Objection, ...]
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.status in ("failed", "pending")
+
+
+class HistoryCheck(Record, frozen=True, kw_only=True):
+    """What `check --history` found. Its fields are those of `--json`."""
+
+    schema: int = 1
+    commits: tuple[PastCommit, ...]
+    stopped: int
+    incomplete: int
+    skipped: int
+    """Commits with no parent to compare with: the first one, or the edge of a shallow clone."""

@@ -8,9 +8,9 @@ from demur.core.calls import Usage
 from demur.core.events import History, Promoted, Reviewed, reviews
 from demur.core.objection import Objection, objection
 from demur.core.outcome import Facts, Mode, Outcome
+from demur.core.record import Tier
 from demur.core.rules.tier import TIERS, highest, risk_of, size_of
 from demur.core.rules.verdict import causes_of, settle
-from demur.pipeline.agency import planned_tier
 from demur.pipeline.settings import Settings
 from demur.pipeline.submission import Submission
 from demur.repo.masking import masked
@@ -27,6 +27,11 @@ def first_facts(mode: Mode, submission: Submission, settings: Settings) -> Facts
     risk, why = risk_of(change.files)
     if contract and contract.high_risk:
         risk, why = "high", contract.high_risk
+    planned: tuple[Tier | None, str] = None, ""
+    if engagement:
+        from demur.contracts.agency.plan import planned_size
+
+        planned = planned_size(engagement)
     tier, reason = highest(
         [
             (size_of(change.files), "its size"),
@@ -34,7 +39,7 @@ def first_facts(mode: Mode, submission: Submission, settings: Settings) -> Facts
             (settings.least_tier, "--tier"),
             (contract.tier if contract else None, "the contract"),
             ("M" if contract and contract.ux_heavy == "true" else None, "ux_heavy"),
-            planned_tier(engagement) if engagement else (None, ""),
+            planned,
             (earlier.tier if earlier else None, "the case's earlier tier"),
         ]
     )
@@ -77,7 +82,7 @@ def record(facts: Facts, change: Change, case: Case, started: float) -> Outcome:
         case.append(Promoted(before, facts.tier, facts.tier_reason))
     outcome = settle(facts, case.history)
     if facts.mode == "review" and (paid or not last or (last.patch, last.status) != (pin.patch, outcome.status)):
-        append_metrics(case.state, case, outcome, facts.contract.domain if facts.contract else "dev")
+        append_metrics(case, facts, outcome)
     pinned = pin.base, pin.head, pin.tree, pin.patch, pin.policy
     stored = case.keep(facts)
     case.append(Reviewed(facts.mode, stored, *pinned, facts.tier, outcome.status, causes_of(outcome)))

@@ -4,8 +4,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from demur.core.errors import UsageError
-from demur.core.history import HistoryCheck, PastCommit
 from demur.core.options import Options
+from demur.core.outcome import HistoryCheck, PastCommit
 from demur.core.rules.verdict import settle
 from demur.pipeline.facts import first_facts
 from demur.pipeline.settings import Settings, policy_for, settings_of, under

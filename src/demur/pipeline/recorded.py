@@ -10,7 +10,6 @@ from demur.core.contract import Contract
 from demur.core.errors import UsageError
 from demur.core.outcome import Facts, Outcome
 from demur.core.rules.deciding import Decision, decide
-from demur.core.rules.verdict import settle
 from demur.pipeline.contract import freeze, load_contract, stored_contract
 from demur.repo.git import Repository
 from demur.repo.store.case import Case
@@ -48,11 +47,9 @@ def last_facts(case: Case) -> Facts:
 def facts_to_decide(case: Case) -> Facts:
     """A later check of the same tree, such as a hook's, does not hide the review's decisions."""
     last, review = last_facts(case), case.latest("review")
-    return (
-        review
-        if review and last.mode == "check" and (review.pin.tree, review.pin.base) == (last.pin.tree, last.pin.base)
-        else last
-    )
+    if review and last.mode == "check" and (review.pin.tree, review.pin.base) == (last.pin.tree, last.pin.base):
+        return review
+    return last
 
 
 @contextmanager
@@ -74,9 +71,8 @@ def record_decision(
     facts = seen or facts_to_decide(case)
     with writable(repository, case) as case:
         case.append(decide(facts, case.history, decision))
-        domain = facts.contract.domain if facts.contract else "dev"
-        append_metrics(state_folder(repository), case, settle(facts, case.history), domain, is_ruling=True)
-        return settle(facts_to_decide(case), case.history)
+        append_metrics(case, facts, case.outcome(facts), is_ruling=True)
+        return case.outcome(facts_to_decide(case))
 
 
 def amend(repository: Repository | None, case: Case, path: Path | None, reason: str) -> Contract:

@@ -5,26 +5,33 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from demur.core.contract import Contract
 from demur.core.options import Options
-from demur.core.pin import PAPERWORK, ChangedFile
+from demur.core.pin import PAPERWORK, SYMLINK, ChangedFile, Edit
 from demur.core.policy import Policy
 from demur.core.record import digest
 from demur.core.rules.paths import is_build_document, is_paperwork
-from demur.pipeline.agency import engagement_in, with_its_engagement
 from demur.pipeline.contract import contract_in_force, given_contract
 from demur.pipeline.settings import Settings, policy_for, settings_of, under
 from demur.repo.artifact import find_artifact, pin_artifact
 from demur.repo.files import read_given, text_of
 from demur.repo.git import Repository
 from demur.repo.pin import Change, patch_of, pin_change
+from demur.repo.scratch import scratch_folder
+from demur.repo.snapshot import materialise
 from demur.repo.store.case import Case
 from demur.repo.store.state import case_name, open_case, state_folder
 from demur.sandbox.progress import Progress
+from demur.sandbox.startup import open_runner, start_up
+
+if TYPE_CHECKING:  # `--no-run` starts faster without it
+    from demur.sandbox.runner import Runner
+
+_MARKS = ("criteria.md", "handoff.md")
 
 
 class Submission(NamedTuple):
@@ -40,12 +47,14 @@ class Submission(NamedTuple):
 
 
 @contextmanager
-def open_submission(options: Options, progress: Progress, budget: float) -> Iterator[tuple[Submission, Settings]]:
-    """The case stays locked until the block ends."""
+def open_submission(
+    options: Options, progress: Progress, budget: float
+) -> Iterator[tuple[Submission, Settings, "Runner | None"]]:
+    """The case stays locked until the block ends. Under `--no-run` there is no runner."""
     with ExitStack() as stack:
         change, policy, state, name = (_artifact if options.artifact else _change)(stack, options, progress)
-        change = with_its_engagement(stack, change) if options.head else change
-        engagement = None if options.artifact else engagement_in(change.on_disk, policy)
+        change = _with_its_engagement(stack, change) if options.head else change
+        engagement = None if options.artifact else _engagement_in(change.on_disk, policy)
         path = Path(options.cwd, options.contract) if options.contract else engagement and engagement / "criteria.md"
         given, handoff = given_contract(path, change) if path else None, _handoff(options, engagement)
         handed = text_of(read_given(handoff, "--handoff"), handoff) if handoff else ""
@@ -55,7 +64,20 @@ def open_submission(options: Options, progress: Progress, budget: float) -> Iter
         case = stack.enter_context(open_case(change.repository, state, options.case or name, waiting, change.pin.base))
         account = "\n\n".join(filter(None, (options.description, handed)))
         submission = Submission(change, case, *contract_in_force(case, given), engagement, account)
-        yield submission, settings_of(policy, options, budget)
+        settings = settings_of(policy, options, budget)
+        yield submission, settings, _runner(stack, change, settings, state, progress)
+
+
+def _runner(stack: ExitStack, change: Change, settings: Settings, state: Path, progress: Progress) -> "Runner | None":
+    policy, fleet = settings.policy, None
+    if not settings.may_run:
+        start_up(change, policy, state)
+        return None
+    if policy.engine.address:
+        from demur.sandbox.fleet.client import open_fleet
+
+        fleet = stack.enter_context(open_fleet(change, policy, progress))
+    return stack.enter_context(open_runner(change, policy, state, progress, fleet))
 
 
 def _handoff(options: Options, engagement: Path | None) -> Path | None:
@@ -98,3 +120,21 @@ def _artifact(stack: ExitStack, options: Options, progress: Progress) -> tuple[C
     base = home and home.commit(options.base or home.default_branch() or "HEAD")
     source = (home, base) if home and base else (change.repository, change.pin.base)
     return change, policy_for(*source, options, progress), state, f"artifact-{path.name}-{digest(str(path))[:6]}"
+
+
+def _with_its_engagement(stack: ExitStack, change: Change) -> Change:
+    """The paperwork of a head that is not checked out, as in CI, is read from a copy of that head."""
+    repository, head = change.repository, change.head
+    has_paperwork = any(repository.read(head, f"engagement/{name}") is not None for name in _MARKS)
+    if not has_paperwork or repository.commit("HEAD") == change.pin.head:
+        return change
+    copy = stack.enter_context(scratch_folder("head"))
+    links = (path for path, mode in repository.modes(head).items() if mode == SYMLINK)  # could lead to any file
+    materialise(repository, head.edited(*(Edit(path, None) for path in links)), copy)
+    return dataclasses.replace(change, copy=copy)
+
+
+def _engagement_in(root: Path, policy: Policy) -> Path | None:
+    folder, profile = root / "engagement", policy.review.profile
+    present = any((folder / name).is_file() for name in _MARKS)
+    return folder if profile == "agency" or (profile == "auto" and present) else None

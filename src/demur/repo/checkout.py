@@ -3,22 +3,27 @@
 import hashlib
 import os
 import re
+import shutil
 import stat
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from demur.core.errors import UsageError
 from demur.core.pin import EXECUTABLE, REGULAR, SUBMODULE, Tree
 from demur.repo.git import Repository
 from demur.repo.git_folder import History, SharedObjects, write_git_folder
-from demur.repo.lfs import fill_pointers
 from demur.repo.snapshot import checked_modes
 from demur.stacks import is_stale_output
 
 _ATTRIBUTES = ("text", "eol", "ident", "working-tree-encoding", "filter")
 _AS_STORED = "-text -ident !working-tree-encoding"
+_POINTER = rb"version https://\S+\r?\noid sha256:([0-9a-f]{64})\r?\nsize \d+\s*"
+_MAX_POINTER_BYTES = 1024
+_FETCH_SECONDS = 600
 
 
 class _File(NamedTuple):
@@ -76,7 +81,7 @@ def check_out(
     conversions, in_lfs = _apply_attributes(repository, base, list(blobs), folder)
     git("checkout-index", "--all", "--index")
     checkout = Checkout(folder, {path: _File(_stamp(f"{folder}/{path}"), blob) for path, blob in blobs.items()})
-    filled = fill_pointers(repository, (folder / path for path in in_lfs), history.commit, base)
+    filled = _fill_pointers(repository, (folder / path for path in in_lfs), history.commit, base)
     replaced = [str(file.relative_to(folder)) for file in filled]
     for path in filter(is_stale_output, blobs):  # a runtime could prefer it to its source
         (folder / path).unlink()
@@ -112,8 +117,7 @@ def _apply_attributes(
     if not any(path.endswith(".gitattributes") for path in (*paths, *repository.entries(base))):
         return {}, []
     own = _attributes(partial(repository.run_in, folder), paths)
-    with repository.private_index() as index:
-        repository.run("read-tree", base, index=index)
+    with repository.private_index(base) as index:
         wanted = _attributes(partial(repository.run, index=index), paths)
     conversions = {path: _conversion(*wanted[path][:4]) for path in paths}
     overrides = {path: words for path, words in conversions.items() if words != _conversion(*own[path][:4])}
@@ -148,3 +152,41 @@ def _hash(path: Path, like: str) -> str:
     started = hashlib.new("sha256" if len(like) == 64 else "sha1", b"blob %d\0" % path.stat().st_size)
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: started).hexdigest()
+
+
+class ContentMissing(UsageError):
+    """The clone lacks a part of the tree, which one command fetches."""
+
+
+def _fill_pointers(repository: Repository, files: Iterable[Path], commit: str, base: str) -> list[Path]:
+    """Replace Git LFS pointers with no filter, and give those files. As in a clone, an excluded one stays a pointer."""
+    small = (file for file in files if file.stat().st_size < _MAX_POINTER_BYTES)
+    names = {file: found[1].decode() for file in small if (found := re.fullmatch(_POINTER, file.read_bytes()))}
+    if not names:
+        return []
+    store = repository.common_dir / (repository.setting("lfs.storage") or "lfs") / "objects"
+    stored = {file: store / name[:2] / name[2:4] / name for file, name in names.items()}
+    if not all(map(Path.is_file, stored.values())):
+        remotes = (repository.line("remote") or "origin").split()
+        fetch = ("lfs", "fetch", "origin" if "origin" in remotes else remotes[0], commit)
+        is_excluded = _fetched(repository, fetch, base) and _may_exclude(repository, base)
+        if not is_excluded and (absent := next((file for file in stored if not stored[file].is_file()), None)):
+            cause = f"this clone lacks the Git LFS content of {absent.name}"
+            raise ContentMissing(cause, f"Run `git {' '.join(fetch)}`.")
+    return [shutil.copyfile(content, file) for file, content in stored.items() if content.is_file()]
+
+
+def _fetched(repository: Repository, fetch: tuple[str, ...], base: str) -> bool:
+    """Only with the base's .lfsconfig, since it names the server, and git-lfs reads it from the index or from HEAD."""
+    trusted = repository.read(Tree(base), ".lfsconfig")
+    if all(repository.blob(f"{where}:.lfsconfig") == trusted for where in ("", "HEAD")):
+        with suppress(UsageError):
+            repository.run(*repository.apart(), *fetch, timeout=_FETCH_SECONDS)
+            return True
+    return False
+
+
+def _may_exclude(repository: Repository, base: str) -> bool:
+    query = ("--get-regexp", r"^lfs\.fetch(in|ex)clude$")
+    sources = [(), (f"--blob={base}:.lfsconfig",)] if repository.blob(f"{base}:.lfsconfig") else [()]
+    return any(repository.ask("config", *source, *query) for source in sources)

@@ -89,8 +89,7 @@ def tree_with(repository: Repository, start: str, files: Mapping[str, str]) -> s
 
 
 def write_tree(repository: Repository, files: Iterable[Edit], start: str = "--empty") -> str:
-    with repository.private_index() as index:
-        repository.run("read-tree", start, index=index)
+    with repository.private_index(start) as index:
         for file in files:
             blob = repository.line("hash-object", "-w", "--stdin", stdin=file.content or b"")
             repository.run("update-index", "--add", "--cacheinfo", file.mode or REGULAR, blob, file.path, index=index)

@@ -154,7 +154,6 @@ def _generated(repository: Repository, base: str, paths: list[str]) -> set[str]:
     attributes = (repository.blob(f"{base}:{posixpath.join(folder, '.gitattributes')}") for folder in {"", *folders})
     if not any(b"linguist-generated" in (text or b"") for text in attributes):
         return set()
-    with repository.private_index() as index:
-        repository.run("read-tree", base, index=index)
+    with repository.private_index(base) as index:
         values = repository.attribute("linguist-generated", paths, index)
     return {path for path, value in values.items() if value in ("set", "true")}

@@ -251,8 +251,10 @@ class Repository:
         return folder, tuple(drivers.moved(found, self.root, self.git_dir, folder))
 
     @contextmanager
-    def private_index(self) -> Iterator[Path]:
+    def private_index(self, tree: str | None = None) -> Iterator[Path]:
         with scratch_folder("index") as folder:
+            if tree:
+                self.run("read-tree", tree, index=folder / "index")
             yield folder / "index"
 
     @property

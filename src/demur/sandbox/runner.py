@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -14,14 +15,18 @@ from msgspec.structs import replace
 from demur.core.pin import Pin, Tree
 from demur.core.policy import Policy
 from demur.core.record import digest
+from demur.core.rules.paths import is_private
 from demur.core.runs import STEP_FAILED, Run, RunJob
+from demur.repo.checkout import ContentMissing
 from demur.repo.git import Repository
-from demur.repo.lfs import ContentMissing
 from demur.repo.masking import masked
+from demur.repo.masking.formats import RULES
 from demur.repo.scratch import remove, short_folder
+from demur.repo.secrets import learn_tree
 from demur.repo.store.cache import Cache
+from demur.repo.store.state import note_grants
 from demur.sandbox.access import AccessWatch
-from demur.sandbox.carrying import IgnoredFiles, is_as_carried
+from demur.sandbox.carrying import IgnoredFiles, carried_files, is_as_carried
 from demur.sandbox.checkouts import HISTORY_FILES, Checkouts, exclude
 from demur.sandbox.command import execute
 from demur.sandbox.engine import Engine
@@ -70,6 +75,16 @@ class Runner:
     def sandbox(self) -> str:
         """The kind in use. Raises UsageError if there is none that works."""
         return choose_sandbox(self.policy.sandbox)
+
+    def learn_secrets(self, tree: str) -> None:
+        """Learn those that a run could print, so that masking also knows a part of one, which no pattern matches."""
+        granted = list(carried_files(self.repository, self.policy.tests.carry).values())
+        granted += granted_paths(self.policy.sandbox, self.repository.root)
+        note_grants(self.state, self.policy.sandbox.env, filter(_holds_settings, granted))
+        known = self.cache.get(key := digest("files with secrets", tree, RULES), list[str])
+        paths = learn_tree(self.repository, tree, known)
+        if known is None:
+            self.cache.put(key, paths)
 
     def run(self, job: RunJob, label: str, keep: Callable[[Run], bool] = lambda run: True) -> Run:
         """Whatever the job does wrong is the run's `problem`. A completed run is cached if `keep` says so."""
@@ -211,3 +226,8 @@ class Runner:
         root, settings = self.repository.root, self.policy.sandbox
         files = stamps([*granted_paths(settings, root), *self._ignored.carried.values()])
         return repr((self.sandbox, root, settings, passed_through(settings), self._tools.fingerprint(), files))
+
+
+def _holds_settings(path: Path) -> bool:
+    is_named = re.search(r"(?i)settings|config|secret|credential|local|database|env|npmrc", path.name)
+    return is_private(path.name) or bool(is_named or path.parent.name == "config")

@@ -10,8 +10,8 @@ from demur.core.policy import Policy
 from demur.repo.pin import Change
 from demur.repo.scratch import scratch_folder, sweep
 from demur.repo.secrets import learn_changed
-from demur.repo.store.grants import note_grants
 from demur.repo.store.pruning import tidy
+from demur.repo.store.state import note_grants
 from demur.sandbox.process import stop_everything
 from demur.sandbox.progress import Progress
 from demur.sandbox.threads import Background
@@ -35,14 +35,13 @@ def open_runner(
 ) -> Iterator["Runner"]:
     """Start up, and give a runner whose processes and temporary files end with the block."""
     from demur.sandbox.runner import Runner
-    from demur.sandbox.secrets import learn_for_runs
 
     with scratch_folder("work") as scratch:
         runner = Runner(change.repository, change.base, policy, state, scratch, progress, engine, change.pin)
         trial = Background(lambda: runner.sandbox)  # beside the scans, which take as long
         try:
             start_up(change, policy, state)
-            learn_for_runs(change.repository, change.pin.base, policy, state)
+            runner.learn_secrets(change.pin.base)
             yield runner
         except KeyboardInterrupt:
             stop_everything()

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -30,7 +31,4 @@ class Background(Generic[R]):
 
 
 def side_by_side(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    def start(item: T) -> Background[R]:
-        return Background(lambda: work(item))
-
-    return [task.result() for task in [start(item) for item in items]]
+    return [task.result() for task in [Background(partial(work, item)) for item in items]]

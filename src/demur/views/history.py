@@ -4,7 +4,7 @@ from collections import Counter
 
 from click import style
 
-from demur.core.history import HistoryCheck, PastCommit
+from demur.core.outcome import HistoryCheck, PastCommit
 from demur.views.packet import COLOURS
 from demur.views.text import clipped, count, one_line
 

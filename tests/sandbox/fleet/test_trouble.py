@@ -12,8 +12,8 @@ from fleets import Fleet, running, temporal_server, until
 from runs import LACKING
 
 from demur.core.errors import UsageError
-from demur.repo import job_remote
 from demur.repo.git import Repository
+from demur.repo.remote import JobRemote
 
 pytestmark = [pytest.mark.slow, needs("temporal"), needs("bwrap")]
 
@@ -96,9 +96,9 @@ def test_a_tree_that_the_worker_cannot_fetch(project, fleet):
 
 
 def test_a_remote_that_never_answers(project, monkeypatch):
-    monkeypatch.setattr(job_remote, "GIT_SECONDS", 0.5)
+    monkeypatch.setattr("demur.repo.remote.GIT_SECONDS", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as mute, Repository(project.root) as repository:
-        remote = job_remote.JobRemote(repository, f"git://127.0.0.1:{mute.getsockname()[1]}/shop.git")
+        remote = JobRemote(repository, f"git://127.0.0.1:{mute.getsockname()[1]}/shop.git")
         with pytest.raises(UsageError, match="`git push` failed: it did not end within"):
             remote.check()
 

@@ -10,7 +10,7 @@ import msgspec
 
 from demur.core.calls import Usage
 from demur.core.objection import Objection
-from demur.core.outcome import Mode, Outcome, Seat, Status
+from demur.core.outcome import Facts, Mode, Outcome, Seat, Status
 from demur.core.record import Record, Tier, digest
 from demur.core.rules.resolution import SERIOUS, is_proven
 from demur.repo.files import private_opener
@@ -79,7 +79,7 @@ class Line(Record, frozen=True, kw_only=True):
     cost: Amount | None = None
 
 
-def append_metrics(state: Path, case: Case, outcome: Outcome, domain: str, is_ruling: bool = False) -> None:
+def append_metrics(case: Case, facts: Facts, outcome: Outcome, is_ruling: bool = False) -> None:
     """A ruling spends nothing, so its line has no seats, time or cost."""
     seats = () if is_ruling else outcome.seats
     paid = sum((attempt.usage for seat in seats for attempt in seat.attempts if not attempt.cached), Usage())
@@ -89,7 +89,7 @@ def append_metrics(state: Path, case: Case, outcome: Outcome, domain: str, is_ru
         mode=outcome.mode,
         case=outcome.case,
         case_id=case.id,
-        domain=domain,
+        domain=facts.contract.domain if facts.contract else "dev",
         tier=outcome.tier,
         round=outcome.round,
         patch=outcome.pin.patch[:16],
@@ -103,7 +103,7 @@ def append_metrics(state: Path, case: Case, outcome: Outcome, domain: str, is_ru
         tokens=paid.input_tokens + paid.output_tokens,
         cost=paid.cost,
     )
-    _append(state, line)
+    _append(case.state, line)
 
 
 def append_spending(state: Path, case: Case, usage: Usage) -> None:

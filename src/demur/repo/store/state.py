@@ -1,22 +1,26 @@
-"""Where records live, and which case a change belongs to."""
+"""Where records live, what runs were granted, and which case a change belongs to."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
+
 from demur.core.events import Opened, Reviewed
-from demur.core.record import digest
+from demur.core.record import Record, digest
+from demur.core.rules.paths import is_private
 from demur.repo.commits import branch_of, creation_of, is_ancestor
 from demur.repo.files import close_to_others, make_private_folder, require_writable, write_atomically, writing
 from demur.repo.git import Repository
 from demur.repo.locks import locked
+from demur.repo.masking import learn_environment, learn_settings
 from demur.repo.store.case import Case, may_mention
-from demur.repo.store.grants import recall_grants
 
 _ENTRIES = ("archive", "artifacts", "cases", "hook", "inbox", "jobs", "locks", "seeds", "setups", "metrics.jsonl")
+_GRANTS_FILE = "grants.json"
 
 
 def state_folder(repository: Repository | None) -> Path:
@@ -29,7 +33,7 @@ def state_folder(repository: Repository | None) -> Path:
         state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "demur")
     for path in [state / name for name in _ENTRIES] if chosen else [state]:
         close_to_others(path)
-    recall_grants(state)
+    _learn(_read_grants(state))
     return state
 
 
@@ -110,3 +114,32 @@ def _is_over(repository: Repository, case: Case, born: str | None, base: str) ->
     # Against the default branch and not this run's base, or `--base HEAD~1` would shed the case's findings.
     default = repository.default_branch()
     return bool(default) and is_ancestor(repository, last.head, default or "")
+
+
+class _Grants(Record, frozen=True):
+    """Names, never values. With them, a command that reads no policy, such as `show`, masks what a review masks."""
+
+    variables: frozenset[str] = frozenset()
+    files: frozenset[str] = frozenset()
+
+
+def note_grants(state: Path, variables: Iterable[str], files: Iterable[Path]) -> None:
+    """Their secret values are masked from now on, by this command and by later ones."""
+    old = _read_grants(state)
+    new = _Grants(old.variables.union(variables), old.files.union(map(str, files)))
+    _learn(new)
+    if new != old:
+        write_atomically(state / _GRANTS_FILE, msgspec.json.encode(new))
+
+
+def _learn(grants: _Grants) -> None:
+    if grants.variables:
+        learn_environment(grants.variables)
+    for file in grants.files:
+        learn_settings(Path(file), by_name=not is_private(file))
+
+
+def _read_grants(state: Path) -> _Grants:
+    with suppress(OSError, msgspec.DecodeError):  # the next review writes it again
+        return msgspec.json.decode((state / _GRANTS_FILE).read_bytes(), type=_Grants)
+    return _Grants()

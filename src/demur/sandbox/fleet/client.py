@@ -18,8 +18,8 @@ from demur.core.errors import UsageError
 from demur.core.policy import Policy
 from demur.core.record import Record, digest
 from demur.core.runs import Run, RunJob
-from demur.repo.job_remote import GIT_SECONDS, JobRemote, Message
 from demur.repo.pin import Change
+from demur.repo.remote import GIT_SECONDS, JobRemote, Message
 from demur.sandbox.fleet.protocol import HEARTBEAT, JobResult, Kind, RunRequest, connect, queue_of, unreachable
 from demur.sandbox.progress import Progress
 

@@ -20,15 +20,14 @@ from demur.core.errors import UsageError
 from demur.core.pin import Tree
 from demur.core.policy import Policy
 from demur.repo.git import Repository
-from demur.repo.job_remote import JobRemote
 from demur.repo.masking import masked
+from demur.repo.remote import JobRemote
 from demur.repo.scratch import scratch_folder, sweep
 from demur.repo.store.state import state_folder
 from demur.sandbox.fleet.protocol import HEARTBEAT, JobResult, Kind, RunRequest, connect, queue_of, unreachable
 from demur.sandbox.isolation import choose_sandbox
 from demur.sandbox.progress import Progress
 from demur.sandbox.runner import Runner
-from demur.sandbox.secrets import learn_for_runs
 
 CallModel = Callable[[CallJob, Repository, Path], Answer | Failure]
 
@@ -124,7 +123,7 @@ class FleetWorker:
 
 def _run(request: RunRequest, repository: Repository, scratch: Path) -> JobResult:
     policy, state = Policy(tests=request.tests, sandbox=request.sandbox), state_folder(repository)
-    learn_for_runs(repository, request.job.tree.hash, policy, state)
     runner = Runner(repository, Tree(request.base), policy, state, scratch, Progress())
+    runner.learn_secrets(request.job.tree.hash)
     # Which runs are worth keeping is for the client to say, who reads their reports.
     return JobResult(run=runner.run(request.job, "", keep=lambda run: False), root=str(repository.root))
