@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from benches import needs, opened
+from changes import needs, open_under
 
 from demur.core.pin import Edit
 from demur.core.policy import Policy
@@ -30,15 +30,15 @@ class Runs(Progress):
 
     def __call__(self, command, edits=None, keep=True, timeout=60, **job):
         changes = (Edit(path, None if text is None else text.encode()) for path, text in (edits or {}).items())
-        tree = self.bench.change.head.edited(*changes)
-        return self.bench.runner.run(RunJob(tree, command, timeout, **job), "run", lambda run: keep)
+        tree = self.opened.change.head.edited(*changes)
+        return self.opened.runner.run(RunJob(tree, command, timeout, **job), "run", lambda run: keep)
 
 
 @contextmanager
 def runs_of(project, kind, tests=None, **sandbox):
     policy = msgspec.convert({"tests": tests or {}, "sandbox": {"kind": kind, **sandbox}}, Policy)
     runs = Runs()
-    with opened(project, policy, (project.root / ".git/demur").resolve(), runs) as runs.bench:
+    with open_under(project, policy, (project.root / ".git/demur").resolve(), runs) as runs.opened:
         yield runs
 
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from benches import needs
+from changes import needs
 
 CHECKOUT = Path(__file__).parent.parent
 

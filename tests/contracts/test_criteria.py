@@ -4,7 +4,7 @@ import dataclasses
 import json
 
 import pytest
-from benches import bench_of
+from changes import open_change
 from harness import PYTEST, Project
 from msgspec.structs import replace
 from sample import BASE, CHANGE
@@ -49,8 +49,8 @@ CITED = (Citation("shop.py", 5, "def shipping(amount):"),)
 def run(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("criteria"), BASE)
     project.commit(CHANGE | FILES)
-    with bench_of(project, PYTEST) as bench:
-        yield bench, gather(bench.change, bench.runner)
+    with open_change(project, PYTEST) as opened:
+        yield opened, gather(opened.change, opened.runner)
 
 
 def judge(run, *named, id="AC-1", level="MUST", views=(), final=True):

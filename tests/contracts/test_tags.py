@@ -1,7 +1,7 @@
 """Ids repeat from one contract to the next, so a tag counts only on a test that the change wrote."""
 
 import pytest
-from benches import bench_of
+from changes import open_change
 from harness import Project
 
 from demur.contracts.evidence.criteria import assess
@@ -39,8 +39,8 @@ def status(folder, case, base, head, named=(), views=()):
     evidence = runs.Evidence(head=(runs.SuiteRun("tests", "", runs.Run(0), (case,)),))
     criterion = Criterion("AC-1", "It holds.", evidence=tuple(Named("test", name) for name in named))
     contract = Contract(criteria=(criterion,))
-    with bench_of(project) as bench:
-        return assess(bench, contract, evidence, views, True, WrittenTests(bench.change))[0][0].status
+    with open_change(project) as opened:
+        return assess(opened, contract, evidence, views, True, WrittenTests(opened.change))[0][0].status
 
 
 @pytest.mark.parametrize(("case", "base", "head", "counts"), CHANGES.values(), ids=CHANGES)

@@ -3,7 +3,7 @@
 import socket
 
 import pytest
-from benches import bench_of, needs
+from changes import needs, open_change
 from harness import PYTEST, PYTHON, Project
 from sample import BASE, CHANGE, SOURCE
 
@@ -96,9 +96,11 @@ IGNORED = {".gitignore": "data/\n.env\n*.so\n_version.py\n"}
 
 
 def causes_in(project, command):
-    with bench_of(project) as bench:
+    with open_change(project) as opened:
         check = Check("tests", command)
-        found = blind_tests(bench.change, Tests(bench.runner, check), Tests(bench.runner, check).on(bench.change.head))
+        found = blind_tests(
+            opened.change, Tests(opened.runner, check), Tests(opened.runner, check).on(opened.change.head)
+        )
     return {blind.test.name: blind.withheld and tuple(blind.withheld) for blind in found}
 
 
@@ -199,8 +201,8 @@ def objections_to(tmp_path, base, head, **policy):
     project = Project(tmp_path, BASE | IGNORED | {"tax.py": ""} | base)
     project.write({"data/prices.json": "[]"})
     project.commit(head)
-    with bench_of(project, PYTEST, **policy) as bench:
-        return {each.code: each for each in gather(bench.change, bench.runner).objections}
+    with open_change(project, PYTEST, **policy) as opened:
+        return {each.code: each for each in gather(opened.change, opened.runner).objections}
 
 
 def test_blind_tests_that_reach_the_change_are_one_objection_and_others_a_note(tmp_path):
@@ -260,8 +262,8 @@ SOURCES = {
 def test_which_tests_reach_a_change(tmp_path, changed):
     project = Project(tmp_path, REACHING | APART | SOURCES)
     project.commit({changed: "changed"})
-    with bench_of(project) as bench:
-        reach = Reach(bench.change, ".")
+    with open_change(project) as opened:
+        reach = Reach(opened.change, ".")
         tests = {path for path in REACHING | APART if path[:3] == changed[:3]}
         assert set(filter(reach.meets_change, tests)) == tests - (set() if changed.endswith("json") else APART.keys())
 

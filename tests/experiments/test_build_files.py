@@ -1,7 +1,7 @@
 """A build file or a manifest is part oracle and part source, and the replay restores only the first."""
 
 import pytest
-from benches import needs
+from changes import needs
 from harness import Project
 
 from demur.core.pin import Edit

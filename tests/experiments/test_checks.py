@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from benches import bench_of
+from changes import open_change
 from harness import Project
 
 from demur.experiments.checks import checks_for
@@ -18,8 +18,8 @@ def package(name="web", **fields):
 def detected(tmp_path, base, head):
     project = Project(tmp_path, base)
     project.commit(head)
-    with bench_of(project) as bench:
-        return [(check.cwd, check.command) for check in checks_for(bench.change, bench.policy)]
+    with open_change(project) as opened:
+        return [(check.cwd, check.command) for check in checks_for(opened.change, opened.policy)]
 
 
 @pytest.mark.parametrize(
@@ -77,8 +77,8 @@ def test_only_the_packages_concerned_run(tmp_path, head, folders):
 
 
 def test_proposal_has_every_package_with_its_type_and_lint_commands(tmp_path):
-    with bench_of(Project(tmp_path, WORKSPACE)) as bench:
-        checks = detect(Sources(bench.change.repository, bench.change.base))
+    with open_change(Project(tmp_path, WORKSPACE)) as opened:
+        checks = detect(Sources(opened.change.repository, opened.change.base))
     assert {check.name: check.command for check in checks} == {
         "tests": "python3 -m pytest",
         "types": "python3 -m mypy .",

@@ -1,7 +1,7 @@
 """An old failure hides no new one, and stops no honest change."""
 
 import pytest
-from benches import bench_of
+from changes import open_change
 from harness import PYTEST, PYTHON, Project
 from sample import BASE, SOURCE, TESTS
 
@@ -30,8 +30,8 @@ def test_dice(): assert random.random() > 1
 def codes(tmp_path, base, head, command=PYTEST, **policy):
     project = Project(tmp_path, base)
     project.commit(head)
-    with bench_of(project, command, **policy) as bench:
-        return {each.code for each in gather(bench.change, bench.runner).objections}
+    with open_change(project, command, **policy) as opened:
+        return {each.code for each in gather(opened.change, opened.runner).objections}
 
 
 @pytest.mark.parametrize(
@@ -188,8 +188,8 @@ def test_a_report_is_read_in_its_encoding(tmp_path, encoding, codec):
     report = f'<?xml version="1.0" encoding="{encoding}"?>{suite(case("café"))}'
     project = Project(tmp_path, {"report.txt": report.encode(codec)})
     project.commit(BUG)
-    with bench_of(project, "cat report.txt > {junit}") as bench:
-        assert [test.id for test in gather(bench.change, bench.runner).head[0].tests] == ["cart::café"]
+    with open_change(project, "cat report.txt > {junit}") as opened:
+        assert [test.id for test in gather(opened.change, opened.runner).head[0].tests] == ["cart::café"]
 
 
 TESTING = "sh -c 'cat report.xml > $0; sh end.sh' {junit}"

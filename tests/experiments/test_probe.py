@@ -1,7 +1,7 @@
 """The probe, and new tests on the old source, through the command."""
 
 import pytest
-from benches import needs
+from changes import needs
 from harness import PYTHON, Project
 from sample import BUGGY, CHANGE, FIXED, NEW_TESTS, SOURCE, TESTS
 

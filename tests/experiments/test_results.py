@@ -1,7 +1,7 @@
 """What the runs of the head and the base add up to."""
 
 import pytest
-from benches import bench_of
+from changes import open_change
 from harness import PYTEST, PYTHON, Project
 from sample import BASE, CHANGE, SOURCE, TESTS
 
@@ -20,8 +20,8 @@ ALONE = "def test_luck(request):\n    assert request.config.option.keyword\n"  #
 def evidence_of(tmp_path, base, head, command=PYTEST, **policy):
     project = Project(tmp_path, BASE | base)
     project.commit(head)
-    with bench_of(project, command, **policy) as bench:
-        return gather(bench.change, bench.runner)
+    with open_change(project, command, **policy) as opened:
+        return gather(opened.change, opened.runner)
 
 
 def raised(evidence):
@@ -122,23 +122,23 @@ def test_prose_alone_runs_no_detected_suite(tmp_path):
 def test_project_with_no_tests(tmp_path):
     project = Project(tmp_path, {"shop.py": SOURCE})
     project.commit(BUG)
-    with bench_of(project) as bench:
-        assert raised(gather(bench.change, bench.runner)) == ["no_tests:note"]
+    with open_change(project) as opened:
+        assert raised(gather(opened.change, opened.runner)) == ["no_tests:note"]
 
 
 def test_a_green_head_is_the_only_run(project):
-    with bench_of(project, PYTEST) as bench:
-        assert gather(bench.change, bench.runner).has_tests
-        assert len(bench.progress.lines) == 1
+    with open_change(project, PYTEST) as opened:
+        assert gather(opened.change, opened.runner).has_tests
+        assert len(opened.progress.lines) == 1
 
 
 def test_what_a_reviewers_edit_breaks(project):
-    with bench_of(project, PYTEST) as bench:
-        evidence = gather(bench.change, bench.runner)
+    with open_change(project, PYTEST) as opened:
+        evidence = gather(opened.change, opened.runner)
 
         def broken(old, new, path="shop.py"):
             edit = Edit(path, CHANGE["shop.py"].replace(old, new).encode())
-            return broken_by(bench.runner, evidence, bench.change.head.edited(edit))
+            return broken_by(opened.runner, evidence, opened.change.head.edited(edit))
 
         assert broken("> 50", ">= 50") == ()
         assert broken("> 50", "> 5") == ("test_shop.py::test_shipping",)

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from benches import bench_of
+from changes import open_change
 from harness import Project
 from sample import BASE, SOURCE
 
@@ -23,9 +23,9 @@ TWO = {
 def started(tmp_path, base, head, checks=()):
     project = Project(tmp_path, base)
     project.commit(head)
-    with bench_of(project, checks=checks) as bench:
-        return [check.cwd for check in checks_for(bench.change, bench.policy)], [
-            raised.code for raised in untested(bench.change, bench.policy)
+    with open_change(project, checks=checks) as opened:
+        return [check.cwd for check in checks_for(opened.change, opened.policy)], [
+            raised.code for raised in untested(opened.change, opened.policy)
         ]
 
 

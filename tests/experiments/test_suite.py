@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from benches import JS_TOOLS, bench_of, needs
+from changes import JS_TOOLS, needs, open_change
 from harness import PYTEST, PYTHON, Project
 
 from demur.core import runs
@@ -14,8 +14,8 @@ from demur.stacks.common.planning import runner_in
 
 def run(tmp_path, files, command, only=(), cwd="."):
     project = Project(tmp_path, files)
-    with bench_of(project) as bench:
-        return Tests(bench.runner, Check("tests", command, cwd)).only(only).on(bench.change.head)
+    with open_change(project) as opened:
+        return Tests(opened.runner, Check("tests", command, cwd)).only(only).on(opened.change.head)
 
 
 def table(suite):

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from benches import needs
+from changes import needs
 from harness import DEMUR
 
 

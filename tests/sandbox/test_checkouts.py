@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from benches import needs
+from changes import needs
 from harness import PYTHON, Project
 from runs import KINDS, SANDBOXES, run_once, runs_of
 

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from benches import needs
+from changes import needs
 from harness import PYTHON, Project
 from runs import LACKING, ON_LINUX, SANDBOXES, run_once
 from sample import SOURCE

@@ -85,7 +85,7 @@ def test_without_a_working_bubblewrap(project, monkeypatch, complaint, remedy):
     with pytest.raises(UsageError, match=remedy):
         run_once(project, "bubblewrap", "true")
     with runs_of(project, "auto") as run:
-        assert run.bench.runner.sandbox == "landlock" and run("true", untrusted=True).exit_code == 0
+        assert run.opened.runner.sandbox == "landlock" and run("true", untrusted=True).exit_code == 0
 
 
 def test_wrapper(project):
@@ -96,8 +96,8 @@ def test_wrapper(project):
     )
     with runs_of(project, "auto", wrapper=[wrapper, "--network={network}", "{mounts}", "--"]) as run:
         done = run("echo $WRAPPED $X; /bin/cat a.txt > {junit}", env={"X": "x"}, untrusted=True)
-        assert log.read_text().startswith(f"--network=none --volume={run.bench.scratch}/")
-        assert (run.bench.runner.sandbox, done.output, done.reports) == ("wrapper", "yes x\n", {"{junit}": "one\n"})
+        assert log.read_text().startswith(f"--network=none --volume={run.opened.scratch}/")
+        assert (run.opened.runner.sandbox, done.output, done.reports) == ("wrapper", "yes x\n", {"{junit}": "one\n"})
 
 
 @pytest.mark.parametrize("wrapper", [[], ["no-such-wrapper"], ["true"]])

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from benches import bench_of, needs
+from changes import needs, open_change
 from harness import Project
 
 from demur.core.pin import Tree
@@ -81,8 +81,8 @@ def under(folder, files):
 def test_detection(tmp_path, files, edited, checks):
     project = Project(tmp_path, files)
     project.commit({edited: "// edited"})
-    with bench_of(project) as bench:
-        assert {check.cwd: check.command for check in checks_for(bench.change, bench.policy)} == checks
+    with open_change(project) as opened:
+        assert {check.cwd: check.command for check in checks_for(opened.change, opened.policy)} == checks
 
 
 def test_go_takes_the_users_saved_settings(tree, tmp_path, monkeypatch):
@@ -211,7 +211,7 @@ def test_cargo_names_each_test_however_it_is_told_to_print(tmp_path, flags):
         '#[test] fn b() { panic!("wrong") }\n',
         "tests/own.rs": "fn main() { panic!() }",
     }
-    with bench_of(Project(tmp_path, files)) as bench:
-        tests = Tests(bench.runner, Check("tests", f"cargo test {flags}")).on(bench.change.head).tests
+    with open_change(Project(tmp_path, files)) as opened:
+        tests = Tests(opened.runner, Check("tests", f"cargo test {flags}")).on(opened.change.head).tests
     statuses = {"shop::src/lib.rs::a": "passed", "shop::src/lib.rs::b": "failed", "own::tests/own.rs": "failed"}
     assert {test.id: test.status for test in tests} == statuses and "wrong" in tests[1].message

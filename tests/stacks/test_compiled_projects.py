@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from benches import needs
+from changes import needs
 from harness import Outcome, Project
 from runs import ON_LINUX
 

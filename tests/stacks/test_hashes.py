@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from benches import needs
+from changes import needs
 from harness import Project
 from runs import run_once
 

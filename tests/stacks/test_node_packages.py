@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from benches import bench_of, needs
+from changes import needs, open_change
 from harness import Project
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -166,6 +166,6 @@ def test_install_scripts_run_only_offline(tmp_path):
 def test_a_runner_that_a_new_yarn_starts_gives_its_results(tmp_path):
     manifest = package(packageManager="yarn@4.9.1", scripts={"test": "mocha"}, devDependencies={"mocha": "10.8.2"})
     project = Project(tmp_path, {"package.json": manifest, "test/a.js": 'it("adds", () => {});\n'})
-    with bench_of(project, timeout=600) as bench:
-        suite = Tests(bench.runner, Check("tests", "yarn test")).on(bench.change.head)
+    with open_change(project, timeout=600) as opened:
+        suite = Tests(opened.runner, Check("tests", "yarn test")).on(opened.change.head)
     assert [(test.name, test.status) for test in suite.tests] == [("adds", "passed")], suite.run

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from benches import JS_TOOLS, bench_of, needs
+from changes import JS_TOOLS, needs, open_change
 from harness import Project
 from runs import SANDBOXES
 
@@ -28,9 +28,9 @@ def package(**fields):
 def statuses(tmp_path, files, script, only=(), **others):
     scripts = {name: text.replace("BIN", f"{JS_TOOLS}/.bin") for name, text in {"test": script, **others}.items()}
     files = {name: text.replace("TOOLS", str(JS_TOOLS)) for name, text in files.items()}
-    with bench_of(Project(tmp_path, files | {"package.json": package(scripts=scripts)})) as bench:
+    with open_change(Project(tmp_path, files | {"package.json": package(scripts=scripts)})) as opened:
         selected = [runs.TestCase(path, path, "failed", path) for path in only]
-        suite = Tests(bench.runner, Check("tests", "npm test")).only(selected).on(bench.change.head)
+        suite = Tests(opened.runner, Check("tests", "npm test")).only(selected).on(opened.change.head)
     assert suite.tests, suite.run.output
     return {test.id: test.status for test in suite.tests}
 
@@ -138,8 +138,8 @@ BOTH = {"packages/a": "npm test", "packages/b": "npm test"}
     ],
 )
 def test_commands(tmp_path, files, commands):
-    with bench_of(Project(tmp_path, files)) as bench:
-        assert {check.cwd: check.command for check in all_checks(bench.change, bench.policy)} == commands
+    with open_change(Project(tmp_path, files)) as opened:
+        assert {check.cwd: check.command for check in all_checks(opened.change, opened.policy)} == commands
 
 
 @pytest.mark.parametrize(

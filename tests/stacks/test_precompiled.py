@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from benches import needs
+from changes import needs
 from harness import Project
 from runs import KINDS, runs_of
 

@@ -10,7 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from benches import bench_of, needs
+from changes import needs, open_change
 from harness import PYTHON, Project
 from runs import SANDBOXES, runs_of
 
@@ -83,11 +83,11 @@ def test_unittest_and_doctest_give_a_result_for_each_test(tmp_path):
     examples = 'def a():\n    """\n    >>> 1\n    1\n    """\ndef b():\n    """\n    >>> 1\n    2\n    """\n'
     files = {"test_a.py": SUITE, "test_b.py": "import nowhere\n", "shop.py": examples}
     project = Project(tmp_path, files | {"runtests.py": "import unittest\nunittest.main('test_a')\n"})
-    with bench_of(project) as bench:
+    with open_change(project) as opened:
 
         def run(arguments, only=()):
             return (
-                Tests(bench.runner, Check("tests", f"{PYTHON} -m {arguments}")).only(only).on(bench.change.head).tests
+                Tests(opened.runner, Check("tests", f"{PYTHON} -m {arguments}")).only(only).on(opened.change.head).tests
             )
 
         tests = run("unittest --failfast")
@@ -101,7 +101,7 @@ def test_unittest_and_doctest_give_a_result_for_each_test(tmp_path):
         }
         (chosen,) = run("unittest test_a", [test for test in tests if test.name == "test_fails"])
         assert chosen.message.startswith("AssertionError: 1 != 2")
-        script = Tests(bench.runner, Check("tests", f"{PYTHON} runtests.py")).on(bench.change.head).tests
+        script = Tests(opened.runner, Check("tests", f"{PYTHON} runtests.py")).on(opened.change.head).tests
         assert script == tuple(test for test in tests if test.path == "test_a.py")
         assert {test.id: test.status for test in run("doctest shop.py")} == {
             "shop.py::shop.a": "passed",

@@ -2,7 +2,7 @@ import json
 import shutil
 
 import pytest
-from benches import needs
+from changes import needs
 from harness import PYTEST
 from sample import TESTS
 

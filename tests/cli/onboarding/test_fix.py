@@ -18,7 +18,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
-from benches import needs
+from changes import needs
 from harness import PYTHON, Project
 
 from demur.cli.onboarding.fix.secrecy import path_is_secret

@@ -5,7 +5,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-from benches import Steps, needs
+from changes import Steps, needs
 from harness import Project
 
 from demur.core import policy as tables

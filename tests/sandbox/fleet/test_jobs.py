@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from benches import needs
+from changes import needs
 from fleets import running, until
 from model_server import ModelServer
 from sample import BUGGY, CONFIRM, finding, reproduction

@@ -7,7 +7,7 @@ import sys
 
 import harness
 import pytest
-from benches import needs
+from changes import needs
 from fleets import Fleet, running, temporal_server, until
 from runs import LACKING
 

@@ -1,4 +1,4 @@
-"""A stage's view of a throwaway project, for tests that look at more than the command prints."""
+"""Open a throwaway project's change with a runner, for tests that look at more than the command prints."""
 
 import shutil
 import sys
@@ -30,17 +30,17 @@ class Steps(Progress):
 
 
 @contextmanager
-def bench_of(project, command=None, checks=(), timeout=120, never_run=()):
+def open_change(project, command=None, checks=(), timeout=120, never_run=()):
     sandbox = SandboxPolicy(read=(sys.prefix, sys.base_prefix, str(JS_TOOLS)))
     policy = Policy(
         tests=TestsPolicy(command, timeout=timeout, never_run=never_run), checks=tuple(checks), sandbox=sandbox
     )
-    with opened(project, policy, project.folder / "state", Steps()) as bench:
-        yield bench
+    with open_under(project, policy, project.folder / "state", Steps()) as opened:
+        yield opened
 
 
 @contextmanager
-def opened(project, policy, state, progress):
+def open_under(project, policy, state, progress):
     """The project's change from main, and a runner for it."""
     with Repository(project.root) as repository:
         change = pin_change(repository, "main")
