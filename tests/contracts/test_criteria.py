@@ -10,10 +10,12 @@ from msgspec.structs import replace
 from sample import BASE, CHANGE
 
 from demur.contracts.evidence.criteria import assess
+from demur.contracts.evidence.named_tests import NamedTests
 from demur.contracts.evidence.requirements import requirements, screens, trace_problems
 from demur.core.contract import Contract, Criterion, Named
 from demur.core.report import Assessment, Citation
 from demur.core.runs import Evidence
+from demur.experiments.checks import all_checks
 from demur.experiments.results import gather
 from demur.scans.tests.written import WrittenTests
 
@@ -55,9 +57,9 @@ def run(tmp_path_factory):
 
 def judge(run, *named, id="AC-1", level="MUST", views=(), final=True):
     criterion = Criterion(id, "It holds.", level, tuple(Named(*each.split(": ", 1)) for each in named))
-    (result,), objections = assess(
-        run[0], Contract(criteria=(criterion,)), run[1], views, final, WrittenTests(run[0].change)
-    )
+    opened, evidence = run
+    tests = NamedTests(all_checks(opened.change, opened.policy), evidence, WrittenTests(opened.change))
+    (result,), objections = assess(Contract(criteria=(criterion,)), opened.change, opened.runner, tests, views, final)
     assert bool(result.gap) == bool(result.action) == bool(objections) == (result.status != "pass")
     return result, [(each.id, each.code, each.effect) for each in objections]
 

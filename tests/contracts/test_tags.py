@@ -5,9 +5,11 @@ from changes import open_change
 from harness import Project
 
 from demur.contracts.evidence.criteria import assess
+from demur.contracts.evidence.named_tests import NamedTests
 from demur.core import runs
 from demur.core.contract import Contract, Criterion, Named
 from demur.core.report import Assessment
+from demur.experiments.checks import all_checks
 from demur.scans.tests.written import WrittenTests
 
 OLD = "def test_ac_1_login():\n    assert login('a') == 1\n"
@@ -40,7 +42,8 @@ def status(folder, case, base, head, named=(), views=()):
     criterion = Criterion("AC-1", "It holds.", evidence=tuple(Named("test", name) for name in named))
     contract = Contract(criteria=(criterion,))
     with open_change(project) as opened:
-        return assess(opened, contract, evidence, views, True, WrittenTests(opened.change))[0][0].status
+        tests = NamedTests(all_checks(opened.change, opened.policy), evidence, WrittenTests(opened.change))
+        return assess(contract, opened.change, opened.runner, tests, views, True)[0][0].status
 
 
 @pytest.mark.parametrize(("case", "base", "head", "counts"), CHANGES.values(), ids=CHANGES)
