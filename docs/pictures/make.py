@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
-from demur.cli.onboarding.demo import open_sample
+from demur.cli.demo import open_sample
 
 COLUMNS = 96
 # Black, red, green, yellow, blue, magenta, cyan and white.

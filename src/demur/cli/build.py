@@ -13,6 +13,7 @@ from demur.integrations.tickets.request import ticket_for
 from demur.repo.git import Repository
 from demur.views.build import phases_text
 from demur.views.packet import packet_text
+from demur.views.text import inert
 from demur.workflows.build.running import new_build, new_fix, policy_base, run_build
 from demur.workflows.build.status import build_of, status_of
 from demur.workflows.build.table import choices
@@ -74,10 +75,8 @@ def resume_command(case: str | None, config: str | None, as_json: bool) -> int:
 
 
 def _print_build(outcome: BuildOutcome, as_json: bool) -> int:
-    lines = [phases_text(outcome.branch, outcome.pattern, outcome.phases, terminal_width())]
-    if unfinished := next((each for each in outcome.objections if each.code == "build_unfinished"), None):
-        lines.append(f"Not finished: {unfinished.message}. {unfinished.action}")
-    else:
-        lines.append(packet_text(outcome, terminal_width()))
-    print_result(outcome, "\n".join(lines), as_json)
+    phases = phases_text(outcome.branch, outcome.pattern, outcome.phases, terminal_width())
+    why = next((each for each in outcome.objections if each.code == "build_unfinished"), None)
+    ending = inert(f"Not finished: {why.message}. {why.action}") if why else packet_text(outcome, terminal_width())
+    print_result(outcome, f"{phases}\n{ending}", as_json)
     return outcome.exit_code

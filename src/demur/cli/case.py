@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from demur.cli.console import echo, echo_json, print_result
+from demur.cli.console import echo, print_result
 from demur.cli.flags import ignored_config_flag, json_flag, recorded_case_flags
 from demur.contracts.agency.archive import archive_case
 from demur.contracts.agency.checks import run_checks
@@ -82,10 +82,8 @@ def sync(contract: Path | None, answer: str | None, case: str | None, as_json: b
     with Repository(Path()) as repository:
         name = case or case_name(repository, resolve(repository, None, None)[0], None)
         frozen = stored_contract(recorded.current_case(repository, name))
-        if contract:
-            given = load_contract(contract)
-        else:
-            given = frozen or load_contract(repository.root / "engagement/criteria.md")
+        default = repository.root / "engagement/criteria.md"
+        given = load_contract(contract) if contract else frozen or load_contract(default)
         if frozen and given.hash != frozen.hash:
             raise UsageError("That differs from the contract frozen for this case.", "Run `demur case amend` first.")
         question = sync_question(given)
@@ -170,10 +168,7 @@ def archive(case: str | None, as_json: bool) -> int:
         recorded.writable(repository, recorded.current_case(repository, case)) as found,
     ):
         done = archive_case(repository, found)
-    if as_json:
-        echo_json(done)
-    elif done.archived:
-        echo(one_line(f"Archived {done.case} in {done.engagement or done.records}.", 2000))
-    else:
-        echo("\n  ".join(["Not archived.", *(one_line(problem, 600) for problem in done.problems)]))
+    archived = one_line(f"Archived {done.case} in {done.engagement or done.records}.", 2000)
+    refused = "\n  ".join(["Not archived.", *(one_line(problem, 600) for problem in done.problems)])
+    print_result(done, archived if done.archived else refused, as_json)
     return int(not done.archived)

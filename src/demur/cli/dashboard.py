@@ -28,21 +28,15 @@ def dashboard_command(output: Path | None) -> None:
     with Repository.around(Path()) as repository:
         state, project = state_folder(repository), repository.root.name if repository else "artifacts"
     page, path = dashboard(read_log(state), project).encode(errors="replace"), output or state / "dashboard.html"
-    if path.is_file() and not _is_a_dashboard(path):
-        raise UsageError(
-            f"{path} exists, and demur did not write it.", "Remove it, or name another file with --output."
-        )
+    remedy = "Name another file with --output."
+    # An empty file, as `mktemp` leaves, may be written over too.
+    if path.is_file() and (content := read_file(path, remedy=remedy)) and _HEAD not in content[:1000]:
+        raise UsageError(f"{path} exists, and demur did not write it.", f"Remove it, or {remedy.lower()}")
     try:
         if output:  # it may be a link or a pipe, which replacing would destroy
             output.write_bytes(page)
         else:
             write_atomically(path, page)
     except OSError as error:
-        raise UsageError(f"{path} cannot be written: {error.strerror}.", "Name another file with --output.") from None
+        raise UsageError(f"{path} cannot be written: {error.strerror}.", remedy) from None
     echo(inert(f"Wrote {path.absolute()}"))
-
-
-def _is_a_dashboard(path: Path) -> bool:
-    """Or an empty file, as `mktemp` leaves."""
-    content = read_file(path, remedy="Name another file with --output.")
-    return not content or _HEAD in content[:1000]

@@ -102,7 +102,10 @@ def _walk(repository: Repository | None, case: Case, as_json: bool) -> Outcome:
             elif key == "r":
                 outcome = record_decision(repository, case, Decision("directed", by, _REASON, sustain=chosen))
     if outcome.mode == "build":
-        outcome = _answer_build(repository, case, outcome, by)
+        for raised in (questions := waiting(outcome)):
+            echo(f"\n{objection_text(outcome, raised, action=False)}\n")
+        if questions and (decision := _directive("The build:", {"a": "go ahead", "d": "direct it"}, "Say", by)):
+            outcome = record_decision(repository, case, decision)
     elif any(raised.code == "sign_off" for raised in outcome.objections):
         outcome = _sign_off(repository, case, outcome, by)
     echo("")
@@ -126,16 +129,10 @@ def _answers(ids: list[str]) -> Iterator[tuple[str, list[str]]]:
         yield from (answer for id in ids for answer in _answers([id]))
 
 
-def _answer_build(repository: Repository | None, case: Case, outcome: Outcome, by: str) -> Outcome:
-    if not (questions := waiting(outcome)):
-        return outcome
-    for raised in questions:
-        echo(f"\n{objection_text(outcome, raised, action=False)}\n")
-    key = ask_key("The build:", {"a": "go ahead", "d": "direct it", "r": "reject it", "l": "later"})
-    if key == "l":
-        return outcome
-    reason = "" if key == "a" else click.prompt("Say")
-    return record_decision(repository, case, Decision(_DIRECTIVES[key], by, reason))
+def _directive(question: str, choices: dict[str, str], reason_prompt: str, by: str) -> Decision | None:
+    """None when the person leaves it for later."""
+    key = ask_key(question, choices | {"r": "reject it", "l": "later"})
+    return None if key == "l" else Decision(_DIRECTIVES[key], by, "" if key == "a" else click.prompt(reason_prompt))
 
 
 def _sign_off(repository: Repository | None, case: Case, outcome: Outcome, by: str) -> Outcome:
@@ -150,11 +147,8 @@ def _sign_off(repository: Repository | None, case: Case, outcome: Outcome, by: s
             outcome = record_decision(repository, case, Decision("directed", by, rule=[f"{signal.id}={choices[key]}"]))
     if unruled(outcome.signals) or outcome.status != "pending":
         return outcome
-    key = ask_key("\nThe whole change:", {"a": "sign it off", "r": "reject it", "l": "later"})
-    if key == "l":
-        return outcome
-    reason = "" if key == "a" else click.prompt("Why")
-    return record_decision(repository, case, Decision(_DIRECTIVES[key], by, reason))
+    decision = _directive("\nThe whole change:", {"a": "sign it off"}, "Why", by)
+    return record_decision(repository, case, decision) if decision else outcome
 
 
 def _markers(signal: Signal, outcome: Outcome) -> dict[str, str]:

@@ -47,7 +47,8 @@ def _fix(base: str | None, policy: Path | None, yes: bool, as_json: bool) -> int
     def ask(offer: Offer) -> bool | None:
         if yes and not offer.secret:
             return True
-        if answer := progress.ask(_question(offer, terminal_width()), ("no", "yes")):
+        question = [f"\nThe tests need {one_line(offer.what)}.", *_details(offer, terminal_width()), "Grant it?"]
+        if answer := progress.ask("\n".join(question), ("no", "yes")):
             asked.add(offer.what)
             return answer == "yes"
         return False if yes else None
@@ -67,10 +68,6 @@ def _rows(found: list[Diagnosis]) -> Iterator[str]:
         yield f"{status}  {one_line(each.subject).ljust(column)}  " + f"\n{' ' * (column + 8)}".join(rows)
 
 
-def _question(offer: Offer, width: int | None) -> str:
-    return "\n".join([f"\nThe tests need {one_line(offer.what)}.", *_details(offer, width), "Grant it?"])
-
-
 def _report_text(report: FixReport, asked: Collection[str], width: int | None) -> str:
     """What was `asked` is on the screen already, and is only named."""
     blocks = [[*_offer(each, each.offer.what in asked, width)] for each in report.offers]
@@ -79,9 +76,8 @@ def _report_text(report: FixReport, asked: Collection[str], width: int | None) -
     blocks += [[style(heading, bold=True), *(_indented(_tally(each), width) for each in report.checks)]]
     blocks += [[*_cause(each, width)] for each in report.causes]
     if is_proposed:
-        blocks += [
-            paragraph(f"Nothing that is proposed was saved. Run `{AGAIN}` at a terminal, or add `--yes`.", width)
-        ]
+        advice = f"Nothing that is proposed was saved. Run `{AGAIN}` at a terminal, or add `--yes`."
+        blocks += [paragraph(advice, width)]
     if report.saved_in:
         blocks += [["Your answers, for this repository and its worktrees, are in", f"  {one_line(report.saved_in)}"]]
     if report.to_share:

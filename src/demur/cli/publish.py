@@ -7,11 +7,9 @@ import click
 from demur.cli.console import echo, print_outcome, print_result, showing_progress
 from demur.cli.flags import recorded_case_flags
 from demur.core.errors import UsageError
-from demur.integrations.ci.event import number_in_event
-from demur.integrations.ci.job import run
+from demur.integrations.ci.job import number_in_event, run
 from demur.integrations.forges import forge_of
-from demur.integrations.forges.opening import find_pull
-from demur.integrations.forges.publishing import Published, publish
+from demur.integrations.forges.publishing import Published, find_pull, publish
 from demur.repo.git import Repository
 from demur.views.text import count, one_line
 

@@ -1,8 +1,7 @@
 """`demur show`: print the last outcome, or one part of it, in any format."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import click
@@ -48,8 +47,13 @@ def show_command(id: str | None, everything: bool, form: str, patch: bool, case:
         elif id:
             record, text = _find(facts, outcome, id)
             print_result(record, wrapped(text, terminal_width()), as_json)
-        elif form in _DOCUMENTS:
-            _print_document(repository, outcome, form)
+        elif form == "sarif":
+            echo_json(sarif_of(outcome))
+        elif form == "markdown":
+            click.echo(markdown_of(outcome).encode())  # as bytes, so that it is UTF-8 whatever the locale
+        elif form == "html":
+            with _repository_of(repository, outcome) as trees:
+                click.echo(html_of(outcome, shown_code_of(trees, outcome)).encode())
         else:
             print_outcome(outcome, as_json)
             if everything and not as_json:
@@ -69,17 +73,6 @@ def _find(facts: Facts, outcome: Outcome, id: str) -> tuple[object, str]:
     raise UsageError(f"The last outcome has nothing with the id {id}.", "`demur show --all` lists every id.")
 
 
-def _print_document(home: Repository | None, outcome: Outcome, form: str) -> None:
-    """It is printed as bytes, so that it is UTF-8 whatever the locale."""
-    if form == "sarif":
-        echo_json(sarif_of(outcome))
-    elif form == "markdown":
-        click.echo(markdown_of(outcome).encode())
-    else:
-        with _repository_of(home, outcome) as repository:
-            click.echo(html_of(outcome, shown_code_of(repository, outcome)).encode())
-
-
 def _print_patch(home: Repository | None, outcome: Outcome, id: str) -> None:
     finding = next((finding for finding in outcome.findings if finding.id == id.upper()), None)
     if not finding:
@@ -92,11 +85,6 @@ def _print_patch(home: Repository | None, outcome: Outcome, id: str) -> None:
     click.echo(inert(decode(patch)) if sys.stdout.isatty() else patch, nl=False)
 
 
-@contextmanager
-def _repository_of(home: Repository | None, outcome: Outcome) -> Iterator[Repository | None]:
+def _repository_of(home: Repository | None, outcome: Outcome) -> AbstractContextManager[Repository | None]:
     """The repository that has the pinned trees."""
-    if outcome.pin.artifact:
-        with Repository.create(state_folder(home) / "artifacts") as store:
-            yield store
-    else:
-        yield home
+    return Repository.create(state_folder(home) / "artifacts") if outcome.pin.artifact else nullcontext(home)

@@ -16,13 +16,13 @@ from demur.views.listing import side_by_side
 from demur.views.packet import duration, place_of
 from demur.views.text import count, inert, one_line, wrapped
 
-_LAST_LINES = 25
+_LAST_LINES, _AROUND = 25, 5
 
 
 def report_text(outcome: Outcome) -> str:
     """What can be acted on, then coverage, provenance, and what remains uncertain."""
     pin, raised = outcome.pin, {each.id for each in outcome.objections}
-    blocking = [f"{_summary(outcome, o)}\n  {one_line(o.action)}" for o in outcome.objections if o.effect != "note"]
+    blocking = [f"{_summary(outcome, o)}\n  {one_line(o.action)}" for o in outcome.standing]
     skipped = [f"{one_line(f.path)}: not reviewed ({f.not_reviewed})" for f in outcome.files if f.not_reviewed]
     sections = {
         "To act on": blocking or ["Nothing."],
@@ -73,8 +73,8 @@ def _finding_title(finding: Finding) -> str:
     return f"{style(finding.id, bold=True)}  {state}  {one_line(finding.title)}"
 
 
-def excerpt(text: str, line: int, around: int = 5) -> str:
-    rows = list(enumerate(inert(text).expandtabs(4).split("\n"), 1))[max(line - around - 1, 0) : line + around]
+def excerpt(text: str, line: int) -> str:
+    rows = list(enumerate(inert(text).expandtabs(4).split("\n"), 1))[max(line - _AROUND - 1, 0) : line + _AROUND]
     return "\n".join(style(f"{'>' * (at == line):>3} {at:4}  {row[:200]}", bold=at == line) for at, row in rows)
 
 

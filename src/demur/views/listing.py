@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import takewhile, zip_longest
+from itertools import groupby, takewhile, zip_longest
 from typing import NamedTuple
 
 from click import style
@@ -78,29 +78,26 @@ def side_by_side(before: str, after: str, width: int) -> str:
     if before == after:
         return inert(before)
     old, new = (inert(text).expandtabs(4) for text in (before, after or "(gone)"))
-    rows = _one_column(old, new, width) if width < _NARROWEST else _two_columns(old, new, width)
-    return "\n".join(rows)
+    rows = compared(old, new)
+    if width >= _NARROWEST:
+        return "\n".join(_two_columns(rows, width - 9))
+    return "\n".join(f"  {_cell(piece, row.kind)}" for row in rows for piece in _folded([row], max(width - 4, 10)))
 
 
-def _one_column(old: str, new: str, width: int) -> Iterator[str]:
-    for row in compared(old, new):
-        yield from (f"  {_cell(piece, row.kind)}" for piece in _folded([row.text], max(width - 4, 10)))
-
-
-def _two_columns(old_text: str, new_text: str, width: int) -> Iterator[str]:
-    old, new = old_text.splitlines(), new_text.splitlines()
-    longest, room = max(map(len, old), default=0), width - 9
+def _two_columns(rows: list[Row], room: int) -> Iterator[str]:
+    longest = max((len(row.text) for row in rows if row.kind != "added"), default=0)
     left_width = max(min(longest, room // 2), 20)
     yield style(f"    {'Before':{left_width}} │   After", bold=True)
-    for action, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        left_kind, right_kind = ("same", "same") if action == "equal" else ("removed", "added")
-        left, right = _folded(old[start:end], left_width), _folded(new[new_start:new_end], max(room - left_width, 20))
+    for is_same, group in groupby(rows, lambda row: row.kind == "same"):
+        block, (left_kind, right_kind) = list(group), ("same", "same") if is_same else ("removed", "added")
+        left = _folded([row for row in block if row.kind == left_kind], left_width)
+        right = _folded([row for row in block if row.kind == right_kind], max(room - left_width, 20))
         for one, other in zip_longest(left, right):
             yield f"  {_cell(one, left_kind, left_width)} │ {_cell(other, right_kind)}"
 
 
-def _folded(lines: list[str], width: int) -> Iterator[str]:
-    return (line[start : start + width] for line in lines for start in range(0, len(line) or 1, width))
+def _folded(rows: list[Row], width: int) -> Iterator[str]:
+    return (row.text[start : start + width] for row in rows for start in range(0, len(row.text) or 1, width))
 
 
 def _cell(line: str | None, kind: str, width: int = 0) -> str:

@@ -2,10 +2,10 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
 
 from click import unstyle
 
+from demur.core.objection import Objection
 from demur.core.outcome import Outcome
 from demur.views.detail import objection_text, report_text
 from demur.views.packet import packet_of
@@ -28,7 +28,7 @@ def markdown_of(outcome: Outcome) -> str:
     blocks = [f"**{packet.word}** {inert_markdown(packet.cause)}", "\n".join(rows), inert_markdown(packet.next)]
     comment = "\n\n".join([*filter(None, blocks), f"<sub>{inert_markdown(small)}</sub>"])
     report = _fold("The whole report", report_text(outcome))
-    folds = list(_folds(outcome))
+    folds = [_objection_fold(outcome, raised) for raised in outcome.standing]
     while folds and len(comment) + len(folds[0]) + len(report) < MOST_CHARACTERS - 200:
         comment += folds.pop(0)
     rest = f"\n\nNo room for {count(len(folds), 'more objection')}: `demur show --all`" if folds else ""
@@ -67,11 +67,9 @@ def _code(text: str) -> str:
     return "`" + " ".join(inert(text).replace("`", "'").split())[:300] + "`" if text.strip() else ""
 
 
-def _folds(outcome: Outcome) -> Iterator[str]:
-    for raised in outcome.objections:
-        if raised.effect != "note":
-            name = re.sub(r"[^\w.-]", " ", raised.id)[:100]
-            yield _fold(f"<code>{name}</code> {raised.code.replace('_', ' ')}", objection_text(outcome, raised, 110))
+def _objection_fold(outcome: Outcome, raised: Objection) -> str:
+    name = re.sub(r"[^\w.-]", " ", raised.id)[:100]
+    return _fold(f"<code>{name}</code> {raised.code.replace('_', ' ')}", objection_text(outcome, raised, 110))
 
 
 def _fold(title: str, text: str) -> str:

@@ -1,6 +1,7 @@
 """The packet, which is the short form of an outcome: the verdict, a few objections, the next step and disclosures."""
 
-from collections import Counter
+import itertools
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -47,14 +48,10 @@ class Packet:
 
 
 def packet_of(outcome: Outcome) -> Packet:
-    blocking = [raised for raised in outcome.objections if raised.effect != "note"]
     # The halt follows from another objection, so it is news only when it stands alone.
-    blocking = [raised for raised in blocking if raised.code != "review_halted"] or blocking
-    notes = [
-        raised
-        for raised in outcome.objections
-        if raised.effect == "note" and raised.code not in _DISCLOSED and not raised.ruling
-    ]
+    blocking = [raised for raised in outcome.standing if raised.code != "review_halted"] or outcome.standing
+    notes = [raised for raised in outcome.objections if raised.effect == "note" and not raised.ruling]
+    notes = [raised for raised in notes if raised.code not in _DISCLOSED]
     listed = _varied(blocking)[:_MOST_LISTED] if blocking else notes[:2]
     cause = _cause(outcome, blocking) if blocking else _basis(outcome)
     return Packet(
@@ -93,9 +90,7 @@ def packet_text(outcome: Outcome, width: int | None = None) -> str:
 
 def place_of(outcome: Outcome, raised: Objection) -> str:
     """Its file and line, after its severity if it is a reviewer's finding."""
-    severity = [
-        found.confirmed_severity or found.claimed_severity for found in outcome.findings if found.id == raised.id
-    ]
+    severity = [each.confirmed_severity or each.claimed_severity for each in outcome.findings if each.id == raised.id]
     place = [one_line(raised.path) + (f":{raised.line}" if raised.line else "")] if raised.path else []
     return "  ".join([*severity, *place])
 
@@ -108,12 +103,8 @@ def duration(seconds: float) -> str:
 
 def _varied(objections: list[Objection]) -> list[Objection]:
     """The first of each code before the second of any."""
-    seen: Counter[str] = Counter()
-    ranked = []
-    for raised in objections:
-        ranked.append((seen[raised.code], raised))
-        seen[raised.code] += 1
-    return [raised for _, raised in sorted(ranked, key=lambda pair: pair[0])]
+    ranks: dict[str, Iterator[int]] = defaultdict(itertools.count)
+    return sorted(objections, key=lambda raised: next(ranks[raised.code]))
 
 
 def _cause(outcome: Outcome, blocking: list[Objection]) -> str:

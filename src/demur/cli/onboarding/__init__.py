@@ -1,1 +1,1 @@
-"""What a new user needs: a first policy, a diagnosis of their setup, and a demonstration."""
+"""What `demur doctor` examines, and what its `--fix` mends."""

@@ -1,4 +1,4 @@
-"""Write the CI job that `demur init --ci` sets up."""
+"""The CI job that `demur init --ci` sets up."""
 
 import json
 import re
@@ -6,7 +6,6 @@ from importlib import metadata, resources
 from pathlib import Path
 
 from demur.core.errors import UsageError
-from demur.core.record import Record
 from demur.integrations.forges.gitlab import GitLab
 from demur.repo.files import read_file
 from demur.repo.git import Repository
@@ -26,21 +25,8 @@ _STEPS = {
 _SOURCE = re.compile(r"(https://|file://|ssh://(git@)?)[\w.:-]*/[\w./~%+-]+(@[\w./-]+)?", re.ASCII)
 
 
-class Workflow(Record, frozen=True):
-    path: Path
-    text: str
-    steps: tuple[str, ...]
-    """What is left for the person to do."""
-
-    def write(self) -> None:
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.write_text(self.text)
-        except OSError as error:
-            raise UsageError(f"Cannot write {self.path}: {error.strerror}.", "Make the folder writable.") from None
-
-
-def plan_workflow(repository: Repository, service: str, source: str | None) -> Workflow:
+def plan_workflow(repository: Repository, service: str, source: str | None) -> tuple[Path, str, tuple[str, ...]]:
+    """The file's path, its text, and the steps that are left for the person."""
     if service == "auto":
         service = "gitlab" if GitLab(repository).project else "github"
     if source and not _SOURCE.fullmatch(source := source.removeprefix("git+")):
@@ -53,7 +39,7 @@ def plan_workflow(repository: Repository, service: str, source: str | None) -> W
     path = repository.root / _PATHS[service]
     if path.is_symlink() or (path.exists() and not (path.is_file() and read_file(path) == text.encode())):
         raise UsageError(f"{path} already exists.", "Edit it, or remove it and run `demur init --ci` again.")
-    return Workflow(path, text, steps)
+    return path, text, steps
 
 
 def _own_source() -> str | None:

@@ -44,7 +44,7 @@ class _Pull(Record, frozen=True):
             head=self.head.sha,
             target=self.base.ref,
             branch=self.head.ref,
-            is_fork=not (self.head.repo and self.base.repo and self.head.repo.id == self.base.repo.id),
+            is_fork=not self.head.repo or self.head.repo != self.base.repo,
             is_open=self.state == "open",
         )
 

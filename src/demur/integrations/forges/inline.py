@@ -35,10 +35,8 @@ def drafts(forge: Forge, change: Change, finding: Finding) -> Iterator[tuple[Dif
     file = next((file for file in change.files if file.path == finding.path), None)
     if not file:
         return
-    whole, source = (
-        DiffRange(file.path, file.old_path or file.path),
-        change.repository.text(change.head, file.path) or "",
-    )
+    whole = DiffRange(file.path, file.old_path or file.path)
+    source = change.repository.text(change.head, file.path) or ""
     hunks, body = _hunks(change.diffs.get(file.path, "")), _body(finding)
 
     def place(first: int, last: int) -> DiffRange | None:

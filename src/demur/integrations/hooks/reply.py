@@ -78,12 +78,9 @@ def _examine(options: Options, model: str) -> tuple[Outcome, Escalation | None]:
         # Where this very tree has had a closer look, a lesser one would only take its place in `demur show`.
         closer = map(case.latest, ("review", "check") if policy.hook.run == "no-run" else ("review",))
         known = next((f for f in closer if f and (f.pin.base, f.pin.tree, f.pin.policy) == now), None)
-        if (
-            known
-            and known.pin.head != head
-            and _secrets(repository, base, head) != _secrets(repository, base, known.pin.head)
-        ):
-            known = None
+        if known and known.pin.head != head:
+            is_same = _secrets(repository, base, head) == _secrets(repository, base, known.pin.head)
+            known = known if is_same else None
     if known:
         outcome = case.outcome(known)
     elif policy.hook.run == "review":

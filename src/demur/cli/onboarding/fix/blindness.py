@@ -62,15 +62,8 @@ def never_run_entries(result: TrialResult) -> list[str]:
     seeing = {test.path for name, test in result.tests.items() if name not in result.blind}
     functions = {function_of(test) for name, test in result.tests.items() if name not in result.blind}
     tests = (blind.test for name, blind in result.blind.items() if name != WHOLE_CHECK)
-    entries = (
-        test.path
-        if test.path and test.path not in seeing
-        else test.id
-        if function_of(test) in functions
-        else function_of(test)
-        for test in tests
-    )
-    return list(dict.fromkeys(entries))
+    names = ((test.path, test.id if function_of(test) in functions else function_of(test)) for test in tests)
+    return list(dict.fromkeys(path if path and path not in seeing else name for path, name in names))
 
 
 def _explained(blind: Blind, result: TrialResult, candidates: Candidates, sources: Sources) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
@@ -25,7 +25,7 @@ def path_is_secret(path: Path, stock: Collection[tuple[str, str]]) -> bool:
     real, home = path.resolve(), Path.home().resolve()
     if real.is_relative_to(home) and re.match(r"\.(?!cache/|local/share/)", str(real.relative_to(home))):
         return True
-    files = list(islice(_files(path), _MOST_FILES + 1))
+    files = list(islice(filter(Path.is_file, path.rglob("*")), _MOST_FILES + 1)) if path.is_dir() else [path]
     return len(files) > _MOST_FILES or any(_file_is_secret(file, stock) for file in files)
 
 
@@ -35,10 +35,6 @@ def start_of(file: Path) -> str:
         return ""
     with file.open("rb") as content:
         return legible(content.read(_MOST_BYTES).removeprefix(b"\xef\xbb\xbf"))
-
-
-def _files(path: Path) -> Iterator[Path]:
-    yield from (each for each in path.rglob("*") if each.is_file()) if path.is_dir() else [path]
 
 
 def _file_is_secret(file: Path, stock: Collection[tuple[str, str]]) -> bool:

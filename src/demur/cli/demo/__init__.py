@@ -1,14 +1,19 @@
-"""Real reviews of a sample repository. The sample and the scenes are in demo.toml."""
+"""`demur demo`: show a few real reviews of a sample repository. The sample and the scenes are in demo.toml."""
 
 import os
 import sys
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
 import msgspec
+from click import style
 
+from demur.cli.console import echo, echo_json, showing_progress, terminal_width
+from demur.cli.flags import json_flag
 from demur.core.options import Options
 from demur.core.outcome import Outcome
 from demur.core.policy import SandboxPolicy
@@ -23,6 +28,8 @@ from demur.repo.pin import pin_change
 from demur.repo.scratch import scratch_folder
 from demur.sandbox.isolation import NoSandbox, choose_sandbox
 from demur.sandbox.progress import Progress
+from demur.views.packet import packet_text
+from demur.views.text import one_line
 
 _USER_CONFIG = """\
 [sandbox]
@@ -33,6 +40,12 @@ backend = "command"
 command = {command}
 family = "stored-report"
 """
+_OPENING = (
+    "Real reviews of a small invoicing library, in a temporary repository. No model is called and nothing is spent: "
+    "the reviewer replays stored reports. Tests and reproductions run live, "
+)
+_UNCONFINED = "with no sandbox, since none works here. `demur doctor` says why."
+_SIDES = {"+": "green", "-": "red"}
 
 
 class Scene(Record, frozen=True, forbid_unknown_fields=True):
@@ -93,7 +106,7 @@ class SampleProject:
 
 @contextmanager
 def open_sample() -> Iterator[SampleProject]:
-    demo = msgspec.toml.decode(Path(__file__).with_suffix(".toml").read_bytes(), type=_DemoFile)
+    demo = msgspec.toml.decode(Path(__file__).with_name("demo.toml").read_bytes(), type=_DemoFile)
     with scratch_folder("demo") as folder, _apart_from_the_user(folder):
         sandbox, findings = _sandbox(), folder / "findings.json"
         command = [sys.executable, "-I", str(Path(__file__).with_name("replay.py")), str(findings)]
@@ -138,3 +151,57 @@ def _write(folder: Path, files: dict[str, str]) -> None:
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, "utf-8")
+
+
+@click.command
+@json_flag
+def demo_command(as_json: bool) -> int:
+    """Review a few changes to a sample repository.
+
+    Spends nothing. Exits with 1 if a review does not end as its caption says.
+    """
+    with open_sample() as sample:
+        if not as_json:
+            echo(_filled(_OPENING + (_UNCONFINED if sample.sandbox == "none" else f"in {sample.sandbox}.")))
+        played = [(scene, _show(sample, scene, as_json)) for scene in sample.scenes]
+    astray = [scene.title for scene, outcome in played if not scene.ended_as_captioned(outcome)]
+    if as_json:
+        scenes = [{"title": scene.title, "outcome": outcome} for scene, outcome in played]
+        echo_json({"schema": 1, "ok": not astray, "sandbox": sample.sandbox, "scenes": scenes})
+    elif not astray:
+        echo("\nNext, in a repository of yours: `demur doctor`, then `demur review`.")
+    for title in astray:
+        click.echo(f'demur: "{title}" did not end as its caption says. `demur doctor` may say why.', err=True)
+    return int(bool(astray))
+
+
+def _show(sample: SampleProject, scene: Scene, as_json: bool) -> Outcome:
+    diffs = sample.commit(scene)
+    if as_json:
+        return sample.review(scene, Progress())
+    echo("\n" + style(f"{sample.scenes.index(scene) + 1}. {scene.title}", bold=True))
+    typed = "$ demur review --probe" if scene.probes else "$ demur review"
+    echo("\n".join([_filled(scene.caption), "", *_changed_lines(diffs), "", style(typed, bold=True)]))
+    with showing_progress() as progress:
+        outcome = sample.review(scene, progress)
+    echo("\n".join([packet_text(outcome, terminal_width()), *_runs(outcome)]))
+    return outcome
+
+
+def _changed_lines(diffs: dict[str, str]) -> Iterator[str]:
+    for path, hunks in diffs.items():
+        yield style(f"  {path}", fg="cyan")
+        changed = (line for line in hunks.splitlines() if line[:1] in _SIDES and line[1:].strip())
+        yield from (style(f"  {line[0]} {line[1:]}", fg=_SIDES[line[0]]) for line in changed)
+
+
+def _runs(outcome: Outcome) -> Iterator[str]:
+    for finding in outcome.findings:
+        if (proof := finding.proof) and proof.flips == "fix" and proof.head and proof.control:
+            yield f"\nWhat the reproduction of {finding.id} printed:"
+            yield f"  on the change  {style(one_line(proof.head.output), fg='red')}"
+            yield f"  with the fix   {style(one_line(proof.control.output), fg='green')}"
+
+
+def _filled(text: str) -> str:
+    return textwrap.fill(text, min(terminal_width() or 100, 100))
