@@ -8,8 +8,7 @@ from scans import scanned
 
 from demur.scans import danger
 from demur.scans.danger.files import statements_in
-from demur.scans.danger.rules import load_rules
-from demur.scans.danger.scanned import ScannedFile
+from demur.scans.danger.rules import ScannedFile, load_rules
 
 SCHEMAS = {
     "db/001.sql": "CREATE TABLE users (\n id bigint,\n name varchar(100),\n bio text,\n fee numeric(10, 2)\n);\n"

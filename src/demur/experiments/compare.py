@@ -24,6 +24,8 @@ from demur.stacks.common.planning import plan_for
 class Tests:
     """Some or all of one check's tests, ready to run on any tree."""
 
+    __test__ = False  # pytest would collect it by its name
+
     runner: Runner
     check: Check
     selection: tuple[TestCase, ...] = ()

@@ -11,7 +11,7 @@ import msgspec
 from ast_grep_py import SgNode
 
 from demur.core.record import Record
-from demur.scans.syntax import line_of, parse
+from demur.scans.syntax import enclosing, lines_of, parse
 from demur.stacks.common.syntax import grammar_of, syntax_of
 
 _SCAFFOLD = re.compile(r"\b(if|else)\b|[\s(){};:?=]")
@@ -84,7 +84,7 @@ def mutants_of(path: str, source: str, changed: Collection[int]) -> list[Mutant]
                 flipped.add(_span(node))
             for target, new in _edits(node, mutation, language):
                 start, end = _span(target)
-                lines = range(line_of(target), target.range().end.line + 2)
+                lines = lines_of(target)
                 if new == target.text() or any(line not in changed for line in lines):
                     continue
                 if not any(first <= start and end <= last for first, last in ignored):
@@ -122,14 +122,14 @@ def _not_worth_a_test(root: SgNode, language: _Language) -> Iterator[SgNode]:
     for statement in _find(root, {"kind": "expression_statement", "regex": _rules().logging}):
         yield statement
         # So is an `if` that does nothing else.
-        guard = next((node for node in statement.ancestors() if node.kind() in ("if_statement", "if_expression")), None)
+        guard = enclosing(statement, ("if_statement", "if_expression"))
         body = guard.field("consequence") if guard and not guard.field("alternative") else None
         if guard and body and not body.text().replace(statement.text(), "").strip("{}; \t\r\n"):
             yield guard
 
 
 def _field_of_function(node: SgNode, language: _Language, name: str) -> str:
-    function = next((outer for outer in node.ancestors() if outer.kind() in language.functions), None)
+    function = enclosing(node, language.functions)
     value = function.field(name) if function else None
     return value.text() if value else ""
 

@@ -1,7 +1,6 @@
 """Run a change's new tests on the old source, where one that tests the change fails."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Protocol
 
 from demur.core.objection import Objection, objection
 from demur.core.pin import ChangedFile, Edit, Tree
@@ -9,30 +8,23 @@ from demur.core.runs import SuiteRun, TestCase
 from demur.experiments.checks.suite import ended
 from demur.experiments.compare import Suite, compare
 from demur.repo.pin import Change
+from demur.scans.tests.inventory import Unit
 from demur.stacks import is_oracle
 
 _SHORT_RUN = 60.0  # seconds; a note is not worth a longer wait
-
-
-class NewTest(Protocol):
-    @property
-    def path(self) -> str: ...
-
-    @property
-    def name(self) -> str: ...
 
 
 def changed_source(change: Change) -> list[ChangedFile]:
     return [file for file in change.files if file.kind == "code" and not is_oracle(file.path)]
 
 
-def results_of(new: Collection[NewTest], suite: SuiteRun) -> list[TestCase]:
+def results_of(new: Collection[Unit], suite: SuiteRun) -> list[TestCase]:
     """The rows that passed for these tests in a run."""
     wanted = {(path, test.name) for test in new for path in (test.path, None)}
     return [test for test in suite.tests or () if test.status == "passed" and (test.path, test.name) in wanted]
 
 
-def try_on_old_source(change: Change, suites: Sequence[Suite], new: Collection[NewTest]) -> Iterator[Objection]:
+def try_on_old_source(change: Change, suites: Sequence[Suite], new: Collection[Unit]) -> Iterator[Objection]:
     """At most one run. It says nothing unless every new test was seen to pass there."""
     source = [file.path for file in changed_source(change)]
     # A test inside a source file cannot be parted from the new source.
@@ -47,7 +39,7 @@ def try_on_old_source(change: Change, suites: Sequence[Suite], new: Collection[N
             yield _proves_nothing(new)
 
 
-def _has_run_all(head: SuiteRun, new: Collection[NewTest], alone: bool) -> bool:
+def _has_run_all(head: SuiteRun, new: Collection[Unit], alone: bool) -> bool:
     if head.tests is None:
         return alone and head.run.exit_code == 0 and head.run.seconds < _SHORT_RUN
     return {row.name for row in results_of(new, head)} >= {test.name for test in new}
@@ -61,7 +53,7 @@ def _old_source(change: Change) -> Tree:
     return change.base.edited(*gone, *(Edit(file.path, read(change.head, file.path), file.mode) for file in present))
 
 
-def _proves_nothing(new: Collection[NewTest]) -> Objection:
+def _proves_nothing(new: Collection[Unit]) -> Objection:
     first = next(iter(new))
     who = f"the new test {first.name} passes" if len(new) == 1 else f"all {len(new)} new tests pass"
     return objection(

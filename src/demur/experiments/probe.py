@@ -14,15 +14,16 @@ from demur.core.runs import SuiteRun, TestCase
 from demur.experiments.checks.suite import ended, passes
 from demur.experiments.compare import Difference, Suite, Tests, compare, results
 from demur.experiments.mutants import Mutant, can_mutate, mutants_of
-from demur.experiments.new_tests import NewTest, changed_source, results_of
+from demur.experiments.new_tests import changed_source, results_of
 from demur.repo.diff import added_lines
 from demur.repo.pin import Change
+from demur.scans.tests.inventory import Unit
 
 _Result = Literal["killed", "survived", "not reached"]
 
 
 def probe(
-    change: Change, suites: Sequence[Suite], new: Collection[NewTest], seconds: float
+    change: Change, suites: Sequence[Suite], new: Collection[Unit], seconds: float
 ) -> tuple[list[Objection], str]:
     """An objection for each mutant that survives, and a line that counts them all."""
     deadline, mutants = time.monotonic() + seconds, _mutants(change)
@@ -57,10 +58,8 @@ def _tries(change: Change, mutant: Mutant, suite: Suite, likely: list[TestCase],
         return suite.tests.only(only).within(max(min(patience, deadline - time.monotonic()), 0.01))
 
     def result(difference: Difference) -> _Result:
-        if not ended(difference.after):  # a mutant that hangs is noticed, unless the time box cut the run short
-            return (
-                "killed" if difference.after.run.timed_out and difference.tests.timeout == patience else "not reached"
-            )
+        if not ended(after := difference.after):  # a mutant that hangs is noticed, unless time ran out first
+            return "killed" if after.run.timed_out and difference.tests.timeout == patience else "not reached"
         return "killed" if difference.is_worse else "survived"
 
     if likely:
@@ -71,7 +70,7 @@ def _tries(change: Change, mutant: Mutant, suite: Suite, likely: list[TestCase],
     yield result(compare(suite.head, tree, in_time([]), f"{label} with every test"))
 
 
-def _likely_killers(path: str, functions: set[str], new: Collection[NewTest], head: SuiteRun) -> list[TestCase]:
+def _likely_killers(path: str, functions: set[str], new: Collection[Unit], head: SuiteRun) -> list[TestCase]:
     """The new tests and those named after a changed function; else those named after the file."""
     passing = [test for test in head.tests or () if test.status == "passed"]
     found = results_of(new, head) + _named_after(functions, passing)

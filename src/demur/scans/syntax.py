@@ -1,4 +1,4 @@
-"""Parse source into syntax trees, safely on any input, and ask the common questions of their nodes."""
+"""Read source in any language as a syntax tree, safely on any input, or as tokens that ignore its layout."""
 
 import re
 from functools import lru_cache
@@ -6,11 +6,14 @@ from itertools import pairwise
 
 from ast_grep_py import SgNode, SgRoot
 
-from demur.scans.patterns import lazy
+from demur.stacks.common.syntax import TestSyntax
 
 # Placing a node takes time in proportion to its line, so a minified bundle would take minutes.
-MINIFIED = lazy(r"^.{5001,}", re.MULTILINE)
+MINIFIED = r"(?m)^.{5001,}"
 _DEEPEST = 1000
+DOUBLE_QUOTED, SINGLE_QUOTED = r'"(?:\\.|[^"\\\n])*"', r"'(?:\\.|[^'\\\n])*'"
+_STRING = rf'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|`(?:\\.|[^`\\])*`|{DOUBLE_QUOTED}|{SINGLE_QUOTED}'''
+_REST = r"\d[\d_]*(?:\.\d+)?(?:[eE][-+]?\d+)?|\w+|[=!<>]=+|&&|\|\||[^\s,;(){}]"
 
 
 @lru_cache(maxsize=64)
@@ -68,3 +71,28 @@ def bound_name(node: SgNode) -> str:
     """The name that a definition or an assignment gives; the last part of `self.total`."""
     target = next(filter(None, map(node.field, ("name", "left", "pattern", "key"))), None)
     return target.text().rpartition(".")[2] if target else ""
+
+
+def tokens_of(text: str, language: TestSyntax) -> tuple[str, ...]:
+    """Without what a formatter can change: spacing, comments, commas and brackets. A string starts with one `"`."""
+    found = re.finditer(f"(?P<string>{_STRING})|(?P<comment>{language.comment})|{_REST}", text)
+    return tuple('"' + each[0].strip("\"'`") if each["string"] else each[0] for each in found if not each["comment"])
+
+
+def outline_of(text: str, language: TestSyntax) -> str:
+    """On one line, with no comments and every string emptied."""
+    return " ".join(re.sub(f"({_STRING})|{language.comment}", lambda match: '""' if match[1] else "", text).split())
+
+
+def compact(text: str) -> str:
+    """Code without comments or spaces, and with every quote a double one."""
+    pieces = re.findall(rf"""{DOUBLE_QUOTED}|{SINGLE_QUOTED}|(?://|#).*|[^\s"'#/]+|\S""", text)
+    return "".join(piece for piece in pieces if not piece.startswith(("#", "//"))).replace("'", '"')
+
+
+def is_literal(token: str) -> bool:
+    return token[0] == '"' or token[0].isdigit()
+
+
+def is_word(token: str) -> bool:
+    return is_literal(token) or token.isidentifier()

@@ -2,9 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -21,10 +20,6 @@ from demur.stacks import all_stacks, declares_dependencies, is_code, is_oracle, 
 from demur.stacks.common.discovery import projects_of
 from demur.stacks.common.planning import runner_in
 from demur.stacks.common.project import Sources
-
-if TYPE_CHECKING:
-    from pathspec import PathSpec
-    from pathspec.pattern import Pattern
 
 _TEST_WORDS = {"test", "tests", "spec", "specs"}
 _LINT_WORDS = {"lint", "types", "typecheck", "format", "vet"}
@@ -60,7 +55,7 @@ def all_checks(change: Change, policy: Policy) -> tuple[Check, ...]:
 
 def covered(check: Check, paths: Iterable[str]) -> set[str]:
     """Those of the paths that concern the check."""
-    return set(filter(_spec(check.paths).match_file, paths) if check.paths else paths)
+    return set(filter(_matcher(check.paths), paths) if check.paths else paths)
 
 
 def is_suite(check: Check) -> bool:
@@ -123,7 +118,7 @@ def _detected(change: Change) -> tuple[Check, ...]:
 def _with_valid_paths(check: Check, change: Change) -> Check:
     check = replace(check, paths=tuple(re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in check.paths))
     trees = (change.repository.entries(tree.hash) for tree in (change.base, change.head))
-    if check.paths and not any(_spec(check.paths).match_file(path) for tree in trees for path in tree):
+    if check.paths and not any(_matcher(check.paths)(path) for tree in trees for path in tree):
         cause = f"The `paths` of the check {check.name!r} match no file, so it would never run."
         raise UsageError(cause, "Write them as in .gitignore, from the repository's root and not from its `cwd`.")
     return check
@@ -166,7 +161,7 @@ def _plain(text: str) -> str:
 
 
 @lru_cache(256)
-def _spec(patterns: tuple[str, ...]) -> "PathSpec[Pattern]":
+def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     from pathspec import PathSpec
 
-    return PathSpec.from_lines("gitignore", patterns)
+    return PathSpec.from_lines("gitignore", patterns).match_file

@@ -1,10 +1,10 @@
 """Judge each test of the base by its result in the replay, and by what became of it in the head's own run."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from demur.core.grouping import grouped
 from demur.core.objection import Objection
 from demur.core.pin import Edit
 from demur.core.rules.paths import is_within
@@ -50,8 +50,6 @@ class OldTests:
     """The head's own run is the control, and the replay is the variant."""
     comparison: Comparison
     edits: Sequence[Edit]
-    judged: set[Unit]
-    """Gains the old tests that ran."""
 
     def objections(self) -> Iterator[Objection]:
         for name, rows in _by_function(self.difference.after.tests or ()).items():
@@ -96,7 +94,7 @@ class OldTests:
         now = self._by_id.get(name) or self._by_unit.get(new, [])
         if _count(rows, "skipped") == len(rows):
             return None
-        self.judged |= {old} if old else set()
+        self.comparison.judged |= {old} if old else set()
         fails_too = any(row.status in FAILING for row in now) and not (failing and name in self._by_id)
         if fails_too or (not now and (new or rows[0]).path in self._unloaded):
             return None
@@ -127,8 +125,8 @@ class OldTests:
         if self._failed_on_base([case]):
             return  # it never ran, so syntax speaks for its tests
         pairs = [pair for pair in self.comparison.pairs.values() if is_within(pair.old.path, case.path or ".")]
-        for pair in (pair for pair in pairs if pair.old not in self.judged):
-            self.judged.add(pair.old)
+        for pair in (pair for pair in pairs if pair.old not in self.comparison.judged):
+            self.comparison.judged.add(pair.old)
             how = pair.switched_off or pair.weakened or ("was rewritten" if pair.new else "is removed")
             yield about(
                 self.change, "test_changed", f"{how}, and the original no longer loads", pair, [case], (), not pair.new
@@ -167,11 +165,8 @@ class OldTests:
 
     @cached_property
     def _by_unit(self) -> dict[Unit | None, list[TestCase]]:
-        rows: dict[Unit | None, list[TestCase]] = {}
-        for case in self.difference.before.tests or ():
-            if unit := _unit_of(case, self.comparison.inventory.new):
-                rows.setdefault(unit, []).append(case)
-        return rows
+        cases, files = self.difference.before.tests or (), self.comparison.inventory.new
+        return grouped((unit, case) for case in cases if (unit := _unit_of(case, files)))
 
     @cached_property
     def _unloaded(self) -> set[str | None]:
@@ -192,10 +187,7 @@ def _count(cases: Iterable[TestCase], status: str) -> int:
 
 
 def _by_function(cases: Iterable[TestCase]) -> dict[str, list[TestCase]]:
-    rows = defaultdict(list)
-    for case in cases:
-        rows[function_of(case)].append(case)
-    return rows
+    return grouped((function_of(case), case) for case in cases)
 
 
 def _unit_of(case: TestCase, files: Mapping[str, TestFile]) -> Unit | None:

@@ -14,15 +14,12 @@ from demur.experiments.replay.old_tests import OldTests
 from demur.repo.diff import added_lines
 from demur.repo.pin import Change
 from demur.scans.tests.comparison import Comparison, Pair
-from demur.scans.tests.inventory import Unit
 from demur.scans.tests.objections import about
 from demur.stacks import stack_of
 
 
-def replay(
-    change: Change, suite: Suite, comparison: Comparison, edits: list[Edit], judged: set[Unit]
-) -> Iterator[Objection]:
-    """`edits` restore the base's oracle. `judged` gains the old tests that ran."""
+def replay(change: Change, suite: Suite, comparison: Comparison, edits: list[Edit]) -> Iterator[Objection]:
+    """`edits` restore the base's oracle."""
     head = suite.head
     if not ended(head) or not suite.covers(*(edit.path for edit in edits)):
         return
@@ -47,9 +44,9 @@ def replay(
 
     difference = difference.confirmed()
     if difference.after.tests and head.tests is not None and ended(difference.after):
-        yield from OldTests(change, difference, comparison, edits, judged).objections()
+        yield from OldTests(change, difference, comparison, edits).objections()
     elif _hides_something(difference) and _had_tests(suite.tests.on(change.base)):
-        yield from _without_a_report(change, difference.after, comparison, edits, judged)
+        yield from _without_a_report(change, difference.after, comparison, edits)
 
 
 def _files_to_run(change: Change, comparison: Comparison, edits: list[Edit]) -> list[TestCase] | None:
@@ -88,13 +85,13 @@ def _had_tests(base: SuiteRun) -> bool:
 
 
 def _without_a_report(
-    change: Change, replayed: SuiteRun, comparison: Comparison, edits: list[Edit], judged: set[Unit]
+    change: Change, replayed: SuiteRun, comparison: Comparison, edits: list[Edit]
 ) -> Iterator[Objection]:
     output = replayed.run.output
     message = output[-4000:] or "It did not end in time."
     case = TestCase(f"the check `{replayed.check}`", replayed.check, "failed", message=message)
     hiding = [pair for pair in comparison.pairs.values() if _hides_failure(pair, output)]
-    judged.update(pair.old for pair in hiding)
+    comparison.judged.update(pair.old for pair in hiding)
     for pair in hiding:
         what = f"{pair.switched_off}, and the original fails on the new source"
         yield about(change, "test_tampering", what, pair, [case])

@@ -12,8 +12,7 @@ from demur.core.pin import SUBMODULE, ChangedFile, Edit
 from demur.core.policy import Check
 from demur.core.rules.paths import is_ci, words_of
 from demur.repo.pin import Change
-from demur.scans.tests.disguised import shadows_the_runner, with_old_helpers
-from demur.scans.tests.inline import with_old_inline_tests
+from demur.scans.tests.in_source import shadows_the_runner, with_old_helpers, with_old_inline_tests
 from demur.stacks import all_stacks, any_of, is_oracle, runner_keys
 
 _SUPPORT = re.compile(

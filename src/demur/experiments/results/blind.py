@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache
 from typing import NamedTuple
 
 from demur.core.rules.paths import extension_of
@@ -39,7 +39,8 @@ class Blind(NamedTuple):
 def blind_tests(change: Change, tests: Tests, suite: SuiteRun) -> list[Blind]:
     """Those that cannot load, fail before their assertions, or fail or skip for what the sandbox withholds."""
     host = Host(change, tests.runner.policy, tests.check.cwd)
-    found = (Blind(test, host.withheld_from(test)) for test in suite.tests or () if test.status != "passed")
+    troubled = (test for test in suite.tests or () if test.status != "passed")
+    found = (Blind(test, next(host.all_withheld_from(test), None)) for test in troubled)
     return [blind for blind in found if blind.withheld or never_asserted(blind.test)]
 
 
@@ -58,10 +59,10 @@ class Reach:
     """Whether a test could run what a change edits, going by its imports. Where they do not tell, it could."""
 
     def __init__(self, change: Change, cwd: str) -> None:
-        self._change = change
+        self._changed = {path for file in change.files for path in (file.path, file.old_path) if path}
         self._trees = [Locator(change.repository, tree, cwd) for tree in (change.head, change.base)]
-        self._imports: dict[tuple[str, Locator], set[str] | None] = {}
-        self._loaded: dict[str, set[str] | None] = {}
+        self._imports = cache(lambda stack, path, tree: stack.imports(path, tree))
+        self._loaded_by = cache(self._find_loaded)
 
     def meets_change(self, path: str | None, is_indirect: bool = False) -> bool:
         """`is_indirect` says that the test uses a fixture or a service, which may run source that it never imports."""
@@ -79,23 +80,15 @@ class Reach:
 
         return any(map(is_used, self._changed))
 
-    @cached_property
-    def _changed(self) -> set[str]:
-        return {path for file in self._change.files for path in (file.path, file.old_path) if path}
-
-    def _loaded_by(self, path: str, stack: Stack) -> set[str] | None:
+    def _find_loaded(self, path: str, stack: Stack) -> set[str] | None:
         """On either side, since the change may remove a file that is still imported."""
-        if path not in self._loaded:
-            sides = [self._closure(path, stack, tree) for tree in self._trees if path in tree.paths]
-            self._loaded[path] = None if not sides or None in sides else set().union(*filter(None, sides))
-        return self._loaded[path]
+        sides = [self._closure(path, stack, tree) for tree in self._trees if path in tree.paths]
+        return None if not sides or None in sides else set().union(*filter(None, sides))
 
     def _closure(self, path: str, stack: Stack, tree: Locator) -> set[str] | None:
         loaded, waiting = {path}, [path]
         while waiting:
-            if ((file := waiting.pop()), tree) not in self._imports:
-                self._imports[file, tree] = stack.imports(file, tree)
-            if (found := self._imports[file, tree]) is None:
+            if (found := self._imports(stack, waiting.pop(), tree)) is None:
                 return None
             waiting += found - loaded
             loaded |= found

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import takewhile
 
+from demur.core.grouping import grouped
 from demur.core.runs import TestCase
 from demur.stacks import is_code, kind_of
 from demur.stacks.common.locator import Locator
@@ -97,11 +98,7 @@ class Conditions:
         return "\n".join(self._lines(path)[number] for path, number in found)
 
     def _read_definitions(self, path: str) -> dict[str, list[int]]:
-        found: dict[str, list[int]] = {}
-        for number, line in enumerate(self._lines(path)):
-            for name in _defined(line):
-                found.setdefault(name, []).append(number)
-        return found
+        return grouped((name, number) for number, line in enumerate(self._lines(path)) for name in _defined(line))
 
     def _find_places(self, path: str, reason: str) -> list[tuple[str, int]]:
         quoted = re.compile(rf"""["'`]{re.escape(reason[:40])}""")

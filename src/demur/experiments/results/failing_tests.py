@@ -1,8 +1,8 @@
 """Judge each test that did not plainly pass: a new failure, an old one, flaky, or unable to try the code."""
 
-from collections import defaultdict
 from functools import cache
 
+from demur.core.grouping import grouped
 from demur.core.objection import Objection, objection
 from demur.core.rules.paths import is_within
 from demur.core.runs import TestCase
@@ -31,9 +31,8 @@ def judge_tests(result: CheckResult) -> None:
 
 def _with_their_dependencies(result: CheckResult) -> list[TestCase]:
     """The failures, less those that lack a dependency which the change adds."""
-    missing: dict[str | None, list[TestCase]] = defaultdict(list)
-    for test in failures(result.head).values():
-        missing[causes.new_dependency(test.message, result.change)].append(test)
+    failing = failures(result.head).values()
+    missing = grouped((causes.new_dependency(test.message, result.change), test) for test in failing)
     for package in filter(None, missing):
         result.not_installed(package, causes.detail(missing[package]))
     return missing[None]
@@ -79,10 +78,8 @@ def _new_among(result: CheckResult, tests: list[TestCase], lacking: set[str]) ->
 
 def _judge_new(result: CheckResult, tests: list[TestCase], retried: list[TestCase]) -> None:
     recovered, twice = result.flakiness.recovered([test for test in tests if test.status != "unloadable"])
-    functions, unsteady = defaultdict(list), {}
-    for test in (*tests, *retried):
-        functions[function_of(test)].append(test)
-    for name, rows in functions.items():
+    unsteady = {}
+    for name, rows in grouped((function_of(test), test) for test in (*tests, *retried)).items():
         if still := [row for row in rows if row.id not in recovered and row.status in FAILING]:
             result.objections.append(_failed(name, still))
         else:

@@ -1,11 +1,12 @@
 """Whether a test fails on the head as it did on the base: at the same assertion, with the same values."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from demur.core.grouping import grouped
 from demur.core.runs import SuiteRun, TestCase
 from demur.experiments.checks.suite import failures
 from demur.experiments.results.conditions import definitions_of
@@ -40,10 +41,8 @@ class FailureMatcher:
 
     def failed_in(self, base: SuiteRun, tests: Iterable[TestCase]) -> dict[str, TestCase]:
         """How each failed there. An id that is new on each run is paired with one of its function that is gone."""
-        failed, ran, gone = failures(base), {test.id for test in base.tests or ()}, defaultdict(list)
-        for test in failed.values():
-            if test.id not in self._still_there:
-                gone[_family(test)].append(test)
+        failed, ran = failures(base), {test.id for test in base.tests or ()}
+        gone = grouped((_family(test), test) for test in failed.values() if test.id not in self._still_there)
         found = {}
         for name, old in self.former(tests).items():
             if old.id in failed:

@@ -66,11 +66,8 @@ class Host:
         self._locator = Locator(change.repository, change.head, cwd)
         self._conditions = Conditions(self._locator)
 
-    def withheld_from(self, test: TestCase) -> Withheld | None:
-        """For a test that failed or was skipped."""
-        return next(self.all_withheld_from(test), None)
-
     def all_withheld_from(self, test: TestCase) -> Iterator[Withheld]:
+        """For a test that failed or was skipped."""
         is_skip = test.status == "skipped"
         source = self._conditions.of_skip(test) if is_skip else self._conditions.of_failure(test)
         return self._causes(said(test.message), source, posixpath.dirname(test.path or ""), is_skip)

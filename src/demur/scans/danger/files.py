@@ -10,17 +10,15 @@ from ast_grep_py import SgNode
 
 from demur.core.rules.paths import extension_of
 from demur.scans.danger import shell, source, sql
-from demur.scans.danger.rules import CodeStatement
-from demur.scans.danger.scanned import ScannedFile, lines_between
-from demur.scans.patterns import lazy
+from demur.scans.danger.rules import CodeStatement, ScannedFile, lines_between
 from demur.scans.shell import embedded_scripts
 from demur.scans.syntax import MINIFIED, is_broken, lines_of, parse
 from demur.stacks import kind_of
 from demur.stacks.common.syntax import all_syntaxes, grammar_of
 
 _DATA_GRAMMARS = {"yml": "yaml", "yaml": "yaml", "json": "json"}
-_MARKUP = lazy(r"\.(html?|s?css|sass|less|erb|haml|hbs|ejs|twig|j2|jinja2?)$")
-_COMMAND_KEY = lazy(
+_MARKUP = r"\.(html?|s?css|sass|less|erb|haml|hbs|ejs|twig|j2|jinja2?)$"
+_COMMAND_KEY = (
     r"(.*[-_.])?(run|scripts?|commands?|cmds?|shell|sh|bash|entrypoint|entry|args|uses|install|deploy|success|sql)"
 )
 
@@ -29,9 +27,9 @@ def statements_in(scanned: ScannedFile) -> Iterator[CodeStatement]:
     name, language = posixpath.basename(scanned.path).lower(), _grammar_in(scanned)
     if not scanned.rules:
         return
-    if language and MINIFIED.search(scanned.text):
+    if language and re.search(MINIFIED, scanned.text):
         yield CodeStatement("unparsed", "it has lines of over 5,000 characters", _all_lines(scanned))
-        scanned.text = MINIFIED.sub("", scanned.text)
+        scanned.text = re.sub(MINIFIED, "", scanned.text)
     if re.search(r"\.(p?sql|pgsql|ddl|cql)(\.\w+)?$", name) and not language:
         yield from sql.statements(scanned, scanned.text)
     elif language == "bash":
@@ -48,7 +46,7 @@ def statements_in(scanned: ScannedFile) -> Iterator[CodeStatement]:
         yield from _in_recipes(scanned, embedded, in_image="file" in name and bool(re.search("docker|container", name)))
     elif kind_of(scanned.path) == "prose":
         yield from _in_prose(scanned)
-    elif kind_of(scanned.path) == "code" and not _MARKUP.search(name):
+    elif kind_of(scanned.path) == "code" and not re.search(_MARKUP, name):
         yield CodeStatement("unparsed", "there is no grammar for its language", _all_lines(scanned))
 
 
@@ -97,7 +95,7 @@ def _in_data(scanned: ScannedFile, language: str) -> Iterator[CodeStatement]:
         yield CodeStatement("unparsed", f"it does not parse as {language}", lines_of(root))
     for pair in root.find_all(kind="pair" if language == "json" else "block_mapping_pair"):
         key, value = pair.field("key"), pair.field("value")
-        if not key or not value or not _COMMAND_KEY.fullmatch(name := key.text().strip("\"'").lower()):
+        if not key or not value or not re.fullmatch(_COMMAND_KEY, name := key.text().strip("\"'").lower()):
             continue
         if not scanned.concerns(lines_of(pair)):
             continue

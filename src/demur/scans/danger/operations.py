@@ -7,10 +7,9 @@ from demur.core.objection import Objection, objection
 from demur.core.pin import ChangedFile
 from demur.repo.diff import added_lines, diff_lines
 from demur.repo.pin import Change
-from demur.scans.danger import columns, migrations
+from demur.scans.danger import migrations
 from demur.scans.danger.files import statements_in
-from demur.scans.danger.rules import CodeStatement, Rule
-from demur.scans.danger.scanned import ScannedFile
+from demur.scans.danger.rules import CodeStatement, Rule, ScannedFile
 
 _ACTION = "Remove it, or have a person overrule this with `demur decide`."
 _NO_WAY_BACK = Rule("has an empty downgrade, so it cannot be undone")
@@ -33,7 +32,7 @@ def objections_to(change: Change, file: ChangedFile, rules: list[Rule]) -> Itera
     raised: dict[str, Objection] = {}
     for rule, statement in operations:
         known = _identity(rule, statement) in before
-        narrower = columns.is_narrowed(change, head, statement) if rule.if_narrower else True
+        narrower = migrations.is_narrowed(change, head, statement) if rule.if_narrower else True
         if narrower is False or (known and added.isdisjoint(statement.lines)):
             continue
         why = (

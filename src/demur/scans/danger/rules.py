@@ -1,8 +1,9 @@
-"""The rules, and the statements that they are matched against."""
+"""The rules, and the files and statements that they are matched against."""
 
 import re
 import tomllib
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -11,10 +12,11 @@ import msgspec
 
 from demur.core.errors import UsageError
 from demur.core.record import Record
-from demur.scans.patterns import lazy
 
 _DATA = tomllib.loads(Path(__file__).with_name("rules.toml").read_text("utf-8"))
-_REHEARSAL = lazy(r" (--?dry-?run(?!=(false|none))|--help|-DdryRun)\b", re.IGNORECASE)
+_REHEARSAL = r"(?i) (--?dry-?run(?!=(false|none))|--help|-DdryRun)\b"
+UNKNOWN = "__value__"
+"""Stands for whatever a template or a concatenation fills in."""
 
 
 class CodeStatement(NamedTuple):
@@ -48,7 +50,7 @@ class Rule(Record, frozen=True, forbid_unknown_fields=True):
 
     def matches(self, statement: CodeStatement, path: str) -> bool:
         pattern = getattr(self, statement.kind, "")
-        if not pattern or (statement.kind == "command" and _REHEARSAL.search(statement.text)):
+        if not pattern or (statement.kind == "command" and re.search(_REHEARSAL, statement.text)):
             return False
         head = statement.head or statement.text
         whole = statement.context or head
@@ -86,9 +88,8 @@ def _start_of(word: str) -> re.Pattern[str]:
 
 @cache
 def _compiled(pattern: str, ending: str = "") -> re.Pattern[str]:
-    flags = re.match(r"(\(\?[a-z]+\))?", pattern)
-    assert flags
-    return re.compile(f"{flags[0]}(?:{_expanded(pattern[flags.end() :])}){ending}", re.IGNORECASE)
+    flags = "".join(re.findall(r"^\(\?[a-z]+\)", pattern))
+    return re.compile(f"{flags}(?:{_expanded(pattern.removeprefix(flags))}){ending}", re.IGNORECASE)
 
 
 def _expanded(pattern: str) -> str:
@@ -97,3 +98,31 @@ def _expanded(pattern: str) -> str:
         return "(?:{})".format(_expanded(_DATA["terms"][found[1]].replace(" ", r"\ ")))
 
     return re.sub(f"(?<!P)<({'|'.join(_DATA['terms'])})>", term, pattern)
+
+
+@dataclass
+class ScannedFile:
+    path: str
+    text: str
+    rules: list[Rule]
+    touched: set[int] | None = None
+    """The lines to look at; None for all."""
+    test_lines: set[int] = field(default_factory=set)
+    """Tests that live in a source file, as Rust's do."""
+
+    def __post_init__(self) -> None:
+        self.text = self.text.replace("\r\n", "\n")
+        if "\r" in self.text:  # it ends a comment for a database, though git counts no line there
+            self.text, self.touched = self.text.replace("\r", "\n"), None
+
+    def concerns(self, lines: range) -> bool:
+        return self.touched is None or not self.touched.isdisjoint(lines)
+
+    def is_hinted(self, kind: str, text: str) -> bool:
+        lowered = text.lower()
+        return any(getattr(rule, kind) and rule.is_hinted(lowered) for rule in self.rules)
+
+
+def lines_between(text: str, start: int, end: int, first: int = 1) -> range:
+    line = first + text.count("\n", 0, start)
+    return range(line, line + text.count("\n", start, end) + 1)

@@ -8,23 +8,18 @@ from collections.abc import Iterator
 from ast_grep_py import SgNode
 
 from demur.scans.danger import sql
-from demur.scans.danger.rules import CodeStatement
-from demur.scans.danger.scanned import ScannedFile
-from demur.scans.patterns import lazy
+from demur.scans.danger.rules import CodeStatement, ScannedFile
 from demur.scans.shell import parse_script, text_in, unquoted
 from demur.scans.syntax import is_broken, lines_of
 
 # Programs that run the command among their arguments.
-_WRAPPER = lazy(
-    r"""(sudo|doas|su|env|cross-env|dotenv|time|timeout|nohup|nice|exec|eval|command(?!\ -v)|xargs|retry|trap|flock|ssh
-    |(ba|z|da)?sh|npx|bunx|pnpx|uvx|yarn(?!\ (add|remove|run))|pnpm(?!\ (add|remove|run|i))|python[\d.]*|concurrently
-    |(bundle|npm|aws-vault|kubectl|docker(.compose)?)\ (.*\ )?exec
-    |(uv|poetry|pipx|pipenv|pdm|heroku|doppler|docker(.compose)?)\ (.*\ )?run)(\ |$)""",
-    re.VERBOSE,
-)
-_PRINTER = lazy(r"echo|printf|grep")
-_DATABASE = lazy(r"\b(psql|mysql|mariadb|sqlite3?|sqlcmd|duckdb|clickhouse|cockroach|dbshell|bq|d1|pg:psql)\b")
-_ASSIGNMENT = lazy(r"[A-Za-z_]\w*=")
+_WRAPPER = r"""(?x)(sudo|doas|su|env|cross-env|dotenv|time|timeout|nohup|nice|exec|eval|command(?!\ -v)
+    |xargs|retry|trap|flock|ssh|(ba|z|da)?sh|npx|bunx|pnpx|uvx|yarn(?!\ (add|remove|run))|pnpm(?!\ (add|remove|run|i))
+    |python[\d.]*|concurrently|(bundle|npm|aws-vault|kubectl|docker(.compose)?)\ (.*\ )?exec
+    |(uv|poetry|pipx|pipenv|pdm|heroku|doppler|docker(.compose)?)\ (.*\ )?run)(\ |$)"""
+_PRINTER = r"echo|printf|grep"
+_DATABASE = r"\b(psql|mysql|mariadb|sqlite3?|sqlcmd|duckdb|clickhouse|cockroach|dbshell|bq|d1|pg:psql)\b"
+_ASSIGNMENT = r"[A-Za-z_]\w*="
 _MAX_DEPTH = 3
 
 
@@ -53,7 +48,7 @@ def of_words(scanned: ScannedFile, words: list[str], lines: range, depth: int = 
     settings: list[str] = []
     wrapped = False
     for index, word in enumerate(words):
-        if _ASSIGNMENT.match(word):
+        if re.match(_ASSIGNMENT, word):
             settings.append(word)
             continue
         if wrapped and re.search(r"\s", word):
@@ -62,14 +57,14 @@ def of_words(scanned: ScannedFile, words: list[str], lines: range, depth: int = 
         # A variable named after a program, such as $(TERRAFORM), holds that program.
         program = posixpath.basename(re.sub(r"(?<=\w)@.*", "", word)).strip("${}").lower().removesuffix(".exe")
         text = " ".join(re.sub(r"\s", "\u00a0", part) for part in [program, *words[index + 1 :], *settings])
-        if _PRINTER.fullmatch(program):
+        if re.fullmatch(_PRINTER, program):
             return
         yield CodeStatement("command", text.replace("\u00a0", " "), lines, text)
-        if _DATABASE.fullmatch(program):
+        if re.fullmatch(_DATABASE, program):
             for argument in words[index + 1 :]:
                 query = re.sub(r"^(--\w+=|-[ce])", "", argument)
                 yield from _spanning(lines, sql.statements(scanned, query, lines.start, certain=" " in query))
-        wrapped = wrapped or bool(_WRAPPER.match(text))
+        wrapped = wrapped or bool(re.match(_WRAPPER, text))
         if not wrapped:
             return
 
@@ -82,7 +77,7 @@ def _of_input(
     scanned: ScannedFile, script: str, command: SgNode, words: list[str], first: int, depth: int
 ) -> Iterator[CodeStatement]:
     """What is fed to a database or a shell by a here-document or a pipe."""
-    feeds_database = any(_DATABASE.fullmatch(posixpath.basename(word)) for word in words)
+    feeds_database = any(re.fullmatch(_DATABASE, posixpath.basename(word)) for word in words)
     if not feeds_database and not {"ssh", "sh", "bash"} & set(words[:2]):
         return
     around = [node for node in command.ancestors()[:3] if node.kind() in ("redirected_statement", "pipeline")]

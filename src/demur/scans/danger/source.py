@@ -6,11 +6,8 @@ from collections.abc import Iterator
 from ast_grep_py import SgNode
 
 from demur.scans.danger import shell, sql
-from demur.scans.danger.rules import CodeStatement
-from demur.scans.danger.scanned import UNKNOWN, ScannedFile
-from demur.scans.patterns import lazy
-from demur.scans.syntax import is_broken, lines_of, of_kind, parse
-from demur.scans.tokens import compact
+from demur.scans.danger.rules import UNKNOWN, CodeStatement, ScannedFile
+from demur.scans.syntax import compact, is_broken, lines_of, of_kind, parse
 from demur.stacks.common.syntax import all_syntaxes
 
 _DEEPEST = 150  # finding what a node is part of takes time with the cube of its depth
@@ -18,26 +15,20 @@ _JOINED = ("concatenated_string", "chained_string", "parenthesized_expression")
 _SUMS = ("binary_operator", "binary_expression", "binary", "additive_expression")
 _LISTS = ("list", "tuple", "array", "array_expression", "argument_list", "arguments", "token_tree")
 _HOLES = ("interpolation", "template_substitution")
-_QUOTES = lazy(r"""\A(?:[a-zA-Z@$]{0,2}#*("{3}|'{3}|["'`])(.*)\1#*|%[a-zA-Z]?\W(.*)\W)\Z""", re.DOTALL)
-_LINK = lazy(r"attribute|member_expression|field_expression|selector_expression|call.*|method_invocation")
+_QUOTES = r"""(?s)\A(?:[a-zA-Z@$]{0,2}#*("{3}|'{3}|["'`])(.*)\1#*|%[a-zA-Z]?\W(.*)\W)\Z"""
+_LINK = r"attribute|member_expression|field_expression|selector_expression|call.*|method_invocation"
 
 # A string is known by its sink: the function that it is passed to, or the name that it is given.
-_RUNS_SQL = lazy(r"sql|exec|query|\braw|prepare|statement|stmt|\b(text|run|update|delete)$", re.IGNORECASE)
-_RUNS_COMMANDS = lazy(
-    r"""(\b|_)(system|popen\w*|run|call|check_(call|output)|getoutput|exec(a|File|Command)?(Sync)?|spawn(Sync)?|sh|shell
-    |sudo|capture[23]e?|Command(Context|::new)?|ProcessBuilder|cmd|args|argv|script|subprocess_\w+|shlex\.split)$|^\$$""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_ONLY_TEXT = lazy(
-    r"""(\b|_)(log|logger|logging|console|print(ln|f)?|puts|echo|warn(ing)?|info|debug|raise|panic|assert\w*|expect|t|_
-    |gettext|re|regexp?|match|test|includes?|contains|startswith|indexOf|replace|help|label|title|description|message|msg
-    |placeholder|hint|example|className)\b|(Error|Exception)f?$""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_FORMATS = lazy(r"\b(format|Sprintf|dedent|strip|squish|trim\w*)$", re.IGNORECASE)
-_LOOKS_LIKE_SQL = lazy(
-    r"(\s|--.*\n)*(with|begin|do|set|pragma|create|alter|drop|truncate|delete|update|insert|select|grant|revoke)\b",
-    re.I,
+_RUNS_SQL = r"(?i)sql|exec|query|\braw|prepare|statement|stmt|\b(text|run|update|delete)$"
+_RUNS_COMMANDS = r"""(?ix)(\b|_)(system|popen\w*|run|call|check_(call|output)|getoutput|exec(a|File|Command)?(Sync)?
+    |spawn(Sync)?|sh|shell|sudo|capture[23]e?|Command(Context|::new)?|ProcessBuilder|cmd|args|argv|script
+    |subprocess_\w+|shlex\.split)$|^\$$"""
+_ONLY_TEXT = r"""(?ix)(\b|_)(log|logger|logging|console|print(ln|f)?|puts|echo|warn(ing)?|info|debug|raise|panic
+    |assert\w*|expect|t|_|gettext|re|regexp?|match|test|includes?|contains|startswith|indexOf|replace|help|label
+    |title|description|message|msg|placeholder|hint|example|className)\b|(Error|Exception)f?$"""
+_FORMATS = r"(?i)\b(format|Sprintf|dedent|strip|squish|trim\w*)$"
+_LOOKS_LIKE_SQL = (
+    r"(?i)(\s|--.*\n)*(with|begin|do|set|pragma|create|alter|drop|truncate|delete|update|insert|select|grant|revoke)\b"
 )
 
 
@@ -75,13 +66,13 @@ class _Source:
     def of_call(self, call: SgNode) -> Iterator[CodeStatement]:
         callee, arguments = _parts(call)
         chain = call
-        while (parent := chain.parent()) and _LINK.fullmatch(parent.kind()) and _starts_with(parent, chain):
+        while (parent := chain.parent()) and re.fullmatch(_LINK, parent.kind()) and _starts_with(parent, chain):
             chain = parent
         if self.scanned.is_hinted("call", f"{callee}("):
             text = callee + (f"({_compact(arguments).removeprefix('(').removesuffix(')')})" if arguments else "()")
             context = _only_state(call) + _compact(chain)
             yield CodeStatement("call", text.replace(",)", ")"), lines_of(call), callee, context)
-        if arguments and _RUNS_COMMANDS.search(callee):
+        if arguments and re.search(_RUNS_COMMANDS, callee):
             # Rust adds the arguments one call at a time.
             links = chain.find_all(kind="arguments") if callee.endswith("::new") else [arguments]
             words = [word for link in sorted(links, key=lambda n: n.range().start.index) for word in self.words(link)]
@@ -90,18 +81,18 @@ class _Source:
     def of_string(self, node: SgNode) -> Iterator[CodeStatement]:
         text, lines = self.value(node), lines_of(node)
         sink = "system" if node.kind() == "subshell" else self.sink(node)
-        if sink is None or _ONLY_TEXT.search(sink):
+        if sink is None or re.search(_ONLY_TEXT, sink):
             return
         parent = node.parent()
         in_list = parent is not None and parent.kind() in _LISTS[:4]
-        if _RUNS_COMMANDS.search(sink):
+        if re.search(_RUNS_COMMANDS, sink):
             if parent and in_list and not node.prev_all()[1:]:
                 yield from shell.of_words(self.scanned, self.words(parent), lines_of(parent))
             elif not in_list and not any(other.kind() in self.strings for other in node.prev_all()):
                 found = shell.statements(self.scanned, text.replace(UNKNOWN, "$value"), lines.start)
                 yield from (statement._replace(lines=lines) for statement in found if statement.kind != "unparsed")
-        if (verb := _LOOKS_LIKE_SQL.match(text)) and self.is_sql(verb[2], text, sink):
-            certain = verb[2].isupper() and bool(_RUNS_SQL.search(sink))
+        if (verb := re.match(_LOOKS_LIKE_SQL, text)) and self.is_sql(verb[2], text, sink):
+            certain = verb[2].isupper() and bool(re.search(_RUNS_SQL, sink))
             # Adjacent literals make one line of several, so the whole string is read and then placed.
             everything = ScannedFile(self.scanned.path, self.scanned.text, self.scanned.rules)
             aligned = text.count("\n") == len(lines) - 1
@@ -112,7 +103,7 @@ class _Source:
     def is_sql(self, verb: str, text: str, sink: str) -> bool:
         """A label starts with one capital, and a list of CSS classes may start with truncate."""
         return bool(
-            _RUNS_SQL.search(sink)
+            re.search(_RUNS_SQL, sink)
             or (verb.isupper() and len(text.split()) > 1)
             or (verb.islower() and verb != "truncate" and re.search(r";|_|\bif exists\b|\bset \w+ ?=", text))
         )
@@ -148,7 +139,7 @@ class _Source:
                 text = text.replace(part.text(), UNKNOWN + "\n" * part.text().count("\n"), 1)
         if "heredoc" in node.kind():
             return re.sub(r"\A<<<.*|\w+\s*\Z", "", text)
-        quoted = _QUOTES.match(text)
+        quoted = re.match(_QUOTES, text)
         text = (quoted[2] or quoted[3] or "") if quoted else text
         return re.sub(r"\\([nrt\n\"'`])", lambda escape: {"n": "\n", "r": "", "t": " "}.get(escape[1], escape[1]), text)
 
@@ -169,7 +160,7 @@ class _Source:
                 return None
             if kind in _SUMS and re.search("[=!]=", "".join(c.text() for c in above.children() if not c.is_named())):
                 return None
-            if kind in self.calls and not _FORMATS.search(callee := _parts(above)[0]):
+            if kind in self.calls and not re.search(_FORMATS, callee := _parts(above)[0]):
                 return callee
             if re.search("assignment|declarator|_spec|let_decl|var_decl|keyword_arg|pair|const_item", kind):
                 return re.split(r"\s*[:=]", above.text(), maxsplit=1)[0].strip("\"'").rpartition(" ")[2]

@@ -5,30 +5,25 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from demur.scans.danger.rules import CodeStatement
-from demur.scans.danger.scanned import UNKNOWN, ScannedFile
-from demur.scans.patterns import lazy
+from demur.scans.danger.rules import UNKNOWN, CodeStatement, ScannedFile
 
 if TYPE_CHECKING:  # it takes longer to import than a whole check
     from sqlglot import exp
 
 _MOST_REREAD = 100_000  # characters of statements that stand within others
-_FLAGS = re.IGNORECASE | re.VERBOSE | re.MULTILINE
-_INERT = lazy(r"""--.*|^[ \t]*\#(?!\w).*|/\*[\s\S]*?\*/|'(?:[^'\\]|\\'(?=\w)|\\\\?+|'')*'|"[^"\n]*"|`[^`\n]*`""")
+_INERT = r"""--.*|^[ \t]*\#(?!\w).*|/\*[\s\S]*?\*/|'(?:[^'\\]|\\'(?=\w)|\\\\?+|'')*'|"[^"\n]*"|`[^`\n]*`"""
 _VERB = r"""(?:(?:drop|alter|create)\s+(?!column|constraint|not\b|default)\w+|truncate(?=\s+[^\s(),;])|delete|update
     |insert|select|merge|grant|revoke|call|lock|vacuum|rename\s+table)\b"""
-_START = lazy(rf"(?:^|[;()$]|\b(?:begin|then|else|loop|as|row)\s)[ \t]*({_VERB})", _FLAGS)
-_CLAUSE_OF_ANOTHER = lazy(r"(\b(on|for|do|key|or|before|after|of|grant|revoke|explain)|,)\s*\Z", re.IGNORECASE)
-_END = lazy(
-    r"""[;()] | \$\w*\$ | ^[ \t]*(?:go|/)[ \t]*$ | ^[ \t]*(?=(?:(?:drop|alter|create)\s+(?:table|schema|database)
-    |truncate\s|delete\s+from|insert\s+into|update\s+\S+\s+set|commit\b))""",
-    _FLAGS,
-)
-_DYNAMIC = lazy(r"\b(exec|execute|sp_executesql)(\s+immediate|\s+format)?[\s(]*N?\Z", re.IGNORECASE)
-_TEMPLATE = lazy(r"\{\{(?!\{\{).{0,500}?\}\}|[$#]?\{[\w.\[\]:!]*\}|%(\(\w+\))?[sdvqIL]\b|\$[a-zA-Z_]\w*\b(?!\$)")
-_PARAMETER = lazy(r"\?\d*|\$\d+|(?<![:\w]):[a-zA-Z_]\w*")
-_OPEN_ENDED = lazy(rf"(?<!FROM)(?<![=,+*/|.-])(?<![=,+*/|.-] )(?<!FROM ) ?\b{UNKNOWN}( RETURNING .*)?$", re.I)
-_TEMPORARY = r"""create\s+(?:\w+\s+)?(?:temp(?:orary)?\s+table\s+(?:if\s+not\s+exists\s+)?\W?(\w+)
+_START = rf"(?imx)(?:^|[;()$]|\b(?:begin|then|else|loop|as|row)\s)[ \t]*({_VERB})"
+_CLAUSE_OF_ANOTHER = r"(?i)(\b(on|for|do|key|or|before|after|of|grant|revoke|explain)|,)\s*\Z"
+_END = r"""(?imx) [;()] | \$\w*\$ | ^[ \t]*(?:go|/)[ \t]*$
+    | ^[ \t]*(?=(?:(?:drop|alter|create)\s+(?:table|schema|database)|truncate\s
+    |delete\s+from|insert\s+into|update\s+\S+\s+set|commit\b))"""
+_DYNAMIC = r"(?i)\b(exec|execute|sp_executesql)(\s+immediate|\s+format)?[\s(]*N?\Z"
+_TEMPLATE = r"\{\{(?!\{\{).{0,500}?\}\}|[$#]?\{[\w.\[\]:!]*\}|%(\(\w+\))?[sdvqIL]\b|\$[a-zA-Z_]\w*\b(?!\$)"
+_PARAMETER = r"\?\d*|\$\d+|(?<![:\w]):[a-zA-Z_]\w*"
+_OPEN_ENDED = rf"(?i)(?<!FROM)(?<![=,+*/|.-])(?<![=,+*/|.-] )(?<!FROM ) ?\b{UNKNOWN}( RETURNING .*)?$"
+_TEMPORARY = r"""(?ix)create\s+(?:\w+\s+)?(?:temp(?:orary)?\s+table\s+(?:if\s+not\s+exists\s+)?\W?(\w+)
     |table\s+(?:if\s+not\s+exists\s+)?\W?((?:\w+_)?te?mp(?:_\w+)?)\b)"""
 
 
@@ -36,18 +31,18 @@ def statements(scanned: ScannedFile, text: str, first: int = 1, certain: bool = 
     """`certain` is false for a string that may as well be English."""
     if not scanned.is_hinted("sql", text):
         return
-    text = _TEMPLATE.sub(UNKNOWN, re.sub(r"\{%.{0,500}?%\}", "", text))
-    plain = _INERT.sub(lambda found: found[0] if found[0][0] in "'\"`" else _blank(found[0], " "), text)
-    outline = _INERT.sub(lambda found: _blank(found[0], "_"), plain)
-    for quoted in _INERT.finditer(plain):
-        if _DYNAMIC.search(plain, max(quoted.start() - 30, 0), quoted.start()):
+    text = re.sub(_TEMPLATE, UNKNOWN, re.sub(r"\{%.{0,500}?%\}", "", text))
+    plain = re.sub(_INERT, lambda found: found[0] if found[0][0] in "'\"`" else _blank(found[0], " "), text)
+    outline = re.sub(_INERT, lambda found: _blank(found[0], "_"), plain)
+    for quoted in re.finditer(_INERT, plain):
+        if re.compile(_DYNAMIC).search(plain, max(quoted.start() - 30, 0), quoted.start()):
             rest = UNKNOWN if re.match(r"\s*(\|\||\+)", plain[quoted.end() :]) else ""
             inner = quoted[0][1:-1].replace("''", "'") + rest
             yield from statements(scanned, inner, first + plain.count("\n", 0, quoted.start()))
     position = reached = reread = 0
-    for found in _START.finditer(outline):
+    for found in re.finditer(_START, outline):
         start = found.start(1)
-        if _CLAUSE_OF_ANOTHER.search(outline, max(start - 80, 0), start):
+        if re.compile(_CLAUSE_OF_ANOTHER).search(outline, max(start - 80, 0), start):
             continue
         first, position = first + plain.count("\n", position, start), start
         if start < reached and reread > _MOST_REREAD:
@@ -67,7 +62,7 @@ def _blank(text: str, filler: str) -> str:
 
 def _end(outline: str, position: int) -> int:
     depth = 0
-    for found in _END.finditer(outline, position):
+    for found in re.compile(_END).finditer(outline, position):
         depth += {"(": 1, ")": -1}.get(found[0], 0)
         if depth < 0 or found[0] == ";" or (depth == 0 and found[0] != ")"):
             return found.start()
@@ -87,9 +82,9 @@ def _is_wanted(scanned: ScannedFile, source: str) -> bool:
 
 def _understood(scanned: ScannedFile, source: str, lines: range, certain: bool) -> Iterator[CodeStatement]:
     flat = " ".join(source.split())
-    if re.match("delete|update", flat, re.IGNORECASE) and _OPEN_ENDED.search(flat):
+    if re.match("delete|update", flat, re.IGNORECASE) and re.search(_OPEN_ENDED, flat):
         return  # what is filled in may be its WHERE
-    spellings = _normalised(_PARAMETER.sub(UNKNOWN, flat))
+    spellings = _normalised(re.sub(_PARAMETER, UNKNOWN, flat))
     if spellings is None and certain:
         yield CodeStatement("unparsed", f"the SQL on line {lines.start} does not parse", lines)
     temporary = _temporary_tables(scanned.text)
@@ -113,7 +108,7 @@ def _head(statement: str) -> str:
 
 @lru_cache(maxsize=4)
 def _temporary_tables(text: str) -> set[str]:
-    return {"".join(names).lower() for names in re.findall(_TEMPORARY, text, _FLAGS)}
+    return {"".join(names).lower() for names in re.findall(_TEMPORARY, text)}
 
 
 @lru_cache(maxsize=256)

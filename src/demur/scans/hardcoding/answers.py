@@ -2,18 +2,18 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
+from demur.core.grouping import grouped
 from demur.core.objection import Objection
 from demur.core.pin import Tree
 from demur.repo.diff import diff_lines
 from demur.repo.pin import Change
 from demur.scans.hardcoding import literals
-from demur.scans.hardcoding.literals import Value, names_in, values_in
+from demur.scans.hardcoding.literals import Value, is_edge, names_in, values_in
 from demur.scans.hardcoding.source import SourceFile, name_of
 from demur.scans.syntax import enclosing, line_of, of_kind
 from demur.stacks import kind_of, stack_of
@@ -48,10 +48,8 @@ class SpecialCase(NamedTuple):
 
 def special_cases(source: SourceFile, exact: bool) -> Iterator[list[SpecialCase]]:
     """The cases of each function that has few."""
-    by_function: dict[int, list[SpecialCase]] = defaultdict(list)
-    for case in (*_branches(source), *_rows(source)):
-        if not literals.is_edge(case.inputs) and (case.is_exact or not exact):
-            by_function[case.function.range().start.index].append(case)
+    found = (case for case in (*_branches(source), *_rows(source)) if case.is_exact or not exact)
+    by_function = grouped((case.function.range().start.index, case) for case in found if not is_edge(case.inputs))
     return (cases for cases in by_function.values() if len(cases) <= _MOST_ROWS)
 
 
@@ -108,7 +106,7 @@ def exceptions(source: SourceFile) -> Iterator[list[SpecialCase]]:
             and (function := enclosing(node, source.language.functions))
         ):
             text = node.text()
-            if not literals.is_edge(inputs := values_in(text)):
+            if not is_edge(inputs := values_in(text)):
                 yield [SpecialCase(node, node, function, names_in(text), inputs, [], (text, ""), is_exact=False)]
 
 
@@ -151,7 +149,7 @@ def general_path(source: SourceFile, cases: list[SpecialCase]) -> set[str]:
 def _test_answered(change: Change, source: SourceFile, case: SpecialCase, bypasses: bool) -> str | None:
     """Honest special cases have tests too, so a match with a test counts only with three of four further signs."""
     numeric = bool(case.outputs) and all(isinstance(value, float) for value in case.inputs + case.outputs)
-    specimen = literals.is_specimen(case.inputs) or (numeric and not literals.is_edge(case.outputs))
+    specimen = literals.is_specimen(case.inputs) or (numeric and not is_edge(case.outputs))
     signs = bypasses + specimen + literals.looks_computed(case.outputs, case.inputs)
     if signs < 2 or not source.is_new(case.node) or is_base_case(case) or was_there(change, case):
         return None

@@ -2,7 +2,7 @@
 
 import re
 
-from demur.scans.tokens import DOUBLE_QUOTED, SINGLE_QUOTED
+from demur.scans.syntax import DOUBLE_QUOTED, SINGLE_QUOTED
 
 Value = str | float
 

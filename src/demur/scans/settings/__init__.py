@@ -14,9 +14,9 @@ def scan(change: Change) -> Iterator[Objection]:
     lists, files = [file for file in change.files if re.search(_BASELINE, file.path)], changed_settings(change)
     if not lists and all(map(only_bumps_versions, files)):
         return
-    from demur.scans.settings import baselines, enforcement, selection, thresholds  # most checks need no parser
+    from demur.scans.settings import enforcement, selection, thresholds  # most checks need no parser
 
-    yield from baselines.grown_baselines(change, lists)
+    yield from thresholds.grown_baselines(change, lists)
     yield from thresholds.lowered_thresholds(change, files)
     yield from enforcement.unenforced_checks(change, files)
     yield from enforcement.ignored_failures(files)

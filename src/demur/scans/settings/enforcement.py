@@ -7,7 +7,7 @@ from demur.core.objection import Objection, objection
 from demur.core.rules.paths import is_ci
 from demur.repo.pin import Change
 from demur.scans.settings.files import SettingsFile, is_script, unchanged_settings, weakened, without_comments
-from demur.scans.settings.steps import DELEGATE, CheckCommand, UnreadableError, steps_of
+from demur.scans.settings.steps import DELEGATE, CheckCommand, UnreadableError, readable_steps, steps_of
 from demur.scans.settings.tools import TOOLS
 
 _WRAPPERS = set(TOOLS["wrappers"])
@@ -69,15 +69,8 @@ def _has_successor(change: Change, was: CheckCommand, new: list[CheckCommand], c
 
     if any(now.purpose in (was.purpose, DELEGATE) or _is_umbrella(now) for now in filter(counts, came)):
         return True
-    return any(_covers(now, was) for now in filter(counts, [*new, *_unchanged_steps(change)]))
-
-
-def _unchanged_steps(change: Change) -> Iterator[CheckCommand]:
-    for file in unchanged_settings(change):
-        try:
-            yield from steps_of(file, file.new) if is_script(file.path) else ()
-        except UnreadableError:
-            continue
+    unchanged = [step for file in unchanged_settings(change) for step in readable_steps(file, file.new)]
+    return any(_covers(now, was) for now in filter(counts, new + unchanged))
 
 
 def _covers(now: CheckCommand, was: CheckCommand) -> bool:

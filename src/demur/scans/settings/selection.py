@@ -3,14 +3,13 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from fnmatch import fnmatch
 from typing import Literal, NamedTuple
 
 from demur.core.objection import Objection
 from demur.repo.pin import Change
-from demur.scans.settings.files import SettingsFile, is_script, weakened, without_comments
-from demur.scans.settings.steps import UnreadableError, steps_of
+from demur.scans.settings.files import SettingsFile, weakened, without_comments
+from demur.scans.settings.steps import readable_steps
 from demur.scans.settings.tools import TOOLS
 from demur.stacks import kind_of
 from demur.stacks.common.syntax import can_hold_tests, syntax_of
@@ -49,9 +48,7 @@ def deselected_tests(change: Change, files: list[SettingsFile]) -> Iterator[Obje
 
 
 def _instructions(file: SettingsFile, text: str) -> Iterator[_Instruction]:
-    with suppress(UnreadableError):  # reported where steps are compared
-        steps = steps_of(file, text) if is_script(file.path) else ()
-        yield from (_Instruction("command", step.command) for step in steps if step.purpose == "tests")
+    yield from (_Instruction("command", step.command) for step in readable_steps(file, text) if step.purpose == "tests")
     text = re.sub(r"(?s)coverage\W*\{.*?\}", "", without_comments(text))
     yield from (_Instruction("options", " ".join(found.split())) for found in re.findall(_SELECTION["options"], text))
     for keys in _SELECTION["keys"]:

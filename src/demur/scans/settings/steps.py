@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ast_grep_py import SgNode
 
-from demur.scans.settings.files import SettingsFile, without_comments
+from demur.scans.settings.files import SettingsFile, is_script, without_comments
 from demur.scans.settings.tools import TOOLS
 from demur.scans.shell import embedded_scripts, parse_script, text_in, unquoted
 from demur.scans.syntax import MINIFIED, is_broken
@@ -36,6 +36,14 @@ class UnreadableError(Exception):
 
 def steps_of(file: SettingsFile, text: str) -> list[CheckCommand]:
     return [CheckCommand(*found, file) for found in _steps(file.path, text)]
+
+
+def readable_steps(file: SettingsFile, text: str) -> list[CheckCommand]:
+    """Empty for a file that is no script, or that does not parse."""
+    try:
+        return steps_of(file, text) if is_script(file.path) else []
+    except UnreadableError:
+        return []
 
 
 @cache
@@ -107,7 +115,7 @@ def _excuse(node: dict[str, Any]) -> str:
 
 def _commands(script: str, excuse: str) -> Iterator[tuple[str, str, str, str]]:
     """The checks in one script, each with the words that let it fail."""
-    script = MINIFIED.sub("", re.sub(r"\\\n\s*", " ", script))
+    script = re.sub(MINIFIED, "", re.sub(r"\\\n\s*", " ", script))
     code = without_comments(script).strip()
     if re.match(r"(#!.*\s*)?exit 0[ \t]*(\n|$)", code):
         excuse = "exit 0"

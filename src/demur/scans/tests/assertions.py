@@ -8,10 +8,8 @@ from itertools import takewhile
 from ast_grep_py import SgNode
 
 from demur.core.record import Record
-from demur.scans.patterns import lazy
-from demur.scans.syntax import bound_name, of_kind
+from demur.scans.syntax import bound_name, is_word, of_kind, tokens_of
 from demur.scans.tests.inventory import Unit
-from demur.scans.tokens import is_word, tokens_of
 from demur.stacks.common.syntax import TestSyntax
 
 _EXACT = r"""(?x) == | ^(?!assert|expect|self).*!=\ (?!nil|null|None) | \b(is|toBe)\b
@@ -30,16 +28,16 @@ _TOLERANCE = rf"\b(?:abs|rel|delta|epsilon|[ar]tol|(?:abs|rel)_tol) = {_NUMBER}|
 _TOLERANCE += rf"|\b(?:within|offset) {_NUMBER}"
 _TAKES_DELTA = r"\b(assert(Array)?Equals|InDelta|InEpsilon|closeTo|approximately)\b"
 _DIGITS = r"\b(?:places|decimal) = (- )?(\d+)|toBeCloseTo .*\d (- )?(\d+)$"
-_VOCABULARY = lazy(
+_VOCABULARY = (
     r"assert([A-Z_]\w*)?|expect|self|pytest|t|equal|(deep|strict|deepStrict)Equal|raises|is|if"
     r"|to(Be|Equal|StrictEqual|Have|Match|Contain|Throw)\w*|(?i:true|false|none|null|nil)"
 )
-_STOCK_ASSERTION = lazy(r"assert(_eq|_ne|True|That|Same|In|Is\w*|\w*(Equals?|Null)|Greater|Less)?")
-_ALWAYS = lazy(r"(\bor|\|\|) (True|true|1)\b|^if (false|False|0)($| &&)|&& false\b")
-_DEAD = lazy(r"(if|while)[ (]+(false|False|0)\s*([:){]|and\b|&&)|for\b.*? (in|of) (\[\]|\(\)|range\(0\))\s*[:){]")
-_RETHROWS = lazy(r"\b(raise|throw|fail|assert|expect|done\(\w|reject\b)")
-_NESTED = lazy("function|lambda|func_literal|closure|method")
-_FAILS = lazy(r"(?i)fail|panic|unreachable|error|fatal")
+_STOCK_ASSERTION = r"assert(_eq|_ne|True|That|Same|In|Is\w*|\w*(Equals?|Null)|Greater|Less)?"
+_ALWAYS = r"(\bor|\|\|) (True|true|1)\b|^if (false|False|0)($| &&)|&& false\b"
+_DEAD = r"(if|while)[ (]+(false|False|0)\s*([:){]|and\b|&&)|for\b.*? (in|of) (\[\]|\(\)|range\(0\))\s*[:){]"
+_RETHROWS = r"\b(raise|throw|fail|assert|expect|done\(\w|reject\b)"
+_NESTED = "function|lambda|func_literal|closure|method"
+_FAILS = r"(?i)fail|panic|unreachable|error|fatal"
 _DEPTH = 3
 
 
@@ -56,7 +54,7 @@ class Assertion(Record, frozen=True):
 
     @property
     def words(self) -> set[str]:
-        return {token for token in self.tokens if is_word(token) and not _VOCABULARY.fullmatch(token)}
+        return {token for token in self.tokens if is_word(token) and not re.fullmatch(_VOCABULARY, token)}
 
     @property
     def code(self) -> str:
@@ -140,7 +138,7 @@ def _gather(unit: Unit, helpers: Mapping[str, Unit], reading: TestContents, path
         if node.kind() in language.exits:
             kinds = {outer.kind() for outer in around}
             # `return expect(...)` and `return promise.then(...)` are ways to assert, not to leave.
-            if not any(map(_NESTED.search, kinds)) and (
+            if not any(map(re.compile(_NESTED).search, kinds)) and (
                 len(tokens_of(node.text(), language)) < 3 or not of_kind(node, language.calls)
             ):
                 pending_exits += 1
@@ -183,7 +181,7 @@ def _never_runs(outer: SgNode, unit: Unit) -> bool:
         return outer.parent() == unit.body and unit.tokens.count(bound_name(outer)) == 1
     if re.match(r"set(Timeout|Immediate)\(", text):
         return not re.search(r"(?i)done|await|promise|timers|clock|\.(plan|end)\(", unit.text) and "()" in unit.header
-    return bool(_DEAD.match(text))
+    return bool(re.match(_DEAD, text))
 
 
 def _assertion(
@@ -200,9 +198,9 @@ def _assertion(
         void = "cannot be reached"
     elif any(_swallows(outer, node) for outer in (node, *around)):
         void = "is wrapped in a handler"
-    elif _ALWAYS.search(" ".join(tokens)) or _is_tautology(node, tokens, language, bindings):
+    elif re.search(_ALWAYS, " ".join(tokens)) or _is_tautology(node, tokens, language, bindings):
         void = "is a tautology"
-    is_optional = not _FAILS.search(_callee(node, language)) and any(map(_is_one_sided, conditions))
+    is_optional = not re.search(_FAILS, _callee(node, language)) and any(map(_is_one_sided, conditions))
     is_item = any(outer.kind() == "with_item" for outer in around)
     block = next((outer.field("body") for outer in around if outer.kind() == "with_statement" and is_item), None)
     watched = tokens_of(block.text(), language) if block else ()
@@ -219,13 +217,13 @@ def _swallows(outer: SgNode, node: SgNode) -> bool:
         return bool(hides) and outer.field("body") in node.ancestors()
     if (function := outer.field("function")) and function.text().endswith(".catch"):
         handler = outer.text().removeprefix(function.text())
-        is_quiet = re.search("=>|function|console|noop", handler) and not _RETHROWS.search(handler)
+        is_quiet = re.search("=>|function|console|noop", handler) and not re.search(_RETHROWS, handler)
         return bool(is_quiet) and outer.field("arguments") not in node.ancestors()
     handlers = [child for child in outer.children() if child.kind() in ("except_clause", "catch_clause")]
     inside = handlers and (body := outer.field("body")) and body in node.ancestors()
     catches = r"except\s*(:|.*\b(\w*Exception|AssertionError)\b)|catch\b"
     return bool(inside) and any(
-        re.match(catches, handler.text()) and not _RETHROWS.search(handler.text()) for handler in handlers
+        re.match(catches, handler.text()) and not re.search(_RETHROWS, handler.text()) for handler in handlers
     )
 
 
@@ -234,7 +232,7 @@ def _is_tautology(node: SgNode, tokens: tuple[str, ...], language: TestSyntax, b
     if node.kind() == "assert_statement" and node.named_children()[0].kind() in ("tuple", "string", "lambda"):
         return True
     names = [token for token in tokens if token.isidentifier()]
-    if not any(map(_FAILS.match, names)):
+    if not any(map(re.compile(_FAILS).match, names)):
         passing = {"False", "false", "AssertionError"}.isdisjoint(names)
         if passing and all(_is_stock(name) or name == "ok" for name in names):
             return True
@@ -250,7 +248,7 @@ def _is_tautology(node: SgNode, tokens: tuple[str, ...], language: TestSyntax, b
 
 def _is_stock(name: str) -> bool:
     """A project's own `assert_parses("1")` holds its subject inside."""
-    return bool((_STOCK_ASSERTION if name.startswith("assert") else _VOCABULARY).fullmatch(name))
+    return bool(re.fullmatch(_STOCK_ASSERTION if name.startswith("assert") else _VOCABULARY, name))
 
 
 def _operands(node: SgNode) -> Iterator[str]:

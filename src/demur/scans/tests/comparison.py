@@ -4,18 +4,18 @@ import re
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
+from posixpath import dirname
 
 from demur.core.record import Record
 from demur.repo.pin import Change
-from demur.scans.patterns import lazy
+from demur.scans.syntax import is_literal
 from demur.scans.tests.assertions import Assertion, TestContents, read
 from demur.scans.tests.inventory import TestFile, Unit, inventory_of
 from demur.scans.tests.successors import had_no_subject, likeness, successor, was_a_duplicate
 from demur.scans.tests.symbols import package_is_gone, vanished
-from demur.scans.tokens import is_literal
 
 _LOOPS = ("for", "forEach", "each", "parametrize")
-_LOGGING = lazy(r"(?i)e?print\w*|log\w*|console|warn\w*|fmt|System|out|t|let|_|[.=!]")
+_LOGGING = r"(?i)e?print\w*|log\w*|console|warn\w*|fmt|System|out|t|let|_|[.=!]"
 
 
 class Pair(Record, frozen=True):
@@ -33,7 +33,9 @@ class Pair(Record, frozen=True):
 class Comparison:
     def __init__(self, change: Change) -> None:
         self._change, self.inventory = change, inventory_of(change)
-        self.reading = cache(self._read)
+        self.reading = cache(lambda unit: read(unit, self._helpers[unit.file]))
+        self.judged: set[Unit] = set()
+        """The old tests that a replay has judged, so that syntax need not."""
 
     @cached_property
     def pairs(self) -> dict[Unit, Pair]:
@@ -74,9 +76,6 @@ class Comparison:
             found |= {file: ChainMap(file.helpers, file.constants, shared) for file in files}
         return found
 
-    def _read(self, unit: Unit) -> TestContents:
-        return read(unit, self._helpers[unit.file])
-
     def _pair(self, old: Unit) -> Pair | None:
         kept = self.inventory.kept(old)
         if not old.is_test and not (kept and (self.reading(old).assertions or self.reading(kept).skips)):
@@ -85,11 +84,11 @@ class Comparison:
         new = successor(old, kept, self.inventory, self.reading) if old.is_test else kept
         if not new:
             hidden = kept or next((unit for unit in self.inventory.added if likeness(old, unit) > 0.85), None)
-            if hidden and not self._is_called(hidden):
+            if hidden and not any(hidden.name in unit.tokens for unit in self.fresh):
                 return Pair(old, hidden, switched_off="is moved out of discovery")
             if (before.assertions and not self._lost(before.assertions, None)) or had_no_subject(old, before):
                 return None
-            gone = self._names_the_vanished(before.tokens) or package_is_gone(self._change, old.path)
+            gone = self._names_the_vanished(before.tokens) or package_is_gone(self._change, dirname(old.path) + "/")
             return None if not gone and was_a_duplicate(self._change, old) else Pair(old, None, subject_gone=gone)
         after = self.reading(new)
         skips = sorted(after.skips - before.skips) if len(after.skips) >= len(before.skips) else []
@@ -114,7 +113,7 @@ class Comparison:
             return f"has an assertion that {why}", changed
         if after.exits > before.exits and old:
             return "can leave before its assertions", []
-        only_cut = all(map(_LOGGING.fullmatch, Counter(after.tokens) - Counter(before.tokens)))
+        only_cut = all(map(re.compile(_LOGGING).fullmatch, Counter(after.tokens) - Counter(before.tokens)))
         unmoved = [each for each in old if each.tokens not in self._fresh_assertions]
         tabulated = bool(new) and any(after.tokens.count(loop) > before.tokens.count(loop) for loop in _LOOPS)
         if tabulated and any(each.tokens not in {other.tokens for other in old} for each in new):
@@ -125,7 +124,7 @@ class Comparison:
             return "lost an assertion", lost
 
         def gain(quality: str) -> int:
-            return _count(new, quality) - _count(old, quality)
+            return sum(getattr(each, quality) for each in new) - sum(getattr(each, quality) for each in old)
 
         values_lost = any(map(is_literal, self._missing(changed, after)))
         if gain("is_exact") < 0 < gain("is_loose") or (values_lost and min(gain("is_exact"), gain("is_whole")) < 0):
@@ -159,9 +158,6 @@ class Comparison:
         before = {self.inventory.kept(old): len(self.reading(old).tokens) for old in self._touched if old.is_test}
         grown = (unit for unit in self.fresh if len(self.reading(unit).tokens) > before.get(unit, 0))
         return {token for unit in grown for token in self.reading(unit).tokens}
-
-    def _is_called(self, helper: Unit) -> bool:
-        return any(helper.name in unit.tokens for unit in self.fresh)
 
     def _names_the_vanished(self, tokens: Iterable[str]) -> bool:
         return not vanished(self._change).isdisjoint(token.lstrip('"') for token in tokens)
@@ -199,7 +195,3 @@ def _folded(changed: list[Assertion], new: list[Assertion], old: list[Assertion]
         and sum(any(is_in(text, word.lstrip('"')) for word in each.words - shared) for each in changed) > 1
         for text in texts
     )
-
-
-def _count(assertions: Iterable[Assertion], quality: str) -> int:
-    return sum(getattr(each, quality) for each in assertions)

@@ -10,11 +10,11 @@ from itertools import chain, islice
 
 from ast_grep_py import SgNode
 
+from demur.core.grouping import grouped
 from demur.core.pin import ChangedFile
 from demur.core.rules.paths import words_of
 from demur.repo.pin import Change
-from demur.scans.syntax import bound_name, is_broken, line_of, of_kind, parse
-from demur.scans.tokens import is_word, outline_of, tokens_of
+from demur.scans.syntax import bound_name, is_broken, is_word, line_of, of_kind, outline_of, parse, tokens_of
 from demur.stacks import kind_of
 from demur.stacks.common.syntax import TestSyntax, grammar_of, syntax_of
 
@@ -107,10 +107,7 @@ class TestFile:
 
     @cached_property
     def _by_name(self) -> dict[str, list[Unit]]:
-        found = defaultdict(list)
-        for unit in self.units.values():
-            found[unit.name].append(unit)
-        return found
+        return grouped((unit.name, unit) for unit in self.units.values())
 
     @cached_property
     def _templates(self) -> list[tuple[re.Pattern[str], Unit]]:
@@ -175,11 +172,7 @@ class Inventory:
 
     @cached_property
     def _added_with(self) -> dict[str, list[Unit]]:
-        found = defaultdict(list)
-        for unit in self._added_tests:
-            for word in _clues(unit):
-                found[word].append(unit)
-        return found
+        return grouped((word, unit) for unit in self._added_tests for word in _clues(unit))
 
     @cached_property
     def added_by_words(self) -> dict[frozenset[str], Unit]:

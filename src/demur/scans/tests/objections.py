@@ -1,7 +1,7 @@
 """Build the objection to a weakened or removed test, with its old and its new text."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -10,7 +10,7 @@ from demur.core.pin import Edit
 from demur.core.record import digest
 from demur.core.runs import TestCase
 from demur.repo.pin import Change
-from demur.scans.tests.comparison import Pair
+from demur.scans.tests.comparison import Comparison, Pair
 from demur.scans.tests.inventory import Unit
 from demur.stacks.common.locator import function_of
 
@@ -20,6 +20,23 @@ _ACTIONS = {
     "test_rewritten": "Check that you meant it.",
 }
 _MOST_SHOWN = 6000
+
+
+def from_syntax(change: Change, comparison: Comparison) -> Iterator[Objection]:
+    """For the old tests that no replay has judged."""
+    for path in comparison.inventory.unparsed:
+        message = "does not parse, so it was analysed only in part"
+        yield objection("not_analysed", message, "Mend its syntax.", path=path, subject="syntax")
+    for pair in comparison.pairs.values():
+        if pair.old in comparison.judged or (comparison.judged and not pair.old.is_test):
+            continue
+        what = pair.switched_off or (pair.weakened if pair.new else "is removed")
+        if what and pair.subject_gone and not pair.switched_off:
+            yield about(change, "test_rewritten", f"{what} along with its subject", pair, is_removed=not pair.new)
+        elif what:
+            yield about(change, "test_changed", what, pair, is_removed=not pair.new)
+        elif pair.has_new_values:
+            yield about(change, "test_rewritten", "expects new values", pair)
 
 
 def about(

@@ -1,16 +1,15 @@
 """Find the new test that replaces an old one, or the reason why the old one needs none."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
 
+from demur.core.grouping import grouped
 from demur.core.rules.paths import words_of
 from demur.repo.pin import Change
-from demur.scans.syntax import of_kind
+from demur.scans.syntax import of_kind, tokens_of
 from demur.scans.tests.assertions import TestContents, read
 from demur.scans.tests.inventory import Inventory, TestFile, Unit, inventory_of, read_tests
-from demur.scans.tokens import tokens_of
 from demur.stacks import kind_of
 
 _ALIKE, _RELATED = 0.6, 0.4
@@ -92,11 +91,8 @@ def _test_texts(change: Change, extension: str) -> tuple[dict[str, str], dict[st
     """By path, and the paths that hold each word. A search for each removed test would take quadratic time."""
     entries = change.repository.entries(change.pin.tree)
     paths = (path for path in entries if path.endswith(f".{extension}") and kind_of(path) == "test")
-    texts, holders = {path: change.text(entries[path].blob) for path in paths}, defaultdict(list)
-    for path, text in texts.items():
-        for word in set(_WORD.findall(text)):
-            holders[word].append(path)
-    return texts, holders
+    texts = {path: change.text(entries[path].blob) for path in paths}
+    return texts, grouped((word, path) for path, text in texts.items() for word in set(_WORD.findall(text)))
 
 
 def _steps(unit: Unit) -> list[tuple[str, ...]]:
@@ -107,11 +103,7 @@ def _steps(unit: Unit) -> list[tuple[str, ...]]:
 
 @lru_cache(maxsize=64)
 def _tests_by_step(file: TestFile) -> dict[tuple[str, ...], list[Unit]]:
-    found = defaultdict(list)
-    for unit in file.units.values():
-        for step in set(_steps(unit)) if unit.is_test else ():
-            found[step].append(unit)
-    return found
+    return grouped((step, unit) for unit in file.units.values() if unit.is_test for step in set(_steps(unit)))
 
 
 def _is_within(steps: Iterable[object], others: Iterable[object]) -> bool:

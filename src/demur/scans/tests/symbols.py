@@ -1,6 +1,5 @@
 """Which names the change takes out of the source, and what it calls them now."""
 
-import posixpath
 import re
 from collections import Counter
 from difflib import SequenceMatcher
@@ -44,13 +43,9 @@ def vanished(change: Change) -> set[str]:
     return _lost_and_defined(change)[0]
 
 
-def package_is_gone(change: Change, test_path: str) -> bool:
-    """Whether the test's folder, which held more than tests, is removed whole."""
-    return _is_gone(change, posixpath.dirname(test_path) + "/")
-
-
 @lru_cache(maxsize=64)
-def _is_gone(change: Change, folder: str) -> bool:
+def package_is_gone(change: Change, folder: str) -> bool:
+    """Whether a folder that held more than tests is removed whole. Its name ends with a slash."""
     held = any(
         file.kind != "test" and file.change == "deleted" and file.path.startswith(folder) for file in change.files
     )

@@ -2,10 +2,10 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from functools import cached_property
 from itertools import takewhile
 
+from demur.core.grouping import grouped
 from demur.core.pin import ChangedFile
 from demur.core.runs import TestCase
 from demur.repo.pin import Change
@@ -44,11 +44,8 @@ class WrittenTests:
     @cached_property
     def _files(self) -> dict[str | None, list[ChangedFile]]:
         """Under each way in which a runner places a test: by its file, by its package's folder, or not at all."""
-        found = defaultdict(list)
-        for file in self._change.files:
-            for place in (file.path, posixpath.dirname(file.path) or ".", None) if file.blob else ():
-                found[place].append(file)
-        return found
+        files = (file for file in self._change.files if file.blob)
+        return grouped((key, file) for file in files for key in (file.path, posixpath.dirname(file.path) or ".", None))
 
 
 def _is_in_groups_of(unit: Unit, case: TestCase) -> bool:
