@@ -71,7 +71,10 @@ def test_an_old_defect_becomes_a_pattern(tmp_path):
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
-@given(junk=st.binary(min_size=1).filter(lambda junk: b"\n" not in junk and junk.strip()), cut=st.integers(1, 150))
+@given(
+    junk=st.binary(min_size=1).filter(lambda junk: b"\n" not in junk and junk.removeprefix(b"\xef\xbb\xbf").strip()),
+    cut=st.integers(1, 150),
+)
 def test_damage_costs_only_its_own_line(tmp_path_factory, junk, cut):
     state = tmp_path_factory.mktemp("state")
     logged(state, [line("a"), line("b")])
