@@ -1,7 +1,7 @@
 """Each criterion's evidence, on real runs; and what a contract requires beside it."""
 
-import dataclasses
 import json
+from types import SimpleNamespace
 
 import pytest
 from changes import open_change
@@ -99,7 +99,7 @@ def test_objections(run):
 
 
 def test_what_was_not_run_is_not_verified(run):
-    idle = dataclasses.replace(run[0], runs=False), Evidence()
+    idle = SimpleNamespace(**vars(run[0]) | {"runner": None}), Evidence()
     for named in ("test: test_total", "command: true"):
         assert judge(idle, named)[1] == [("AC-1", "criterion_unverified", "note")]
     by_exit_code = run[0], Evidence(head=(replace(run[1].head[0], tests=None),))
@@ -139,7 +139,7 @@ def test_a_cited_dissent_stands_in_any_order(run):
 def test_requirements(run, tmp_path):
     def codes(ux_heavy, round=2, tools=()):
         contract = Contract(criteria=(), ux_heavy=ux_heavy, tools=tools, source=str(tmp_path / "a.md"))
-        return [each.code for each in requirements(run[0], contract, None, round)]
+        return [each.code for each in requirements(run[0].change.repository.root, contract, None, round)]
 
     def save(name, content):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

@@ -30,8 +30,7 @@ from demur.panel.snapshot import inert_base, inert_tree, true_path
 from demur.repo.masking import masked
 from demur.repo.pin import Change
 from demur.repo.snapshot import materialise
-from demur.sandbox.engine import Engine
-from demur.sandbox.runner import Runner
+from demur.sandbox.runner import Engine, Runner
 
 _PAUSES = (1, 4)
 _LONGEST_PAUSE = 120

@@ -5,14 +5,16 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 from demur.core.runs import JUNIT, Run, RunJob
+from demur.repo.checkout import Checkout
 from demur.repo.masking import masked
 from demur.sandbox.isolation import run_script
-from demur.sandbox.process import MAX_OUTPUT_BYTES
+from demur.sandbox.process import MAX_OUTPUT_BYTES, Finished
 from demur.sandbox.sandbox import Sandbox
 
 MAX_OUTPUT_CHARACTERS = 20_000
@@ -52,7 +54,7 @@ def execute(sandbox: Sandbox, job: RunJob) -> Run:
         problem = f"it used more than {sandbox.settings.memory_mb} MB of memory (sandbox.memory_mb)"
     elif done.exit_code != 0 and (disk := shutil.disk_usage(sandbox.folder)).free < _LEAST_FREE_BYTES < disk.total:
         problem = f"the disk that holds {sandbox.folder.parent} is full"
-    elif not done.timed_out and not has_started(sandbox):
+    elif not done.timed_out and not _has_started(sandbox):
         problem = f"it could not start: {output.strip()[-500:]}"
     elif excess := _excess(files.values()):
         problem = f"its reports {excess}"
@@ -62,7 +64,7 @@ def execute(sandbox: Sandbox, job: RunJob) -> Run:
     return Run(None, output, done.seconds, problem=problem)
 
 
-def preamble(sandbox: Sandbox, cwd: str, env: Mapping[str, str]) -> str:
+def _preamble(sandbox: Sandbox, cwd: str, env: Mapping[str, str]) -> str:
     """The lines of a sandbox's script that come before its command."""
     lines = [
         *(f"export {shlex.quote(f'{name}={value}')}" for name, value in {**sandbox.env, **env}.items()),
@@ -74,7 +76,7 @@ def preamble(sandbox: Sandbox, cwd: str, env: Mapping[str, str]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def has_started(sandbox: Sandbox) -> bool:
+def _has_started(sandbox: Sandbox) -> bool:
     return os.path.lexists(sandbox.folder / "out/started")
 
 
@@ -82,7 +84,7 @@ def _script(sandbox: Sandbox, job: RunJob) -> str:
     junit = str(sandbox.inside("out") / "junit.xml")
     env = {name: value.replace(JUNIT, junit) for name, value in job.env.items()}
     command = job.command.replace(JUNIT, shlex.quote(junit))
-    script = f"{preamble(sandbox, job.cwd, env)}exec /bin/sh -c {shlex.quote(command)}\n"
+    script = f"{_preamble(sandbox, job.cwd, env)}exec /bin/sh -c {shlex.quote(command)}\n"
     if "\0" in script:
         raise ValueError("the command holds a NUL character")
     return script
@@ -131,3 +133,36 @@ def _bounded(text: str, most: int, cut_before: int = 0) -> str:
         return text
     head = most // 4
     return f"{text[:head]}\n[{excess + cut_before:,} characters left out]\n{text[head + excess :]}"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A sandbox with a copy of a tree and its packages, in which a job runs or a writer edits the tree."""
+
+    sandbox: Sandbox
+    placed: tuple[str, ...]
+    """What demur put in the snapshot beside the tree."""
+    checkout: Checkout
+
+    @property
+    def home(self) -> Path:
+        return self.sandbox.folder / "home"
+
+    def seen(self, path: Path) -> Path:
+        """Where a program in the sandbox finds a file."""
+        if not path.is_relative_to(self.sandbox.folder):
+            return path
+        part, *rest = path.relative_to(self.sandbox.folder).parts
+        return self.sandbox.inside(part).joinpath(*rest)
+
+    def run(self, argv: Sequence[str], env: Mapping[str, str], stdin: str) -> Finished:
+        """Raises OSError when the sandbox does not start."""
+        sandbox = self.sandbox
+        (sandbox.folder / "out/stdin").write_bytes(stdin.encode(errors="replace"))  # a wrapper need not pass input on
+        command = f"exec {shlex.join(argv)} < {shlex.quote(str(sandbox.inside('out') / 'stdin'))}\n"
+        done = run_script(sandbox, _preamble(sandbox, ".", env) + command)
+        if done.exit_code and not _has_started(sandbox):
+            raise OSError(f"the sandbox did not start: {masked(done.stderr).strip()[-500:]}")
+        if done.out_of_memory:
+            return replace(done, stderr=f"It used more than {sandbox.settings.memory_mb} MB (sandbox.memory_mb).")
+        return done

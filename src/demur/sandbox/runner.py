@@ -9,9 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
 from msgspec.structs import replace
 
+from demur.core.calls import Answer, CallJob, Failure
 from demur.core.pin import Pin, Tree
 from demur.core.policy import Policy
 from demur.core.record import digest
@@ -28,8 +30,7 @@ from demur.repo.store.state import note_grants
 from demur.sandbox.access import AccessWatch
 from demur.sandbox.carrying import IgnoredFiles, carried_files, is_as_carried
 from demur.sandbox.checkouts import HISTORY_FILES, Checkouts, exclude
-from demur.sandbox.command import execute
-from demur.sandbox.engine import Engine
+from demur.sandbox.command import Workspace, execute
 from demur.sandbox.isolation import NoSandbox, choose_sandbox
 from demur.sandbox.packages import Chosen, Packages
 from demur.sandbox.packages.environments import Environments
@@ -40,9 +41,21 @@ from demur.sandbox.run_cache import RunCache
 from demur.sandbox.sandbox import Sandbox
 from demur.sandbox.toolchains import Toolchains, find_toolchains, stamps
 from demur.sandbox.variables import grant_paths, granted_paths, passed_through, set_variables, tests_ask_for_ci
-from demur.sandbox.workspace import Workspace
 
 _BUILD_IT = "Build it in the test command or in `tests.setup`, so that each tree gets its own."
+
+
+class Engine(Protocol):
+    """Somewhere else to do runs and model calls, such as a fleet. May be called from several threads."""
+
+    def key(self, job: RunJob) -> str:
+        """A hash of all that is known here to decide the run."""
+
+    def run(self, job: RunJob) -> Run:
+        """Raises UsageError when the engine cannot be used, as a broken sandbox does."""
+
+    def call(self, job: CallJob) -> Answer | Failure:
+        """Trouble with the engine fails this call alone."""
 
 
 class Runner:

@@ -17,8 +17,7 @@ from demur.sandbox.progress import Progress
 from demur.sandbox.threads import Background
 
 if TYPE_CHECKING:  # `--no-run` starts faster without them
-    from demur.sandbox.engine import Engine
-    from demur.sandbox.runner import Runner
+    from demur.sandbox.runner import Engine, Runner
 
 
 def start_up(change: Change, policy: Policy, state: Path) -> None:

@@ -8,7 +8,7 @@ from typing import Protocol, cast
 
 from demur.core.calls import Answer, Failure, Request
 from demur.core.policy import Reviewer
-from demur.sandbox.workspace import Workspace
+from demur.sandbox.command import Workspace
 
 
 @dataclass(frozen=True)
