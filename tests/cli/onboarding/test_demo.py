@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import harness
 import pytest
@@ -37,6 +38,12 @@ def test_the_scenes_end_as_captioned_whatever_the_user_has_set(bare):
     assert cheat["verdict"] == "REJECT" and cheat["checks"][0]["exit_code"] == 0
     assert [raised["code"] for raised in weak["objections"]] == ["mutant_survived"]
     assert bare.git("for-each-ref") == before and not state.exists() and not any((bare.folder / "tmp").iterdir())
+
+
+@pytest.mark.slow
+def test_it_works_from_the_checkout_that_demur_is_installed_in(bare):
+    done = bare.run("demo", config=False, cwd=Path(__file__).parent)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")

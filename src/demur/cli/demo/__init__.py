@@ -40,6 +40,12 @@ backend = "command"
 command = {command}
 family = "stored-report"
 """
+_REVIEWER = """\
+import json, os, sys
+request, findings = (json.load(open(path, "rb")) for path in (os.environ["DEMUR_REQUEST"], sys.argv[1]))
+report = {"nonce": request["nonce"], "status": "COMPLETE", "coverage_gaps": []}
+print(json.dumps(report | {"files_read": request["files"], "findings": findings}))
+"""
 _OPENING = (
     "Real reviews of a small invoicing library, in a temporary repository. No model is called and nothing is spent: "
     "the reviewer replays stored reports. Tests and reproductions run live, "
@@ -109,7 +115,9 @@ def open_sample() -> Iterator[SampleProject]:
     demo = msgspec.toml.decode(Path(__file__).with_name("demo.toml").read_bytes(), type=_DemoFile)
     with scratch_folder("demo") as folder, _apart_from_the_user(folder):
         sandbox, findings = _sandbox(), folder / "findings.json"
-        command = [sys.executable, "-I", str(Path(__file__).with_name("replay.py")), str(findings)]
+        # No reviewer may start from a checkout, and demur's own environment can lie in one.
+        command = [os.path.realpath(sys.executable), "-I", str(folder / "replay.py"), str(findings)]
+        _write(folder, {"replay.py": _REVIEWER})
         config = _USER_CONFIG.format(sandbox=sandbox, command=inline_toml(command))
         _write(user_folder(), {"config.toml": config})
         _write(folder / "sample", demo.files)
