@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 
 from demur.core.finding import Finding
-from demur.core.rules.merging import closeness
+from demur.core.rules.duplicates import closeness
 
 MIN_F1 = 0.65
 

@@ -20,7 +20,7 @@ from demur.core.calls import Answer, Failure, Request
 from demur.core.policy import Reviewer
 from demur.panel.backends import Call, backend_of
 from demur.panel.backends.models import resolve
-from demur.panel.roster import detect
+from demur.panel.selection import detect
 
 AGENTS = Path(__file__).parent / "tools/agents/node_modules/.bin"
 URL = f"http://127.0.0.1:{PORT}"

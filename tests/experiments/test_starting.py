@@ -48,7 +48,7 @@ def test_a_test_target_runs_beside_a_stack_that_leaves_tests_over(tmp_path, furt
     assert started(tmp_path, files, {"shop.c": "new"})[0] == ["."] * count
 
 
-@pytest.mark.parametrize(("step", "count"), [("ruff check .", 1), ("python3 smoke.py", 2)])
+@pytest.mark.parametrize(("step", "count"), [("echo done", 1), ("ruff check .", 2), ("python3 smoke.py", 2)])
 def test_a_test_target_runs_when_it_has_a_step_that_the_stack_lacks(tmp_path, step, count):
     files = BASE | {"smoke.py": "", "Makefile": f"test:\n\tpytest\n\t{step}\n"}
     assert started(tmp_path, files, {"shop.py": "new"})[0] == ["."] * count

@@ -34,7 +34,7 @@ from demur.core.rules.deciding import decide
 from demur.core.runs import Run
 from demur.experiments.checks import causes
 from demur.integrations.ci import rulings
-from demur.integrations.tickets.jira_text import to_markdown
+from demur.integrations.tickets.jira import to_markdown
 from demur.panel.backends import Call, claude, codex, gemini
 from demur.panel.backends.agent import AgentCli
 from demur.panel.reports import Malformed, read_report
@@ -56,7 +56,7 @@ from demur.stacks.common.syntax import syntax_of
 from demur.stacks.go import report as gotest
 from demur.stacks.node import jest
 from demur.stacks.rust import report as libtest
-from demur.workflows.retro import backlog, cards, operations, yaml_text
+from demur.workflows.retro import backlog, cards, journal, operations
 
 RULES = load_rules([])
 
@@ -162,7 +162,7 @@ def ruling(text):
 
 def applied(text):
     with scratch() as folder:
-        listed = yaml_text.parse(text.encode(), list[operations.Operation])
+        listed = journal.parse(text.encode(), list[operations.Operation])
         return operations.apply_all(backlog.Backlog(folder, "Dev"), listed)
 
 
@@ -229,7 +229,7 @@ _READERS = {
     "wiki": Target(to_markdown),
     "rich_text": Target(rich_text, UsageError),
     "ruling": Target(lambda _, text: ruling(text), UsageError),
-    "card": Target(lambda text: yaml_text.parse(text.encode(), cards.Hypothesis | cards.Task), ValueError),
+    "card": Target(lambda text: journal.parse(text.encode(), cards.Hypothesis | cards.Task), ValueError),
     "operations": Target(applied, (ValueError, UsageError)),
     "policy": Target(policy, UsageError),
     "case_log": Target(case_log, UsageError, lambda history: len(history) < 2),

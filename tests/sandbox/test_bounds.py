@@ -10,10 +10,10 @@ from harness import Project
 from runs import runs_of
 
 from demur.core.pin import Tree
+from demur.repo.checkout import materialise
 from demur.repo.git import Repository
 from demur.repo.scratch import scratch_folder
-from demur.repo.snapshot import materialise
-from demur.repo.store import pruning
+from demur.repo.store import cache as job_cache
 from demur.repo.store.cache import Cache
 
 KILLED = """
@@ -53,7 +53,7 @@ def test_only_the_scratch_of_a_dead_run_is_swept(project, tmp_path, monkeypatch)
 
 
 def test_the_cache_loses_what_was_used_longest_ago_and_records_stay(project, monkeypatch):
-    monkeypatch.setattr(pruning, "MAX_CACHE_BYTES", 25_000)
+    monkeypatch.setattr(job_cache, "MAX_CACHE_BYTES", 25_000)
     state = project.root / ".git/demur"
     cache = Cache(state)
     for hours, key in enumerate("abcd", 1):
@@ -68,11 +68,11 @@ def test_the_cache_loses_what_was_used_longest_ago_and_records_stay(project, mon
 
 
 def test_pruning_waits_an_hour_unless_a_large_result_comes(tmp_path, monkeypatch):
-    monkeypatch.setattr(pruning, "MAX_CACHE_BYTES", 0)
+    monkeypatch.setattr(job_cache, "MAX_CACHE_BYTES", 0)
     cache = Cache(tmp_path)
-    pruning.tidy(tmp_path)
+    job_cache.tidy(tmp_path)
     cache.put("small", "x")
-    pruning.tidy(tmp_path)
+    job_cache.tidy(tmp_path)
     assert cache.get("small", str)
     cache.put("large", "x" * 2_000_000)
     assert not cache.get("small", str)
@@ -84,11 +84,11 @@ def test_the_inbox_loses_only_old_questions_that_nobody_answered(tmp_path):
             aged(tmp_path / name / file, hours, "{}")
         return aged(tmp_path / name, hours)
 
-    kept = [question(f"seat-{number:016x}", 1 + number / 100) for number in range(pruning.MAX_QUESTIONS + 2)]
+    kept = [question(f"seat-{number:016x}", 1 + number / 100) for number in range(job_cache.MAX_QUESTIONS + 2)]
     kept += [question(f"seat-{'a' * 16}", 99, "answer.json"), question("my-own", 99), question(".partial-new", 0)]
     question(f"seat-{'b' * 16}", 99)
     question(".partial-old", 2)
-    pruning.tidy_inbox(tmp_path)
+    job_cache.tidy_inbox(tmp_path)
     assert {*tmp_path.iterdir()} == {*kept}
 
 

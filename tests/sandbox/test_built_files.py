@@ -7,7 +7,7 @@ from harness import Project
 from runs import SANDBOXES, run_once, runs_of
 
 from demur.sandbox import access
-from demur.stacks.common.built import built_from
+from demur.stacks.common.preparation import built_from
 
 SOURCES = {
     "install.sh": "cp price.py made; cat parts/* > all; sh extra.sh || :\n",

@@ -1,17 +1,15 @@
 """C and C++, Ruby, and projects that have only a test target: their commands, and real runs of them."""
 
-import functools
 import hashlib
-import http.server
 import json
 import random
 import subprocess
 import tarfile
-import threading
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
 from harness import Project
+from projects import edit, serving, write
 
 from demur.core.pin import Tree
 from demur.experiments.checks.detection import detect
@@ -64,6 +62,7 @@ COMMANDS = [
     ),
     ({"CMakeLists.txt": options("SHOP_TAX"), "CMakePresets.json": json.dumps(PRESETS)}, cmake(" -DSHOP_TAX=TRUE")),
     ({"CMakeLists.txt": CMAKE, "test/CMakeLists.txt": CMAKE + CTEST}, cmake(source="test")),
+    ({"CMakeLists.txt": CMAKE + CTEST, "test/CMakeLists.txt": CMAKE + "find_package(shop)\n" + CTEST}, cmake()),
     ({"CMakeLists.txt": CMAKE + "add_subdirectory(test)", "test/CMakeLists.txt": CTEST}, cmake(tested="build/test")),
     ({"CMakeLists.txt": CMAKE + "# add_test(a a)", "extern/zip/CMakeLists.txt": CMAKE + CTEST}, None),
     ({"deps/zip/CMakeLists.txt": CMAKE + CTEST}, None),
@@ -208,12 +207,6 @@ RUNS = {
 }
 
 
-def edit(project, files, old, new):
-    name = next(name for name, text in files.items() if "* 3" in text)
-    project.commit({name: files[name].replace(old, new)})
-    return project.check(config=False)
-
-
 @pytest.mark.parametrize(
     "runner", [pytest.param(name, marks=() if name.startswith("make") else pytest.mark.slow) for name in RUNS]
 )
@@ -298,21 +291,6 @@ def test_any_output_is_read_or_refused(read):
         with suppress(ValueError):
             statuses |= {case.status for case in read(text, Locator(Files(), Tree("0"), "."))}
     assert "passed" in statuses
-
-
-@contextmanager
-def serving(folder):
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import Project
-from stacks.test_native import edit, serving, write
+from projects import edit, serving, write
 
 pytestmark = pytest.mark.slow
 

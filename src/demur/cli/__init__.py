@@ -20,7 +20,7 @@ _COMMANDS = (
     *("hook", "mcp", "worker", "init", "doctor", "demo"),
 )
 # A command's module has its name, except for these.
-_MODULES = {"check": "review", "ci": "publish", "fix": "build", "resume": "build"}
+_MODULES = {"check": "review", "ci": "publish", "fix": "build", "resume": "build", "mcp": "hook", "dashboard": "retro"}
 
 
 class _Commands(click.Group):

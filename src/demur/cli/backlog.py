@@ -20,11 +20,11 @@ from demur.workflows.retro import operations
 from demur.workflows.retro.audit import verdict_on
 from demur.workflows.retro.backlog import Backlog, open_backlog
 from demur.workflows.retro.cards import SWEEP_DAYS, Card, Category, Hypothesis, Judged, Proposal, Recommendation, Task
+from demur.workflows.retro.journal import to_yaml
 from demur.workflows.retro.log import read_log
 from demur.workflows.retro.measures import Metric
 from demur.workflows.retro.operations import closings
 from demur.workflows.retro.text import card_line
-from demur.workflows.retro.yaml_text import to_yaml
 
 _KINDS: dict[str, type[Card]] = {"hypothesis": Hypothesis, "proposal": Proposal, "task": Task}
 _STATES = {state for kind in _KINDS.values() for start, ends in kind.MOVES.items() for state in (start, *ends)}

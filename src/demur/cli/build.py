@@ -15,7 +15,7 @@ from demur.views.build import phases_text
 from demur.views.packet import packet_text
 from demur.views.text import inert
 from demur.workflows.build.running import new_build, new_fix, policy_base, run_build
-from demur.workflows.build.status import build_of, status_of
+from demur.workflows.build.state import build_of, status_of
 from demur.workflows.build.table import choices
 
 

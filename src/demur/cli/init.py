@@ -15,8 +15,7 @@ from demur.experiments.checks import is_suite
 from demur.experiments.checks.detection import detect
 from demur.integrations.ci.workflow import plan_workflow
 from demur.repo.config.policy import POLICY_FILE
-from demur.repo.config.toml import inline_toml
-from demur.repo.config.user import trust
+from demur.repo.config.user import inline_toml, trust
 from demur.repo.files import writing
 from demur.repo.git import Repository
 from demur.repo.worktree import WorkingTree

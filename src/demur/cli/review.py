@@ -50,7 +50,7 @@ def check_command(as_json: bool, history: int | None, **flags: Any) -> int:
 
 def _check_history(options: Options, count: int, as_json: bool) -> int:
     from demur.pipeline.history import check_history
-    from demur.views.history import history_text
+    from demur.views.build import history_text
 
     with showing_progress() as progress:
         history = check_history(options, count, progress)

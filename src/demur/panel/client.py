@@ -23,13 +23,20 @@ from demur.core.rules.seating import Roster
 from demur.panel.backends import Call, backend_of
 from demur.panel.backends.models import family_of
 from demur.panel.budget import Budget, metered_estimate
-from demur.panel.citations import update_lines, valid_in_report
 from demur.panel.prompts import Prompt, R, fence, template
-from demur.panel.reports import MAX_CHARACTERS, Malformed, gaps_of, read_report, schema_of
+from demur.panel.reports import (
+    MAX_CHARACTERS,
+    Malformed,
+    gaps_of,
+    read_report,
+    schema_of,
+    update_lines,
+    valid_in_report,
+)
 from demur.panel.snapshot import inert_base, inert_tree, true_path
+from demur.repo.checkout import materialise
 from demur.repo.masking import masked
 from demur.repo.pin import Change
-from demur.repo.snapshot import materialise
 from demur.sandbox.runner import Engine, Runner
 
 _PAUSES = (1, 4)

@@ -16,15 +16,15 @@ from demur.core.outcome import Seat
 from demur.core.pin import Edit
 from demur.core.report import Citation, Reproduction, Verification
 from demur.core.rules import seating
-from demur.core.rules.merging import lead, merge
+from demur.core.rules.duplicates import lead, merge
 from demur.core.rules.resolution import OPEN_CODES, is_proven, needs_verifier, resolve
 from demur.core.runs import Evidence, Run
 from demur.experiments.reproduction import attempt, fails_alike, prove
 from demur.panel.backends.models import sees_images
-from demur.panel.citations import locate
 from demur.panel.client import Question, Reply, ReviewerClient
-from demur.panel.parts import part_about
 from demur.panel.prompts import Prompter
+from demur.panel.reports import locate
+from demur.panel.parts import part_about
 from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
 from demur.sandbox.threads import side_by_side

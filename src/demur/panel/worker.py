@@ -11,8 +11,8 @@ from demur.core.policy import Reviewer
 from demur.core.record import digest
 from demur.panel.backends import Call, backend_of
 from demur.panel.backends.models import catalogue, key_variables, resolve
+from demur.repo.checkout import materialise
 from demur.repo.git import Repository
-from demur.repo.snapshot import materialise
 
 
 class WorkerReviewers:

@@ -11,8 +11,7 @@ from demur.core.options import Options
 from demur.core.outcome import Facts, Outcome
 from demur.core.pin import Pin
 from demur.core.policy import Policy
-from demur.core.rules.acceptance import merge_obstacle
-from demur.core.rules.verdict import at_the_gate, settle
+from demur.core.rules.verdict import at_the_gate, merge_obstacle, settle
 from demur.pipeline.recorded import Stored, decisive
 from demur.pipeline.settings import policy_for, policy_hash
 from demur.repo.diff import changed_paths

@@ -139,9 +139,9 @@ def _check_contract(facts: Facts, change: Change, history: History, engagement: 
             guarded("check of the contract", needs), ["the contract is the author's own"] * contract.from_author
         )
     if engagement:
-        from demur.contracts.agency import paperwork
+        from demur.contracts.agency.checks import objections
 
-        facts = facts.adding(guarded("check of the paperwork", partial(paperwork.objections, change, facts, history)))
+        facts = facts.adding(guarded("check of the paperwork", partial(objections, change, facts, history)))
     return facts
 
 

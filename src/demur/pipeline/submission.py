@@ -18,11 +18,11 @@ from demur.core.rules.paths import is_build_document, is_paperwork
 from demur.pipeline.contract import contract_in_force, given_contract
 from demur.pipeline.settings import Settings, policy_for, settings_of, under
 from demur.repo.artifact import find_artifact, pin_artifact
+from demur.repo.checkout import materialise
 from demur.repo.files import read_given, text_of
 from demur.repo.git import Repository
 from demur.repo.pin import Change, patch_of, pin_change
 from demur.repo.scratch import scratch_folder
-from demur.repo.snapshot import materialise
 from demur.repo.store.case import Case
 from demur.repo.store.state import case_name, open_case, state_folder
 from demur.sandbox.progress import Progress

@@ -1,13 +1,14 @@
-"""Read files that demur did not write, and write files so that none is lost, half written or open to others."""
+"""Read files safely, and write and lock files so that none is lost, half written or open to others."""
 
 import errno
+import fcntl
 import os
 import select
 import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -136,3 +137,29 @@ def close_to_others(path: Path) -> None:
 
 def private_opener(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
+
+
+def lock(descriptor: int, shared: bool = False, wait: bool = False) -> bool:
+    """Lock an open file or folder until it is closed. False if someone else has it."""
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def locked(path: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+    with writing(path.parent):
+        make_private_folder(path.parent)
+        descriptor = private_opener(str(path), os.O_WRONLY | os.O_CREAT)
+    with os.fdopen(descriptor, "a"):
+        if not lock(descriptor):
+            on_wait()
+            lock(descriptor, wait=True)
+        yield
+
+
+def is_locked(path: Path) -> bool:
+    with open(path, "a", opener=private_opener) as file:
+        return not lock(file.fileno(), shared=True)

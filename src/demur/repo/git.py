@@ -238,7 +238,7 @@ class Repository:
     @cached_property
     def _drivers(self) -> tuple[Path, tuple[str, ...]]:
         """They start in an empty folder, or in a copy of the default branch if one of them needs the project."""
-        from demur.repo.snapshot import materialise
+        from demur.repo.checkout import materialise
 
         found = drivers.drivers_in(self.ask(*drivers.QUERY) or "", self.root, self.common_dir)
         folder, trusted = self.cleanup.enter_context(scratch_folder("drivers")), self.default_branch() or "HEAD"

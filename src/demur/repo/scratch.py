@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from demur.repo.files import require_writable, writing
-from demur.repo.locks import lock
+from demur.repo.files import lock, require_writable, writing
 
 _SHORT = ".dmr-"
 _SHORT_PARENT_BYTES = 12

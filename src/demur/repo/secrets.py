@@ -11,7 +11,7 @@ from demur.repo.git import Repository
 from demur.repo.limits import MAX_FILE_BYTES
 from demur.repo.masking import learn
 from demur.repo.masking.formats import Secret, legible, secrets_in, secrets_in_file, url_passwords
-from demur.repo.masking.values import looks_random, secrets_of_settings
+from demur.repo.masking.known import looks_random, secrets_of_settings
 from demur.stacks import kind_of
 
 _LOG = ("log", "--reverse", "--topo-order", "--no-notes", "--no-color", "--encoding=UTF-8", "-z")

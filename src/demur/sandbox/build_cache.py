@@ -11,8 +11,7 @@ import msgspec
 
 from demur.core.record import Record
 from demur.core.runs import Run
-from demur.repo.files import write_atomically
-from demur.repo.locks import locked
+from demur.repo.files import locked, write_atomically
 from demur.repo.scratch import remove, scratch_folder
 
 MAX_BYTES = 10_000_000_000

@@ -20,7 +20,7 @@ from demur.repo.git import Repository
 from demur.sandbox.sandbox import Sandbox
 from demur.sandbox.variables import granted_paths
 from demur.stacks import is_litter, is_stale_output, kind_of
-from demur.stacks.common.built import HEADER_BYTES, built_from
+from demur.stacks.common.preparation import HEADER_BYTES, built_from
 
 _LONG_AGO = 1_000_000_000
 _FEW_FILES = 100

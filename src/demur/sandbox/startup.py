@@ -10,7 +10,7 @@ from demur.core.policy import Policy
 from demur.repo.pin import Change
 from demur.repo.scratch import scratch_folder, sweep
 from demur.repo.secrets import learn_changed
-from demur.repo.store.pruning import tidy
+from demur.repo.store.cache import tidy
 from demur.repo.store.state import note_grants
 from demur.sandbox.process import stop_everything
 from demur.sandbox.progress import Progress

@@ -32,7 +32,7 @@ STAGES = {
 }
 KINDS = {"os.rename": "rename", "shutil.rmtree": "remove", "fcntl.flock": "lock", "fsync": "fsync", "start": "start"}
 # An answer can be lost while it is being put away, and at no later point.
-PUTTING_AWAY = ("demur.repo.store.cache", "demur.repo.capture", "demur.panel.citations")
+PUTTING_AWAY = ("demur.repo.store.cache", "demur.repo.capture", "demur.panel.reports")
 MOST_FILLER = 32 * 2**20
 
 FOLDER = os.environ["FAULT_FOLDER"]
@@ -71,7 +71,7 @@ def listen(event, args):
         settle_answer()
     stage = next(stage for sign, stage in STAGES.items() if any(sign in name for name in names))
     owner = next(
-        (name for name in names if not name.startswith(("demur.repo.files", "demur.repo.locks", "demur.repo.git"))),
+        (name for name in names if not name.startswith(("demur.repo.files", "demur.repo.files", "demur.repo.git"))),
         names[0],
     )
     place = f"{stage} {kind} {owner.removeprefix('demur.')}"

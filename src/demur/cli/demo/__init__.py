@@ -21,8 +21,7 @@ from demur.core.record import Record
 from demur.core.report import Claim, Replacement
 from demur.pipeline.review import review
 from demur.repo.commits import commit_everything, start_branch
-from demur.repo.config.toml import inline_toml
-from demur.repo.config.user import user_folder
+from demur.repo.config.user import inline_toml, user_folder
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
 from demur.repo.scratch import scratch_folder

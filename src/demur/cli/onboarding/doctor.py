@@ -15,7 +15,7 @@ from demur.experiments.checks.suite import ended, failures, passes
 from demur.experiments.compare import Tests
 from demur.panel.backends import backend_of
 from demur.panel.backends.models import catalogue, resolve
-from demur.panel.roster import author_families, detect
+from demur.panel.selection import author_families, detect
 from demur.repo import unconfined
 from demur.repo.config.grants import grants_file, saved_grants
 from demur.repo.config.policy import POLICY_FILE, load_policy

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from demur.contracts.agency.acceptance_log import LogEntry, last_entry
-from demur.contracts.agency.reading import Cited, handoff_sections, read
+from demur.contracts.agency.reading import Cited, citations, handoff_sections, labelled, passages, read
 from demur.contracts.formats.contract import read_contract
-from demur.contracts.formats.markdown import Section
+from demur.contracts.formats.markdown import Section, lines_of, sections
 from demur.core.contract import Contract
 from demur.core.errors import UsageError
 from demur.core.events import History, Ruled, last_ruling
@@ -18,6 +17,8 @@ from demur.core.pin import ChangedFile
 from demur.core.record import Tier
 from demur.repo.files import read_file
 
+_ITERATION = re.compile(r"iteration\W*(\d{1,9})")
+_MARKER = re.compile(r"\b(SUSTAINED|OVERRULED|SIDED WITH [\w-]+|SPLIT|REAL|FALSE_POSITIVE|ACKNOWLEDGED)\b")
 PAGES = (
     "plan.md",
     "handoff.md",
@@ -28,6 +29,47 @@ PAGES = (
     "consilium-summary.md",
 )
 ENTRIES = ("criteria.md", *PAGES, "iteration", "validation-outputs", "executor-reports", "tasks", "screens", "traces")
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    round: int
+    """0 when it gives none. It is then taken to be of the present round."""
+    verdict: str | None
+    text: str
+
+    def is_of(self, round: int) -> bool:
+        return self.round in (0, round)
+
+    def markers_of(self, id: str) -> set[str]:
+        """The last marker in each item that starts with the id, or an empty one if the item has none."""
+        items = (one.text.partition("\n")[0] for one in passages(self.text) if one.leads)
+        own = (line for line in items if re.match(rf"\W*{re.escape(id)}\b", line, re.IGNORECASE))
+        found = (_MARKER.findall(line) or _MARKER.findall(line.upper()) for line in own)
+        return {markers[-1].upper() if markers else "" for markers in found}
+
+    def evidence(self) -> Iterator[Cited]:
+        """From the evidence column of the criteria trace, or where that is a list from its items."""
+        header, column = list[str](), 0
+        for passage in passages(self.text):
+            column = 0 if passage.leads else column + 1
+            if passage.kind == "th":
+                header[column:] = [passage.text.lower()]
+            elif passage.kind == "td" and "evidence" in header[column]:
+                yield from citations(passage.text)
+        for section in sections(self.text):
+            if section.name.startswith("criteria"):
+                yield from (cited for one in passages(section.body) if one.kind == "p" for cited in citations(one.text))
+
+
+def last_entry(log: str) -> LogEntry | None:
+    starts = [(one.line, int(found[1])) for one in sections(log) if (found := _ITERATION.match(one.name))]
+    line, round = starts[-1] if starts else (1, 0)
+    # The first entry may give its verdict above its heading.
+    text = "".join(lines_of(log)[line - 1 :]) if len(starts) > 1 else log
+    if verdicts := labelled(text, "verdict"):
+        return LogEntry(round, verdicts[-1].upper(), text)
+    return LogEntry(round, None, text) if starts else None
 
 
 class NotYetDue(Exception):

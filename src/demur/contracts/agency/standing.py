@@ -13,11 +13,10 @@ from demur.core.objection import objection
 from demur.core.outcome import Facts, Outcome
 from demur.core.pin import ChangedFile
 from demur.core.record import Tier
-from demur.core.rules.acceptance import has_new_contract, merge_obstacle
 from demur.core.rules.paths import is_paperwork
 from demur.core.rules.rounds import rounds_before
 from demur.core.rules.tier import highest
-from demur.core.rules.verdict import settle
+from demur.core.rules.verdict import has_new_contract, merge_obstacle, settle
 from demur.repo.artifact import pin_artifact
 from demur.repo.commits import is_ancestor, merge_base
 from demur.repo.diff import changed_files

@@ -6,7 +6,7 @@ from itertools import combinations
 from demur.core.finding import Finding, Signal, SignalKind
 from demur.core.outcome import Facts, Seat
 from demur.core.record import digest
-from demur.core.rules.merging import closeness
+from demur.core.rules.duplicates import closeness
 from demur.core.rules.resolution import SERIOUS
 
 MARKERS: dict[SignalKind, tuple[str, ...]] = {

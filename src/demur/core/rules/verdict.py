@@ -1,11 +1,11 @@
-"""The verdict: a pure function of the facts and the case's history."""
+"""The verdict, and whether it lets the work be merged: pure functions of the facts and the case's history."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
 from msgspec.structs import replace
 
-from demur.core.events import History, Ruled
+from demur.core.events import History, Ruled, frozen_contract
 from demur.core.finding import Signal
 from demur.core.objection import EFFECTS, Effect, Objection, objection
 from demur.core.outcome import Facts, Outcome, Result, Status
@@ -138,3 +138,20 @@ def _sign_off(facts: Facts, said: list[Ruled], signals: Iterable[Signal]) -> lis
         return []
     why = "a person rejected the last version" if was_rejected else f"tier {facts.tier} needs a person's sign-off"
     return [objection("sign_off", why, "Read it, then `demur decide`.", subject="sign-off")]
+
+
+def merge_obstacle(facts: Facts, history: History) -> str | None:
+    """Why exactly the tree that was examined may not be merged, if it may not."""
+    outcome = settle(facts, history)
+    if outcome.status != "passed":
+        return f"the {facts.mode} of this tree is {outcome.status}"
+    if outcome.verdict != "ACCEPT":
+        return "the check passed, but nothing has reviewed the change"
+    if facts.checks_replaced:
+        return "the review ran --test-command in place of the policy's checks"
+    return "the contract changed after the review" if has_new_contract(facts, history) else None
+
+
+def has_new_contract(facts: Facts, history: History) -> bool:
+    frozen = frozen_contract(history)
+    return (frozen.hash if frozen else None) != facts.pin.contract

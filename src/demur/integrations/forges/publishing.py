@@ -7,7 +7,7 @@ from demur.core.errors import UsageError
 from demur.core.finding import Finding
 from demur.core.outcome import Facts, Outcome, Status
 from demur.core.record import Record
-from demur.core.rules.acceptance import merge_obstacle
+from demur.core.rules.verdict import merge_obstacle
 from demur.integrations.forges.forge import PACKET_END, PACKET_START, Comment, Forge, Pull, State
 from demur.integrations.forges.inline import drafts, marker_of
 from demur.integrations.http import NotDone

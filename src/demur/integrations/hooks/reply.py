@@ -1,4 +1,4 @@
-"""What the Stop hook says of a tree that has changed, and to whom."""
+"""What the Stop hook and git's pre-commit hook say of a tree that has changed, and to whom."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,12 +13,13 @@ from demur.core.outcome import Escalation, Outcome
 from demur.core.record import Record, digest
 from demur.pipeline.review import check, review
 from demur.pipeline.settings import policy_for, policy_hash
+from demur.repo.commits import commit
 from demur.repo.files import write_atomically
 from demur.repo.git import Repository
-from demur.repo.pin import resolve
+from demur.repo.pin import resolve, tree_of
 from demur.repo.secrets import secrets_in_commits
 from demur.repo.store.state import case_name, read_case, state_folder
-from demur.repo.worktree import WorkingTree, refuse_merge_in_progress
+from demur.repo.worktree import WorkingTree, refuse_merge_in_progress, staged_tree
 from demur.sandbox.progress import Progress
 from demur.views.packet import place_of
 from demur.views.text import one_line
@@ -130,3 +131,16 @@ def _listed(outcome: Outcome, objections: Sequence[Objection]) -> str:
     if unlisted := len(objections) - len(lines):
         lines.append(f"- {unlisted} more: `demur show --all`")
     return "\n".join(lines)
+
+
+def check_staged(options: Options, progress: Progress) -> Outcome | None:
+    """None for a first commit, a merge, or an index that is the same as the base: there is no change to check."""
+    with Repository(Path(options.cwd)) as repository:
+        if not repository.commit("HEAD") or repository.commit("MERGE_HEAD"):
+            return None
+        base, _ = resolve(repository, options.base, None)
+        if (tree := staged_tree(repository)) == tree_of(repository, base):
+            return None
+        # On the base, or a secret in an earlier commit would stop the `--amend` that takes it out.
+        staged, case = commit(repository, tree, "Staged work\n", base), case_name(repository, base, None)
+    return check(replace(options, head=staged, case=case), progress)

@@ -18,7 +18,7 @@ from demur.panel.backends import Call
 from demur.panel.backends.failures import excerpt, login_remedy, missing_key, refusal, too_slow
 from demur.panel.backends.launchers import hide_launch_files
 from demur.panel.backends.models import has_own_key, is_loopback
-from demur.panel.backends.pictures import Picture, pictures_of
+from demur.panel.backends.tools import Picture, pictures_of
 from demur.repo import unconfined
 from demur.repo.scratch import scratch_folder
 from demur.sandbox.process import Finished, run_process

@@ -26,8 +26,8 @@ from demur.panel.backends.agent import (
 )
 from demur.panel.backends.failures import refusal
 from demur.panel.backends.models import NO_KEY, has_own_key, key_of, priced
-from demur.panel.backends.pictures import Picture
 from demur.panel.backends.schemas import portable
+from demur.panel.backends.tools import Picture
 from demur.repo.files import read_file
 from demur.repo.masking import masked
 from demur.sandbox.process import Finished

@@ -23,9 +23,9 @@ from demur.panel.backends.agent import (
 )
 from demur.panel.backends.failures import refusal
 from demur.panel.backends.models import has_own_key, key_of, priced
-from demur.panel.backends.pictures import Picture, saved
 from demur.panel.backends.schemas import strict
-from demur.repo.config.toml import inline_toml
+from demur.panel.backends.tools import Picture, saved
+from demur.repo.config.user import inline_toml
 from demur.sandbox.process import Finished
 
 _FLAGS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules")

@@ -16,9 +16,8 @@ from demur.core.policy import Reviewer
 from demur.panel.backends import Call
 from demur.panel.backends.failures import refusal, too_slow
 from demur.panel.backends.models import NO_KEY, catalogue, key_of, priced, vendor_of
-from demur.panel.backends.pictures import Picture, pictures_of
 from demur.panel.backends.schemas import portable
-from demur.panel.backends.tools import SnapshotTools
+from demur.panel.backends.tools import Picture, SnapshotTools, pictures_of
 
 pydantic_ai.BANNER_ENABLED = False
 

@@ -26,7 +26,7 @@ from demur.panel.backends.agent import (
 )
 from demur.panel.backends.failures import refusal
 from demur.panel.backends.models import NO_KEY, has_own_key, key_of, priced
-from demur.panel.backends.pictures import Picture, saved
+from demur.panel.backends.tools import Picture, saved
 from demur.repo.files import read_file
 from demur.sandbox.process import Finished
 

@@ -15,7 +15,7 @@ from demur.core.policy import Reviewer
 from demur.core.record import digest
 from demur.panel.backends import Call
 from demur.repo.files import make_private_folder
-from demur.repo.store.pruning import tidy_inbox
+from demur.repo.store.cache import tidy_inbox
 
 _POLL_SECONDS = 0.1
 _SETTLING_SECONDS = 1

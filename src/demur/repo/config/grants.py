@@ -12,8 +12,7 @@ from msgspec.structs import replace
 from demur.core.errors import UsageError
 from demur.core.policy import Policy, Preparation
 from demur.core.record import Record
-from demur.repo.config.toml import to_toml
-from demur.repo.config.user import user_folder
+from demur.repo.config.user import to_toml, user_folder
 from demur.repo.files import edit_in_place, make_private_folder, read_file, text_of, writing
 from demur.repo.git import Repository
 

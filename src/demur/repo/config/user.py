@@ -2,9 +2,9 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
-from demur.repo.config.toml import to_toml
 from demur.repo.files import close_to_others, make_private_folder, read_file, writing
 
 
@@ -40,3 +40,18 @@ def save_answers(author: str, same_family: bool) -> Path | None:
 
 def _mark(root: Path, content: bytes) -> Path:
     return user_folder() / "trusted" / hashlib.sha256(bytes(root) + b"\0" + content).hexdigest()
+
+
+def to_toml(document: Mapping[str, object]) -> str:
+    import tomlkit
+
+    return tomlkit.dumps(document)
+
+
+def inline_toml(value: object) -> str:
+    """A value as it stands after `=`, on one line."""
+    import tomlkit
+
+    array = tomlkit.array()  # within an array, tables are written inline
+    array.append(value)
+    return array.as_string()[1:-1]

@@ -12,8 +12,7 @@ from typing import Any, TypeVar, cast
 import msgspec
 
 from demur.repo.masking.formats import Span, legible, secrets_in, url_passwords
-from demur.repo.masking.known import Known, merged
-from demur.repo.masking.values import looks_random, secrets_of_settings, secrets_of_variable
+from demur.repo.masking.known import Known, looks_random, merged, secrets_of_settings, secrets_of_variable
 
 T = TypeVar("T")
 

@@ -13,8 +13,7 @@ from demur.core.objection import Objection
 from demur.core.outcome import Facts, Mode, Outcome, Seat, Status
 from demur.core.record import Record, Tier, digest
 from demur.core.rules.resolution import SERIOUS, is_proven
-from demur.repo.files import private_opener
-from demur.repo.locks import lock
+from demur.repo.files import lock, private_opener
 from demur.repo.masking import masked
 from demur.repo.store.case import Case
 

@@ -13,9 +13,8 @@ from demur.core.events import Opened, Reviewed
 from demur.core.record import Record, digest
 from demur.core.rules.paths import is_private
 from demur.repo.commits import branch_of, creation_of, is_ancestor
-from demur.repo.files import close_to_others, make_private_folder, require_writable, write_atomically, writing
+from demur.repo.files import close_to_others, locked, make_private_folder, require_writable, write_atomically, writing
 from demur.repo.git import Repository
-from demur.repo.locks import locked
 from demur.repo.masking import learn_environment, learn_settings
 from demur.repo.store.case import Case, may_mention
 

@@ -12,10 +12,9 @@ from demur.core.pin import Edit, Tree
 from demur.core.policy import Policy
 from demur.core.record import digest
 from demur.core.runs import Run, RunJob
-from demur.repo.checkout import submodules_of
+from demur.repo.checkout import materialise, submodules_of
 from demur.repo.git import Repository
 from demur.repo.scratch import remove
-from demur.repo.snapshot import materialise
 from demur.sandbox.build_cache import BuildCache, CachedBuild
 from demur.sandbox.checkouts import Checkouts
 from demur.sandbox.command import execute

@@ -63,7 +63,9 @@ def with_meson(project: Project, build: str) -> str | None:
 
 
 def _source(project: Project) -> str:
-    """The folder to configure. The tests may be a project of their own, which includes the one above it."""
+    """The folder to configure. Where the top one adds no tests, they may be a project of their own."""
+    if re.search(_ADDS_TESTS, code_of(project, LISTS)):
+        return "."
     for folder in ("test", "tests"):
         is_included = re.search(rf"(?i)add_subdirectory\s*\([^)]*\b{folder}\b", code_of(project, LISTS))
         if not is_included and re.search(_PROJECT, code_of(project, f"{folder}/{LISTS}")):

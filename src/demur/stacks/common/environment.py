@@ -17,15 +17,15 @@ class Toolchain(Record, frozen=True):
     """What a run gets of the user's compilers, interpreters and downloads."""
 
     parts: dict[str, str] = field(default_factory=dict)
-    """Beside a folder of programs that has the file named on the left, the further globs that they need."""
+    """What else of an installation a run may read, by a path that marks it: `{"bin/cmake": "share/cmake*"}`."""
     managers: dict[str, str] = field(default_factory=dict)
     """The variable that says where a version manager is, and its place under home otherwise."""
     prefixes: tuple[str, ...] = ()
     """Variables that name an installation."""
     readable: tuple[str, ...] = ()
-    """Those of the managers whose folder is read whole, since it holds no login."""
+    """The variables in `managers` whose whole folder a run may read, since it holds no login: `RUSTUP_HOME`."""
     active: tuple[str, ...] = ()
-    """Those of the prefixes that name the user's active environment, which an installer must not write to."""
+    """The variables in `prefixes` that name the user's active environment. Installers do not get them."""
     variables: tuple[str, ...] = ()
     """Others that are passed as they are, such as a chosen version."""
     stores: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -80,7 +80,7 @@ class Folder(Record, frozen=True):
     place: str
     source: Path
     use: Literal["read", "extend", "copy"] = "read"
-    """With `extend`, tools may add entries to the folder itself. With `copy`, they may change anything."""
+    """`read` mounts or links the folder. With `extend`, tools may add entries to it. `copy` gives the run its own."""
     programs: str = ""
     """Its folder of programs, which leads PATH for a command that runs at or under the folder that holds this one."""
     caches: tuple[str, ...] = ()
@@ -97,7 +97,7 @@ class Environment(Record, frozen=True):
     """The installed packages and the variables that a project's commands run with."""
 
     lacks: str = ""
-    """Why none fits, such as "tax 9.0.0 is not installed". Then nothing else in it is used."""
+    """Why none fits, such as "tax 9.0.0 is not installed". demur then makes one by the stack's `recipe`."""
     folders: tuple[Folder, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     """Variables. A key that starts with `~/` is a file to write instead."""

@@ -80,7 +80,7 @@ def parse_yaml(text: str, typed: bool = False) -> Parsed:
 
         from demur.core.nesting import refuse_deep_yaml
 
-        with suppress(yaml.YAMLError, ValueError):
+        with suppress(yaml.YAMLError, ValueError, LookupError, AttributeError):  # as for `!!bool 2`
             refuse_deep_yaml(text)
             return Parsed(yaml.load(text, yaml.CSafeLoader if typed else yaml.CBaseLoader))
     return Parsed()

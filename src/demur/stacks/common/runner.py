@@ -50,7 +50,7 @@ class TestRunner(Record, frozen=True):
     launchers: str = ""
     """A pattern for a word that may stand before the program, such as `npx`."""
     always: tuple[str, ...] = ()
-    """Arguments that keep it going after a failure."""
+    """Arguments that keep it going after a failure. Without any, `Signs.cut_short` must tell that it stopped."""
     report: Callable[[str], Iterable[str]] = lambda command: ()
     """For a command, the arguments that make it write results to {junit}, or print them."""
     prints: bool = False

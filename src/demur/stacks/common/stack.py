@@ -75,7 +75,7 @@ class Files(Record, frozen=True):
 
 
 class Signs(Record, frozen=True):
-    """Patterns for what the stack's tools print, matched line by line."""
+    """Patterns that are searched for in what the stack's tools print. `^` and `$` match at each line."""
 
     missing: str = ""
     """A package is not installed. The one group that matches is its name."""

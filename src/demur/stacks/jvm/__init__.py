@@ -44,7 +44,8 @@ class Jvm(Stack):
         # Java ignores $HOME, and Maven distrusts a package that came through a mirror which its settings do not name.
         always={
             "MAVEN_OPTS": "-Duser.home={home} -Daether.enhancedLocalRepository.trackingFilename=_untracked"
-            " -XX:TieredStopAtLevel=1",  # it starts sooner, and tests run in a JVM of their own
+            # It starts sooner with the quick compiler alone, whose larger frames would overflow javac's usual stack.
+            " -XX:TieredStopAtLevel=1 -Xss16m",
             "GRADLE_OPTS": "-Duser.home={home} -Dorg.gradle.daemon=false",
         },
         by_sandbox={"landlock": _OWN_TMP, "sandbox-exec": _OWN_TMP},

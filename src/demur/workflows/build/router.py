@@ -13,7 +13,7 @@ from demur.core.rules.rounds import escalation
 from demur.core.rules.tier import risk_of
 from demur.sandbox.runner import Runner
 from demur.workflows.build import coding, documents, finishing, reviewing
-from demur.workflows.build.deviations import deviations_of
+from demur.workflows.build.coding import deviations_of
 from demur.workflows.build.results import Passed, SentBack, Stopped
 from demur.workflows.build.stages import Stages
 from demur.workflows.build.state import BuildState, with_lane

@@ -15,14 +15,14 @@ from demur.core.options import Options
 from demur.core.record import digest
 from demur.core.rules.seating import eligible
 from demur.core.rules.verdict import settle
-from demur.panel.roster import roster_of
+from demur.panel.selection import roster_of
 from demur.panel.writers import choose_writer
 from demur.pipeline.contract import load_contract
 from demur.pipeline.recorded import current_case, facts_to_decide, writable
 from demur.pipeline.settings import policy_for
 from demur.repo.commits import commit, is_ancestor, is_checked_out, merge_base
+from demur.repo.files import locked
 from demur.repo.git import Repository
-from demur.repo.locks import locked
 from demur.repo.pin import pin_change, resolve, tree_of
 from demur.repo.store.case import Case
 from demur.repo.store.state import read_case, state_folder
@@ -33,8 +33,7 @@ from demur.workflows.build.finishing import preview_command
 from demur.workflows.build.results import Stopped, repairs_for
 from demur.workflows.build.router import Router
 from demur.workflows.build.stages import Stages
-from demur.workflows.build.state import BuildState, with_lane
-from demur.workflows.build.status import build_of, lock_of, outcome_of
+from demur.workflows.build.state import BuildState, build_of, lock_of, outcome_of, with_lane
 from demur.workflows.build.table import classify, is_about_prose, table
 from demur.workflows.build.writer import Writer
 

@@ -1,25 +1,33 @@
-"""The state of a running build, saved after every step so that it can be resumed."""
+"""A build as it is saved, and how it stands."""
 
 import textwrap
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from demur.core.build import Build, BuildTask, Lane
+from demur.core.build import Build, BuildOutcome, BuildTask, Lane
 from demur.core.calls import Usage
 from demur.core.contract import Contract
-from demur.core.events import Built
+from demur.core.errors import UsageError
+from demur.core.events import Built, Reviewed, Ruled
+from demur.core.objection import objection
+from demur.core.outcome import Facts, Outcome
+from demur.core.pin import Pin
 from demur.core.policy import Reviewer
+from demur.core.record import fields_of
+from demur.core.rules.verdict import settle
 from demur.panel.backends import backend_of
 from demur.pipeline.contract import stored_contract
 from demur.pipeline.recorded import writable
 from demur.repo.commits import commit, is_checked_out, move_branch
+from demur.repo.files import is_locked
 from demur.repo.git import Repository
 from demur.repo.store.case import Case
 from demur.repo.store.metrics import append_spending
-from demur.repo.store.state import state_folder
+from demur.repo.store.state import all_cases, read_case, state_folder
 from demur.views.text import one_line
 from demur.workflows.build.table import BuildPattern, table
 
@@ -81,3 +89,38 @@ class BuildState:
 
 def with_lane(build: Build, lane: Lane) -> Build:
     return replace(build, lanes=build.lanes | {lane.task: lane})
+
+
+def build_of(repository: Repository, name: str | None) -> tuple[Case, Build]:
+    """The named build, or the one that was worked on last."""
+    state = state_folder(repository)
+    cases = [read_case(state, f"demur/{name.removeprefix('demur/')}")] if name else all_cases(state, "demur-")
+    for case in cases:
+        for event in reversed(case.history):
+            if isinstance(event, Built):
+                return case, case.record(event.record, Build)
+    raise UsageError(f"There is no build {f'called {name}' if name else 'here'}.", 'Start one: `demur build "..."`.')
+
+
+def outcome_of(build: Build, outcome: Outcome) -> BuildOutcome:
+    whole = replace(outcome, cost=build.cost or outcome.cost)
+    return BuildOutcome(**fields_of(whole, Outcome), branch=build.branch, pattern=build.pattern, phases=build.steps)
+
+
+def status_of(repository: Repository, name: str | None) -> BuildOutcome:
+    case, build = build_of(repository, name)
+    lane, facts = build.trunk, case.latest("review", "build")
+    is_running = is_locked(lock_of(repository, build))
+    # Whenever a build stops by itself, the last thing that it saves is preceded by its facts.
+    concluded = any(isinstance(event, Reviewed) for event in case.history[-2:]) or isinstance(case.history[-1], Ruled)
+    if is_running or not facts or not concluded:
+        places = [f"{each.task} {each.phase}" for each in build.lanes.values() if each.task and each.phase]
+        message = f"{'working on' if is_running else 'interrupted at'} {', '.join(places) or lane.phase}"
+        unfinished = objection("build_unfinished", message, "Wait." if is_running else "Go on with `demur resume`.")
+        pin = Pin(str(repository.root), build.base, lane.head, "", "")
+        facts = Facts(mode="build", case=case.name, pin=pin, tier="S", risk="low", objections=(unfinished,))
+    return outcome_of(build, settle(facts, case.history))
+
+
+def lock_of(repository: Repository, build: Build) -> Path:
+    return state_folder(repository) / "locks" / f"build-{build.id}"

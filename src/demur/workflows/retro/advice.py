@@ -11,7 +11,7 @@ from demur.core.report import Report
 from demur.panel.budget import Budget
 from demur.panel.client import Question, ReviewerClient
 from demur.panel.prompts import Prompt, fence, sections
-from demur.panel.roster import roster_of
+from demur.panel.selection import roster_of
 from demur.repo.config.policy import load_policy
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
@@ -21,9 +21,9 @@ from demur.sandbox.startup import open_runner
 from demur.workflows.retro.backlog import Backlog
 from demur.workflows.retro.cards import Hypothesis, Judged, Proposal, Recommendation, Text
 from demur.workflows.retro.draft import CounterClaim, ProposalDecision, RetroDraft
+from demur.workflows.retro.journal import to_yaml
 from demur.workflows.retro.operations import AddVerdict
 from demur.workflows.retro.text import draft_text
-from demur.workflows.retro.yaml_text import to_yaml
 
 _MOST_SHOWN = 100  # an answer on more proposals would pass the limit on its length
 

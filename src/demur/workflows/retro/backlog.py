@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from demur.core.errors import UsageError
+from demur.repo.files import locked
 from demur.repo.git import Repository
-from demur.repo.locks import locked
 from demur.repo.masking import masked
 from demur.workflows.retro.cards import Card, HistoryEntry, Hypothesis, Proposal, Task, now
-from demur.workflows.retro.journal import Changes, Journal
-from demur.workflows.retro.yaml_text import parse, to_yaml
+from demur.workflows.retro.journal import Changes, Journal, parse, to_yaml
 
 C = TypeVar("C", bound=Card)
 

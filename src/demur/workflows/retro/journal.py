@@ -1,19 +1,24 @@
-"""The files under `.demur`, changed all or not at all.
+"""The files under `.demur`: YAML that people edit and merge, changed all or not at all.
 
 One atomic write, that of the journal, is the commit. Readers see through it, and the next writer finishes it.
 """
 
 import re
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
+import yaml
 
 from demur.core.errors import UsageError
+from demur.core.nesting import refuse_deep_yaml
 from demur.repo.files import read_file, write_atomically
 
 # None deletes the file. A journal can arrive with a checkout, so it may name nothing but cards and reports.
 Changes = dict[Annotated[str, msgspec.Meta(pattern=r"^(backlog|retro)/[^/]+\.(ya?ml|md)$")], bytes | None]
+_CONFLICT = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
+_LARGEST = 4_000_000
 
 
 class Journal:
@@ -47,3 +52,29 @@ class Journal:
         for leftover in (*self._root.glob("backlog/.partial-*"), *self._root.glob("retro/.partial-*")):
             leftover.unlink()
         self._path.unlink()
+
+
+class _Loader(yaml.CSafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """A key given twice is what a careless merge leaves, and YAML would silently keep the second."""
+        mapping = super().construct_mapping(node, deep)
+        if len(mapping) < len(node.value):
+            raise ValueError(f"`{Counter(key.value for key, _ in node.value).most_common(1)[0][0]}` is given twice")
+        return mapping
+
+
+def parse(content: bytes, kind: Any) -> Any:
+    """Raises ValueError, with the reason in one line."""
+    if len(content) > _LARGEST:
+        raise ValueError(f"it is larger than {_LARGEST:,} bytes")
+    if _CONFLICT.search(content):
+        raise ValueError("it has an unresolved merge conflict")
+    try:
+        refuse_deep_yaml(content)
+        return msgspec.convert(yaml.load(content, _Loader), kind)
+    except (yaml.YAMLError, msgspec.ValidationError, LookupError, AttributeError) as error:  # as for `!!bool 2`
+        raise ValueError(" ".join(str(error).replace('in "<byte string>", ', "at ").split())) from None
+
+
+def to_yaml(value: object) -> str:
+    return yaml.dump(msgspec.to_builtins(value), Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True)

@@ -19,7 +19,7 @@ from demur.experiments.compare import Tests
 from demur.experiments.results.services import sockets_in
 from demur.repo.config.grants import Grant, as_toml, grants_file, save_grants, saved_grants, with_grants
 from demur.repo.config.policy import load_policy
-from demur.repo.config.toml import inline_toml
+from demur.repo.config.user import inline_toml
 from demur.repo.git import Repository
 from demur.repo.pin import Change, pin_change
 from demur.repo.scratch import scratch_folder

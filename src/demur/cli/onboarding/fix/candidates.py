@@ -15,7 +15,7 @@ from demur.core.rules.paths import folders_above, is_ci
 from demur.experiments.results.services import PORT_LINES, is_listening, ports_in, services_in, sockets_in
 from demur.repo.config.grants import Grant, grants_in
 from demur.repo.config.user import user_folder
-from demur.repo.masking.values import settings_in
+from demur.repo.masking.known import settings_in
 from demur.repo.pin import Change
 from demur.stacks import is_code, kind_of
 from demur.stacks.common.preparation import Purpose, preparing_commands

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from demur.core.rules.paths import is_private
 from demur.repo.masking.formats import legible, secrets_in, url_passwords
-from demur.repo.masking.values import is_secret, secrets_of_settings, settings_in
+from demur.repo.masking.known import is_secret, secrets_of_settings, settings_in
 
 _MOST_FILES, _MOST_BYTES = 2000, 1_000_000
 _SETTINGS = r"(?i)(^|\.)env\b|\.(json|ya?ml|toml|ini|cfg|conf|properties|vars)$|settings|config|rc$"

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from demur.core.finding import Finding, Source
 from demur.core.report import Reproduction
-from demur.core.rules.merging import closeness, lead, merge, similarity
+from demur.core.rules.duplicates import closeness, lead, merge, similarity
 
 BOUNDARY = ("An order of exactly 50 is charged for shipping", "Shipping is free at 50.", "Shipping costs 5 at 50.")
 PARAPHRASE = (
