@@ -20,10 +20,10 @@ from demur.core.report import Assessment, Citation, Claim, Discovery, Statement
 from demur.core.rules.duplicates import closeness
 from demur.core.rules.resolution import SERIOUS
 from demur.panel.client import Reply, ReviewerClient
+from demur.panel.parts import split
 from demur.panel.prompts import Prompt, Prompter, second_pass
 from demur.panel.reports import locate, valid_citations
 from demur.panel.seats import Assignment
-from demur.panel.parts import split
 from demur.repo.pin import Change
 from demur.sandbox.threads import Background, side_by_side
 

@@ -15,9 +15,9 @@ from demur.core.runs import Evidence
 from demur.panel.budget import Budget
 from demur.panel.client import Question, ReviewerClient
 from demur.panel.discovery import Passes, shortfalls
+from demur.panel.parts import part_about
 from demur.panel.prompts import Prompter
 from demur.panel.seats import coverage_of, fill_seats
-from demur.panel.parts import part_about
 from demur.panel.selection import Panel
 from demur.panel.verification import Verifier
 from demur.repo.pin import Change

@@ -22,9 +22,9 @@ from demur.core.runs import Evidence, Run
 from demur.experiments.reproduction import attempt, fails_alike, prove
 from demur.panel.backends.models import sees_images
 from demur.panel.client import Question, Reply, ReviewerClient
+from demur.panel.parts import part_about
 from demur.panel.prompts import Prompter
 from demur.panel.reports import locate
-from demur.panel.parts import part_about
 from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
 from demur.sandbox.threads import side_by_side
