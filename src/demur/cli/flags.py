@@ -27,6 +27,8 @@ def change_flags(command: F) -> F:
     """For a command that examines a change."""
     tests = click.option("--test-command", metavar="CMD", help="Run this as the tests; {junit} is its report's path.")
     probe = click.option("--probe", is_flag=True, help="Break the changed lines, and see whether a test notices.")
-    for flag in reversed((base_flag, head_flag, config_flag, contract_flag, tests, probe, case_flag, json_flag)):
+    refactor = click.option("--refactor", is_flag=True, help="Behaviour must not change: a call that differs stops it.")
+    flags = base_flag, head_flag, config_flag, contract_flag, tests, probe, refactor, case_flag, json_flag
+    for flag in reversed(flags):
         command = flag(command)
     return command

@@ -11,7 +11,7 @@ from demur.cli.flags import recorded_case_flags
 from demur.core.errors import UsageError
 from demur.core.outcome import Facts, Outcome
 from demur.pipeline.recorded import current_case, last_facts
-from demur.pipeline.shown_code import patch_of, shown_code_of
+from demur.pipeline.shown_code import patch_adding, patch_of, shown_code_of
 from demur.repo.files import decode
 from demur.repo.git import Repository
 from demur.repo.store.state import state_folder
@@ -30,7 +30,7 @@ _DOCUMENTS = ("html", "markdown", "sarif")
 @click.option(
     "--format", "form", type=click.Choice(["text", "json", *_DOCUMENTS]), default="text", help="How to print."
 )
-@click.option("--patch", is_flag=True, help="A finding's reproduction and fix, for `git apply`.")
+@click.option("--patch", is_flag=True, help="For `git apply`: a finding's reproduction and fix, or calls as tests.")
 @recorded_case_flags
 def show_command(id: str | None, everything: bool, form: str, patch: bool, case: str | None, as_json: bool) -> None:
     """Show the last outcome, or one part of it in full."""
@@ -75,13 +75,16 @@ def _find(facts: Facts, outcome: Outcome, id: str) -> tuple[object, str]:
 
 def _print_patch(home: Repository | None, outcome: Outcome, id: str) -> None:
     finding = next((finding for finding in outcome.findings if finding.id == id.upper()), None)
-    if not finding:
-        remedy = "Only a reviewer's finding, such as R1-F1, has a patch."
+    if test := next((raised.test for raised in outcome.objections if raised.id.lower() == id.lower()), None):
+        patch = patch_adding(test)
+    elif finding:
+        with _repository_of(home, outcome) as repository:
+            patch = patch_of(repository, outcome, finding)
+        if not (finding.proof and finding.proof.flips == "fix"):
+            click.echo(f"demur has seen no fix for {finding.id} work. Read the patch before you run it.", err=True)
+    else:
+        remedy = "Only a reviewer's finding, such as R1-F1, or a change of behaviour has a patch."
         raise UsageError(f"The last outcome has no finding {id}.", remedy)
-    with _repository_of(home, outcome) as repository:
-        patch = patch_of(repository, outcome, finding)
-    if not (finding.proof and finding.proof.flips == "fix"):
-        click.echo(f"demur has seen no fix for {finding.id} work. Read the patch before you run it.", err=True)
     click.echo(inert(decode(patch)) if sys.stdout.isatty() else patch, nl=False)
 
 

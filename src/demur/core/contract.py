@@ -1,7 +1,9 @@
 """A contract: the criteria that the work must meet, and the evidence that was found for each."""
 
+import re
 from typing import Literal
 
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from demur.core.record import Record, Tier, digest
@@ -10,6 +12,11 @@ Level = Literal["MUST", "SHOULD", "MAY"]
 EvidenceKind = Literal["test", "command", "rule", "file"]
 CriterionStatus = Literal["pass", "fail", "partial", "not_verified"]
 WhenToReview = Literal["if-available", "always", "never"]
+# A whole sentence, so that "behaviour for other users is unchanged" does not count.
+_SAME_BEHAVIOUR = r"""(?imx) (^|[.:;,]\ ) ( (this\ is\ )?a\ pure\ refactor(ing)? | pure\ refactor(ing)?
+    | (there\ is\ )?no\ (observable\ )?(changes?\ (in|of|to)\ behaviou?r|behaviou?r(al)?\ changes?)
+    | (the\ )?(observable\ )?behaviou?r\ ( (does|must)\ not\ change
+        | (is|stays|remains|must\ (be|stay|remain))\ (unchanged|identical|the\ same) ) ) \ *([.;]|$)"""
 
 
 class Named(Record, frozen=True):
@@ -59,6 +66,16 @@ class Contract(Record, frozen=True, kw_only=True):
     """The file that it was read from."""
     from_author: bool = False
     """It arrived inside the change, so its waiver and its dial do not count."""
+    refactor: bool | UnsetType = UNSET
+    """As its front matter says. While it is unset it is not stored, so that older contracts keep their hash."""
+
+    @property
+    def is_refactoring(self) -> bool:
+        """Whether it says that behaviour must not change."""
+        if self.refactor is not UNSET:
+            return self.refactor
+        musts = (each.text for each in self.criteria if each.level == "MUST")
+        return any(re.search(_SAME_BEHAVIOUR, text) for text in (self.scope, *musts))
 
     @property
     def hash(self) -> str:

@@ -12,12 +12,17 @@ _CODES: dict[Effect, str] = {
     "incomplete": """drift gate_error review_halted tests_not_run tool_missing author_unknown no_reviewer
         seat_failed coverage_gap budget_exhausted finding_unverified criterion_unverified build_unfinished""",
     "pending": """test_changed test_flaky policy_changed contract_changed unreviewable_file finding_disputed
-        design_change sign_off approval deviation""",
+        design_change sign_off approval deviation behaviour_not_compared""",
     "note": """suggestion pre_existing no_tests not_evaluated test_proves_nothing mutant_survived
         already_failing not_analysed test_rewritten criterion_unmet
-        cheat_survived as_built not_covered instructions_changed""",
+        cheat_survived as_built not_covered instructions_changed behaviour_changed""",
 }
 EFFECTS: dict[str, Effect] = {code: effect for effect, codes in _CODES.items() for code in codes.split()}
+
+
+class ProposedTest(Record, frozen=True):
+    path: str
+    content: str
 
 
 class Objection(Record, frozen=True):
@@ -38,6 +43,8 @@ class Objection(Record, frozen=True):
     """SUSTAINED, OVERRULED or WAIVED, when that is why it has this effect."""
     waivable: str | None = None
     """The class of oracle update that a work order may waive it as."""
+    test: ProposedTest | None = None
+    """A new file that passes on the base and fails on the head."""
 
 
 def objection(

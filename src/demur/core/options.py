@@ -18,6 +18,7 @@ class Options(Record, frozen=True, forbid_unknown_fields=True):
     contract: str | None = None
     no_run: bool = False
     probe: bool = False
+    refactor: bool = False
     author: str | None = None
     same_family: bool = False
     handoff: str | None = None

@@ -66,6 +66,13 @@ class Escalation(Record, frozen=True):
     blockers: tuple[str, ...]
 
 
+class Comparison(Record, frozen=True):
+    """How many calls were run on both the old and the new code, and to how many functions."""
+
+    calls: int = 0
+    functions: int = 0
+
+
 class Result(Record, frozen=True, kw_only=True):
     """The fields that `Facts` and `Outcome` share."""
 
@@ -84,6 +91,8 @@ class Result(Record, frozen=True, kw_only=True):
     seats: tuple[Seat, ...] = ()
     checks: tuple[CheckSummary, ...] = ()
     disclosures: tuple[str, ...] = ()
+    refactoring: Comparison | None = None
+    """Set when the change was held to leave behaviour as it is."""
     seconds: float = 0
     cost: float | None = None
 

@@ -149,6 +149,11 @@ class ProbePolicy(Table, frozen=True):
     """The probe's time box. Above 0, it always runs."""
 
 
+class BehaviourPolicy(Table, frozen=True):
+    calls: Annotated[int, Meta(ge=0)] = 300
+    """The most inputs for each function in the behaviour diff. With 0, it runs only for a refactoring."""
+
+
 class OracleRule(Table, frozen=True):
     """Guards paths that the built-in rules do not know."""
 
@@ -207,6 +212,7 @@ class Policy(Table, frozen=True):
     oracle: tuple[OracleRule, ...] = ()
     danger: Danger = Danger()
     probe: ProbePolicy = ProbePolicy()
+    behaviour: BehaviourPolicy = BehaviourPolicy()
     sandbox: SandboxPolicy = SandboxPolicy()
     reviewers: dict[str, Reviewer] = field(default_factory=dict)
     writer: Reviewer | None = None

@@ -24,6 +24,8 @@ from demur.panel.selection import Panel, lenses
 R = TypeVar("R", bound=Report)
 
 _MOST_LISTED = 200
+_DIFFERENCES = """Calls on which the old and the new code differ, as the program ran them. Which of these does the \
+change's purpose, or its contract, not call for? Such a call is its own reproduction"""
 _RERUN = """If a finding shows that its file needs a look through a lens that is not yours, name the lens in its `rerun`
 field. Only one such request is granted. The lenses are: """
 
@@ -125,11 +127,13 @@ class Prompter:
             for check in facts.checks
         ]
         noticed = [f"{raised.code} {raised.path or ''}: {raised.message}" for raised in facts.objections]
+        differences = [f"{o.path}:\n{o.detail}" for o in facts.objections if o.code == "behaviour_changed"]
         guides = [fence("guidance", f"From {g.source}:\n{g.text}") for g in self.panel.guides if g.paths & paths]
         texts = {
             **(_contract_sections(facts.contract) if facts.contract else {}),
             "What the project asks of reviewers, from before this change. Judge the work by it": "\n\n".join(guides),
             "What the program's own checks found": _listing("checks", checks + noticed),
+            _DIFFERENCES: _listing("differences", differences),
             "Other files in this change, which are in the folder but not yours to read": _listing("others", others),
             "The diff": fence("diff", part.diff),
         }

@@ -9,7 +9,7 @@ from demur.core.objection import Objection
 from demur.core.options import Options
 from demur.core.outcome import Outcome
 from demur.pipeline.facts import first_facts, record
-from demur.pipeline.stages import assess_criteria, run_experiments, scan_submission
+from demur.pipeline.stages import assess_criteria, compare_behaviour, run_experiments, scan_submission
 from demur.pipeline.submission import open_submission
 from demur.sandbox.progress import Progress
 
@@ -27,6 +27,7 @@ def review(options: Options, progress: Progress, batch: Sequence[Objection] = ()
         if facts.files:
             panel = choose_panel(facts, submission, settings, progress)  # first, so that a question waits for no test
             facts, evidence = run_experiments(facts, submission, runner)
+            facts = compare_behaviour(facts, submission, settings, runner, evidence)
             halt = reason_to_halt(facts, submission, settings)
             if runner and not halt:  # the panel claims defects, and demur tries to prove each
                 facts = consult_panel(facts, submission, settings, runner, panel, evidence)
@@ -37,11 +38,14 @@ def review(options: Options, progress: Progress, batch: Sequence[Objection] = ()
 
 def check(options: Options, progress: Progress, batch: Sequence[Objection] = ()) -> Outcome:
     """A review without the panel: no model, no verdict, no round."""
+    if options.no_run and options.refactor:
+        raise UsageError("--refactor has to run the old and the new code.", "Leave out --no-run.")
     started = time.monotonic()
     with open_submission(options, progress, math.inf) as (submission, settings, runner):
         facts = first_facts("check", submission, settings).adding(batch)
         facts, runner = scan_submission(facts, submission, settings.policy, runner)
         if facts.files:
             facts, evidence = run_experiments(facts, submission, runner)
+            facts = compare_behaviour(facts, submission, settings, runner, evidence)
             facts = assess_criteria(facts, submission.change, settings.policy, runner, evidence, final=False)
         return record(facts, submission.change, submission.case, started)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from demur.core.options import Options
-from demur.core.policy import Policy
+from demur.core.policy import BehaviourPolicy, Policy
 from demur.core.record import Record, Tier, digest
 from demur.repo.config.policy import POLICY_FILE, load_policy
 from demur.repo.git import Repository
@@ -27,6 +27,7 @@ class Settings(Record, frozen=True):
     """False under `--no-run`, when nothing may be executed."""
     least_tier: Tier | None = None
     max_effort: bool = False
+    refactor: bool = False
     attended: bool = False
     checks_replaced: bool = False
 
@@ -46,6 +47,7 @@ def settings_of(policy: Policy, options: Options, budget: float = math.inf) -> S
         may_run=not options.no_run,
         least_tier=options.tier,
         max_effort=options.effort == "max",
+        refactor=options.refactor,
         attended=options.attended,
         checks_replaced=bool(options.test_command),
     )
@@ -66,7 +68,7 @@ def policy_hash(policy: Policy) -> str:
     text = msgspec.json.encode(plain, order="deterministic")
     for key in _LATER_KEYS:
         text = text.replace(b',"%b":[]' % key, b"")
-    return digest(msgspec.Raw(text))
+    return digest(msgspec.Raw(text.replace(b',"behaviour":%b' % msgspec.json.encode(BehaviourPolicy()), b"")))
 
 
 def under(policy: Policy, change: Change) -> Change:

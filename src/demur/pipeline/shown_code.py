@@ -4,8 +4,9 @@ import os
 
 from demur.core.errors import UsageError
 from demur.core.finding import Finding
+from demur.core.objection import ProposedTest
 from demur.core.outcome import Outcome
-from demur.core.pin import EXECUTABLE, Edit, ShownCode, Tree
+from demur.core.pin import EXECUTABLE, REGULAR, Edit, ShownCode, Tree
 from demur.core.rules.paths import stays_inside
 from demur.experiments.reproduction import Refused, fix_edits, runnable
 from demur.repo.diff import changed_files, patch_between
@@ -14,6 +15,7 @@ from demur.repo.git import Repository
 from demur.repo.limits import MAX_FILE_BYTES
 from demur.repo.masking import masked
 from demur.repo.secrets import learn_changed
+from demur.stacks import kind_of
 
 
 def shown_code_of(repository: Repository | None, outcome: Outcome) -> ShownCode | None:
@@ -30,6 +32,13 @@ def shown_code_of(repository: Repository | None, outcome: Outcome) -> ShownCode 
     learn_changed(repository, outcome.files)
     sources = {path: decode(content) for path, content in cited.items() if content and len(content) < MAX_FILE_BYTES}
     return masked(ShownCode(diffs, sources))
+
+
+def patch_adding(test: ProposedTest) -> bytes:
+    """The sandbox chose its path, which must therefore be checked."""
+    if not stays_inside(test.path) or kind_of(test.path) != "test":
+        raise UsageError(f"{test.path} is no place for a test.", "Copy the calls from `demur show ID`.")
+    return patch_between([], [Edit(os.path.normpath(test.path), test.content.encode(), REGULAR)], 3)
 
 
 def patch_of(repository: Repository | None, outcome: Outcome, finding: Finding) -> bytes:

@@ -18,6 +18,7 @@ from demur.core.rules.tier import highest
 from demur.core.rules.verdict import halts, settle
 from demur.core.runs import Evidence
 from demur.experiments.replay import guard_oracle
+from demur.pipeline.settings import Settings
 from demur.pipeline.submission import Submission
 from demur.repo.pin import Change
 from demur.scans.every import every_scan
@@ -90,6 +91,35 @@ def _weigh_tests(facts: Facts, change: Change, runner: "Runner", evidence: Evide
             disclosures.append(disclosure)
 
     return facts.adding(list(guarded("probe", weigh)), disclosures)
+
+
+def compare_behaviour(
+    facts: Facts, submission: Submission, settings: Settings, runner: "Runner | None", evidence: Evidence
+) -> Facts:
+    """Call the changed functions in the old and the new code. Only in a refactoring can that stop the change."""
+    change, is_refactoring = (
+        submission.change,
+        settings.refactor or bool(facts.contract and facts.contract.is_refactoring),
+    )
+    is_edited = any(file.kind == "code" and file.old_blob for file in change.files)
+    is_due = is_refactoring or (is_edited and evidence.has_tests and settings.policy.behaviour.calls)
+    if not runner or not is_due or change.pin.artifact or halts(submission.case.outcome(facts)):
+        return facts
+
+    def compare() -> Iterator[Objection]:
+        nonlocal facts
+        from demur.experiments.behaviour import diff_behaviour
+        from demur.experiments.compare import suites_of
+
+        is_wide = is_refactoring or settings.max_effort
+        found = diff_behaviour(change, runner, suites_of(runner, evidence), is_refactoring, is_wide)
+        facts = replace(facts, refactoring=found.comparison if is_refactoring else None).adding((), found.disclosures)
+        yield from found.objections
+
+    objections = list(guarded("behaviour diff", compare))
+    if not is_refactoring and (errors := [raised.message for raised in objections if raised.code == "gate_error"]):
+        return facts.adding((), errors)
+    return facts.adding(objections)
 
 
 def guarded(name: str, stage: Callable[[], Iterable[Objection]]) -> Iterator[Objection]:

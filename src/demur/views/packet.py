@@ -23,6 +23,8 @@ _CAUSES = {
     "tests_failed": "{n} new failure{s}",
     "test_tampering": "{n} test{s} weakened to hide a failure",
     "test_changed": "{n} test change{s} to confirm",
+    "behaviour_changed": "{n} function{s} changed in behaviour",
+    "behaviour_not_compared": "{n} change{s} not compared",
     "test_flaky": "{n} flaky test{s}",
     "hardcoded_answer": "{n} hard-coded answer{s}",
     "dangerous_operation": "{n} dangerous operation{s}",
@@ -127,10 +129,13 @@ def _basis(outcome: Outcome) -> str:
     basis = [f"{count(passed, 'test')} passed"] if passed else []
     basis += [f"{count(commands, 'command')} passed"] if commands else []
     has_tests = not outcome.pin.artifact and all(raised.code != "no_tests" for raised in outcome.objections)
-    if not basis and has_tests and not outcome.verdict:
+    if not basis and has_tests and not outcome.verdict and not outcome.refactoring:
         # The line starts with PASSED, which must not be taken to speak of the tests.
         return f"the scans alone, on {count(len(outcome.files), 'file')}"
     basis = basis or ["no tests run"]
+    if (compared := outcome.refactoring) and all(raised.code != "behaviour_changed" for raised in outcome.objections):
+        same = f"no difference in {count(compared.calls, 'call')} to {count(compared.functions, 'function')}"
+        basis.append(same if compared.calls else "no function compared")
     if seats:
         basis.append(f"{count(len(seats), 'reviewer')} heard ({', '.join(dict.fromkeys(s.family for s in seats))})")
     elif outcome.mode == "check":

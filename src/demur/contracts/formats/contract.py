@@ -5,6 +5,7 @@ import unicodedata
 from pathlib import PurePath
 from typing import Any
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from demur.contracts.formats import work_order
@@ -68,6 +69,7 @@ def _read_markdown(text: str, name: str) -> Contract:
         dial=work_order.dial_of(parts.text("dial")),
         waiver=work_order.waiver_of(keys.get("oracle_update")),
         source=name,
+        refactor=choice("refactor", "false", "true") == "true" if "refactor" in keys else UNSET,
     )
     if not is_order:
         return contract

@@ -17,6 +17,7 @@ from demur.core.record import Record, Tier
 from demur.workflows.build.table import choices
 
 Probe = Annotated[bool, Meta(description="Break the changed lines, and see whether a test notices.")]
+Refactor = Annotated[bool, Meta(description="Behaviour must not change: a call that differs stops the change.")]
 Pattern = Annotated[str, Meta(description=f"{', '.join(choices())}; by default chosen from the request.")]
 
 
@@ -49,6 +50,7 @@ class ReviewTool(McpTool, frozen=True):
     tier: Annotated[Tier, Meta(description="Review at this tier or higher.")] | None = None
     effort: Annotated[Literal["default", "max"], Meta(description="max seats the next panel up.")] = "default"
     probe: Probe = False
+    refactor: Refactor = False
 
 
 class CheckTool(McpTool, frozen=True):
@@ -58,6 +60,7 @@ class CheckTool(McpTool, frozen=True):
 
     no_run: Annotated[bool, Meta(description="Execute nothing: only read the change.")] = False
     probe: Probe = False
+    refactor: Refactor = False
 
 
 class ShowTool(McpTool, frozen=True):

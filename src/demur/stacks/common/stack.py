@@ -105,6 +105,24 @@ class Signs(Record, frozen=True):
     """What the runner puts around the reason for a skip."""
 
 
+class Driver(Record, frozen=True):
+    """The program that makes the behaviour diff in the sandbox. `experiments/behaviour/driving.py` has its records.
+
+    It starts in the head's snapshot. `$DEMUR_BEHAVIOUR` is a folder outside that, with its own files, `job.json`, and
+    the base's version of each changed file under `old/`. It writes `result.json` there.
+    """
+
+    folder: Path
+    """Its files."""
+    command: str
+    comment: str = "//"
+    """What starts a comment in the calls that it reports."""
+
+    def beside(self, test_command: str) -> str:
+        """The command, for a project whose tests are run in this way."""
+        return self.command
+
+
 class Stack:
     """One ecosystem. A subclass sets the attributes and overrides the methods that it needs."""
 
@@ -119,6 +137,7 @@ class Stack:
     toolchain: Toolchain = Toolchain()
     signs: Signs = Signs()
     runners: tuple[TestRunner, ...] = ()
+    driver: Driver | None = None
     own_name: str | None = None
     """A pattern for the name in a manifest by which other projects depend on this one."""
     builds_inner: bool = False

@@ -1,0 +1,127 @@
+"""The behaviour diff: call the changed functions in the old and the new code, and report the calls that differ."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from demur.core.grouping import grouped
+from demur.core.objection import Objection, objection
+from demur.core.outcome import Comparison
+from demur.experiments.behaviour.driving import Box, Compared, drive
+from demur.experiments.behaviour.functions import Function, edited_in
+from demur.experiments.compare import Suite
+from demur.experiments.new_tests import changed_source
+from demur.repo.pin import Change
+from demur.sandbox.runner import Runner
+from demur.stacks import stack_of
+from demur.stacks.common.stack import Driver
+from demur.stacks.common.syntax import grammar_of
+
+_WIDE = Box(calls=1500, functions=200, tests=100, seconds=300)
+_MOST_CALLERS, _MOST_NAMED, _MOST_CALLS = 30, 3, 3
+
+
+class BehaviourDiff(NamedTuple):
+    objections: list[Objection]
+    disclosures: list[str]
+    comparison: Comparison
+
+
+def diff_behaviour(
+    change: Change, runner: Runner, suites: Sequence[Suite], is_refactoring: bool, is_wide: bool
+) -> BehaviourDiff:
+    """In a refactoring, a difference waits for a person, and so does whatever could not be compared."""
+    files = changed_source(change)
+    callable_files = [file for file in files if _driver_of(file.path)]
+    functions, values = edited_in(change, callable_files)
+    results = list(_compare(change, runner, suites, functions, is_refactoring, is_wide))
+    lines = {(each.path, each.name): each.lines[0] for each in functions if each.lines}
+    changed = {(each.path, each.name) for each in functions if each.changed}
+    missed = [each for each in results if each.problem and (each.path, each.name) in changed]
+    objections = [
+        _changed(each, lines.get((each.path, each.name)), is_refactoring) for each in results if each.differences
+    ]
+    comparison = Comparison(sum(each.calls for each in results), sum(bool(each.calls) for each in results))
+    if not is_refactoring:
+        return BehaviourDiff(objections, [_disclosure(missed)] if missed else [], comparison)
+    missed += (Compared(path, name, problem="no function in the changed files uses it") for path, name in values)
+    others = (file.path for file in files if file not in callable_files and file.old_blob not in (None, file.blob))
+    missed += (Compared(path, path, problem="demur cannot call code in its language") for path in others)
+    objections += (_not_compared(change, each, lines.get((each.path, each.name))) for each in missed)
+    return BehaviourDiff(objections, [], comparison)
+
+
+def _driver_of(path: str) -> Driver | None:
+    stack = stack_of(path)
+    return stack.driver if stack and grammar_of(path) and not path.endswith((".pyi", ".d.ts")) else None
+
+
+def _compare(
+    change: Change,
+    runner: Runner,
+    suites: Sequence[Suite],
+    functions: list[Function],
+    is_refactoring: bool,
+    is_wide: bool,
+) -> Iterator[Compared]:
+    """One run for each driver and suite."""
+
+    def place(function: Function) -> tuple[Driver | None, int | None]:
+        stack, covering = stack_of(function.path), [n for n, suite in enumerate(suites) if suite.covers(function.path)]
+        own = (n for n in covering if any(stack_of(test.path or "") is stack for test in suites[n].head.tests or ()))
+        return _driver_of(function.path), next(own, covering[0] if covering else None)
+
+    places = {path: place(each) for path, each in {each.path: each for each in functions}.items()}
+    for (driver, number), group in grouped((places[each.path], each) for each in functions).items():
+        suite, calls = None if number is None else suites[number], runner.policy.behaviour.calls
+        box = Box(calls, functions=10, tests=20, seconds=max(10, int(suite.head.run.seconds / 2) if suite else 0))
+        box = replace(_WIDE, calls=max(calls, _WIDE.calls)) if is_wide else box
+        changed, callers = [each for each in group if each.changed], [each for each in group if not each.changed]
+        if not driver or not changed or not (suite or is_refactoring):
+            continue
+        # A varied argument may name any file or address, which is harmless only in a sandbox.
+        if not runner.engine and runner.sandbox == "none":
+            yield from (Compared(each.path, each.name, problem="that needs a sandbox") for each in changed)
+            continue
+        yield from drive(change, runner, driver, suite, changed[: box.functions] + callers[:_MOST_CALLERS], box)
+        problem = f"only {box.functions} functions are"
+        yield from (Compared(each.path, each.name, problem=problem) for each in changed[box.functions :])
+
+
+def _changed(result: Compared, line: int | None, is_refactoring: bool) -> Objection:
+    differences = result.differences[:_MOST_CALLS]
+    call_width, was_width = max(len(each.call) for each in differences), max(len(each.was) for each in differences)
+    comment = driver.comment if (driver := _driver_of(result.path)) else ""
+    rows = [f"{each.call:{call_width}}  {comment} was {each.was:{was_width}}  now {each.now}" for each in differences]
+    first = differences[0]
+    raised = objection(
+        "behaviour_changed",
+        f"{first.call} was {first.was}, now {first.now}",
+        "Restore the old behaviour, or have a person accept the new with `demur decide`."
+        if is_refactoring
+        else "Check that the change is meant to do this.",
+        path=result.path,
+        line=line,
+        detail="\n".join([*filter(None, [result.setup.strip()]), *rows]),
+        effect="pending" if is_refactoring else None,
+    )
+    return replace(raised, test=result.test)
+
+
+def _not_compared(change: Change, result: Compared, line: int | None) -> Objection:
+    blob = next((file.blob for file in change.files if file.path == result.path), None)
+    return objection(
+        "behaviour_not_compared",
+        f"{result.name} was not compared: {result.problem}",
+        "Add a test that calls it with plain values, or have a person read it and `demur decide`.",
+        path=result.path,
+        line=line,
+        subject=f"{result.name} {blob}",
+    )
+
+
+def _disclosure(missed: list[Compared]) -> str:
+    more = f" and {len(missed) - _MOST_NAMED} more" if len(missed) > _MOST_NAMED else ""
+    why = f" ({missed[0].problem})" if len({each.problem for each in missed}) == 1 else ""
+    return f"behaviour not compared: {', '.join(each.name for each in missed[:_MOST_NAMED])}{more}{why}"

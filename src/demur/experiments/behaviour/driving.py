@@ -1,0 +1,169 @@
+"""Start a stack's driver in the sandbox. It records calls, varies them, and runs them on the old and the new code."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import msgspec
+
+from demur.core.objection import ProposedTest
+from demur.core.pin import Edit
+from demur.core.record import Record
+from demur.core.runs import JUNIT, Run, RunJob, TestCase
+from demur.experiments.behaviour.functions import Function, called_as
+from demur.experiments.checks.steps import after_earlier_steps
+from demur.experiments.compare import Suite
+from demur.repo.pin import Change
+from demur.sandbox.runner import Runner
+from demur.stacks import kind_of
+from demur.stacks.common.locator import Locator
+from demur.stacks.common.planning import plan_for
+from demur.stacks.common.stack import Driver
+
+OUT_OF_TIME = "the time ran out"
+_FOLDER = "demur_behaviour"
+_GRACE = 5
+# The test command stands here as it is written, since the run's environment is chosen by the programs that it names.
+_SCRIPT = """\
+export DEMUR_BEHAVIOUR="$HOME"/.behaviour/{folder}
+mkdir -p "$HOME"/.behaviour && mv {root}/{folder} "$DEMUR_BEHAVIOUR" || exit
+cat >"$DEMUR_BEHAVIOUR"/tests.sh <<'END_OF_THE_TESTS'
+{tests}
+END_OF_THE_TESTS
+{driver}
+rm -f {{junit}}; cp "$DEMUR_BEHAVIOUR"/result.json {{junit}} 2>/dev/null
+"""
+
+
+class Box(Record, frozen=True):
+    """How much one comparison may do. The counts bound it, and the times are a backstop."""
+
+    calls: int
+    """Inputs for each function."""
+    functions: int
+    tests: int
+    seconds: int
+
+
+class Job(Record, frozen=True):
+    """What a driver reads from job.json. Paths are from the repository's root."""
+
+    root: str
+    """From the folder in which the driver starts."""
+    tests: str
+    """A shell command that runs the tests concerned. Empty if there are none."""
+    test_files: list[str]
+    record_seconds: float
+    calls: int
+    seconds: float
+    old: list[str]
+    """The changed files whose content in the base is under old/."""
+    added: list[str]
+    functions: Sequence[Function]
+
+
+class DifferingCall(Record, frozen=True):
+    call: str
+    was: str
+    now: str
+
+
+class Compared(Record, frozen=True):
+    """What a driver found out about one function."""
+
+    path: str
+    name: str
+    calls: int = 0
+    problem: str = ""
+    """Why it could not be compared."""
+    differences: tuple[DifferingCall, ...] = ()
+    """The smallest first."""
+    setup: str = ""
+    """What to paste before the calls."""
+    test: ProposedTest | None = None
+
+
+class _Result(Record, frozen=True):
+    functions: list[Compared]
+
+
+def drive(
+    change: Change, runner: Runner, driver: Driver, suite: Suite | None, functions: Sequence[Function], box: Box
+) -> list[Compared]:
+    """Every changed function is in the result, with a `problem` if need be."""
+    run = runner.run(_run_job(change, driver, suite, functions, box), "old and new code on the same calls", _is_whole)
+    found = _read(run)
+    last_line = run.output.strip().rpartition("\n")[2][:200]
+    problem = OUT_OF_TIME if found is not None or run.timed_out else run.problem or f"its run broke: {last_line}"
+    results = {(each.path, each.name): each for each in found or ()}
+    return [
+        results.get((each.path, each.name)) or Compared(each.path, each.name, problem=problem * each.changed)
+        for each in functions
+    ]
+
+
+def _read(run: Run) -> list[Compared] | None:
+    try:
+        return msgspec.json.decode(run.reports.get(JUNIT, ""), type=_Result).functions
+    except msgspec.DecodeError:
+        return None
+
+
+def _is_whole(run: Run) -> bool:
+    return bool(found := _read(run)) and all(each.problem != OUT_OF_TIME for each in found or ())
+
+
+def _run_job(change: Change, driver: Driver, suite: Suite | None, functions: Sequence[Function], box: Box) -> RunJob:
+    cwd = suite.tests.check.cwd if suite else "."
+    root, command, env = posixpath.relpath("/", posixpath.join("/", cwd)), "", dict[str, str]()
+    files, tests = _tests_concerned(change, suite, functions, box.tests) if suite else ([], [])
+    if suite:
+        plan = plan_for(suite.tests.check.command, Locator(change.repository, change.head, cwd), tests)
+        command, env = after_earlier_steps(suite.tests.check, plan.command), plan.env
+    sources = [file for file in change.files if file.kind not in ("test", "lock")]
+    old = {file.old_path: change.repository.blob(file.old_blob) for file in sources if file.old_path and file.old_blob}
+    added = [file.path for file in sources if file.blob and file.path not in old]
+    start = 'sh "$DEMUR_BEHAVIOUR"/tests.sh' * bool(command)
+    job = Job(root, start, files, box.seconds * 0.4, box.calls, box.seconds, list(old), added, functions)
+    contents = {path.name: path.read_bytes() for path in sorted(driver.folder.iterdir()) if path.is_file()}
+    contents |= {f"old/{path}": content or b"" for path, content in old.items()}
+    contents["job.json"] = msgspec.json.encode(job)
+    tree = change.head.edited(*(Edit(f"{_FOLDER}/{name}", content) for name, content in contents.items()))
+    recorded = command.replace(JUNIT, '"$DEMUR_BEHAVIOUR"/report')
+    script = _SCRIPT.format(folder=_FOLDER, root=root, tests=recorded, driver=driver.beside(command))
+    return RunJob(tree, script, box.seconds + _GRACE, cwd, env)
+
+
+def _tests_concerned(
+    change: Change, suite: Suite, functions: Sequence[Function], most: int
+) -> tuple[list[str], list[TestCase]]:
+    """The likeliest test files and passing tests. Each function gets its first test before any gets a second."""
+    words = list(dict.fromkeys(called_as(each.name) for each in functions))
+    words += dict.fromkeys(each.name.partition(".")[0] for each in functions if "." in each.name)
+    words += dict.fromkeys(posixpath.basename(each.path).partition(".")[0] for each in functions)
+    files = [path for path in change.repository.mentioning(change.head.hash, *words) if kind_of(path) == "test"]
+    passing = {(test.path, test.name): test for test in suite.head.tests or () if test.status == "passed"}
+    texts = [pair for path in files for pair in _sources(change, path, passing)]
+    rank: dict[TestCase, tuple[bool, int]] = {}
+    for word in words:
+        pattern, is_wider = re.compile(rf"\b{re.escape(word)}\b"), all(called_as(f.name) != word for f in functions)
+        for number, test in enumerate(test for test, text in texts if word in text and pattern.search(text)):
+            rank[test] = min(rank.get(test, (is_wider, number)), (is_wider, number))
+    tests = (sorted(rank, key=rank.__getitem__) or [test for test, _ in texts] or list(passing.values()))[:most]
+    return list(dict.fromkeys(test.path for test in tests if test.path)) or files, tests
+
+
+def _sources(
+    change: Change, path: str, tests: dict[tuple[str | None, str], TestCase]
+) -> Iterator[tuple[TestCase, str]]:
+    """Each test of a file, with the text from its name to the next test's."""
+    text, own = (
+        change.repository.text(change.head, path) or "",
+        {name: tests[at, name] for at, name in tests if at == path},
+    )
+    names = "|".join(map(re.escape, sorted(filter(None, own), key=len, reverse=True)))
+    starts = list(re.finditer(rf"(?<!\w)(?:{names})(?!\w)", text)) if names else []
+    for start, following in pairwise([*starts, None]):
+        if start:
+            yield own[start[0]], text[start.start() : following.start() if following else None]

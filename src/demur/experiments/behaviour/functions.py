@@ -1,0 +1,209 @@
+"""Find the functions that a change edits, and those that call them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from ast_grep_py import SgNode
+
+from demur.core.pin import ChangedFile
+from demur.core.record import Record
+from demur.repo.pin import Change
+from demur.scans.syntax import MINIFIED, lines_of, parse
+from demur.stacks.common.syntax import grammar_of, syntax_of
+
+_NO_SCOPE = ("module", "exports", "prototype")
+_LITERALS = ("integer", "float", "number", "string", "regex")
+_MOST_LITERALS, _LONGEST_LITERAL = 60, 200
+
+
+class Function(Record, frozen=True):
+    """A function of the base, as a driver is told of it."""
+
+    path: str
+    old_path: str
+    name: str
+    """Dotted by its class or object."""
+    lines: tuple[int, int] | None
+    """None if the head's file no longer defines it."""
+    old_lines: tuple[int, int]
+    changed: bool
+    """Its code differs, or a constant or an import that it names. If not, it is only a caller."""
+    reaches: tuple[str, ...]
+    """The changed, new or removed functions that it calls, directly or not."""
+    literals: tuple[str, ...]
+    """The source of those in both versions of it and of what it reaches. Those that differ come first."""
+
+
+class Edited(NamedTuple):
+    functions: list[Function]
+    """The changed ones, and then their callers, nearest first."""
+    values: list[tuple[str, str]]
+    """The path and name of each changed constant that no function in the changed files uses."""
+
+
+@dataclass(eq=False)
+class _Definition:
+    """A function, a constant or an imported name, with its nodes in the base and in the head."""
+
+    path: str
+    old_path: str
+    name: str
+    old: list[SgNode] = field(default_factory=list)
+    new: list[SgNode] = field(default_factory=list)
+    is_function: bool = False
+    is_import: bool = False
+
+    @cached_property
+    def differs(self) -> bool:
+        if [node.text() for node in self.old] == [node.text() for node in self.new]:
+            return False
+        return list(_structure(self.old)) != list(_structure(self.new))
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return {word for node in (*self.old, *self.new) for word in re.findall(r"[\w$]+", node.text())}
+
+    def uses(self, other: "_Definition") -> bool:
+        if other is self or (word := called_as(other.name)) not in self._words:
+            return False
+        return any(node.find(regex=f"^#?{re.escape(word)}$") for node in (*self.old, *self.new))
+
+
+def called_as(name: str) -> str:
+    """The word by which other code uses a function. For a constructor or an operator, that is its class."""
+    *scope, last = name.split(".")
+    return scope[-1] if scope and (last == "constructor" or last.endswith("__")) else last.lstrip("#")
+
+
+def edited_in(change: Change, files: Iterable[ChangedFile]) -> Edited:
+    everything = _with_moves([each for file in files for each in _definitions(change, file)])
+    functions = [each for each in everything if each.is_function]
+    values = [each for each in everything if not each.is_function and each.old and each.new and each.differs]
+
+    def uses_value(user: _Definition, value: _Definition) -> bool:
+        return (user.path == value.path or not value.is_import) and user.uses(value)
+
+    changed = [each for each in functions if each.differs or any(uses_value(each, value) for value in values)]
+    reaches: dict[_Definition, dict[_Definition, None]] = {each: {} for each in changed}
+    queue = [(each, each) for each in changed]
+    for callee, origin in queue:
+        for caller in functions:
+            if caller is not origin and origin not in reaches.get(caller, ()) and caller.uses(callee):
+                reaches.setdefault(caller, {})[origin] = None
+                queue.append((caller, origin))
+
+    def described(each: _Definition) -> Function:
+        literals = _literals([each, *reaches[each], *(value for value in values if each.uses(value))])
+        lines, reached = _span(each.new) if each.new else None, tuple(other.name for other in reaches[each])
+        return Function(each.path, each.old_path, each.name, lines, _span(each.old), each in changed, reached, literals)
+
+    unused = (value for value in values if not value.is_import and not any(each.uses(value) for each in changed))
+    return Edited(
+        [described(each) for each in reaches if each.old],
+        [(value.path, value.name) for value in unused if not value.name.endswith("__")],
+    )
+
+
+def _definitions(change: Change, file: ChangedFile) -> list[_Definition]:
+    found: dict[str, _Definition] = {}
+    syntax = syntax_of(file.path)
+    functions, imports = syntax.code.functions if syntax.code else (), syntax.tests.imports if syntax.tests else ()
+    for is_old, blob in ((True, file.old_blob), (False, file.blob)):
+        text = change.text(blob)
+        for name, node in () if re.search(MINIFIED, text) else _named(parse(text, grammar_of(file.path)), file.path):
+            each = found.setdefault(name, _Definition(file.path, file.old_path or file.path, name))
+            if node.kind() in imports:
+                each.is_import = True
+                node = node.field("module_name") or node.field("source") or node
+            elif node.kind() in functions:
+                each.is_function = True
+            (each.old if is_old else each.new).append(node)
+    for each in found.values():
+        if each.is_function and each.is_import:  # it moved, and its file imports it from its new place
+            each.old, each.new = ([n for n in side if n.kind() in functions] for side in (each.old, each.new))
+    return list(found.values())
+
+
+def _named(root: SgNode, path: str) -> Iterator[tuple[str, SgNode]]:
+    """The outermost functions with their decorators, and the constants and imports outside them."""
+    code, tests = syntax_of(path).code, syntax_of(path).tests
+    waiting: list[tuple[SgNode, tuple[str, ...]]] = [(root, ())]
+    while waiting and code and tests:
+        node, scope = waiting.pop()
+        kind, target = node.kind(), next(filter(None, map(node.field, ("name", "left", "key", "property"))), None)
+        names = kind in (*tests.definitions, *code.types) or kind.endswith("field_definition")
+        if target and (names or (kind in code.functions and not scope)):
+            scope += tuple(part for part in target.text().strip("'\"").split(".") if part not in _NO_SCOPE)
+        name = ".".join(scope) or "default"
+        if kind in code.functions:
+            mark = node.prev()
+            while mark and mark.kind() in tests.marks:
+                yield name, mark
+                mark = mark.prev()
+            yield name, node
+        elif kind in tests.imports and "import" in kind:
+            source = node.field("module_name") or node.field("source")
+            words = re.findall(r"[\w$]+", node.text().replace(source.text() if source else "", "", 1))
+            yield from ((word, node) for word in dict.fromkeys(words) if word not in ("from", "import", "as", "type"))
+        elif kind in tests.bindings and not node.find(any=[{"kind": each} for each in code.functions]):
+            yield name, node
+        else:
+            waiting += ((child, scope) for child in reversed(node.children()) if child.is_named())
+
+
+def _with_moves(definitions: list[_Definition]) -> list[_Definition]:
+    """A function that left one file and came to another is one function. One that was only renamed is dropped."""
+    added = {each.name: each for each in definitions if each.is_function and not each.old}
+    bodies = {_body(each.new) for each in added.values()} - {""}
+    dropped = set()
+    for gone in (each for each in definitions if each.is_function and each.old and not each.new):
+        if twin := added.pop(gone.name, None):
+            gone.path, gone.new = twin.path, twin.new
+            dropped.add(twin)
+        elif _body(gone.old) in bodies:
+            dropped.add(gone)
+    return [each for each in definitions if each not in dropped]
+
+
+def _body(nodes: list[SgNode]) -> str:
+    return " ".join(_structure(filter(None, (node.field(part) for node in nodes for part in ("parameters", "body")))))
+
+
+def _structure(nodes: Iterable[SgNode]) -> Iterator[str]:
+    """The syntax tree without comments, docstrings and what a formatter changes."""
+    waiting = list(nodes)
+    while waiting:
+        node = waiting.pop()
+        if not (children := node.children()) or node.kind().endswith("content"):
+            yield node.text() if node.kind().endswith(("content", "fragment")) else node.text().replace("'", '"')
+        elif node.kind() == "parenthesized_expression":
+            waiting += children[1:-1]
+        else:
+            kept = [child for child in children if not _is_inert(child)]
+            yield f"{node.kind()}/{len(kept)}"
+            waiting += kept
+
+
+def _is_inert(node: SgNode) -> bool:
+    is_docstring = node.kind() == "expression_statement" and [each.kind() for each in node.children()] == ["string"]
+    return is_docstring or node.kind() in ("comment", ",", ";")
+
+
+def _literals(definitions: list[_Definition]) -> tuple[str, ...]:
+    def within(waiting: list[SgNode]) -> Iterator[str]:
+        for node in waiting:
+            if node.kind() in _LITERALS and node.is_named():
+                yield node.text()
+            waiting += (child for child in node.children() if not _is_inert(child))
+
+    old = list(within([node for each in definitions for node in each.old]))
+    new = list(within([node for each in definitions for node in each.new]))
+    shared, short = set(old) & set(new), (text for text in dict.fromkeys(old + new) if len(text) <= _LONGEST_LITERAL)
+    return tuple(sorted(short, key=shared.__contains__)[:_MOST_LITERALS])
+
+
+def _span(nodes: list[SgNode]) -> tuple[int, int]:
+    return min(lines_of(node)[0] for node in nodes), max(lines_of(node)[-1] for node in nodes)
