@@ -75,14 +75,14 @@ def test_a_full_disk(worlds, fault, stage):
 
 @pytest.mark.parametrize(("story", "stage"), [("promoted", "recording"), ("vetoing", "decide"), ("asking", "build")])
 def test_the_same_crash_twice(world, fault, stage):
-    for point in world.chosen(stage, 4, "twice", "rename store.case"):
+    for point in world.chosen(stage, 4, "twice", "rename repo.store.case"):
         with fault(world, "kill -9 twice", stage, point):
             all_hold(world, *(world.run(*world.command, fault=f"KILL at {point}") for _ in range(2)))
 
 
 @pytest.mark.parametrize("story", ["vetoed"])
 def test_no_question_to_git_is_answered_by_its_death(world, fault):
-    for point in world.chosen("pin", 4, "git", "start store.state"):
+    for point in world.chosen("pin", 4, "git", "start repo.store.state"):
         with fault(world, "killed child", "pin", point):
             all_hold(world, world.run(*world.command, fault=f"child at {point}"))
 
@@ -90,15 +90,15 @@ def test_no_question_to_git_is_answered_by_its_death(world, fault):
 @pytest.mark.parametrize("story", ["sound"])
 @pytest.mark.parametrize("action", ["KILL", "error"])
 def test_a_program_is_watched_from_its_start(world, fault, action):
-    for point in sorted(world.chosen("panel", 99, "", "start execution"))[:2]:
+    for point in sorted(world.chosen("panel", 99, "", "start sandbox"))[:2]:
         with fault(world, {"KILL": "kill -9", "error": "failed call"}[action], "panel", point):
             all_hold(world, world.run(*world.command, fault=f"{action} at {point}"))
 
 
 @pytest.mark.parametrize("story", ["asking"])
 def test_an_answer_given_after_a_crash_counts(world, fault):
-    last = max(int(point.split()[-1]) for point in world.chosen("build", 99, "", "rename store.case:Case.append"))
-    for point in (f"build rename store.case:Case.append {number}" for number in (last - 2, last - 1, last)):
+    last = max(int(point.split()[-1]) for point in world.chosen("build", 99, "", "rename repo.store.case:Case.append"))
+    for point in (f"build rename repo.store.case:Case.append {number}" for number in (last - 2, last - 1, last)):
         with fault(world, "kill -9", "build", point):
             no_false_accept(world, world.run(*world.command, fault=f"KILL at {point}"))
             answered = world.run("decide", "directed", "--reason", "Fifty is free.")
@@ -111,14 +111,14 @@ def test_an_answer_given_after_a_crash_counts(world, fault):
 
 @pytest.mark.parametrize(("story", "stage"), [("buggy", "verification"), ("building", "writer")])
 def test_an_answer_is_safe_before_its_snapshot_is_removed(world, fault, stage):
-    for point in world.chosen(stage, 2, "removal", r"remove (?!change\.)"):
+    for point in world.chosen(stage, 2, "removal", r"remove (?!repo\.(?!scratch|store))"):
         with fault(world, "kill -9", stage, point):
             all_hold(world, world.run(*world.command, fault=f"KILL at {point}"))
 
 
 @pytest.mark.parametrize("story", ["promoted"])
 def test_a_crash_while_recording_promotes_once(world, fault):
-    for point in world.chosen("recording", 9, "", "fsync store.case"):
+    for point in world.chosen("recording", 9, "", "fsync repo.store.case"):
         with fault(world, "kill -9", "recording", point):
             all_hold(world, world.run(*world.command, fault=f"KILL at {point}"))
 

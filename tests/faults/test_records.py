@@ -117,7 +117,7 @@ def test_a_ruling_beside_a_review(world, fault, stage):
 
 @pytest.mark.parametrize(("story", "stage"), [("vetoing", "decide"), ("merging", "gate")])
 def test_two_rulings_while_the_log_is_being_read_or_written(world, fault, stage):
-    for point in world.chosen(stage, 4, "rulings", r"\w+ store.case"):
+    for point in world.chosen(stage, 4, "rulings", r"\w+ repo.store.case"):
         with fault(world, "two at once", stage, f"two rulings at {point}"):
             runs = interleaved(world, point, (*VETO[:-1], "Nor next."), (*VETO[:-1], "Nor ever."))
             require(all(run.exit_code == 1 and "cut off" not in run.stdout for run in runs), "no recovery", runs)

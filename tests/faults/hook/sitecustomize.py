@@ -71,7 +71,7 @@ def listen(event, args):
         settle_answer()
     stage = next(stage for sign, stage in STAGES.items() if any(sign in name for name in names))
     owner = next(
-        (name for name in names if not name.startswith(("demur.repo.files", "demur.repo.files", "demur.repo.git"))),
+        (name for name in names if not name.startswith(("demur.repo.files", "demur.repo.git"))),
         names[0],
     )
     place = f"{stage} {kind} {owner.removeprefix('demur.')}"
