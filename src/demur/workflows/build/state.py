@@ -79,7 +79,7 @@ class BuildState:
 
     def log_spending(self, usage: Usage) -> None:
         """Add what a phase's calls used to the metrics. The final review logs its own."""
-        append_spending(state_folder(self.repository), self.case, usage)
+        append_spending(self.case.state, self.case, usage)
 
     def commit(self, lane: Lane, tree: str, summary: str, *others: str) -> str:
         subject = textwrap.shorten(one_line(summary), 72, placeholder="…") or f"Do the {lane.phase} phase"
