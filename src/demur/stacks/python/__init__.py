@@ -14,7 +14,7 @@ from demur.stacks.common.project import Project
 from demur.stacks.common.runner import RunPlan, Selection
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
 from demur.stacks.python.interpreters import UV_PYTHONS, base_pythons, in_checkouts
-from demur.stacks.python.runners import LINTERS, PYTEST, RUNNERS, amend_pytest, plan_script
+from demur.stacks.python.runners import DRIVER, LINTERS, PYTEST, RUNNERS, amend_pytest, plan_script
 
 _IMPORT = r"(?m)(?:^|[;:])[ \t]*(?:from +([\w.]+) +)?import\b *(\([^)]*\)|(?:\\\n|[\w., *])+)"
 _INDIRECT = r"""(?x) \b(?: importlib | __import__ | pkgutil | runpy | subprocess | pexpect | pytest_plugins | pytester
@@ -28,6 +28,7 @@ class Python(Stack):
     own_name = r"""(?m)^name *= *["']([^"']+)"""
     suites = ("pytest", "unittest", "tox")
     runners = RUNNERS
+    driver = DRIVER
     linters = LINTERS
     files = Files(
         source="py pyi pyx pxd ipynb",

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import msgspec
 
@@ -11,6 +12,7 @@ from demur.stacks.common import junit
 from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator, id_of
 from demur.stacks.common.runner import ARGUMENTS, FOLDER, RunPlan, Selection, Status, TestRunner, joined, names_of
+from demur.stacks.common.stack import Driver
 
 SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml")
 INSIDE = ".python"
@@ -101,6 +103,18 @@ RUNNERS = (
     _Reported("django", rf"(?:manage\.py|-m +django) +test(?!\S){ARGUMENTS}", _read, _by_name, _LAUNCHERS),
     _Reported("doctest", rf"-m +doctest(?!\S){ARGUMENTS}", _read, launchers=_LAUNCHERS),
 )
+
+
+class _Driver(Driver, frozen=True):
+    def beside(self, test_command: str) -> str:
+        """On the Python that runs the tests."""
+        python = rf"""{FOLDER}python[\d.]*|['"][^'"]*/python[\d.]*['"]"""
+        named = re.search(rf"(?<![^\s;&|(])(?:({python})|({FOLDER})py\.?test)(?!\S)", test_command)
+        return f"{named[1] or f'{named[2]}python3' if named else 'python3'} {self.command}"
+
+
+_START = "import sys; sys.path[:1] = sys.argv[1:]; from demur_behaviour.main import main; main()"
+DRIVER = _Driver(Path(__file__).with_name("behaviour"), f'-c "{_START}" "$DEMUR_BEHAVIOUR"/..', comment="#")
 
 
 def plan_script(command: str, locator: Locator, only: Selection) -> RunPlan | None:

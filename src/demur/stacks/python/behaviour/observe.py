@@ -1,0 +1,199 @@
+"""What a caller can see of a value, and where two such views differ.
+
+Private attributes, reprs, addresses, messages, the order of a set or a dict, and a float's last digits are not seen.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+import sys
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping, Set
+from contextlib import suppress
+from enum import Enum
+from itertools import islice
+from opcode import opmap
+from types import AsyncGeneratorType, CoroutineType
+from typing import Any, NamedTuple
+
+from .project import is_own
+
+ADDRESS = r" at 0x[0-9a-f]+"
+_MOST_ITEMS, _MOST_PARTS, _DEEPEST = 100, 3000, 6
+SOME_ITEMS = f"list(islice({{}}, {_MOST_ITEMS}))"
+HELPERS = {
+    "islice": "from itertools import islice",
+    "asyncio": "import asyncio",
+    "collected": "async def collected(items):\n    return [item async for item in items]\n",
+    "printed": "def printed(call):\n    import contextlib, io\n"
+    "    with contextlib.redirect_stdout(io.StringIO()) as text:\n        call()\n    return text.getvalue()\n",
+}
+"""What defines each name that a way to a part may use."""
+
+
+class Seen(NamedTuple):
+    kind: str
+    value: Any = None
+    parts: dict[str, Seen] = {}  # noqa: RUF012 (never changed)
+    """By the expression that gives the part, in which {} stands for the whole."""
+
+
+def raised(error: BaseException) -> Seen:
+    """Its value is the names of its classes, and whether a `raise` statement of the project's own made it."""
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    code = trace.tb_frame.f_code if trace else None
+    is_meant = bool(
+        code and trace and is_own(code.co_filename) and code.co_code[trace.tb_lasti] == opmap["RAISE_VARARGS"]
+    )
+    return Seen(
+        "raises", ([kind.__name__ for kind in type(error).__mro__], is_meant, "to unpack" in str(error.args[:1]))
+    )
+
+
+class Observer:
+    """Looks at one call's values, up to a limit on their size."""
+
+    def __init__(self) -> None:
+        self._left = _MOST_PARTS
+
+    def result(self, make: Callable[[], Any], depth: int = 0) -> Seen:
+        try:
+            value = make()
+        except (MemoryError, RecursionError):
+            raise
+        except (Exception, SystemExit) as error:
+            return raised(error)
+        return self.see(value, depth)
+
+    def see(self, value: Any, depth: int = 0) -> Seen:
+        self._left -= 1
+        depth += 1
+        if value is None or isinstance(value, (int, float, complex, str, bytes, bytearray)):
+            return Seen("value", _plain(value))
+        if self._left < 0 or depth > _DEEPEST:
+            return Seen("unknown")
+        if isinstance(value, (list, tuple)):
+            parts = {f"{{}}[{at}]": self.see(item, depth) for at, item in enumerate(islice(value, _MOST_PARTS))}
+            return Seen("list" if isinstance(value, list) else "tuple", len(value), parts)
+        if isinstance(value, Mapping):
+            return self._mapping(value, depth)
+        if isinstance(value, Set) and not _is_own(value):
+            return Seen("set", sorted(_key(item) for item in value))
+        if isinstance(value, (CoroutineType, AsyncGeneratorType)):
+            way = "asyncio.run({})" if isinstance(value, CoroutineType) else "asyncio.run(collected({}))"
+            return Seen("lazy", way, {way: self.result(lambda: _awaited(value), depth)})
+        if isinstance(value, Iterator):
+            items = self.result(lambda: list(islice(value, _MOST_ITEMS)), depth)
+            return Seen("lazy", SOME_ITEMS, {SOME_ITEMS: items})
+        return self._object(value, depth)
+
+    def _mapping(self, value: Mapping[Any, Any], depth: int) -> Seen:
+        items = list(islice(value.items(), _MOST_PARTS))
+        parts = {f"{{}}[{key!r}]": self.see(item, depth) for key, item in items if _key(key) != "?"}
+        if isinstance(value, OrderedDict) or _is_own(value):
+            parts["list({})"] = self.see([key for key, _ in items], depth)
+        return Seen("dict", sorted(_key(key) for key, _ in items), parts)
+
+    def _object(self, value: Any, depth: int) -> Seen:
+        kind: Any = type(value)
+        if isinstance(value, Enum):
+            return Seen("value", f"<member {value.name}>")
+        if kind.__module__ in ("decimal", "fractions"):
+            return Seen("value", value)
+        if callable(value) and not _is_own(value):
+            return Seen("function")
+        if isinstance(value, BaseException):
+            return Seen("error", kind.__name__)
+        if not _is_own(value):
+            if kind.__name__ in ("deque", "dict_values", "SimpleNamespace"):
+                way, inner = ("vars({})", vars(value)) if hasattr(value, "__dict__") else ("list({})", list(value))
+                return Seen("object", None, {way: self.see(inner, depth)})
+            return Seen("foreign", re.sub(ADDRESS, "", repr(value)))
+        parts = {}
+        for name in (each for each in dir(value) if each[0] != "_" and not callable(getattr(kind, each, None))):
+            with suppress(Exception):
+                parts[f"{{}}.{name}"] = self.see(getattr(value, name), depth + 1)
+        if hasattr(kind, "__iter__"):
+            parts[SOME_ITEMS] = self.result(lambda: list(islice(value, _MOST_ITEMS)), depth)
+        if kind.__str__ is not object.__str__:
+            parts["str({})"] = self.result(lambda: str(value), depth)
+        return Seen("object", None, parts)
+
+
+def _is_own(value: object) -> bool:
+    return is_own(getattr(sys.modules.get(type(value).__module__), "__file__", None) or "")
+
+
+def _plain(value: Any) -> Any:
+    """As the built-in type, so that no `__eq__` of the project's takes part in the comparison."""
+    if isinstance(value, str):
+        return re.sub(ADDRESS, "", "".join(value)) if type(value) is not str or " at 0x" in value else value
+    if isinstance(value, (bytes, bytearray)):
+        return bytes(value)
+    kinds: tuple[Any, ...] = (int, float, complex)
+    return next((kind(value) for kind in kinds if isinstance(value, kind)), None)
+
+
+def _key(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_key, value))})"
+    if isinstance(value, float) and value.is_integer():
+        return repr(int(value))
+    is_plain = value is None or isinstance(value, (int, float, str, bytes))
+    return (
+        repr(_plain(value))
+        if is_plain
+        else "?"
+        if _is_own(value) or isinstance(value, Set)
+        else re.sub(ADDRESS, "", repr(value))
+    )
+
+
+def _awaited(value: Any) -> Any:
+    import asyncio
+
+    async def collected() -> list[Any]:
+        return [item async for item in value]
+
+    return asyncio.run(value if isinstance(value, CoroutineType) else collected())
+
+
+def refusal(seen: Seen) -> tuple[list[str], Seen] | None:
+    """The way to the exception, for a call that raises at once or when its result is used."""
+    if seen.kind == "lazy" and seen.parts[seen.value].kind == "raises":
+        return [seen.value], seen.parts[seen.value]
+    return ([], seen) if seen.kind == "raises" else None
+
+
+def difference(old: Seen, new: Seen) -> list[str] | None:
+    """The way to the first part that differs. It is empty if the wholes do, and None if nothing does."""
+    before, after = refusal(old), refusal(new)
+    if before and after:
+        # Two refusals are the same, unless a handler for the exception that the old code chose would miss the new one.
+        (name, *_), is_meant, _ = before[1].value
+        return max(before[0], after[0]) if is_meant and name not in after[1].value[0] else None
+    if refused := before or after:
+        return None if refused[1].value[2] and before else refused[0]  # a record of the wrong length was never meant
+    if "unknown" in (old.kind, new.kind):
+        return None
+    if old.kind != new.kind or not _is_equal(old.value, new.value):
+        return []
+    for way, part in old.parts.items():
+        if way in new.parts and (rest := difference(part, new.parts[way])) is not None:
+            return [way, *rest]
+    return None
+
+
+def _is_equal(old: Any, new: Any) -> bool:
+    if isinstance(old, float) and isinstance(new, float):
+        return math.isclose(old, new, rel_tol=1e-9, abs_tol=1e-12) or (math.isnan(old) and math.isnan(new))
+    return bool(old == new or (type(old) is type(new) and old != old and new != new))
+
+
+def contents(seen: Seen) -> list[str]:
+    """What is left of a value when all order is taken from it, that of a string's characters too."""
+    own = [] if seen.kind in ("list", "tuple", "lazy", "dict") else list(str(seen.value))
+    return sorted([*own, *(each for part in seen.parts.values() for each in contents(part))])

@@ -1,0 +1,57 @@
+"""The job, and which files are the project's own."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+FOLDER = Path(__file__).resolve().parent
+JOB: dict[str, Any] = json.loads((FOLDER / "job.json").read_bytes())
+ROOT = Path(os.environ.setdefault("DEMUR_BEHAVIOUR_ROOT", os.path.realpath(JOB["root"])))
+"""The snapshot. A variable passes it on to processes that start in other folders."""
+_TEST = r"(^|/)(tests?/|(test_[^/]*|[^/]*_test|tests?|conftest)\.py$)"
+
+
+@cache
+def _in_snapshot(file: str) -> str:
+    """Its path from the root. Empty for a file that is elsewhere or installed."""
+    path = os.path.realpath(file) if file.endswith(".py") else ""
+    is_installed = "-packages/" in path or path.startswith((f"{FOLDER}/", f"{sys.base_prefix}/lib/"))
+    return path[len(str(ROOT)) + 1 :] if path.startswith(f"{ROOT}/") and not is_installed else ""
+
+
+@cache
+def is_test(file: str) -> bool:
+    return bool(re.search(_TEST, _in_snapshot(file)))
+
+
+@cache
+def is_own(file: str) -> bool:
+    return bool(_in_snapshot(file)) and not is_test(file)
+
+
+def is_private(name: str) -> bool:
+    return any(part.startswith("_") and not part.endswith("__") for part in name.split("."))
+
+
+def starting(module: str, function: str) -> str:
+    """Python that calls a function of this package, which is on no search path."""
+    return (
+        f"import sys; sys.path.insert(0, {str(FOLDER.parent)!r}); import {FOLDER.name}.{module} as module; "
+        f"del sys.path[0]; module.{function}()"
+    )
+
+
+def module_of(path: str) -> tuple[str, str]:
+    """The likeliest name of the module in a file, and the folder from which that is imported."""
+    file = ROOT / path
+    start = next(folder for folder in file.parents if folder == ROOT or not (folder / "__init__.py").exists())
+    above = [folder for folder in (start, *start.parents) if folder.name in ("src", "lib") or folder == Path.cwd()]
+    if above and above[0].is_relative_to(ROOT) and all(map(str.isidentifier, start.relative_to(above[0]).parts)):
+        start = above[0]
+    return ".".join(file.relative_to(start).with_suffix("").parts).removesuffix(".__init__"), str(start)

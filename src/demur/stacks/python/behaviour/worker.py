@@ -1,0 +1,243 @@
+"""Run programs on one version of the code. They run in forked processes, so one that dies costs only itself."""
+
+from __future__ import annotations
+
+import datetime
+import gc
+import io
+import os
+import pickle
+import random
+import re
+import resource
+import shutil
+import signal
+import sys
+import time
+import warnings
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType
+from typing import Any, NamedTuple
+
+from .observe import ADDRESS, Observer, Seen, refusal
+from .project import is_own
+
+_MEMORY = 1 << 29  # bytes, beyond what the imports took
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
+_EDITS = ("os.remove", "os.rmdir", "os.rename", "os.chmod", "os.chown", "os.truncate", "os.utime", "shutil.rmtree")
+_FORBIDDEN = re.compile(
+    r"os\.(system|exec|posix_spawn|spawn|fork|forkpty|kill|killpg|chdir|link|symlink)|subprocess\.Popen|builtins\.input"
+    r"|socket\.(connect|bind|send\w+|get(addr|host|name)\w+)"
+)
+SIDE_EFFECT, TOO_LONG, DIED = "its calls have side effects", "its calls take too long", "its calls hang or crash"
+
+
+class Request(NamedTuple):
+    setup: list[str]
+    programs: list[list[str]]
+    """The statements of each."""
+    lines: int
+    """How many of the project's lines one program may run."""
+    seconds: float
+    """The processor time that it may take, for loops that run no such line."""
+    is_pasted: bool = False
+    """Run each in a new process, and give only the text of its last value."""
+
+
+class Ran(NamedTuple):
+    """What one program did."""
+
+    problem: str = ""
+    results: tuple[Seen, ...] = ()
+    """One for each statement, up to the first that raised."""
+    printed: tuple[str, ...] = ()
+    variables: dict[str, Seen] = {}  # noqa: RUF012 (never changed)
+    entered: frozenset[str] = frozenset()
+    """The names of the project's functions that it ran."""
+    branches: frozenset[tuple[int, int]] = frozenset()
+    lines: int = 0
+    is_random: bool = False
+    text: str = ""
+
+
+class _Stop(BaseException):
+    """Not an Exception, which the project's handlers would catch."""
+
+
+class _Execution:
+    """One program's run. It may make new files, which are removed afterwards, and may change nothing else."""
+
+    current: _Execution | None = None
+
+    def __init__(self, most_lines: int) -> None:
+        self.problem, self.lines, self._most_lines, self._last = "", 0, most_lines, 0
+        self.entered: set[str] = set()
+        self.branches: set[tuple[int, int]] = set()
+        self.made: list[str] = []
+
+    def on_call(self, frame: FrameType, *_: object) -> Any:
+        if not is_own(frame.f_code.co_filename):
+            return None
+        self.entered.add(frame.f_code.co_name)
+        return self._on_line
+
+    def _on_line(self, frame: FrameType, *_: object) -> Any:
+        self.lines += 1
+        self.branches.add((self._last, line := frame.f_lineno or 0))
+        self._last = line
+        if self.lines > self._most_lines:
+            self._stop(TOO_LONG)
+        return self._on_line
+
+    def on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        creates = event == "os.mkdir" or (event == "open" and arguments[2] & _WRITING)
+        if creates or event in _EDITS or (event == "sqlite3.connect" and ":memory:" not in str(arguments[0])):
+            for name in arguments[: 2 if event == "os.rename" else 1]:
+                self._claim(name, event == "os.mkdir")
+        elif _FORBIDDEN.fullmatch(event):
+            self._stop(SIDE_EFFECT)
+
+    def _claim(self, name: Any, is_folder: bool) -> None:
+        path = os.devnull if isinstance(name, int) else os.path.realpath(os.fsdecode(name))
+        if not os.path.lexists(path):
+            self.made.append(path)
+        elif path not in (*self.made, os.devnull) and not is_folder:
+            self._stop(SIDE_EFFECT)
+
+    def _stop(self, problem: str) -> None:
+        self.problem = problem
+        raise _Stop
+
+    def clean_up(self) -> None:
+        for path in map(Path, reversed(self.made)):
+            with suppress(OSError):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _run(statements: list[str], names: dict[str, Any], request: Request, seed: int) -> Ran:
+    names, known, observer, execution = dict(names), set(names), Observer(), _Execution(request.lines)
+    results: list[Seen] = []
+    printed: list[str] = []
+    variables, text, codes = (
+        {},
+        "",
+        [compile(each, "<call>", "exec" if _assigns(each) else "eval") for each in statements],
+    )
+    random.seed(seed)
+    state = random.getstate()
+    signal.setitimer(signal.ITIMER_PROF, request.seconds)
+    signal.setitimer(signal.ITIMER_REAL, 2 + 2 * request.seconds)
+    _Execution.current = execution
+    sys.settrace(execution.on_call)
+    try:
+        for code in codes:
+            sys.stdout = output = io.StringIO()
+            if request.is_pasted:
+                text = _pasted(code, names)
+                if text.startswith("raises ") and code is not codes[-1]:
+                    execution.problem = DIED
+                continue
+            results.append(observer.result(lambda: eval(code, names)))  # noqa: B023 (called at once)
+            printed.append(output.getvalue())
+            if refusal(results[-1]):
+                break
+        else:
+            variables = {name: observer.see(names[name]) for name in list(names) if name not in known}
+    except BaseException:
+        execution.problem = execution.problem or DIED
+    finally:
+        sys.settrace(None)
+        _Execution.current = None
+        execution.clean_up()
+    seen = tuple(results), tuple(printed), variables, frozenset(execution.entered), frozenset(execution.branches)
+    return Ran(execution.problem, *seen, execution.lines, random.getstate() != state, text)
+
+
+def _assigns(statement: str) -> bool:
+    return bool(re.match(r"\w+ = ", statement))
+
+
+def _pasted(code: Any, names: dict[str, Any]) -> str:
+    try:
+        value = eval(code, names)
+    except (Exception, SystemExit) as error:
+        return f"raises {type(error).__name__}"
+    return re.sub(ADDRESS, "", repr(value))
+
+
+def _in_a_child(programs: list[list[str]], names: dict[str, Any], request: Request, seed: int) -> list[Ran]:
+    """Their results, up to and with the one that ends the process."""
+    reading, writing = os.pipe()
+    if not (child := os.fork()):
+        try:
+            _confine()
+            with os.fdopen(writing, "wb") as pipe:
+                for statements in programs:
+                    pipe.write(pickle.dumps(_run(statements, names, request, seed)))
+                    pipe.flush()
+        finally:
+            os._exit(0)
+    os.close(writing)
+    found: list[Ran] = []
+    with os.fdopen(reading, "rb") as results, suppress(EOFError, pickle.UnpicklingError):
+        while len(found) < len(programs):
+            found.append(pickle.load(results))
+    os.waitpid(child, 0)
+    return found + [Ran(DIED)] * (len(found) < len(programs))
+
+
+def _confine() -> None:
+    sys.dont_write_bytecode = True
+    for timer in (signal.SIGPROF, signal.SIGALRM):
+        signal.signal(timer, signal.SIG_DFL)
+    with suppress(OSError, ValueError):  # macOS has no such file, and the sandbox's own limit holds there
+        used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + _MEMORY, used + _MEMORY))
+    sys.addaudithook(lambda *event: _Execution.current.on_audit(*event) if _Execution.current else None)
+    os.urandom = vars(random)["_urandom"] = random.randbytes
+    if asyncio := sys.modules.get("asyncio"):
+        sleep = asyncio.sleep
+        vars(asyncio)["sleep"] = lambda delay, result=None: sleep(0, result)
+
+
+def _stop_the_clock(now: float) -> None:
+    vars(time).update(time=lambda: now, time_ns=lambda: int(now) * 10**9, sleep=lambda seconds: None)
+    # `datetime` reads the system's clock by itself, and refuses new attributes except through its own dictionary.
+    with suppress(IndexError, AttributeError):
+        gc.get_referents(vars(datetime.datetime))[0].update(
+            now=classmethod(lambda kind, tz=None: kind.fromtimestamp(now, tz)),
+            utcnow=classmethod(lambda kind: kind.fromtimestamp(now, datetime.timezone.utc).replace(tzinfo=None)),
+        )
+
+
+def serve() -> None:
+    """Answer each request with the results, and with the error of each set-up statement that failed."""
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    for stream in range(3):
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    seed, now, folders = pickle.load(requests)
+    sys.path[:] = dict.fromkeys([*folders, *sys.path])
+    warnings.simplefilter("ignore")
+    _stop_the_clock(now)
+    names: dict[str, Any] = {"__builtins__": __builtins__}
+    errors: dict[str, str] = {}
+    while True:
+        request: Request = pickle.load(requests)
+        for statement in (each for each in request.setup if each not in errors):
+            try:
+                random.seed(seed)
+                exec(statement, names)
+                errors[statement] = ""
+            except BaseException as error:
+                errors[statement] = f"{type(error).__name__}: {error}"
+        found: list[Ran] = []
+        while rest := request.programs[len(found) :]:
+            is_hopeless = sum(each.problem == DIED and not each.lines for each in found) >= 3
+            found += (
+                [Ran(DIED)]
+                if is_hopeless
+                else _in_a_child(rest[:1] if request.is_pasted else rest, names, request, seed)
+            )
+        answers.write(pickle.dumps((found, errors)))
+        answers.flush()
