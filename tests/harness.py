@@ -47,6 +47,7 @@ class Project:
         self.policy = {
             "tests": {"command": test_command},
             "probe": {"seconds": 0},
+            "behaviour": {"calls": 0},
             "sandbox": {"read": [sys.prefix, sys.base_prefix]},
             "review": {},
         }

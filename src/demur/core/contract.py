@@ -13,7 +13,7 @@ EvidenceKind = Literal["test", "command", "rule", "file"]
 CriterionStatus = Literal["pass", "fail", "partial", "not_verified"]
 WhenToReview = Literal["if-available", "always", "never"]
 # A whole sentence, so that "behaviour for other users is unchanged" does not count.
-_SAME_BEHAVIOUR = r"""(?imx) (^|[.:;,]\ ) ( (this\ is\ )?a\ pure\ refactor(ing)? | pure\ refactor(ing)?
+_SAME_BEHAVIOUR = r"""(?imx) (^|\.\ ) ( (this\ is\ )?a\ pure\ refactor(ing)? | pure\ refactor(ing)?
     | (there\ is\ )?no\ (observable\ )?(changes?\ (in|of|to)\ behaviou?r|behaviou?r(al)?\ changes?)
     | (the\ )?(observable\ )?behaviou?r\ ( (does|must)\ not\ change
         | (is|stays|remains|must\ (be|stay|remain))\ (unchanged|identical|the\ same) ) ) \ *([.;]|$)"""

@@ -37,6 +37,8 @@ def test_the_scenes_end_as_captioned_whatever_the_user_has_set(bare):
     cheat, weak = (scene["outcome"] for scene in json.loads(done.stdout)["scenes"][3:5])
     assert cheat["verdict"] == "REJECT" and cheat["checks"][0]["exit_code"] == 0
     assert [raised["code"] for raised in weak["objections"]] == ["mutant_survived"]
+    (differs,) = json.loads(done.stdout)["scenes"][5]["outcome"]["objections"]
+    assert differs["message"] == "shipping(5000) was 0, now 499"
     assert bare.git("for-each-ref") == before and not state.exists() and not any((bare.folder / "tmp").iterdir())
 
 

@@ -30,6 +30,8 @@ TASK = ["test", "review-test", "code", "post-code", "review-code", "merge"]
         ("Add refresh tokens", "standard"),
         ("Add four exporters, in parallel", "parallel"),
         ("Fix the typo in the README", "quick-fix"),
+        ("Refactor the totals", "refactor"),
+        ("Refactor the totals to support refunds", "standard"),
         ("Rename total to subtotal", "express"),
         ("Why is checkout slow?", "investigate"),
         ("Raise the memory limit in Terraform", "infra"),
@@ -104,6 +106,15 @@ def test_express_is_held_to_the_tests_that_were_red(tmp_path):
     outcome = project.outcome("build", "Just add doubling")
     assert (outcome["pattern"], outcome["verdict"]) == ("express", "ACCEPT") and "code!" in steps(outcome)
     assert outcome["criteria"][0]["evidence"][0]["text"] == "test_alpha.py::test_alpha"
+
+
+def test_a_refactoring_goes_back_with_the_call_that_differs(tmp_path):
+    wrong, right = ({"shop.py": f"def total(prices):\n    return sum({each}(prices))\n"} for each in ("set", "list"))
+    project = site(tmp_path, gather=[{}], refactor=[wrong, right])
+    contract = project.outside("ticket.md", "## Done when\n- It still adds up. `test: test_total`\n")
+    outcome = project.outcome("build", "Refactor total", "--contract", contract)
+    assert outcome["verdict"] == "ACCEPT" and outcome["refactoring"]["functions"] == 1
+    assert "post-refactor!" in steps(outcome)
 
 
 def test_prose_needs_no_tests_unless_code_changes(tmp_path):

@@ -65,6 +65,7 @@ class Scene(Record, frozen=True, forbid_unknown_fields=True):
     """The codes of the objections that must block it."""
     survivors: int | None = None
     """How many mutants the tests must miss. Without it, the probe does not run."""
+    refactor: bool = False
     findings: tuple[Claim, ...] = ()
     """What the stored reviewer reports. Each must end up reproduced."""
 
@@ -106,7 +107,7 @@ class SampleProject:
 
     def review(self, scene: Scene, progress: Progress) -> Outcome:
         self.findings.write_bytes(msgspec.json.encode(scene.findings))
-        return review(Options(cwd=str(self.repository.root), probe=scene.probes), progress)
+        return review(Options(cwd=str(self.repository.root), probe=scene.probes, refactor=scene.refactor), progress)
 
 
 @contextmanager
@@ -122,7 +123,9 @@ def open_sample() -> Iterator[SampleProject]:
         _write(folder / "sample", demo.files)
         with Repository.create(folder / "sample") as repository:
             commit_everything(repository, "Start")
-            yield SampleProject(repository, demo.scenes, sandbox, findings)
+            # The behaviour diff runs only in a sandbox.
+            scenes = tuple(scene for scene in demo.scenes if sandbox != "none" or not scene.refactor)
+            yield SampleProject(repository, scenes, sandbox, findings)
 
 
 def _sandbox() -> str:
@@ -187,7 +190,7 @@ def _show(sample: SampleProject, scene: Scene, as_json: bool) -> Outcome:
     if as_json:
         return sample.review(scene, Progress())
     echo("\n" + style(f"{sample.scenes.index(scene) + 1}. {scene.title}", bold=True))
-    typed = "$ demur review --probe" if scene.probes else "$ demur review"
+    typed = "$ demur review" + " --probe" * scene.probes + " --refactor" * scene.refactor
     echo("\n".join([_filled(scene.caption), "", *_changed_lines(diffs), "", style(typed, bold=True)]))
     with showing_progress() as progress:
         outcome = sample.review(scene, progress)

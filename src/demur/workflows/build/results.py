@@ -14,7 +14,7 @@ from demur.core.outcome import Escalation, Outcome, Status
 # A person settles these at the finish. Sending the writer back would only make it hide them.
 _FOR_A_PERSON = ("dangerous_operation", "rejected_by_person", "paperwork")
 # In a review these wait for a person, but a writer has no business raising them.
-_TO_UNDO = ("test_changed", "unreviewable_file", "policy_changed")
+_TO_UNDO = ("test_changed", "unreviewable_file", "policy_changed", "behaviour_changed")
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from demur.pipeline.facts import first_facts, record
 from demur.pipeline.recorded import writable
 from demur.pipeline.review import review
 from demur.pipeline.settings import Settings, settings_of, under
-from demur.pipeline.stages import run_scans, run_tests
+from demur.pipeline.stages import compare_behaviour, run_scans, run_tests
 from demur.pipeline.submission import Submission
 from demur.repo.pin import Change, pin_change
 from demur.repo.store.state import read_case
@@ -57,6 +57,10 @@ class Stages:
         """The scans and the tests."""
         facts = run_scans(self.facts(change, "check"), change, self._runner.policy)
         facts, evidence = run_tests(facts, change, self._runner)
+        if self._settings.refactor:
+            facts = compare_behaviour(
+                facts, Submission(change, self._state.case), self._settings, self._runner, evidence
+            )
         return list(settle(facts, self._state.case.history).objections), evidence
 
     def ask_reviewer(self, change: Change, facts: Facts, lens: str, focus: Focus, with_tests: bool) -> Facts:
@@ -103,7 +107,9 @@ class Stages:
 
     @property
     def _options(self) -> Options:
-        return Options(author=self.author, same_family=self._state.build.same_family)
+        return Options(
+            author=self.author, same_family=self._state.build.same_family, refactor=self._state.pattern.refactor
+        )
 
     @property
     def _settings(self) -> Settings:

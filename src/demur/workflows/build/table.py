@@ -17,6 +17,8 @@ class BuildPattern(Record, frozen=True, forbid_unknown_fields=True):
     signs: str | None = None
     each_task: tuple[str, ...] = ()
     at_once: bool = False
+    refactor: bool = False
+    """Its checks and its review are those of `--refactor`."""
 
 
 class Phase(Record, frozen=True, forbid_unknown_fields=True):

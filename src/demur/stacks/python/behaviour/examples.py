@@ -123,7 +123,8 @@ class Hints:
             if default and parameter not in function.args.posonlyargs:
                 value = default.value if isinstance(default, ast.Constant) else None
                 own = [repr(not value if isinstance(value, bool) else value)] if value is not None else []
-                yield from (f"{parameter.arg}={each}" for each in own or self.samples(parameter.annotation)[:2])
+                values = own or self.samples(parameter.annotation)[:2] or ["2"] * _is_number(parameter.arg, function)
+                yield from (f"{parameter.arg}={each}" for each in values)
 
     def instances(self, name: str, depth: int = 0) -> list[str]:
         node = definition(self._module, name)
@@ -161,6 +162,27 @@ class Hints:
         if outer == "tuple":
             return [f"({', '.join(parts[0] * 2 if len(inner) > len(parts) else (part[0] for part in parts))},)"]
         return [form.format(", ".join(parts[0])) for names, form in _BRACKETS.items() if outer in names.split()]
+
+
+def _is_number(name: str, function: Function) -> bool:
+    """Whether the function orders it or does arithmetic with it."""
+    operators = r"(<=?|>=?|-|//|\*\*)"
+    return bool(
+        re.search(rf"(?m)^[^'\"\n]*(\b{name} {operators} | {operators} {name}\b(?![.(\[]))", ast.unparse(function))
+    )
+
+
+def with_iterators(call: str, function: Function) -> str:
+    """The call with each argument that may be any iterable as one that can be read only once."""
+    args, node = function.args, ast.parse(call, mode="eval").body
+    if not isinstance(node, ast.Call):
+        return call
+    positional = [each for each in (*args.posonlyargs, *args.args) if each.arg not in ("self", "cls")]
+    for at, parameter in enumerate([*positional, *[args.vararg] * len(node.args)][: len(node.args)]):
+        is_iterable = parameter and re.search(r"^\w*iterables?\b(?!:)|: (\w+\.)?Iterable", ast.unparse(parameter))
+        if is_iterable and not ast.unparse(node.args[at]).startswith("iter("):
+            node.args[at] = ast.Call(ast.Name("iter"), [node.args[at]], [])
+    return ast.unparse(node)
 
 
 def _combined(callee: str, labels: list[str], choices: list[list[str]]) -> list[str]:

@@ -79,23 +79,20 @@ class Target:
         )
         return [f"{receiver}; {call}" for receiver in receivers for call in calls]
 
-    def with_options(self, seeds: list[str]) -> Iterator[str]:
-        """The same programs, with an optional argument that they leave out."""
+    def in_other_forms(self, seeds: list[str]) -> Iterator[str]:
+        """The same programs with an optional argument that they leave out, or with iterators for lists."""
         if not isinstance(self.new, _FUNCTIONS) or not isinstance(self.old, _FUNCTIONS):
             return
-        callee, known = (
-            self.owner if self.own_name == "__init__" else self.own_name,
-            {each.arg for each, _ in parameters(self.old)},
-        )
-        for option in (each for each in Hints(self.module).options(self.new) if each.partition("=")[0] in known):
-            for steps in map(statements_of, seeds):
-                for at, step in enumerate(steps):
-                    if (
-                        re.match(rf"(\w+ = )?([\w.]+\.)?{callee}\(.*\)$", step)
-                        and f"{option.partition('=')[0]}=" not in step
-                    ):
-                        longer = f"{step[:-1]}{', ' * (not step.endswith('()'))}{option})"
-                        yield "; ".join([*steps[:at], longer, *steps[at + 1 :]])
+        callee = self.owner if self.own_name == "__init__" else self.own_name
+        known = {each.arg for each, _ in parameters(self.old)}
+        options = [each for each in Hints(self.module).options(self.new) if each.partition("=")[0] in known]
+        for steps in map(statements_of, seeds):
+            for at, step in enumerate(steps):
+                if found := re.fullmatch(rf"(\w+ = )?(([\w.]+\.)?{callee}\((.*)\))", step):
+                    call, absent = found[2], (each for each in options if f"{each.partition('=')[0]}=" not in step)
+                    forms = [f"{call[:-1]}{', ' * bool(found[4])}{option})" for option in absent]
+                    for form in (*forms, examples.with_iterators(call, self.new)):
+                        yield "; ".join([*steps[:at], f"{found[1] or ''}{form}", *steps[at + 1 :]])
 
 
 class Driver:
@@ -173,7 +170,7 @@ class Driver:
         seeds += target.from_hints(list(self._recorded.get(f"{target.owner}.", {}).values()))
         if not (seeds := [each for each in dict.fromkeys(seeds) if "\n" not in each]):
             return "no test calls it with plain values, and it has no type hints" if target.new else "it is gone"
-        seeds += target.with_options(sorted(seeds, key=len)[-1:] + seeds[:1])
+        seeds += list(target.in_other_forms(seeds[:: len(seeds) // 6 + 1]))
         search = Search(self._sides, target.own_name, examples.iterates_a_set(target.old))
         differences = search.differences(seeds, target.given["literals"], self._job["calls"])
         if not search.entered:

@@ -136,7 +136,7 @@ class Search:
         shown: dict[str, Difference] = {}
         for finding in list(by_kind.values())[: _MOST_REPORTED + 1]:
             if pasted := self._pasted(self._shrunk(finding)) or self._pasted(finding):
-                shown["; ".join(pasted.statements)] = pasted
+                shown.setdefault(re.sub(r"\d+|'.*?'", "0", "; ".join(pasted.statements)), pasted)
         if found and not shown:
             self.entered.clear()
             self.problems = Counter(["its results differ, but not in a call that can be repeated alone"])

@@ -237,7 +237,11 @@ class Variations:
         steps = (0, 1, -1) if kind is int else (0, 0.01, -0.01)
         edges = [round(each + step, 9) for each in self._numbers[:12] for step in steps]
         usual = [0, -1, 1, value + 1, value - 1, -value, 2, _HUGE if kind is int else 1e9, 3, value * 2, value * 10 + 5]
-        usual += [*others, *(each + 1 for each in others), *([0.5, 2.5, -1.5, 0.1, 2.675] if kind is float else [])]
+        usual += [
+            *others,
+            *(near for each in others for near in (each + 1, -each - 1)),
+            *([0.5, 2.5, -1.5, 0.1, 2.675] if kind is float else []),
+        ]
         usual += [self._random.randint(-most // 4, most) for most in (12, 12, 100, 1000, 100_000)]
         turns = (each for pair in zip_longest(edges, usual) for each in pair if each is not None)
         return (kind(each) for each in turns if abs(each) < 1e30 and each != value)

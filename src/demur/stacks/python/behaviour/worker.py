@@ -21,7 +21,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from .observe import ADDRESS, Observer, Seen, refusal
-from .project import is_own
+from .project import ROOT, is_own
 
 _MEMORY = 1 << 29  # bytes, beyond what the imports took
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
@@ -95,8 +95,13 @@ class _Execution:
         if creates or event in _EDITS or (event == "sqlite3.connect" and ":memory:" not in str(arguments[0])):
             for name in arguments[: 2 if event == "os.rename" else 1]:
                 self._claim(name, event == "os.mkdir")
-        elif _FORBIDDEN.fullmatch(event):
+        elif _FORBIDDEN.fullmatch(event) or (event == "os.scandir" and self._differs_by_itself(arguments[0])):
             self._stop(SIDE_EFFECT)
+
+    def _differs_by_itself(self, folder: Any) -> bool:
+        """Whether a listing could show the machine, or which version of the code is in place."""
+        path = "" if isinstance(folder, int) else os.path.realpath(os.fsdecode(folder or "."))
+        return bool(path) and not path.startswith((f"{ROOT}/", sys.prefix, *self.made))
 
     def _claim(self, name: Any, is_folder: bool) -> None:
         path = os.devnull if isinstance(name, int) else os.path.realpath(os.fsdecode(name))

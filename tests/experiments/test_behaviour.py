@@ -1,0 +1,209 @@
+"""The behaviour diff of Python. One change holds many functions, so that one run judges them all."""
+
+import re
+import subprocess
+import sys
+from textwrap import dedent
+
+import pytest
+from harness import Project
+
+from demur.contracts.formats.contract import read_contract
+
+HEADER = "import asyncio, datetime, itertools, os, random, time, uuid\n"
+SHIPPING = "def shipping(amount):\n    if amount >= 50:\n        return 0\n    return 5\n"
+OFF_BY_ONE = "def shipping(amount):\n    return 0 if amount > 50 else 5\n"
+SHIPPING_TEST = "import shop\n\n\ndef test_shipping():\n    assert (shop.shipping(80), shop.shipping(10)) == (0, 5)\n"
+
+# Each is code in which «old|new» marks what the change replaces, a test's body, and the smallest call that differs.
+BROKEN = [
+    ("def shipping(n): return 0 if n «>=|>» 50 else 5", "shipping(80)", "shipping(50) was 0, now 5"),
+    ("def grouped(text): return f'{int(«text|float(text)»):,}'", "grouped('1234567')", r"grouped('…') was"),
+    (
+        "def unique(items): return «list(dict.fromkeys(items))|sorted(set(items))»",
+        "unique([1, 1, 2])",
+        "unique([1, 0])",
+    ),
+    (
+        """
+        class Cart:
+            def __init__(self, prices): self._prices = prices
+            def dearest(self): return «max(self._prices, default=0)|sorted(self._prices)[-1]»
+        """,
+        "Cart([3, 9]).dearest()",
+        "Cart([]).dearest() was 0, now raises IndexError",
+    ),
+    (
+        """
+        class Tally:
+            def __init__(self): self._seen = []
+            def add(self, n): «self._seen.append(n)|n in self._seen or self._seen.append(n)»
+            def total(self): return sum(self._seen)
+        """,
+        "tally = Tally(); tally.add(1); tally.add(2); tally.total()",
+        "obj = Tally(); obj.add(…); obj.add(…); obj.total() was",
+    ),
+    (
+        "def top(items): return «sorted(items)|(items.sort() or items)»[-1]",
+        "top([1, 2])",
+        "arg1 = […]; top(arg1); arg1",
+    ),
+    ("def evens(n): yield from range(0, n« + 1|», 2)", "list(evens(5))", "list(evens(0)) was [0], now []"),
+    (
+        "async def half(n): await asyncio.sleep(5 * (n != 4)); return «n // 2|int(n / 2)»",
+        "asyncio.run(half(4))",
+        "asyncio.run(half(-1)) was -1, now 0",
+    ),
+    ("def _tax(n): return n «>|>=» 7\ndef taxed(n): return _tax(n + 1)", "taxed(1)", "taxed(6) was False, now True"),
+    ("LIMIT = «9|10»\ndef fits(n): return n < LIMIT", "fits(1)", "fits(9) was False, now True"),
+    ("def mean(xs: list[int]): return sum(xs) / «max(len(xs), 1)|len(xs)»", "", "mean([]) was 0.0, now raises Zero"),
+    ("def span(iterable): return max(items := «list(iterable)|iterable») - min(items)", "span([1, 2])", "span(iter("),
+    ("def greet(name): print('Hi', name«.strip()|»)", "greet('Al')", "printed(lambda: greet(' '))"),
+    ("def down(n):\n    while n «> 0|!= 0»: n -= 1\n    return 0", "down(3)", "down(-1) was 0, now does not end"),
+    (
+        """
+        def risky(n):
+            if n == 0: os._exit(1)
+            if n == 1: os.remove('shop.py')
+            if n == 2: return len(bytearray(10**11))
+            if n == 3: return sum(itertools.count())
+            return n «>=|>» 40
+        """,
+        "risky(9)",
+        "risky(40) was True, now False",
+    ),
+]
+SOUND = [
+    ("def shipping(n): return «0 if n >= 50 else 5|5 * (n < 50)»", "shipping(80)"),
+    ("def stamp(name): return «name + str(time.time_ns())|f'{name}{time.time_ns()}'»", "stamp('a')"),
+    ("def label(name): return «name + str|name + format»((uuid.uuid4(), datetime.datetime.now()))", "label('a')"),
+    ("def roll(n): return «random.randint(1, 6)|random.randrange(1, 7)» + n", "roll(1)"),
+    ("def tags(words): return list(«set|dict.fromkeys»(words))", "tags(['a', 'b']), tags([9, 1])"),
+    ("def cost(a, b): return «a * b * 0.1|0.1 * a * b»", "cost(1.5, 3.0)"),
+    ("def twice(n): return «n * 2|n + n»", "twice(2)"),
+    (
+        "def parse(text):\n    if not text.isdigit(): raise ValueError(«'bad'|text»)\n    return int(text)",
+        "parse('12')",
+    ),
+    (
+        """
+        class Box:
+            def __init__(self, n): self.«_n|_size» = n
+            def __repr__(self): return «'Box'|'A box'»
+            def grown(self): return Box(self.«_n|_size» + 1)
+            @property
+            def size(self): return self.«_n|_size»
+        """,
+        "Box(1).grown().size",
+    ),
+    ("def _pair(n): return «n, 1|1, n»\ndef first(n): return _pair(n)[«0|1»]", "first(3)"),
+    (
+        "def saved(text):\n    with open('out.txt', 'w') as file: return file.write(«text|text[:]»)",
+        "saved('a'); os.remove('out.txt')",
+    ),
+]
+
+
+def changed(folder, old, tests, new):
+    project = Project(folder, {"shop.py": old, "test_shop.py": tests})
+    del project.policy["behaviour"]
+    project.commit({"shop.py": new})
+    return project
+
+
+def project_of(folder, cases):
+    code = HEADER + "\n".join(dedent(case[0]) for case in cases) + "\n"
+    tests = "".join(f"def test_{number}():\n    {case[1] or 'pass'}\n" for number, case in enumerate(cases))
+    old, new = (re.sub("«(.*?)\\|(.*?)»", side, code) for side in (r"\1", r"\2"))
+    return changed(folder, old, f"from shop import *\n{tests}", new)
+
+
+def python(project, *args):
+    return subprocess.run([sys.executable, "-B", *args], cwd=project.root, capture_output=True, text=True)
+
+
+def pasted(project, objection):
+    """What each reported call shows in the checkout, and what was reported of the old and the new code."""
+    setup = "\n".join(line for line in objection["detail"].splitlines() if "  # was " not in line)
+    for call, was, now in re.findall(r"(?m)^(.*?) +# was (.*?) +now (.*)", objection["detail"]):
+        before, _, last = call.rpartition("; ")
+        shown = f"try: print(repr({last}))\nexcept Exception as error: print('raises', type(error).__name__)"
+        if now != "does not end" and "asyncio" not in call:  # which would really sleep
+            yield python(project, "-c", f"{setup}\n{before}\n{shown}").stdout.strip(), was, now
+
+
+@pytest.mark.slow
+def test_each_kind_of_difference_is_found_and_can_be_pasted(tmp_path):
+    project = project_of(tmp_path, BROKEN)
+    outcome = project.check("--refactor")
+    assert (outcome["status"], outcome.codes) == ("pending", {"behaviour_changed"})
+    found = [raised for raised in outcome["objections"] if raised["code"] == "behaviour_changed"]
+    messages = [raised["message"] for raised in found]
+    patterns = [".*".join(map(re.escape, case[2].split("…"))) for case in BROKEN]
+    assert [each for each in patterns if not any(re.match(each, text) for text in messages)] == [], messages
+    assert len(found) == len(BROKEN)
+    assert all(shown == now for raised in found for shown, _, now in pasted(project, raised))
+    project.git("checkout", "-q", "main")
+    assert all(shown == was for raised in found for shown, was, _ in pasted(project, raised))
+
+
+@pytest.mark.slow
+def test_a_sound_refactoring_passes_and_says_on_what(tmp_path):
+    project = project_of(tmp_path, SOUND)
+    outcome = project.check("--refactor")
+    assert outcome["status"] == "passed", outcome["objections"]
+    assert re.search(r"no difference in [\d,]+ calls to 13 functions", project.run("show", config=False).stdout)
+
+
+@pytest.mark.slow
+def test_what_cannot_be_compared_is_named_and_stops_only_a_refactoring(tmp_path):
+    roll = "def roll(n): return «random.randint(1, 10**6)|int(random.random() * 10**6)» + n", "roll(1)"
+    project = project_of(tmp_path, [("def lonely(thing): return thing«.a|.b»\nUNUSED = «1|2»", ""), roll])
+    plain, strict = project.check(), project.check("--refactor")
+    assert plain["status"] == "passed" and plain["disclosures"][0].startswith("behaviour not compared: lonely")
+    assert (strict["status"], strict.codes) == ("pending", {"behaviour_not_compared"})
+    assert {raised["message"].split()[0] for raised in strict["objections"]} == {"lonely", "roll", "UNUSED"}
+
+
+@pytest.mark.slow
+def test_a_difference_is_a_note_that_reviewers_get_and_a_contract_can_forbid(tmp_path):
+    project = changed(tmp_path, SHIPPING, SHIPPING_TEST, OFF_BY_ONE)
+    project.reviewer("openai")
+    outcome = project.review()
+    assert outcome["status"] == "passed" and "behaviour_changed" in outcome.notes
+    assert "shipping(50)  # was 0  now 5" in project.calls("discover")[0]["prompt"]
+    contract = project.outside("ticket.md", "## Done when\n- Behaviour is unchanged. `test: test_shipping`\n")
+    assert project.check("--contract", contract).codes == {"behaviour_changed"}
+
+
+def test_the_calls_are_shown_and_given_as_a_test(tmp_path):
+    project = changed(tmp_path, SHIPPING, SHIPPING_TEST, OFF_BY_ONE)
+    id = project.check().id_of("behaviour_changed")
+    assert "shipping(50)" in project.run("show", id, config=False).stdout
+    project.git("apply", project.outside("calls.patch", project.run("show", id, "--patch", config=False).stdout))
+    assert "5 != 0" in python(project, "-m", "unittest", "test_shipping_behaviour").stderr
+    project.git("checkout", "-q", "main")
+    assert python(project, "-m", "unittest", "test_shipping_behaviour").returncode == 0
+
+
+@pytest.mark.slow
+def test_nothing_is_called_outside_a_sandbox(tmp_path):
+    project = changed(tmp_path, SHIPPING, SHIPPING_TEST, OFF_BY_ONE)
+    project.policy["sandbox"]["kind"] = "none"
+    assert project.check("--refactor").codes == {"behaviour_not_compared"}
+    assert project.run("check", "--refactor", "--no-run").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "is_refactoring"),
+    [
+        ("---\nrefactor: true\n---\n## Done when\n- The module is split.", True),
+        ("## Done when\n- The module is split. No behaviour changes.", True),
+        ("## Done when\n- Behavior must not change", True),
+        ("---\nrefactor: false\n---\n## Done when\n- Behaviour is unchanged.", False),
+        ("## Done when\n- Guests get 401. For members, behaviour is unchanged.", False),
+        ("## Done when\n- Other behaviour is unchanged.", False),
+    ],
+)
+def test_a_contract_can_say_that_it_is_a_refactoring(text, is_refactoring):
+    assert read_contract(text.encode(), "ticket.md").is_refactoring is is_refactoring
