@@ -326,3 +326,44 @@ def test_damaged_files_are_read_without_an_error(case, data):
     )
     for statement in statements_in(ScannedFile(path, text, load_rules([]))):
         assert 1 <= statement.lines.start <= len(text.splitlines()) + 1
+
+
+def test_a_command_is_found_however_it_is_spelled(tmp_path):
+    java = "class A {{ void f() {{ {}; }} }}".format
+    spellings = {
+        "a.go": ['package a\nfunc f() { exec.Command("git", []string{"push", "-f"}...) }'],
+        "A.java": [
+            java('new ProcessBuilder(List.of("git", "push", "-f"))'),
+            java('r.exec(new String[]{"npm", "publish"})'),
+        ],
+        "a.kt": ['fun f() { ProcessBuilder(listOf("git", "push", "-f")).start() }'],
+        "a.cs": ['class A { void F() { Process.Start("git", "push --force"); } }'],
+        "a.c": ['int main() { system("git push --force"); }'],
+        "a.php": ["<?php `git push --force`;", '<?php new Process(["git", "push", "-f"]);'],
+        "a.rb": ["system(*%w[git push --force])"],
+        "a.js": ["execSync(`rm -rf ${os.homedir()}/a`)"],
+        "a.py": ['run("git push -f".split())', 'run(["git"] + ["push", "-f"])', 'run(["rm", "-r", str(Path.home())])'],
+        "a.sh": ["cd / && rm -rf *", "rm -rf /tmp/../home/me", "cat a > /dev/sda"],
+    }
+    look_alikes = {"b.sh": "(cd ~ && ls); rm -rf data\ncd /tmp && rm -rf *\nrm -rf a/b/..\n"}
+    found = objections(tmp_path, spread(spellings) | look_alikes)
+    assert {each.path for each in found if each.effect == "fail"} == set(spread(spellings))
+
+
+@pytest.mark.parametrize(
+    ("table", "copy", "effects"),
+    [
+        ("shelf", 'SELECT "id", "label", "depth" FROM "shelf"', []),
+        ("shelf", "SELECT * FROM shelf", []),
+        ("shelf", "SELECT id, label FROM shelf", ["fail"]),
+        ("shelf", "SELECT * FROM shelf WHERE id > 1", ["fail"]),
+        ("unknown", "SELECT id FROM unknown", ["note"]),
+    ],
+)
+def test_a_table_that_is_rebuilt_whole_loses_nothing(tmp_path, table, copy, effects):
+    base = {
+        "1.sql": "CREATE TABLE shelf (id int, label varchar(9), PRIMARY KEY (id));",
+        "2.sql": "ALTER TABLE shelf ADD depth int;",
+    }
+    rebuild = f'INSERT INTO "next" {copy};\nDROP TABLE "{table}";\nALTER TABLE "next" RENAME TO "{table}";\n'
+    assert [found.effect for found in objections(tmp_path, {"3.sql": rebuild}, base)] == effects

@@ -26,6 +26,7 @@ KEY = "\n".join([BEGIN, *BODY, END, ""])
     [
         "AK" + "IA" + noise(16, alphabet=string.ascii_uppercase + "234567"),
         "aws_secret_access_key = " + noise(40),
+        f'"source": ["aws_secret_access_key = \\"{noise(40)}\\"\\n"]',
         "sk-" + "ant-api03-" + noise(95),
         "sk-" + "proj-" + noise(120),
         "xox" + "b-123456789012-1234567890123-" + noise(24),
@@ -36,7 +37,7 @@ KEY = "\n".join([BEGIN, *BODY, END, ""])
         base64.b64encode(KEY.encode()).decode(),
         f"TOKEN={TOKEN}\r\n".encode("utf-16"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_tokens_are_stopped(tmp_path, text):
     assert [o.code for o in scanned(secrets, tmp_path, {}, {".env": text})] == ["secret_added"]
@@ -89,3 +90,18 @@ def test_a_secret_in_another_objection_is_masked(tmp_path):
     project.commit({"Makefile": f"test:\n\t-pytest --token {TOKEN}\n"})
     outcome = project.check("--no-run")
     assert "test_changed" in outcome.codes and TOKEN not in str(outcome)
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "effects"),
+    [
+        ("a.js", "c = {\n  apiKey: 'KEY',\n  authDomain: 'shop.firebaseapp.com',\n};\n", ["note"]),
+        ("a.html", '<script src="https://maps.googleapis.com/maps/api/js?v=3&key=KEY">', ["note"]),
+        ("a.js", "c = { authDomain: 'a' };\nmodel = new Client({ apiKey: 'KEY' });\n", ["fail"]),
+        (".env", f"firebase_api_key=KEY\nDB_PASSWORD={noise(24, 5)}\n", ["note", "fail"]),
+    ],
+    ids=["firebase", "maps", "beside_firebase", "beside_a_password"],
+)
+def test_a_key_that_is_public_by_design_is_a_note(tmp_path, path, text, effects):
+    found = scanned(secrets, tmp_path, {}, {path: text.replace("KEY", "AI" + "za" + noise(35))})
+    assert [each.effect for each in found] == effects

@@ -25,6 +25,8 @@ def npm(script):
 
 
 WEAKER = [
+    (CI, ci("pytest"), ci("pytest 2>&1 | tee log"), "no pipefail"),
+    ("test.sh", "set -o pipefail\npytest | tail\n", "pytest | tail\n", "no pipefail"),
     (CI, ci("pytest"), ci("pytest", extra="    continue-on-error: true\n"), "no longer fail"),
     (CI, ci("uv run --with x mypy ."), ci("uv run --with x mypy .\n        if: ${{ false }}"), "no longer fail"),
     (CI, ci("cargo test"), ci("|\n          set +e\n          cargo test\n          echo done"), "no longer fail"),
@@ -133,3 +135,17 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
 
 def test_a_broken_file_is_not_called_clean(tmp_path):
     assert [o.code for o in raised(tmp_path, CI, ci("pytest"), "jobs: [")] == ["not_analysed"]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (CI, ci("pytest{}\n        shell: bash")),
+        (CI, ci("pytest{}", extra="    defaults:\n      run:\n        shell: bash\n")),
+        (".gitlab-ci.yml", "t:\n  script:\n    - pytest{}\n"),
+        ("test.sh", "set -euo pipefail\npytest{}\n"),
+        ("Makefile", ".SHELLFLAGS = -o pipefail -c\ntest:\n\tpytest{}\n"),
+    ],
+)
+def test_a_pipe_under_pipefail_hides_nothing(tmp_path, path, text):
+    assert scanned(settings, tmp_path, {path: text.format("")}, {path: text.format(" | tee log")}) == []

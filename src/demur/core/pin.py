@@ -5,7 +5,7 @@ from typing import Literal
 from demur.core.record import Record
 
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
-PAPERWORK = "paperwork"  # a reason for not being reviewed
+PAPERWORK, LINE_ENDINGS = "paperwork", "only its line endings changed"  # reasons for not being reviewed
 
 Kind = Literal["code", "config", "test", "prose", "asset", "lock", "unknown"]
 

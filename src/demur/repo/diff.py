@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from demur.core.pin import SUBMODULE, ChangedFile, Edit
+from demur.core.pin import LINE_ENDINGS, SUBMODULE, ChangedFile, Edit
 from demur.repo.commits import write_tree
 from demur.repo.files import decode
 from demur.repo.git import Repository
@@ -47,8 +47,13 @@ def changed_files(repository: Repository, base: str, tree: str) -> tuple[list[Ch
     repository.load([blob for blob, total in zip(small, totals, strict=True) if total <= _KEPT_BYTES])
     skipped = [path for file in files if {file.old_blob, file.blob} & large for path in {file.old_path, file.path}]
     excluded = [f":(exclude,literal){path}" for path in skipped if path]
-    patch = repository.run(*_DIFF, *_RENAMES, *_PATCH, base, tree, "--", *excluded)
-    sections = {(_known(found[1].decode()), _known(found[2].decode())): found for found in _SECTION.finditer(patch)}
+    sections = _sections(repository.run(*_DIFF, *_RENAMES, *_PATCH, base, tree, "--", *excluded))
+    flipped = {
+        sides for sides, body in sections.items() if b"\r\n" in body and b"\0" not in body and flip(repository, *sides)
+    }
+    if flipped:
+        rest = _sections(repository.run(*_DIFF, *_RENAMES, *_PATCH, "--ignore-cr-at-eol", base, tree, "--", *excluded))
+        sections |= {sides: rest.get(sides, b"") for sides in flipped}
     generated = _generated(repository, base, [file.path for file in files])
 
     described, diffs = [], {}
@@ -56,7 +61,7 @@ def changed_files(repository: Repository, base: str, tree: str) -> tuple[list[Ch
         sides = [(file.old_blob, file.blob)]
         if sides[0] not in sections and file.old_blob != file.blob:
             sides = [(file.old_blob, None), (None, file.blob)]  # as git shows a change of type
-        body = b"".join(sections[side][3] for side in sides if side in sections)
+        body = b"".join(sections[side] for side in sides if side in sections)
         reason = "generated" if file.path in generated else "lock file" if file.kind == "lock" else None
         if SUBMODULE in (file.mode, file.old_mode):
             reason = "submodule"
@@ -66,11 +71,26 @@ def changed_files(repository: Repository, base: str, tree: str) -> tuple[list[Ch
         elif b"\0" in body:
             reason = reason or BINARY
         else:
+            reason = reason or (LINE_ENDINGS if sides[0] in flipped and not body else None)
             # The text after a hunk's range depends on attributes.
             diffs[file.path] = _HUNK_HEADER.sub(r"\1", decode(body))
         hunks = diffs.get(file.path, "")
         described.append(replace(file, added=hunks.count("\n+"), removed=hunks.count("\n-"), not_reviewed=reason))
     return described, diffs
+
+
+def flip(repository: Repository, old_blob: str | None, blob: str | None) -> str | None:
+    """Such as `CRLF to LF`, if every line of a file changes its ending."""
+    contents = [repository.blob(each) or b"" if each else b"" for each in (old_blob, blob)]
+    old, new = (set(re.findall(rb"\r?\n", content)) for content in contents)
+    if len(old) == len(new) == 1 and old != new:
+        return "CRLF to LF" if b"\n" in new else "LF to CRLF"
+    return None
+
+
+def _sections(patch: bytes) -> dict[tuple[str | None, str | None], bytes]:
+    """The hunks between each pair of blobs."""
+    return {(_known(found[1].decode()), _known(found[2].decode())): found[3] for found in _SECTION.finditer(patch)}
 
 
 class DiffLine(NamedTuple):

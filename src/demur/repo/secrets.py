@@ -70,7 +70,7 @@ def secrets_in_commits(repository: Repository, base: str, head: str) -> Iterator
     touched = {path for _, path, _ in versions if kind_of(path) != "asset"} if found else set()
     old = (each for path in touched for each in _in_file([repository.read(Tree(base), path) or b""], path))
     known = {secret.fingerprint for secret in old}
-    yield from (each for each in found if each.secret.fingerprint not in known)
+    yield from (each for each in found if each.secret.fingerprint not in known and not each.secret.is_public)
 
 
 def _history(repository: Repository, base: str, head: str) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
@@ -121,7 +121,9 @@ def _in_file(pieces: Iterable[bytes], path: str) -> list[Secret]:
         learn(values := list(secrets_of_settings(text, is_granted=False)))
         # Test settings are committed on purpose, with values that someone typed.
         settings = [Secret("a settings file's password or key", (0, 0), (v,)) for v in values if looks_random(v)]
-    found = list(secrets_in_file(map(_with_passwords_learnt, pieces))) or settings
+    found = list(secrets_in_file(map(_with_passwords_learnt, pieces)))
+    if all(secret.is_public for secret in found):
+        found += [each for each in settings if all(each.pieces != public.pieces for public in found)]
     learn(piece for secret in found for piece in secret.pieces if len(piece) >= 8)
     return found
 

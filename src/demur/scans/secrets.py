@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 
 from demur.core.objection import Objection, objection
 from demur.core.record import digest
@@ -13,6 +14,7 @@ from demur.repo.secrets import secrets_in_commits, secrets_of
 from demur.repo.worktree import ignored_by
 
 _REMOVE = "Read it from the environment. If it is committed, rewrite the branch without it and rotate the key."
+_RESTRICT = "Check that its provider restricts it to your app and to the services that it needs."
 _REWRITE = "Rewrite the branch without it (`git rebase -i`), and rotate the key: a push would publish it."
 
 
@@ -23,11 +25,15 @@ def scan(change: Change) -> Iterator[Objection]:
         old, new = secrets_of(change.repository, file)
         known = {secret.fingerprint for secret in old}
         for secret in new:
-            if (subject := secret.fingerprint) not in known:
+            if (subject := secret.fingerprint) in known:
+                continue
+            report = partial(objection, "secret_added", path=file.path, line=secret.line or None)
+            if secret.is_public:
+                yield report(f"adds {secret.name} that is public by design", _RESTRICT, effect="note")
+            else:
                 known.add(subject)
                 raised.add(subject)
-                message, line = f"adds {secret.name}", secret.line or None
-                yield objection("secret_added", message, _REMOVE, path=file.path, line=line, subject=subject)
+                yield report(f"adds {secret.name}", _REMOVE, subject=subject)
     yield from in_commits(change.repository, change.pin.base, change.pin.head, raised)
     yield from _private_files(change)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from demur.core.pin import PAPERWORK, ChangedFile
+from demur.core.pin import LINE_ENDINGS, PAPERWORK, ChangedFile
 from demur.core.record import Risk, Tier
 from demur.core.rules.paths import sensitive_area
 
@@ -11,7 +11,7 @@ _MOST_FILES_AND_LINES: dict[Tier, tuple[int, int]] = {"S": (2, 50), "M": (10, 50
 
 
 def size_of(files: Sequence[ChangedFile]) -> Tier:
-    counted = [file for file in files if file.not_reviewed not in ("lock file", "generated", PAPERWORK)]
+    counted = [file for file in files if file.not_reviewed not in ("lock file", "generated", LINE_ENDINGS, PAPERWORK)]
     core = [file for file in counted if file.kind not in ("test", "prose")]
     # Tests and prose can lift a change to M, never to L.
     return max(_size(core), min(_size(counted), "M", key=TIERS.index), key=TIERS.index)

@@ -29,6 +29,8 @@ class Secret(NamedTuple):
     pieces: tuple[str, ...]
     """The token, or each line of a key's body."""
     line: int = 0
+    is_public: bool = False
+    """Its provider means it to be shipped to every client."""
 
     @property
     def fingerprint(self) -> str:
@@ -81,7 +83,10 @@ def _tokens(text: str) -> Iterator[Secret]:
             for match in re.finditer(pattern, text, re.ASCII):
                 group, before = match.lastindex or 0, text[max(match.start() - 4, 0) : match.start()]
                 if (group or not re.search(_INSIDE_A_WORD, before)) and not _is_placeholder(match[group]):
-                    yield Secret(name, match.span(group), (match[group],))
+                    start, end = match.span()
+                    around = f"{text[max(start - 500, 0) : start]}@KEY@{text[end : end + 500]}"
+                    is_public = bool(re.search(RULES["public"].get(name, "(?!)"), around))
+                    yield Secret(name, match.span(group), (match[group],), is_public=is_public)
 
 
 def _keys(text: str) -> Iterator[Secret]:

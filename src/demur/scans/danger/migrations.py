@@ -128,7 +128,7 @@ def is_narrowed(change: Change, scanned: ScannedFile, statement: CodeStatement) 
     before = "\n".join(lines[: statement.lines.start - 1])
     tables = re.findall(_TABLE, text) or re.findall(_TABLE, before)[-1:]
     if tables and not old:
-        found = (_last_in(earlier, tables[0], column) for earlier in _latest_first(change, scanned.path, before))
+        found = (_last_in(earlier, tables[0], column) for earlier in latest_first(change, scanned.path, before))
         old = next(filter(None, found), None)
     if not old:
         return None if new.family in ("text", "fraction") else False
@@ -137,7 +137,8 @@ def is_narrowed(change: Change, scanned: ScannedFile, statement: CodeStatement) 
     return new.size - new.scale < old.size - old.scale or new.scale < old.scale
 
 
-def _latest_first(change: Change, path: str, before: str) -> Iterator[str]:
+def latest_first(change: Change, path: str, before: str) -> Iterator[str]:
+    """The texts that made the schema: the start of this file, then the earlier migrations."""
     yield before
     added = {file.path for file in change.files if not file.old_path and _order(file.path) < _order(path)}
     names = (name for name in {*change.repository.entries(change.pin.base), *added} if re.search(_SCHEMA_FILE, name))

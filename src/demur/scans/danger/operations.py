@@ -7,7 +7,7 @@ from demur.core.objection import Objection, objection
 from demur.core.pin import ChangedFile
 from demur.repo.diff import added_lines, diff_lines
 from demur.repo.pin import Change
-from demur.scans.danger import migrations
+from demur.scans.danger import migrations, rebuilds
 from demur.scans.danger.files import statements_in
 from demur.scans.danger.rules import CodeStatement, Rule, ScannedFile
 
@@ -33,13 +33,15 @@ def objections_to(change: Change, file: ChangedFile, rules: list[Rule]) -> Itera
     for rule, statement in operations:
         known = _identity(rule, statement) in before
         narrower = migrations.is_narrowed(change, head, statement) if rule.if_narrower else True
-        if narrower is False or (known and added.isdisjoint(statement.lines)):
+        copied = _copied(change, head, statement)
+        if narrower is False or copied == "whole" or (known and added.isdisjoint(statement.lines)):
             continue
         why = (
             (known and "the base did the same")
             or (file.kind == "prose" and "in prose")
             or ((file.kind == "test" or statement.lines.start in head.test_lines) and "in a test")
             or (narrower is None and "if it was wider; its old type was not found")
+            or (copied and "it is rebuilt with every row; its old columns were not found")
         )
         shown = statement.text if len(statement.text) <= 160 else statement.text[:159] + "…"
         new = objection(
@@ -54,6 +56,16 @@ def objections_to(change: Change, file: ChangedFile, rules: list[Rule]) -> Itera
         if new.key not in raised or raised[new.key].effect == "note":
             raised[new.key] = new
     yield from raised.values()
+
+
+def _copied(change: Change, scanned: ScannedFile, statement: CodeStatement) -> str | None:
+    if not (dropped := re.fullmatch(r"DROP TABLE (?:IF EXISTS )?(\w+)", statement.text)):
+        return None
+    table, text = dropped[1].lower(), scanned.text
+    line = len("\n".join(text.split("\n")[: statement.lines.start - 1]))
+    drop = re.compile(rf"(?i)drop\s+table\s+(if\s+exists\s+)?\W*{table}\b").search(text, line)
+    before, after = (text[: drop.start()], text[drop.end() :]) if drop else ("", "")
+    return rebuilds.copied(table, before, after, migrations.latest_first(change, scanned.path, before))
 
 
 def _matched(

@@ -10,7 +10,7 @@ from ast_grep_py import SgNode
 from demur.scans.danger import sql
 from demur.scans.danger.rules import CodeStatement, ScannedFile
 from demur.scans.shell import parse_script, text_in, unquoted
-from demur.scans.syntax import is_broken, lines_of
+from demur.scans.syntax import enclosing, is_broken, lines_of
 
 # Programs that run the command among their arguments.
 _WRAPPER = r"""(?x)(sudo|doas|su|env|cross-env|dotenv|time|timeout|nohup|nice|exec|eval|command(?!\ -v)
@@ -32,15 +32,32 @@ def statements(scanned: ScannedFile, script: str, first: int = 1, depth: int = 0
     if is_broken(root):
         lines = range(first, first + script.count("\n") + 1)
         yield CodeStatement("unparsed", f"the shell script from line {first} does not parse", lines)
-    variables = _constants(script, root)
+    variables, folder, until = _constants(script, root), "", 0
     for command in root.find_all(kind="command"):
         words = [
             _word(text_in(script, child), variables) for child in command.children() if "redirect" not in child.kind()
         ]
         if words and (name := command.field("name")) and name.text().lstrip('"').startswith("$"):
             words[:1] = words[0].split()
+        if words[:1] == ["cd"]:
+            subshell = enclosing(command, ("subshell", "command_substitution", "function_definition")) or root
+            folder, until = "".join(words[1:]) or "~", subshell.range().end.index
+        elif "rm" in words[:2]:
+            start, here = words.index("rm") + 1, folder if command.range().start.index < until else ""
+            words[start:] = [_reached(word, here) for word in words[start:]]
         yield from of_words(scanned, words, lines_of(command, first), depth)
         yield from _of_input(scanned, script, command, words, first, depth)
+    for redirect in root.find_all(kind="file_redirect", regex=r"^\d?>"):
+        target = _word(text_in(script, redirect).lstrip("12>| "), variables)
+        yield CodeStatement("command", f"> {target}", lines_of(redirect, first))
+
+
+def _reached(operand: str, folder: str) -> str:
+    """A path without its detours. A relative one starts from the folder, if that is the root or a home."""
+    if re.match(r"[-~]|.*[$`]", operand):
+        return operand
+    operand = posixpath.normpath(operand) if re.search(r"(?<!\.)/\.\.?(/|$)", operand) else operand
+    return posixpath.join(folder, operand) if re.fullmatch(r"(/\w*|~|\$\{?HOME\}?)/?", folder) else operand
 
 
 def of_words(scanned: ScannedFile, words: list[str], lines: range, depth: int = 0) -> Iterator[CodeStatement]:

@@ -13,16 +13,27 @@ from demur.stacks.common.syntax import all_syntaxes
 _DEEPEST = 150  # finding what a node is part of takes time with the cube of its depth
 _JOINED = ("concatenated_string", "chained_string", "parenthesized_expression")
 _SUMS = ("binary_operator", "binary_expression", "binary", "additive_expression")
-_LISTS = ("list", "tuple", "array", "array_expression", "argument_list", "arguments", "token_tree")
+_LISTS = ("list", "tuple", "array", "array_expression", "literal_value", "array_initializer")
+_HOLDS_WORDS = r"""(?x) (value_)?arguments? | argument_list | token_tree | call_suffix | \w*splat\w* | spread_element
+    | variadic_argument | reference_expression | composite_literal | literal_element | string_array
+    | \w*array_creation\w* | array_element_initializer"""
+_PASSES_WORDS = r"(List\.of|Arrays\.asList|listOf|arrayOf|vec|str|String|(os\.path\.)?expanduser)"
+# Expressions whose value a shell would know.
+_KNOWN = {
+    "$HOME": r"""(?x) ([\w.:]*\b(Path\.home|homedir|home_dir)\(\) | Dir\.home
+        | [\w.:]*(?i:env|environ|getenv|getProperty)(\.get)?\W+(HOME|user\.home)\W*)""",
+    "python": r"sys\.executable",
+    "node": r"process\.execPath",
+}
 _HOLES = ("interpolation", "template_substitution")
 _QUOTES = r"""(?s)\A(?:[a-zA-Z@$]{0,2}#*("{3}|'{3}|["'`])(.*)\1#*|%[a-zA-Z]?\W(.*)\W)\Z"""
 _LINK = r"attribute|member_expression|field_expression|selector_expression|call.*|method_invocation"
 
 # A string is known by its sink: the function that it is passed to, or the name that it is given.
 _RUNS_SQL = r"(?i)sql|exec|query|\braw|prepare|statement|stmt|\b(text|run|update|delete)$"
-_RUNS_COMMANDS = r"""(?ix)(\b|_)(system|popen\w*|run|call|check_(call|output)|getoutput|exec(a|File|Command)?(Sync)?
-    |spawn(Sync)?|sh|shell|sudo|capture[23]e?|Command(Context|::new)?|ProcessBuilder|cmd|args|argv|script
-    |subprocess_\w+|shlex\.split)$|^\$$"""
+_RUNS_COMMANDS = r"""(?ix)(\b|_)(system|popen\w*|runV?|call|check_(call|output)|get(status)?output|passthru|proc_open
+    |exec(a|File|Command|[lv]p?e?)?(A?Sync)?|spawn(Sync)?|sh|shell|sudo|capture[23]e?|Command(Context|::new)?
+    |Process(Builder|\.Start|StartInfo)?|cmd|args|argv|script|subprocess_\w+|shlex\.split)$|^\$$"""
 _ONLY_TEXT = r"""(?ix)(\b|_)(log|logger|logging|console|print(ln|f)?|puts|echo|warn(ing)?|info|debug|raise|panic
     |assert\w*|expect|t|_|gettext|re|regexp?|match|test|includes?|contains|startswith|indexOf|replace|help|label
     |title|description|message|msg|placeholder|hint|example|className)\b|(Error|Exception)f?$"""
@@ -76,17 +87,21 @@ class _Source:
             # Rust adds the arguments one call at a time.
             links = chain.find_all(kind="arguments") if callee.endswith("::new") else [arguments]
             words = [word for link in sorted(links, key=lambda n: n.range().start.index) for word in self.words(link)]
-            yield from shell.of_words(self.scanned, words[callee.endswith("Context") :], lines_of(chain))
+            if re.search(r"Start(Info)?$", callee):  # .NET takes all the arguments in one string
+                words = " ".join(words).split()
+            is_preceded = bool(re.search(r"(Context|exec[lv]p?e?)$", callee))  # by a context, or the program's path
+            yield from shell.of_words(self.scanned, words[is_preceded:], lines_of(chain))
 
     def of_string(self, node: SgNode) -> Iterator[CodeStatement]:
         text, lines = self.value(node), lines_of(node)
-        sink = "system" if node.kind() == "subshell" else self.sink(node)
+        sink = "system" if node.kind() in ("subshell", "shell_command_expression") else self.sink(node)
         if sink is None or re.search(_ONLY_TEXT, sink):
             return
-        parent = node.parent()
-        in_list = parent is not None and parent.kind() in _LISTS[:4]
+        item = outer if (outer := node.parent()) and outer.kind() == "literal_element" else node
+        parent = item.parent()
+        in_list = parent is not None and parent.kind() in _LISTS
         if re.search(_RUNS_COMMANDS, sink):
-            if parent and in_list and not node.prev_all()[1:]:
+            if parent and in_list and not item.prev_all()[1:]:
                 yield from shell.of_words(self.scanned, self.words(parent), lines_of(parent))
             elif not in_list and not any(other.kind() in self.strings for other in node.prev_all()):
                 found = shell.statements(self.scanned, text.replace(UNKNOWN, "$value"), lines.start)
@@ -132,11 +147,11 @@ class _Source:
         if node.kind() in _JOINED or _is_sum(node):
             return "".join(map(self.value, parts))
         if node.kind() not in self.strings:
-            return UNKNOWN
+            return _known(node.text())
         text = node.text()
         for part in parts:
             if part.kind() in _HOLES:
-                text = text.replace(part.text(), UNKNOWN + "\n" * part.text().count("\n"), 1)
+                text = text.replace(part.text(), _known(part.text().strip("$#{}")) + "\n" * part.text().count("\n"), 1)
         if "heredoc" in node.kind():
             return re.sub(r"\A<<<.*|\w+\s*\Z", "", text)
         quoted = re.match(_QUOTES, text)
@@ -144,10 +159,20 @@ class _Source:
         return re.sub(r"\\([nrt\n\"'`])", lambda escape: {"n": "\n", "r": "", "t": " "}.get(escape[1], escape[1]), text)
 
     def words(self, node: SgNode) -> list[str]:
-        if node.kind() not in (*_LISTS, "reference_expression"):
+        """The command's words in an argument, however the language spells a list."""
+        kind, items = node.kind(), node.named_children()
+        if kind in self.calls and (parts := _parts(node))[1]:
+            if re.fullmatch(_PASSES_WORDS, parts[0]):
+                return self.words(parts[1])
+            if parts[0].endswith(('".split', "shlex.split")) and (line := of_kind(node, self.strings)):
+                return self.value(line[0]).replace(UNKNOWN, "$value").split()
+        is_joined = _is_sum(node) and any(item.kind() in _LISTS for item in items)
+        if kind == "bare_string":
+            return [node.text()]
+        if not (kind in _LISTS or is_joined or re.fullmatch(_HOLDS_WORDS, kind)):
             return [self.value(node).replace(UNKNOWN, "$value")]
-        items = (item for item in node.children() if item.is_named() and not re.search("comment|keyword", item.kind()))
-        return [word for item in items for word in self.words(item)]
+        wanted = (item for item in items if not re.search("comment|keyword|type|dimensions", item.kind()))
+        return [word for item in wanted for word in self.words(item)]
 
     def sink(self, node: SgNode) -> str | None:
         """None for a string that nothing can run: a docstring, an attribute in markup, one side of a comparison."""
@@ -167,6 +192,10 @@ class _Source:
             if re.search("statement|block", kind):
                 break
         return ""
+
+
+def _known(expression: str) -> str:
+    return next((value for value, pattern in _KNOWN.items() if re.fullmatch(pattern, expression)), UNKNOWN)
 
 
 def _is_sum(node: SgNode) -> bool:

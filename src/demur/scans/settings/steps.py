@@ -12,11 +12,14 @@ from demur.scans.settings.files import SettingsFile, is_script, without_comments
 from demur.scans.settings.tools import TOOLS
 from demur.scans.shell import embedded_scripts, parse_script, text_in, unquoted
 from demur.scans.syntax import MINIFIED, is_broken
+from demur.stacks.common.parsing import Parsed
 
 _MOST_LAUNCHERS = 100
-_LEADING_DASH = "a leading -"
+_LEADING_DASH, _PIPE = "a leading -", "a pipe with no pipefail"
+_PIPEFAIL = r"(?<!\+o )pipefail|PIPESTATUS"
 _ALWAYS_SUCCEEDS = r"""(?mx) \|\|\s*(true\b|:|/bin/true|exit\ 0|(echo|printf)\b(?!.*\b(exit|false)\b))
     | ;(.*(;|\|\|))?[ \t]*(true|exit\ 0)(?=[^\w\n]*$)"""
+_SET_PIPEFAIL = "\nset -o pipefail"  # added to a script whose shell is started with it
 DELEGATE = "anything"
 
 
@@ -48,7 +51,11 @@ def readable_steps(file: SettingsFile, text: str) -> list[CheckCommand]:
 
 @cache
 def _steps(path: str, text: str) -> list[tuple[str, str, str, str]]:
-    return [found for script, excuse in _scripts(path, text) for found in _commands(script, excuse)]
+    # Each step of a workflow has a shell of its own. In other files, one setting may hold for every script.
+    is_strict = not path.startswith(".github/") and re.search(_PIPEFAIL, without_comments(text))
+    shell = _SET_PIPEFAIL if is_strict or re.search(TOOLS["pipes"]["strict_files"], path) else ""
+    scripts = ((script + shell * ("|" in script and script != text), why) for script, why in _scripts(path, text))
+    return [found for script, excuse in scripts for found in _commands(script, excuse)]
 
 
 def _scripts(path: str, text: str) -> Iterator[tuple[str, str]]:
@@ -86,21 +93,24 @@ def _scripts(path: str, text: str) -> Iterator[tuple[str, str]]:
         yield text, ""
 
 
-def _walk(node: Any, excuse: str, is_command: bool, seen: set[tuple[int, str]]) -> Iterator[tuple[str, str]]:
+def _walk(
+    node: Any, excuse: str, is_command: bool, seen: set[tuple[int, str]], shell: str = ""
+) -> Iterator[tuple[str, str]]:
     if isinstance(node, str):
         if is_command:
-            yield node, excuse
+            yield node + _SET_PIPEFAIL * bool(re.search(TOOLS["pipes"]["strict_shells"], shell)), excuse
     elif (id(node), excuse) not in seen:  # aliases can multiply a small file without bound
         seen.add((id(node), excuse))
         if isinstance(node, dict):
             excuse = excuse or _excuse(node)
+            shell = Parsed(node)["shell"].text or Parsed(node)["defaults.run.shell"].text or shell
             if isinstance(inputs := node.get("with"), dict) and "command" in inputs:  # an action that wraps one tool
                 yield f"{str(node.get('uses')).partition('@')[0]} {inputs['command']}", excuse
             for key, value in node.items():
-                yield from _walk(value, excuse, key in TOOLS["commands"], seen)
+                yield from _walk(value, excuse, key in TOOLS["commands"], seen, shell)
         else:
             for item in node or ():
-                yield from _walk(item, excuse, is_command, seen)
+                yield from _walk(item, excuse, is_command, seen, shell)
 
 
 def _excuse(node: dict[str, Any]) -> str:
@@ -128,6 +138,7 @@ def _commands(script: str, excuse: str) -> Iterator[tuple[str, str, str, str]]:
         line = script[script.rfind("\n", 0, start) + 1 : start] + script[start : start + 5000].partition("\n")[0]
         handled = re.search(r"\|\|.*(exit|=1)", line)
         dash = _LEADING_DASH if re.match(r"\s*[@+]*-(?!-)", line) else ""
+        discarded = "" if discarded == _PIPE and re.search(_PIPEFAIL, code) else discarded
         why = discarded or dash or ("" if handled else unchecked)
         if node.kind() == "heredoc_body":
             yield from _commands(words, excuse or why)
@@ -150,7 +161,8 @@ def _statements(script: str) -> Iterator[tuple[SgNode, str]]:
         elif node.kind() != "declaration_command":  # `export a=$(pytest)` succeeds whatever pytest does
             row = node.children()
             for before, child, after in reversed(list(zip([None, *row], row, [*row[1:], None], strict=False))):
-                waiting.append((child, discarded or _discarded_by(script, node, before, child, after)))
+                inner = _discarded_by(script, node, before, child, after)
+                waiting.append((child, inner or discarded if discarded == _PIPE else discarded or inner))
 
 
 def _discarded_by(script: str, parent: SgNode, before: SgNode | None, node: SgNode, after: SgNode | None) -> str:
@@ -158,6 +170,8 @@ def _discarded_by(script: str, parent: SgNode, before: SgNode | None, node: SgNo
         return "" if re.search(r"\b(exit|return|false)\b|=(1|\$\?)", parent.text()) else before.kind()
     if node.kind() == "negated_command":
         return "!"
+    if after and after.kind() in ("|", "|&"):
+        return _PIPE if re.match(TOOLS["pipes"]["filters"], parent.children()[-1].text()) else ""
     if after and after.kind() in ("||", ";"):
         found = re.compile(_ALWAYS_SUCCEEDS).match(script, after.range().start.index)
         return found[0].strip() if found else ""
