@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from demur.stacks.common.environment import Environment, Place, Recipe, Toolchain
 from demur.stacks.common.junit import JunitCase
@@ -10,7 +11,7 @@ from demur.stacks.common.locator import Locator
 from demur.stacks.common.parsing import parse_json
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import RunPlan, Selection
-from demur.stacks.common.stack import Commands, Files, Signs, Stack
+from demur.stacks.common.stack import Commands, Driver, Files, Signs, Stack
 from demur.stacks.node.runners import RUNNERS, runners_named, with_files
 
 NODE_MODULES = "node_modules"
@@ -26,6 +27,7 @@ class Node(Stack):
     programs = "node|npm|npx|pnpm|yarn|bunx?|tsx|tsc|jest|vitest|mocha|ava|tape?|borp|eslint"
     own_name = r'"name"\s*:\s*"([^"]+)"'
     runners = RUNNERS
+    driver = Driver(Path(__file__).with_name("behaviour"), 'node "$DEMUR_BEHAVIOUR"/main.cjs')
     linters = r"eslint|tsc(?=.* --noEmit)|prettier(?=.* (?:--check|-c))|(?:npm run|pnpm|yarn)(?: run)? lint(?!:)"
     files = Files(
         source="js jsx mjs cjs ts tsx mts cts vue svelte astro",

@@ -1,0 +1,206 @@
+// Looks for inputs on which the two versions differ, makes them small, and confirms them in new processes.
+"use strict";
+const { EXITS, HANGS } = require("./confine.cjs");
+const { chainSource, source } = require("./inputs.cjs");
+const { job, unique } = require("./job.cjs");
+const { Version, secondsLeft } = require("./versions.cjs");
+
+const CALLS = job.calls * 4; // a call costs Node a fraction of what it costs Python
+const FEWEST_CALLS = 100; // for a search that the clock stops to count
+const MOST_HANGS = 6;
+const MOST_FOUND = 10;
+const MOST_REPORTED = 3;
+const HUGE = /\d{5}|\de\+/;
+const RISKS = [HUGE, /[([ ]-\d/]; // after one such input hangs, others like it are left out
+
+const codeOf = (input) => (input.isTwice ? `[${source(input)}, ${source(input)}]` : source(input));
+const plain = (input) => ({ input, code: codeOf(input) });
+const keeping = (input) => (input.watch === undefined ? { input, code: chainSource(input, "__keep") } : plain(input));
+const bySize = (a, b) => a.code.length - b.code.length || (a.code < b.code ? -1 : 1);
+const shapeOf = ({ text = "", lost }) =>
+  lost ??
+  text
+    .replace(/-?[\d.]+/g, "0")
+    .replace(/'(?:\\.|[^'])+'/g, "'a'")
+    .slice(0, 60);
+const isSame = (a, b) => a.key === b.key && a.lost === b.lost;
+
+// Two refusals are no difference, unless a caller can no longer catch one by the project's own class.
+function differs({ code, was, now }) {
+  if (was.lost || was.raises === "ReferenceError") return false;
+  if (now.lost) return !was.raises && (now.lost === EXITS || (now.lost === HANGS && !HUGE.test(code)));
+  return was.raises && now.raises ? was.isOwn && !now.classes.includes(was.raises) : was.key !== now.key;
+}
+
+// The input as it must be written to get at a promise's value or at what an iterator yields.
+function reading(input, needs) {
+  if (needs !== "awaited") return { ...input, read: needs };
+  return { ...input, steps: [...input.steps.slice(0, -1), { ...input.steps.at(-1), awaited: true }] };
+}
+
+class Search {
+  old = new Version("old", 0);
+  new = new Version("new", 0);
+  starts = 0;
+  hasHelpers = false; // whether it matters which functions ran
+
+  // Each call with what it `was` and is `now`. The new code gets only those that the old code answered.
+  async both(calls, world = 0) {
+    const before = await this.old.run(calls, world);
+    const after = await this.new.run(
+      calls.filter((_, at) => !before[at].lost),
+      world,
+    );
+    return calls.map((call, at) => ({ ...call, was: before[at], now: before[at].lost ? before[at] : after.shift() }));
+  }
+
+  async tried(inputs) {
+    const trials = await this.both(inputs.map(keeping));
+    const isUnread = ({ input, was }) => was.needs && !input.read;
+    const unread = trials.filter(isUnread).map(({ input, was }) => reading(input, was.needs));
+    return [...trials.filter((trial) => !isUnread(trial)), ...(unread.length ? await this.tried(unread) : [])];
+  }
+
+  // The trials that differ, in a result or in what they leave behind, and whose old result holds at another time.
+  async differing(trials) {
+    const suspects = trials.flatMap((trial) => {
+      if (differs(trial)) return trial.input;
+      const [watch] = trial.was.kept?.find(([, key], at) => trial.now.kept && key !== trial.now.kept[at]?.[1]) ?? [];
+      return watch === undefined ? [] : { ...trial.input, watch };
+    });
+    const first = new Map(trials.map((trial) => [trial.input, trial]));
+    const again = await this.both(suspects.map(plain), 1);
+    const steady = again.filter(({ input, was }) => !first.has(input) || isSame(was, first.get(input).was));
+    // New code that differs from itself may keep something from one call to the next.
+    const found = steady.map((trial) =>
+      isSame(trial.now, (first.get(trial.input) ?? trial).now)
+        ? trial
+        : { ...trial, ...plain({ ...trial.input, isTwice: true }) },
+    );
+    return { found, unsteady: again.length - steady.length };
+  }
+
+  async shrunk(trial, smaller, hasTime) {
+    if (trial.now.lost || trial.input.isTwice) return trial;
+    for (let round = 0; round < 30 && hasTime(); round++) {
+      const calls = unique(smaller(trial.input).map(plain), (call) => call.code).filter(
+        (call) => call.code.length < trial.code.length,
+      );
+      const isAlike = (other) => differs(other) && !other.now.lost && other.was.raises === trial.was.raises;
+      const best = (await this.both(calls.sort(bySize).slice(0, 100))).find(isAlike);
+      if (!best) break;
+      trial = best;
+    }
+    const ends =
+      trial.input.read === "first" &&
+      trial.input.watch === undefined &&
+      [trial.was, trial.now].every(({ count }) => count < 20);
+    return ends ? { ...trial, ...plain({ ...trial.input, read: "all" }) } : trial;
+  }
+
+  // What each shows to someone who pastes it: in a new process, whatever the time and the random values.
+  async confirmed(trials) {
+    this.stop();
+    this.starts++;
+    [this.old, this.new] = [new Version("old", this.starts), new Version("new", this.starts)];
+    const confirmed = [];
+    for (const trial of trials) {
+      this.new.isWatched ||= Boolean(trial.now.lost);
+      const [[was], [now]] = [await this.old.run([trial], 1, 1000), await this.new.run([trial], 1, 1000)];
+      let holds = differs({ ...trial, was, now }) && (trial.input.isTwice || isSame(was, trial.was));
+      for (let world = 2; holds && world < 8; world++) {
+        const [before] = await this.old.run([trial], world);
+        const [after] = now.lost || trial.input.isTwice ? [now] : await this.new.run([trial], world);
+        holds = isSame(before, was) && isSame(after, now);
+      }
+      if (holds) confirmed.push({ ...trial, was, now });
+      if (holds && (now.lost || trial.input.isTwice)) break; // the process is no longer as good as new
+    }
+    return confirmed;
+  }
+
+  // Compares the known inputs, and then variations of them.
+  async compare(inputs, { varied, smaller }, seconds) {
+    if (this.hasHelpers) await this.old.functionsRun();
+    const end = secondsLeft() - seconds;
+    const hasTime = () => secondsLeft() > end;
+    const waiting = inputs.slice(0, CALLS / 4);
+    const [codes, shapes, risks, pool, trials, found, ran] = [
+      new Set(waiting.map(source)),
+      new Set(),
+      new Set(),
+      [],
+      [],
+      [],
+      [],
+    ];
+    const known = waiting.length;
+    let [hangs, unsteady, tries] = [0, 0, 0];
+    for (
+      let size = 10;
+      hasTime() && hangs < MOST_HANGS && found.length < MOST_FOUND;
+      size = hangs ? 10 : Math.min(size * 3, 200)
+    ) {
+      while (pool.length && waiting.length < size && codes.size < CALLS && tries++ < CALLS * 2) {
+        const { input, code } = plain(varied(pool));
+        if (!codes.has(code) && code.length < 5000 && ![...risks].some((risk) => risk.test(code)))
+          codes.add(code), waiting.push(input);
+      }
+      if (!waiting.length) break;
+      const batch = await this.tried(waiting.splice(0, size));
+      for (const { input, code, was, now } of batch) {
+        if (now.lost === HANGS) hangs++, risks.add(RISKS.find((risk) => risk.test(code)) ?? /(?!)/);
+        // A variation with a new kind of result is worth varying further.
+        if (
+          !was.lost &&
+          was.raises !== "ReferenceError" &&
+          (trials.length < known || (!was.raises && !shapes.has(shapeOf(was))))
+        )
+          pool.push(input);
+        shapes.add(shapeOf(was));
+        trials.push({ was, now });
+      }
+      if (this.hasHelpers && this.old.isWatched) ran.push(...(await this.old.functionsRun())); // it may be started anew
+      const differing = await this.differing(batch);
+      found.push(...differing.found);
+      unsteady += differing.unsteady;
+    }
+    const isCutShort = !hasTime() && trials.length < FEWEST_CALLS;
+    if (this.hasHelpers) ran.push(...(await this.old.functionsRun()));
+    const kinds = unique(found.sort(bySize).reverse(), ({ was, now }) => `${shapeOf(was)} ${shapeOf(now)}`)
+      .sort(bySize)
+      .slice(0, MOST_REPORTED);
+    const small = [];
+    for (const trial of kinds) small.push(await this.shrunk(trial, smaller, () => secondsLeft() > 0));
+    const differences = small.length ? await this.confirmed(unique(small, ({ code }) => code).sort(bySize)) : [];
+    const calls = trials.filter(({ was, now }) => !was.lost && !now.lost).length - unsteady;
+    return {
+      calls,
+      differences,
+      ran,
+      problem: differences.length
+        ? ""
+        : isCutShort || (secondsLeft() < 0 && found.length)
+          ? "the time ran out"
+          : problemOf(trials, calls, found),
+    };
+  }
+
+  stop() {
+    this.old.stop();
+    this.new.stop();
+  }
+}
+
+function problemOf(trials, calls, found) {
+  const [{ was, now }] = trials;
+  if (trials.every((trial) => trial.now.lost))
+    return was.lost ? `the old code ${was.lost}` : `the new code ${now.lost}`;
+  if (trials.every((trial) => trial.now.lost || trial.was.raises))
+    return now.lost ? `it ${now.lost}` : `every call ${was.text} (${was.message.slice(0, 100)})`;
+  if (trials.every(({ was }) => was.lost || was.raises || was.isFunction))
+    return "no test calls the function that it returns with plain values";
+  return calls <= 0 || found.some((trial) => !trial.now.lost) ? "its results depend on chance or on earlier calls" : "";
+}
+
+module.exports = { Search };
