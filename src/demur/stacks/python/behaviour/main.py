@@ -26,7 +26,7 @@ from .vary import statements_of
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _NOT_BEHAVIOUR = ("__repr__", "__hash__")
-_CALLS_WORTH_RECORDING = 1000
+_WIDE = 1000  # calls for each function, from which thoroughness counts for more than speed
 # It hides the next module of its name, which leads imports to the snapshot, and so must load that.
 _SITECUSTOMIZE = """\
 import sys
@@ -104,7 +104,7 @@ class Driver:
         self._recorded: dict[str, dict[object, str]] = {}
         self._imports: dict[str, str] = {}
         self._entered: set[str] = set()
-        self._has_recorded = not job["tests"]
+        self._has_recorded, self._is_wide = not job["tests"], job["calls"] >= _WIDE
 
     def run(self) -> None:
         changed = [each for each in self._targets if each.given["changed"]]
@@ -141,6 +141,8 @@ class Driver:
             problem = self._compare(target)
         for caller in callers[:5] if problem else ():
             self._compare(caller)
+            if "differences" in caller.result or (target.own_name in self._entered and not self._is_wide):
+                break
         is_reached = target.own_name in self._entered and any(each.result.get("calls") for each in callers)
         is_public_change = not is_hidden and (target.has_other_parameters or not target.new)
         target.result["problem"] = "" if is_reached and not is_public_change else problem
@@ -160,7 +162,7 @@ class Driver:
         seeds = [] if target.owner else list(examples.written_calls(target.name, target.new, test_files))
         self._import_for(target)
         # Recording starts the test runner. A quick comparison spares that where the tests spell their calls out.
-        if not seeds or self._job["calls"] >= _CALLS_WORTH_RECORDING or self._sides.load_error(NEW, target.top):
+        if not seeds or self._is_wide or self._sides.load_error(NEW, target.top):
             self._record()
             self._import_for(target)
         for side, version in ((NEW, "new"), (OLD, "old")):

@@ -57,7 +57,7 @@ class Observer:
     """Looks at one call's values, up to a limit on their size."""
 
     def __init__(self) -> None:
-        self._left = _MOST_PARTS
+        self.parts = 0
 
     def result(self, make: Callable[[], Any], depth: int = 0) -> Seen:
         try:
@@ -69,11 +69,11 @@ class Observer:
         return self.see(value, depth)
 
     def see(self, value: Any, depth: int = 0) -> Seen:
-        self._left -= 1
+        self.parts += 1
         depth += 1
         if value is None or isinstance(value, (int, float, complex, str, bytes, bytearray)):
             return Seen("value", _plain(value))
-        if self._left < 0 or depth > _DEEPEST:
+        if self.parts > _MOST_PARTS or depth > _DEEPEST:
             return Seen("unknown")
         if isinstance(value, (list, tuple)):
             parts = {f"{{}}[{at}]": self.see(item, depth) for at, item in enumerate(islice(value, _MOST_PARTS))}

@@ -22,9 +22,9 @@ from types import CodeType, FrameType
 from typing import Any
 
 from .literal import LiteralWriter, Unwritable
-from .project import FOLDER, is_own, is_private, is_test
+from .project import FOLDER, JOB, is_own, is_private, is_test
 
-_MOST_EVENTS, _MOST_STEPS, _MOST_PROGRAMS, _MOST_FROM_A_PLACE = 200_000, 10, 80, 4
+_MOST_EVENTS, _MOST_STEPS, _MOST_PROGRAMS, _MOST_FROM_A_PLACE = 150 * max(JOB["calls"], 300), 10, 80, 4
 _OPERATORS = {"__len__": "len({})", "__iter__": "iter({})", "__str__": "str({})", "__bool__": "bool({})"}
 _NO_STEPS = ("__repr__", "__hash__", "__del__", "__new__", "__getattr__", "__getattribute__", "__setattr__")
 _RECEIVER = "\0"  # stands for an object's variable, and is in no literal

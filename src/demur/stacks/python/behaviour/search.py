@@ -11,7 +11,7 @@ from typing import NamedTuple
 from .observe import SOME_ITEMS, contents, difference, refusal
 from .sides import NEW, OLD, Sides
 from .vary import Variations, size_of, smaller, statements_of
-from .worker import DIED, TOO_LONG, Ran
+from .worker import HUNG, TOO_LONG, Ran, Request
 
 NEVER_ENDS = "does not end"
 _ROUND, _LINES_FOR_A_CALL, _MOST_LINES, _LINES_TO_HANG = 100, 3000, 300_000, 1_000_000
@@ -44,8 +44,9 @@ class Search:
         self.problems: Counter[str] = Counter()
         """Why other calls were not."""
         self._sides, self._name, self._is_unordered = sides, name, is_unordered
-        self._lines, self._seconds, self._spent = _MOST_LINES, 2.0, 0
-        self._witnesses = 1
+        self._lines, self._seconds, self._spent = _MOST_LINES, 1.0, 0
+        self._slowest = 0.0
+        self._witnesses, self._patience = 1, 0.0
         self._tried: set[str] = set()
         self._branches: set[tuple[int, int, int]] = set()
         self._useful: list[str] = []
@@ -53,22 +54,24 @@ class Search:
 
     def differences(self, seeds: list[str], literals: list[str], most: int) -> list[Difference]:
         seeds, found = sorted(seeds, key=size_of)[: max(most // 3, 1)], list[Finding]()
+        self._seconds, self._patience = min(most / 600 + 0.1, 2), most / 200
         for start in range(0, len(seeds), 10):
-            found += self._round(seeds[start : start + 10]) if self._spent < most * _LINES_FOR_A_CALL / 2 else []
+            if self._spent < most * _LINES_FOR_A_CALL / 2 and self._patience > most / 400:
+                found += self._round(seeds[start : start + 10])
         if not self._usable:
             return self._reported(found)
         usual = sorted(self._usable.values())[len(self._usable) // 2]
-        self._lines, self._seconds = max(10_000, 10 * usual), 0.2 + usual / 20_000
+        self._lines, self._seconds = max(10_000, 10 * usual), round(0.1 + 2 * self._slowest, 1)
         variations = Variations(literals, list(self._usable))
         in_order = islice(variations.in_order(self._useful[: 1 + most // 100]), most * 2 // 3)
         for _ in range(2 * most // _ROUND + 4):
             affordable = (most * _LINES_FOR_A_CALL - self._spent) // (usual + 1)
             size = min(_ROUND, most - len(self._tried), affordable)
-            if size <= 0 or (found and len(self._tried) > len(seeds)) or self.problems[DIED] > 10:
+            if size <= 0 or (found and len(self._tried) > len(seeds)) or self._patience <= 0:
                 break
             programs, pool = list(islice(in_order, size)), self._useful * 3 + list(self._usable)[: len(seeds)]
             programs += [variations.at_random(pool) for _ in range(size - len(programs))]
-            is_costly = self.problems[DIED] + self.problems[TOO_LONG] > 2
+            is_costly = self.problems[HUNG] + self.problems[TOO_LONG] > 1
             found += self._round([each for each in programs if not (is_costly and re.search(r"\d{9}", each))])
         return self._reported(found)
 
@@ -82,6 +85,7 @@ class Search:
                 self.problems[problem] += 1
                 continue
             self.calls += 1
+            self._slowest = max(self._slowest, old.seconds, new.seconds)
             found += [finding] if finding else []
             if (refused := refusal(old.results[-1])) and not refused[1].value[1] and not finding:
                 self.problems[f"every call raises {refused[1].value[0][0]}"] += 1
@@ -127,7 +131,10 @@ class Search:
         return found
 
     def _run(self, side: int, programs: list[str]) -> list[Ran]:
-        return self._sides.run(side, [_spelled_out(each) for each in programs], self._lines, self._seconds)
+        patience = max(self._patience, 2 * self._seconds)
+        found = self._sides.run(side, Request(list(map(_spelled_out, programs)), self._lines, self._seconds, patience))
+        self._patience -= sum(each.seconds for each in found if each.problem == HUNG)
+        return found
 
     def _reported(self, found: list[Finding]) -> list[Difference]:
         by_kind: dict[object, Finding] = {}
@@ -166,7 +173,8 @@ class Search:
         for way in (each for at, each in enumerate(ways) if each not in ways[:at]):
             statements = [*before, _followed(last, way)]
             old, new, again = (
-                self._sides.run(side, [statements], lines, seconds, True)[0] for side in (OLD, NEW, OLD + 1)
+                self._sides.run(side, Request([statements], lines, seconds, is_pasted=True))[0]
+                for side in (OLD, NEW, OLD + 1)
             )
             now = NEVER_ENDS if new.problem == TOO_LONG and lines == _LINES_TO_HANG else "" if new.problem else new.text
             is_short = max(len(old.text), len(now)) <= _LONGEST_SHOWN or way == finding.way

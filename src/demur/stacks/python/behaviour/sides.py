@@ -50,15 +50,13 @@ class Sides:
             *(imports[word] for word in dict.fromkeys(re.findall(r"(?<![\w.])\w+", text)) if word in imports),
         ]
 
-    def run(
-        self, side: int, programs: list[list[str]], lines: int, seconds: float, is_pasted: bool = False
-    ) -> list[Ran]:
-        setup = self.setup(" ".join(statement for program in programs for statement in program), side)
-        return self._ask(side, Request(setup, programs, lines, seconds, is_pasted))[0] if programs else []
+    def run(self, side: int, request: Request) -> list[Ran]:
+        setup = self.setup(" ".join(statement for program in request.programs for statement in program), side)
+        return self._ask(side, request._replace(setup=tuple(setup)))[0] if request.programs else []
 
     def load_error(self, side: int, name: str) -> str:
         setup = self.setup(name, side)
-        errors = self._ask(side, Request(setup, [], 0, 0))[1]
+        errors = self._ask(side, Request([], 0, 0, setup=tuple(setup)))[1]
         return next(filter(None, (errors[statement] for statement in setup)), "")
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import gc
 import io
+import math
 import os
 import pickle
 import random
@@ -30,19 +31,22 @@ _FORBIDDEN = re.compile(
     r"os\.(system|exec|posix_spawn|spawn|fork|forkpty|kill|killpg|chdir|link|symlink)|subprocess\.Popen|builtins\.input"
     r"|socket\.(connect|bind|send\w+|get(addr|host|name)\w+)"
 )
-SIDE_EFFECT, TOO_LONG, DIED = "its calls have side effects", "its calls take too long", "its calls hang or crash"
+SIDE_EFFECT, DIED = "its calls have side effects", "its calls crash"
+TOO_LONG, HUNG = "its calls run too many lines", "its calls hang"
 
 
 class Request(NamedTuple):
-    setup: list[str]
     programs: list[list[str]]
     """The statements of each."""
     lines: int
     """How many of the project's lines one program may run."""
     seconds: float
     """The processor time that it may take, for loops that run no such line."""
+    patience: float = math.inf
+    """The processor time that programs which hang may take together, after which the rest are not run."""
     is_pasted: bool = False
     """Run each in a new process, and give only the text of its last value."""
+    setup: tuple[str, ...] = ()
 
 
 class Ran(NamedTuple):
@@ -57,6 +61,8 @@ class Ran(NamedTuple):
     """The names of the project's functions that it ran."""
     branches: frozenset[tuple[int, int]] = frozenset()
     lines: int = 0
+    """Those that it ran, and one for each part of its values that was looked at."""
+    seconds: float = 0
     is_random: bool = False
     text: str = ""
 
@@ -130,9 +136,9 @@ def _run(statements: list[str], names: dict[str, Any], request: Request, seed: i
         [compile(each, "<call>", "exec" if _assigns(each) else "eval") for each in statements],
     )
     random.seed(seed)
-    state = random.getstate()
+    state, started = random.getstate(), time.process_time()
     signal.setitimer(signal.ITIMER_PROF, request.seconds)
-    signal.setitimer(signal.ITIMER_REAL, 2 + 2 * request.seconds)
+    signal.setitimer(signal.ITIMER_REAL, 2 + 20 * request.seconds)
     _Execution.current = execution
     sys.settrace(execution.on_call)
     try:
@@ -156,7 +162,8 @@ def _run(statements: list[str], names: dict[str, Any], request: Request, seed: i
         _Execution.current = None
         execution.clean_up()
     seen = tuple(results), tuple(printed), variables, frozenset(execution.entered), frozenset(execution.branches)
-    return Ran(execution.problem, *seen, execution.lines, random.getstate() != state, text)
+    cost = execution.lines + observer.parts, time.process_time() - started
+    return Ran(execution.problem, *seen, *cost, random.getstate() != state, text)
 
 
 def _assigns(statement: str) -> bool:
@@ -188,8 +195,8 @@ def _in_a_child(programs: list[list[str]], names: dict[str, Any], request: Reque
     with os.fdopen(reading, "rb") as results, suppress(EOFError, pickle.UnpicklingError):
         while len(found) < len(programs):
             found.append(pickle.load(results))
-    os.waitpid(child, 0)
-    return found + [Ran(DIED)] * (len(found) < len(programs))
+    has_hung = -os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) in (signal.SIGPROF, signal.SIGALRM)
+    return found + [Ran(HUNG, seconds=request.seconds) if has_hung else Ran(DIED)] * (len(found) < len(programs))
 
 
 def _confine() -> None:
@@ -229,7 +236,7 @@ def serve() -> None:
     errors: dict[str, str] = {}
     while True:
         request: Request = pickle.load(requests)
-        for statement in (each for each in request.setup if each not in errors):
+        for statement in (each for each in request.setup if not errors.get(each)):
             try:
                 random.seed(seed)
                 exec(statement, names)
@@ -238,11 +245,9 @@ def serve() -> None:
                 errors[statement] = f"{type(error).__name__}: {error}"
         found: list[Ran] = []
         while rest := request.programs[len(found) :]:
-            is_hopeless = sum(each.problem == DIED and not each.lines for each in found) >= 3
-            found += (
-                [Ran(DIED)]
-                if is_hopeless
-                else _in_a_child(rest[:1] if request.is_pasted else rest, names, request, seed)
-            )
+            if sum(each.seconds for each in found if each.problem == HUNG) >= request.patience:
+                found += [Ran(HUNG)] * len(rest)
+            else:
+                found += _in_a_child(rest[:1] if request.is_pasted else rest, names, request, seed)
         answers.write(pickle.dumps((found, errors)))
         answers.flush()
