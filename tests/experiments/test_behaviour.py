@@ -187,6 +187,15 @@ def test_the_calls_are_shown_and_given_as_a_test(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+def test_another_sandbox_gives_the_same_answer(tmp_path):
+    project = project_of(tmp_path, BROKEN[1:5])
+    first = project.check()
+    project.policy["sandbox"]["kind"] = "landlock"
+    assert len(first["objections"]) == 4 and project.check()["objections"] == first["objections"]
+
+
+@pytest.mark.slow
 def test_nothing_is_called_outside_a_sandbox(tmp_path):
     project = changed(tmp_path, SHIPPING, SHIPPING_TEST, OFF_BY_ONE)
     project.policy["sandbox"]["kind"] = "none"

@@ -81,7 +81,8 @@ def called_as(name: str) -> str:
 def edited_in(change: Change, files: Iterable[ChangedFile]) -> Edited:
     everything = _with_moves([each for file in files for each in _definitions(change, file)])
     functions = [each for each in everything if each.is_function]
-    values = [each for each in everything if not each.is_function and each.old and each.new and each.differs]
+    constants = [each for each in everything if not each.is_function and each.old and each.new]
+    values = [each for each in constants if each.differs]
 
     def uses_value(user: _Definition, value: _Definition) -> bool:
         return (user.path == value.path or not value.is_import) and user.uses(value)
@@ -96,7 +97,7 @@ def edited_in(change: Change, files: Iterable[ChangedFile]) -> Edited:
                 queue.append((caller, origin))
 
     def described(each: _Definition) -> Function:
-        literals = _literals([each, *reaches[each], *(value for value in values if each.uses(value))])
+        literals = _literals([each, *reaches[each], *filter(each.uses, constants)])
         lines, reached = _span(each.new) if each.new else None, tuple(other.name for other in reaches[each])
         return Function(each.path, each.old_path, each.name, lines, _span(each.old), each in changed, reached, literals)
 

@@ -10,6 +10,7 @@ import inspect
 import json
 import os
 import random
+import signal
 import sys
 import threading
 from collections import Counter
@@ -47,7 +48,7 @@ class _Recorder:
         if event == "call" and (is_own((code := frame.f_code).co_filename) or code.co_name == "__init__"):
             self._events += is_own(code.co_filename)
             if self._events > _MOST_EVENTS:
-                sys.setprofile(None)
+                os.killpg(0, signal.SIGKILL)  # the tests have their own process group, and no more is wanted of them
             with suppress(Exception):  # whatever the project's values do, its tests must go on
                 self._note(frame)
 
