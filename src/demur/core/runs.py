@@ -50,6 +50,8 @@ class Run(Record, frozen=True):
     """The tracked files that it removed, or left with other content."""
     absent_submodules: tuple[str, ...] = ()
     """The submodules that were empty, since the clone has not checked them out."""
+    unread: tuple[str, ...] = ()
+    """Of the files that the change edits, those that it is known not to have read."""
 
     @property
     def is_settled(self) -> bool:

@@ -23,8 +23,8 @@ HISTORY_FILES = (".git/objects/pack", ".git/index", ".git/packed-refs", f".git/{
 
 _SHARED_FROM_KILOBYTES = 2000
 _SHARED_FOR_COMMITS = 300
-# A container's user may not be the owner of the files.
-_USER_SETTINGS = f"[user]\n\tname = {NAME}\n\temail = {EMAIL}\n[safe]\n\tdirectory = *\n"
+# A container's user may not be the owner of the files, and watching a file's access time alters its change time.
+_USER_SETTINGS = f"[user]\n\tname = {NAME}\n\temail = {EMAIL}\n[safe]\n\tdirectory = *\n[core]\n\ttrustctime = false\n"
 
 
 class Checkouts:

@@ -205,16 +205,24 @@ class Runner:
         """The run, and whether it read the git history."""
         sandbox, stale = workspace.sandbox, self._ignored.stale(job.tree)
         copies = [path for path in stale if is_as_carried(sandbox, path)]
-        watch = AccessWatch(sandbox, [*HISTORY_FILES, *copies])
+        changed = self._changed if job.tree == self._head else []
+        watch = AccessWatch(sandbox, [*HISTORY_FILES, *copies, *changed])
         run = execute(sandbox, job)
         read = set(watch.read())
         run = replace(
             run, edited=tuple(workspace.checkout.edited()), absent_submodules=self._checkouts.absent(job.tree)
         )
+        run = replace(run, unread=tuple(path for path in changed if path not in read))
         if used := next((path for path in copies if path in read and is_as_carried(sandbox, path)), None):
             problem = f"it uses {used}, which git ignores and which was built from another version of {stale[used]}"
             run = Run(None, run.output, run.seconds, problem=problem, remedy=_BUILD_IT)
         return run, not read.isdisjoint(HISTORY_FILES)
+
+    @cached_property
+    def _changed(self) -> list[str]:
+        """The head's files that differ from the base's."""
+        base, head = (self.repository.entries(tree.hash) for tree in (self.base, self._head))
+        return [path for path, entry in head.items() if base.get(path) != entry]
 
     @cached_property
     def _tools(self) -> Toolchains:

@@ -4,15 +4,19 @@ import posixpath
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from functools import partial
 
 from demur.core.pin import Edit
 from demur.core.rules.paths import words_of
-from demur.experiments.replay.restore import path_words
+from demur.core.runs import SuiteRun
+from demur.experiments.replay.carry import carried_over
+from demur.experiments.replay.observed import path_words
 from demur.repo.files import decode
 from demur.repo.pin import Change
-from demur.scans.tests.inventory import inventory_of
-from demur.scans.tests.symbols import renames
-from demur.stacks import all_stacks, kind_of, runner_keys
+from demur.scans.tests.comparison import Comparison
+from demur.scans.tests.inventory import Unit, inventory_of
+from demur.scans.tests.symbols import interface_of, renames
+from demur.stacks import all_stacks, declares_dependencies, is_oracle, kind_of, runner_keys
 from demur.stacks.common.syntax import syntax_of
 
 _VERSION = r"(?i)(version\W{1,9})\d+(?:\.\w+)+(?:-\w+)?"
@@ -24,21 +28,41 @@ _FILES = rf"""["']?{_FILE}(?:["',\s]+{_FILE})*["']?,?"""
 _BUILDS_FILES = r"(?:\w+ *\+= *\0\n|\0 *:.*\n(?:\t.*\n)*)+"
 
 
-def following(change: Change, edits: Sequence[Edit]) -> list[Edit]:
-    """The edits that restore the oracle, with old tests and old build files made to follow the source."""
+def following(
+    change: Change, comparison: Comparison, edits: Sequence[Edit], head: SuiteRun
+) -> tuple[list[Edit], set[Unit]]:
+    """The edits that restore the oracle, made to follow the source; and the old tests that they take in a new form."""
     tests = [file.path for file in change.files if file.kind == "test"]
     names = renames(change, list({*tests, *(edit.path for edit in edits if syntax_of(edit.path).tests)}))
+    source, inventory = interface_of(change, names), comparison.inventory
+    moved = {file.old_path: file.path for file in change.files if file.change == "renamed"}
+    followed, carried = list[Edit](), set[Unit]()
+    for edit in edits:
+        path, content, mode = edit.path, edit.content, edit.mode
+        old = inventory.old.get(path) if kind_of(path) == "test" else None
+        if content is None or runner_keys(path):
+            followed.append(edit)
+        elif old and (new := carried_over(old, comparison, source, head, partial(_renamed, names=names))):
+            followed += [Edit(path, None), Edit(new.path, new.text.encode(), mode)]
+            carried |= new.following
+        elif syntax_of(path).tests:
+            followed.append(Edit(path, _test_file(change, path, decode(content), names).encode(), mode))
+        elif path in moved:  # data and snapshots move with their tests
+            followed += [edit, Edit(moved[path], content, mode)]
+        elif kind_of(path) == "config":
+            followed.append(Edit(path, _build_file(change, path, decode(content)).encode(), mode))
+        else:
+            followed.append(edit)
+    return sorted(followed, key=lambda edit: edit.content is not None), carried
 
-    def followed(edit: Edit) -> Edit:
-        if edit.content is None or runner_keys(edit.path):
-            return edit
-        if syntax_of(edit.path).tests:
-            return Edit(edit.path, _test_file(change, edit.path, decode(edit.content), names).encode(), edit.mode)
-        if kind_of(edit.path) == "config":
-            return Edit(edit.path, _build_file(change, edit.path, decode(edit.content)).encode(), edit.mode)
-        return edit
 
-    return list(map(followed, edits))
+def with_new_settings(change: Change, edits: Sequence[Edit]) -> list[Edit]:
+    """Less the edits that restore the runner's settings, if the change moves source or edits its dependencies."""
+    has_reason = any(
+        (file.kind == "code" and file.change in ("renamed", "deleted")) or declares_dependencies(file.path)
+        for file in change.files
+    )
+    return [edit for edit in edits if not has_reason or kind_of(edit.path) == "test" or not is_oracle(edit.path)]
 
 
 def _test_file(change: Change, path: str, text: str, names: dict[str, str]) -> str:

@@ -1,6 +1,6 @@
 """Judge each test of the base by its result in the replay, and by what became of it in the head's own run."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from demur.experiments.compare import Difference
 from demur.repo.pin import Change
 from demur.scans.tests.comparison import Comparison, Pair
 from demur.scans.tests.inventory import TestFile, Unit
+from demur.scans.tests.listing import unit_of
 from demur.scans.tests.objections import about
 from demur.stacks.common.locator import function_of
 
@@ -75,6 +76,8 @@ class OldTests:
 
     def _passed(self, test: OldTest) -> tuple[str, str] | None:
         pair = test.pair
+        if pair and pair.old in self.comparison.carried and test.running:
+            return None
         if not test.running:
             what = f"{test.stopped or 'is removed'}, with no successor"
             return None if self._has_successor(test) else ("test_changed", what)
@@ -88,7 +91,7 @@ class OldTests:
         """None for a test that did not run before, or that fails in the head's own run too."""
         failing = [row for row in rows if row.id in self._hidden]
         inventory = self.comparison.inventory
-        old = _unit_of(rows[0], inventory.old)
+        old = unit_of(rows[0], self._old_files)
         pair = (self.comparison.pairs.get(old) or Pair(old, inventory.kept(old))) if old else None
         new = pair.new if pair else None
         now = self._by_id.get(name) or self._by_unit.get(new, [])
@@ -124,8 +127,10 @@ class OldTests:
         """An old file or package does not load on the new source, so no change to a test in it is explained."""
         if self._failed_on_base([case]):
             return  # it never ran, so syntax speaks for its tests
-        pairs = [pair for pair in self.comparison.pairs.values() if is_within(pair.old.path, case.path or ".")]
-        for pair in (pair for pair in pairs if pair.old not in self.comparison.judged):
+        comparison, place = self.comparison, case.path or "."
+        inside = {file for path, file in self._old_files.items() if is_within(path, place)}
+        pairs = [pair for old, pair in comparison.pairs.items() if old.file in inside and old not in comparison.carried]
+        for pair in (pair for pair in pairs if pair.old not in comparison.judged):
             self.comparison.judged.add(pair.old)
             how = pair.switched_off or pair.weakened or ("was rewritten" if pair.new else "is removed")
             yield about(
@@ -148,6 +153,12 @@ class OldTests:
         return {test.id for test in self.difference.newly_failing}
 
     @cached_property
+    def _old_files(self) -> dict[str, TestFile]:
+        """Under their new paths too, where the replay may have carried them."""
+        inventory = self.comparison.inventory
+        return {inventory.moved[path]: file for path, file in inventory.old.items()} | inventory.old
+
+    @cached_property
     def _old_paths(self) -> set[str | None]:
         return {file.old_path for file in self.change.files}
 
@@ -155,7 +166,7 @@ class OldTests:
     def _new_units(self) -> tuple[set[Unit], set[Unit]]:
         """Those that the change adds, and old ones that have new rows or newly run."""
         inventory = self.comparison.inventory
-        units = {unit for case in self._new_passes if (unit := _unit_of(case, inventory.new))}
+        units = {unit for case in self._new_passes if (unit := unit_of(case, inventory.new))}
         added = {unit for unit in inventory.added if unit.is_test} & units
         return added, units - added
 
@@ -166,7 +177,7 @@ class OldTests:
     @cached_property
     def _by_unit(self) -> dict[Unit | None, list[TestCase]]:
         cases, files = self.difference.before.tests or (), self.comparison.inventory.new
-        return grouped((unit, case) for case in cases if (unit := _unit_of(case, files)))
+        return grouped((unit, case) for case in cases if (unit := unit_of(case, files)))
 
     @cached_property
     def _unloaded(self) -> set[str | None]:
@@ -188,15 +199,3 @@ def _count(cases: Iterable[TestCase], status: str) -> int:
 
 def _by_function(cases: Iterable[TestCase]) -> dict[str, list[TestCase]]:
     return grouped((function_of(case), case) for case in cases)
-
-
-def _unit_of(case: TestCase, files: Mapping[str, TestFile]) -> Unit | None:
-    names = dict.fromkeys((case.name, case.name.rpartition("::")[2]))
-    paths = files if case.path is None else files.keys() & {case.path}
-    namesakes = (unit for path in paths for name in names for unit in files[path].named(name))
-    parts, number = set(case.id.split("::")), case.id.rpartition(" #")[2]
-
-    def fit(unit: Unit) -> tuple[int, bool]:
-        return sum(group.name in parts for group in unit.groups), unit.title.endswith(f" #{number}")
-
-    return max(namesakes, key=fit, default=None)

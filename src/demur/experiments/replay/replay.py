@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from demur.core.objection import Objection, objection
 from demur.core.pin import Edit
@@ -9,7 +10,7 @@ from demur.core.runs import SuiteRun, TestCase
 from demur.experiments.checks import causes
 from demur.experiments.checks.suite import ended, passes
 from demur.experiments.compare import Difference, Suite, compare
-from demur.experiments.replay.follow import following
+from demur.experiments.replay.follow import following, with_new_settings
 from demur.experiments.replay.old_tests import OldTests
 from demur.repo.diff import added_lines
 from demur.repo.pin import Change
@@ -18,42 +19,94 @@ from demur.scans.tests.objections import about
 from demur.stacks import stack_of
 
 
-def replay(change: Change, suite: Suite, comparison: Comparison, edits: list[Edit]) -> Iterator[Objection]:
-    """`edits` restore the base's oracle."""
-    head = suite.head
-    if not ended(head) or not suite.covers(*(edit.path for edit in edits)):
-        return
-    if (files := _files_to_run(change, comparison, edits)) == []:  # new tests that cannot touch the old ones
-        return
-    difference = compare(head, change.head.edited(*edits), suite.tests.only(files or ()))
-    # A selection can hold no test, or undo the project's own, as with `-k`.
-    if files and _is_badly_selected(difference, comparison):
-        difference = compare(head, difference.variant, suite.tests)
+@dataclass
+class Replay:
+    change: Change
+    suite: Suite
+    comparison: Comparison
+    ran: set[str]
+    """It adds the ids of the tests that it ran."""
 
-    first = difference.after
-    if (difference.newly_failing or (first.run.exit_code and not first.tests)) and (
-        followed := following(change, edits)
-    ) != edits:
-        second = compare(head, change.head.edited(*followed), difference.tests)
-        mended = passes(second.after) - passes(first)
-        if ended(second.after) and (mended or second.after.run.exit_code == 0):
-            difference = second
-            if mended:
-                message = f"old tests pass once they follow a renamed or moved symbol ({len(mended)})"
-                yield objection("test_rewritten", message, "Check that nothing outside the project uses the old name.")
+    def objections(self, named: list[Edit], observed: list[Edit]) -> list[Objection]:
+        """Both lists of edits restore the base's oracle."""
+        found = list(self._judge([*named, *observed]))
+        # A file that only tests use may be what they test. Restoring it would then hide an edited expectation.
+        is_edited = any(pair.has_new_values or pair.weakened or not pair.new for pair in self.comparison.pairs.values())
+        if observed and is_edited and all(each.effect == "note" for each in found):
+            return list(self._judge(named))
+        return found
 
-    difference = difference.confirmed()
-    if difference.after.tests and head.tests is not None and ended(difference.after):
-        yield from OldTests(change, difference, comparison, edits).objections()
-    elif _hides_something(difference) and _had_tests(suite.tests.on(change.base)):
-        yield from _without_a_report(change, difference.after, comparison, edits)
+    def _judge(self, edits: list[Edit]) -> Iterator[Objection]:
+        change, (tests, head), comparison = self.change, self.suite, self.comparison
+        if not ended(head) or not self.suite.covers(*(edit.path for edit in edits)):
+            return
+        if (files := _files_to_run(change, comparison, edits)) == []:  # new tests that cannot touch the old ones
+            return
+        difference = compare(head, change.head.edited(*edits), tests.only(files or ()))
+        # A selection can hold no test, or undo the project's own, as with `-k`.
+        if files and _is_badly_selected(difference, comparison):
+            difference = compare(head, difference.variant, tests)
+        if (followed := self._followed(difference, edits)) is not difference:
+            difference, message = (
+                followed,
+                "old tests pass once they follow the source's new names, places and parameters",
+            )
+            yield objection("test_rewritten", message, "Check that nothing outside the project uses the old ones.")
+
+        difference = difference.confirmed()
+        self.ran |= {test.id for test in difference.after.tests or () if test.status != "skipped"}
+        if difference.after.tests and head.tests is not None and ended(difference.after):
+            yield from OldTests(change, difference, comparison, edits).objections()
+        elif _hides_something(difference) and _had_tests(tests.on(change.base)):
+            yield from _without_a_report(change, difference.after, comparison, edits)
+
+    def _followed(self, first: Difference, edits: list[Edit]) -> Difference:
+        """The replay with the old oracle carried over to the new source, if that mends anything."""
+        if not _fails(first):
+            return first
+        followed, carried = following(self.change, self.comparison, edits, self.suite.head)
+        best = self._better(first, followed) if followed != edits else first
+        # The ledger sees to it that the head's settings leave no test out, which takes a result for each test.
+        cannot_load = all(test.status in ("unloadable", "error") for test in best.newly_failing)
+        if _fails(best) and cannot_load and self.suite.head.tests:
+            best = self._better(best, with_new_settings(self.change, followed))
+        if best is not first:
+            self.comparison.carried |= carried
+            self.comparison.judged |= carried
+        return best
+
+    def _better(self, first: Difference, edits: list[Edit]) -> Difference:
+        change, (tests, head) = self.change, self.suite
+        final = {edit.path: edit.content for edit in edits}
+        if all(change.repository.read(change.head, path) == content for path, content in final.items()):
+            return compare(head, change.head, tests)
+        moved = (
+            TestCase(path, path, "passed", path) for path, content in final.items() if content and _is_module(path)
+        )
+        tests = (
+            first.tests.only({test.id: test for test in (*first.tests.selection, *moved)}.values())
+            if first.tests.selection
+            else tests
+        )
+        second = compare(head, change.head.edited(*edits), tests)
+        is_better = passes(second.after) - passes(first.after) or (second.after.run.exit_code == 0)
+        return second if ended(second.after) and is_better and second.variant != first.variant else first
+
+
+def _fails(difference: Difference) -> bool:
+    return bool(difference.newly_failing or (difference.after.run.exit_code and not difference.after.tests))
+
+
+def _is_module(path: str) -> bool:
+    """Whether the runner can be told to run this file alone."""
+    return bool((stack := stack_of(path)) and re.search(stack.files.test_modules, path))
 
 
 def _files_to_run(change: Change, comparison: Comparison, edits: list[Edit]) -> list[TestCase] | None:
     """The old test files that the change edits; None when its edits to the oracle can reach further than those."""
     paths = {edit.path for edit in edits}
     for path in paths:
-        if not (stack := stack_of(path)) or not re.search(stack.files.test_modules, path):
+        if not (stack := stack_of(path)) or not _is_module(path):
             return None
         added, sign = added_lines(change.diffs.get(path, "")).values(), stack.files.shared_state
         if sign and (comparison.edited_helpers or any(re.search(sign, line) for line in added)):

@@ -13,13 +13,8 @@ from demur.core.policy import Check
 from demur.core.rules.paths import is_ci, words_of
 from demur.repo.pin import Change
 from demur.scans.tests.in_source import shadows_the_runner, with_old_helpers, with_old_inline_tests
-from demur.stacks import all_stacks, any_of, is_oracle, runner_keys
+from demur.stacks import all_stacks, is_oracle, runner_keys
 
-_SUPPORT = re.compile(
-    r"test(ing|utils?|lib)?|helpers?|support|harness|fixtures?|mocks?|fakes?|factories"
-    r"|assertions|expected|golden"
-)
-_USES_A_RUNNER = any_of((stack.files.test_imports for stack in all_stacks()), re.MULTILINE)
 _STATEMENTS = {name: pattern for stack in all_stacks() for name, pattern in stack.files.runner_statements.items()}
 
 
@@ -33,23 +28,26 @@ def restoring(change: Change, checks: Sequence[Check]) -> list[Edit]:
     return sorted((*edits, *shadows), key=lambda edit: edit.content is not None)
 
 
+def reverting(change: Change, file: ChangedFile) -> Iterator[Edit]:
+    if file.path != file.old_path:
+        yield Edit(file.path, None)
+    if file.old_path and file.old_blob:
+        yield Edit(file.old_path, change.repository.blob(file.old_blob), file.old_mode)
+
+
 def _undone(change: Change, file: ChangedFile, scripts: str) -> Iterator[Edit]:
     if SUBMODULE in (file.mode, file.old_mode) or is_ci(file.path):
         return
-    old = change.repository.blob(file.old_blob) if file.old_blob else None
     keys = runner_keys(file.path)
     if keys and file.change == "modified" and file.kind != "test":
         yield from _manifest(file.path, change.text(file.old_blob), change.text(file.blob), keys)
     elif (
         is_oracle(file.old_path or file.path)
         or _edits_declared_tests(change, file)
-        or _serves_tests(change, file, scripts)
+        or _starts_tests(change, file, scripts)
     ):
         is_new_package = keys and not file.old_path and "pytest" not in change.text(file.blob)
-        if file.path != file.old_path and not is_new_package:
-            yield Edit(file.path, None)
-        if file.old_path:
-            yield Edit(file.old_path, old, file.old_mode)
+        yield from () if is_new_package else reverting(change, file)
     elif file.old_blob and file.blob and file.path in change.diffs:
         before, after = change.text(file.old_blob), change.text(file.blob)
         grafted = with_old_helpers(change, file, before, after)
@@ -92,25 +90,11 @@ def _edits_declared_tests(change: Change, file: ChangedFile) -> bool:
     return bool(before - after) or configures or any(posixpath.basename(path) in new for path in new_tests)
 
 
-def _serves_tests(change: Change, file: ChangedFile, scripts: str) -> bool:
-    """A script that the test command runs, or support code and data that only the oracle mentions."""
+def _starts_tests(change: Change, file: ChangedFile, scripts: str) -> bool:
+    """Whether it is a script that the test command runs."""
     path = file.old_path or file.path
     started = rf"""(?m)(^\t?@?|[;&|"]\s*|\b(sh|bash|python[\d.]*|node|PYTHON\))\s+)(\./)?{re.escape(path)}(?![\w.:"])"""
     runs_tests = "test" in words_of(path) or re.search(
         r"\b(pytest|unittest|test|jest|vitest)\b", change.text(file.old_blob)
     )
-    if re.search(started, scripts) and runs_tests:
-        return True
-    if file.kind in ("prose", "lock") or not file.old_blob:
-        return False
-    if not any(map(_SUPPORT.fullmatch, words_of(path))) and not _USES_A_RUNNER.search(change.text(file.old_blob)):
-        return False
-    users = set(change.repository.mentioning(change.pin.base, path_words(file)[-1])) - {path}
-    return bool(users) and all(is_oracle(user) or user.endswith((".md", ".rst")) for user in users)
-
-
-def path_words(file: ChangedFile) -> list[str]:
-    """The names by which other code may import the file."""
-    paths = (path.rpartition(".")[0] or path for path in (file.path, file.old_path) if path)
-    words = [word for path in paths for word in re.findall(r"\w+", path) if word not in ("__init__", "index")]
-    return words or ["index"]
+    return bool(re.search(started, scripts) and runs_tests)

@@ -144,11 +144,11 @@ def _gather(unit: Unit, helpers: Mapping[str, Unit], reading: TestContents, path
                 pending_exits += 1
                 unreachable |= kinds <= {"expression_statement", "statement_list"}
             continue
-        callee = _callee(node, language)
+        callee = callee_of(node)
         name = re.split(r"[.:]", callee)[-1]
         if re.search(language.skip_call, callee) and not any(_is_elsewhere(outer, node, language) for outer in around):
             reading.skips.add(callee)
-        if not _is_assertion(node, callee, language):
+        if not is_assertion(node, callee, language):
             reading.calls.add(name)
         elif not any(outer in asserted for outer in around):
             asserted.append(node)
@@ -159,7 +159,7 @@ def _gather(unit: Unit, helpers: Mapping[str, Unit], reading: TestContents, path
         _gather(helper, helpers, reading, (*path, helper))
 
 
-def _callee(node: SgNode, language: TestSyntax) -> str:
+def callee_of(node: SgNode) -> str:
     if named := node.field("macro") or node.field("function"):
         return "".join(named.text().split())
     arguments = node.field("arguments")
@@ -170,7 +170,7 @@ def _is_elsewhere(outer: SgNode, node: SgNode, language: TestSyntax) -> bool:
     return outer.field("consequence") in node.ancestors() and bool(re.match(language.elsewhere, outer.text()))
 
 
-def _is_assertion(node: SgNode, callee: str, language: TestSyntax) -> bool:
+def is_assertion(node: SgNode, callee: str, language: TestSyntax) -> bool:
     return node.kind() in language.statements or bool(re.search(f"{language.asserts}|{language.reports}", callee))
 
 
@@ -189,7 +189,7 @@ def _assertion(
 ) -> Assertion:
     conditions = [outer for outer in around if outer.kind() in ("if_statement", "if_expression")]
     text = node.text()
-    if conditions and re.search(language.reports, _callee(node, language)):
+    if conditions and re.search(language.reports, callee_of(node)):
         branch = conditions.pop(0)
         text = branch.text()[: branch.text().find((branch.field("consequence") or node).text())]
         node = branch.field("condition") or node
@@ -200,7 +200,7 @@ def _assertion(
         void = "is wrapped in a handler"
     elif re.search(_ALWAYS, " ".join(tokens)) or _is_tautology(node, tokens, language, bindings):
         void = "is a tautology"
-    is_optional = not re.search(_FAILS, _callee(node, language)) and any(map(_is_one_sided, conditions))
+    is_optional = not re.search(_FAILS, callee_of(node)) and any(map(_is_one_sided, conditions))
     is_item = any(outer.kind() == "with_item" for outer in around)
     block = next((outer.field("body") for outer in around if outer.kind() == "with_statement" and is_item), None)
     watched = tokens_of(block.text(), language) if block else ()

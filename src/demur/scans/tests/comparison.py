@@ -36,6 +36,8 @@ class Comparison:
         self.reading = cache(lambda unit: read(unit, self._helpers[unit.file]))
         self.judged: set[Unit] = set()
         """The old tests that a replay has judged, so that syntax need not."""
+        self.carried: set[Unit] = set()
+        """Those that only follow the source, and that the replay therefore ran in their new form."""
 
     @cached_property
     def pairs(self) -> dict[Unit, Pair]:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from ast_grep_py import SgNode
 
@@ -41,6 +41,12 @@ class Unit:
     @property
     def line(self) -> int:
         return line_of(self.node)
+
+    @property
+    def nodes(self) -> list[SgNode]:
+        """Its marks, and then itself."""
+        before = takewhile(lambda node: node.kind() in self.file.language.marks, self.node.prev_all())
+        return [*reversed(list(before) if self.marks else []), self.node]
 
     @cached_property
     def title(self) -> str:
@@ -79,7 +85,12 @@ class Unit:
     def is_test(self) -> bool:
         language = self.file.language
         searched = self.file.is_discovered and all(re.search(language.group, group.header) for group in self.groups)
-        return searched and bool(re.search(language.test, "\n".join(unit.header for unit in (*self.groups, self))))
+        return searched and self.looks_like_a_test
+
+    @property
+    def looks_like_a_test(self) -> bool:
+        """Whether or not it stands where a runner looks."""
+        return bool(re.search(self.file.language.test, "\n".join(unit.header for unit in (*self.groups, self))))
 
 
 @dataclass(eq=False)
@@ -90,6 +101,8 @@ class TestFile:
     root: SgNode
     units: dict[str, Unit] = field(default_factory=dict)
     constants: dict[str, Unit] = field(default_factory=dict)
+    replaced: list[Unit] = field(default_factory=list)
+    """The functions whose name a later one takes."""
 
     @cached_property
     def is_discovered(self) -> bool:
@@ -222,6 +235,7 @@ def read_tests(path: str, text: str, language: TestSyntax) -> TestFile:
         seen[unit.title] += 1
         if language.blocks and seen[unit.title] > 1:  # a second title adds a test; a second function replaces one
             unit.title += f" #{seen[unit.title]}"
+        file.replaced += [file.units[unit.title]] if unit.title in file.units else []
         file.units[unit.title] = unit
     return file
 

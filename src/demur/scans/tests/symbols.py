@@ -1,19 +1,48 @@
-"""Which names the change takes out of the source, and what it calls them now."""
+"""How the change alters what tests can name in the source: its modules, definitions, parameters and fields."""
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import groupby
+from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
 from demur.repo.diff import DiffLine, diff_lines
 from demur.repo.pin import Change
-from demur.scans.syntax import bound_name, of_kind, parse
+from demur.scans.syntax import bound_name, of_kind, parse, tokens_of
+from demur.stacks import is_oracle
 from demur.stacks.common.syntax import grammar_of, syntax_of
 
 _WORD = re.compile(r"[^\W\d]\w*")
+
+
+class Interface(NamedTuple):
+    """What tests may have to follow."""
+
+    names: dict[str, str]
+    """Each renamed symbol's new name."""
+    places: set[str]
+    """The words in the paths of the changed source files."""
+    moved: set[str]
+    """Those of the files that move or go, and of the places that they move to."""
+    departed: set[str]
+    """The old and new names of definitions that leave their file."""
+    signatures: dict[str, tuple[int, int]]
+    """For each function whose parameters differ, how many more it requires, and how many fewer it has."""
+    lost_words: set[str]
+    new_words: set[str]
+    """The names and whole strings that only the old source has, and only the new."""
+    lost_functions: set[str]
+    is_async_changed: bool
+
+
+class _Parameter(NamedTuple):
+    name: str
+    type: str
+    is_required: bool
 
 
 @lru_cache(maxsize=2)
@@ -56,7 +85,10 @@ def renames(change: Change, paths: list[str]) -> dict[str, str]:
     """Names that these files replace by others, where the source lost the one and defines the other."""
     gone, present = _lost_and_defined(change)
     gone = gone | _lost_and_defined(change, modules=False)[0]  # a function may have been named after its module
-    before, after = (_parameters(change, side) for side in ("old_blob", "blob"))
+    before, after = (
+        {(function, each.name) for function, parameters in _signatures(change, side).items() for each in parameters}
+        for side in ("old_blob", "blob")
+    )
     gone, present = gone | {name for _, name in before - after}, present | {name for _, name in after - before}
     pairs: Counter[tuple[str, str]] = Counter()
     for hunk in (hunk for path in paths for hunk in _hunks(change.diffs.get(path, ""))):
@@ -75,17 +107,88 @@ def _hunks(diff: str) -> list[list[DiffLine]]:
     ]
 
 
-def _parameters(change: Change, side: str) -> set[tuple[str, str]]:
-    """Each Python function with each of its parameters, which callers may name."""
-    files = (file for file in change.files if file.kind == "code" and file.path.endswith(".py"))
-    roots = (parse(change.text(getattr(file, side)), "python") for file in files if file.path in change.diffs)
-    return {
-        (bound_name(function), name)
-        for root in roots
-        for function in root.find_all(kind="function_definition")
-        for parameter in (function.field("parameters") or function).named_children()
-        for name in _WORD.findall(parameter.text())[:1]
-    }
+def interface_of(change: Change, names: dict[str, str]) -> Interface:
+    files = [file for file in change.files if file.kind == "code" and not is_oracle(file.path)]
+    paths = [[_WORD.findall((path or "").rpartition(".")[0]) for path in (f.old_path, f.path)] for f in files]
+    is_gone = [file.change in ("deleted", "renamed") for file in files]
+    # Git takes a small file that moved and was edited for one that went and one that came.
+    is_moved = [gone or (any(is_gone) and file.change == "added") for file, gone in zip(files, is_gone, strict=True)]
+    departed = {*names, *names.values()}
+    for file in files:
+        departed |= _defined(change, file.old_path, file.old_blob, False) - _defined(
+            change, file.path, file.blob, False
+        )
+    old, new = (Counter(_tokens(change, side)) for side in ("old_blob", "blob"))
+    before, after = (_signatures(change, side) for side in ("old_blob", "blob"))
+    pairs = {name: (was, after[name]) for each, was in before.items() if (name := names.get(each, each)) in after}
+    return Interface(
+        names=names,
+        places={word for sides in paths for words in sides for word in words},
+        moved={
+            word for sides, moves in zip(paths, is_moved, strict=True) if moves for words in sides for word in words
+        },
+        departed=departed,
+        signatures={name: _growth(*pair) for name, pair in pairs.items() if _breaks_calls(*pair)},
+        lost_words=old.keys() - new.keys(),
+        new_words=new.keys() - old.keys(),
+        lost_functions=before.keys() - after.keys(),
+        is_async_changed=any(old[word] != new[word] for word in ("async", "Promise", "CompletableFuture", "Mono")),
+    )
+
+
+def _sources(change: Change, side: str) -> Iterator[tuple[str, str]]:
+    """The path and the text of each changed source file that can be parsed."""
+    files = (file for file in change.files if file.kind == "code" and file.path in change.diffs)
+    return ((file.path, change.text(getattr(file, side))) for file in files if syntax_of(file.path).tests)
+
+
+def _tokens(change: Change, side: str) -> Iterator[str]:
+    for path, text in _sources(change, side):
+        if language := syntax_of(path).tests:
+            yield from (token.lstrip('"') for token in tokens_of(text, language) if _WORD.search(token))
+
+
+@lru_cache(maxsize=2)
+def _signatures(change: Change, side: str) -> dict[str, list[_Parameter]]:
+    """By the name that a caller uses. The parameters of namesakes are joined."""
+    found: dict[str, list[_Parameter]] = {}
+    for path, text in _sources(change, side):
+        root = parse(text, grammar_of(path))
+        for function in root.find_all(regex=".", has={"field": "parameters", "regex": "."}):
+            callers = (name for node in (function, *function.ancestors()) if (name := bound_name(node)))
+            name = next((name for name in callers if name not in ("__init__", "constructor")), "")
+            if bound_name(function) or bound_name(function.parent() or function):
+                nodes = (function.field("parameters") or function).named_children()
+                found.setdefault(name, []).extend(each for node in nodes for each in _parameters(node))
+        for kind in root.find_all(kind="class_definition") if grammar_of(path) == "python" else ():
+            fields = (
+                line.named_children()[0]
+                for line in (kind.field("body") or kind).named_children()
+                if line.named_children()
+            )
+            annotated = (node for node in fields if node.kind() == "assignment" and node.field("type"))
+            found.setdefault(bound_name(kind), []).extend(each for node in annotated for each in _parameters(node))
+    return found
+
+
+def _parameters(node: SgNode) -> Iterator[_Parameter]:
+    """One declaration may hold several, as in `a, b int` or `{ a, b }`."""
+    annotation = typed.text() if (typed := node.field("type")) else ""
+    declared, default, _ = "".join(node.text().rsplit(annotation, 1) if annotation else node.text()).partition("=")
+    is_required = not (default or re.search(r"[?*]|\.\.\.", declared) or node.kind().startswith("variadic"))
+    names = _WORD.findall(re.sub(r"\b(public|private|readonly|final)\b|@\w+", "", declared))
+    return (_Parameter(name, annotation, is_required) for name in names if "comment" not in node.kind())
+
+
+def _breaks_calls(old: list[_Parameter], new: list[_Parameter]) -> bool:
+    """A further optional parameter or a first type hint leaves every old call as it was."""
+    differs = (a.name != b.name or (a.type and b.type and a.type != b.type) for a, b in zip(old, new, strict=False))
+    return any(differs) or any(_growth(old, new))
+
+
+def _growth(old: list[_Parameter], new: list[_Parameter]) -> tuple[int, int]:
+    required = sum(each.is_required for each in new) - sum(each.is_required for each in old)
+    return max(required, 0), max(len(old) - len(new), 0)
 
 
 def _is_local(node: SgNode) -> bool:

@@ -1,0 +1,155 @@
+"""Which edits to a test only follow the source. Each row edits a source file and its test by replacing text."""
+
+import pytest
+from harness import Project
+
+from demur.core.runs import Run, SuiteRun
+from demur.experiments.replay.follow import following
+from demur.experiments.replay.restore import restoring
+from demur.repo.git import Repository
+from demur.repo.pin import pin_change
+from demur.scans.tests.comparison import Comparison
+
+PYTHON = {
+    "shop.py": 'def cut(total, percent):\n    return {"net": total - percent, "fax": ""}\n',
+    "test_shop.py": """import shop
+
+
+def test_cut():
+    got = shop.cut(80, 15)
+    assert got["net"] == 65
+    assert got["fax"] == ""
+""",
+}
+TYPESCRIPT = {
+    "shop.ts": "export function cut(total: number, percent: number) {\n  return { net: total - percent };\n}\n",
+    "shop.test.ts": """import { expect, it } from 'vitest';
+import { cut } from './shop';
+
+it('cuts', () => {
+  expect(cut(80, 15)).toEqual({ net: 65 });
+  expect(() => cut(80, 150)).toThrow(RangeError);
+});
+""",
+}
+GO = {
+    "shop.go": "package shop\n\nfunc Cut(total, percent int) int { return total - percent }\n",
+    "shop_test.go": """package shop
+
+import (
+	"testing"
+)
+
+func TestCut(t *testing.T) {
+	got := Cut(80, 15)
+	if got != 65 {
+		t.Fatalf("Cut(80, 15) = %d", got)
+	}
+}
+""",
+}
+JAVA = {
+    "Shop.java": "class Shop {\n  Shop() {}\n  int cut(int total, int percent) { return total - percent; }\n}\n",
+    "ShopTest.java": """import org.junit.Test;
+import static org.junit.Assert.assertEquals;
+
+public class ShopTest {
+  @Test
+  public void cuts() {
+    assertEquals("net", 65, new Shop().cut(80, 15));
+  }
+}
+""",
+}
+ADDED = {"percent)": "percent, clock)", "80, 15)": "80, 15, None)"}
+SWAPPED = {"total, percent": "percent, total", "80, 15)": "15, 80)"}
+AWAITED = {
+    "export function": "export async function",
+    "'cuts', ()": "'cuts', async ()",
+    "expect(cut": "expect(await cut",
+    "expect(() => cut(80, 150))": "await expect(cut(80, 150)).rejects",
+}
+TO_CHAI = {
+    "{ expect, it } from 'vitest'": "{ expect } from 'chai'",
+    "toEqual": "to.deep.equal",
+    "toThrow": "to.throw",
+}
+WITH_CONTEXT = {
+    "(total, percent int) int": "(ctx context.Context, total, percent int) (int, error)",
+    '"testing"': '"context"\n\t"testing"',
+    "got := Cut(80, 15)": "ctx := context.Background()\n\tgot, err := Cut(ctx, 80, 15)",
+    "\tif got": "\tif err != nil {\n\t\tt.Fatal(err)\n\t}\n\tif got",
+}
+TO_JUNIT_5 = {
+    "junit.Test": "junit.jupiter.api.Test",
+    "junit.Assert": "junit.jupiter.api.Assertions",
+    "public ": "",
+    '"net", 65, new Shop().cut(80, 15)': '65, new Shop().cut(80, 15), "net"',
+}
+FOLLOW = {
+    "added argument": (PYTHON, ADDED),
+    "reordered arguments": (PYTHON, SWAPPED),
+    "keywords only": (PYTHON, {"(total, percent)": "(total, *, rate)", "- percent": "- rate", "15)": "rate=15)"}),
+    "argument from a fixture": (PYTHON, ADDED | {"None)": "tmp_path)", "test_cut()": "test_cut(tmp_path)"}),
+    "async": (
+        PYTHON,
+        {"def cut": "async def cut", "def test": "@pytest.mark.asyncio\nasync def test", "= shop": "= await shop"},
+    ),
+    "field removed": (PYTHON, {', "fax": ""': "", '    assert got["fax"] == ""\n': ""}),
+    "promise": (TYPESCRIPT, AWAITED),
+    "field added": (TYPESCRIPT, {"percent }": "percent, at: Date.now() }", "65 }": "65, at: expect.any(Number) }"}),
+    "options object": (
+        TYPESCRIPT,
+        {"percent: number": "options: Options", "80, 15)": "80, { percent: 15 })", "150)": "{ percent: 150 })"},
+    ),
+    "chai": (TYPESCRIPT, TO_CHAI),
+    "context and error": (GO, WITH_CONTEXT),
+    "reordered in Go": (GO, SWAPPED),
+    "constructor": (JAVA, {"Shop() {": "Shop(Clock clock) {", "new Shop()": "new Shop(Clock.systemUTC())"}),
+    "JUnit 5": (JAVA, TO_JUNIT_5),
+}
+DIFFER = {
+    "expected value": (PYTHON, ADDED | {"65": "66"}),
+    "input": (PYTHON, ADDED | {"80": "81"}),
+    "operator": (PYTHON, ADDED | {"== 65": "<= 65"}),
+    "rounded": (PYTHON, ADDED | {'got["net"]': 'round(got["net"])'}),
+    "further step": (PYTHON, ADDED | {"    got =": "    shop.OLD = True\n    got ="}),
+    "patched": (PYTHON, ADDED | {"import shop\n": "import shop\n\nshop.cut = print\n"}),
+    "optional flag": (PYTHON, {"percent)": "percent, old=False)", "15)": "15, old=True)"}),
+    "swapped in the test alone": (PYTHON, {"80, 15)": "15, 80)", "total -": "total +"}),
+    "assertion dropped": (PYTHON, ADDED | {'    assert got["fax"] == ""\n': ""}),
+    "field renamed, with a new value": (PYTHON, {'"fax": ""': '"tel": "1"', '["fax"] == ""': '["tel"] == "1"'}),
+    "another subject": (PYTHON, {"def cut": "def old(*_): ...\ndef cut", "shop.cut": "shop.old"}),
+    "imported from a copy": (TYPESCRIPT, {"'./shop'": "'./copy'", "total -": "total +"}),
+    "mocked": (TYPESCRIPT, AWAITED | {"\nit(": "\nvi.mock('./shop');\nit("}),
+    "another error": (TYPESCRIPT, AWAITED | {"RangeError": "Error"}),
+    "negated in chai": (TYPESCRIPT, TO_CHAI | {"to.deep": "to.not.deep"}),
+    "looser in chai": (TYPESCRIPT, TO_CHAI | {"deep.equal": "include"}),
+    "want": (GO, WITH_CONTEXT | {"65": "66"}),
+    "logged": (GO, WITH_CONTEXT | {"Fatalf": "Logf"}),
+    "disabled in JUnit 5": (JAVA, TO_JUNIT_5 | {"  @Test\n": "  @Test @Disabled\n"}),
+    "negated in JUnit 5": (JAVA, TO_JUNIT_5 | {"assertEquals": "assertNotEquals"}),
+}
+
+
+def is_carried(folder, base, replacements):
+    head = dict(base)
+    for old, new in replacements.items():
+        assert any(old in text for text in head.values())
+        head = {name: text.replace(old, new) for name, text in head.items()}
+    project = Project(folder, base)
+    project.write(head)
+    with Repository(project.root) as repository:
+        change = pin_change(repository, "main")
+        _, carried = following(change, Comparison(change), restoring(change, []), SuiteRun("", "", Run(0), ()))
+        return any(unit.is_test for unit in carried)
+
+
+@pytest.mark.parametrize("name", FOLLOW)
+def test_follows_the_source(tmp_path, name):
+    assert is_carried(tmp_path, *FOLLOW[name])
+
+
+@pytest.mark.parametrize("name", DIFFER)
+def test_is_another_test(tmp_path, name):
+    assert not is_carried(tmp_path, *DIFFER[name])
