@@ -13,7 +13,7 @@ from demur.core.objection import Objection
 from demur.core.pin import ChangedFile, Pin
 from demur.core.record import Record, Risk, Tier
 from demur.core.report import Assessment
-from demur.core.runs import CheckSummary
+from demur.core.runs import CheckSummary, FileLines
 
 Status = Literal["passed", "failed", "incomplete", "pending"]
 EscalationReason = Literal["same_cause", "not_converging", "budget_spent"]
@@ -90,11 +90,19 @@ class Result(Record, frozen=True, kw_only=True):
     criteria: tuple[CriterionResult, ...] = ()
     seats: tuple[Seat, ...] = ()
     checks: tuple[CheckSummary, ...] = ()
+    lines: tuple[FileLines, ...] = ()
     disclosures: tuple[str, ...] = ()
     refactoring: Comparison | None = None
     """Set when the change was held to leave behaviour as it is."""
     seconds: float = 0
     cost: float | None = None
+
+    @property
+    def lines_ran(self) -> str:
+        """Such as "14 of 16 changed lines ran". Empty if none was measured."""
+        ran = sum(len(file.ran) for file in self.lines)
+        total = ran + sum(len(file.missed) for file in self.lines)
+        return f"{ran} of {total} changed line{'s' * (total > 1)} ran" if total else ""
 
 
 class Facts(Result, frozen=True, kw_only=True):

@@ -27,6 +27,8 @@ class TestsPolicy(Table, frozen=True):
     """Seconds for one run."""
     never_run: tuple[str, ...] = ()
     """Ids, files or globs of tests that cannot run in the sandbox. Every verdict counts them."""
+    coverage: Literal["note", "block", "off"] = "note"
+    """What comes of changed lines that no test ran. `"off"` does not measure them."""
 
 
 class Check(Table, frozen=True):

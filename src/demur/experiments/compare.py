@@ -1,7 +1,7 @@
 """Run the same tests on a control tree and on a variant, and say what differs. Every experiment stands on this."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
@@ -10,12 +10,14 @@ import msgspec
 from demur.core.errors import UsageError
 from demur.core.pin import Tree
 from demur.core.policy import Check
-from demur.core.runs import Evidence, Run, RunJob, SuiteRun, TestCase
+from demur.core.runs import LINES, Evidence, Run, RunJob, SuiteRun, TestCase
 from demur.experiments.checks import covered, is_suite
 from demur.experiments.checks.causes import DOCTOR
 from demur.experiments.checks.steps import after_earlier_steps
 from demur.experiments.checks.suite import FAILING, ended, is_reusable, is_sound, read_tests
+from demur.experiments.coverage.measuring import Measuring
 from demur.sandbox.runner import Runner
+from demur.stacks.common.coverage import Wanted
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.planning import plan_for
 
@@ -36,6 +38,8 @@ class Tests:
     """A run with the same inputs is recalled and not repeated, unless it has another number here."""
     untrusted: bool = False
     """A reviewer wrote the tree's edits."""
+    watched: Wanted = field(default_factory=dict, hash=False)
+    """The statements of which the result's `lines` are to say whether they ran."""
 
     def only(self, tests: Iterable[TestCase]) -> "Tests":
         return replace(self, selection=tuple(test for test in tests if test.id != self.check.name))
@@ -53,18 +57,19 @@ class Tests:
         command, timeout = after_earlier_steps(check, plan.command), self.timeout or self.runner.policy.tests.timeout
         untrusted = self.untrusted and bool(tree.edits)
         job = RunJob(tree, command, timeout, check.cwd, plan.env, plan.collect, untrusted, self.attempt)
+        measuring = Measuring(check.command, self.watched, locator)
 
         @cache  # the runner asks whether to keep the run, and a large report should be read only once
         def read(reports: tuple[tuple[str, str], ...], exit_code: int | None) -> tuple[TestCase, ...] | None:
             return read_tests(plan, dict(reports), exit_code, locator)
 
         def result(run: Run) -> SuiteRun:
-            tests = read(tuple(run.reports.items()), run.exit_code)
-            return SuiteRun(check.name, check.command, msgspec.structs.replace(run, reports={}), tests)
+            tests = read(tuple(each for each in run.reports.items() if not each[0].endswith(LINES)), run.exit_code)
+            return SuiteRun(check.name, check.command, msgspec.structs.replace(run, reports={}), tests, *measuring.read(run.reports))
 
         side = " on the base" if tree == self.runner.base else " with edits" if tree.edits else ""
         label = label or f"{check.name}{side}{', again' * (self.attempt > 1)}"
-        return result(self.runner.run(job, label, keep=lambda run: is_reusable(result(run))))
+        return result(self.runner.run(measuring.added_to(job), label, keep=lambda run: is_reusable(result(run))))
 
 
 class Suite(NamedTuple):

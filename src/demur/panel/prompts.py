@@ -126,6 +126,7 @@ class Prompter:
             + (f"exit {check.exit_code}" if check.by_exit_code else f"{check.passed} passed, {check.failed} failed")
             for check in facts.checks
         ]
+        checks += filter(None, [facts.lines_ran])
         noticed = [f"{raised.code} {raised.path or ''}: {raised.message}" for raised in facts.objections]
         differences = [f"{o.path}:\n{o.detail}" for o in facts.objections if o.code == "behaviour_changed"]
         guides = [fence("guidance", f"From {g.source}:\n{g.text}") for g in self.panel.guides if g.paths & paths]

@@ -66,6 +66,7 @@ def policy_hash(policy: Policy) -> str:
     """Without the two settings that flags and saved answers give, and that the outcome itself discloses."""
     plain = replace(policy, review=replace(policy.review, author=None, same_family=False))
     text = msgspec.json.encode(plain, order="deterministic")
+    text = text.replace(b',"coverage":"note"', b"")
     for key in _LATER_KEYS:
         text = text.replace(b',"%b":[]' % key, b"")
     return digest(msgspec.Raw(text.replace(b',"behaviour":%b' % msgspec.json.encode(BehaviourPolicy()), b"")))

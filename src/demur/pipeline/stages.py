@@ -64,12 +64,25 @@ def run_tests(facts: Facts, change: Change, runner: "Runner | None") -> tuple[Fa
     from demur.experiments.results import gather
 
     evidence = gather(change, runner)
+    uncovered, evidence = _cover_lines(change, runner, evidence)
     for name, experiment in every_experiment(change, runner, evidence).items():
         facts = facts.adding(guarded(f"{name} experiment", experiment))
     disclosures = [f"{check.name} judged by exit code alone" for check in evidence.summaries if check.by_exit_code]
     if evidence.summaries and runner.policy.sandbox.kind == "none":
         disclosures.append("no sandbox")
-    return replace(facts, checks=evidence.summaries).adding(evidence.objections, disclosures), evidence
+    return replace(facts, checks=evidence.summaries, lines=evidence.lines).adding((*evidence.objections, *uncovered), disclosures), evidence
+
+
+def _cover_lines(change: Change, runner: "Runner", evidence: Evidence) -> tuple[list[Objection], Evidence]:
+    """A suite that fails stops short of lines that it would run, so nothing is said of them then."""
+    from demur.experiments.compare import suites_of
+    from demur.experiments.coverage.lines import covered_lines, not_covered
+
+    mode = runner.policy.tests.coverage
+    if mode == "off" or any(raised.effect in ("fail", "incomplete") for raised in evidence.objections):
+        return [], evidence
+    lines = covered_lines(change, suites_of(runner, evidence), blocks=mode == "block")
+    return list(not_covered(change, lines, blocks=mode == "block")), replace(evidence, lines=lines)
 
 
 def _weigh_tests(facts: Facts, change: Change, runner: "Runner", evidence: Evidence) -> Facts:

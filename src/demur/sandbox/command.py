@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from demur.core.runs import JUNIT, Run, RunJob
+from demur.core.runs import JUNIT, LINES, Run, RunJob
 from demur.repo.checkout import Checkout
 from demur.repo.masking import masked
 from demur.sandbox.isolation import run_script
@@ -33,6 +33,8 @@ def execute(sandbox: Sandbox, job: RunJob) -> Run:
     # A report that came with the tree is not one that the command wrote.
     stale = {path: path.stat().st_mtime_ns for path in _collected(sandbox, job).values()}
     junit = sandbox.folder / "out/junit.xml"
+    for name, text in job.files.items():
+        sandbox.write(f"~/{name}", text.encode())
     # Some runners print to their report, and could fill the disk.
     done = run_script(
         sandbox, _script(sandbox, job), merge_output=True, must_stop=lambda: _size(junit) > MAX_REPORT_BYTES
@@ -48,6 +50,8 @@ def execute(sandbox: Sandbox, job: RunJob) -> Run:
     }
     if _is_plain_file(junit):
         files[JUNIT] = junit
+    covered = filter(_is_plain_file, junit.parent.glob(f"{junit.name}.*{LINES}"))
+    files |= {path.name.removeprefix(f"{junit.name}."): path for path in covered}
     if done.flooded:
         problem = f"it printed more than {MAX_OUTPUT_BYTES // 10**6} MB"
     elif done.out_of_memory:

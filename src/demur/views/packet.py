@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from click import style
 
+from demur.core.grouping import grouped
 from demur.core.objection import Objection
 from demur.core.outcome import Outcome
 from demur.views.text import cells, clipped, count, one_line, wrapped
@@ -31,6 +32,7 @@ _CAUSES = {
     "secret_added": "{n} secret{s} added",
     "seat_failed": "{n} seat{s} failed",
     "unreviewable_file": "{n} unreviewable file{s}",
+    "not_covered": "changed lines that no test ran",
     "empty_change": "nothing changed",
     "drift": "the work moved",
     "sign_off": "waiting for sign-off",
@@ -53,7 +55,7 @@ def packet_of(outcome: Outcome) -> Packet:
     # The halt follows from another objection, so it is news only when it stands alone.
     blocking = [raised for raised in outcome.standing if raised.code != "review_halted"] or outcome.standing
     notes = [raised for raised in outcome.objections if raised.effect == "note" and not raised.ruling]
-    notes = [raised for raised in notes if raised.code not in _DISCLOSED]
+    notes = sorted((raised for raised in notes if not _is_disclosed(raised)), key=lambda note: note.code == "not_covered")
     listed = _varied(blocking)[:_MOST_LISTED] if blocking else notes[:2]
     cause = _cause(outcome, blocking) if blocking else _basis(outcome)
     return Packet(
@@ -161,11 +163,19 @@ def _disclosures(outcome: Outcome, blocking: list[Objection]) -> Iterator[str]:
     if any(raised.code == "review_halted" and raised not in blocking for raised in outcome.objections):
         yield "halted before any reviewer"
     for raised in outcome.objections:
-        if raised.code in _DISCLOSED:
+        if _is_disclosed(raised):
             yield f"not evaluated: {raised.message}" if raised.code == "not_evaluated" else raised.message
     if lowered := sum(raised.ruling in ("OVERRULED", "WAIVED") for raised in outcome.objections):
         yield f"{count(lowered, 'objection')} overruled or waived"
+    yield from filter(None, [outcome.lines_ran])
+    for reason, paths in grouped((file.unmeasured, file.path) for file in outcome.lines if file.unmeasured).items():
+        yield f"lines not measured in {paths[0] if len(paths) == 1 else count(len(paths), 'file')}: {reason}"
     yield from outcome.disclosures
+
+
+def _is_disclosed(raised: Objection) -> bool:
+    """Lines that no test ran are listed with their place instead."""
+    return raised.code in _DISCLOSED and not (raised.code == "not_covered" and raised.line)
 
 
 def _next(outcome: Outcome, blocking: list[Objection], unlisted: int) -> str:

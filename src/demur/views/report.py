@@ -47,6 +47,7 @@ def html_of(outcome: Outcome, exhibits: ShownCode | None) -> str:
         findings=findings,
         fallen=[finding for finding in outcome.findings if finding.id not in ids],
         remarks=remarks,
+        missed={(file.path, line) for file in outcome.lines for line in file.missed},
         excerpts=excerpts,
         is_pruned=exhibits is None,
         files=_files(outcome, exhibits.diffs if exhibits else {}),

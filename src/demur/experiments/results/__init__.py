@@ -10,6 +10,7 @@ from demur.experiments.checks.causes import DOCTOR, first_and_more
 from demur.experiments.checks.steps import steps_of
 from demur.experiments.checks.suite import ended, failures, passes
 from demur.experiments.compare import Tests
+from demur.experiments.coverage.head import run_on_head
 from demur.experiments.results.check_result import CheckResult
 from demur.experiments.results.exit_codes import judge_exit
 from demur.experiments.results.failing_tests import judge_tests
@@ -80,7 +81,7 @@ def _newly_edited(result: CheckResult) -> list[str]:
 def _judge(change: Change, tests: Tests) -> Iterator[CheckResult]:
     """The check as a whole, or step by step where a failure that is not the change's may have kept one from running."""
     check = tests.check
-    whole = CheckResult(change, tests, head := tests.on(change.head))
+    whole = CheckResult(change, tests, head := run_on_head(change, tests))
     steps = steps_of(check, Locator(change.repository, change.head, check.cwd)) if head.run.exit_code else []
     if not steps or not ended(head):
         yield _judged(whole)
@@ -98,7 +99,7 @@ def _judge(change: Change, tests: Tests) -> Iterator[CheckResult]:
             yield whole
             return
     for step in (Tests(tests.runner, each) for each in steps):
-        yield (result := _judged(CheckResult(change, step, step.on(change.head))))
+        yield (result := _judged(CheckResult(change, step, run_on_head(change, step))))
         if result.rejects:
             return
 

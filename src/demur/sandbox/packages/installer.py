@@ -130,7 +130,7 @@ class Installer:
         )
 
         def build(folder: Path) -> Run:
-            sandbox = self.new_sandbox(folder, network=False)
+            sandbox = self.new_sandbox(folder, network=how.downloads)
             self.checkouts.write(tree, sandbox)
             remove(sandbox.snapshot / ".git")
             link_stores(sandbox, all_stores(), self.tools, homes)
@@ -142,7 +142,7 @@ class Installer:
         settings, submodules = self.policy.sandbox, (submodules_of(self.repository, tree), self.checkouts.absent(tree))
         around = repr((settings, passed_through(settings), stamps(how.compilers), self.repository.root, homes))
         key = self.key(script, self._contents(tree, manifests), around, values, submodules)
-        return self.get(key, "Compiling dependencies", build)
+        return self.get(key, "Downloading a tool" if how.downloads else "Compiling dependencies", build)
 
     def get(self, key: str, label: str, build: Callable[[Path], Run]) -> CachedBuild | Run:
         def shown(folder: Path) -> Run:

@@ -156,3 +156,5 @@ class Precompiled(Record, frozen=True):
     """Where the result lies."""
     compilers: tuple[Path, ...] = ()
     """Files that change when the compiler does."""
+    downloads: bool = False
+    """It fetches a tool of demur's own instead. It has the network, so it must use nothing of the tree."""

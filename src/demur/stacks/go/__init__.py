@@ -29,6 +29,8 @@ cd "$(list -m -f '{{.Dir}}' | head -n 1)"
 keep_manifests
 echo "$found" | grep -vF "$top/" | awk 'BEGIN { print "package all" } { print "import _ \"" $NF "\"" }' > all_test.go
 go test "$@" -count=1 -exec=true .
+mkdir untested && echo 'package untested; func F() { println() }' >untested/f.go  # what covered lines need
+go test "$@" -count=1 -exec=true -coverprofile=profile -coverpkg=./untested . ./untested || true
 """
 _MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum")
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from demur.stacks.common.environment import Environment, Place, Recipe, Toolchain
+from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
 from demur.stacks.jvm import gradle, maven
@@ -105,6 +105,12 @@ class Jvm(Stack):
         if _is_maven(project):
             return maven.recipe(project)
         return gradle.recipe(project) if project.has(*gradle.MANIFESTS) else None
+
+    def precompiled(self, project: Project, command: str, can_mount: bool) -> Precompiled | None:
+        """JaCoCo, for a run that measures covered lines."""
+        from demur.stacks.jvm.coverage import JACOCO
+
+        return JACOCO if ".lines/jvm/" in command else None
 
 
 def _is_maven(project: Project) -> bool:

@@ -10,6 +10,7 @@ const [start, selected] = fs.readFileSync(own("only"), "utf8").split("\n");
 const only = JSON.parse(selected).map((file) => path.resolve(start, file));
 const PRELOAD = ` --require ${JSON.stringify(__filename)}`;
 const reporting = fs.existsSync(own("reports"));
+if (fs.existsSync(own("lines.cjs"))) require(own("lines.cjs"));
 const withoutHook = (folders) => folders.split(":").filter((folder) => folder !== __dirname).join(":");
 const filters = (spell) => (only.length ? ["--passWithNoTests", ...only.map((file) => spell(path.basename(file)))] : []);
 

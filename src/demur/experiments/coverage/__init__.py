@@ -1,0 +1,1 @@
+"""Covered lines: which of the changed lines the head's own run executed."""

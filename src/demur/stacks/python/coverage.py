@@ -1,0 +1,29 @@
+"""Covered lines in Python, by `inside/lines.py`.
+
+coverage.py is not used. It would have to fit the project's interpreter, and before Python 3.12 it slows every call and
+takes the one tracing hook, which the project's own coverage needs.
+"""
+
+from pathlib import Path
+
+from demur.stacks.common.coverage import Measurement, Meter, Wanted, read_log
+from demur.stacks.common.locator import Locator
+
+_BEFORE = '''printf %s "$top" >"$here/root"
+export PYTHONPATH="$here${PYTHONPATH:+:$PYTHONPATH}"'''
+
+
+def _plan(command: str, wanted: Wanted, locator: Locator) -> Measurement:
+    firsts = {path: {line: lines.start for lines in statements for line in lines} for path, statements in wanted.items()}
+    files = {"sitecustomize.py": (Path(__file__).parent / "inside/lines.py").read_text(), "wanted": ascii(firsts)}
+    return Measurement(lambda text: read_log(text, wanted, locator), _BEFORE, 'sort -u "$here/log"', files)
+
+
+METER = Meter(
+    "python",
+    _plan,
+    blocks=("module", "block"),
+    clauses=("elif_clause",),
+    inert=r"""(?s)\.\.\.$|(global|nonlocal|from __future__) |case [^=].*:|[(\s]*[rRuU]?["'].*["'][\s)]*$|\w+: [^=\n]*$""",
+    ignored=r"(?m)^if (\w+\.)?TYPE_CHECKING:.*(\n([ \t\r].*)?$)*",
+)
