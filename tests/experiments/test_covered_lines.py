@@ -94,7 +94,9 @@ def test_node_lines_are_read_through_a_script_that_sets_its_own_options(tmp_path
 @pytest.mark.slow
 def test_tests_that_a_conftest_points_at_a_copy_wait_for_a_person(tmp_path):
     alias = "import sys\n\nimport simple\n\nsys.modules['shop'] = simple\n"
-    outcome = changed(tmp_path, {"shop.py": SHOP.replace("5\n", "6\n"), "simple.py": SHOP, "conftest.py": alias}).check()
+    outcome = changed(
+        tmp_path, {"shop.py": SHOP.replace("5\n", "6\n"), "simple.py": SHOP, "conftest.py": alias}
+    ).check()
     assert any("takes the tests away" in o["message"] for o in outcome["objections"] if o["effect"] == "pending")
 
 

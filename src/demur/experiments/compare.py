@@ -65,7 +65,9 @@ class Tests:
 
         def result(run: Run) -> SuiteRun:
             tests = read(tuple(each for each in run.reports.items() if not each[0].endswith(LINES)), run.exit_code)
-            return SuiteRun(check.name, check.command, msgspec.structs.replace(run, reports={}), tests, *measuring.read(run.reports))
+            return SuiteRun(
+                check.name, check.command, msgspec.structs.replace(run, reports={}), tests, *measuring.read(run.reports)
+            )
 
         side = " on the base" if tree == self.runner.base else " with edits" if tree.edits else ""
         label = label or f"{check.name}{side}{', again' * (self.attempt > 1)}"

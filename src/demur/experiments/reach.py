@@ -45,7 +45,11 @@ def _suspects(
     change: Change, file: ChangedFile, added: set[int], suites: Sequence[Suite]
 ) -> Iterator[tuple[Statement, Statement, str]]:
     """For each edited scope that no test enters, its first statement then and now, and what may stand in for it."""
-    runs, before, after = [suite.head for suite in suites], _entries(change, file, file.old_blob), _entries(change, file, file.blob)
+    runs, before, after = (
+        [suite.head for suite in suites],
+        _entries(change, file, file.old_blob),
+        _entries(change, file, file.blob),
+    )
     is_unused = not any(any(run.lines.get(file.path, {}).values()) for run in runs)
     rows = change.text(file.blob).split("\n")
     changed = changed_statements(change, file, added)
@@ -97,4 +101,6 @@ def _unreached(file: ChangedFile, old: Statement, new: Statement, stand_in: str,
         f"On the change, no suite ran {file.path}:{new.lines.start}."
     )
     subject = f"{name} {file.blob}"
-    return objection("test_changed", message, action, path=file.path, line=new.lines.start, subject=subject, detail=detail)
+    return objection(
+        "test_changed", message, action, path=file.path, line=new.lines.start, subject=subject, detail=detail
+    )

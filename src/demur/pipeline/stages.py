@@ -70,7 +70,9 @@ def run_tests(facts: Facts, change: Change, runner: "Runner | None") -> tuple[Fa
     disclosures = [f"{check.name} judged by exit code alone" for check in evidence.summaries if check.by_exit_code]
     if evidence.summaries and runner.policy.sandbox.kind == "none":
         disclosures.append("no sandbox")
-    return replace(facts, checks=evidence.summaries, lines=evidence.lines).adding((*evidence.objections, *uncovered), disclosures), evidence
+    return replace(facts, checks=evidence.summaries, lines=evidence.lines).adding(
+        (*evidence.objections, *uncovered), disclosures
+    ), evidence
 
 
 def _cover_lines(change: Change, runner: "Runner", evidence: Evidence) -> tuple[list[Objection], Evidence]:

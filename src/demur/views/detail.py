@@ -30,7 +30,12 @@ def report_text(outcome: Outcome) -> str:
         "Findings that do not stand": [_finding_title(each) for each in outcome.findings if each.id not in raised],
         "Criteria": [_criterion(criterion) for criterion in outcome.criteria],
         "Across the seats": [f"{style(s.id, bold=True)}  {s.kind}  {one_line(s.message)}" for s in outcome.signals],
-        "Coverage": [f"{count(len(outcome.files), 'file')} changed", *skipped, *map(_check, outcome.checks), *filter(None, [outcome.lines_ran])],
+        "Coverage": [
+            f"{count(len(outcome.files), 'file')} changed",
+            *skipped,
+            *map(_check, outcome.checks),
+            *filter(None, [outcome.lines_ran]),
+        ],
         "Provenance": [
             f"case {one_line(outcome.case)}, base {pin.base[:10]}, head {pin.head[:10]}, tree {pin.tree[:10]}",
             f"tier {outcome.tier} by {one_line(outcome.tier_reason)}; {outcome.risk} risk",

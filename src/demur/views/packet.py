@@ -55,7 +55,9 @@ def packet_of(outcome: Outcome) -> Packet:
     # The halt follows from another objection, so it is news only when it stands alone.
     blocking = [raised for raised in outcome.standing if raised.code != "review_halted"] or outcome.standing
     notes = [raised for raised in outcome.objections if raised.effect == "note" and not raised.ruling]
-    notes = sorted((raised for raised in notes if not _is_disclosed(raised)), key=lambda note: note.code == "not_covered")
+    notes = sorted(
+        (raised for raised in notes if not _is_disclosed(raised)), key=lambda note: note.code == "not_covered"
+    )
     listed = _varied(blocking)[:_MOST_LISTED] if blocking else notes[:2]
     cause = _cause(outcome, blocking) if blocking else _basis(outcome)
     return Packet(

@@ -116,10 +116,14 @@ function paused({ hitBreakpoints = [] }) {
 if (!(process.env.NODE_OPTIONS || "").includes(__filename)) {
   process.env.NODE_OPTIONS = `${process.env.NODE_OPTIONS || ""} --require ${JSON.stringify(__filename)}`;
 }
-if (process.features.inspector && !RUNS_NO_TESTS.test(process.argv[1] || "")) {
-  session = new (require("inspector").Session)();
-  session.connect();
-  session.on("Debugger.scriptParsed", ({ params }) => parsed(params));
-  session.on("Debugger.paused", ({ params }) => paused(params));
-  ask("enable", { maxScriptsCacheSize: 0 });
+try {
+  if (!RUNS_NO_TESTS.test(process.argv[1] || "")) {
+    session = new (require("inspector").Session)();
+    session.connect();
+    session.on("Debugger.scriptParsed", ({ params }) => parsed(params));
+    session.on("Debugger.paused", ({ params }) => paused(params));
+    ask("enable", { maxScriptsCacheSize: 0 });
+  }
+} catch {
+  // The process that starts the files of `node --test` has no inspector, and nor have some builds of Node.
 }

@@ -14,7 +14,9 @@ export PYTHONPATH="$here${PYTHONPATH:+:$PYTHONPATH}"'''
 
 
 def _plan(command: str, wanted: Wanted, locator: Locator) -> Measurement:
-    firsts = {path: {line: lines.start for lines in statements for line in lines} for path, statements in wanted.items()}
+    firsts = {
+        path: {line: lines.start for lines in statements for line in lines} for path, statements in wanted.items()
+    }
     files = {"sitecustomize.py": (Path(__file__).parent / "inside/lines.py").read_text(), "wanted": ascii(firsts)}
     return Measurement(lambda text: read_log(text, wanted, locator), _BEFORE, 'sort -u "$here/log"', files)
 
