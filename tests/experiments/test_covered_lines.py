@@ -8,7 +8,8 @@ from demur.experiments.coverage.statements import statements_of
 SHOP = "def shipping(total):\n    if total >= 50:\n        return 0\n    return 5\n"
 REFUSING = SHOP.replace("    return 5", "    if total < 0:\n        raise ValueError(total)\n    return 5")
 TEST = "from shop import shipping\n\n\ndef test_shipping():\n    assert (shipping(60), shipping(10)) == (0, 5)\n"
-JS = "function shipping(total) {\n  if (total >= 50) {\n    return 0;\n  }\n  return 5;\n}\nexports.shipping = shipping;\n"
+JS = "function shipping(total) {\n  if (total >= 50) {\n    return 0;\n  }\n  return 5;\n}\n"
+JS += "exports.shipping = shipping;\n"
 
 
 def changed(tmp_path, head, base=None, command=PYTEST, **tests):

@@ -26,6 +26,7 @@ METER = Meter(
     _plan,
     blocks=("module", "block"),
     clauses=("elif_clause",),
-    inert=r"""(?s)\.\.\.$|(global|nonlocal|from __future__) |case [^=].*:|[(\s]*[rRuU]?["'].*["'][\s)]*$|\w+: [^=\n]*$""",
+    inert=r"""(?s)\.\.\.$|(global|nonlocal|from __future__) |case [^=].*:"""
+    r"""|[(\s]*[rRuU]?["'].*["'][\s)]*$|\w+: [^=\n]*$""",
     ignored=r"(?m)^if (\w+\.)?TYPE_CHECKING:.*(\n([ \t\r].*)?$)*",
 )
