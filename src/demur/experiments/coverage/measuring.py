@@ -28,7 +28,7 @@ class Measuring:
         """The scripts are files, so that their words cannot be taken for programs that the command needs."""
         if not self._plans:
             return job
-        command, before, after, files = job.command, "", "", {}
+        command, before, after, files = job.command, "", "", dict(job.files)
         top = shlex.quote(posixpath.relpath(".", job.cwd))
         for name, (plan, _) in self._plans.items():
             folder = f".lines/{name}"
