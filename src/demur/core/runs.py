@@ -10,6 +10,10 @@ from demur.core.policy import Check
 from demur.core.record import Record
 
 JUNIT = "{junit}"
+LINES = ".lines"
+"""A command may write its covered lines to `{junit}.NAME.lines`. They are the report `NAME.lines`."""
+Hits = dict[str, dict[int, bool]]
+"""For each file, the lines that are known to hold code, and whether each ran."""
 STEP_FAILED = "Stopped after a [[prepare]] step."
 """What a run prints last when such a step fails."""
 
@@ -27,6 +31,8 @@ class RunJob(Record, frozen=True):
     untrusted: bool = False
     """The command or an edit was written by a reviewer."""
     attempt: int = 1
+    files: dict[str, str] = field(default_factory=dict)
+    """Further files, by their path in the run's home folder."""
 
     @property
     def trusted_tree(self) -> Tree:
@@ -81,6 +87,20 @@ class SuiteRun(Record, frozen=True):
     run: Run
     tests: tuple[TestCase, ...] | None
     """None when only the exit code is known."""
+    lines: Hits = field(default_factory=dict)
+    """What ran of the watched statements. On the head, those are the changed ones."""
+    unmeasured: dict[str, str] = field(default_factory=dict)
+    """For each watched file that `lines` lacks, why."""
+
+
+class FileLines(Record, frozen=True):
+    """Which of a file's changed lines ran in the head's suites. A line that executes nothing is in neither list."""
+
+    path: str
+    ran: tuple[int, ...] = ()
+    missed: tuple[int, ...] = ()
+    unmeasured: str = ""
+    """Why neither is known."""
 
 
 class CheckSummary(Record, frozen=True):
@@ -103,5 +123,6 @@ class Evidence(Record, frozen=True):
     head: tuple[SuiteRun, ...] = ()
     """One for each check, in the same order."""
     summaries: tuple[CheckSummary, ...] = ()
+    lines: tuple[FileLines, ...] = ()
     has_tests: bool = False
     """Whether any test suite concerns this change."""
