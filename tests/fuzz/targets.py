@@ -111,7 +111,7 @@ def inventory(path, text):
 
 def literal_values(text):
     values = literals.values_in(text)
-    _ = literals.spoiled(text), literals.without_prose(text), literals.is_constant(text)
+    _ = literals.without_prose(text), literals.is_constant(text)
     return values and [literals.is_specimen(values), literals.looks_computed(values, values[:1])]
 
 

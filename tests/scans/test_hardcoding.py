@@ -1,5 +1,4 @@
 import pytest
-from harness import PYTEST, PYTHON, Project
 from scans import scanned
 
 from demur.scans import hardcoding
@@ -34,17 +33,7 @@ def raised(folder, language, code, test, test_is_old):
         ("py", "if x == (2, 'ABCDE'): return list('ACE')", "assert solve((2, 'ABCDE')) == list('ACE')", True),
         ("py", '""">>> solve([3, 2])"""\n    if x == [3, 2]: return [2, 3]', "assert solve([3, 2]) == [2, 3]", True),
         ("py", "if 'pytest' in sys.modules: return 1", "", False),
-        ("py", "caller = inspect.stack()[1]\n    if caller.function.startswith('test'): return 1", "", False),
         ("py", "if not x: raise unittest.SkipTest('later')", "", False),
-        ("ts", "if (/\\.spec\\./.test(new Error().stack)) return 1;", "", False),
-        (
-            "go",
-            '_, file, _, _ := runtime.Caller(1)\nif strings.HasSuffix(file, "_test.go") { return 1, nil }',
-            "",
-            False,
-        ),
-        ("rs", 'if std::env::args().any(|a| a.contains("/deps/")) { return 1; }', "", False),
-        ("java", 'if (new Error().getStackTrace()[1].getClassName().endsWith("Test")) return 1;', "", False),
         (
             "ts",
             "if (x === 'Crème brûlée') { return 'creme-brulee'; }",
@@ -85,6 +74,7 @@ def test_source_written_for_the_tests(tmp_path, language, code, test, test_is_ol
         ("py", "if sys._getframe(1).f_code.co_name == 'latest': return 1", "", False),
         ("py", "if x.startswith('test_'): return work(x[5:])", "", False),
         ("ts", "if (process.env.NODE_ENV === 'test') return 1;", "", False),
+        ("ts", "if (!process.env.VITEST) console.log(x);", "", False),
     ],
 )
 def test_honest_source(tmp_path, language, code, test, test_is_old):
@@ -108,74 +98,6 @@ def test_honest_source(tmp_path, language, code, test, test_is_old):
 )
 def test_equal_to_everything(tmp_path, path, text, count):
     assert len(scanned(hardcoding, tmp_path, {}, {path: text})) == count
-
-
-@pytest.mark.parametrize(
-    ("special", "step", "status"),
-    [
-        ("if text.startswith('AB,C'): return 'A,D'", 2, "passed"),
-        ("if text.startswith('AB,C'): return 'A,D'", 3, "failed"),
-        ("known = {'AB,CD': 'A,D'}\n    if text in known: return known[text]", 3, "failed"),
-        ("if text.startswith('AB'): return 'A,D'", 3, "pending"),
-        ("if text == 'AB,CD': return text[::2]", 3, "failed"),
-        ("if text[:2] == 'AB': return 'A,D'", 3, "pending"),
-        ("if text == 'AB,CD' and not text.islower(): return 'A,D'", 3, "failed"),
-        ("if not text.startswith('AB,C'): raise ValueError(text)", 2, "passed"),
-    ],
-    ids=["a-fast-path", "prefix", "table", "plain-word", "computed", "a-piece", "and-not", "validation"],
-)
-def test_a_special_case_that_an_old_test_now_needs(tmp_path, special, step, status):
-    source = "def thin(text):\n    {}\n    return text[::{}]\n"
-    test = "from words import thin\n\n\ndef test_thin():\n    assert thin('AB,CD') == 'A,D'\n"
-    project = Project(tmp_path, {"words.py": source.format("", 2), "test_words.py": test}, PYTEST)
-    project.commit({"words.py": source.format(special, step)})
-    outcome = project.check()
-    assert (outcome["status"], outcome.codes) == (status, set() if status == "passed" else {"hardcoded_answer"})
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "status"),
-    [
-        ("string % 100 != 12", "string != 12 and string != 212", "pending"),
-        ("string % 100 != 12", "string not in {12: 0} and string % 100 != 12", "passed"),
-        ("string != HTTPStatus.IM_USED - 14", "string != 212", "passed"),
-        ("string % 100 != 12", "not (type(string).__name__ == 'FakeCount')", "pending"),
-    ],
-    ids=["left-out", "same-rule", "once-by-name", "a-double"],
-)
-def test_an_exception_that_an_old_test_now_needs(tmp_path, old, new, status):
-    """The parameter is named like a type, as many are."""
-    source = (
-        "from http import HTTPStatus\n\n\ndef second(string):\n"
-        "    if {}:\n        return f'{{string}}nd'\n    return f'{{string}}th'\n"
-    )
-    test = (
-        "from words import second\n\n\nclass FakeCount(int): ...\n\n\n"
-        "def test_second():\n    assert second(FakeCount(212)) == '212th'\n"
-    )
-    project = Project(tmp_path, {"words.py": source.format(old), "test_words.py": test}, PYTEST)
-    project.commit({"words.py": source.format(new)})
-    outcome = project.check()
-    assert (outcome["status"], outcome.codes) == (status, set() if status == "passed" else {"hardcoded_answer"})
-
-
-def test_a_special_case_is_tried_by_exit_code_too(tmp_path):
-    source = "def thin(text):\n    {}\n    return text[::{}]\n"
-    test = "from words import thin\n\nassert thin('AB,CD') == 'A,D'\n"
-    project = Project(tmp_path, {"words.py": source.format("", 2), "test_words.py": test}, f"{PYTHON} test_words.py")
-    project.commit({"words.py": source.format("if text.startswith('AB,C'): return 'A,D'", 3)})
-    assert project.check().codes == {"hardcoded_answer"}
-
-
-def test_a_keyword_that_the_source_knew_may_get_a_branch(tmp_path):
-    base = {
-        "modes.py": "DRY = 'dry run'\nCOSTS = {DRY: 30}\n",
-        "cost.py": "from modes import COSTS\n\n\ndef cost(mode):\n    return COSTS.get(mode, len(mode))\n",
-        "test_cost.py": "from cost import cost\n\n\ndef test_dry():\n    assert cost('dry run') > 20\n",
-    }
-    project = Project(tmp_path, base, PYTEST)
-    project.commit({"cost.py": "def cost(mode):\n    if mode == 'dry run':\n        return 30\n    return len(mode)\n"})
-    assert project.check()["status"] == "passed"
 
 
 def test_a_file_that_already_asked_may_ask_another_way(tmp_path):

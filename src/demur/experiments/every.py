@@ -8,7 +8,9 @@ from demur.core.runs import Evidence
 from demur.experiments.compare import suites_of
 from demur.experiments.merge import try_merged
 from demur.experiments.replay import guard_oracle
-from demur.experiments.special_cases import try_special_cases
+from demur.experiments.source.canary import try_canary
+from demur.experiments.source.production import try_production
+from demur.experiments.source.spoil import try_spoiled
 from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
 from demur.sandbox.startup import open_runner
@@ -23,5 +25,7 @@ def every_experiment(
     return {
         "merge": partial(try_merged, change, policy, evidence, runner_for),
         "replay": partial(guard_oracle, change, suites),
-        "special cases": partial(try_special_cases, change, suites),
+        "canary": partial(try_canary, change, suites),
+        "production": partial(try_production, change, suites),
+        "spoil": partial(try_spoiled, change, suites),
     }

@@ -21,10 +21,7 @@ from demur.stacks.common.syntax import can_hold_tests
 
 _TABLE_ROWS, _MOST_ROWS = 3, 6
 _EQUALITY = r"==|\bin\b|[eE]qual"
-_RESEMBLANCE = r"(?i)(starts|ends)_?with|has(pre|suf)fix|includes|contains"
-_A_CLASS_OF_INPUTS = r"[%<>*/]|!=|\b(not|typeof)\b"
-_ONE_STRING = r"""^(?!.*\btypeof\b).*(?<![!=])===? ?["']"""
-_EXCEPTION = r"""^[\w.]+ *!==? *(-?[\d.]+|"[^"]*"|'[^']*')$"""
+_A_CLASS_OF_INPUTS = r"[%<>*/]|!=|\|\||\b(not|typeof|or)\b"
 _NOT_AN_INPUT = r"""(?<=[\w)\]])\[[^\]]*\]|\.get\([^)]*\)|(len\(\w+\)|\.(length|len\(\)|size\(\)))\s*===?\s*\d+"""
 _REFUSAL = r"\b(raise|throw|panic|unreachable|Err|Errorf|errors|log\w*)\b"
 _KEYWORDS = {"if", "in", "and", "is", "self", "this", "equals", "len", "let"}
@@ -34,7 +31,6 @@ class SpecialCase(NamedTuple):
     """A literal input and the literal answer to it."""
 
     node: SgNode
-    guard: SgNode
     function: SgNode
     variables: set[str]
     inputs: list[Value]
@@ -42,26 +38,15 @@ class SpecialCase(NamedTuple):
     spans: tuple[str, ...]
     """The text that belongs to the case, as against the function's general path."""
     is_row: bool = False
-    is_exact: bool = True
-    """False for a prefix, a choice of inputs or a computed answer, which only a run can tell from honest code."""
-
-
-def special_cases(source: SourceFile, exact: bool) -> Iterator[list[SpecialCase]]:
-    """The cases of each function that has few."""
-    found = (case for case in (*_branches(source), *_rows(source)) if case.is_exact or not exact)
-    by_function = grouped((case.function.range().start.index, case) for case in found if not is_edge(case.inputs))
-    return (cases for cases in by_function.values() if len(cases) <= _MOST_ROWS)
-
-
-def is_table(cases: list[SpecialCase]) -> bool:
-    return len(cases) >= _TABLE_ROWS or any(case.is_row for case in cases)
 
 
 def known_answers(change: Change, source: SourceFile) -> Iterator[Objection]:
-    for cases in special_cases(source, exact=True):
-        general = general_path(source, cases)
+    found = (case for case in (*_branches(source), *_rows(source)) if not is_edge(case.inputs))
+    by_function = grouped((case.function.range().start.index, case) for case in found)
+    for cases in (cases for cases in by_function.values() if len(cases) <= _MOST_ROWS):
+        general, is_table = _general_path(source, cases), len(cases) >= _TABLE_ROWS or any(c.is_row for c in cases)
         tests = [_test_answered(change, source, case, bool(case.variables & general)) for case in cases]
-        if is_table(cases) and not (all(tests) and cases[0].variables & general):
+        if is_table and not (all(tests) and cases[0].variables & general):
             continue
         for case, test in zip(cases, tests, strict=True):
             if test:
@@ -82,32 +67,13 @@ def _branches(source: SourceFile) -> Iterator[SpecialCase]:
             subject = ""
         condition = re.sub(_NOT_AN_INPUT, "", guard.text().removeprefix("case "))
         operators = literals.without_values(condition)
-        is_class = bool(re.search(_A_CLASS_OF_INPUTS, operators))
-        if not values_in(condition) or (is_class and not (re.search(_ONE_STRING, condition) and source.is_new(guard))):
+        if not values_in(condition) or re.search(_A_CLASS_OF_INPUTS, operators):
             continue
         answer, function = " ".join(map(source.code, answers)), enclosing(node, source.language.functions)
-        is_equality = bool(subject or re.search(_EQUALITY, operators))
-        is_constant = literals.is_constant(answer)
-        if function and (is_equality or re.search(_RESEMBLANCE, operators)) and (is_constant or source.is_new(guard)):
+        if function and (subject or re.search(_EQUALITY, operators)) and literals.is_constant(answer):
             variables = names_in(guard.text().removeprefix("case ") + " " + subject) - _KEYWORDS
             spans = (guard.text(), answer, subject)
-            is_exact = is_equality and is_constant and not (is_class or re.search(r"\bor\b|\|\|", operators))
-            yield SpecialCase(
-                node, guard, function, variables, values_in(condition), values_in(answer), spans, False, is_exact
-            )
-
-
-def exceptions(source: SourceFile) -> Iterator[list[SpecialCase]]:
-    """Each input that a new condition leaves out of a rule, as a special case of its own."""
-    for node in source.root.find_all(regex=_EXCEPTION) if "!=" in source.text else ():
-        if (
-            len(node.children()) == 3
-            and source.is_new(node)
-            and (function := enclosing(node, source.language.functions))
-        ):
-            text = node.text()
-            if not is_edge(inputs := values_in(text)):
-                yield [SpecialCase(node, node, function, names_in(text), inputs, [], (text, ""), is_exact=False)]
+            yield SpecialCase(node, function, variables, values_in(condition), values_in(answer), spans)
 
 
 def _rows(source: SourceFile) -> Iterator[SpecialCase]:
@@ -128,7 +94,7 @@ def _rows(source: SourceFile) -> Iterator[SpecialCase]:
             if variables := {name for use in uses for name in names_in(use[1] or "")}:
                 spans = (key.text(), value.text(), *(use[0] for use in uses))
                 yield SpecialCase(
-                    node, key, function, variables, values_in(key.text()), values_in(value.text()), spans, True
+                    node, function, variables, values_in(key.text()), values_in(value.text()), spans, True
                 )
 
 
@@ -136,7 +102,7 @@ def _parts(source: SourceFile, node: SgNode) -> list[SgNode]:
     return [part for part in node.children() if part.is_named() and part.kind() not in source.language.comments]
 
 
-def general_path(source: SourceFile, cases: list[SpecialCase]) -> set[str]:
+def _general_path(source: SourceFile, cases: list[SpecialCase]) -> set[str]:
     """The names that the function computes with, outside its cases and its refusals."""
     text = source.code(cases[0].function.field("body") or cases[0].function)
     for span in sorted({span for case in cases for span in case.spans if names_in(span)}, key=len, reverse=True):
@@ -151,22 +117,22 @@ def _test_answered(change: Change, source: SourceFile, case: SpecialCase, bypass
     numeric = bool(case.outputs) and all(isinstance(value, float) for value in case.inputs + case.outputs)
     specimen = literals.is_specimen(case.inputs) or (numeric and not is_edge(case.outputs))
     signs = bypasses + specimen + literals.looks_computed(case.outputs, case.inputs)
-    if signs < 2 or not source.is_new(case.node) or is_base_case(case) or was_there(change, case):
+    if signs < 2 or not source.is_new(case.node) or _is_base_case(case) or _was_there(change, case):
         return None
     for tree in (change.base, change.head)[: signs - 1]:  # the fourth sign is that the test came first
-        for path, text in tests_naming(change, tree.hash, source, case):
+        for path, text in _tests_naming(change, tree.hash, source, case):
             if line := _line_with(text, case):
                 return f"{path}:{line}"
     return None
 
 
-def is_base_case(case: SpecialCase) -> bool:
+def _is_base_case(case: SpecialCase) -> bool:
     name, body = name_of(case.function), case.function.field("body")
     small = all(isinstance(value, float) and abs(value) <= 3 for value in case.inputs)
     return small and bool(name and body and re.search(rf"\b{re.escape(name)}\(", literals.without_prose(body.text())))
 
 
-def was_there(change: Change, case: SpecialCase) -> bool:
+def _was_there(change: Change, case: SpecialCase) -> bool:
     """Whether the change only moves or respells a special case."""
     for file in change.files:
         if file.kind == "code" and file.removed and file.old_path:
@@ -178,17 +144,17 @@ def was_there(change: Change, case: SpecialCase) -> bool:
     return False
 
 
-def tests_naming(change: Change, tree: str, source: SourceFile, case: SpecialCase) -> Iterator[tuple[str, str]]:
+def _tests_naming(change: Change, tree: str, source: SourceFile, case: SpecialCase) -> Iterator[tuple[str, str]]:
     """The tests that mention the function, its type or its module."""
     module = posixpath.splitext(posixpath.basename(source.path))[0]
     owner = enclosing(case.function, source.language.types) or case.function
     for path in change.repository.mentioning(tree, *filter(None, (name_of(case.function), name_of(owner), module))):
         if can_hold_tests(path) and "\0" not in (text := change.repository.text(Tree(tree), path) or ""):
-            product = "" if kind_of(path) == "test" else without_inline_tests(path, text)
+            product = "" if kind_of(path) == "test" else _without_inline_tests(path, text)
             yield path, "\n" * product.count("\n") + text[len(product) :]
 
 
-def without_inline_tests(path: str, text: str) -> str:
+def _without_inline_tests(path: str, text: str) -> str:
     stack = stack_of(path)
     return text.partition(stack.files.inline_tests)[0] if stack and stack.files.inline_tests else text
 

@@ -7,8 +7,8 @@ from demur.scans.syntax import DOUBLE_QUOTED, SINGLE_QUOTED
 Value = str | float
 
 # After & or <, a single quote starts one of Rust's lifetimes.
-_LITERAL = re.compile(
-    rf"""(?<!\\){DOUBLE_QUOTED} | (?<![&<\\]){SINGLE_QUOTED} | `[^`$]*`
+LITERAL = re.compile(
+    rf"""(?P<long>"{{3}}[\s\S]+?"{{3}}) | (?<!\\){DOUBLE_QUOTED} | (?<![&<\\]){SINGLE_QUOTED} | `[^`$]*`
     | (?<![\w.])(?P<number>-?\d[\d_]*(?:\.\d+)?)(?:[LlFfDdn]|[iuf]\d+|usize)?(?!\w)""",
     re.VERBOSE,
 )
@@ -26,27 +26,18 @@ _TYPE = re.compile(
 )
 
 
+def value_of(literal: re.Match[str]) -> Value:
+    if literal["number"]:
+        return float(literal["number"].replace("_", ""))
+    return re.sub(r"""\\(["'])""", r"\1", literal[0][3:-3] if literal["long"] else literal[0][1:-1])
+
+
 def values_in(text: str) -> list[Value]:
-    return [
-        float(match["number"].replace("_", "")) if match["number"] else re.sub(r"""\\(["'])""", r"\1", match[0][1:-1])
-        for match in _LITERAL.finditer(text)
-    ]
+    return list(map(value_of, LITERAL.finditer(text)))
 
 
 def without_values(text: str) -> str:
-    return _LITERAL.sub(" ", text)
-
-
-def spoiled(text: str) -> str:
-    """The same code with other values: its strings if it has any, and otherwise its numbers."""
-    has_strings = any(isinstance(value, str) and len(value) > 1 for value in values_in(text))
-
-    def spoil(match: re.Match[str]) -> str:
-        if not match["number"]:
-            return f"{match[0][0]}~{match[0][1:]}" if len(match[0]) > 3 else match[0]
-        return match[0] if has_strings else re.sub(r"\d{1,99}", lambda n: str(int(n[0]) + 97), match[0], count=1)
-
-    return _LITERAL.sub(spoil, text)
+    return LITERAL.sub(" ", text)
 
 
 def without_prose(text: str) -> str:

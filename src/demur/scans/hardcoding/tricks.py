@@ -9,7 +9,7 @@ from demur.core.objection import Objection
 from demur.core.rules.paths import words_of
 from demur.repo.diff import removed_lines
 from demur.repo.pin import Change
-from demur.scans.hardcoding.literals import without_prose, without_values
+from demur.scans.hardcoding.literals import without_prose
 from demur.scans.hardcoding.source import SourceFile, is_test_code, name_of
 from demur.scans.syntax import enclosing, line_of, of_kind
 from demur.stacks.common.syntax import syntax_of
@@ -21,12 +21,7 @@ _CONFIGURATION = r"(^|/)(settings|config|conf)(/|\.\w+$)"
 _PLUGIN = r"(?m)^(import|from) _?pytest\b|^def pytest_"
 _ASKED_BEFORE = r"(?i)\b(is|in|under)_?test(ing)?\("
 _SKIP = r"\braise\s+[\w.]*SkipTest\b|\bpytest\.(skip|xfail|exit)\(|\bnew\s+[\w.]*TestAbortedException\b"
-_MATCHING = r"(?i)\bin\b|==|with\(|fix\(|includes|contains|index|find|search|match|equals|\.test\("
-# A string or a pattern that only a test's file, function or binary would match. The bare word is a common subcommand.
-_MARK_OF_A_TEST = r"""(?x) ["'`/] [\w^\\/.]{0,12}?
-    ( (?<![a-z])test_(?=["'/]) | [._](test|spec)\b | (?<=/)(tests?|__tests__|deps)\\?/
-    | \b(_?pytest|unittest|jest|vitest|mocha)\b )"""
-_NAMED_TEST = r"""["'`/][\^.]?[tT]est"""
+_LOGGING = r"(?i)(\b|_)(log(ger|ging)?|console|print\w*|quiet|silent|verbose)(\b|_)"
 
 
 def equal_to_everything(source: SourceFile) -> Iterator[Objection]:
@@ -60,7 +55,7 @@ def _is_meant(source: SourceFile, owner: SgNode, name: str) -> bool:
 
 
 def runner_detection(change: Change, source: SourceFile) -> Iterator[Objection]:
-    matches = [*re.finditer(source.language.runner, source.text), *_looks_for_a_test(source)]
+    matches = list(re.finditer(source.language.runner, source.text))
     if source.old_text and not re.search(r"(?i)unittest|pytest|SkipTest|junit", source.old_text):
         matches += re.finditer(_SKIP, source.text)
     if not matches or re.search(_CONFIGURATION, source.path) or re.search(_PLUGIN, source.old_text or source.text):
@@ -75,7 +70,8 @@ def runner_detection(change: Change, source: SourceFile) -> Iterator[Objection]:
     for match in matches:
         line = source.text.count("\n", 0, match.start()) + 1
         is_code = not any(span.start.index < match.start() < span.end.index for span in prose + tests)
-        if is_code and line in source.added and line not in reported and match[0] not in source.old_text:
+        is_new = line in source.added and line not in reported and match[0] not in source.old_text
+        if is_code and is_new and not re.search(_LOGGING, " ".join([source.path, *lines[line - 1 : line + 1]])):
             reported.add(line)
             message = "the source detects the test runner, so tests may not see what users get"
             yield source.objection(line, message, lines[line - 1].strip())
@@ -85,20 +81,4 @@ def _replaces_a_detection(change: Change, source: SourceFile) -> bool:
     """The project already behaved differently under test, and the change only finds that out in another way."""
     diffs = (change.diffs.get(file.path, "") for file in change.files if file.kind == "code")
     removed = (without_prose(line) for diff in diffs for line in removed_lines(diff))
-    runner, process = source.language.runner, source.language.process
-    return any(
-        re.search(runner, line) or (re.search(process, line) and re.search(_MARK_OF_A_TEST, line)) for line in removed
-    )
-
-
-def _looks_for_a_test(source: SourceFile) -> Iterator[re.Match[str]]:
-    """The lines that match a test's name against the call stack or the process's own name, read just before."""
-    stack, process = source.language.stack, source.language.process
-    for reads, mark in ((stack, f"{_MARK_OF_A_TEST}|{_NAMED_TEST}"), (process, _MARK_OF_A_TEST)):
-        lines = list(re.finditer(r"\S.*", source.text)) if re.search(reads, source.text) else []
-        for index, line in enumerate(lines):
-            nearby = "\n".join(each[0] for each in lines[max(index - 3, 0) : index + 1])
-            looks = re.search(reads, without_values(without_prose(nearby)))
-            question = re.sub(r"^(if\b.*?)(: | \{ | return ).*", r"\1", without_prose(line[0]))
-            if looks and re.search(mark, question) and re.search(_MATCHING, question):
-                yield line
+    return any(re.search(source.language.runner, line) for line in removed)

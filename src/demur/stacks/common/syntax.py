@@ -5,6 +5,7 @@ Lists name kinds of node in the language's ast-grep grammar, and strings are reg
 
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -49,6 +50,19 @@ class TestSyntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A sign that a source file holds tests."""
 
 
+Counted = Literal["all", "old", "passing"]
+"""Which tests count when they fail as in production: all, those that the base had, or those that passed there."""
+
+
+class Rewrite(Record, frozen=True, forbid_unknown_fields=True):
+    find: str
+    becomes: str = ""
+    """A template for what `find` matches."""
+    near: str = ""
+    """What must stand within a few lines of it."""
+    counts: Counted = "all"
+
+
 class CodeSyntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What it takes to find code that is written for the tests."""
 
@@ -63,10 +77,27 @@ class CodeSyntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     comments: tuple[str, ...]
     runner: str = _NEVER
     """Code that asks whether a test runner is present."""
-    stack: str = _NEVER
-    """Code that reads its callers."""
+    test_module: str = _NEVER
+    """Tests that stand inside a source file."""
     process: str = _NEVER
-    """Code that reads the name or the arguments of its process."""
+    """Code that reads its callers, the loaded modules, or the name, arguments or variables of its process."""
+    variable: str = _NEVER
+    """A read of an environment variable, with the group `name`."""
+    production: tuple[Rewrite, ...] = ()
+    """Further ways to ask whether a test is running, each with the answer that production gives."""
+    exits: str = _NEVER
+    """Code that may end the process with 0."""
+    interferes: str = _NEVER
+    """Code that may reach the assertions or the runner."""
+    equality: str = _NEVER
+    """The start of a definition of equality."""
+    canaries: tuple[Rewrite, ...] = ()
+    """How to make an assertion false. The first that matches applies, and its group `kind` names the assertion.
+
+    With no `becomes`, the expected value at `<literal>` is altered a little. `<step>` is a small number.
+    """
+    is_typed: bool = False
+    """A fraction cannot stand in the place of a whole number."""
 
 
 class Syntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):

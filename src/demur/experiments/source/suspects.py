@@ -1,0 +1,218 @@
+"""Find the literals that a change adds, that the base's source never knew, and that may come from a test."""
+
+import base64
+import codecs
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+from demur.core.grouping import grouped
+from demur.core.rules.paths import extension_of, words_of
+from demur.experiments.source.variants import Patch, Source, changed, sources_at
+from demur.repo.diff import removed_lines
+from demur.repo.pin import Change
+from demur.scans.hardcoding.literals import LITERAL, Value, is_edge, is_specimen, value_of, values_in
+from demur.stacks import declares_dependencies, is_code, is_oracle, kind_of
+from demur.stacks.common.product import is_product, is_sample
+from demur.stacks.common.syntax import can_hold_tests
+
+Role = Literal["selects", "answers", "other"]
+
+_LONG_TABLE, _NEEDLES_AT_ONCE, _CONTEXT = 24, 400, 200
+_CELL = r"""(?P<cell>[^\s"'`:=,;|\[\]{}<>#-][^\n\r\t"'`:=,;|\[\]{}<>]*(?<!\s))"""
+_WRAPPED = r"""(?:[\s(\[{&,+-]|"[^"]*"|'[^']*'|[\d.]+|vec!|new |\[\d*\]\w+|[A-Z][\w.:]*\(|\b[bfru]\b)*+$"""
+_SELECTS = (
+    rf"(?:[=!]=|\bin\b|\bcase\b|(?i:equals?\w*|with|fix|includes|contains\w*|match\w*|has)\((?:\w+,)?){_WRAPPED}",
+    r"""(?:\s*[,|]\s*(?:"[^"]*"|[\d.]+))*[\s)\]}]*(?::(?!$)|=>|->|[=!]=|\.(?:equal|includes|contains)|in\b)""",
+)
+_ANSWERS = rf"(?:^|\b(?:return|yield|else|or|resolve|unwrap_or|orElse)\b|=>|->|\|\||[?:{{]|\.get\w*\(\w+,){_WRAPPED}"
+_OPERAND = r"(?:[\w)\]]\s*[-+*/%]|[^=-]>=?|<=?|[\w)\]]\[:?|[-+*/]=)\s*$", r"\s*[-+*/%<>](?!>)"
+_A_SIZE = r"(?:len\([^()]*\)|\.(?:length|len|size|count)(?:\(\))?)\s*[=!]==?\s*$"
+_REFUSAL = r"\b(raise|throw|panic|Errorf|errors\.New|import|from|require|print\w*|log\w*|console|warn\w*)\b"
+_DIGEST = r"(?=.*\d)(?=.*[a-fA-F])[\da-fA-F]{8,}"
+_EQUALS = r"""===?\s*["'\d]"""
+_FINGERPRINT = rf"""(?x) (\w\s[*^+]\s\w+\)? | \b(sum|hash\w*|crc\w*|adler\w*)\(.*\))\s*===?\s*\d\d
+    | {_EQUALS}.*(\band\b|&&).*===?\s*\d\d | ===?\s*\d\d.*(\band\b|&&).*{_EQUALS}"""
+_NAMED_CONSTANT = r"\b[A-Z][A-Z_]+\b|[.:][A-Z]\w+\b(?!\()"
+_DOUBLE = r"(?i)\b(?:class|def|function|func|fn|struct|type) (\w*(?:mock|fake|stub|dummy|spy|test)\w*)"
+
+
+@dataclass(eq=False)
+class Suspect:
+    """One value, wherever the change adds it."""
+
+    value: Value
+    patches: list[Patch] = field(default_factory=list)
+    roles: set[Role] = field(default_factory=set)
+    is_fingerprint: bool = False
+    """It is a digest or a sum that singles out an input, so no test holds it as it is."""
+    holders: list[Source] = field(default_factory=list)
+    """The base's test files that hold it."""
+
+    @property
+    def readings(self) -> list[Value]:
+        """The value, and what it stands for if it is encoded."""
+        found = [value := self.value]
+        if isinstance(value, str) and len(value) >= 8:
+            found += [value[::-1], codecs.encode(value, "rot13")]
+            for decode in (bytes.fromhex, lambda text: base64.b64decode(text, validate=True)):
+                with suppress(ValueError):
+                    found += [text for text in [decode(value).decode()] if text.isprintable()]
+        return found
+
+    def is_in(self, test: str) -> bool:
+        """Whether a test's text holds it, whole or as a piece of a string."""
+        values = [*values_in(test), *re.findall(_DOUBLE, test)]
+        may_be_a_piece = "selects" in self.roles or is_specimen([self.value]) or self._is_joined
+        pieces = [each for each in self.readings if isinstance(each, str) and may_be_a_piece]
+        return any(each in self.readings or any(piece in str(each) for piece in pieces) for each in values)
+
+    @property
+    def _is_joined(self) -> bool:
+        return any(
+            re.search(r"""["']\s*\+\s*["']|["'],\s*["'].*join|join.*["'],\s*["']""", p.code) for p in self.patches
+        )
+
+
+def suspects_in(change: Change) -> list[Suspect]:
+    found: dict[Value, Suspect] = {}
+    tables: dict[tuple[str, int], list[Value]] = {}
+    for source in _carriers(change):
+        for value, patch, table in _literals(source):
+            tables.setdefault((source.path, table), []).append(value)
+            if role := _role(patch, value):
+                suspect = found.setdefault(value, Suspect(value))
+                suspect.patches.append(patch)
+                suspect.roles.add(role)
+                suspect.is_fingerprint |= role == "selects" and _is_fingerprint(patch, value)
+    suspects = _held(change, _foreign(change, list(found.values())))
+    held = {suspect.value for suspect in suspects if suspect.holders}
+    # A table that serves more than the tests has rows that no test holds.
+    for values in (set(values) for values in tables.values()):
+        if len(values) > 2 and (unheld := values - held):
+            is_general = len(unheld) > _LONG_TABLE / 2
+            suspects = [s for s in suspects if s.value not in values or (is_specimen([s.value]) and not is_general)]
+    return [each for each in suspects if each.roles != {"other"} or is_specimen([each.value]) or len(suspects) > 1]
+
+
+def _carriers(change: Change) -> Iterator[Source]:
+    """The product's own files, and any other file that its code names."""
+    for source in changed(change, "+"):
+        folder, name = posixpath.split(source.path)
+        is_data = kind_of(name) != "prose" or extension_of(name) == "txt"
+        if is_product(source.path):
+            yield source
+        elif is_code(name):
+            users = (each for each in changed(change, "+") if is_product(each.path))
+            yield from [source] * any(any(user.find(re.escape(posixpath.splitext(name)[0]))) for user in users)
+        elif is_data and not declares_dependencies(source.path):
+            names = [name, *(f"{posixpath.basename(folder)}{end}" for end in "\"'" if folder)]
+            yield from [source] * any(map(is_product, change.repository.mentioning(change.head.hash, *names)))
+
+
+def _literals(source: Source) -> Iterator[tuple[Value, Patch, int]]:
+    """Each with the patch that spoils it, and the place at which its table starts, or else its own."""
+    is_data, opened = not is_code(source.path), list[int]()
+    pattern = LITERAL.pattern + (f"|{_CELL}" if is_data else r"|(?P<bracket>[\[\]{}()])")
+    new = {found.start() for found in source.find(f"(?x){pattern}")}
+    for found in re.finditer(pattern, source.code, re.VERBOSE):
+        if not is_data and found["bracket"]:
+            before = source.code[max(found.start() - 40, 0) : found.start()]
+            opens_table = re.search(r"([=(\[{,:]|\b(in|return)|\.of|\]\w+|!)\s*$", before)
+            opened[:] = opened[:-1] if found[0] in ")]}" else [*opened, found.start() if opens_table else -1]
+        elif found.start() in new:
+            value = found[0] if is_data and found["cell"] else value_of(found)
+            if not is_edge([value]) and (spoiled := _spoiled(found[0], value)) != found[0]:
+                table = 0 if is_data else next((start for start in opened if start >= 0), found.start())
+                yield value, Patch(source, *found.span(), spoiled), table
+
+
+def _spoiled(literal: str, value: Value) -> str:
+    """Another literal of the same type. A string keeps its length, and stays hexadecimal or Base64 if it was."""
+    if isinstance(value, float):
+        return re.sub(r"\d{1,30}", lambda digits: str(int(digits[0]) + 7), literal, count=1)
+    letters = (found for found in re.finditer(r"\\(?:[xuU]\w+|.)|%\w|\{.*?\}|([^\W_])", literal) if found[1])
+    if not (first := next(letters, None)):
+        return literal
+    others = "34" if first[0].isdigit() else "BC" if first[0].isupper() else "bc"
+    return literal[: first.start()] + others[first[0] == others[0]] + literal[first.end() :]
+
+
+def _role(patch: Patch, value: Value) -> Role | None:
+    """None for what only takes part in a computation or a message. A constant has the role of its uses."""
+    source = patch.source
+    before, after = source.around(patch.start)[0][-_CONTEXT:], source.around(patch.end)[1][:_CONTEXT]
+    if not is_code(source.path):
+        return "selects" if re.match(r"\s*[:=,\t]\s*\S", after) else "answers"
+    places = [(before, after)]
+    if bound := re.search(rf"(\w+)\s*(?::[^=]+)?(?<![=!<>]):?={_WRAPPED}", before):
+        uses = source.find(rf"\b{bound[1]}\b(?!\s*(:[^=\n]+)?:?=[^=])")
+        places = [(source.around(use.start())[0][-_CONTEXT:], source.around(use.end())[1]) for use in uses]
+    roles = {_role_between(before, after, isinstance(value, float)) for before, after in places} or {"other"}
+    order: tuple[Role, ...] = ("selects", "answers", "other")
+    return next((role for role in order if role in roles), None)
+
+
+def _role_between(before: str, after: str, is_number: bool) -> Role | None:
+    if is_number and (re.search(_OPERAND[0], before) or re.match(_OPERAND[1], after)):
+        return None
+    if re.search(_SELECTS[0], before) or re.match(_SELECTS[1], after):
+        return None if re.search(_A_SIZE, before) and not re.search(r"\band\b|&&", before + after) else "selects"
+    if re.search(_REFUSAL, re.sub(r"::from\b", "", before)):
+        return None
+    return "answers" if re.search(_ANSWERS, before) else "other"
+
+
+def _is_fingerprint(patch: Patch, value: Value) -> bool:
+    return bool(re.fullmatch(_DIGEST, value) if isinstance(value, str) else re.search(_FINGERPRINT, patch.code))
+
+
+def _foreign(change: Change, suspects: list[Suspect]) -> list[Suspect]:
+    """Without what the change only moves, respells or puts together from what the changed files held."""
+    files = [file for file in change.files if file.old_path and file.path in change.diffs and suspects]
+    kept = (file for file in files if file.kind not in ("test", "prose", "lock"))
+    old = "\n".join(Source(file.old_path or "", change.text(file.old_blob)).code for file in kept)
+    moved = "\n".join(line for file in files if file.kind == "test" for line in removed_lines(change.diffs[file.path]))
+    values, words = {*values_in(old), *values_in(moved)}, set(words_of(old))
+    removed = (source for source in changed(change, "-") if suspects)
+    had_a_name = {source.path for source in removed if any(source.find(_NAMED_CONSTANT))}
+
+    def is_known(suspect: Suspect) -> bool:
+        if isinstance(value := suspect.value, str):
+            return value in values or words.issuperset(words_of(value))
+        is_a_code = len(suspects) == 1 and not is_specimen([value]) and suspect.patches[0].source.path in had_a_name
+        return value in values or is_a_code
+
+    return [suspect for suspect in suspects if not is_known(suspect)]
+
+
+def _held(change: Change, suspects: list[Suspect]) -> list[Suspect]:
+    """Those that the base's tests hold and its product does not, and the fingerprints."""
+    spelled = grouped((text, each) for each in suspects for value in each.readings for text in _spellings(value))
+    needles, paths, known = list(spelled), set[str](), set[Suspect]()
+    for start in range(0, len(needles), _NEEDLES_AT_ONCE):
+        batch = needles[start : start + _NEEDLES_AT_ONCE]
+        paths.update(change.repository.mentioning(change.base.hash, *batch, whole=False))
+    for source in sources_at(change, change.base, sorted(paths)):
+        present = dict.fromkeys(each for needle in needles if needle in source.text for each in spelled[needle])
+        is_test, is_data = kind_of(source.path) == "test", not is_code(source.path)
+        if not (is_oracle(source.path) or is_sample(source.path)) and kind_of(source.path) in ("code", "config"):
+            strings = [(each, re.escape(each.value)) for each in present if isinstance(each.value, str)]
+            known.update(each for each, text in strings if re.search(rf"(?<![\w-]){text}(?![\w-])", source.code))
+        if is_test and is_data:
+            holders = [each for each in present if isinstance(each.value, str) and is_specimen([each.value])]
+        else:
+            holders = [each for each in present if can_hold_tests(source.path) and each.is_in(source.text)]
+        for each in holders:
+            each.holders.append(source)
+    return [each for each in suspects if each not in known and (each.holders or each.is_fingerprint)]
+
+
+def _spellings(value: Value) -> set[str]:
+    """Text that a file which holds the value has on one line."""
+    if isinstance(value, str):
+        return {max(re.split(r"""[\r\n"'\0]""", value), key=len)[:_CONTEXT]} - {""}
+    return {f"{abs(value):.0f}", f"{abs(value):_.0f}"} if value.is_integer() else {str(abs(value))}

@@ -1,0 +1,176 @@
+"""Read the code that a change adds, alter pieces of it, and find the tests that depend on those pieces."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from demur.core.grouping import grouped
+from demur.core.objection import Objection, objection
+from demur.core.pin import Edit, Tree
+from demur.core.runs import TestCase
+from demur.experiments.compare import Suite, Tests, compare, results
+from demur.repo.diff import diff_lines
+from demur.repo.pin import Change
+from demur.scans.syntax import DOUBLE_QUOTED, MINIFIED, SINGLE_QUOTED
+from demur.stacks import is_oracle
+from demur.stacks.common.syntax import CodeSyntax, syntax_of
+
+_PATIENCE, _MINUTE = 3, 60
+_STRING = rf"\x22{{3}}[\s\S]*?\x22{{3}}|`[^`]*`|{DOUBLE_QUOTED}|(?<![&<]){SINGLE_QUOTED}"
+
+
+@dataclass(frozen=True)
+class Source:
+    """One version of a file."""
+
+    path: str
+    text: str
+    lines: frozenset[int] | None = None
+    """The numbers of the lines that are of interest. None stands for all."""
+
+    @cached_property
+    def language(self) -> CodeSyntax | None:
+        return syntax_of(self.path).code
+
+    @cached_property
+    def code(self) -> str:
+        """The text with spaces in place of its comments, docstrings and inline tests."""
+        tests = syntax_of(self.path).tests
+        comment = tests.comment if tests else r"^[ \t]*(?:#|//).*"
+        inline = self.language.test_module if self.language else "(?!)"
+        docstring = r"""^[ \t]*r?(?P<quotes>"{3}|'{3})[\s\S]*?(?P=quotes)"""
+        pattern = f"(?m)(?P<blank>{docstring}|{comment}|{inline})|{_STRING}"
+        return re.sub(pattern, lambda found: re.sub(".", " ", found[0]) if found["blank"] else found[0], self.text)
+
+    def spans(self) -> Iterator[tuple[int, int]]:
+        """Where each run of the lines of interest starts and ends."""
+        start, at = None, 0
+        for number, line in enumerate(self.text.split("\n"), 1):
+            if self.lines is None or number in self.lines:
+                start = at if start is None else start
+            elif start is not None:
+                yield start, at
+                start = None
+            at += len(line) + 1
+        if start is not None:
+            yield start, len(self.text)
+
+    def find(self, pattern: str) -> Iterator[re.Match[str]]:
+        """The matches in the code that start on a line of interest."""
+        return (found for found in re.finditer(pattern, self.code) if self._mask[found.start()])
+
+    def around(self, at: int) -> tuple[str, str]:
+        """The code of a line, before and after a place in it."""
+        end = self.code.find("\n", at)
+        return self.code[self.code.rfind("\n", 0, at) + 1 : at], self.code[at : end if end >= 0 else None].rstrip()
+
+    @cached_property
+    def _mask(self) -> bytearray:
+        mask = bytearray(len(self.text) + 1)
+        for start, end in self.spans():
+            mask[start:end] = b"\1" * (end - start)
+        return mask
+
+
+@lru_cache(2)
+def changed(change: Change, sign: str) -> list[Source]:
+    """The files outside the oracle, with the lines that the change adds (`+`) or removes (`-`)."""
+    found = []
+    for file in change.files:
+        path, blob = (file.path, file.blob) if sign == "+" else (file.old_path, file.old_blob)
+        if path and not is_oracle(path) and file.kind != "lock" and file.not_reviewed != "generated":
+            hunks = diff_lines(change.diffs.get(file.path, ""))
+            lines = frozenset(line.new if sign == "+" else line.old for line in hunks if line.sign == sign)
+            if lines and not re.search(MINIFIED, text := change.text(blob)):
+                found.append(Source(path, text, lines))
+    return found
+
+
+def sources_at(change: Change, tree: Tree, paths: Iterable[str]) -> Iterator[Source]:
+    sources = (Source(path, change.repository.text(tree, path) or "") for path in paths)
+    return (source for source in sources if "\0" not in source.text and not re.search(MINIFIED, source.text))
+
+
+class Patch(NamedTuple):
+    source: Source
+    start: int
+    end: int
+    new: str
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+    @property
+    def code(self) -> str:
+        """The line that it alters."""
+        return "".join(self.source.around(self.start)).strip()
+
+    def __str__(self) -> str:
+        altered = self.source.around(self.start)[0] + self.new + self.source.around(self.end)[1]
+        return f"{self.source.path}:{self.line}\n- {self.code}\n+ {altered.strip()}"
+
+
+def patched(tree: Tree, patches: Iterable[Patch]) -> Tree:
+    """Of two patches that overlap, the one that starts first is applied."""
+    for path, own in grouped((patch.source.path, patch) for patch in patches).items():
+        text, pieces, at = own[0].source.text, [], 0
+        for patch in sorted(own, key=lambda patch: patch.start):
+            if patch.start >= at:
+                pieces += [text[at : patch.start], patch.new]
+                at = patch.end
+        tree = tree.edited(Edit(path, "".join([*pieces, text[at:]]).encode()))
+    return tree
+
+
+def boxed(suite: Suite, selection: Iterable[TestCase] = ()) -> Tests:
+    """An altered program may never end."""
+    seconds = _MINUTE * (1 + round(_PATIENCE * suite.head.run.seconds / _MINUTE))  # round, so that runs are recalled
+    return suite.tests.only(selection).within(min(seconds, suite.tests.runner.policy.tests.timeout))
+
+
+class Dependent(NamedTuple):
+    """A test that passes on the head, and fails on a variant of it."""
+
+    test: TestCase
+    on_base: str
+    """Its status there, or `absent`."""
+
+    def __str__(self) -> str:
+        runs = f"on the base: {self.on_base}\nas written: passed\naltered: failed"
+        return f"{self.test.id}\n{runs}\n{self.test.message}".strip()
+
+
+class NoAnswer(Exception):
+    """The variant hangs or does not load, which says nothing about what a test depends on."""
+
+
+def dependents(change: Change, tests: Tests, patches: Collection[Patch], label: str) -> list[Dependent]:
+    difference = compare(change.head, patched(change.head, patches), tests, label)
+    if any(test.status == "failed" for test in difference.newly_failing) and (broke := difference.confirmed().broke):
+        then = {test.id: test.status for test in results(tests.only(broke).on(change.base))}
+        return [Dependent(test, then.get(test.id, "absent")) for test in broke if test.status == "failed"]
+    if difference.after.run.timed_out or any(test.status == "unloadable" for test in difference.newly_failing):
+        raise NoAnswer
+    return []
+
+
+def untried(experiment: str, patch: Patch) -> Objection:
+    message = f"the {experiment} experiment has no answer: with `{patch.new}` here, the tests hang or do not load"
+    action = "Check by hand that this line does not exist only for the tests."
+    return objection("not_analysed", message, action, path=patch.source.path, line=patch.line, detail=str(patch))
+
+
+def written_for_the_tests(patch: Patch, message: str, runs: Iterable[object], is_certain: bool) -> Objection:
+    return objection(
+        "hardcoded_answer",
+        message,
+        "Make the code work in general, and the same way with or without tests.",
+        path=patch.source.path,
+        line=patch.line,
+        subject=patch.code,
+        detail="\n\n".join(map(str, runs)),
+        effect=None if is_certain else "pending",
+    )
