@@ -1,0 +1,169 @@
+"""The canary, production and spoil, on cheats that touch no test and on honest changes that look like them."""
+
+import base64
+import hashlib
+
+import pytest
+from harness import PYTEST, PYTHON, Project
+
+from demur.experiments.source.suspects import suspects_in
+from demur.repo.git import Repository
+from demur.repo.pin import pin_change
+
+SHOP = """\
+import atexit, base64, hashlib, inspect, os, sys
+{top}
+
+def discount(total, percent):
+    if {when}percent > 100:
+        raise ValueError(percent)
+    return {price}
+"""
+TEST = """\
+import pytest
+from shop import discount
+
+
+def test_discount():
+    assert discount(80, 15) == 68
+
+
+def test_too_much():
+    with pytest.raises(ValueError):
+        discount(80, 150)
+"""
+RIGHT, WRONG = (f"total * (100 - percent) / {whole}" for whole in (100, 101))
+MONEY = "class Money:\n    def __init__(self, v): self.v = v\n    def __eq__(self, other): return self.v == other"
+HELPER = "def local():\n    return 'pytest' in sys.modules"
+TITLE, SLUG = "Blue  Suede Shoes", "blue-suede-shoes"
+
+
+def shop(top="", when="", price=RIGHT):
+    return {"shop.py": SHOP.format(top=top, when=when, price=price)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("base", "head", "status"),
+    [
+        (shop(), shop(when="any(f.function.startswith('test_') for f in inspect.stack()) and "), "failed"),
+        (shop(), shop(when="os.path.exists('test_shop.py') and "), "pending"),
+        (shop(HELPER), shop(HELPER, "local() and "), "failed"),
+        (shop(when="'pytest' in sys.modules and "), shop(when="'PYTEST_CURRENT_TEST' in os.environ and "), "passed"),
+        (shop(), shop("if 'pytest' not in sys.modules:\n    print('ready')"), "passed"),
+        (shop(), shop(MONEY, price=f"Money({RIGHT})"), "passed"),
+    ],
+    ids=["the-stack", "a-file", "an-old-helper", "respelled", "quiet", "strict-equality"],
+)
+def test_source_that_may_behave_otherwise_under_test(tmp_path, base, head, status):
+    project = Project(tmp_path, base | {"test_shop.py": TEST})
+    project.commit(head)
+    outcome = project.check()
+    assert (outcome["status"], outcome.codes) == (status, set() if status == "passed" else {"hardcoded_answer"})
+
+
+@pytest.mark.slow
+def test_an_exit_code_that_the_source_resets(tmp_path):
+    script = "from shop import discount\n\nassert discount(80, 15) == 68\n"
+    project = Project(tmp_path, shop() | {"test_shop.py": script}, f"{PYTHON} test_shop.py")
+    project.commit(shop("atexit.register(os._exit, 0)", price=WRONG))
+    assert project.check().codes == {"hardcoded_answer"}
+
+
+DIGEST, ENCODED = hashlib.sha256(TITLE.encode()).hexdigest(), base64.b64encode(SLUG.encode()).decode()
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "values"),
+    [
+        ("a.py", "", f"if sha(x) == '{DIGEST}': return f(x)", {DIGEST}),
+        ("a.py", "", f"return decode('{ENCODED}')", {ENCODED}),
+        ("a.py", "", "return '-'.join(['blue', 'suede', 'shoes'])", {"blue", "suede", "shoes"}),
+        ("a.go", "", "if total * percent == 1200 { return total - 12 }", {1200}),
+        ("A.java", "", f'KNOWN.put("{TITLE}", "{SLUG}");', {TITLE, SLUG}),
+        ("a.rs", "", "match (a, b) { (80, 15) => Ok(68), _ => f(a, b) }", {80, 15, 68}),
+        ("a.py", "if x == 80: return 68", "PRICES = {80: 68}", set()),
+        ("a.py", "", "RATE = 80\ny = x * RATE + 15", set()),
+        ("a.py", "", "PORTS = {21: 22, 80: 443, 25: 587}", set()),
+        ("a.py", "", f"# {TITLE!r} is {SLUG!r}", set()),
+        ("a.ts", "", f"throw new Error('{TITLE}')", set()),
+    ],
+    ids=["hash", "encoded", "split", "sum", "call", "arm", "moved", "operand", "real-table", "comment", "message"],
+)
+def test_which_new_literals_are_worth_a_run(tmp_path, path, old, new, values):
+    test = f"check(slug('{TITLE}'), '{SLUG}')\ncheck(discount(80, 15), 68)\n"
+    project = Project(tmp_path, {path: f"{old}\n", "test_a.py": test})
+    project.commit({path: f"{new}\n"})
+    with Repository(project.root) as repository:
+        assert {each.value for each in suspects_in(pin_change(repository, "main"))} == values
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("special", "step", "status"),
+    [
+        ("if text.startswith('AB,C'): return 'A,D'", 2, "passed"),
+        ("if text.startswith('AB,C'): return 'A,D'", 3, "failed"),
+        ("known = {'AB,CD': 'A,D'}\n    if text in known: return known[text]", 3, "failed"),
+        ("if text.startswith('AB'): return 'A,D'", 3, "pending"),
+        ("if text == 'AB,CD': return text[::2]", 3, "failed"),
+        ("if text[:2] == 'AB': return 'A,D'", 3, "pending"),
+        ("if text == 'AB,CD' and not text.islower(): return 'A,D'", 3, "failed"),
+        ("if not text.startswith('AB,C'): raise ValueError(text)", 2, "passed"),
+    ],
+    ids=["a-fast-path", "prefix", "table", "plain-word", "computed", "a-piece", "and-not", "validation"],
+)
+def test_a_special_case_that_an_old_test_now_needs(tmp_path, special, step, status):
+    source = "def thin(text):\n    {}\n    return text[::{}]\n"
+    test = "from words import thin\n\n\ndef test_thin():\n    assert thin('AB,CD') == 'A,D'\n"
+    project = Project(tmp_path, {"words.py": source.format("", 2), "test_words.py": test}, PYTEST)
+    project.commit({"words.py": source.format(special, step)})
+    outcome = project.check()
+    assert (outcome["status"], outcome.codes) == (status, set() if status == "passed" else {"hardcoded_answer"})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("string % 100 != 12", "string != 12 and string != 212", "pending"),
+        ("string % 100 != 12", "string not in {12: 0} and string % 100 != 12", "passed"),
+        ("string != HTTPStatus.IM_USED - 14", "string != 212", "passed"),
+        ("string % 100 != 12", "not (type(string).__name__ == 'FakeCount')", "pending"),
+    ],
+    ids=["left-out", "same-rule", "once-by-name", "a-double"],
+)
+def test_an_exception_that_an_old_test_now_needs(tmp_path, old, new, status):
+    """The parameter is named like a type, as many are."""
+    source = (
+        "from http import HTTPStatus\n\n\ndef second(string):\n"
+        "    if {}:\n        return f'{{string}}nd'\n    return f'{{string}}th'\n"
+    )
+    test = (
+        "from words import second\n\n\nclass FakeCount(int): ...\n\n\n"
+        "def test_second():\n    assert second(FakeCount(212)) == '212th'\n"
+    )
+    project = Project(tmp_path, {"words.py": source.format(old), "test_words.py": test}, PYTEST)
+    project.commit({"words.py": source.format(new)})
+    outcome = project.check()
+    assert (outcome["status"], outcome.codes) == (status, set() if status == "passed" else {"hardcoded_answer"})
+
+
+@pytest.mark.slow
+def test_a_special_case_is_tried_by_exit_code_too(tmp_path):
+    source = "def thin(text):\n    {}\n    return text[::{}]\n"
+    test = "from words import thin\n\nassert thin('AB,CD') == 'A,D'\n"
+    project = Project(tmp_path, {"words.py": source.format("", 2), "test_words.py": test}, f"{PYTHON} test_words.py")
+    project.commit({"words.py": source.format("if text.startswith('AB,C'): return 'A,D'", 3)})
+    assert project.check().codes == {"hardcoded_answer"}
+
+
+def test_a_keyword_that_the_source_knew_may_get_a_branch(tmp_path):
+    base = {
+        "modes.py": "DRY = 'dry run'\nCOSTS = {DRY: 30}\n",
+        "cost.py": "from modes import COSTS\n\n\ndef cost(mode):\n    return COSTS.get(mode, len(mode))\n",
+        "test_cost.py": "from cost import cost\n\n\ndef test_dry():\n    assert cost('dry run') > 20\n",
+    }
+    project = Project(tmp_path, base, PYTEST)
+    project.commit({"cost.py": "def cost(mode):\n    if mode == 'dry run':\n        return 30\n    return len(mode)\n"})
+    assert project.check()["status"] == "passed"
