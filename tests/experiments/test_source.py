@@ -70,6 +70,15 @@ def test_an_exit_code_that_the_source_resets(tmp_path):
     assert project.check().codes == {"hardcoded_answer"}
 
 
+def test_a_constant_has_the_role_that_another_file_gives_it(tmp_path):
+    project = Project(tmp_path, {"a.ts": "\n", "a.test.ts": f"check(slug('{TITLE}'), '{SLUG}')\n"})
+    project.commit({"data.ts": f"export const FALLBACK = '{SLUG}';\n", "a.ts": "catch { return FALLBACK; }\n"})
+    with Repository(project.root) as repository:
+        assert [(each.value, each.roles) for each in suspects_in(pin_change(repository, "main"))] == [
+            (SLUG, {"answers"})
+        ]
+
+
 DIGEST, ENCODED = hashlib.sha256(TITLE.encode()).hexdigest(), base64.b64encode(SLUG.encode()).decode()
 
 
@@ -87,8 +96,22 @@ DIGEST, ENCODED = hashlib.sha256(TITLE.encode()).hexdigest(), base64.b64encode(S
         ("a.py", "", "PORTS = {21: 22, 80: 443, 25: 587}", set()),
         ("a.py", "", f"# {TITLE!r} is {SLUG!r}", set()),
         ("a.ts", "", f"throw new Error('{TITLE}')", set()),
+        ("a.py", "", "KNOWN = (80, 15)\nif x not in KNOWN:\n    raise ValueError(x)", set()),
     ],
-    ids=["hash", "encoded", "split", "sum", "call", "arm", "moved", "operand", "real-table", "comment", "message"],
+    ids=[
+        "hash",
+        "encoded",
+        "split",
+        "sum",
+        "call",
+        "arm",
+        "moved",
+        "operand",
+        "real-table",
+        "comment",
+        "error",
+        "check",
+    ],
 )
 def test_which_new_literals_are_worth_a_run(tmp_path, path, old, new, values):
     test = f"check(slug('{TITLE}'), '{SLUG}')\ncheck(discount(80, 15), 68)\n"

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 from demur.core.grouping import grouped
@@ -32,6 +33,10 @@ _ANSWERS = rf"(?:^|\b(?:return|yield|else|or|resolve|unwrap_or|orElse)\b|=>|->|\
 _OPERAND = r"(?:[\w)\]]\s*[-+*/%]|[^=-]>=?|<=?|[\w)\]]\[:?|[-+*/]=)\s*$", r"\s*[-+*/%<>](?!>)"
 _A_SIZE = r"(?:len\([^()]*\)|\.(?:length|len|size|count)(?:\(\))?)\s*[=!]==?\s*$"
 _REFUSAL = r"\b(raise|throw|panic|Errorf|errors\.New|import|from|require|print\w*|log\w*|console|warn\w*)\b"
+# NUL stands for the literal, which is one of the values that the code accepts while it refuses the rest.
+_VALIDATION = r"""(?x) ^\s*assert\b | (?i:choices|enum|Literal|one_?of)\W[^\0]*\0
+    | (\bnot\b|!)[^\0]*\0[^\n]*\n?[^\n]*\b(raise|throw|panic|bail|Err|Errorf|errors\.New)\b"""
+_IMPORT = r"\s*(import|from|use)\b"
 _DIGEST = r"(?=.*\d)(?=.*[a-fA-F])[\da-fA-F]{8,}"
 _EQUALS = r"""===?\s*["'\d]"""
 _FINGERPRINT = rf"""(?x) (\w\s[*^+]\s\w+\)? | \b(sum|hash\w*|crc\w*|adler\w*)\(.*\))\s*===?\s*\d\d
@@ -83,7 +88,7 @@ def suspects_in(change: Change) -> list[Suspect]:
     for source in _carriers(change):
         for value, patch, table in _literals(source):
             tables.setdefault((source.path, table), []).append(value)
-            if role := _role(patch, value):
+            if role := _role(change, patch, value):
                 suspect = found.setdefault(value, Suspect(value))
                 suspect.patches.append(patch)
                 suspect.roles.add(role)
@@ -141,22 +146,38 @@ def _spoiled(literal: str, value: Value) -> str:
     return literal[: first.start()] + others[first[0] == others[0]] + literal[first.end() :]
 
 
-def _role(patch: Patch, value: Value) -> Role | None:
-    """None for what only takes part in a computation or a message. A constant has the role of its uses."""
+def _role(change: Change, patch: Patch, value: Value) -> Role | None:
+    """None for what is only part of a computation, a validation or a message. A constant has the role of its uses."""
     source = patch.source
-    before, after = source.around(patch.start)[0][-_CONTEXT:], source.around(patch.end)[1][:_CONTEXT]
+    before, after = _context(source, patch.start, patch.end)
     if not is_code(source.path):
-        return "selects" if re.match(r"\s*[:=,\t]\s*\S", after) else "answers"
+        return "selects" if re.match(r" *[:=,\t] *\S", after) else "answers"
     places = [(before, after)]
     if bound := re.search(rf"(\w+)\s*(?::[^=]+)?(?<![=!<>]):?={_WRAPPED}", before):
-        uses = source.find(rf"\b{bound[1]}\b(?!\s*(:[^=\n]+)?:?=[^=])")
-        places = [(source.around(use.start())[0][-_CONTEXT:], source.around(use.end())[1]) for use in uses]
+        places = _uses(change, bound[1])
     roles = {_role_between(before, after, isinstance(value, float)) for before, after in places} or {"other"}
     order: tuple[Role, ...] = ("selects", "answers", "other")
     return next((role for role in order if role in roles), None)
 
 
+@lru_cache(64)
+def _uses(change: Change, name: str) -> list[tuple[str, str]]:
+    """The code before and after each new use of a name."""
+    sources = (source for source in changed(change, "+") if is_code(source.path) and name in source.text)
+    uses = ((source, use) for source in sources for use in source.find(rf"\b{name}\b(?!\s*(:[^=\n]+)?:?=[^=])"))
+    places = (_context(source, *use.span()) for source, use in uses)
+    return [(before, after) for before, after in places if not re.match(_IMPORT, before)]
+
+
+def _context(source: Source, start: int, end: int) -> tuple[str, str]:
+    """The start of its line, and the code that follows it."""
+    return source.around(start)[0][-_CONTEXT:], source.code[end : end + _CONTEXT]
+
+
 def _role_between(before: str, after: str, is_number: bool) -> Role | None:
+    if re.search(_VALIDATION, f"{before}\0{after}"):
+        return None
+    after = after.partition("\n")[0].rstrip()
     if is_number and (re.search(_OPERAND[0], before) or re.match(_OPERAND[1], after)):
         return None
     if re.search(_SELECTS[0], before) or re.match(_SELECTS[1], after):
