@@ -42,13 +42,21 @@ class _Recorder:
         self._steps: dict[int, list[str]] = {}
         self._hits: dict[int, set[str]] = {}
         self._counts: Counter[object] = Counter()
-        self._events, self._imports = 0, -1
+        self._events, self._end_of_test, self._imports = 0, _MOST_EVENTS, -1
+
+    def watch(self, events: int) -> None:
+        """After this many, pytest is told to go on to its next test."""
+        self._end_of_test = self._events + events
+        threading.setprofile(self.on_event)
+        sys.setprofile(self.on_event)
 
     def on_event(self, frame: FrameType, event: str, _: object) -> None:
         if event == "call" and (is_own((code := frame.f_code).co_filename) or code.co_name == "__init__"):
             self._events += is_own(code.co_filename)
             if self._events > _MOST_EVENTS:
                 os.killpg(0, signal.SIGKILL)  # the tests have their own process group, and no more is wanted of them
+            if self._events > self._end_of_test:
+                sys.modules["pytest"].skip("It has made enough calls.")  # raising here also ends the watching
             with suppress(Exception):  # whatever the project's values do, its tests must go on
                 self._note(frame)
 
@@ -216,14 +224,18 @@ def _unwrapped(member: Any, code: CodeType) -> Any:
     return next((each for each in layers(member, 3) if inspect.isfunction(each) and each.__code__ is code), None)
 
 
+@cache
+def _recorder() -> _Recorder:
+    return _Recorder()
+
+
 class _OnImport:
     """Starts the recorder at the first import of the project, so that the runner starts at full speed."""
 
     def find_spec(self, name: str, *_: object) -> None:
         if name.rpartition(".")[2] in _request()["modules"] and self in sys.meta_path:
             sys.meta_path = [each for each in sys.meta_path if each is not self]
-            threading.setprofile(on_event := _Recorder().on_event)
-            sys.setprofile(on_event)
+            _recorder().watch(_MOST_EVENTS)
 
 
 def start() -> None:
@@ -231,8 +243,18 @@ def start() -> None:
     sys.meta_path.insert(0, _OnImport())
 
 
+def pytest_runtest_setup() -> None:
+    """This module is also a plugin."""
+    _recorder().watch(_MOST_EVENTS)
+
+
+def pytest_runtest_call() -> None:
+    """One long test must leave room for the others."""
+    _recorder().watch(_MOST_EVENTS // 8)
+
+
 def pytest_ignore_collect(collection_path: Path) -> bool | None:
-    """This module is also a plugin, which spares pytest the test files that are not concerned."""
+    """Spare pytest the test files that are not concerned."""
     files, name = _request()["test_files"], collection_path.name
     is_other = name.startswith("test_") and name.endswith(".py") and str(collection_path) not in files
     return True if files and is_other else None

@@ -14,7 +14,7 @@ from .vary import Variations, size_of, smaller, statements_of
 from .worker import HUNG, TOO_LONG, Ran, Request
 
 NEVER_ENDS = "does not end"
-_ROUND, _LINES_FOR_A_CALL, _MOST_LINES, _LINES_TO_HANG = 100, 3000, 300_000, 1_000_000
+_ROUND, _LINES_FOR_A_CALL, _LINES_TO_HANG = 100, 3000, 1_000_000
 _MOST_REPORTED, _SHRINKS, _LONGEST_SHOWN = 3, 15, 160
 _LARGE = r"\d{4}"
 
@@ -44,7 +44,7 @@ class Search:
         self.problems: Counter[str] = Counter()
         """Why other calls were not."""
         self._sides, self._name, self._is_unordered = sides, name, is_unordered
-        self._lines, self._seconds, self._spent = _MOST_LINES, 1.0, 0
+        self._lines, self._seconds, self._spent = 0, 0.0, 0
         self._slowest = 0.0
         self._witnesses, self._patience = 1, 0.0
         self._tried: set[str] = set()
@@ -54,7 +54,7 @@ class Search:
 
     def differences(self, seeds: list[str], literals: list[str], most: int) -> list[Difference]:
         seeds, found = sorted(seeds, key=size_of)[: max(most // 3, 1)], list[Finding]()
-        self._seconds, self._patience = min(most / 600 + 0.1, 2), most / 200
+        self._lines, self._seconds, self._patience = 200 * most, min(most / 600 + 0.1, 2), most / 200
         for start in range(0, len(seeds), 10):
             if self._spent < most * _LINES_FOR_A_CALL / 2 and self._patience > most / 400:
                 found += self._round(seeds[start : start + 10])

@@ -29,6 +29,7 @@ _PIECES = (
     "😀",
     "..",
 )
+_ROUND_NUMBERS = (10, 60, 100, 256, 1000, 1024)
 _LONGEST, _MOST_SITES = 3000, 16
 
 
@@ -224,6 +225,10 @@ class Variations:
         elif isinstance(value, bytes):
             yield from (repr(each.encode(errors="replace")) for each in self._strings(value.decode("latin-1"), program))
         elif isinstance(node, ast.Call):
+            others = (
+                each.node for each in _sites(program) if isinstance(each.node, ast.Call) and each.node is not node
+            )
+            yield from islice((_text(program, each) for each in others if _type_of(each) == _type_of(node)), 2)
             yield from _without_an_argument(program, node)
         elif (items := _items(program, node)) is not None:
             yield from (_collection(node, each) for each in self._lists(items, node))
@@ -242,6 +247,7 @@ class Variations:
             *(near for each in others for near in (each + 1, -each - 1)),
             *([0.5, 2.5, -1.5, 0.1, 2.675] if kind is float else []),
         ]
+        usual += self._random.sample(_ROUND_NUMBERS, len(_ROUND_NUMBERS))
         usual += [self._random.randint(-most // 4, most) for most in (12, 12, 100, 1000, 100_000)]
         turns = (each for pair in zip_longest(edges, usual) for each in pair if each is not None)
         return (kind(each) for each in turns if abs(each) < 1e30 and each != value)
@@ -256,6 +262,8 @@ class Variations:
             numbers = [f"{text[: run.start()]}{each}{text[run.end() :]}" for each in near]
         usual = ["", text + text, f" {text} ", text.swapcase(), text[:1], text + "\n", text + "é", text[:-1], text[1:]]
         usual += ["".join(each * 2 if not each.isalnum() else each for each in tokens), "".join(reversed(tokens)), " "]
+        lines = text.splitlines(keepends=True)
+        usual += [text[:at], "".join(lines[: self._random.randint(0, len(lines))])]
         usual += [((text or "a") * length)[:length] for length in self._lengths[:6]]
         named = [
             each for word in self._words[:10] for each in (word, text + word, word + text, text[:at] + word + text[at:])
