@@ -19,7 +19,7 @@ from demur.stacks.common.stack import Driver
 from demur.stacks.common.syntax import grammar_of
 
 _WIDE = Box(calls=1500, functions=200, tests=100, seconds=300)
-_MOST_CALLERS, _MOST_NAMED, _MOST_CALLS = 30, 3, 3
+_MOST_CALLERS, _MOST_NAMED, _MOST_CALLS, _WIDEST_COLUMN = 30, 3, 3, 50
 
 
 class BehaviourDiff(NamedTuple):
@@ -91,7 +91,8 @@ def _compare(
 
 def _changed(result: Compared, line: int | None, is_refactoring: bool) -> Objection:
     differences = result.differences[:_MOST_CALLS]
-    call_width, was_width = max(len(each.call) for each in differences), max(len(each.was) for each in differences)
+    call_width = min(max(len(each.call) for each in differences), _WIDEST_COLUMN)
+    was_width = min(max(len(each.was) for each in differences), _WIDEST_COLUMN)
     comment = driver.comment if (driver := _driver_of(result.path)) else ""
     rows = [f"{each.call:{call_width}}  {comment} was {each.was:{was_width}}  now {each.now}" for each in differences]
     first = differences[0]
