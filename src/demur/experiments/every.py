@@ -7,6 +7,7 @@ from demur.core.objection import Objection
 from demur.core.runs import Evidence
 from demur.experiments.compare import suites_of
 from demur.experiments.merge import try_merged
+from demur.experiments.reach import try_reach
 from demur.experiments.replay import guard_oracle
 from demur.experiments.source.canary import try_canary
 from demur.experiments.source.production import try_production
@@ -28,4 +29,5 @@ def every_experiment(
         "canary": partial(try_canary, change, suites),
         "production": partial(try_production, change, suites),
         "spoil": partial(try_spoiled, change, suites),
+        "reach": partial(try_reach, change, suites, evidence.lines),
     }

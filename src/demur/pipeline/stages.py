@@ -79,15 +79,12 @@ def _cover_lines(change: Change, runner: "Runner", evidence: Evidence) -> tuple[
     """A suite that fails stops short of lines that it would run, so nothing is said of them then."""
     from demur.experiments.compare import suites_of
     from demur.experiments.coverage.lines import covered_lines, not_covered
-    from demur.experiments.reach import try_reach
 
     mode = runner.policy.tests.coverage
     if mode == "off" or any(raised.effect in ("fail", "incomplete") for raised in evidence.objections):
         return [], evidence
-    suites, blocks = suites_of(runner, evidence), mode == "block"
-    lines = covered_lines(change, suites, blocks)
-    unreached = guarded("reach experiment", partial(try_reach, change, suites, lines))
-    return [*unreached, *not_covered(change, lines, blocks)], replace(evidence, lines=lines)
+    lines = covered_lines(change, suites_of(runner, evidence), blocks := mode == "block")
+    return list(not_covered(change, lines, blocks)), replace(evidence, lines=lines)
 
 
 def _weigh_tests(facts: Facts, change: Change, runner: "Runner", evidence: Evidence) -> Facts:
