@@ -106,8 +106,10 @@ async function attempt(call, world, milliseconds, isWatched = true) {
     await new Promise(idle > 2 ? real.setTimeout : real.setImmediate);
     const isReading = !ended && process.getActiveResourcesInfo().some((name) => /FSReq|CloseReq/.test(name));
     const [next] = ended || isReading ? [] : [...timers].sort((a, b) => a.at - b.at);
-    if (!next) idle++;
-    else real.setImmediate(next.run), timers.delete(next), (clock = next.at);
+    if (timers.delete(next)) {
+      clock = next.at;
+      real.setImmediate(next.run);
+    } else idle++;
   }
   return effect || !ended ? { lost: effect || HANGS } : ended;
 }

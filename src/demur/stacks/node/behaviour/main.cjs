@@ -153,9 +153,13 @@ async function main() {
     if (secondsLeft() <= 0) break;
     const literals = literalsOf(subject);
     const vary = variations({ inputs: chains, ...shapes, ...literals });
+    // A chain that ends on another changed function is left to that one, which would otherwise be reported twice.
+    const endsOn = (each, input) => calls(each, { ...input, steps: input.steps.slice(-1) });
+    const isOwn = (input) =>
+      endsOn(subject, input) || (calls(subject, input) && !due.some((other) => endsOn(other, input)));
     const found = await search.compare(
-      likeliestFirst(inputs.get(subject), literals.near),
-      vary,
+      likeliestFirst(inputs.get(subject).filter(isOwn), literals.near),
+      { ...vary, isOwn },
       secondsLeft() / Math.min(3, due.length - at),
     );
     putOnDisk("new");

@@ -120,7 +120,7 @@ class Search {
   }
 
   // Compares the known inputs, and then variations of them.
-  async compare(inputs, { varied, smaller }, seconds) {
+  async compare(inputs, { varied, smaller, isOwn }, seconds) {
     if (this.hasHelpers) await this.old.functionsRun();
     const end = secondsLeft() - seconds;
     const hasTime = () => secondsLeft() > end;
@@ -143,13 +143,17 @@ class Search {
     ) {
       while (pool.length && waiting.length < size && codes.size < CALLS && tries++ < CALLS * 2) {
         const { input, code } = plain(varied(pool));
-        if (!codes.has(code) && code.length < 5000 && ![...risks].some((risk) => risk.test(code)))
-          codes.add(code), waiting.push(input);
+        if (codes.has(code) || code.length > 5000 || [...risks].some((risk) => risk.test(code))) continue;
+        codes.add(code);
+        if (isOwn(input)) waiting.push(input);
       }
       if (!waiting.length) break;
       const batch = await this.tried(waiting.splice(0, size));
       for (const { input, code, was, now } of batch) {
-        if (now.lost === HANGS) hangs++, risks.add(RISKS.find((risk) => risk.test(code)) ?? /(?!)/);
+        if (now.lost === HANGS) {
+          hangs++;
+          risks.add(RISKS.find((risk) => risk.test(code)) ?? /(?!)/);
+        }
         // A variation with a new kind of result is worth varying further.
         if (
           !was.lost &&
