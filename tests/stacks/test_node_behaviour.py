@@ -147,7 +147,7 @@ def test_a_sound_refactoring_passes_though_calls_hang_exit_or_delete_files(tmp_p
 
 def test_the_patch_is_a_test_that_only_the_old_es_module_passes(tmp_path):
     project = changed(tmp_path, {"slug": BROKEN["slug"]}, "esm")
-    patch = project.run("show", project.check().id_of("behaviour_changed"), "--patch", config=False).stdout
+    patch = project.run("show", project.check("--refactor").id_of("behaviour_changed"), "--patch", config=False).stdout
     project.git("apply", project.outside("test.patch", patch))
     assert "ERR_ASSERTION" in node(project, "slug.behaviour.test.mjs").stdout
     project.git("checkout", "-q", "main")
