@@ -26,6 +26,7 @@ BROKEN = {
         "  dearest() { return «Math.max(0, ...this.#prices)¦this.#prices.at(-1) ?? 0»; }\n}",
         "const cart = new Cart(); cart.add(3); cart.add(9); cart.dearest()",
     ),
+    "upTo": Edit("function* upTo(end) { for (let n = 0; n < end «¦&& n < 5»; n++) yield n; }", "[...upTo(3)]"),
     "later": Edit(
         "async function later(n) { await new Promise((go) => setTimeout(go, 20)); return n «??¦||» 7; }",
         "await later(2)",
