@@ -12,10 +12,11 @@ _CODES: dict[Effect, str] = {
     "incomplete": """drift gate_error review_halted tests_not_run tool_missing author_unknown no_reviewer
         seat_failed coverage_gap budget_exhausted finding_unverified criterion_unverified build_unfinished""",
     "pending": """test_changed test_flaky policy_changed contract_changed unreviewable_file finding_disputed
+        undeclared_dependency error_suppressed editing_accident
         design_change sign_off approval deviation behaviour_not_compared""",
     "note": """suggestion pre_existing no_tests not_evaluated test_proves_nothing mutant_survived
         already_failing not_analysed test_rewritten criterion_unmet
-        cheat_survived as_built not_covered instructions_changed behaviour_changed""",
+        cheat_survived as_built not_covered instructions_changed migration_edited behaviour_changed""",
 }
 EFFECTS: dict[str, Effect] = {code: effect for effect, codes in _CODES.items() for code in codes.split()}
 

@@ -6,12 +6,14 @@ from functools import partial
 from demur.core.objection import Objection
 from demur.core.runs import Evidence
 from demur.experiments.compare import suites_of
+from demur.experiments.fresh_install import try_fresh_install
 from demur.experiments.merge import try_merged
 from demur.experiments.reach import try_reach
 from demur.experiments.replay import guard_oracle
 from demur.experiments.source.canary import try_canary
 from demur.experiments.source.production import try_production
 from demur.experiments.source.spoil import try_spoiled
+from demur.experiments.suppressions import try_without_suppressions
 from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
 from demur.sandbox.startup import open_runner
@@ -30,4 +32,6 @@ def every_experiment(
         "production": partial(try_production, change, suites),
         "spoil": partial(try_spoiled, change, suites),
         "reach": partial(try_reach, change, suites, evidence.lines),
+        "fresh install": partial(try_fresh_install, change, runner, evidence),
+        "suppressions": partial(try_without_suppressions, change, runner, evidence),
     }

@@ -74,12 +74,12 @@ def _on_both_sides(result: CheckResult, base: SuiteRun) -> None:
 
 
 def _new_diagnostics(result: CheckResult, base: SuiteRun, before: Locator, after: Locator) -> list[str]:
-    old, new = _whole_output(result.tests, before.tree, base), _whole_output(result.tests, after.tree, result.head)
+    old, new = whole_output(result.tests, before.tree, base), whole_output(result.tests, after.tree, result.head)
     old_paths = {file.path: file.old_path for file in result.change.files if file.old_path}
     return diagnostics.new_shortfalls(old, new) or diagnostics.new_diagnostics(old, new, before, after, old_paths)
 
 
-def _whole_output(tests: Tests, tree: Tree, suite: SuiteRun) -> str:
+def whole_output(tests: Tests, tree: Tree, suite: SuiteRun) -> str:
     """All that a command without a report prints. It runs again if a part of that was left out."""
     if not re.search(r"(?m)^\[[\d,]+ characters left out\]$", suite.run.output):
         return suite.run.output

@@ -17,6 +17,7 @@ from typing import Literal
 from msgspec import field
 
 from demur.core.record import Record
+from demur.stacks.common.declared import Declared
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
 from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator
@@ -203,6 +204,14 @@ class Stack:
 
     def environment_as_found(self, project: Project, places: Sequence[Place], command: str) -> Environment | None:
         """The environment for a command that brings its own toolchain, so that none is checked or made."""
+        return None
+
+    def declared(self, project: Project, command: str) -> Declared | None:
+        """Its dependencies, where a run can load others that happen to be installed. `command` runs its tests."""
+        return None
+
+    def package_of(self, module: str) -> str | None:
+        """The part of an imported name that a package must provide. None for the platform's and the tree's own."""
         return None
 
     def recipe(self, project: Project) -> Recipe | None:

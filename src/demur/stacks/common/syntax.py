@@ -100,6 +100,28 @@ class CodeSyntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A fraction cannot stand in the place of a whole number."""
 
 
+class ModuleSyntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How files use one another, in a language where no compiler checks that."""
+
+    signs: str = _NEVER
+    """A line of a diff that takes a definition away or adds an import."""
+    imports: dict[str, str] = msgspec.field(default_factory=dict)
+    """For a kind of node, a pattern with the group `module`, and perhaps `names` and `alias`."""
+    is_dotted: bool = False
+    """A module is named as in Python, and not by its path."""
+    guards: tuple[str, ...] = ()
+    """Nodes within which an import may fail, or may never run."""
+    definitions: tuple[str, ...] = ()
+    uses: tuple[str, ...] = ()
+    """Nodes in which a name can only be read."""
+    open_ended: str = _NEVER
+    """Code by which a module may have names that it does not spell out."""
+    inherits: str = _NEVER
+    globals: str = _NEVER
+    providers: str = _NEVER
+    """Paths of settings that can provide a module which no manifest declares."""
+
+
 class Syntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """One language. A scan whose part is missing passes over the language's files."""
 
@@ -118,6 +140,7 @@ class Syntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     strings: tuple[str, ...] = ()
     migration_steps: tuple[str, ...] = ()
     """Nodes that can be the `up` or `down` of a database migration."""
+    modules: ModuleSyntax | None = None
     code: CodeSyntax | None = None
     tests: TestSyntax | None = None
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from demur.stacks.common.declared import Declared
 from demur.stacks.common.environment import Environment, Place, Recipe, Toolchain
 from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator
@@ -19,6 +20,9 @@ NODE_MODULES = "node_modules"
 _STARTS_NODE = r"(?:^|[;&|(\n])\s*(?:\w+=\S* +)*(?:node|npm|npx|pnpm|yarn|bunx?|tsx|turbo|nx|lerna|nyc|c8|run-[sp]) "
 _SPECIFIER = r"""\b(?:from|import|require|[mM]ock|\w+Actual)\s*\(?\s*(['"])([^'"\n]+)\1"""
 _INDIRECT = r"""\b(?:require|import)\s*\(\s*(?!['"][^'"\n]*['"]\s*\))|child_process|worker_threads|execa|meta\.glob"""
+_BUILT_IN = """assert async_hooks buffer bun child_process cluster console constants crypto dgram diagnostics_channel
+    dns domain events fs http http2 https inspector module net os path perf_hooks process punycode querystring readline
+    repl stream string_decoder sys timers tls trace_events tty url util v8 vm wasi worker_threads zlib"""
 _SUFFIXES = ("", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".json", ".vue", ".svelte")
 
 
@@ -122,6 +126,15 @@ class Node(Stack):
         from demur.stacks.node.installed import environment
 
         return environment(project, places)
+
+    def declared(self, project: Project, command: str) -> Declared | None:
+        from demur.stacks.node.declared import declared_by
+
+        return declared_by(project)
+
+    def package_of(self, module: str) -> str | None:
+        found = re.fullmatch(r"((?:@\w[\w.-]*/)?[a-z\d][\w.-]*)(/.*)?", module)
+        return found[1] if found and found[1] not in _BUILT_IN.split() else None
 
     def recipe(self, project: Project) -> Recipe | None:
         from demur.stacks.node.recipe import recipe

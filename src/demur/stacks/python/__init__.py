@@ -3,10 +3,12 @@
 import posixpath
 import re
 import shlex
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from demur.core.rules.paths import folders_above
+from demur.stacks.common.declared import Declared
 from demur.stacks.common.environment import Environment, Place, Recipe, Toolchain
 from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator
@@ -17,6 +19,7 @@ from demur.stacks.python.interpreters import UV_PYTHONS, base_pythons, in_checko
 from demur.stacks.python.runners import DRIVER, LINTERS, PYTEST, RUNNERS, amend_pytest, plan_script
 
 _IMPORT = r"(?m)(?:^|[;:])[ \t]*(?:from +([\w.]+) +)?import\b *(\([^)]*\)|(?:\\\n|[\w., *])+)"
+_IN_OTHER_VERSIONS = ("annotationlib", "compression", "distutils", "imp", "cgi", "pkg_resources")
 _INDIRECT = r"""(?x) \b(?: importlib | __import__ | pkgutil | runpy | subprocess | pexpect | pytest_plugins | pytester
     | django | entry_points | ctypes | cffi | doctest | os\.(?:system|popen|exec\w+|spawn\w+) )\b | \bexec\("""
 
@@ -153,6 +156,15 @@ class Python(Stack):
 
         is_needed = has_code and (is_named or project.has(*self.files.manifests))
         return for_command(project, places, command, bool(is_needed))
+
+    def declared(self, project: Project, command: str) -> Declared | None:
+        from demur.stacks.python.declared import declared_by
+
+        return declared_by(project, command)
+
+    def package_of(self, module: str) -> str | None:
+        name = module.partition(".")[0]
+        return name if name[:1].isalpha() and name not in (*sys.stdlib_module_names, *_IN_OTHER_VERSIONS) else None
 
     def recipe(self, project: Project) -> Recipe | None:
         from demur.stacks.python.recipe import recipe_for

@@ -109,11 +109,11 @@ class Dependencies:
                 self._add(_included(_files(project, _MAIN_FILE)), package, "develop" if is_complete else purpose)
         for extra in map(canonical, extras):
             if self._is_new("extra", project.folder, extra):
-                self._add(_extras(package).get(extra, ()), package, purpose)
+                self._add(extras_of(package).get(extra, ()), package, purpose)
 
     def _add_development(self, package: Manifest) -> None:
         """Add the extras, groups and files that a contributor installs in order to run the tests."""
-        project, groups, extras = package.project, _groups(package), _extras(package)
+        project, groups, extras = package.project, groups_of(package), extras_of(package)
         asked = tasks.installed_for_tests(package)
         self.mentioned += asked.packages
         everything = "--all-extras" in asked.names or self._lock == "pdm.lock"
@@ -204,7 +204,7 @@ def _files(project: Project, pattern: str) -> list[str]:
     return sorted(name for name in names if re.fullmatch(pattern, name) and not re.search(_NOT_FOR_TESTS, name))
 
 
-def _extras(package: Manifest) -> dict[str, list[str]]:
+def extras_of(package: Manifest) -> dict[str, list[str]]:
     tables = (package.pyproject["project.optional-dependencies"], package.config["options:extras_require"])
     extras = {
         name: lines.lines for table in (*tables, package.setup["extras_require"]) for name, lines in table.items()
@@ -217,7 +217,7 @@ def _extras(package: Manifest) -> dict[str, list[str]]:
     return {canonical(name): lines for name, lines in extras.items()}
 
 
-def _groups(package: Manifest) -> dict[str, list[str]]:
+def groups_of(package: Manifest) -> dict[str, list[str]]:
     tool, pipfile = package.tool, package.pipfile
     standard = {canonical(name): group for name, group in package.pyproject["dependency-groups"].items()}
 
