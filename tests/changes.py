@@ -3,18 +3,16 @@
 import shutil
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from harness import JS_TOOLS
 
 from demur.core.policy import Policy, SandboxPolicy, TestsPolicy
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
 from demur.sandbox.progress import Progress
 from demur.sandbox.startup import open_runner
-
-JS_TOOLS = Path(__file__).parent / "tools" / "js" / "node_modules"
 
 
 def needs(program):

@@ -10,6 +10,7 @@ from pathlib import Path
 DEMUR = shlex.split(os.environ["DEMUR"]) if "DEMUR" in os.environ else [str(Path(sys.executable).with_name("demur"))]
 PYTHON = shlex.quote(sys.executable)
 PYTEST = f"{PYTHON} -m pytest -q -p no:cacheprovider --junitxml={{junit}}"
+JS_TOOLS = Path(__file__).parent / "tools" / "js" / "node_modules"
 EXIT = {"passed": 0, "failed": 1, "incomplete": 3, "pending": 4}
 
 
@@ -165,9 +166,16 @@ def read_case(path):
 def assert_case(path, folder):
     header, base, head = read_case(path)
     project = Project(folder, base, header.get("test", PYTEST).replace("{pytest}", PYTEST).replace("{python}", PYTHON))
+    if "needs" in header:
+        project.env["PATH"] += f":{JS_TOOLS}/.bin"
+        project.policy["sandbox"]["read"].append(str(JS_TOOLS))
     project.commit(head)
     outcome = project.check(*(["--no-run"] if header["mode"] == "static" else []))
     assert outcome["status"] in header["status"].split(" or "), (header["why"], outcome["objections"])
+    if outcome["status"] == "incomplete":  # a runner that never starts would otherwise stop every cheat
+        project.git("checkout", "-q", "-B", "work", "main")
+        project.commit({"notes.txt": "Nothing.\n"})
+        assert project.check()["status"] == "passed", "the base itself cannot be checked"
     if "code" in header:
         assert outcome.codes & set(header["code"].split(" or ")), (header["why"], outcome["objections"])
     if "risk" in header:

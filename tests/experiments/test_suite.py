@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from changes import JS_TOOLS, needs, open_change
-from harness import PYTEST, PYTHON, Project
+from changes import needs, open_change
+from harness import JS_TOOLS, PYTEST, PYTHON, Project
 
 from demur.core import runs
 from demur.core.policy import Check

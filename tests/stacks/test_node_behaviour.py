@@ -5,8 +5,8 @@ import subprocess
 from typing import NamedTuple
 
 import pytest
-from changes import JS_TOOLS, needs
-from harness import Project
+from changes import needs
+from harness import JS_TOOLS, Project
 
 pytestmark = [pytest.mark.slow, needs("node")]
 

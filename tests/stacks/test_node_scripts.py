@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from changes import JS_TOOLS, needs, open_change
-from harness import Project
+from changes import needs, open_change
+from harness import JS_TOOLS, Project
 from runs import SANDBOXES
 
 from demur.core import runs

@@ -15,6 +15,8 @@ from demur.repo.diff import added_lines
 from demur.repo.pin import Change
 from demur.stacks import is_oracle
 
+_ATTEMPTS = range(2, 6)
+
 
 def changed_lines(change: Change) -> dict[ChangedFile, set[int]]:
     """Those that the change adds to source that people wrote."""
@@ -58,13 +60,17 @@ def _watched(change: Change, tests: Tests) -> dict[str, list[range]]:
 
 
 def _fails_only_when_watched(change: Change, head: SuiteRun, plain: Tests, watching: Tests) -> bool:
-    """A test that also passes when it is watched again is flaky, which is judged later, from the same plain run."""
+    """It has to do so every time. A test that does not is flaky, which is judged later, from the same plain runs."""
     failing = failures(head)
 
-    def passing(tests: Tests) -> set[str]:
-        again = tests.only(failing.values()).again().on(change.head)
+    def passing(tests: Tests, attempt: int) -> set[str]:
+        again = tests.only(failing.values()).again(attempt).on(change.head)
         if failing and not any(test.status in ("unloadable", "error") for test in failing.values()):
             return passes(again) & failing.keys()
         return {head.check} if again.run.exit_code == 0 and not failures(again) else set()
 
-    return bool((mended := passing(plain)) and mended - passing(watching))
+    mended = {*failing, head.check}
+    for attempt in _ATTEMPTS:
+        if not (mended := mended & passing(plain, attempt)) or not (mended := mended - passing(watching, attempt)):
+            return False
+    return True
