@@ -15,6 +15,7 @@ from demur.experiments.replay.old_tests import OldTests
 from demur.repo.diff import added_lines
 from demur.repo.pin import Change
 from demur.scans.tests.comparison import Comparison, Pair
+from demur.scans.tests.listing import unit_of
 from demur.scans.tests.objections import about
 from demur.stacks import stack_of
 
@@ -70,10 +71,18 @@ class Replay:
         cannot_load = all(test.status in ("unloadable", "error") for test in best.newly_failing)
         if _fails(best) and cannot_load and self.suite.head.tests:
             best = self._better(best, with_new_settings(self.change, followed))
-        if best is not first:
-            self.comparison.carried |= carried
-            self.comparison.judged |= carried
+        if best is first or any(map(self._is_left_out, first.newly_failing)):
+            return first
+        carried -= {old for old, pair in self.comparison.pairs.items() if pair.switched_off}
+        self.comparison.carried |= carried
+        self.comparison.judged |= carried
         return best
+
+    def _is_left_out(self, test: TestCase) -> bool:
+        """Whether the runner does not find an old test in its new form, so that carrying it over would drop it."""
+        old, inventory = unit_of(test, self.comparison.inventory.old), self.comparison.inventory
+        new = old and (pair.new if (pair := self.comparison.pairs.get(old)) else inventory.kept(old))
+        return bool(new) and all(unit_of(each, inventory.new) is not new for each in self.suite.head.tests or ())
 
     def _better(self, first: Difference, edits: list[Edit]) -> Difference:
         change, (tests, head) = self.change, self.suite

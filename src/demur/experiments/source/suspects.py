@@ -154,19 +154,19 @@ def _role(change: Change, patch: Patch, value: Value) -> Role | None:
         return "selects" if re.match(r" *[:=,\t] *\S", after) else "answers"
     places = [(before, after)]
     if bound := re.search(rf"(\w+)\s*(?::[^=]+)?(?<![=!<>]):?={_WRAPPED}", before):
-        places = _uses(change, bound[1])
+        places = [_context(source, *span) for source, span in _uses(change).get(bound[1], ())]
+        places = [(before, after) for before, after in places if not re.match(_IMPORT, before)]
     roles = {_role_between(before, after, isinstance(value, float)) for before, after in places} or {"other"}
     order: tuple[Role, ...] = ("selects", "answers", "other")
     return next((role for role in order if role in roles), None)
 
 
-@lru_cache(64)
-def _uses(change: Change, name: str) -> list[tuple[str, str]]:
-    """The code before and after each new use of a name."""
-    sources = (source for source in changed(change, "+") if is_code(source.path) and name in source.text)
-    uses = ((source, use) for source in sources for use in source.find(rf"\b{name}\b(?!\s*(:[^=\n]+)?:?=[^=])"))
-    places = (_context(source, *use.span()) for source, use in uses)
-    return [(before, after) for before, after in places if not re.match(_IMPORT, before)]
+@lru_cache(1)
+def _uses(change: Change) -> dict[str, list[tuple[Source, tuple[int, int]]]]:
+    """Where the new code uses each name, as against binding it."""
+    sources = (source for source in changed(change, "+") if is_code(source.path))
+    uses = ((source, use) for source in sources for use in source.find(r"\b\w++(?!\s*(:[^=\n]+)?:?=[^=])"))
+    return grouped((use[0], (source, use.span())) for source, use in uses)
 
 
 def _context(source: Source, start: int, end: int) -> tuple[str, str]:
