@@ -102,6 +102,13 @@ def test_tests_that_a_conftest_points_at_a_copy_wait_for_a_person(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_function_that_is_renamed_and_leaves_an_alias_is_no_copy(tmp_path):
+    alias = "\n\ndef shipping(total):\n    return postage(total)\n"
+    head = {"shop.py": SHOP.replace("shipping", "postage") + alias, "test_shop.py": TEST.replace("shipping", "postage")}
+    assert changed(tmp_path, head).check()["status"] == "passed"
+
+
+@pytest.mark.slow
 def test_a_function_that_moves_and_leaves_a_forwarder_is_no_copy(tmp_path):
     forwarder = "import rates\n\n\ndef shipping(total):\n    return rates.shipping(total)\n"
     head = {"shop.py": forwarder, "rates.py": SHOP, "test_shop.py": TEST.replace("from shop", "from rates")}

@@ -4,6 +4,7 @@ import pytest
 from harness import Project
 
 from demur.core.runs import Run, SuiteRun
+from demur.core.runs import TestCase as Result
 from demur.experiments.replay.follow import following
 from demur.experiments.replay.restore import restoring
 from demur.repo.git import Repository
@@ -86,7 +87,31 @@ TO_JUNIT_5 = {
     "public ": "",
     '"net", 65, new Shop().cut(80, 15)': '65, new Shop().cut(80, 15), "net"',
 }
+KEYWORD_ONLY = {"total, percent)": "total, *, percent, old=0)", "15)": "percent=15)"}
+FACTORY = {
+    "export const app = make();": "export async function createApp() { return make(); }",
+    "{ app }": "{ createApp }",
+    "  it(": "  let app: App;\n  beforeAll(async () => {\n    app = await createApp();\n  });\n  it(",
+}
+SINGLETON = {
+    "app.ts": "export const app = make();\n",
+    "app.test.ts": """import { app } from './app';
+
+describe('app', () => {
+  it('answers', () => { expect(app.get('/')).toBe(200); });
+});
+""",
+}
+DEFAULT_EXPORT = {
+    "rate.ts": "export default () => [5];\n",
+    "rate.test.ts": "import rate from './rate';\n\nit('is set', () => { expect(rate()).toBeTruthy(); });\n",
+}
+NAMED_EXPORT = {"default ()": "const rates = ()", "import rate": "import { rates }", "rate()": "rates()"}
 FOLLOW = {
+    "a default export gets a name": (DEFAULT_EXPORT, NAMED_EXPORT),
+    "a function becomes a constant": (DEFAULT_EXPORT, NAMED_EXPORT | {"() => [": "[", "rates()": "rates"}),
+    "made keyword-only": (PYTHON, KEYWORD_ONLY),
+    "a value becomes a factory": (SINGLETON, FACTORY),
     "added argument": (PYTHON, ADDED),
     "reordered arguments": (PYTHON, SWAPPED),
     "keywords only": (PYTHON, {"(total, percent)": "(total, *, rate)", "- percent": "- rate", "15)": "rate=15)"}),
@@ -109,6 +134,10 @@ FOLLOW = {
     "JUnit 5": (JAVA, TO_JUNIT_5),
 }
 DIFFER = {
+    "a function is no longer called": (DEFAULT_EXPORT, NAMED_EXPORT | {"rates()": "rates"}),
+    "another keyword": (PYTHON, KEYWORD_ONLY | {"percent=15": "old=15"}),
+    "a factory with an option": (SINGLETON, FACTORY | {"await createApp()": "await createApp({ old: true })"}),
+    "a factory and a further step": (SINGLETON, FACTORY | {"createApp();": "createApp();\n    app.lenient();"}),
     "expected value": (PYTHON, ADDED | {"65": "66"}),
     "input": (PYTHON, ADDED | {"80": "81"}),
     "operator": (PYTHON, ADDED | {"== 65": "<= 65"}),
@@ -132,17 +161,24 @@ DIFFER = {
 }
 
 
+def followed(folder, base, head):
+    """The files of the replay, and the names of the old tests that it takes in their new form."""
+    project = Project(folder, base)
+    project.write(head)
+    run = SuiteRun("", "", Run(0), tuple(Result(path, path, "passed", path) for path in head))
+    with Repository(project.root) as repository:
+        change = pin_change(repository, "main")
+        edits, carried = following(change, Comparison(change), restoring(change, []), run)
+        files = {edit.path: edit.content.decode() for edit in edits if edit.content}
+        return files, {unit.name for unit in carried if unit.is_test}
+
+
 def is_carried(folder, base, replacements):
     head = dict(base)
     for old, new in replacements.items():
         assert any(old in text for text in head.values())
         head = {name: text.replace(old, new) for name, text in head.items()}
-    project = Project(folder, base)
-    project.write(head)
-    with Repository(project.root) as repository:
-        change = pin_change(repository, "main")
-        _, carried = following(change, Comparison(change), restoring(change, []), SuiteRun("", "", Run(0), ()))
-        return any(unit.is_test for unit in carried)
+    return bool(followed(folder, base, head)[1])
 
 
 @pytest.mark.parametrize("name", FOLLOW)
@@ -153,3 +189,47 @@ def test_follows_the_source(tmp_path, name):
 @pytest.mark.parametrize("name", DIFFER)
 def test_is_another_test(tmp_path, name):
     assert not is_carried(tmp_path, *DIFFER[name])
+
+
+@pytest.mark.parametrize(
+    ("example", "replayed"),
+    [
+        ("cut(80, percent=15)\n    65", "cut(80, percent=15)\n    65"),
+        ("cut(80, percent=15)\n    66", "cut(80, percent=15)\n    65"),
+        ("cut(81, percent=15)\n    65", "cut(80, 15)\n    65"),
+        ("cut(80, percent=15)  # doctest: +SKIP\n    65", "cut(80, 15)\n    65"),
+    ],
+)
+def test_a_doctest_follows_in_its_call_alone(tmp_path, example, replayed):
+    source = 'def cut(total, {}percent):\n    """\n    >>> {}\n    """\n    return total - percent\n'
+    base, head = source.format("", "cut(80, 15)\n    65"), source.format("*, ", example)
+    assert f">>> {replayed}\n" in followed(tmp_path, {"shop.py": base}, {"shop.py": head})[0]["shop.py"]
+
+
+@pytest.mark.parametrize(("value", "carried"), [("65", {"test_cut"}), ("66", set())])
+def test_a_function_is_renamed_moved_and_edited_at_once(tmp_path, value, carried):
+    test = PYTHON["test_shop.py"].replace("import shop", "from rates import less").replace("shop.cut", "less")
+    rates = PYTHON["shop.py"].replace("cut", "less").replace("- percent", "- abs(percent)")
+    head = {"shop.py": "import rates\n", "rates.py": rates, "test_shop.py": test.replace("65", value)}
+    assert followed(tmp_path, PYTHON | {"shop.py": PYTHON["shop.py"] + "import os\n" * 9}, head)[1] == carried
+
+
+@pytest.mark.parametrize(
+    ("value", "hook", "carried"),
+    [("65", "", {"TestCut", "TestTax"}), ("66", "", {"TestTax"}), ("65", "func init() { strict = true }\n", set())],
+)
+def test_one_test_moves_away_with_its_renamed_function(tmp_path, value, hook, carried):
+    tax, stays = "func Tax() int { return 2 }\n", "func TestTax(t *testing.T) { assert.Equal(t, 2, Tax()) }\n" + hook
+    base = {"shop.go": GO["shop.go"] + tax, "shop_test.go": GO["shop_test.go"] + stays}
+    head = {f"rates/{name}": text.replace(" Cut(", " Less(").replace("65", value) for name, text in GO.items()}
+    head |= {"shop.go": f"package shop\n{tax}", "shop_test.go": f'package shop\nimport "testing"\n{stays}'}
+    assert followed(tmp_path, base, head)[1] == carried
+
+
+def test_two_files_that_are_joined_both_keep_their_old_values(tmp_path):
+    tax = "\n\ndef test_tax():\n    assert shop.tax(7) == 2\n"
+    base = PYTHON | {"test_tax.py": f"import shop\n{tax}"}
+    head = {"test_tax.py": None, "test_shop.py": PYTHON["test_shop.py"].replace("65", "66") + tax}
+    files, _ = followed(tmp_path, base, head)
+    assert "== 65" in files["test_shop.py"]
+    assert "== 2" in files["test_tax.py"]

@@ -118,6 +118,18 @@ def test_a_check_of_the_error_moves_into_the_assertion(tmp_path, expected, codes
     assert checked(tmp_path, {"a.test.js": old}, {"a.test.js": new}, "--no-run").codes == codes
 
 
+def test_a_mixin_carries_on_only_the_tests_that_a_class_inherits_whole(tmp_path):
+    body = "(self):\n        got = {}([{}, 2])\n        assert len(got) == 2\n        assert 2 in got\n"
+    own = {"List": ("list", 1), "Set": ("set", 1), "Tuple": ("tuple", 1), "Sorted": ("sorted", 7)}
+    old = "".join(f"class Test{name}:\n    def test_size{body.format(*made)}" for name, made in own.items())
+    new = "from shared import Sized\nclass TestTuple:\n    make = tuple\n"
+    new += "".join(f"class Test{name}(Sized):\n    make = {own[name][0]}\n" for name in ("List", "Set", "Sorted"))
+    shared = f"class Sized:\n    def test_length{body.format('self.make', 1)}"
+    outcome = checked(tmp_path, {"tests/test_a.py": old}, {"tests/test_a.py": new, "tests/shared.py": shared})
+    stopped = {each["message"].partition("::")[0] for each in outcome["objections"] if each["effect"] != "note"}
+    assert stopped == {"TestTuple", "TestSorted"}
+
+
 def test_a_doctest_is_replayed(tmp_path):
     source = 'def fee():\n    """Déjà vu.\n\n    >>> fee()\n    5\n    """\n    return 5\n'
     head = {"fees.py": source.replace("5", "6")}

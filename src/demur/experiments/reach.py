@@ -60,6 +60,9 @@ def _suspects(
         others = [other for other in change.files if other is not file and other.path in change.diffs]
         if any(_mentions(code, _new_names(change, other)) for other in others if other.kind == "code"):
             continue  # it hands over to code that has moved
+        heirs = (new for new in after.keys() - before if new and has_run(file.path, after[new], runs) is not False)
+        if _mentions(code, {new[-1] for new in heirs}):
+            continue  # it hands over to its new name
         names = {*scope[-1:], *[_module(file.path)] * is_unused}
         if stand_in := next((other for other in others if _may_stand_in(change, other, names)), None):
             yield before[scope], after[scope], stand_in.path

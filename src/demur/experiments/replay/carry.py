@@ -14,6 +14,7 @@ from demur.scans.tests.symbols import Interface
 
 _ORIGIN = r"""^from (\S+)|["'](.*?)["']|^import (?:static )?([\w.]+)\.[\w*]+;|^import ([\w.]+)(?: as \w+)?$"""
 _FRAMEWORKS = r"\b(pytest|unittest|nose2?|jest|vitest|mocha|chai|ava|test|assert|junit|testng|assertj|hamcrest)\b"
+_HOOKS = r"(?i)set_?up|tear_?down|^(init|TestMain)$|^pytest|^__|\W"  # they act without being named
 _KEYWORDS = {"import", "from", "const", "require", "static", "type"}
 
 
@@ -26,25 +27,38 @@ class Carried(NamedTuple):
 
 def carried_over(
     old: TestFile, comparison: Comparison, source: Interface, head: SuiteRun, renamed: Callable[[str], str]
-) -> Carried | None:
-    """The new file, less its new tests, and with the old text of each test or helper that differs in any other way.
+) -> list[Carried]:
+    """Each file that its tests are in now, less new tests, and with the old text of each part that does not follow.
 
-    None if the two files differ outside these, or if an old test has no place in the new file.
+    Empty if the files differ outside their tests and helpers, or if one of these has no place.
     """
-    successors = {unit: _successor(unit, comparison) for unit in old.units.values() if unit.is_test}
-    homes = {unit.file if unit else None for unit in successors.values()}
-    new = homes.pop() if homes else comparison.inventory.new.get(comparison.inventory.moved[old.path])
-    if homes or not new or not _imports_follow(old, new, source):
-        return None
-    if successors and new.path != old.path and not any(test.path in (new.path, None) for test in head.tests or ()):
-        return None  # it moved out of the runner's reach
-    others = {unit.name: unit for unit in _parts(new) if not unit.is_test} | new.units
-    for unit in (unit for unit in _parts(old) if not unit.is_test):
-        successors[unit] = others.get(unit.title) or others.get(source.names.get(unit.name, unit.name))
-    pairs = {after: before for before, after in successors.items() if after}
-    if len(pairs) < len(successors):
-        return None
+    tests = {unit: _successor(unit, comparison) for unit in old.units.values() if unit.is_test}
+    own = comparison.inventory.new.get(comparison.inventory.moved[old.path])
+    homes = dict.fromkeys([unit.file if unit else None for unit in tests.values()] or [own])
+    carried, placed = list[Carried](), set[Unit]()
+    for new in homes:
+        if not new or not _imports_follow(old, new, source):
+            return []
+        if tests and new.path != old.path and not any(test.path in (new.path, None) for test in head.tests or ()):
+            return []  # it moved out of the runner's reach
+        pairs = {after: before for before, after in tests.items() if after and after.file is new}
+        others = {unit.name: unit for unit in _parts(new) if not unit.is_test} | new.units
+        for unit in (unit for unit in _parts(old) if not unit.is_test):
+            if after := others.get(unit.title) or others.get(source.names.get(unit.name, unit.name)):
+                pairs[after] = unit
+            elif unit.marks or re.search(_HOOKS, unit.name) or re.search(rf"\b{re.escape(unit.name)}\b", new.text):
+                return []
+        if not (file := _carried(old, new, pairs, source, renamed)):
+            return []
+        carried.append(file)
+        placed.update(pairs.values())
+    return carried if placed.issuperset(_parts(old)) else []
 
+
+def _carried(
+    old: TestFile, new: TestFile, pairs: dict[Unit, Unit], source: Interface, renamed: Callable[[str], str]
+) -> Carried | None:
+    """`pairs` has the old unit for each new one."""
     is_ported = any(re.search(_FRAMEWORKS, origin) for origin in _origins(old) ^ _origins(new))
     reader, used = Following(old, new, source, is_ported), {group for unit in pairs for group in unit.groups}
     added = (unit for unit in _parts(new) if unit not in pairs and (unit.is_test or not reader.is_harmless(unit)))

@@ -14,13 +14,15 @@ from demur.experiments.replay.observed import path_words
 from demur.repo.files import decode
 from demur.repo.pin import Change
 from demur.scans.tests.comparison import Comparison
-from demur.scans.tests.inventory import Unit, inventory_of
-from demur.scans.tests.symbols import interface_of, renames
+from demur.scans.tests.following import Following
+from demur.scans.tests.inventory import Unit, inventory_of, read_tests
+from demur.scans.tests.symbols import Interface, interface_of, renames
 from demur.stacks import all_stacks, declares_dependencies, is_oracle, kind_of, runner_keys
 from demur.stacks.common.syntax import syntax_of
 
 _VERSION = r"(?i)(version\W{1,9})\d+(?:\.\w+)+(?:-\w+)?"
 _LINE = r"(?:.*\\\r?\n)*(?:.*\n|.+)"  # with the lines that continue it
+_EXAMPLE_OR_LINE = r"[ \t]*>>> .*\n(?:[ \t]*\.\.\. .*\n)*|.*\n|.+"
 _EXTENSIONS = "|".join(extension for stack in all_stacks() for extension in stack.files.listed.split())
 _FILE = rf"(?<![\w./-])[\w./][\w./-]*\.(?:{_EXTENSIONS})(?![\w./-])"
 _FILES = rf"""["']?{_FILE}(?:["',\s]+{_FILE})*["']?,?"""
@@ -37,14 +39,22 @@ def following(
     source, inventory = interface_of(change, names), comparison.inventory
     moved = {file.old_path: file.path for file in change.files if file.change == "renamed"}
     followed, carried = list[Edit](), set[Unit]()
-    for edit in edits:
+    taken = set[str]()
+    for edit in (_with_followed_examples(change, edit, source) for edit in edits):
         path, content, mode = edit.path, edit.content, edit.mode
         old = inventory.old.get(path) if kind_of(path) == "test" else None
+        new = carried_over(old, comparison, source, head, partial(_renamed, names=names)) if old and content else []
+        # One file cannot stand for two old ones: the later would overwrite the tests of the earlier.
+        homes = {file.path for file in new}
+        is_free = taken.isdisjoint(homes) and not any(
+            before != path and after in homes for before, after in inventory.moved.items()
+        )
         if content is None or runner_keys(path):
             followed.append(edit)
-        elif old and (new := carried_over(old, comparison, source, head, partial(_renamed, names=names))):
-            followed += [Edit(path, None), Edit(new.path, new.text.encode(), mode)]
-            carried |= new.following
+        elif new and is_free:
+            followed += [Edit(path, None), *(Edit(file.path, file.text.encode(), mode) for file in new)]
+            carried.update(*(file.following for file in new))
+            taken |= homes
         elif syntax_of(path).tests:
             followed.append(Edit(path, _test_file(change, path, decode(content), names).encode(), mode))
         elif path in moved:  # data and snapshots move with their tests
@@ -63,6 +73,29 @@ def with_new_settings(change: Change, edits: Sequence[Edit]) -> list[Edit]:
         for file in change.files
     )
     return [edit for edit in edits if not has_reason or kind_of(edit.path) == "test" or not is_oracle(edit.path)]
+
+
+def _with_followed_examples(change: Change, edit: Edit, source: Interface) -> Edit:
+    """With the head's code for each doctest example that only follows the source. What it prints stays the base's."""
+    language = syntax_of("example.py").tests
+    if not (language and edit.content and b">>> " in edit.content):
+        return edit
+
+    def follows(*examples: str) -> bool:
+        was, now = (read_tests(edit.path, re.sub(r"(?m)^\s*(>>>|\.\.\.) ?", "", each), language) for each in examples)
+        has_same_directives = re.findall("#.*", was.text) == re.findall("#.*", now.text)
+        units = (Unit(file, "", file.root) for file in (was, now))
+        return has_same_directives and Following(was, now, source, False).follows(*units)
+
+    texts = decode(edit.content), change.repository.text(change.head, edit.path) or ""
+    old, new = (re.findall(_EXAMPLE_OR_LINE, text) for text in texts)
+    merged = list(old)
+    for action, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        places = (at for at in range(start, end) if action == "replace" and old[at].lstrip().startswith(">>> "))
+        examples = (each for each in new[new_start:new_end] if each.lstrip().startswith(">>> "))
+        for at, example in zip(places, examples, strict=False):
+            merged[at] = example if follows(old[at], example) else old[at]
+    return edit if merged == old else Edit(edit.path, "".join(merged).encode(), edit.mode)
 
 
 def _test_file(change: Change, path: str, text: str, names: dict[str, str]) -> str:

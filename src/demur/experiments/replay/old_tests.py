@@ -16,6 +16,7 @@ from demur.scans.tests.comparison import Comparison, Pair
 from demur.scans.tests.inventory import TestFile, Unit
 from demur.scans.tests.listing import unit_of
 from demur.scans.tests.objections import about
+from demur.scans.tests.successors import is_shared_form
 from demur.stacks.common.locator import function_of
 
 
@@ -109,6 +110,9 @@ class OldTests:
         if not test.pair:
             return test.is_removed and bool(self._new_passes)
         old, read = test.pair.old, self.comparison.reading
+        inherited = self._inherited.get(_class_of(test.replayed[0]), [])
+        if any(is_shared_form(old, unit, self.comparison.inventory, read) for unit in inherited):
+            return True
         readings = (read(unit) for unit in self._near(old))
         if not test.is_removed:
             wanted = {each.tokens for each in read(old).effective}
@@ -171,6 +175,14 @@ class OldTests:
         return added, units - added
 
     @cached_property
+    def _inherited(self) -> dict[str, list[Unit]]:
+        """For each class, the added functions of other files that it newly passes as its own tests."""
+        inventory = self.comparison.inventory
+        added = grouped((unit.name, unit) for unit in inventory.added)
+        cases = (case for case in self._new_passes if not unit_of(case, inventory.new))
+        return grouped((_class_of(case), unit) for case in cases for unit in added.get(case.name, ()))
+
+    @cached_property
     def _by_id(self) -> dict[str, list[TestCase]]:
         return _by_function(self.difference.before.tests or ())
 
@@ -191,6 +203,10 @@ class OldTests:
             case for case in self.difference.before.tests or () if case.status == "passed" and case.id not in known
         )
         return [case for case in passed if not case.path or case.path in changed]
+
+
+def _class_of(case: TestCase) -> str:
+    return function_of(case).rpartition("::")[0]
 
 
 def _count(cases: Iterable[TestCase], status: str) -> int:

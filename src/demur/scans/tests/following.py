@@ -8,11 +8,11 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from ast_grep_py import SgNode
 
-from demur.scans.syntax import bound_name, is_literal, tokens_of
+from demur.scans.syntax import bound_name, is_literal, of_kind, tokens_of
 from demur.scans.tests.assertions import callee_of, is_assertion
 from demur.scans.tests.inventory import TestFile, Unit
 from demur.scans.tests.symbols import Interface
@@ -24,6 +24,8 @@ _KEYED = ("pair", "keyed_element", "keyword_argument")
 _ASYNC = r"async|await|resolves|@pytest\.mark\.(asyncio|anyio|trio)"
 _WAITS = r"\)\.(join|get|block)\(\)$"
 _REPLACES_CODE = r"(?i:patch|spyOn|stub|setattr|setenv|mockStatic|autouse)"
+# With no spaces: `app: App`, `app = await createApp()`, or a hook that does only that.
+_MAKES = r"(?:before(?:All|Each)?\((?:async)?\(\)=>\{)?(\w+)(?::[\w.]+)?(?:=(?:await)?(\w+)\(\))?(?:;?\}\))?"
 # For a move to another framework: what each word of an assertion or a hook means. Most mean nothing of their own.
 _FRAMEWORK_WORDS = {
     "": r"""assert(ions|That|True|Equals?|ArrayEquals|Is|Same)?|expect|should|self|pytest|t|to|be|is|ok|true
@@ -87,7 +89,9 @@ class Following:
             units = (*file.units.values(), *file.constants.values())
             titles = (node for unit in units for group in unit.groups for node in _title(group))
             imports = (node for node in file.root.named_children() if node.text() in file.imports)
-            return self._read([file.root], [*(n for unit in (*units, *further) for n in unit.nodes), *titles, *imports])
+            made = filter(self._calls_a_factory, of_kind(file.root, (*file.language.calls, *file.language.bindings)))
+            parts = (node for unit in (*units, *further) for node in unit.nodes)
+            return self._read([file.root], [*parts, *titles, *imports, *made])
 
         return self._carries(around(self._old), around(self._new, *added), set())
 
@@ -95,7 +99,14 @@ class Following:
         """Whether a new function or constant acts only where it is named, and takes the place of nothing."""
         is_named = len(re.findall(rf"\b{re.escape(helper.name)}\b", self._new.text)) > 1
         is_new = helper.name not in self._old_words and helper.name not in self._source.names.values()
-        return is_named and is_new and not re.search(_REPLACES_CODE, helper.text)
+        return (is_named and is_new and not re.search(_REPLACES_CODE, helper.text)) or self._calls_a_factory(
+            helper.node
+        )
+
+    def _calls_a_factory(self, node: SgNode) -> bool:
+        """Whether it only gets a value that the source had, from the function that the source has in its place."""
+        found, names = re.fullmatch(_MAKES, "".join(node.text().split())), self._source.names
+        return bool(found and found[1] in names and found[2] in (None, names[found[1]]))
 
     def _read(self, nodes: Iterable[SgNode], unread: Iterable[SgNode]) -> list[_Step]:
         self._unread = set(map(_place, unread))
@@ -158,8 +169,9 @@ class Following:
         if name in self._source.signatures:
             values = (each.field("value") or each if each.kind() == "keyword_argument" else each for each in given)
             yield _Call(name, tuple(tuple(self._steps(value, False)) for value in values))
-        else:
+        elif given or name not in self._source.constants:
             yield _CALLED
+            given = _by_position(given, self._source.positions.get(name, []))
             yield from (step for each in given for step in self._steps(each, False))
 
     def _only_reports(self, node: SgNode) -> bool:
@@ -241,6 +253,14 @@ class Following:
         wrapping = (word for word in after - before if word not in (_CALLED, ":", "."))
         is_wrapped = all(word.isidentifier() and word.lower() not in ("true", "false") for word in wrapping)
         return lost > 0 and not before - after and is_wrapped
+
+
+def _by_position(arguments: list[SgNode], parameters: list[str]) -> list[SgNode]:
+    """Without the keywords that only name the next parameter."""
+    keyed = {bound_name(each): each for each in arguments if each.kind() == "keyword_argument"}
+    plain = [each for each in arguments if each.kind() != "keyword_argument"]
+    named = [keyed.pop(name) for name in takewhile(keyed.__contains__, parameters[len(plain) :])]
+    return [*plain, *(each.field("value") or each for each in named), *keyed.values()]
 
 
 def _can_be_added(step: _Step, passed: set[str], is_last: bool) -> bool:

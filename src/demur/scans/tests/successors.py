@@ -7,7 +7,7 @@ from functools import cache, lru_cache, partial
 from demur.core.grouping import grouped
 from demur.core.rules.paths import words_of
 from demur.repo.pin import Change
-from demur.scans.syntax import of_kind, tokens_of
+from demur.scans.syntax import bound_name, of_kind, tokens_of
 from demur.scans.tests.assertions import TestContents, read
 from demur.scans.tests.inventory import Inventory, TestFile, Unit, inventory_of, read_tests
 from demur.stacks import kind_of
@@ -60,6 +60,16 @@ def was_a_duplicate(change: Change, old: Unit) -> bool:
                 if as_strong and theirs.exits == mine.exits and _is_within(mine.helper_tokens, theirs.helper_tokens):
                     return True
     return False
+
+
+def is_shared_form(old: Unit, new: Unit, inventory: Inventory, reading: Callable[[Unit], TestContents]) -> bool:
+    """Whether an inherited test has the old one's assertions and values, and differs only in names from its class."""
+    file, before, after = inventory.new.get(inventory.moved[old.path]), reading(old), reading(new)
+    classes = of_kind(file.root, file.language.groups) if file and old.groups else []
+    text = " ".join(node.text() for node in classes if bound_name(node) == old.groups[-1].name)
+    supplied = {"self", "this", *filter(str.isidentifier, tokens_of(text, old.file.language))}
+    is_alike = {word.partition("\0")[0] for word in old.words ^ new.words} <= supplied and before.exits == after.exits
+    return is_alike and [each.tokens for each in before.effective] == [each.tokens for each in after.effective]
 
 
 def had_no_subject(old: Unit, reading: TestContents) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import groupby
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
@@ -17,6 +18,7 @@ from demur.stacks import is_oracle
 from demur.stacks.common.syntax import grammar_of, syntax_of
 
 _WORD = re.compile(r"[^\W\d]\w*")
+_DATA = ("array", "object", "list", "tuple", "dictionary", "string", "number", "integer")
 
 
 class Interface(NamedTuple):
@@ -32,6 +34,10 @@ class Interface(NamedTuple):
     """The old and new names of definitions that leave their file."""
     signatures: dict[str, tuple[int, int]]
     """For each function whose parameters differ, how many more it requires, and how many fewer it has."""
+    positions: dict[str, list[str]]
+    """For each other function, the parameters that a caller could give by position."""
+    constants: set[str]
+    """The new names that stand for plain data, though the old ones may have been called."""
     lost_words: set[str]
     new_words: set[str]
     """The names and whole strings that only the old source has, and only the new."""
@@ -43,6 +49,7 @@ class _Parameter(NamedTuple):
     name: str
     type: str
     is_required: bool
+    is_positional: bool
 
 
 @lru_cache(maxsize=2)
@@ -82,9 +89,14 @@ def package_is_gone(change: Change, folder: str) -> bool:
 
 
 def renames(change: Change, paths: list[str]) -> dict[str, str]:
-    """Names that these files replace by others, where the source lost the one and defines the other."""
+    """Names that these files replace by others, or that pass their body on, where the source lost the one name."""
     gone, present = _lost_and_defined(change)
     gone = gone | _lost_and_defined(change, modules=False)[0]  # a function may have been named after its module
+    old_defaults, new_defaults = (
+        {PurePosixPath(path).stem for path, text in _sources(change, side) if "export default" in text}
+        for side in ("old_blob", "blob")
+    )
+    gone |= old_defaults - new_defaults  # and so is a default export, by those who import it
     before, after = (
         {(function, each.name) for function, parameters in _signatures(change, side).items() for each in parameters}
         for side in ("old_blob", "blob")
@@ -98,7 +110,25 @@ def renames(change: Change, paths: list[str]) -> dict[str, str]:
         for action, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
             if action == "replace" and end - start == new_end - new_start:
                 pairs.update(zip(old[start:end], new[new_start:new_end], strict=True))
-    return {old: new for (old, new), _ in reversed(pairs.most_common()) if old in gone and new in present}
+            elif action == "replace" and 1 in (end - start, new_end - new_start):  # one has its module before it
+                pairs[old[end - 1], new[new_end - 1]] += 1
+    found = (*_same_bodies(change), *(pair for pair, _ in reversed(pairs.most_common())))
+    return {old: new for old, new in found if old in gone and new in present}
+
+
+def _same_bodies(change: Change) -> list[tuple[str, str]]:
+    """The names of each old function and of a new one with the same body."""
+    before, after = (
+        {
+            bound_name(node): tokens_of((node.field("body") or node).text(), language)
+            for path, text in _sources(change, side)
+            if (language := syntax_of(path).tests)
+            for node in of_kind(parse(text, grammar_of(path)), language.functions)
+        }
+        for side in ("old_blob", "blob")
+    )
+    added = {body: name for name, body in after.items() if name not in before}
+    return [(name, added[body]) for name, body in before.items() if body in added]
 
 
 def _hunks(diff: str) -> list[list[DiffLine]]:
@@ -129,6 +159,12 @@ def interface_of(change: Change, names: dict[str, str]) -> Interface:
         },
         departed=departed,
         signatures={name: _growth(*pair) for name, pair in pairs.items() if _breaks_calls(*pair)},
+        positions={
+            name: [each.name for each in was if each.is_positional]
+            for name, (was, now) in pairs.items()
+            if not _breaks_calls(was, now)
+        },
+        constants=set(_constants(change)).intersection(names.values()) - after.keys(),
         lost_words=old.keys() - new.keys(),
         new_words=new.keys() - old.keys(),
         lost_functions=before.keys() - after.keys(),
@@ -140,6 +176,14 @@ def _sources(change: Change, side: str) -> Iterator[tuple[str, str]]:
     """The path and the text of each changed source file that can be parsed."""
     files = (file for file in change.files if file.kind == "code" and file.path in change.diffs)
     return ((file.path, change.text(getattr(file, side))) for file in files if syntax_of(file.path).tests)
+
+
+def _constants(change: Change) -> Iterator[str]:
+    for path, text in _sources(change, "blob"):
+        language = syntax_of(path).tests
+        for node in of_kind(parse(text, grammar_of(path)), language.bindings if language else ()):
+            if (node.field("value") or node.field("right") or node).kind() in _DATA and not _is_local(node):
+                yield bound_name(node)
 
 
 def _tokens(change: Change, side: str) -> Iterator[str]:
@@ -177,7 +221,9 @@ def _parameters(node: SgNode) -> Iterator[_Parameter]:
     declared, default, _ = "".join(node.text().rsplit(annotation, 1) if annotation else node.text()).partition("=")
     is_required = not (default or re.search(r"[?*]|\.\.\.", declared) or node.kind().startswith("variadic"))
     names = _WORD.findall(re.sub(r"\b(public|private|readonly|final)\b|@\w+", "", declared))
-    return (_Parameter(name, annotation, is_required) for name in names if "comment" not in node.kind())
+    is_starred = any(each.text().startswith("*") for each in (node, *node.prev_all()))
+    is_positional = not is_starred and names not in (["self"], ["cls"])
+    return (_Parameter(name, annotation, is_required, is_positional) for name in names if "comment" not in node.kind())
 
 
 def _breaks_calls(old: list[_Parameter], new: list[_Parameter]) -> bool:
