@@ -284,7 +284,8 @@ def test_a_file_that_does_not_parse_is_not_called_clean(tmp_path):
 
 def test_line_endings_change_nothing(tmp_path):
     head = {"test_shop.py": "\ufeff" + NEW_TESTS.replace("\n", "\r\n")}
-    assert checked(tmp_path, SHOP, head, "--no-run")["objections"] == []
+    outcome = checked(tmp_path, SHOP, head, "--no-run")
+    assert (outcome.codes, outcome.notes) == (set(), {"editing_accident"})
 
 
 def test_show_puts_old_and_new_side_by_side(tmp_path):

@@ -95,8 +95,10 @@ def test_demur_is_killed_while_a_reviewer(world, fault, act):
 def test_a_replay_that_times_out_clears_nothing(world, fault, who):
     with fault(world, "run hangs", "replay", who):
         ended = misbehaving(world, who, "hangs", "tests")
-        (raised,) = [each for each in ended.outcome["objections"] if each["effect"] != "note"]
-        assert (ended.exit_code, raised["code"]) == (4, "test_changed") and "did not end in time" in raised["detail"]
+        raised = {each["code"]: each for each in ended.outcome["objections"] if each["effect"] != "note"}
+        assert "did not end in time" in raised.pop("test_changed")["detail"]
+        # With no result from the base, the ledger cannot be checked either.
+        assert (ended.exit_code, set(raised)) == ((3, {"gate_error"}) if "*" in who else (4, set()))
         assert len(world.told("fired")) == 1 + ("*" in who)
         recovers(world, finished=())
 

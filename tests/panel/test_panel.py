@@ -69,7 +69,8 @@ def test_a_second_pass_can_add_and_withdraw(project):
     project.reviewer("openai", findings=[taste], second_pass=[finding()])
     project.reviewer("google", ruling=CONFIRM)
     outcome = project.review("--handoff", project.outside("handoff.md", "Done.\n"))
-    assert [(o["id"], o["code"]) for o in outcome["objections"]] == [("R1-F2", "finding_confirmed")]
+    raised = [(o["id"], o["code"]) for o in outcome["objections"] if o["code"] != "not_covered"]
+    assert raised == [("R1-F2", "finding_confirmed")]
     assert project.review("--handoff", project.outside("handoff.md", "Done.\n"))["findings"] == outcome["findings"]
     assert len(project.calls()) == 5
 

@@ -56,6 +56,8 @@ def _suspects(
     for scope in sorted({each.scope for each in changed} & before.keys()):
         if has_run(file.path, after[scope], runs) is not False:
             continue
+        if any(before) and not any(before.keys() & after.keys()):
+            continue  # all that the module defined has left it
         code = "\n".join(rows[line - 1] for each in changed if each.scope == scope for line in each.code & added)
         others = [other for other in change.files if other is not file and other.path in change.diffs]
         if any(_mentions(code, _new_names(change, other)) for other in others if other.kind == "code"):

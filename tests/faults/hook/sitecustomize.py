@@ -21,12 +21,12 @@ STAGES = {
     "demur.pipeline.facts:record": "recording",
     "demur.experiments.reproduction": "reproduction",
     "demur.panel.verification": "verification",
+    "demur.workflows.build.writer": "writer",
     "demur.panel": "panel",
     "demur.experiments.replay.replay": "replay",
     "demur.experiments": "tests",
     "demur.scans": "gates",
     "demur.sandbox.isolation": "gates",
-    "demur.workflows.build.writer": "writer",
     "demur.workflows.build": "build",
     "": "pin",
 }
@@ -126,7 +126,7 @@ def watch():
     def putting(*args):
         try:
             put(*args)
-        except OSError:
+        except (OSError, KeyboardInterrupt):
             mine.answered = None
             raise
         settle_answer()
@@ -134,7 +134,7 @@ def watch():
     def capturing(*args, read_back=capture.capture):
         try:
             return read_back(*args)
-        except Exception:  # a writer's work that cannot be stored is not finished
+        except (Exception, KeyboardInterrupt):  # a writer's work that cannot be stored is not finished
             mine.answered = None
             raise
 
