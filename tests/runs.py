@@ -38,7 +38,8 @@ class Runs(Progress):
 def runs_of(project, kind, tests=None, **sandbox):
     policy = msgspec.convert({"tests": tests or {}, "sandbox": {"kind": kind, **sandbox}}, Policy)
     runs = Runs()
-    with open_under(project, policy, (project.root / ".git/demur").resolve(), runs) as runs.opened:
+    state = Path(project.git("rev-parse", "--path-format=absolute", "--git-common-dir"), "demur")
+    with open_under(project, policy, state, runs) as runs.opened:
         yield runs
 
 

@@ -42,7 +42,9 @@ def check_ledger(
     for tests, head in suites:
         cache = tests.runner.cache
         known = cache.get(_key(tests, tree_of(change.repository, change.pin.base)), list[TestCase])
-        cache.put(_key(tests, change.pin.tree), [replace(test, message="") for test in _ran(head.tests or ())])
+        key, ledger = _key(tests, change.pin.tree), [replace(test, message="") for test in _ran(head.tests or ())]
+        if cache.get(key, list[TestCase]) != ledger:
+            cache.put(key, ledger)
         if cut_short(head.run, head.tests or ()) or _newly_fails(change, tests, head):
             continue  # that is objected to already, and explains the tests that the run lacks
         if known is None:
