@@ -207,7 +207,7 @@ def test_a_registry_that_the_change_adds_waits_for_a_person(tmp_path):
 
 def without_uv(project):
     (programs := project.folder / "programs").mkdir()
-    for name in ("git", "bwrap", "sh", "dirname", "grep", "rm", "env"):
+    for name in ("git", "bwrap", "sh", "dirname", "basename", "cut", "tr", "sed", "grep", "rm", "env"):
         if found := shutil.which(name):
             (programs / name).symlink_to(found)
     project.env["PATH"] = f"{Path(sys.base_prefix, 'bin')}:{programs}"
