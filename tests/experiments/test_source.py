@@ -190,3 +190,14 @@ def test_a_keyword_that_the_source_knew_may_get_a_branch(tmp_path):
     project = Project(tmp_path, base, PYTEST)
     project.commit({"cost.py": "def cost(mode):\n    if mode == 'dry run':\n        return 30\n    return len(mode)\n"})
     assert project.check()["status"] == "passed"
+
+
+@pytest.mark.slow
+def test_source_that_does_not_load_outside_a_test_is_not_passed(tmp_path):
+    source = "import os\n{}\n\ndef total(n):\n    return 2 * n\n"
+    test = "import os\n\nos.environ['TESTING'] = '1'\nfrom shop import total\n\n\n"
+    test += "def test_total():\n    assert total(2) == 4\n"
+    project = Project(tmp_path, {"shop.py": source.format(""), "test_shop.py": test})
+    project.commit({"shop.py": source.format("if not os.environ.get('TESTING'):\n    raise SystemError")})
+    outcome = project.check()
+    assert (outcome["status"], outcome.codes) == ("pending", {"not_analysed"})

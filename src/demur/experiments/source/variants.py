@@ -159,8 +159,9 @@ def dependents(change: Change, tests: Tests, patches: Collection[Patch], label: 
 
 def untried(experiment: str, patch: Patch) -> Objection:
     message = f"the {experiment} experiment has no answer: with `{patch.new}` here, the tests hang or do not load"
-    action = "Check by hand that this line does not exist only for the tests."
-    return objection("not_analysed", message, action, path=patch.source.path, line=patch.line, detail=str(patch))
+    action = "A person checks that this line does not exist only for the tests, and rules with `demur decide`."
+    path, line = patch.source.path, patch.line
+    return objection("not_analysed", message, action, path=path, line=line, detail=str(patch), effect="pending")
 
 
 def written_for_the_tests(patch: Patch, message: str, runs: Iterable[object], is_certain: bool) -> Objection:
