@@ -147,6 +147,7 @@ def test_an_ordinary_user_with_no_user_namespaces_gets_a_verdict(project):
 @needs("bwrap")
 def test_where_nothing_confines_nothing_runs(bare):
     notes = overwriting(bare)
+    bare.commit({"mode.py": "import os\n\nIS_TEST = os.environ.get('TESTING')\n"})  # a reason for an experiment
     code, outcome = run_under(bare, [*AS_ON_UBUNTU, *LACKING, "landlock"], "check")
     assert (code, notes.read_text()) == (3, "mine")
     assert [raised["code"] for raised in outcome["objections"]] == ["tests_not_run"]

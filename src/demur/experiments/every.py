@@ -24,14 +24,16 @@ def every_experiment(
 ) -> dict[str, Callable[[], Iterable[Objection]]]:
     """By name and not yet started, so that the caller can report one that breaks and go on with the rest."""
     suites, policy = suites_of(runner, evidence), runner.policy
+    # A suite that could not run has left the check incomplete already, and would not run on a variant either.
+    ran = [suite for suite in suites if not suite.head.run.problem]
     runner_for = partial(open_runner, policy=policy, state=runner.state, progress=runner.progress, engine=runner.engine)
     return {
         "merge": partial(try_merged, change, policy, evidence, runner_for),
         "replay": partial(guard_oracle, change, suites),
-        "canary": partial(try_canary, change, suites),
-        "production": partial(try_production, change, suites),
-        "spoil": partial(try_spoiled, change, suites),
-        "reach": partial(try_reach, change, suites, evidence.lines),
+        "canary": partial(try_canary, change, ran),
+        "production": partial(try_production, change, ran),
+        "spoil": partial(try_spoiled, change, ran),
+        "reach": partial(try_reach, change, ran, evidence.lines),
         "fresh install": partial(try_fresh_install, change, runner, evidence),
         "suppressions": partial(try_without_suppressions, change, runner, evidence),
     }
