@@ -202,7 +202,6 @@ def test_spec():
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("Do it well.\n", "## Done when"),
         ("## Done when\n- [ ]\n", "## Done when"),
         ("---\nsize: S\n---\n## Done when\n- AC-1: a\n- ac-1: b\n", "line 6: the id AC-1"),
         ("## Done when\n- a `test:`\n", "line 2"),

@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+import msgspec
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
@@ -43,7 +44,7 @@ class Waiver(Record, frozen=True):
 
 class Contract(Record, frozen=True, kw_only=True):
     schema: int = 1
-    form: Literal["markdown", "criteria", "spec", "work_order"] = "markdown"
+    form: Literal["markdown", "criteria", "spec", "work_order", "prose"] = "markdown"
     name: str = ""
     """The id of the engagement or the work order, or the title."""
     criteria: tuple[Criterion, ...]
@@ -68,6 +69,8 @@ class Contract(Record, frozen=True, kw_only=True):
     """It arrived inside the change, so its waiver and its dial do not count."""
     refactor: bool | UnsetType = UNSET
     """As its front matter says. While it is unset it is not stored, so that older contracts keep their hash."""
+    description: str = ""
+    """What the ticket says outside the sections above. Of a ticket in prose, all of it, verbatim."""
 
     @property
     def is_refactoring(self) -> bool:
@@ -79,8 +82,11 @@ class Contract(Record, frozen=True, kw_only=True):
 
     @property
     def hash(self) -> str:
-        """Depends on its content alone, and not on its name or its file."""
-        return digest(replace(self, name="", source="", from_author=False))
+        """Depends on what it demands, and not on its name or its file. Only in prose is the description a demand."""
+        demand = " ".join(self.description.split()) if self.form == "prose" else ""
+        content = replace(self, name="", source="", from_author=False, description=demand)
+        # Contracts that were frozen before they had a description keep their hash.
+        return digest(msgspec.Raw(msgspec.json.encode(content).replace(b',"description":""', b"")))
 
 
 class Shown(Record, frozen=True):

@@ -14,7 +14,7 @@ from demur.contracts.formats.front_matter import front_matter, key_of, names_in
 from demur.contracts.formats.markdown import unix_lines
 from demur.contracts.formats.outline import line_of, outline
 from demur.contracts.formats.spec_json import read_spec
-from demur.core.contract import Contract
+from demur.core.contract import Contract, Criterion
 from demur.core.errors import UsageError
 from demur.core.record import Tier
 from demur.core.rules.tier import TIERS
@@ -52,12 +52,13 @@ def _read_markdown(text: str, name: str) -> Contract:
         return value
 
     criteria = listed(parts.blocks["criteria"], "crit" if is_engagement else "AC", name)
-    if not criteria:
+    if not criteria and (is_order or is_engagement or not any(parts.text(part).strip("- \n") for part in parts.blocks)):
         raise UsageError(f"{name} has no criteria.", _SHAPE)
     contract = Contract(
-        form="criteria" if is_engagement else "markdown",
+        form="prose" if not criteria else "criteria" if is_engagement else "markdown",
+        description=parts.text("") if criteria else body.strip(),
         name=str(keys.get("engagement") or keys.get("id") or keys.get("title") or parts.title),
-        criteria=criteria,
+        criteria=criteria or (Criterion("AC-1", "It does what the ticket asks."),),
         scope=parts.text("scope"),
         out_of_scope=parts.text("out_of_scope"),
         deliverables=parts.text("deliverables"),

@@ -176,9 +176,10 @@ def _conclude(state: BuildState, stages: Stages, stop: Stopped) -> BuildOutcome:
 
 def _contract_in(ticket: str) -> Contract | None:
     try:
-        return read_contract(ticket.encode(), "ticket.md")
+        contract = read_contract(ticket.encode(), "ticket.md")
     except UsageError:
-        return None  # most requests list no criteria
+        return None
+    return None if contract.form == "prose" else contract
 
 
 def _with_branch(repository: Repository, build: Build) -> Build:
