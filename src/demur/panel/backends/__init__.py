@@ -32,6 +32,8 @@ class Call:
     """Given to a writer, which then runs in it and may edit the snapshot. `scratch` is its home folder."""
     write_base: Callable[[Path], None] = lambda folder: None
     """Fills a folder with the project as it was before the change."""
+    readable: tuple[Path, ...] = ()
+    """Folders of installed packages, which the reviewer may read at these paths as well as its snapshot."""
 
     def seen(self, path: Path) -> Path:
         """Where the called program finds a file of the snapshot or the scratch folder."""
