@@ -111,15 +111,97 @@ def test_ordinary_words_are_no_id_level_or_evidence(text):
         "ACCEPTANCE CRITERIA\n• a\n• b\n\nNotes\n• c\n",
         "Done when\n---\n**Server**\n- a\n\n**Design**\n- b\n",
         "# Done when\n## Server\n- a\n## Client\n- b\n## Notes\n- c\n",
-        "## 3. Definition of done (DoD)\n<!--\n- c\n-->\n- a\n- [ ]\n\n```\n- c\n```\n> - b\n",
+        "## 3. Definition of done (DoD)\n<!--\n- c\n-->\n- a\n- [ ]\n\n> - b\n",
         "```\nDone when:\n- c\n```\n## Done =\n1) a\n2) b\n",
         "# Title\n\n---\n\nDone when:\n- a\n- b\n\n---\n",
         "**Done when**\n\n**Server**\n- a\n\n**Comments**\n- b\n\n**Notes**\n- c\n",
         "## Done when\n- a\n\n## Acceptance criteria\n- b\n",
+        "## Done when\n- a\n\n## Acceptance criteria for refunds\n- b\n",
+        "**Acceptance criteria**\n\n- a\n\n**Errors**\n\n- b\n\n**Additional context**\nc\n\nd\n",
+        "Acceptance criteria:\n- a\n\nError handling:\n- b\n",
+        "## Done when\n- a\n\nNote:\nc\n\n- b\n\nNote: d\n",
+        "## Done when\n- a\n\n| # | criterion |\n| - | - |\n| 2 | b |\n",
+        "## Done when\n_Say what must hold._\n\n[] a\n[x] b\n",
+        "## ✅ Success criteria\n<ul><li>a</li><li>b</li></ul>\n",
+        "Do it.\n**Done when:** a\n\n## Tasks\n- c\n- AC-7: b\n",
+        "# Manage acceptance criteria\n- c\n\n## Requirements\nAC-1: a\nAC-2: b\n",
     ],
 )
 def test_where_the_criteria_stand(text):
     assert texts(text) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("It is fast.\n\n- a\n- AC-3: b\n", ["AC-4 MUST It is fast.", "AC-1 MUST a", "AC-3 MUST b"]),
+        ("- a `test: t`\nIt is fast.\n", ["AC-1 MUST a", "AC-2 MUST It is fast."]),
+        ("- a\n\n**Nice to have**\n- AC-2: b\n### Errors\n- c\n", ["AC-1 MUST a", "AC-2 MAY b", "AC-3 MUST c"]),
+        ("### AC-4: Expiry\nIt gets 401.\n### It is fast\n", ["AC-4 MUST Expiry It gets 401.", "AC-1 MUST It is fast"]),
+        ("### Optional\n- a\n## Done when\nAll of these hold.\n- b\n", ["AC-1 MAY a", "AC-2 MUST b"]),
+        ("- Given a\n- When b\n- Then c\n- When d, e\n", ["AC-1 MUST Given a When b Then c", "AC-2 MUST When d, e"]),
+        ("```\nScenario: a\n Then b\nScenario: c\n```\n", ["AC-1 MUST Scenario: a Then b", "AC-2 MUST Scenario: c"]),
+        ("id|in|out|level\n-|-|-|-\nAC-5|50|0|should\n", ["AC-5 SHOULD in: 50; out: 0"]),
+        ("- It prints:\n\n```\nok\n```\n", ["AC-1 MUST It prints: ok"]),
+    ],
+)
+def test_criteria_in_other_shapes_than_a_list(text, expected):
+    assert [f"{each.id} {each.level} {each.text}" for each in read(f"## Done when\n{text}").criteria] == expected
+
+
+SHAPES = [
+    *("- {}", "1. {}", "* [x] {}", "• {}", "[ ] {}", "{}", "> {}", "> - {}", "    {}", "**{}**", "### {}", "<p>{}</p>"),
+    *("**Errors**\n- {}", "Error handling:\n- {}", "### Errors\n{}", "- Errors:\n  - {}", "Done when: {}"),
+    *("Note:\nit is versioned.\n\n- {}", "## More acceptance criteria\n- {}", "<!-- a hint -->\n- {}"),
+    *("| what |\n| - |\n| {} |", "| what |\n| - |\n| a | {} |", "| {} |\n| - |", "```\n{}\n```"),
+]
+
+
+@settings(derandomize=True, deadline=None, max_examples=250)
+@given(
+    st.sampled_from(["## Done when", "**Acceptance criteria**", "Definition of done:"]),
+    st.lists(
+        st.tuples(st.sampled_from(SHAPES), st.booleans(), st.booleans(), st.sampled_from(["\n", "\n\n"])),
+        min_size=1,
+        max_size=5,
+    ),
+)
+def test_a_criterion_is_read_or_the_file_refused(heading, entries):
+    text, words, commands = f"{heading}\n\n", [], []
+    for number, (shape, has_id, has_command, gap) in enumerate(entries):
+        words.append(word := f"word{'abcde'[number]}")
+        commands += [Named("command", word)] * has_command
+        sentence = f"AC-{number + 20}: " * has_id + f"It has {word}." + f" `command: {word}`" * has_command
+        if shape.startswith("###") and not heading.startswith("#"):  # a heading ends what a label began
+            text += "## Done when\n"
+        text += shape.format(sentence) + gap
+    try:
+        criteria = read(text).criteria
+    except UsageError as error:
+        assert "Markdown drops" in error.cause and "|" in text
+    else:
+        assert all(any(word in each.text for each in criteria) for word in words)
+        assert [named for each in criteria for named in each.evidence] == commands
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Free shipping\n\nFifty  or more *ships free*.\n\n- [x] I searched the issues\n\nSet `command: up`",
+        "# Free shipping\n\n### Acceptance criteria\n\n_No response_",
+        "# Free shipping",
+    ],
+)
+def test_prose_is_one_must_with_the_ticket_verbatim(text):
+    contract = read(text)
+    assert (contract.criteria, contract.description) == ((Criterion("AC-1", "It does what the ticket asks."),), text)
+    assert read("\ufeff" + text.replace("\n", "\r\n")).hash == contract.hash != read(text + " today").hash
+
+
+def test_the_description_comes_with_the_criteria_and_may_be_edited():
+    contract = read("Fifty is common. <!-- a hint -->\n\n## Done when\n- a\n\n## Notes\nSee the log.\n")
+    assert "Fifty is common.\n" in contract.description and "See the log." in contract.description
+    assert contract.hash == read("## Done when\n- a\n").hash
 
 
 def test_nested_items():
@@ -151,7 +233,7 @@ def test_nested_items():
 def test_engagement():
     contract = read(ENGAGEMENT, "engagement/criteria.md")
     assert [criterion.id for criterion in contract.criteria] == ["crit-1", "crit-2"]
-    assert replace(contract, criteria=(), source="") == Contract(
+    assert replace(contract, criteria=(), source="", description="") == Contract(
         form="criteria",
         name="acme-checkout",
         criteria=(),
@@ -202,7 +284,16 @@ def test_spec():
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("## Done when\n- [ ]\n", "## Done when"),
+        ("## Done when\n<!-- Fill this in. -->\n- [ ]\n", "## Done when"),
+        ("---\nengagement: shop\n---\nDo it well.\n", "no criteria"),
+        ("## Done when\n| what |\n| - |\n| It works. `command: ls | wc` |\n", "line 2: Markdown drops"),
+        (ENGAGEMENT.replace("ux_heavy", "ux_havy"), "Did you mean `ux_heavy`"),
+        (ENGAGEMENT.replace("tools_required", "tools"), "Did you mean `tools_required`"),
+        ("---\nacceptance_criteria: [b]\n---\n## Done when\n- a\n", "line 2: criteria are not read"),
+        (json.dumps(SPEC).replace("commands", "command"), "Did you mean `commands`"),
+        (json.dumps(SPEC).replace("test_name_glob", "glob"), "Did you mean `test_name_glob`"),
+        (json.dumps(SPEC).replace("verification", "verify"), "Did you mean `verification`"),
+        (json.dumps(SPEC).replace('["AC-1"]', "[]"), "covers no criterion"),
         ("---\nsize: S\n---\n## Done when\n- AC-1: a\n- ac-1: b\n", "line 6: the id AC-1"),
         ("## Done when\n- a `test:`\n", "line 2"),
         ("---\nsize: S\nid: a: b\n---\n", "line 3"),

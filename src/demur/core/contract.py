@@ -34,6 +34,10 @@ class Criterion(Record, frozen=True):
     evidence: tuple[Named, ...] = ()
 
 
+AS_ASKED = Criterion("AC-1", "It does what the ticket asks.")
+"""The one criterion of a ticket in prose."""
+
+
 class Waiver(Record, frozen=True):
     """Lets the work update these classes of test oracle, such as snapshots."""
 
@@ -70,7 +74,7 @@ class Contract(Record, frozen=True, kw_only=True):
     refactor: bool | UnsetType = UNSET
     """As its front matter says. While it is unset it is not stored, so that older contracts keep their hash."""
     description: str = ""
-    """What the ticket says outside the sections above. Of a ticket in prose, all of it, verbatim."""
+    """The ticket but for its scope, deliverables and design. Of a ticket in prose, all of it, verbatim."""
 
     @property
     def is_refactoring(self) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from difflib import get_close_matches
 from pathlib import PurePath
 from typing import Any
 
@@ -9,12 +10,13 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from demur.contracts.formats import work_order
-from demur.contracts.formats.criteria import listed
+from demur.contracts.formats.criteria import numbered, strays
+from demur.contracts.formats.entries import entries_in
 from demur.contracts.formats.front_matter import front_matter, key_of, names_in
 from demur.contracts.formats.markdown import unix_lines
-from demur.contracts.formats.outline import line_of, outline
+from demur.contracts.formats.outline import Outline, line_of, outline, written
 from demur.contracts.formats.spec_json import read_spec
-from demur.core.contract import Contract, Criterion
+from demur.core.contract import AS_ASKED, Contract, Criterion
 from demur.core.errors import UsageError
 from demur.core.record import Tier
 from demur.core.rules.tier import TIERS
@@ -22,7 +24,11 @@ from demur.repo.files import text_of
 
 _MAX_BYTES = 500_000
 _COLOUR = re.compile(r"\x1b\[[\d;:]*[mK]")  # as a tracker's command prints a ticket
-_SHAPE = """List them under `Done when`, `Acceptance criteria` or `Definition of done`:
+_KEYS = (
+    *("title", "engagement", "domain", "size", "ux_heavy", "tools_required", "refactor"),
+    *("id", "verified", "gate_floor", "collapsed_scc", "oracle_update"),
+)
+_SHAPE = """List the criteria under `Done when`, `Acceptance criteria` or `Definition of done`:
 
   ## Done when
   - AC-1: An expired token gets 401. `test: tests/test_auth.py::test_expired`
@@ -39,7 +45,8 @@ def read_contract(content: bytes, name: str) -> Contract:
 
 def _read_markdown(text: str, name: str) -> Contract:
     keys, body = front_matter(text, name)
-    parts, file = outline(body), PurePath(name).name.lower()
+    _check_keys(keys, text, name)
+    parts, file = outline(body, name), PurePath(name).name.lower()
     order_id = work_order.ID.search(str(keys.get("id"))) or work_order.ID.match(file)
     is_order = bool(order_id) or "gate_floor" in keys or "collapsed_scc" in keys
     is_engagement = not is_order and ("engagement" in keys or file == "criteria.md")
@@ -51,14 +58,16 @@ def _read_markdown(text: str, name: str) -> Contract:
             raise UsageError(cause, f"Use one of: {', '.join((default, *others))}.")
         return value
 
-    criteria = listed(parts.blocks["criteria"], "crit" if is_engagement else "AC", name)
-    if not criteria and (is_order or is_engagement or not any(parts.text(part).strip("- \n") for part in parts.blocks)):
+    criteria = _criteria_in(parts, "crit" if is_engagement else "AC", name)
+    if not criteria and (is_order or is_engagement):
         raise UsageError(f"{name} has no criteria.", _SHAPE)
+    if not criteria and _is_empty(parts):
+        raise UsageError(f"{name} is empty.", f"Say what the work must do, in prose or as criteria. {_SHAPE}")
     contract = Contract(
         form="prose" if not criteria else "criteria" if is_engagement else "markdown",
-        description=parts.text("") if criteria else body.strip(),
+        description=parts.text("", "aside", "criteria") if criteria else body.strip(),
         name=str(keys.get("engagement") or keys.get("id") or keys.get("title") or parts.title),
-        criteria=criteria or (Criterion("AC-1", "It does what the ticket asks."),),
+        criteria=criteria or (AS_ASKED,),
         scope=parts.text("scope"),
         out_of_scope=parts.text("out_of_scope"),
         deliverables=parts.text("deliverables"),
@@ -84,6 +93,32 @@ def _read_markdown(text: str, name: str) -> Contract:
         verified=choice("verified", "true", "false") == "true",
         high_risk=work_order.why_high_risk(keys),
     )
+
+
+def _criteria_in(parts: Outline, prefix: str, name: str) -> tuple[Criterion, ...]:
+    listed = list(entries_in(parts.of("criteria")))
+    # A quotation is someone else's text, such as a page that the ticket links to.
+    elsewhere = (
+        block for block in parts.of("", "aside", "scope", "deliverables", "design") if block.type != "blockquote"
+    )
+    prose = (block for block in elsewhere if block.type not in ("fence", "code_block"))
+    return numbered([*listed, *strays((each for block in prose for each in entries_in([block])), listed)], prefix, name)
+
+
+def _is_empty(parts: Outline) -> bool:
+    """Whether it has neither a title nor any text under its headings, as with a template that nobody filled in."""
+    blocks = [block for block in parts.of(*parts.blocks) if block.type != "heading"]
+    return not re.search(r"\w", parts.title + written(blocks))
+
+
+def _check_keys(keys: dict[str, Any], text: str, name: str) -> None:
+    """Other tools keep their keys in front matter too, so only one that looks meant for demur is refused."""
+    absent = [key for key in _KEYS if key not in keys]
+    for key in (key for key in keys if key not in _KEYS):
+        if re.search(r"criteria|done_when|definition_of_done", key):
+            raise UsageError(f"{_place_of(key, text, name)}: criteria are not read from front matter.", _SHAPE)
+        if near := get_close_matches(key, absent, 1, 0.8) or [each for each in absent if each.startswith(f"{key}_")]:
+            raise UsageError(f"{_place_of(key, text, name)}: unknown key `{key}`.", f"Did you mean `{near[0]}`?")
 
 
 def _tier_of(size: object) -> Tier:

@@ -1,12 +1,12 @@
 """A criterion as people write it: an id, a level, a sentence and its evidence, of which any may be left out."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import cast
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import NamedTuple, cast
 
-from markdown_it.tree import SyntaxTreeNode as Node
+from msgspec.structs import replace
 
-from demur.contracts.formats.outline import inline, items, line_of, written
 from demur.core.contract import Criterion, EvidenceKind, Level, Named
 from demur.core.errors import UsageError
 
@@ -16,7 +16,7 @@ _MARK = r"[*_]*+"
 _PAUSE = rf"{_MARK}(?:\s*:|[.)](?=[\s*_])|\s*[\u2013\u2014]|\s-(?=\s)){_MARK}\s*"
 _LEVEL = r"(MUST|SHOULD|MAY)"
 # It takes a known prefix, a pause or a level to make an id: "UTF-8 is accepted" has none.
-_ID = re.compile(
+ID = re.compile(
     rf"""{_MARK}[\[(`]?(?=(?:AC|CRIT|REQ|N?FR)[- ]?\d | [A-Z]+-[\d.]+\] | [\w.-]{{1,40}}[\]`]?{_PAUSE}
         | [\w.-]{{1,40}}[\]`]?{_MARK}\s*{_MARK}[(\[]{_LEVEL}[)\]])
     (?P<id>AC\ \d+|[A-Z]{{1,8}}(?:[-_][A-Z]+)?[-_]?\d+(?:\.\d+)*[a-z]?)\b[\])`]?(?:{_PAUSE}|{_MARK}\s*)""",
@@ -25,7 +25,18 @@ _ID = re.compile(
 _LEADING_LEVEL = re.compile(rf"{_MARK}(?:[(\[]{_LEVEL}[)\]](?:{_PAUSE}|{_MARK}\s*)|{_LEVEL}{_PAUSE})", re.IGNORECASE)
 _LEVEL_AS_VERB = re.compile(rf"{_MARK}{_LEVEL}(?![A-Za-z])")
 _TRAILING_LEVEL = re.compile(rf"\s{_MARK}[(\[]{_LEVEL}[)\]]{_MARK}\.?$", re.IGNORECASE)
-_GROUP_NAME = re.compile(r"[^`]*:[*_]*|\*\*[^*]+\*\*")
+_OWN_ID = re.compile(rf"(?i){_MARK}[\[(`]?(AC|CRIT)[- ]?\d[\d.]*[\])`]?({_PAUSE}|{_MARK} ?[(\[]{_LEVEL})")
+_EVIDENCE_AFTER_A_SENTENCE = re.compile(r"(?i)\. `+(test|command|rule|file):")
+
+
+class Entry(NamedTuple):
+    """The text of one criterion, as it stands in Markdown."""
+
+    line: int
+    text: str
+    level: Level | None = None
+    """That of its group."""
+    is_listed: bool = False
 
 
 def evidence_in(text: str) -> tuple[str, tuple[Named, ...]]:
@@ -43,13 +54,13 @@ def evidence_in(text: str) -> tuple[str, tuple[Named, ...]]:
     return rest, tuple(found)
 
 
-def _criterion(entry: str, default_id: str) -> Criterion:
-    """The level may stand before the id, after it, or at the end."""
-    text, evidence = evidence_in(entry)
-    id, level = default_id, None
+def _criterion(entry: Entry) -> Criterion:
+    """The level may stand before the id, after it, or at the end. The id is empty if none is given."""
+    text, evidence = evidence_in(entry.text)
+    id, level = "", None
     if found := _LEADING_LEVEL.match(text):
         level, text = found[1] or found[2], text[found.end() :]
-    if found := _ID.match(text):
+    if found := ID.match(text):
         id, text = id_of(found["id"]), text[found.end() :]
     if found := _LEADING_LEVEL.match(text):
         level, text = found[1] or found[2], text[found.end() :]
@@ -58,7 +69,7 @@ def _criterion(entry: str, default_id: str) -> Criterion:
     elif found := _TRAILING_LEVEL.search(text):
         level, text = level or found[1], text[: found.start()]
     text = text or ", ".join(f"{named.kind}: {named.text}" for named in evidence)
-    return Criterion(id, text, cast(Level, (level or "MUST").upper()), evidence)
+    return Criterion(id, text, cast(Level, (level or entry.level or "MUST").upper()), evidence)
 
 
 def id_of(typed: str) -> str:
@@ -66,9 +77,30 @@ def id_of(typed: str) -> str:
     return id.lower() if id.startswith("CRIT") else id
 
 
-def listed(blocks: Iterable[Node], prefix: str, name: str) -> tuple[Criterion, ...]:
-    entries = enumerate(_entries(items(blocks), ""), 1)
-    return checked((f"{name}, line {line}", _criterion(text, f"{prefix}-{n}")) for n, (line, text) in entries)
+def strays(elsewhere: Iterable[Entry], listed: Sequence[Entry]) -> list[Entry]:
+    """The entries outside a criteria section that are criteria all the same, by a new id or by their evidence."""
+    ids = {_criterion(entry).id for entry in listed}
+
+    def is_criterion(entry: Entry) -> bool:
+        criterion = _criterion(entry)
+        if _OWN_ID.match(entry.text) and criterion.id not in ids:
+            return True
+        # A ticket in prose may quote a setting, as in "set `command: sleep`".
+        return bool(criterion.evidence and (listed or _EVIDENCE_AFTER_A_SENTENCE.search(entry.text)))
+
+    return [entry._replace(is_listed=False) for entry in elsewhere if is_criterion(entry)]
+
+
+def numbered(entries: Sequence[Entry], prefix: str, name: str) -> tuple[Criterion, ...]:
+    """An item of a list with no id gets its position. Any other entry gets the next number that is free."""
+    criteria, positions = list(map(_criterion, entries)), count(1)
+    taken = {criterion.id for criterion in criteria}
+    for index, entry in enumerate(entries):
+        if entry.is_listed and (id := f"{prefix}-{next(positions)}") not in taken and not criteria[index].id:
+            criteria[index] = replace(criteria[index], id=id)
+    free = (id for number in positions if (id := f"{prefix}-{number}") not in taken)
+    places = (f"{name}, line {entry.line}" for entry in entries)
+    return checked(zip(places, (replace(each, id=each.id or next(free)) for each in criteria), strict=True))
 
 
 def checked(criteria: Iterable[tuple[str, Criterion]]) -> tuple[Criterion, ...]:
@@ -76,46 +108,10 @@ def checked(criteria: Iterable[tuple[str, Criterion]]) -> tuple[Criterion, ...]:
     seen: dict[str, Criterion] = {}
     for place, criterion in criteria:
         if criterion.id in seen:
-            remedy = "Give each criterion an id of its own. One that has none is numbered by its position."
-            raise UsageError(f"{place}: the id {criterion.id} is used twice.", remedy)
+            raise UsageError(f"{place}: the id {criterion.id} is used twice.", "Give each criterion an id of its own.")
         if not criterion.text:
             raise UsageError(f"{place}: {criterion.id} says nothing.", "Say what must hold, or remove it.")
         if empty := next((named.kind for named in criterion.evidence if not named.text), None):
             raise UsageError(f"{place}: `{empty}:` in {criterion.id} names nothing.", f"Name the {empty} after it.")
         seen[criterion.id] = criterion
     return tuple(seen.values())
-
-
-def _entries(listing: Iterable[Node], group: str) -> Iterator[tuple[int, str]]:
-    """Nested items are details of their parent, unless they have ids or the parent only names their group."""
-    for item in listing:
-        own, nested = _own(item), items(item.children)
-        if _is_group(own, nested):
-            label = own.strip("*_: ")
-            level = re.fullmatch(rf"(?i){_LEVEL}( have)?", label)
-            yield from _entries(nested, f"{group}{level[1] if level else label}: ")
-            continue
-        with_ids = [child for child in nested if _ID.match(_own(child))]
-        details = [_whole(child) for child in nested if child not in with_ids]
-        if text := " ".join([own, *details]).strip():
-            yield line_of(item), text if _ID.match(own) else group + text
-        yield from _entries(with_ids, group)
-
-
-def _is_group(text: str, nested: list[Node]) -> bool:
-    if not nested or not _GROUP_NAME.fullmatch(text) or _ID.match(text):
-        return False
-    return not any(_is_detail(_own(child)) for child in nested)
-
-
-def _own(item: Node) -> str:
-    blocks = (block for block in item.children if not items([block]))
-    return " ".join(inline(block) if block.type == "paragraph" else written([block]) for block in blocks).strip()
-
-
-def _whole(item: Node) -> str:
-    return " ".join([_own(item), *map(_whole, items(item.children))])
-
-
-def _is_detail(text: str) -> bool:
-    return not evidence_in(text)[0] or bool(re.match(rf"(?i){_MARK}(given|then|evidence)\b", text))

@@ -1,6 +1,8 @@
 """A contract in `spec.json`."""
 
 import json
+import re
+from difflib import get_close_matches
 from typing import Any, cast, get_args
 
 import msgspec
@@ -15,17 +17,19 @@ _SHAPE = """It should look like this:
   {"acceptance_criteria": [{"id": "AC-1", "requirement": "MUST", "criterion": "An expired token gets 401."}]}"""
 
 
-class _Criterion(Record, frozen=True):
+class _Criterion(Record, frozen=True, forbid_unknown_fields=True):
     id: str | None = None
     requirement: str | None = None
+    type: Any = None
     scenario: Any = None
     criterion: Any = None
     enforcement: str | None = None
 
 
-class _TestCase(Record, frozen=True):
+class _TestCase(Record, frozen=True, forbid_unknown_fields=True):
     id: str = "a test case"
     covers: str | tuple[str, ...] = ()
+    scenario: Any = None
     test_name_glob: str | None = None
 
     @property
@@ -33,18 +37,27 @@ class _TestCase(Record, frozen=True):
         return [id_of(id) for id in (self.covers.split(",") if isinstance(self.covers, str) else self.covers)]
 
 
-class _Verification(Record, frozen=True):
+class _Verification(Record, frozen=True, forbid_unknown_fields=True):
     commands: tuple[str, ...] = ()
     test_cases: tuple[_TestCase, ...] = ()
 
 
-class _Spec(Record, frozen=True):
+class _Scope(Record, frozen=True, forbid_unknown_fields=True):
+    inside: Any = msgspec.field(default=None, name="in")
+    out: Any = None
+
+
+class _Spec(Record, frozen=True, forbid_unknown_fields=True):
     title: str | None = None
     problem_statement: Any = None
     proposed_solution: Any = None
-    scope: dict[str, Any] | None = None
+    scope: _Scope | None = None
     acceptance_criteria: tuple[_Criterion, ...] = ()
     verification: _Verification | None = None
+
+
+_OBJECTS = {"scope": _Scope, "acceptance_criteria": _Criterion, "verification": _Verification, "test_cases": _TestCase}
+_UNKNOWN = re.compile(r"(?s)Object contains unknown field `(?P<key>.*?)`( - at `\$.*\.(?P<within>\w+)[\[\]\d]*`)?")
 
 
 def read_spec(text: str, name: str) -> Contract:
@@ -57,9 +70,11 @@ def read_spec(text: str, name: str) -> Contract:
 def _contract(spec: _Spec, name: str) -> Contract:
     if not spec.acceptance_criteria:
         raise UsageError(f"{name} has no acceptance_criteria.", _SHAPE)
-    verification, scope = spec.verification or _Verification(), spec.scope or {}
+    verification, scope = spec.verification or _Verification(), spec.scope or _Scope()
     given = [_criterion(entry, n, verification, name) for n, entry in enumerate(spec.acceptance_criteria, 1)]
     for case in verification.test_cases:
+        if case.test_name_glob and not case.ids:
+            raise UsageError(f"{name}: {case.id} covers no criterion.", "Name one in its `covers`.")
         if unknown := sorted(set(case.ids) - {criterion.id for criterion in given}):
             cause = f"{name}: {case.id} covers {unknown[0]}, and no criterion has that id."
             raise UsageError(cause, "Correct `covers`, or add the criterion.")
@@ -72,8 +87,8 @@ def _contract(spec: _Spec, name: str) -> Contract:
         form="spec",
         name=spec.title or "",
         criteria=checked((name, criterion) for criterion in (*given, *commands)),
-        scope="\n".join(filter(None, (_prose(spec.problem_statement), _prose(scope.get("in"))))),
-        out_of_scope=_prose(scope.get("out")),
+        scope="\n".join(filter(None, (_prose(spec.problem_statement), _prose(scope.inside)))),
+        out_of_scope=_prose(scope.out),
         design=_prose(spec.proposed_solution),
         source=name,
     )
@@ -94,6 +109,11 @@ def _decode(text: str, name: str) -> _Spec:
     except json.JSONDecodeError as error:
         raise UsageError(f"{name}, line {error.lineno}: not valid JSON: {error.msg}.", "Mend it there.") from None
     except (ValueError, msgspec.ValidationError) as error:
+        if unknown := _UNKNOWN.fullmatch(str(error)):
+            keys = _OBJECTS.get(unknown["within"], _Spec).__struct_encode_fields__
+            nearest = get_close_matches(unknown["key"], keys, 1, 0)[0]
+            cause = f"{name}: unknown key `{unknown['key']}` in {unknown['within'] or 'the spec'}."
+            raise UsageError(cause, f"Did you mean `{nearest}`? The keys there are: {', '.join(keys)}.") from None
         raise UsageError(f"{name} is not a spec: {error}.", _SHAPE) from None
 
 

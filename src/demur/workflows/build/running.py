@@ -175,10 +175,8 @@ def _conclude(state: BuildState, stages: Stages, stop: Stopped) -> BuildOutcome:
 
 
 def _contract_in(ticket: str) -> Contract | None:
-    try:
-        contract = read_contract(ticket.encode(), "ticket.md")
-    except UsageError:
-        return None
+    """None for a ticket in prose, for which a build makes its own."""
+    contract = read_contract(ticket.encode(), "the ticket")
     return None if contract.form == "prose" else contract
 
 
