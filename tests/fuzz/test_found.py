@@ -61,14 +61,15 @@ def test_a_value_of_the_wrong_type_fails_the_seat(name, old, new):
         ("danger migrations/2_shop.js", ".alter()", ".alter()\n" * 2000),
         ("danger migrations/2_shop.js", "(knex)", "(\n," * 4000),
         pytest.param("danger deploy.sh", "DELETE FROM users;", "DELETE users\n" * 1000, marks=pytest.mark.slow),
-        pytest.param("danger Jenkinsfile", "npm", "$(" * 9000 + "npm" + ")" * 9000, marks=pytest.mark.slow),
-        ("danger migrations/2_shop.sql", "SET a", "SET " + "(" * 150 + "a" + ")" * 150),
+        ("danger Jenkinsfile", "npm", "$(" * 9000 + "npm" + ")" * 9000),
+        ("danger Jenkinsfile", "npm", "$(" * 900 + "npm" + ")" * 900),
+        ("danger app.vue", "')\n<", times("')\n<")),
         ("danger ci.yml", "  - run", "  -" * 1000 + " run"),
     ],
     ids=ids,
 )
-def test_what_is_too_deep_to_scan_is_said_not_to_be_scanned(name, old, new):
-    assert "not_analysed" in [raised.code for raised in attempt(name, spoilt(name, old, new))]
+def test_what_is_too_deep_to_scan_waits_for_a_person(name, old, new):
+    assert "unreviewable_file" in [raised.code for raised in attempt(name, spoilt(name, old, new))]
 
 
 @pytest.mark.parametrize("deep", ['" " +\n' * 2000, "# (\n" * 2000], ids=ids)
@@ -81,6 +82,12 @@ def test_the_rest_of_a_file_with_something_deep_in_it_is_scanned(deep):
 def test_the_condition_of_a_deep_subquery_does_not_excuse_a_delete(depth):
     text = f"DELETE FROM users USING (SELECT 1 FROM {'(' * depth}carts{')' * depth} WHERE id = 1) AS picked;\n"
     assert [raised.code for raised in attempt("danger migrations/2_shop.sql", text)] == ["dangerous_operation"]
+
+
+@pytest.mark.parametrize(("last", "codes"), [("id = 0", []), ("1 = 1", ["dangerous_operation"])])
+def test_a_thousand_alternatives_are_each_read(last, codes):
+    text = f"DELETE FROM users WHERE {''.join(f'id = {n} OR ' for n in range(1, 1000))}{last};\n"
+    assert [raised.code for raised in attempt("danger migrations/2_shop.sql", text)] == codes
 
 
 @pytest.mark.slow
@@ -98,7 +105,6 @@ def test_the_condition_of_a_deep_subquery_does_not_excuse_a_delete(depth):
         ("danger migrations/2_shop.sql", "DROP TABLE scratch;", "'" + "\\" * 100),
         ("danger migrations/2_shop.sql", "TYPE varchar(", "TYPE varchar(" + "9" * 5000),
         ("danger Dockerfile", "why", times("\n")),
-        ("danger app.vue", "')\n<", times("')\n<")),
         ("settings .github/workflows/ci.yml", "|| true", times("  ||")),
         ("settings package.json", " jest &", times(" jest &")),
         ("settings pyproject.toml", "= 90", times(" ") + "\nfail_under = 1"),

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from ast_grep_py import SgNode, SgRoot
 
+from demur.scans.repeats import without_repeats
 from demur.stacks.common.syntax import TestSyntax
 
 # Placing a node takes time in proportion to its line, so a minified bundle would take minutes.
@@ -18,13 +19,17 @@ _REST = r"\d[\d_]*(?:\.\d+)?(?:[eE][-+]?\d+)?|\w+|[=!<>]=+|&&|\|\||[^\s,;(){}]"
 
 @lru_cache(maxsize=64)
 def parse(text: str, grammar: str) -> SgNode:
-    return SgRoot(_shallow(text, grammar), grammar).root()
+    return SgRoot(_shallow(without_repeats(text), grammar), grammar).root()
+
+
+def is_too_deep(text: str, grammar: str) -> bool:
+    return _shallow(text, grammar) != text and is_broken(parse(text, grammar))
 
 
 def _shallow(text: str, grammar: str) -> str:
     """Nesting that would abort the parser, or keep it for minutes, is broken up. The rest keeps its place."""
     opened, spoilt = list[int](), list[int]()
-    for bracket in re.finditer(r"([\[({])|[\])}]", text):
+    for bracket in re.finditer(r"([\[({])|[\])}]", text) if sum(map(text.count, "[({")) > _DEEPEST else ():
         if not bracket[1]:
             del opened[-1:]
         elif len(opened) < _DEEPEST:

@@ -11,11 +11,13 @@ from ast_grep_py import SgNode
 from demur.core.rules.paths import extension_of
 from demur.scans.danger import shell, source, sql
 from demur.scans.danger.rules import CodeStatement, ScannedFile, lines_between
+from demur.scans.repeats import long_repeats, without_repeats
 from demur.scans.shell import embedded_scripts
-from demur.scans.syntax import MINIFIED, is_broken, lines_of, parse
+from demur.scans.syntax import MINIFIED, is_broken, is_too_deep, lines_of, parse
 from demur.stacks import kind_of
 from demur.stacks.common.syntax import all_syntaxes, grammar_of
 
+_MOST_REREAD, _ALWAYS_ALLOWED = 10, 200_000  # times the file, and characters
 _DATA_GRAMMARS = {"yml": "yaml", "yaml": "yaml", "json": "json"}
 _MARKUP = r"\.(html?|s?css|sass|less|erb|haml|hbs|ejs|twig|j2|jinja2?)$"
 _COMMAND_KEY = (
@@ -24,12 +26,27 @@ _COMMAND_KEY = (
 
 
 def statements_in(scanned: ScannedFile) -> Iterator[CodeStatement]:
+    """A statement holds the text of those nested in it, so their sum is limited to keep the time linear."""
+    allowed = _MOST_REREAD * len(scanned.text) + _ALWAYS_ALLOWED
+    for statement in _statements(scanned) if scanned.rules else ():
+        if (allowed := allowed - len(statement.text)) < 0:
+            yield CodeStatement("excessive", f"line {statement.lines.start} is nested too deeply", _all_lines(scanned))
+            return
+        yield statement
+
+
+def _statements(scanned: ScannedFile) -> Iterator[CodeStatement]:
     name, language = posixpath.basename(scanned.path).lower(), _grammar_in(scanned)
-    if not scanned.rules:
-        return
-    if language and re.search(MINIFIED, scanned.text):
+    is_component = name.endswith((".vue", ".svelte"))
+    if (language not in (None, "bash") or is_component) and re.search(MINIFIED, scanned.text):
         yield CodeStatement("unparsed", "it has lines of over 5,000 characters", _all_lines(scanned))
         scanned.text = re.sub(MINIFIED, "", scanned.text)
+    for start, end in long_repeats(scanned.text):
+        lines = lines_between(scanned.text, start, end)
+        yield CodeStatement("excessive", f"one piece is repeated at length from line {lines.start}", lines)
+    scanned.text = without_repeats(scanned.text)
+    if language and is_too_deep(scanned.text, language):
+        yield CodeStatement("excessive", "it is nested too deeply", _all_lines(scanned))
     if re.search(r"\.(p?sql|pgsql|ddl|cql)(\.\w+)?$", name) and not language:
         yield from sql.statements(scanned, scanned.text)
     elif language == "bash":
@@ -38,7 +55,7 @@ def statements_in(scanned: ScannedFile) -> Iterator[CodeStatement]:
         yield from _in_data(scanned, language)
     elif language:
         yield from source.statements(scanned, language)
-    elif name.endswith((".vue", ".svelte")):
+    elif is_component:
         for block in re.finditer(r"<script\b[^>]{0,1000}>(.*?)(?:</script>|\Z)", scanned.text, re.DOTALL):
             script = "\n" * scanned.text.count("\n", 0, block.start(1)) + block[1]
             yield from source.statements(replace(scanned, text=script), "typescript")

@@ -12,6 +12,7 @@ from demur.scans.danger.files import statements_in
 from demur.scans.danger.rules import CodeStatement, Rule, ScannedFile
 
 _ACTION = "Remove it, or have a person overrule this with `demur decide`."
+_MOST_TRACED = 100  # operations whose table is looked up in the schema; later ones are taken at their worst
 _NO_WAY_BACK = Rule("has an empty downgrade, so it cannot be undone")
 
 
@@ -22,18 +23,17 @@ def objections_to(change: Change, file: ChangedFile, rules: list[Rule]) -> Itera
         return
     head = ScannedFile(file.path, change.text(file.blob), rules, touched)
     statements = [found for found in statements_in(head) if head.concerns(found.lines)]
-    if unparsed := [found for found in statements if found.kind == "unparsed" and file.kind != "prose"]:
-        message, action = f"not fully scanned for dangerous operations: {unparsed[0].text}", "Read it yourself."
-        yield objection("not_analysed", message, action, path=file.path, subject="syntax")
+    if file.kind != "prose":
+        yield from _unread(file, statements)
 
     migration = migrations.read(change, change.head, head)
     operations = [pair for pair in _matched(head, statements, migration) if not migration.undoes(pair[1])]
     before = _done_before(change, file, rules) if operations else set()
     raised: dict[str, Objection] = {}
-    for rule, statement in operations:
-        known = _identity(rule, statement) in before
-        narrower = migrations.is_narrowed(change, head, statement) if rule.if_narrower else True
-        copied = _copied(change, head, statement)
+    for number, (rule, statement) in enumerate(operations):
+        known, is_traced = _identity(rule, statement) in before, number < _MOST_TRACED
+        narrower = migrations.is_narrowed(change, head, statement) if rule.if_narrower and is_traced else True
+        copied = _copied(change, head, statement) if is_traced else None
         if narrower is False or copied == "whole" or (known and added.isdisjoint(statement.lines)):
             continue
         why = (
@@ -58,10 +58,22 @@ def objections_to(change: Change, file: ChangedFile, rules: list[Rule]) -> Itera
     yield from raised.values()
 
 
+def _unread(file: ChangedFile, statements: list[CodeStatement]) -> Iterator[Objection]:
+    """Text that is past a limit waits for a person, since padding must not be a way to hide an operation."""
+    reasons = {each.kind: f"not fully scanned for dangerous operations: {each.text}" for each in reversed(statements)}
+    if "excessive" in reasons:
+        action = "Simplify it, or have a person read it and `demur decide`."
+        yield objection("unreviewable_file", reasons["excessive"], action, path=file.path, subject=file.blob or "")
+    elif "unparsed" in reasons:
+        yield objection("not_analysed", reasons["unparsed"], "Read it yourself.", path=file.path, subject="syntax")
+
+
 def _copied(change: Change, scanned: ScannedFile, statement: CodeStatement) -> str | None:
     if not (dropped := re.fullmatch(r"DROP TABLE (?:IF EXISTS )?(\w+)", statement.text)):
         return None
     table, text = dropped[1].lower(), scanned.text
+    if not re.search(r"(?i)rename\s+to", text):
+        return None
     line = len("\n".join(text.split("\n")[: statement.lines.start - 1]))
     drop = re.compile(rf"(?i)drop\s+table\s+(if\s+exists\s+)?\W*{table}\b").search(text, line)
     before, after = (text[: drop.start()], text[drop.end() :]) if drop else ("", "")

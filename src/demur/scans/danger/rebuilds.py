@@ -36,7 +36,7 @@ def copied(table: str, before: str, after: str, earlier: Iterable[str]) -> Liter
 
 def _plain(sql: str) -> str:
     """In lower case and on one line, without comments or quoted names. The end of a string ends a statement."""
-    sql = re.sub(r"--.*|/\*[\s\S]*?\*/", "", sql.lower())
+    sql = re.sub(r"--.*|/\*[\s\S]*?(?:\*/|\Z)", "", sql.lower())
     return " ".join(re.sub(r'["`\[\]]', "", re.sub(r'(?<=\w)["`]+\)(?=;?\s*\n)(?!\s*select)', ");", sql)).split())
 
 

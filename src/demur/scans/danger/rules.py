@@ -2,9 +2,10 @@
 
 import re
 import tomllib
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -22,7 +23,8 @@ UNKNOWN = "__value__"
 class CodeStatement(NamedTuple):
     """Something that a file does, with its comments and layout gone."""
 
-    kind: Literal["sql", "command", "call", "unparsed"]
+    kind: Literal["sql", "command", "call", "unparsed", "excessive"]
+    """The last two are text that was not read: it does not parse, or is past a limit. `text` then says why."""
     text: str
     lines: range
     head: str = ""
@@ -123,6 +125,11 @@ class ScannedFile:
         return any(getattr(rule, kind) and rule.is_hinted(lowered) for rule in self.rules)
 
 
-def lines_between(text: str, start: int, end: int, first: int = 1) -> range:
-    line = first + text.count("\n", 0, start)
-    return range(line, line + text.count("\n", start, end) + 1)
+def lines_between(text: str, start: int, end: int) -> range:
+    ends = _line_ends(text)
+    return range(bisect_left(ends, start) + 1, bisect_left(ends, end) + 2)
+
+
+@lru_cache(maxsize=1)
+def _line_ends(text: str) -> list[int]:
+    return [found.start() for found in re.finditer("\n", text)]

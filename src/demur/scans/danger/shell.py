@@ -10,7 +10,7 @@ from ast_grep_py import SgNode
 from demur.scans.danger import sql
 from demur.scans.danger.rules import CodeStatement, ScannedFile
 from demur.scans.shell import parse_script, text_in, unquoted
-from demur.scans.syntax import enclosing, is_broken, lines_of
+from demur.scans.syntax import MINIFIED, enclosing, is_broken, lines_of
 
 # Programs that run the command among their arguments.
 _WRAPPER = r"""(?x)(sudo|doas|su|env|cross-env|dotenv|time|timeout|nohup|nice|exec|eval|command(?!\ -v)
@@ -26,6 +26,11 @@ _MAX_DEPTH = 3
 def statements(scanned: ScannedFile, script: str, first: int = 1, depth: int = 0) -> Iterator[CodeStatement]:
     if depth > _MAX_DEPTH or not (scanned.is_hinted("command", script) or scanned.is_hinted("sql", script)):
         return
+    for long in re.finditer(MINIFIED, script):
+        if scanned.is_hinted("command", long[0]) or scanned.is_hinted("sql", long[0]):
+            line = first + script.count("\n", 0, long.start())
+            yield CodeStatement("excessive", f"line {line} has over 5,000 characters", range(line, line + 1))
+    script = re.sub(MINIFIED, "", script)
     # Rules look at names, so `${{ env.HOME }}` is read as the variable `$env_HOME`.
     script = re.sub(r"\$\{\{\s*+(.{0,500}?)(?<!\s)\s*\}\}", lambda found: "$" + re.sub(r"\W", "_", found[1]), script)
     root = parse_script(script)

@@ -58,7 +58,7 @@ def statements(scanned: ScannedFile, language: str) -> Iterator[CodeStatement]:
         if lines_of(node).start not in deep and len(above := node.ancestors()) > _DEEPEST:
             holders = (each for each in above[-_DEEPEST // 3 :] if re.search("statement|declaration", each.kind()))
             deep.update(lines := lines_of(next(holders, above[-2])))
-            yield CodeStatement("unparsed", f"line {lines.start} is nested too deeply", lines)
+            yield CodeStatement("excessive", f"line {lines.start} is nested too deeply", lines)
     for call in calls:
         if lines_of(call).start not in deep and scanned.concerns(lines_of(call)):
             yield from source.of_call(call)

@@ -11,7 +11,8 @@ if TYPE_CHECKING:  # it takes longer to import than a whole check
     from sqlglot import exp
 
 _MOST_REREAD = 100_000  # characters of statements that stand within others
-_INERT = r"""--.*|^[ \t]*\#(?!\w).*|/\*[\s\S]*?\*/|'(?:[^'\\]|\\'(?=\w)|\\\\?+|'')*'|"[^"\n]*"|`[^`\n]*`"""
+_LONGEST_SIMPLIFIED = 200  # characters of a condition; the time to simplify one grows with its cube
+_INERT = r"""--.*|^[ \t]*\#(?!\w).*|/\*[\s\S]*?(?:\*/|\Z)|'(?:[^'\\]|\\'(?=\w)|\\\\?+|'')*'|"[^"\n]*"|`[^`\n]*`"""
 _VERB = r"""(?:(?:drop|alter|create)\s+(?!column|constraint|not\b|default)\w+|truncate(?=\s+[^\s(),;])|delete|update
     |insert|select|merge|grant|revoke|call|lock|vacuum|rename\s+table)\b"""
 _START = rf"(?imx)(?:^|[;()$]|\b(?:begin|then|else|loop|as|row)\s)[ \t]*({_VERB})"
@@ -46,7 +47,7 @@ def statements(scanned: ScannedFile, text: str, first: int = 1, certain: bool = 
             continue
         first, position = first + plain.count("\n", position, start), start
         if start < reached and reread > _MOST_REREAD:
-            yield CodeStatement("unparsed", f"the SQL on line {first} is nested too deeply", range(first, first + 1))
+            yield CodeStatement("excessive", f"the SQL on line {first} is nested too deeply", range(first, first + 1))
             continue
         end = _end(outline, found.end())
         reread, reached = reread + (end - start) * (start < reached), max(reached, end)
@@ -84,7 +85,11 @@ def _understood(scanned: ScannedFile, source: str, lines: range, certain: bool) 
     flat = " ".join(source.split())
     if re.match("delete|update", flat, re.IGNORECASE) and re.search(_OPEN_ENDED, flat):
         return  # what is filled in may be its WHERE
-    spellings = _normalised(re.sub(_PARAMETER, UNKNOWN, flat))
+    try:
+        spellings = _normalised(re.sub(_PARAMETER, UNKNOWN, flat))
+    except RecursionError:
+        yield CodeStatement("excessive", f"the SQL on line {lines.start} is nested too deeply", lines)
+        return
     if spellings is None and certain:
         yield CodeStatement("unparsed", f"the SQL on line {lines.start} does not parse", lines)
     temporary = _temporary_tables(scanned.text)
@@ -123,7 +128,7 @@ def _normalised(source: str) -> list[tuple[str, list[str]]] | None:
     for dialect in ("postgres", "mysql", "tsql", "sqlite", "snowflake"):
         try:
             tree = sqlglot.parse_one(source, read=dialect)
-        except (sqlglot.errors.SqlglotError, RecursionError):
+        except sqlglot.errors.SqlglotError:
             continue
         if isinstance(tree, exp.Command | exp.Alias | exp.Condition) or (tree.key == "update" and not tree.expressions):
             continue
@@ -147,8 +152,8 @@ def _always_holds(condition: "exp.Expr") -> bool:
     condition = condition.unnest()
     if isinstance(condition, exp.And | exp.Or):
         combine = all if isinstance(condition, exp.And) else any
-        return combine(map(_always_holds, (condition.left, condition.right)))
-    if UNKNOWN in condition.sql():
+        return combine(map(_always_holds, condition.flatten()))
+    if len(written := condition.sql()) > _LONGEST_SIMPLIFIED or UNKNOWN in written:
         return False
     if isinstance(condition, exp.EQ | exp.GTE | exp.LTE) and condition.left == condition.right:
         return True

@@ -53,10 +53,11 @@ class Comparison:
 
     @cached_property
     def _touched(self) -> list[Unit]:
-        inventory = self.inventory
-        leans = re.compile("|".join(rf"\b{re.escape(name)}\b" for name in self.edited_helpers) or "(?!)")
-        units = (unit for file in inventory.old.values() for unit in file.units.values())
-        return [unit for unit in units if not _same(unit, inventory.kept(unit)) or leans.search(unit.text)]
+        units = (unit for file in self.inventory.old.values() for unit in file.units.values())
+        return [unit for unit in units if not _same(unit, self.inventory.kept(unit)) or self._uses_edited(unit)]
+
+    def _uses_edited(self, unit: Unit) -> bool:
+        return bool(self.edited_helpers) and not self.edited_helpers.isdisjoint(re.findall(r"\w+", unit.text))
 
     @cached_property
     def edited_helpers(self) -> set[str]:

@@ -5,7 +5,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import chain, islice, takewhile
 
 from ast_grep_py import SgNode
@@ -24,23 +24,49 @@ _MOST_COMPARED = 200
 _FUNCTION_VALUES = ("arrow_function", "function_expression", "function")
 
 
-@dataclass(eq=False)
+class _Tree:
+    """A file's syntax tree, in which a node can be found again by its place."""
+
+    def __init__(self, root: SgNode) -> None:
+        self.root = root
+        self.placed = cache(lambda kind: {_place_of(node): node for node in (root, *of_kind(root, (kind,)))})
+
+
+@lru_cache(maxsize=64)
+def _tree_of(file: "TestFile") -> _Tree:
+    """A tree is fifty times the size of its text, so those of a very large change are dropped and made again."""
+    return _Tree(parse(file.text, grammar_of(file.path)))
+
+
+def _place_of(node: SgNode) -> tuple[str, int, int]:
+    span = node.range()
+    return node.kind(), span.start.index, span.end.index
+
+
+def _body_of(node: SgNode) -> SgNode:
+    arguments = node.field("arguments")
+    given = [child for child in arguments.children() if child.kind() in _FUNCTION_VALUES] if arguments else []
+    return (given[-1] if given else node).field("body") or node
+
+
 class Unit:
     """A test, or a function or constant that tests use."""
 
-    file: "TestFile"
-    name: str
-    node: SgNode
-    marks: str = ""
-    groups: tuple["Unit", ...] = ()
+    def __init__(
+        self, file: "TestFile", name: str, node: SgNode, marks: str = "", groups: tuple["Unit", ...] = ()
+    ) -> None:
+        self.file, self.name, self.marks, self.groups = file, name, marks, groups
+        self._kind, self._start, self._end = _place_of(node)
+        self._body_start = _body_of(node).range().start.index
+        self.line, self.column = line_of(node), node.range().start.column
+
+    @property
+    def node(self) -> SgNode:
+        return _tree_of(self.file).placed(self._kind)[self._kind, self._start, self._end]
 
     @property
     def path(self) -> str:
         return self.file.path
-
-    @property
-    def line(self) -> int:
-        return line_of(self.node)
 
     @property
     def nodes(self) -> list[SgNode]:
@@ -52,13 +78,13 @@ class Unit:
     def title(self) -> str:
         return "::".join(unit.name for unit in (*self.groups, self))
 
-    @cached_property
+    @property
     def text(self) -> str:
-        return self.marks + self.node.text()
+        return self.marks + self.file.text[self._start : self._end]
 
     @cached_property
     def tokens(self) -> tuple[str, ...]:
-        return tokens_of(self.text, self.file.language)
+        return tuple(map(sys.intern, tokens_of(self.text, self.file.language)))
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -70,15 +96,13 @@ class Unit:
             for repeat in range(count)
         )
 
-    @cached_property
+    @property
     def body(self) -> SgNode:
-        arguments = self.node.field("arguments")
-        given = [child for child in arguments.children() if child.kind() in _FUNCTION_VALUES] if arguments else []
-        return (given[-1] if given else self.node).field("body") or self.node
+        return _body_of(self.node)
 
     @cached_property
     def header(self) -> str:
-        language, text = self.file.language, self.text[: self.text.rfind(self.body.text())] or self.text
+        language, text = self.file.language, self.marks + self.file.text[self._start : self._body_start] or self.text
         return outline_of(re.sub(language.elsewhere, "", text), language)
 
     @cached_property
@@ -98,11 +122,14 @@ class TestFile:
     path: str
     text: str
     language: TestSyntax
-    root: SgNode
     units: dict[str, Unit] = field(default_factory=dict)
     constants: dict[str, Unit] = field(default_factory=dict)
     replaced: list[Unit] = field(default_factory=list)
     """The functions whose name a later one takes."""
+
+    @property
+    def root(self) -> SgNode:
+        return _tree_of(self).root
 
     @cached_property
     def is_discovered(self) -> bool:
@@ -229,7 +256,7 @@ def _read(change: Change, path: str | None, blob: str | None) -> TestFile | None
 
 
 def read_tests(path: str, text: str, language: TestSyntax) -> TestFile:
-    file = TestFile(path, text, language, parse(text, grammar_of(path)))
+    file = TestFile(path, text, language)
     seen: Counter[str] = Counter()
     for unit in _units(file, file.root, ()):
         seen[unit.title] += 1
@@ -271,6 +298,8 @@ def _block(file: TestFile, node: SgNode, groups: tuple[Unit, ...]) -> Unit | Non
     blocks, arguments = file.language.blocks, node.field("arguments")
     if not (blocks and arguments and node.kind() in file.language.calls and re.match(blocks, node.text())):
         return None
+    if (callee := node.field("function")) and (inner := callee.field("function")) and inner.field("arguments"):
+        return None  # `it.each(rows)(...)` is as far as calls of calls go
     title = next((child.text() for child in arguments.named_children()), "")
     return Unit(
         file, re.sub(r"\\(.)", r"\1", title[1:-1]) if title[:1] in "\"'`" else f"${{{title[:60]}}}", node, "", groups

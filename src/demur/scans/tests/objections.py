@@ -75,5 +75,7 @@ def about(
 def _source(unit: Unit | None) -> str:
     if not unit:
         return ""
-    indent = " " * unit.node.range().start.column
-    return textwrap.dedent(textwrap.indent(unit.marks, indent) + indent + unit.node.text())[:_MOST_SHOWN]
+    indent = " " * unit.column
+    return textwrap.dedent(textwrap.indent(unit.marks, indent) + indent + unit.text.removeprefix(unit.marks))[
+        :_MOST_SHOWN
+    ]
