@@ -41,6 +41,8 @@ def test_the_patch_applies_byte_for_byte(bare, saved):
     assert (bare.root / "shop.py").read_bytes() == saved(FIXED) and done.stderr == b""
     for file in repro["files"]:
         assert (bare.root / file["path"]).read_bytes() == file["content"].encode()
+    (test,) = bare.root.glob("test_an_order*.py")
+    assert (b"\r\n" in test.read_bytes()) == (b"\r\n" in saved(BUGGY))
 
 
 def test_an_unproven_fix_comes_with_a_warning(bare):

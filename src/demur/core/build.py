@@ -89,6 +89,7 @@ class Build(Record, frozen=True, kw_only=True):
     asked: str | None = None
     """What a person's ruling must be about, for the build to go on."""
     cost: float = 0
+    dearest_call: float = 0
 
     @property
     def branch(self) -> str:

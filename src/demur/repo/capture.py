@@ -6,7 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from demur.repo.checkout import Checkout, attribute_lines
+from demur.core.pin import Tree
+from demur.repo.checkout import Checkout, attribute_lines, submodules_of
 from demur.repo.files import decode
 from demur.repo.git import Repository, working_in
 from demur.repo.scratch import scratch_folder
@@ -47,7 +48,7 @@ def capture(repository: Repository, tree: str, checkout: Checkout, placed: Colle
             return repository.run(*working_in(within, own), *args, stdin=stdin)
 
         left_out = []
-        for submodule in checkout.submodules:
+        for submodule in submodules_of(repository, Tree(tree)):  # those that are not checked out too
             left_out += sorted(path for path in edited if path.startswith(f"{submodule}/"))
             if (within := folder / submodule).resolve() == within and within.is_dir():
                 listing = os.fsdecode(git("ls-files", "-z", "--others", "--exclude-standard", within=within))

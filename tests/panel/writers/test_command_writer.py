@@ -102,6 +102,9 @@ def test_edits_in_a_submodule_fail_the_attempt_and_nothing_of_its_git_folders_ru
     assert built.answer.text == "" and changes(bare, built) == changes(bare, edited) == ["A kept"]
     assert "lib/a, which is in a submodule" in edited.answer.message and "lib/b" in added.answer.message
     assert not (bare.folder / "ran").exists()
+    (bare.root / "lib/.git").unlink()  # as in a clone without its submodules
+    with writing(bare) as shell:
+        assert "lib/b, which is in a submodule" in shell("echo 1 > lib/b").answer.message
 
 
 def test_no_filter_of_the_users_runs(bare, monkeypatch):

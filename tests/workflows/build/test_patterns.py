@@ -29,7 +29,13 @@ TASK = ["test", "review-test", "code", "post-code", "review-code", "merge"]
     [
         ("Add refresh tokens", "standard"),
         ("Add four exporters, in parallel", "parallel"),
-        ("Fix the typo in the README", "quick-fix"),
+        ("Fix the typo in the README", "small"),
+        ("Orders of exactly 50 should ship free", "small"),
+        ("SHOP-12 Add a missing check for an empty cart", "small"),
+        ("[Bug] Tests crash when run in parallel", "small"),
+        ("Fix the parsing of RFC 3339 dates", "small"),
+        ("Fix the SQL injection in search", "quick-fix"),
+        ("SHOP-12 add refunds", "standard"),
         ("Refactor the totals", "refactor"),
         ("Refactor the totals to support refunds", "standard"),
         ("Rename total to subtotal", "express"),
@@ -42,11 +48,44 @@ def test_the_classifier(request_, pattern):
     assert classify(request_)[0] == pattern
 
 
+def test_a_long_ticket_is_a_feature_unless_it_reports_a_bug():
+    long = "Buyers ask for it. " * 40
+    assert classify("Gift cards", long)[0] == classify("Gift cards", criteria=4)[0] == "standard"
+    assert classify("Gift cards", f"{long} Steps to reproduce")[0] == "small"
+
+
+def test_a_small_fix_costs_a_test_the_code_and_one_review(tmp_path):
+    project = site(tmp_path, test=[red("alpha")], code=[green("alpha")])
+    done = project.run("build", "Twice should double\n\nIt is *urgent*.", "--json")
+    assert done.returncode == 0 and steps(json.loads(done.stdout)) == ["test", "code", "post-code", "finish"]
+    assert "estimate: 3 calls (2 to write, 1 to review), no metered cost" in done.stderr.partition("\ntest")[0]
+    (call,) = project.calls()
+    assert "It is *urgent*." in call["prompt"]
+
+
+def test_no_call_starts_that_would_pass_the_cap(tmp_path, monkeypatch):
+    project = site(tmp_path, gather=[{}], explore=[{}], draft=[{"@report": {"document": "Use a queue."}}])
+    project.policy["build"] = {"max_cost": 1}
+    monkeypatch.setattr(command_backend, "is_metered", lambda reviewer: True)
+    outcome = built_at(0.4, project, monkeypatch)
+    assert (outcome.cost, [raised.code for raised in outcome.objections]) == (0.8, ["budget_exhausted"])
+
+
+def built_at(price, project, monkeypatch):
+    """A design, built in this process, where each call reports this price."""
+    with monkeypatch.context() as patched, Repository(project.root) as repository:
+        ask, request = command_backend.ask, "Write an ADR on queues"
+        patched.setattr(command_backend, "ask", lambda call: replace(ask(call), usage=Usage(10, 0, 5, price)))
+        patched.setattr(os, "environ", project.env)
+        new = running.new_build(repository, request, Ticket(None, request, request), Progress())
+        return running.run_build(repository, new, Progress(), project.outside("policy.toml", project.policy_text()))
+
+
 def test_the_table_is_whole():
     for pattern in table().patterns.values():
         for names in (pattern.phases, pattern.each_task):
             assert all((table().phases[name].back or name) in names for name in names)
-    assert len({name for name, phase in table().phases.items() if phase.lens} & prompts().keys()) == 8
+    assert {name for name, phase in table().phases.items() if phase.lens} <= prompts().keys()
 
 
 def test_standard(tmp_path):
@@ -95,7 +134,7 @@ def test_questions_redrafts_and_an_invalid_plan(tmp_path):
     for reason in ("Only integers.", "Call it alpha."):
         project.run("decide", "directed", "--reason", reason)
         outcome = project.outcome("resume")
-    assert "alpha doubles" in outcome["objections"][0]["detail"]
+    assert all(words in outcome["objections"][0]["detail"] for words in ("alpha doubles", "Design:\nFunctions."))
     assert project.git("show", f"{outcome['branch']}:docs/dev/{outcome['branch'][6:]}/brief.md") == "INTEGERS"
     outcome = approve(project)
     assert steps(outcome)[-2:] == ["plan!", "plan!"] and "cycle" in outcome["escalation"]["message"]
@@ -103,7 +142,7 @@ def test_questions_redrafts_and_an_invalid_plan(tmp_path):
 
 def test_express_is_held_to_the_tests_that_were_red(tmp_path):
     project = site(tmp_path, gather=[{}], test=[red("alpha")], code=[{}, green("alpha")])
-    outcome = project.outcome("build", "Just add doubling")
+    outcome = project.outcome("build", "Just add doubling", "--pattern", "express")
     assert (outcome["pattern"], outcome["verdict"]) == ("express", "ACCEPT") and "code!" in steps(outcome)
     assert outcome["criteria"][0]["evidence"][0]["text"] == "test_alpha.py::test_alpha"
 
@@ -171,15 +210,22 @@ def test_infra_previews_and_never_applies(tmp_path):
 
 
 @pytest.mark.parametrize(("repair", "verdict"), [(FIXED, "ACCEPT"), (BUGGY + "# Mended.\n", "REJECT")])
-def test_fix_is_held_to_the_reproduction(tmp_path, repair, verdict):
+def test_fix_is_held_to_the_reproduction_and_keeps_it_as_a_test(tmp_path, repair, verdict):
+    def on_windows(text):
+        return b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()
+
     project = site(tmp_path, code=[{"@when": {"shipping(50)": {"shop.py": repair}}}])
-    project.write(CHANGE)
+    project.write(CHANGE | {"shop.py": on_windows(BUGGY)})
     project.reviewer("openai", findings=[finding(reproduction=reproduction())])
     project.review()
     project.reviewer("openai")
     outcome = project.outcome("fix")
-    assert (outcome["verdict"], outcome["round"], bool(outcome["escalation"])) == (verdict, 2, verdict == "REJECT")
-    assert (project.root / "shop.py").read_text() == BUGGY
+    assert (outcome["verdict"], bool(outcome["escalation"])) == (verdict, verdict == "REJECT")
+    assert (project.root / "shop.py").read_bytes() == on_windows(BUGGY)
+    project.git("checkout", "-qf", outcome["branch"])
+    assert (project.root / "shop.py").read_bytes() == on_windows(repair)
+    (test,) = project.root.glob("test_an_order*.py")
+    assert test.read_bytes().endswith(b"():\r\n    assert shop.shipping(50) == 0\r\n")
 
 
 def test_a_build_needs_an_independent_reviewer_before_it_starts(tmp_path):
@@ -198,7 +244,7 @@ def test_the_policy_is_the_bases_and_not_the_branchs(tmp_path):
     del project.policy["reviewers.openai"]
     project.commit({"demur.toml": project.policy_text()})
     assert project.outcome("build", "Fix doubling", config=False)["verdict"] == "ACCEPT"
-    assert [call["family"] for call in project.calls()] == ["openai"] * 3  # two phases, and the finish
+    assert [call["family"] for call in project.calls()] == ["openai"]
 
 
 def test_a_dispute_in_a_phase_waits_for_a_person(tmp_path):
@@ -230,14 +276,8 @@ def test_a_writers_summary_stays_text_in_the_commit(tmp_path):
 
 def test_what_the_phases_cost_is_in_the_metrics_once(tmp_path, monkeypatch):
     project = site(tmp_path, gather=[{}], explore=[{}], draft=[{"@report": {"document": "Use a queue."}}])
-    ask = command_backend.ask
-    monkeypatch.setattr(command_backend, "ask", lambda call: replace(ask(call), usage=Usage(10, 0, 5, 0.25)))
-    monkeypatch.setattr(os, "environ", project.env)
-    config, request = project.outside("policy.toml", project.policy_text()), "Write an ADR on queues"
     for _ in range(2):
-        with Repository(project.root) as repository:
-            new = running.new_build(repository, request, Ticket(None, request, request), Progress())
-            running.run_build(repository, new, Progress(), config)
+        built_at(0.25, project, monkeypatch)
     lines = map(json.loads, (project.root / ".git/demur/metrics.jsonl").read_text().splitlines())
     assert [(line["event"], line["tokens"], line["cost"]) for line in lines] == [("spent", 15, 0.25)] * 4
     project.commit(CHANGE)

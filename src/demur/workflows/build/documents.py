@@ -117,12 +117,19 @@ def _problems(tasks: Sequence[BuildTask], contract: Contract | None) -> Iterator
 
 
 def _readable(build: Build, name: str) -> str:
+    """All that an approval of the spec or the plan binds the work to."""
     if name == "spec" and (contract := build.contract):
-        lines = f"{contract.name}\n\n{contract_text(contract)}".splitlines()
-        return "\n".join(textwrap.fill(line, 96, subsequent_indent="    ") for line in lines)
-    lines = []
-    for task in build.tasks:
-        after = f"; after {', '.join(task.depends_on)}" if task.depends_on else ""
-        lines += [f"{task.id}  {task.title}", f"    covers {', '.join(task.covers_ac) or 'nothing'}{after}"]
-        lines += [f"    {file.action} {file.path}" for file in task.files]
-    return "\n".join(lines)
+        lines = [contract.name, "", *contract_text(contract).splitlines()]
+    else:
+        lines = [line for task in build.tasks for line in _task_lines(task)]
+    if build.contract and build.contract.design:
+        lines += ["", "Design:", *build.contract.design.splitlines()]
+    return "\n".join(textwrap.fill(line, 96, subsequent_indent="    ") for line in lines)
+
+
+def _task_lines(task: BuildTask) -> Iterator[str]:
+    after = f"; after {', '.join(task.depends_on)}" if task.depends_on else ""
+    yield f"{task.id}  {task.title}"
+    yield f"    covers {', '.join(task.covers_ac) or 'nothing'}{after}"
+    yield from (f"    {file.action} {file.path}" for file in task.files)
+    yield from (f"    {number}. {step}" for number, step in enumerate(task.steps, 1))

@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from demur.core.build import Build, Lane
-from demur.core.contract import Contract, Criterion, Named
+from demur.core.contract import AS_ASKED, Contract, Named
 from demur.core.errors import UsageError
 from demur.core.events import last_ruling
 from demur.core.objection import objection
@@ -73,5 +73,5 @@ def finish(state: BuildState, stages: Stages, lane: Lane) -> SentBack:
 def _minimal_contract(build: Build) -> Contract:
     """For a build without a spec: its one criterion is the request, and the new tests are the evidence."""
     red = [name for lane in build.lanes.values() for name in lane.red if "::" in name]
-    title = build.request.strip().partition("\n")[0]
-    return Contract(criteria=(Criterion("AC-1", title, evidence=tuple(Named("test", name) for name in red)),))
+    criterion = replace(AS_ASKED, evidence=tuple(Named("test", name) for name in red))
+    return Contract(form="prose", criteria=(criterion,), description=build.request)

@@ -12,7 +12,7 @@ from demur.core.outcome import EscalationReason
 from demur.core.rules.rounds import escalation
 from demur.core.rules.tier import risk_of
 from demur.sandbox.runner import Runner
-from demur.workflows.build import coding, documents, finishing, reviewing
+from demur.workflows.build import coding, documents, finishing, regression, reviewing
 from demur.workflows.build.coding import deviations_of
 from demur.workflows.build.results import Passed, SentBack, Stopped
 from demur.workflows.build.stages import Stages
@@ -41,7 +41,6 @@ class Router:
                 lane = replace(lane, phase=following)
                 continue
             try:
-                self._check_cost()
                 with self._runner.progress.step(" ".join(filter(None, (lane.task, name)))):
                     result = self._run(lane, phase)
             except Stopped as stop:
@@ -53,7 +52,7 @@ class Router:
             attempts = lane.attempts | {counted: lane.attempts.get(counted, 0) + 1}
             lane = replace(result.lane, answer=None, attempts=attempts)
             if isinstance(result, Passed):
-                lane = replace(lane, phase=following, feedback="")
+                lane = replace(lane, phase=following, feedback=lane.feedback if phase.does == "keep" else "")
                 self._record(lane, Step(name, "passed", lane.task or None, result.note), result.keep)
             else:
                 lane = self._send_back(lane, result, result.to or phase.back or name)
@@ -70,6 +69,7 @@ class Router:
             "tasks": lambda: self._run_tasks(lane),
             "test": lambda: coding.test(state, writer, stages, runner, lane),
             "code": lambda: coding.code(state, writer, stages, lane),
+            "keep": lambda: regression.keep_tests(state, stages, runner, lane),
             "check": lambda: coding.check(stages, lane),
             "review": lambda: reviewing.review(state, stages, runner, lane, phase),
             "advise": lambda: reviewing.advise(state, stages, lane, phase),
@@ -86,6 +86,7 @@ class Router:
             "own spec": lambda: "spec" in build.documents,
             "not prose": lambda: not lane.is_prose,
             "sent back": lambda: bool(lane.feedback),
+            "reproduced": lambda: bool(lane.feedback and regression.reproduced(self._state)),
             "high risk": lambda: risk_of(self._stages.change(lane.start, lane.head).files)[0] == "high",
             "deviated": lambda: any(deviations_of(self._state, self._stages, lane)),
         }
@@ -126,13 +127,6 @@ class Router:
         self._state.update(lambda build: _stepped(lane, step, keep(build)))
         mark = "✓" if step.status == "passed" else "↩"
         self._runner.progress.say(" ".join(filter(None, (mark, step.task, step.name, step.note and f"· {step.note}"))))
-
-    def _check_cost(self) -> None:
-        cost, cap = self._state.build.cost, self._runner.policy.build.max_cost
-        if cost and cost >= cap:
-            message = f"the build has cost ${cost:.2f}, and its cap is ${cap:.2f}"
-            action = "Raise `build.max_cost` in a --config file, and resume."
-            raise Stopped([objection("budget_exhausted", message, action)])
 
 
 def _stepped(lane: Lane, step: Step, build: Build) -> Build:

@@ -29,6 +29,7 @@ from demur.repo.store.state import read_case, state_folder
 from demur.repo.worktree import WorkingTree
 from demur.sandbox.progress import Progress
 from demur.sandbox.startup import open_runner
+from demur.workflows.build.estimate import estimate_text
 from demur.workflows.build.finishing import preview_command
 from demur.workflows.build.results import Stopped, repairs_for
 from demur.workflows.build.router import Router
@@ -60,7 +61,8 @@ def new_build(
     if WorkingTree(repository).tree() != tree_of(repository, base):
         progress.say("The build starts from your last commit; what is not committed stays out of it.")
     contract = replace(given, from_author=from_author) if given else None
-    pattern, why = (pattern, "--pattern says so") if pattern else classify(ticket.title)
+    criteria = len(contract.criteria) if contract else 0
+    pattern, why = (pattern, "--pattern says so") if pattern else classify(ticket.title, ticket.text, criteria)
     slug = "-".join(re.findall(r"[a-z0-9]+", ticket.title.lower())[:5])[:40] or "work"
     trunk = Lane("", base, base, table().patterns[pattern].phases[0], is_prose=is_about_prose(ticket.title))
     return Build(
@@ -88,7 +90,7 @@ def new_fix(repository: Repository, case: str | None) -> tuple[Build, Case]:
     committed = tree_of(repository, pin.head) == pin.tree
     head = pin.head if committed else commit(repository, pin.tree, "Work as it was reviewed\n", pin.head)
     id = f"fix-{re.sub(r'[^A-Za-z0-9]+', '-', origin.name)[:40]}-{pin.patch[:4]}"
-    lane, why = Lane("", head, head, "repair", repairs), table().patterns["fix"].because
+    lane, why = Lane("", head, head, "keep-tests", repairs), table().patterns["fix"].because
     request = "Mend what the review of this change objected to, and keep the rest of it."
     return Build(id=id, request=request, pattern="fix", why=why, base=pin.base, lanes={"": lane}), origin
 
@@ -113,7 +115,7 @@ def run_build(
         policy = policy_for(repository, stored.policy_base or stored.base, Options(config=config), progress)
         writer, roster = choose_writer(policy), roster_of(policy)
         same_family = same_family or stored.same_family or policy.review.same_family
-        if not eligible(roster, [writer.family or ""], same_family):
+        if not (reviewers := eligible(roster, [writer.family or ""], same_family)):
             remedy = "List a reviewer of another family, or accept the writer's own with `--same-family`."
             raise UsageError("A build needs a reviewer that is independent of its writer.", remedy)
         if "preview" in table().patterns[stored.pattern].phases:
@@ -128,10 +130,11 @@ def run_build(
             state = BuildState(repository, case, stored)
             stages = Stages(state, runner, roster, writer.family or "")
             router = Router(state, Writer(state, runner, writer), stages, runner)
-            return _continue(state, router, stages, progress)
+            estimate = estimate_text(stored, writer, roster[reviewers[0]], policy.build.max_cost)
+            return _continue(state, router, stages, progress, estimate)
 
 
-def _continue(state: BuildState, router: Router, stages: Stages, progress: Progress) -> BuildOutcome:
+def _continue(state: BuildState, router: Router, stages: Stages, progress: Progress, estimate: str) -> BuildOutcome:
     if asked := state.build.asked or _unsaved_question(state):
         said = last_ruling(state.case.history, asked)
         if not said or said.directive == "reject":
@@ -140,6 +143,7 @@ def _continue(state: BuildState, router: Router, stages: Stages, progress: Progr
     else:
         state.update(lambda build: build)  # so that even a build that dies in its first phase can be resumed
     progress.say(f"{state.build.pattern}, because {state.build.why}; on the branch {state.build.branch}")
+    progress.say(estimate)
     try:
         router.walk(state.pattern.phases, state.build.trunk)
     except Stopped as stop:

@@ -1,6 +1,7 @@
 """Run the stages of a review on a range of a build's commits."""
 
 import dataclasses
+import math
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -65,13 +66,15 @@ class Stages:
 
     def ask_reviewer(self, change: Change, facts: Facts, lens: str, focus: Focus, with_tests: bool) -> Facts:
         """A panel of one seat, with the usual verification of its findings."""
-        runner, policy = self._runner, self._settings.policy  # its cap on cost is what the build has left
-        panel = select_panel(change, policy, facts, "M", 1, runner.progress)
-        panel = dataclasses.replace(panel, plans=[SeatPlan((lens,))], focus=focus, pictures=(), must_see=False)
+        runner, policy = self._runner, self._runner.policy
         evidence = gather(change, runner) if with_tests else Evidence()
-        facts = replace(facts, pin=replace(facts.pin, authors=panel.authors), checks=evidence.summaries)
-        facts = run_panel(change, runner, panel, facts, evidence)
-        self._state.log_spending(self._pay(facts.seats))
+        with self._state.reserving(policy.build.max_cost, 0, policy.review.max_cost["M"]) as budget:
+            policy = settings_of(policy, self._options, budget).policy
+            panel = select_panel(change, policy, facts, "M", 1, runner.progress)
+            panel = dataclasses.replace(panel, plans=[SeatPlan((lens,))], focus=focus, pictures=(), must_see=False)
+            facts = replace(facts, pin=replace(facts.pin, authors=panel.authors), checks=evidence.summaries)
+            facts = run_panel(change, runner, panel, facts, evidence)
+            self._state.log_spending(self._pay(facts.seats))
         return facts
 
     def final_review(self, head: str) -> Outcome:
@@ -85,8 +88,9 @@ class Stages:
             policy_base=build.policy_base,
             case=build.branch,
         )
-        outcome = review(options, self._runner.progress, build.batch, self._budget)
-        self._pay(outcome.seats)
+        with state.reserving(self._runner.policy.build.max_cost, 0, math.inf) as budget:
+            outcome = review(options, self._runner.progress, build.batch, budget)
+            self._pay(outcome.seats)
         state.case = read_case(self._runner.state, build.branch)
         return outcome
 
@@ -102,10 +106,6 @@ class Stages:
         return sum((each.usage for each in paid), Usage())
 
     @property
-    def _budget(self) -> float:
-        return max(self._runner.policy.build.max_cost - self._state.build.cost, 0)
-
-    @property
     def _options(self) -> Options:
         return Options(
             author=self.author, same_family=self._state.build.same_family, refactor=self._state.pattern.refactor
@@ -113,4 +113,4 @@ class Stages:
 
     @property
     def _settings(self) -> Settings:
-        return settings_of(self._runner.policy, self._options, self._budget)
+        return settings_of(self._runner.policy, self._options)

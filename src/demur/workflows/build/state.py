@@ -2,7 +2,8 @@
 
 import textwrap
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,6 +30,7 @@ from demur.repo.store.case import Case
 from demur.repo.store.metrics import append_spending
 from demur.repo.store.state import all_cases, read_case, state_folder
 from demur.views.text import one_line
+from demur.workflows.build.results import Stopped
 from demur.workflows.build.table import BuildPattern, table
 
 
@@ -40,6 +42,7 @@ class BuildState:
     case: Case
     build: Build
     _saving: threading.RLock = field(default_factory=threading.RLock)
+    _reserved: float = 0
 
     @property
     def contract(self) -> Contract | None:
@@ -71,11 +74,29 @@ class BuildState:
             if not is_checked_out(self.repository, self.build.branch):
                 move_branch(self.repository, self.build.branch, self.build.trunk.head)
 
+    @contextmanager
+    def reserving(self, cap: float, least: float, most: float) -> Iterator[float]:
+        """Set dollars aside for calls, so that tasks that run at once cannot pass the cap together. Raises Stopped."""
+        with self._saving:
+            left = cap - self.build.cost - self._reserved
+            if left < least or (self.build.cost and left <= 0):
+                need = f", its next call may cost ${least:.2f}" if least else ""
+                message = f"the build has cost ${self.build.cost:.2f}{need}, and its cap is ${cap:.2f}"
+                action = "Raise `build.max_cost` in a --config file, and resume."
+                raise Stopped([objection("budget_exhausted", message, action)])
+            self._reserved += (amount := min(most, left))
+        try:
+            yield amount
+        finally:
+            with self._saving:
+                self._reserved -= amount
+
     def spend(self, reviewer: Reviewer, usage: Usage) -> None:
         """Count a call towards the build's cost cap, if it is metered."""
         if usage.cost and backend_of(reviewer).is_metered(reviewer):
             with self._saving:
-                self.build = replace(self.build, cost=self.build.cost + usage.cost)
+                dearest = max(self.build.dearest_call, usage.cost)
+                self.build = replace(self.build, cost=self.build.cost + usage.cost, dearest_call=dearest)
 
     def log_spending(self, usage: Usage) -> None:
         """Add what a phase's calls used to the metrics. The final review logs its own."""

@@ -9,12 +9,17 @@ import msgspec
 from demur.core.record import Record
 
 _PROSE = r"\b(typos?|spelling|wording|readme|changelog|docs?|documentation)\b"
+_DEFECT = r"""(?ix) \b( fix\w* | bugs? | crash\w* | fail\w* | wrong\w* | incorrect\w* | broken | regression
+    | traceback | to\ reproduce )\b"""
+_TICKET_ID = r"^\W*([A-Z][A-Z0-9]+-|#)\d+\b"
+_MOST_WORDS, _MOST_CRITERIA = 120, 3  # in a small request
 
 
 class BuildPattern(Record, frozen=True, forbid_unknown_fields=True):
     because: str
     phases: tuple[str, ...]
     signs: str | None = None
+    takes_large: bool = False
     each_task: tuple[str, ...] = ()
     at_once: bool = False
     refactor: bool = False
@@ -51,11 +56,17 @@ def choices() -> list[str]:
     return [name for name, pattern in table().patterns.items() if pattern.signs is not None]
 
 
-def classify(title: str) -> tuple[str, str]:
-    """The first pattern whose signs the title shows, and the reason to give for it."""
-    patterns = table().patterns
-    name = next(name for name in choices() if re.search(patterns[name].signs or "", title.strip(), re.IGNORECASE))
-    return name, patterns[name].because
+def classify(title: str, text: str = "", criteria: int = 0) -> tuple[str, str]:
+    """The first pattern that fits a request, and the reason to give. A long report of a bug is no large request."""
+    title = re.sub(_TICKET_ID, "", title.strip())
+    is_long = len(text.split()) > _MOST_WORDS and not re.search(_DEFECT, text)
+    is_large = (is_long or criteria > _MOST_CRITERIA) and not re.search(_DEFECT, title)
+
+    def fits(pattern: BuildPattern) -> bool:
+        return (pattern.takes_large and is_large) or bool(re.search(pattern.signs or "", title, re.IGNORECASE))
+
+    name = next(name for name in choices() if fits(table().patterns[name]))
+    return name, table().patterns[name].because
 
 
 def is_about_prose(title: str) -> bool:

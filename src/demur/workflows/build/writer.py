@@ -1,6 +1,7 @@
 """Ask the build's writer to do one phase."""
 
 import os
+import re
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -17,8 +18,10 @@ from demur.core.record import Record, digest
 from demur.panel.prompts import contract_text, fence, sections
 from demur.panel.reports import Malformed, read_report, schema_of
 from demur.panel.writers import write
+from demur.repo.line_endings import with_old_endings
 from demur.repo.pin import tree_of
 from demur.sandbox.runner import Runner
+from demur.workflows.build.estimate import writer_estimate
 from demur.workflows.build.results import SentBack, Stopped, json_text
 from demur.workflows.build.state import BuildState
 from demur.workflows.build.table import prompts, table
@@ -27,6 +30,7 @@ W = TypeVar("W", bound=Work)
 
 _PAUSES = (2, 10)
 _LONGEST_PAUSE = 120
+_ABOUT_ENDINGS = re.compile(r"(?i)\b(line.endings?|crlf|bom|byte.order.marks?)\b")
 
 
 @dataclass(frozen=True)
@@ -78,12 +82,16 @@ class Writer:
         """The tree that the writer left, and its answer. Every try is paid for, whatever comes of it."""
         tree, pauses = tree_of(self._state.repository, lane.head), list(_PAUSES)
         while True:
-            written = write(self._runner, self._agent, tree, request, prompt, copies)
-            answer = written.answer
-            self._state.spend(self._agent, answer.usage)
+            expected = writer_estimate(self._state.build, self._agent)
+            with self._state.reserving(self._runner.policy.build.max_cost, expected, expected):
+                written = write(self._runner, self._agent, tree, request, prompt, copies)
+                answer = written.answer
+                self._state.spend(self._agent, answer.usage)
             self._state.log_spending(answer.usage)
             if isinstance(answer, Answer):
-                return written.tree, answer
+                if _ABOUT_ENDINGS.search(self._state.build.request):
+                    return written.tree, answer
+                return with_old_endings(self._state.repository, tree, written.tree), answer
             if not (answer.transient and pauses):
                 message, action = f"the writer failed: {answer.message}", f"{answer.remedy} Then `demur resume`."
                 raise Stopped([objection("seat_failed", message, action.strip(), detail=answer.excerpt[-2000:])])
