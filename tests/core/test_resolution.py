@@ -6,10 +6,13 @@ from values import finding
 from demur.core.finding import Opinion, Proof, Source
 from demur.core.report import Judgement
 from demur.core.rules.resolution import OPEN_CODES, needs_verifier, resolve
+from demur.core.runs import Run
 
 PROVEN, NOT_PROVEN = Proof("fix", "it flips"), Proof(None, "it fails everywhere")
 ON_BASE, BREAKING = Proof("base", "it flips"), Proof("fix", "it flips", breaks=("test_total",))
-OLD = Proof("fix", "it flips", also_on_base=True)
+OLD, NEW = Proof("fix", "it flips", also_on_base=True), Proof("fix", "it flips", passes_on_base=True)
+DISPROVED = Proof(None, "it passes", head=Run(0))
+RETRACTED = (Source("R1", "openai", "", "P1", retracted=True),)
 CONFIRMED, DISPUTED, UNVERIFIED = "finding_confirmed", "finding_disputed", "finding_unverified"
 
 
@@ -54,12 +57,19 @@ def test_a_serious_claim(proof, opinion, expected):
         ("P0", {"cited": False, "opinion": says("confirmed")}, "suggestion", None),
         ("P0", {"cited": False, "proof": PROVEN}, CONFIRMED, "P0"),
         ("P2", {}, "suggestion", None),
-        ("P2", {"proof": ON_BASE}, "suggestion", "P2"),
+        ("P2", {"proof": PROVEN}, "suggestion", "P2"),
+        ("P2", {"proof": ON_BASE}, "behaviour_changed", "P2"),
+        ("P3", {"proof": NEW}, "behaviour_changed", "P3"),
+        ("P2", {"proof": NOT_PROVEN}, "suggestion", None),
+        ("P2", {"proof": DISPROVED}, None, None),
+        ("P1", {"proof": DISPROVED}, UNVERIFIED, None),
+        ("P1", {"proof": NOT_PROVEN, "sources": RETRACTED}, None, None),
+        ("P1", {"proof": DISPROVED, "sources": RETRACTED, "opinion": says("confirmed")}, CONFIRMED, "P1"),
         ("P2", {"material": True}, "suggestion", None),
         ("P2", {"material": True, "proof": PROVEN, "opinion": says("confirmed")}, "suggestion", "P2"),
         ("P2", {"material": True, "opinion": says("confirmed", "P1")}, CONFIRMED, "P1"),
         ("P2", {"sustained": True, "opinion": says("rejected")}, None, None),
-        ("P2", {"sustained": True, "proof": ON_BASE}, "suggestion", "P2"),
+        ("P2", {"sustained": True, "proof": PROVEN}, "suggestion", "P2"),
         ("P2", {"opinion": says("rejected")}, "suggestion", None),
         ("P1", {"proof": OLD, "path": "other.py"}, "pre_existing", "P1"),
         ("P1", {"proof": OLD}, CONFIRMED, "P1"),
@@ -109,19 +119,22 @@ def test_what_gets_a_verifier(severity, fields, needed):
 
 
 @pytest.mark.parametrize(
-    ("severity", "fields", "why"),
+    ("severity", "fields", "basis", "why"),
     [
-        ("P1", {"proof": PROVEN}, "it flips"),
-        ("P1", {"proof": PROVEN, "opinion": says("confirmed")}, "it flips"),
-        ("P1", {"opinion": says("confirmed")}, "traced by V1"),
-        ("P1", {"proof": PROVEN, "opinion": says("rejected")}, "it flips, but V1 objects"),
-        ("P2", {"proof": PROVEN}, "it flips"),
+        ("P1", {"proof": PROVEN}, "reproduced", "it flips"),
+        ("P1", {"proof": PROVEN, "opinion": says("confirmed")}, "reproduced", "it flips"),
+        ("P1", {"opinion": says("confirmed")}, "traced", "confirmed by V1"),
+        ("P1", {"proof": DISPROVED, "opinion": says("confirmed")}, "traced", "confirmed by V1; it passes"),
+        ("P1", {"proof": DISPROVED}, "only claimed", "it passes"),
+        ("P1", {"proof": PROVEN, "opinion": says("rejected")}, "reproduced", "it flips, but V1 objects"),
+        ("P2", {"proof": PROVEN}, "reproduced", "it flips"),
+        ("P2", {}, "only claimed", "not verified"),
     ],
 )
-def test_the_objection_says_where_and_why(severity, fields, why):
+def test_the_objection_says_where_and_why(severity, fields, basis, why):
     _, raised = resolve(finding(severity, **fields), [])
     assert (raised.id, raised.path, raised.line) == ("R1-F1", "shop.py", 7)
-    assert raised.message == f"50 pays for shipping ({why})"
+    assert raised.message == f"{basis}: 50 pays for shipping ({why})"
 
 
 @pytest.mark.parametrize("severity", ["P1", "P2"])
@@ -137,4 +150,5 @@ def test_a_ruling_outlives_a_new_line_number_and_new_evidence():
 
 def test_a_finding_is_open_while_it_is_more_than_a_note():
     cases = [{}, {"proof": PROVEN}, {"proof": ON_BASE}, {"proof": PROVEN, "design_change": True}]
+    cases.append({"severity": "P2", "proof": NEW})
     assert {result(**fields)[0] for fields in cases} == set(OPEN_CODES)

@@ -165,7 +165,7 @@ def test_a_design_needs_a_model_that_sees(bare, sees, codes):
     bare.reviewer("openai")
     bare.policy["reviewers.openai"]["images"] = sees
     assert artifact(bare, "design").codes == codes
-    assert bare.calls()[0]["request"]["images"] == ["design/home.png"] * sees
+    assert [call["request"]["images"] for call in bare.calls()] == [["design/home.png"]] * sees
 
 
 def test_an_artifact_is_never_accepted_unread_and_show_finds_it(bare):

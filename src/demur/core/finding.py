@@ -36,6 +36,8 @@ class Source(Record, frozen=True):
     """False when the seat had seen its peers' findings."""
     withdrawn: bool = False
     pass_number: int = 1
+    retracted: bool = False
+    """The seat gave up the claim when it saw that its reproduction proved nothing."""
 
 
 class Proof(Record, frozen=True):
@@ -49,6 +51,14 @@ class Proof(Record, frozen=True):
     breaks: tuple[str, ...] = ()
     """What passes on the head and fails with the fix."""
     also_on_base: bool = False
+    passes_on_base: bool = False
+    """As well as with the fix. It is tried only for a minor claim, since a serious one stops the change anyway."""
+    fixed: Run | None = None
+    """The run with the fix, if that failed too."""
+
+    @property
+    def control_name(self) -> str:
+        return "With the fix" if self.flips == "fix" else "On the base"
 
 
 class Opinion(Record, frozen=True):
@@ -84,3 +94,18 @@ class Finding(Statement, frozen=True, kw_only=True):
     """A person upheld it, so it is carried whatever its evidence."""
     closed: bool = False
     """It was carried, and is now mended."""
+
+    @property
+    def basis(self) -> str:
+        """How far it is known to be true, in the words that every view uses."""
+        if self.evidence == "reproduced":
+            return "reproduced"
+        return "traced" if self.resolution == "confirmed" else "only claimed"
+
+    @property
+    def is_disproved(self) -> bool:
+        """Its own reproduction passes on the change, and no verifier has confirmed it in another way."""
+        return self.basis == "only claimed" and bool(self.proof and self.proof.head and self.proof.head.exit_code == 0)
+
+    def names(self, criterion: str) -> bool:
+        return (self.criterion or "").strip().lower() == criterion.strip().lower()

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from demur.core.contract import CriterionStatus
-from demur.core.record import Record, Severity
+from demur.core.record import Record, Severity, digest
 
 AtMostTwenty = Meta(max_length=20)
 
@@ -31,6 +31,20 @@ class Reproduction(Record, frozen=True):
     command: str
     files: tuple[NewFile, ...] = ()
     fix: tuple[Replacement, ...] | None = None
+
+    @property
+    def script_hash(self) -> str | None:
+        """The same whatever its files are called, and their white space. A bare command could be any finding's."""
+        command = self.command
+        for file in self.files:
+            command = command.replace(file.path, "")
+        return digest(command.split(), sorted(file.content.split() for file in self.files)) if self.files else None
+
+    @property
+    def fix_hash(self) -> str | None:
+        return (
+            digest(sorted((step.path, step.old.split(), step.new.split()) for step in self.fix)) if self.fix else None
+        )
 
 
 class Statement(Record, frozen=True, kw_only=True):

@@ -29,8 +29,12 @@ def prove(
     reproduction: Reproduction,
     label: str,
     earlier: Sequence[Reproduction] = (),
+    try_base: bool = False,
 ) -> Proof:
-    """`earlier` are reproductions from earlier rounds that pass on the head, and that a fix must not break."""
+    """`earlier` are reproductions from earlier rounds that pass on the head, and that a fix must not break.
+
+    With `try_base`, it is run on the base even if its fix has proven it.
+    """
     head = attempt(runner, reproduction, change.head, label)
     if head.problem:
         return Proof(None, f"not run: {head.problem}", head)
@@ -52,9 +56,9 @@ def prove(
                 if attempt(runner, old, variant, "an earlier reproduction").exit_code != 0
             )
             reason = "fails now, passes with the fix" + (f", which breaks {breaks[0]}" if breaks else "")
-            return Proof(
-                "fix", reason, head, fixed, breaks, _also_on_base(change, runner, reproduction, fix, head, label)
-            )
+            is_old = _also_on_base(change, runner, reproduction, fix, head, label)
+            is_new = try_base and attempt(runner, reproduction, change.base, f"{label} on the base").exit_code == 0
+            return Proof("fix", reason, head, fixed, breaks, also_on_base=is_old, passes_on_base=is_new)
         unfixed = "it fails with its fix too"
 
     base = attempt(runner, reproduction, change.base, f"{label} on the base")
@@ -62,7 +66,25 @@ def prove(
         return Proof("base", "fails now, passes on the base", head, base)
     if unrun := next((run for run in (fixed, base) if run and run.problem), None):
         return Proof(None, f"it fails on the change, and its control was not run: {unrun.problem}", head, unrun)
-    return Proof(None, f"its reproduction fails on the base too, and {unfixed}", head, base)
+    return Proof(None, f"its reproduction fails on the base too, and {unfixed}", head, base, fixed=fixed)
+
+
+def same_defect(change: Change, runner: Runner, one: Reproduction, other: Reproduction) -> bool | None:
+    """They show one defect if every fix that works makes both pass, and two if each fix mends only its own."""
+    label = "Comparing two findings"
+
+    def mends(fixer: Reproduction, shown: Reproduction) -> bool:
+        try:
+            fix = fix_edits(change.repository, change.head, fixer)
+        except Refused:
+            return False
+        return bool(fix) and attempt(runner, shown, change.head.edited(*fix), label).exit_code == 0
+
+    heads = (attempt(runner, each, change.head, label) for each in (one, other))
+    if any(run.problem or run.exit_code == 0 for run in heads):
+        return None
+    crossed = [mends(fixer, shown) for fixer, shown in ((one, other), (other, one)) if mends(fixer, fixer)]
+    return True if crossed and all(crossed) else False if crossed == [False, False] else None
 
 
 def broken_by(runner: Runner, evidence: Evidence, variant: Tree) -> tuple[str, ...]:

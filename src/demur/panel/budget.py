@@ -19,10 +19,14 @@ class Budget:
         self._dollars, self._calls = 0.0, 0
         self._lock = threading.Lock()
 
+    @property
+    def calls_left(self) -> int:
+        return self._most_calls - self._calls
+
     def refusal(self, estimates: Iterable[float]) -> Failure | None:
         """Why these further calls cannot be made, if they cannot."""
         costs = list(estimates)
-        if self._calls + len(costs) > self._most_calls:
+        if len(costs) > self.calls_left:
             cause = f"it needs more than the {self._most_calls} calls that tier {self._tier} allows"
             return Failure("budget", cause, f"Split the change, or raise `review.max_calls.{self._tier}`.")
         if sum(costs) and (total := self._dollars + sum(costs)) > self.most_dollars:

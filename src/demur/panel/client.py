@@ -209,11 +209,12 @@ class ReviewerClient:
             state=self._runner.state,
             say=self._progress.say,
             write_base=self._write_base,
+            readable=prompt.readable,
         )
         label = f"{request.seat} {purpose if request.role == 'discover' else request.role} ({name})"
         with self._slots, self._progress.step(label):
             started = time.time()
-            answer = masked(self._call(call))
+            answer = masked(self._call(call, prompt.attached))
         self.budget.correct(reviewer, estimated, answer.usage.cost)
         attempt = Attempt(name, purpose, started, round(time.time() - started, 2), answer.usage)
         if isinstance(answer, Failure):
@@ -226,13 +227,14 @@ class ReviewerClient:
             failure = Failure("malformed", str(problem), "Review again, or list another model.", answer.text[:2000])
             return failure, replace(attempt, failure=failure)
 
-    def _call(self, call: Call) -> Answer | Failure:
+    def _call(self, call: Call, attached: Sequence[Edit]) -> Answer | Failure:
         try:
+            tree = self._tree.edited(*attached)
             if engine := self._engine_for(call.reviewer):
-                job = CallJob(digest(call.reviewer), call.request, call.prompt, self._tree, call.timeout, call.key)
+                job = CallJob(digest(call.reviewer), call.request, call.prompt, tree, call.timeout, call.key)
                 return engine.call(replace(job, base=self._base) if call.reviewer.backend == "command" else job)
             call.scratch.mkdir()
-            materialise(self._change.repository, self._tree, call.snapshot)
+            materialise(self._change.repository, tree, call.snapshot)
             return backend_of(call.reviewer).ask(call)
         except Exception as error:  # whatever goes wrong here fails this seat, and nothing else
             return Failure("crash", f"{type(error).__name__}: {error}", "Run `demur doctor`.")

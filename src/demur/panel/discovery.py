@@ -1,7 +1,7 @@
 """Ask the seats for findings, in up to three passes.
 
-In the first, a seat sees only the change. In the second it also sees the author's account and, if its plan says so,
-what the others found. At tier L, one seat may take a third look at one file.
+In the first, a seat sees only the change. In the second it also sees the author's account, what stopped the last
+round and, if its plan says so, what the others found. At tier L, one seat may take a third look at one file.
 """
 
 import dataclasses
@@ -20,6 +20,7 @@ from demur.core.report import Assessment, Citation, Claim, Discovery, Statement
 from demur.core.rules.duplicates import closeness
 from demur.core.rules.resolution import SERIOUS
 from demur.panel.client import Reply, ReviewerClient
+from demur.panel.context import EarlierRound
 from demur.panel.parts import split
 from demur.panel.prompts import Prompt, Prompter, second_pass
 from demur.panel.reports import locate, valid_citations
@@ -42,12 +43,11 @@ class Passes:
         client: ReviewerClient,
         seats: Sequence[Assignment],
         account: str,
-        material: Sequence[str],
+        earlier: EarlierRound | None,
     ) -> None:
-        """`material` are the severities that the policy treats as serious, besides P0 and P1."""
         self._change, self._prompter, self._client, self._seats = change, prompter, client, seats
         self._account = account if prompter.panel.tier != "S" else ""
-        self._material = (*SERIOUS, *material)
+        self._earlier, self._material = earlier, (*SERIOUS, *prompter.panel.policy.material)
         self._first = {seat.id: Background(partial(side_by_side, client.ask, seat.questions)) for seat in seats}
         self._later = {seat.id: Background(partial(self._later_passes, seat)) for seat in seats}
 
@@ -91,14 +91,21 @@ class Passes:
     def _second_pass(self, seat: Assignment) -> list[Prompt[Discovery]]:
         first = self._first[seat.id].result()
         peers = [other for other in self._seats if other is not seat] if seat.plan.informed else []
-        if not (self._account or peers):
+        if not (self._account or peers or seat.id in self._followers()):
             return []
         theirs = self._gravest_first(peers)[:_MOST_PEER_CLAIMS]
         return [
-            second_pass(question.prompt, reply.result.findings, self._account, theirs)
+            second_pass(question.prompt, reply.result.findings, self._account, theirs, self._earlier)
             for question, reply in zip(seat.questions, first, strict=True)
             if not isinstance(reply.result, Failure)
         ]
+
+    def _followers(self) -> list[str]:
+        """The seats that look at how the last round's findings were answered: those that found them, else the first."""
+        if not self._earlier:
+            return []
+        finders = {seat for finding in self._earlier.findings for seat in finding.seats}
+        return [seat.id for seat in self._seats if seat.id in finders] or [self._seats[0].id]
 
     def _third_pass(self, seat: Assignment) -> list[Prompt[Discovery]]:
         """The gravest finding that asks for another lens on its file gets it, from the seat that has that lens."""

@@ -1,6 +1,7 @@
 """Split a large diff into parts that fit a model. Nothing is ever cut off."""
 
 import posixpath
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -42,6 +43,10 @@ def part_about(change: Change, files: Sequence[ChangedFile], path: str | None = 
     """For a verifier or a judge, who is shown one part and can read the rest in the snapshot."""
     parts = split([file for file in files if not file.not_reviewed], change.diffs, _ONE_PART)
     return max(parts, key=lambda part: (path in part.paths, quote in part.diff))
+
+
+def whole_diff(files: Sequence[ChangedFile], diffs: Mapping[str, str]) -> str:
+    return "".join(piece for file in files for piece in _pieces(file, diffs.get(file.path, ""), sys.maxsize))
 
 
 def _subject(file: ChangedFile) -> str:

@@ -9,12 +9,15 @@ from demur.core.contract import WhenToReview
 from demur.core.finding import Finding, Signal
 from demur.core.outcome import Facts, Outcome
 from demur.core.report import Draft
+from demur.core.rules.criteria import without_disproved
 from demur.core.rules.deciding import is_marker
 from demur.core.rules.synthesis import MARKERS, signals_of
 from demur.core.runs import Evidence
 from demur.panel.budget import Budget
 from demur.panel.client import Question, ReviewerClient
+from demur.panel.context import Context, earlier_round
 from demur.panel.discovery import Passes, shortfalls
+from demur.panel.mending import Mender
 from demur.panel.parts import part_about
 from demur.panel.prompts import Prompter
 from demur.panel.seats import coverage_of, fill_seats
@@ -33,28 +36,35 @@ def run_panel(
     account: str = "",
     when: WhenToReview = "always",
     settle: Callable[[Facts], Outcome] | None = None,
+    earlier: Outcome | None = None,
 ) -> Facts:
     """Add the panel's findings to `facts`, whose `findings` and `read_before` come from the case's earlier review.
 
     `account` is the author's description of the work. `settle` tells whether the review would reach its sign-off.
+    `earlier` is the last review of another version of the work.
     """
-    prompter = Prompter(facts, panel)
+    prompter = Prompter(Context(change, runner, facts, evidence), panel)
     client = ReviewerClient(change, runner, panel.roster, Budget(panel.policy, panel.tier), panel.screens)
     seats, obstacles = fill_seats(change, prompter, client, when, runner.progress)
-    passes = Passes(change, prompter, client, seats, account, panel.policy.material)
+    passes = Passes(
+        change, prompter, client, seats, account, earlier_round(change, earlier) if earlier and seats else None
+    )
 
     families = [panel.roster[seat.reviewer].family or "" for seat in seats]
-    verifier = Verifier(change, runner, evidence, prompter, client, families)
+    mender = Mender(change, prompter, client, seats)
+    verifier = Verifier(change, runner, evidence, prompter, client, mender, families)
     findings = verifier.recheck(facts.findings)
     findings = verifier.add(findings, passes.first_findings())
     findings = verifier.add(findings, passes.later_findings())
     findings = sorted(map(passes.with_withdrawals, findings), key=_prominence)
 
     missed = [raised for replies in passes.replies() for raised in shortfalls(replies)]
-    records = (*map(client.seat_record, passes.replies()), *sorted(verifier.seats, key=lambda seat: int(seat.id[1:])))
+    later = sorted([*mender.seats, *verifier.seats], key=lambda seat: (seat.role, int(seat.id[1:])))
+    records = (*map(client.seat_record, passes.replies()), *later)
     if seats and not missed and not obstacles:
         facts = replace(facts, read=coverage_of(change, facts, panel))
-    facts = replace(facts, findings=tuple(findings), seats=records, assessments=passes.assessments())
+    assessments = without_disproved(passes.assessments(), findings)
+    facts = replace(facts, findings=tuple(findings), seats=records, assessments=assessments)
     facts = replace(facts, signals=signals_of(facts))
     raised = filter(None, map(verifier.objection_of, findings))
     facts = facts.adding([*raised, *missed, *obstacles], _disclosures(facts, panel))

@@ -62,7 +62,9 @@ def fill_seats(
     if not panel.eligible:
         return nobody("no_reviewer", "every reviewer is from the author's own model family", _ONE_VENDOR)
 
-    seats = _assignments(change, prompter)
+    seats = [seat for seat in _assignments(change, prompter) if _has_work(seat, prompter)]
+    if not seats and not panel.must_see:
+        return [], [objection("not_evaluated", "the change has nothing for a reviewer to read", "Nothing to do.")]
     due = [question for seat in seats for question in seat.questions if not client.cached(question)]
     estimates = [metered_estimate(panel.roster[each.reviewers[0]], each.prompt.text("")) for each in due]
     if refusal := client.budget.refusal(estimates):
@@ -85,7 +87,8 @@ def coverage_of(change: Change, facts: Facts, panel: Panel) -> Coverage:
 
 def _assignments(change: Change, prompter: Prompter) -> list[Assignment]:
     facts, panel = prompter.facts, prompter.panel
-    roster, names, files = panel.roster, panel.eligible, _to_read(facts, coverage_of(change, facts, panel))
+    roster, names, unread = panel.roster, panel.eligible, _unread(facts, coverage_of(change, facts, panel))
+    readable = [file for file in facts.files if not file.not_reviewed]
     sighted = [name for name in names if panel.pictures and sees_images(roster[name])]
     seats: list[Assignment] = []
     for plan, name in zip(panel.plans, seating.seat(panel.plans, roster, names), strict=True):
@@ -93,14 +96,25 @@ def _assignments(change: Change, prompter: Prompter) -> list[Assignment]:
         if sighted and any(lenses()[lens].sees for lens in plan.lenses):
             request, order = replace(request, images=panel.pictures), [each for each in order if each in sighted]
         reruns = [lens for lens in panel.rerun_lenses if lens not in plan.lenses]
+        # A criterion is judged afresh in each round, and may rest on a file that has not changed since the last.
+        files = unread if unread and not _judges(plan, prompter) else readable
         parts = split(files, change.diffs, roster[order[0]].part_size)
         questions = [Question(prompter.discovery(request, part, reruns), order, panel.barred) for part in parts]
         seats.append(Assignment(request.seat, plan, questions))
     return seats
 
 
-def _to_read(facts: Facts, now: Coverage) -> list[ChangedFile]:
-    """What has changed since the last complete panel of this kind; if nothing has, all of it."""
+def _judges(plan: SeatPlan, prompter: Prompter) -> bool:
+    return "criteria" in plan.lenses and bool(prompter.to_judge)
+
+
+def _has_work(seat: Assignment, prompter: Prompter) -> bool:
+    request = seat.questions[0].prompt.request
+    has_material = request.files or request.images or prompter.context.locks
+    return bool(has_material or _judges(seat.plan, prompter) or prompter.panel.focus)
+
+
+def _unread(facts: Facts, now: Coverage) -> list[ChangedFile]:
+    """What has changed since the last complete panel of this kind."""
     earlier = facts.read_before.files if facts.read_before.panel == now.panel else {}
-    readable = [file for file in facts.files if file.path in now.files]
-    return [file for file in readable if earlier.get(file.path) != now.files[file.path]] or readable
+    return [file for file in facts.files if file.path in now.files and earlier.get(file.path) != now.files[file.path]]

@@ -15,6 +15,8 @@ from demur.repo.pin import Change
 
 _LIVE = r"(?i)(?<![^/])((?:CLAUDE|AGENTS|GEMINI)(?:\.\w+)?\.md|\.(?:claude|codex|gemini|agents|cursor|demur|opencode)"
 _LIVE += r"|\.mcp\.json|\.(?:gemini|rg)?ignore|\.env|opencode\.json)"
+_OWN = ".demur"  # free for demur's files, since the project's own folder of that name is renamed
+BASE = f"{_OWN}/base"
 
 
 def inert_tree(change: Change) -> Tree:
@@ -34,15 +36,32 @@ def inert_base(change: Change) -> Tree | None:
     return Tree(commit, tuple(Edit(path, _masked(repository.blob(files[path]) or b"")) for path in secret))
 
 
+def old_versions(change: Change) -> Iterator[Edit]:
+    """The base's copy of each changed text file. With the rest of the snapshot, they make up the whole base."""
+    for file in change.files:
+        is_work = file.not_reviewed != PAPERWORK and not is_paperwork(file.old_path or "")
+        if file.old_path and file.old_blob and file.old_mode != SYMLINK and file.path in change.diffs and is_work:
+            content = _masked(change.repository.blob(file.old_blob) or b"")
+            yield Edit(f"{BASE}/{_inert_name(file.old_path)}", content, REGULAR)
+
+
+def attachment(name: str, text: str) -> Edit:
+    """A file of demur's own for a reviewer to open."""
+    return Edit(f"{_OWN}/{name}", masked(text).encode(errors="replace"), REGULAR)
+
+
 def true_path(snapshot: Path, seen: str) -> str:
     """The path in the real tree for one that a reviewer saw in its snapshot."""
-    path = seen.removeprefix(f"{snapshot}/").removeprefix("./")
+    path = seen.removeprefix(f"{snapshot}/").removeprefix("./").removeprefix(f"{BASE}/")
     path = re.sub(rf"(?i)^({LAUNCH_FILES}){re.escape(INERT)}(?![^/])", r"\1", path)
     return re.sub(rf"{_LIVE}{re.escape(INERT)}(?![^/])", r"\1", path)
 
 
+def _inert_name(path: str) -> str:
+    return re.sub(rf"{_LIVE}(?![^/])", rf"\1{INERT}", path)
+
+
 def _edits(change: Change) -> Iterator[Edit]:
-    live = re.compile(rf"{_LIVE}(?![^/])")
     entries = change.repository.entries(change.pin.tree)
     links = {path for path, entry in entries.items() if entry.mode == SYMLINK}
     paperwork = {file.path for file in change.files if file.not_reviewed == PAPERWORK}
@@ -52,7 +71,7 @@ def _edits(change: Change) -> Iterator[Edit]:
         if path in paperwork or is_paperwork(path):
             yield Edit(path, None)
             continue
-        name = live.sub(rf"\1{INERT}", path)
+        name = _inert_name(path)
         if entry.mode == SUBMODULE or (name == path and path not in links and is_picture(path)):
             continue
         if path in links:  # a reviewer's tools would follow it, perhaps out of the snapshot

@@ -6,6 +6,7 @@ Findings from earlier rounds are checked again here too.
 import itertools
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,12 +17,13 @@ from demur.core.outcome import Seat
 from demur.core.pin import Edit
 from demur.core.report import Citation, Reproduction, Verification
 from demur.core.rules import seating
-from demur.core.rules.duplicates import lead, merge
-from demur.core.rules.resolution import OPEN_CODES, is_proven, needs_verifier, resolve
+from demur.core.rules.duplicates import lead, merge, successor
+from demur.core.rules.resolution import OPEN_CODES, SERIOUS, is_proven, needs_verifier, resolve
 from demur.core.runs import Evidence, Run
-from demur.experiments.reproduction import attempt, fails_alike, prove
+from demur.experiments.reproduction import attempt, fails_alike, prove, same_defect
 from demur.panel.backends.models import sees_images
 from demur.panel.client import Question, Reply, ReviewerClient
+from demur.panel.mending import Mender
 from demur.panel.parts import part_about
 from demur.panel.prompts import Prompter
 from demur.panel.reports import locate
@@ -38,57 +40,93 @@ class Verifier:
         evidence: Evidence,
         prompter: Prompter,
         client: ReviewerClient,
+        mender: Mender,
         seated: Sequence[str],
     ) -> None:
         """`seated` are the families that have a seat already. A verifier comes from another if it can."""
         self.seats: list[Seat] = []
         """One for each verifier that was asked."""
         self._change, self._runner, self._evidence = change, runner, evidence
-        self._prompter, self._client, self._seated = prompter, client, seated
+        self._prompter, self._client, self._mender, self._seated = prompter, client, mender, seated
+        self._trial = partial(same_defect, change, runner)
         self._panel, self._patch = prompter.panel, prompter.facts.pin.patch
         self._changed = {file.path for file in prompter.facts.files}
         self._numbers = itertools.count(1)
         self._mended: list[Reproduction] = []
         """The reproductions of earlier rounds that pass now, and that no fix may break."""
+        self._dropped: list[Finding] = []
+        """The last round's notes and rejected findings, whose ids are kept for them."""
 
     def recheck(self, earlier: Sequence[Finding]) -> list[Finding]:
         """An earlier round's findings as they stand on this patch, without mere notes and rejected ones."""
-        findings = list(filter(None, side_by_side(self._rechecked, earlier)))
+        rechecked = side_by_side(self._rechecked, earlier)
+        findings = list(filter(None, rechecked))
+        self._dropped = [before for before, now in zip(earlier, rechecked, strict=True) if not now]
         self._mended = [finding.reproduction for finding in findings if finding.closed and finding.reproduction]
         return findings
 
     def add(self, known: Sequence[Finding], claims: Sequence[Finding]) -> list[Finding]:
         """The known findings and the new claims, merged so that one defect is one finding with one verifier."""
-        standing = [finding for finding in known if not finding.closed]
-        groups = merge(standing, claims)
-        new_groups, taken = groups[len(standing) :], {finding.id for finding in known}
-        for group in sorted(new_groups, key=lambda group: group[0].id):
-            ids = (f"{group[0].seats[0]}-F{number}" for number in itertools.count(1))
-            group[0] = replace(group[0], id=next(id for id in ids if id not in taken))
-            taken.add(group[0].id)
-        return side_by_side(self._checked, groups) + [finding for finding in known if finding.closed]
+        standing, closed = ([each for each in known if each.closed == is_closed] for is_closed in (False, True))
+        groups = merge(standing, claims, self._trial)
+        new = {group[0].id: group for group in groups[len(standing) :]}
+        ids = self._ids([group[0] for group in new.values()], standing, [*closed, *self._dropped])
+        for place, group in new.items():
+            group[0] = replace(group[0], id=ids[place])
+        self._mender.leave_calls(sum(lead(group).material for group in groups))
+        return side_by_side(self._checked, groups) + [finding for finding in closed if finding.id not in ids.values()]
 
     def objection_of(self, finding: Finding) -> Objection | None:
         return resolve(finding, self._changed)[1]
 
-    def _checked(self, group: Sequence[Finding]) -> Finding:
+    def _ids(self, claims: Sequence[Finding], standing: Sequence[Finding], former: Sequence[Finding]) -> dict[str, str]:
+        """An id for each claim, by its place in the reports: that of the finding which it brings back, or a new one."""
+        ids: dict[str, str] = {}
+        taken = {finding.id for finding in standing}
+        for finding in former:
+            unnamed = [claim for claim in claims if claim.id not in ids]
+            if finding.id not in taken and (claim := successor(finding, unnamed, self._trial)):
+                ids[claim.id] = finding.id
+            taken.add(finding.id)
+        for claim in sorted(claims, key=lambda claim: claim.id):
+            free = (id for number in itertools.count(1) if (id := f"{claim.seats[0]}-F{number}") not in taken)
+            taken.add(ids.setdefault(claim.id, next(free)))
+        return ids
+
+    def _checked(self, group: Sequence[Finding], may_mend: bool = True) -> Finding:
         """One finding for all the claims of a defect. Only a claim that brings something new reopens a known one."""
         first, finding = group[0], lead(group)
-        is_known = bool(first.patch)
-        if is_known:
+        if first.patch:
             group = [claim for claim in group[1:] if claim.reproduction != first.reproduction]
             may_prove = not is_proven(first) and any(claim.reproduction for claim in group)
             is_graver = finding.material and not first.material
             if self._code_of(first) == "finding_confirmed" or not (may_prove or is_graver):
                 return finding
-        for reproduction in dict.fromkeys(claim.reproduction for claim in group if claim.reproduction):
-            if is_proven(finding):
-                break
-            proof = self._proof(finding, reproduction)
-            if proof.flips or not is_known:  # or a repeat would put another question to the verifier
-                finding = replace(finding, reproduction=reproduction, proof=proof)
+        unproven = []
+        for claim in group:
+            if claim.reproduction and not is_proven(finding):
+                finding, proof = self._tried(finding, claim.reproduction)
+                unproven.append((claim, proof))
+        for claim, proof in unproven:
+            if may_mend and not is_proven(finding):
+                finding = self._after_mending(finding, replace(claim, id=finding.id), proof)
         finding = replace(finding, patch=self._patch)
         return self._resolved(finding if finding.opinion else self._verified(finding))
+
+    def _tried(self, finding: Finding, reproduction: Reproduction) -> tuple[Finding, Proof]:
+        """A known finding takes only a reproduction that works, or a repeat would ask the verifier anew."""
+        proof = self._proof(finding, reproduction)
+        is_taken = proof.flips or not finding.patch
+        return replace(finding, reproduction=reproduction, proof=proof) if is_taken else finding, proof
+
+    def _after_mending(self, finding: Finding, claim: Finding, proof: Proof) -> Finding:
+        restated = self._mender.ask(claim, proof)
+        if restated is None:
+            return finding
+        if not restated:
+            sources = (replace(each, retracted=True) if each.seat in claim.seats else each for each in finding.sources)
+            return replace(finding, sources=tuple(sources))
+        return self._tried(finding, mended)[0] if (mended := restated[0].reproduction) else finding
 
     def _resolved(self, finding: Finding) -> Finding:
         return resolve(finding, self._changed)[0]
@@ -98,8 +136,8 @@ class Verifier:
         return raised.code if raised else None
 
     def _proof(self, finding: Finding, reproduction: Reproduction) -> Proof:
-        label = f"{finding.id}'s reproduction"
-        return prove(self._change, self._runner, self._evidence, reproduction, label, self._mended)
+        label, is_minor = f"{finding.id}'s reproduction", finding.claimed_severity not in SERIOUS
+        return prove(self._change, self._runner, self._evidence, reproduction, label, self._mended, is_minor)
 
     def _run_again(self, finding: Finding, reproduction: Reproduction) -> Run:
         # The author may have added the reproduction to the project. It is the reviewer's version that counts.
@@ -155,7 +193,7 @@ class Verifier:
         if finding.sustained or (code in OPEN_CODES and code != "finding_unverified"):
             return self._resolved(self._retried(replace(finding, carried=True, patch=patch)))
         if code == "finding_unverified" and finding.cited:
-            return self._checked([replace(finding, patch="", proof=None, opinion=None)])
+            return self._checked([replace(finding, patch="", proof=None, opinion=None)], may_mend=False)
         return None
 
     def _relocated(self, finding: Finding) -> Finding:

@@ -6,7 +6,7 @@ Only `review` loads this module, since `check` starts faster without it.
 from msgspec.structs import replace
 
 from demur.core.contract import WhenToReview
-from demur.core.events import Frozen, Reviewed, Ruled
+from demur.core.events import Frozen, Reviewed, Ruled, reviews
 from demur.core.objection import Objection, objection
 from demur.core.outcome import Facts, Outcome
 from demur.core.rules.tier import above
@@ -47,7 +47,15 @@ def consult_panel(
     signed = facts.tier in settings.policy.review.sign_off or bool(submission.engagement)
     facts = replace(facts, pin=replace(facts.pin, authors=panel.authors), needs_sign_off=signed)
     when = _when_to_review(facts, outcome_of(facts), evidence, settings) if panel.tier == "S" else "always"
-    return run_panel(submission.change, runner, panel, facts, evidence, submission.account, when, outcome_of)
+    earlier = _last_round(facts, submission.case)
+    return run_panel(submission.change, runner, panel, facts, evidence, submission.account, when, outcome_of, earlier)
+
+
+def _last_round(facts: Facts, case: Case) -> Outcome | None:
+    """The newest review of another patch that got as far as its panel."""
+    others = (event for event in reversed(reviews(case.history)) if event.patch != facts.pin.patch)
+    recorded = (case.record(event.facts, Facts) for event in others)
+    return next((case.outcome(earlier) for earlier in recorded if earlier.seats), None)
 
 
 def _when_to_review(facts: Facts, outcome: Outcome, evidence: Evidence, settings: Settings) -> WhenToReview:

@@ -75,7 +75,7 @@ def finding_text(finding: Finding) -> str:
 
 def _finding_title(finding: Finding) -> str:
     state = "mended" if finding.closed else finding.resolution
-    return f"{style(finding.id, bold=True)}  {state}  {one_line(finding.title)}"
+    return f"{style(finding.id, bold=True)}  {state}  {finding.basis}: {one_line(finding.title)}"
 
 
 def excerpt(text: str, line: int) -> str:
@@ -113,7 +113,7 @@ def _finding(finding: Finding) -> Iterator[str]:
     stated = {
         "When": finding.preconditions,
         "Expected": finding.expected,
-        "Actual": finding.actual,
+        "Claimed" if finding.basis == "only claimed" else "Actual": finding.actual,
         "Impact": finding.impact,
     }
     yield "\n".join(
@@ -125,7 +125,7 @@ def _finding(finding: Finding) -> Iterator[str]:
             yield _block(file.path, file.content)
         yield _block(f"demur ran `{finding.reproduction.command}`", finding.proof.reason)
         yield _run("On the change", finding.proof.head)
-        yield _run("With the fix" if finding.proof.flips == "fix" else "On the base", finding.proof.control)
+        yield _run(finding.proof.control_name, finding.proof.control)
     if opinion := finding.opinion:
         judgement = opinion.judgement
         title = f"{opinion.seat} ({opinion.family}) says {judgement.resolution}, {judgement.severity or 'no severity'}"
@@ -136,7 +136,7 @@ def _finding(finding: Finding) -> Iterator[str]:
 
 
 def _source(source: Source) -> str:
-    severity = f"{source.severity}, withdrawn" if source.withdrawn else source.severity
+    severity = f"{source.severity}, withdrawn" if source.withdrawn or source.retracted else source.severity
     return f"{source.seat} ({source.family}), {severity}: {source.title}"
 
 

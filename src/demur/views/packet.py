@@ -18,6 +18,7 @@ _MOST_LISTED = 3
 # How line 1 counts each code. One with no number is said once.
 _CAUSES = {
     "reproduced": "{n} bug{s} reproduced",
+    "regression": "{n} regression{s} reproduced",
     "finding_confirmed": "{n} bug{s} confirmed",
     "finding_disputed": "{n} finding{s} disputed",
     "finding_unverified": "{n} finding{s} unverified",
@@ -115,8 +116,9 @@ def _varied(objections: list[Objection]) -> list[Objection]:
 
 def _cause(outcome: Outcome, blocking: list[Objection]) -> str:
     reproduced = {finding.id for finding in outcome.findings if finding.evidence == "reproduced"}
+    as_reproduced = {"finding_confirmed": "reproduced", "behaviour_changed": "regression"}
     codes = Counter(
-        "reproduced" if raised.code == "finding_confirmed" and raised.id in reproduced else raised.code
+        as_reproduced.get(raised.code, raised.code) if raised.id in reproduced else raised.code
         for raised in blocking
         if not raised.code.startswith("criterion_")
     )

@@ -57,7 +57,8 @@ def _finding(finding: Finding) -> str:
     severity = SEVERITIES[finding.confirmed_severity or finding.claimed_severity]
     place = f" ({finding.path}:{finding.line})" if finding.path else ""
     mark = " [CONVERGENT]" if finding.convergent else ""
-    return f"- {literal(finding.id)} ({severity}, {finding.resolution}){mark}: {literal(finding.title + place)}"
+    said = f"{finding.basis}: {literal(finding.title + place)}"
+    return f"- {literal(finding.id)} ({severity}, {finding.resolution}){mark}: {said}"
 
 
 def directive(ruled: Ruled) -> Iterator[str]:

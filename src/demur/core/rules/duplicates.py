@@ -1,12 +1,16 @@
-"""Tell when two findings are about one defect."""
+"""Tell when two findings are about one defect: by running their reproductions where that tells, else by wording."""
 
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache, partial
 
 from msgspec.structs import replace
 
 from demur.core.finding import Finding, Source
+from demur.core.report import Reproduction
 from demur.core.rules.paths import words_of
+
+Trial = Callable[[Reproduction, Reproduction], bool | None]
+"""Runs two reproductions with each other's fixes, and says whether they show one defect. None if that does not tell."""
 
 _COMMON = frozenset(
     """a an the is are was be been being to of in on for with and or not no that this it its as at by from when if
@@ -30,22 +34,33 @@ def similarity(one: str, other: str) -> float:
 
 def closeness(one: Finding, other: Finding) -> float:
     """At 1 or more they are one defect. The further apart they stand, the closer their wording must be."""
+    if _have_one_script(one, other):
+        return 1
     first, second = _behaviour(one), _behaviour(other)
     overall = similarity(f"{one.title} {first}", f"{other.title} {second}") / _needed(one, other)
     return min(overall, similarity(first, second) / _IN_BEHAVIOUR) if _terms(first) and _terms(second) else overall
 
 
-def merge(known: Sequence[Finding], new: Iterable[Finding]) -> list[list[Finding]]:
+def merge(known: Sequence[Finding], new: Iterable[Finding], trial: Trial = lambda *_: None) -> list[list[Finding]]:
     """Groups that are one defect each: first those of the known findings, each led by it, then the rest."""
     groups = [[finding] for finding in known]
-    claims = sorted(new, key=_strength)
+    claims, shown_same = sorted(new, key=_strength), partial(_shown_same, cache(trial))
     for claim in claims:
-        fitting = [group for group in groups if _fits(claim, group, claims)]
-        if fitting:
+        shown = [({shown_same(member, claim) for member in group}, group) for group in groups]
+        by_runs = [group for answers, group in shown if True in answers and False not in answers]
+        by_wording = [group for answers, group in shown if False not in answers and _fits(claim, group, claims)]
+        if fitting := by_runs or by_wording:
             max(fitting, key=lambda group: closeness(group[0], claim)).append(claim)
         else:
             groups.append([claim])
     return groups
+
+
+def successor(former: Finding, claims: Sequence[Finding], trial: Trial) -> Finding | None:
+    """The claim that brings back a finding of an earlier round. Only runs can show that a mended one is back."""
+    if former.closed:
+        return next((claim for claim in claims if _shown_same(trial, former, claim)), None)
+    return next(iter(merge([former], claims, trial)[0][1:]), None)
 
 
 def lead(group: Sequence[Finding]) -> Finding:
@@ -56,11 +71,29 @@ def lead(group: Sequence[Finding]) -> Finding:
     return replace(
         group[0],
         claimed_severity=min(finding.claimed_severity for finding in group if finding.cited or finding is group[0]),
+        criterion=next((finding.criterion for finding in group if finding.criterion), None),
         material=any(finding.material for finding in group),
         sources=tuple(sources.values()),
         seats=tuple(sorted({source.seat for source in sources.values()})),
         convergent=len({source.seat for source in sources.values() if source.independent}) > 1,
     )
+
+
+def _have_one_script(one: Finding, other: Finding) -> bool:
+    first, second = one.reproduction, other.reproduction
+    if not (first and second):
+        return False
+    return first.script_hash == second.script_hash if first.files else bool(first.fix) and first == second
+
+
+def _shown_same(trial: Trial, one: Finding, other: Finding) -> bool | None:
+    """Runs are slow, so they are made only for findings that are worded alike or would mend the same place."""
+    first, second = one.reproduction, other.reproduction
+    if not (first and second) or (_one_report(one, other) and first != second):
+        return None
+    fixes = ((a, b) for a in first.fix or () for b in second.fix or () if a.path == b.path)
+    is_same_place = any(a.old in b.old or b.old in a.old or _needed(one, other) == _AT_ONE_PLACE for a, b in fixes)
+    return trial(first, second) if is_same_place or closeness(one, other) >= 1 else None
 
 
 def _needed(one: Finding, other: Finding) -> float:

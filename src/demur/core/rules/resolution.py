@@ -9,7 +9,7 @@ from demur.core.objection import Objection, objection
 from demur.core.record import Severity
 
 SERIOUS: tuple[Severity, ...] = ("P0", "P1")
-OPEN_CODES = ("finding_confirmed", "finding_disputed", "finding_unverified", "design_change")
+OPEN_CODES = ("finding_confirmed", "finding_disputed", "finding_unverified", "design_change", "behaviour_changed")
 
 _Standing = tuple[str | None, str, Severity | None]
 """The objection's code (None when it is rejected), the reason, and the severity if it is confirmed."""
@@ -26,7 +26,10 @@ def needs_verifier(finding: Finding, changed: Collection[str]) -> bool:
 
 def resolve(finding: Finding, changed: Collection[str]) -> tuple[Finding, Objection | None]:
     code, why, severity = _standing(finding, changed)
-    code = "design_change" if code == "finding_confirmed" and finding.design_change else code
+    if code == "finding_confirmed" and finding.design_change:
+        code = "design_change"
+    elif code == "suggestion" and _is_regression(finding):
+        code, why = "behaviour_changed", "fails now, passes on the base"
     backed = "trace-backed" if severity or code is None else "unverified"
     resolved = replace(
         finding,
@@ -34,23 +37,37 @@ def resolve(finding: Finding, changed: Collection[str]) -> tuple[Finding, Object
         resolution="confirmed" if severity else "candidate" if code else "rejected",
         evidence="reproduced" if is_proven(finding) else backed,
     )
-    withdrawn = code == "suggestion" and not is_proven(finding) and all(s.withdrawn for s in finding.sources)
-    if code is None or finding.closed or (withdrawn and not finding.sustained):
+    if code is None or finding.closed or (code == "suggestion" and _has_lapsed(resolved)):
         return resolved, None
     actions = {
         "finding_confirmed": f"Fix it: {finding.minimal_fix or finding.expected}",
         "finding_disputed": f"Read both sides with `demur show {finding.id}`, then `demur decide`.",
         "finding_unverified": "List a reviewer of another family to verify it, fix it, or rule with `demur decide`.",
         "design_change": f"Its remedy leaves the contract's design. Read `demur show {finding.id}`, then decide.",
+        "behaviour_changed": "Restore the old behaviour, or have a person accept the new with `demur decide`.",
         "pre_existing": "Fix it in a change of its own.",
         "suggestion": f"If you agree: {finding.minimal_fix or finding.expected}",
     }
-    subject = f"{finding.quote} {finding.title}"
-    message = f"{finding.title} ({why})"
-    raised = objection(
-        code, message, actions[code], path=finding.path, line=finding.line, subject=subject, id=finding.id
+    return resolved, objection(
+        code,
+        f"{resolved.basis}: {finding.title} ({why})",
+        actions[code],
+        path=finding.path,
+        line=finding.line,
+        subject=f"{finding.quote} {finding.title}",
+        effect="pending" if code == "behaviour_changed" else None,
+        id=finding.id,
     )
-    return resolved, raised
+
+
+def _is_regression(finding: Finding) -> bool:
+    return bool(finding.proof and (finding.proof.flips == "base" or finding.proof.passes_on_base))
+
+
+def _has_lapsed(finding: Finding) -> bool:
+    """Whether a suggestion is not even worth a note, because it was disproved or nobody stands by it."""
+    is_withdrawn = not is_proven(finding) and all(source.withdrawn or source.retracted for source in finding.sources)
+    return (is_withdrawn or finding.is_disproved) and not finding.sustained
 
 
 def _pre_existing(finding: Finding, changed: Collection[str]) -> bool:
@@ -59,29 +76,30 @@ def _pre_existing(finding: Finding, changed: Collection[str]) -> bool:
 
 def _standing(finding: Finding, changed: Collection[str]) -> _Standing:
     proof = finding.proof if is_proven(finding) else None
-    claimed = finding.claimed_severity
+    claimed, tried = finding.claimed_severity, finding.proof.reason if finding.proof else ""
     if not (finding.cited or proof or finding.carried):
         return "suggestion", "its citation is not in the code", None
     if _pre_existing(finding, changed):
         return "pre_existing", "the base does the same", claimed
     if not finding.material and not (finding.sustained and finding.opinion):
-        return "suggestion", proof.reason if proof else "not verified", claimed if proof else None
+        return "suggestion", tried or "not verified", claimed if proof else None
 
-    if finding.opinion and (judged := _judged(finding.opinion, claimed, proof)):
+    if finding.opinion and (judged := _judged(finding.opinion, claimed, proof, tried)):
         return judged
     if proof and (proof.flips == "base" or proof.breaks):
         return "finding_disputed", f"{proof.reason}; it may be intended", None
     if proof or (finding.carried and finding.confirmed_severity):
         why = proof.reason if proof else "confirmed earlier, and not shown to be mended"
         return _confirmed(why, min(claimed, (finding.carried and finding.confirmed_severity) or claimed))
-    return ("finding_unverified" if claimed in SERIOUS else "suggestion"), "neither proven nor refuted", None
+    is_pressed = claimed in SERIOUS and not all(source.retracted for source in finding.sources)
+    return ("finding_unverified" if is_pressed else "suggestion"), tried or "neither proven nor refuted", None
 
 
-def _judged(opinion: Opinion, claimed: Severity, proof: Proof | None) -> _Standing | None:
-    """None when the verifier's word does not count."""
+def _judged(opinion: Opinion, claimed: Severity, proof: Proof | None, tried: str) -> _Standing | None:
+    """None when the verifier's word does not count. `tried` is what came of a reproduction, proven or not."""
     said, severity = opinion.judgement.resolution, opinion.judgement.severity or claimed
     if said == "confirmed" and (severity in SERIOUS or claimed not in SERIOUS):
-        why = proof.reason if proof else f"traced by {opinion.seat}"
+        why = tried if proof else "; ".join(filter(None, [f"confirmed by {opinion.seat}", tried]))
         return _confirmed(why, severity) if opinion.has_evidence or proof else None
     if said == "unresolved" or not opinion.has_evidence:
         return None

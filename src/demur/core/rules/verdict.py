@@ -10,6 +10,7 @@ from demur.core.finding import Signal
 from demur.core.objection import EFFECTS, Effect, Objection, objection
 from demur.core.outcome import Facts, Outcome, Result, Status
 from demur.core.record import fields_of
+from demur.core.rules.criteria import with_violations
 from demur.core.rules.rounds import escalation_of, rounds_before
 from demur.core.rules.synthesis import MARKERS, upholds
 
@@ -39,6 +40,7 @@ def settle(facts: Facts, history: History) -> Outcome:
         # Answered, but not accepted: the work that it asked about is still to be done.
         objections = [_answered(each) if each.code in ("approval", "build_stopped") else each for each in objections]
     objections = _upheld(objections, signals, facts, markers)
+    criteria, objections = with_violations(facts.criteria, facts.findings, objections)
     if status_of(objections) in ("passed", "pending"):
         objections += _sign_off(facts, said, signals)
     objections.sort(key=_gravest_first)
@@ -46,8 +48,9 @@ def settle(facts: Facts, history: History) -> Outcome:
     status, is_review = status_of(objections), facts.mode == "review"
     seats = tuple(replace(seat, attempts=tuple(replace(a, answer="") for a in seat.attempts)) for seat in facts.seats)
     blockers = [each for each in objections if each.effect == "fail"]
+    settled = replace(facts, objections=tuple(objections), criteria=criteria, seats=seats, signals=signals)
     return Outcome(
-        **fields_of(replace(facts, objections=tuple(objections), seats=seats, signals=signals), Result),
+        **fields_of(settled, Result),
         status=status,
         verdict=None if facts.mode == "check" else _VERDICTS.get(status),
         round=len(rounds_before(facts.pin.patch, history)) + 1,

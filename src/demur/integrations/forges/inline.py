@@ -1,7 +1,7 @@
 """The comment that stands beside a blocking finding, and the places in the diff where it may stand."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from demur.views.listing import diff_rows
 from demur.views.markdown import inert_markdown
 from demur.views.text import inert, one_line
 
+_MARKER = re.compile(r"<!-- demur finding ([\w ]+) -->")
 _MOST_IN_A_SUGGESTION = 10_000
 # What could close the block, or be taken for a quick action. A suggestion cannot be escaped: it is applied as it is.
 _UNSAFE = re.compile(r"```|^/\w", re.MULTILINE)
@@ -25,9 +26,28 @@ class _Suggestion(NamedTuple):
     text: str
 
 
-def marker_of(finding: Finding) -> str:
-    """What identifies its comment. It leaves out the line and the id, which a rebase or a new case would change."""
-    return f"<!-- demur finding {digest(finding.path, finding.title.lower().split())[:16]} -->"
+def uncommented(findings: Iterable[Finding], comments: Iterable[str]) -> list[Finding]:
+    """Those that have no comment yet. A comment stands for one finding, and evidence is matched before a title is."""
+    said = [set(marker[1].split()) for body in comments if (marker := _MARKER.match(body))]
+    waiting = list(findings)
+    for marks_of in (_evidence_marks, _marks):
+        for finding in list(waiting):
+            if own := next((marks for marks in said if not marks.isdisjoint(marks_of(finding))), None):
+                said.remove(own)
+                waiting.remove(finding)
+    return waiting
+
+
+def _marks(finding: Finding) -> list[str]:
+    """What identifies its comment. They leave out the line and the id, which a rebase or a new case would change."""
+    return [digest(finding.path, finding.title.lower().split())[:16], *_evidence_marks(finding)]
+
+
+def _evidence_marks(finding: Finding) -> list[str]:
+    reproduction, flips = finding.reproduction, finding.proof and finding.proof.flips
+    if not (reproduction and flips):
+        return []
+    return [mark[:16] for mark in (reproduction.script_hash, flips == "fix" and reproduction.fix_hash) if mark]
 
 
 def drafts(forge: Forge, change: Change, finding: Finding) -> Iterator[tuple[DiffRange, str]]:
@@ -56,8 +76,8 @@ def _body(finding: Finding) -> str:
     severity = finding.confirmed_severity or finding.claimed_severity
     said = {"Expected": finding.expected, "Actual": finding.actual, "Fix": finding.minimal_fix}
     rows = (f"- {label}: {inert_markdown(one_line(text, 1500))}" for label, text in said.items() if text)
-    title = f"**{severity}, {finding.evidence}** {inert_markdown(one_line(f'{finding.id}: {finding.title}'))}"
-    return "\n".join([marker_of(finding), title, "", *rows])
+    title = f"**{severity}, {finding.basis}** {inert_markdown(one_line(f'{finding.id}: {finding.title}'))}"
+    return "\n".join([f"<!-- demur finding {' '.join(_marks(finding))} -->", title, "", *rows])
 
 
 def _hunks(diff: str) -> list[dict[int, int | None]]:

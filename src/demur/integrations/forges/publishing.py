@@ -9,7 +9,7 @@ from demur.core.outcome import Facts, Outcome, Status
 from demur.core.record import Record
 from demur.core.rules.verdict import merge_obstacle
 from demur.integrations.forges.forge import PACKET_END, PACKET_START, Comment, Forge, Pull, State
-from demur.integrations.forges.inline import drafts, marker_of
+from demur.integrations.forges.inline import drafts, uncommented
 from demur.integrations.http import NotDone
 from demur.pipeline.recorded import Stored, current_case, decisive, facts_to_decide
 from demur.repo.commits import log
@@ -108,11 +108,11 @@ def _comment_on_findings(
     forge: Forge, pull: Pull, me: str, change: Change, outcome: Outcome
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The ids of the blocking findings that got their comment now, and of those for which there is no place."""
-    said = {each.body.partition("\n")[0].strip() for each in forge.comments(pull, inline=True) if each.login == me}
+    said = [each.body for each in forge.comments(pull, inline=True) if each.login == me]
     blocking = {raised.id for raised in outcome.objections if raised.effect == "fail"}
-    new = {marker_of(each): each for each in outcome.findings if each.id in blocking and marker_of(each) not in said}
-    placed = tuple(finding.id for finding in new.values() if _comment_on(forge, pull, change, finding))
-    return placed, tuple(finding.id for finding in new.values() if finding.id not in placed)
+    new = uncommented((each for each in outcome.findings if each.id in blocking), said)
+    placed = tuple(finding.id for finding in new if _comment_on(forge, pull, change, finding))
+    return placed, tuple(finding.id for finding in new if finding.id not in placed)
 
 
 def _comment_on(forge: Forge, pull: Pull, change: Change, finding: Finding) -> bool:

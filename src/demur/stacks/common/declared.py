@@ -23,6 +23,13 @@ class Declared(NamedTuple):
     """What needs no package of its own: a workspace's members, and modules of which only the types are used."""
 
 
+class Package(NamedTuple):
+    name: str
+    version: str
+    source: str = ""
+    """The registry, repository or folder that it comes from, where a lock file says."""
+
+
 class InstalledPackage(Record, frozen=True):
     needs: frozenset[str]
     modules: frozenset[str]

@@ -30,6 +30,8 @@ class Toolchain(Record, frozen=True):
     """Others that are passed as they are, such as a chosen version."""
     stores: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Downloaded packages: their place under home, and each `VARIABLE/folder` that moves them."""
+    package_stores: tuple[str, ...] = ()
+    """Those of the `stores` that hold the source of a project's dependencies."""
     system: tuple[str, ...] = ()
     """Where the system keeps installed packages, outside the folders that every run reads."""
     installs: tuple[str, ...] = ()

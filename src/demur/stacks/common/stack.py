@@ -10,6 +10,7 @@ needs `programs`, `environment` and `recipe`. demur asks in this order:
 5. `signs`: what does a failure mean?
 """
 
+import glob
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
@@ -17,7 +18,8 @@ from typing import Literal
 from msgspec import field
 
 from demur.core.record import Record
-from demur.stacks.common.declared import Declared
+from demur.core.rules.paths import stays_inside
+from demur.stacks.common.declared import Declared, Package
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
 from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator
@@ -209,6 +211,21 @@ class Stack:
     def declared(self, project: Project, command: str) -> Declared | None:
         """Its dependencies, where a run can load others that happen to be installed. `command` runs its tests."""
         return None
+
+    def locked(self, name: str, text: str) -> Iterable[Package]:
+        """The packages in a lock file of this name, if it is one of this stack's."""
+        return ()
+
+    def installed(self, folder: Path, locked: Iterable[Package]) -> Iterator[tuple[Package, Path]]:
+        """The packages in a folder of an environment, or in one of the `package_stores`, each with its source."""
+        for package in locked:
+            pattern = self.place_of(Package(glob.escape(package.name), glob.escape(package.version)))
+            if stays_inside(pattern):
+                yield from ((package, source) for source in folder.glob(pattern))
+
+    def place_of(self, package: Package) -> str:
+        """A glob for the source of a locked package in such a folder."""
+        return ""
 
     def package_of(self, module: str) -> str | None:
         """The part of an imported name that a package must provide. None for the platform's and the tree's own."""

@@ -5,9 +5,10 @@ import posixpath
 import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from demur.stacks.common.declared import Package
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.parsing import read_file
@@ -68,6 +69,7 @@ class Go(Stack):
         parts={"pkg/tool": "pkg src go.env VERSION"},
         prefixes=("GOROOT",),
         stores={"go/pkg/mod": ("GOMODCACHE", "GOPATH/pkg/mod")},
+        package_stores=("go/pkg/mod",),
         registry_variables="GO(PROXY|SUMDB|NOSUMDB|PRIVATE)",
         registry_files=(".netrc",),
         always={"GOCACHE": "{home}/.cache/go-build"},  # on macOS too
@@ -118,6 +120,14 @@ class Go(Stack):
         if not project.has("go.mod", "go.work"):
             return Environment()
         return Environment(env=_settings(_FOR_BUILDING) | ({"GOWORK": "off"} if _is_left_out(project) else {}))
+
+    def locked(self, name: str, text: str) -> Iterator[Package]:
+        """Without the modules of which only the `go.mod` is used."""
+        if name in ("go.sum", "go.work.sum"):
+            yield from (Package(*entry) for entry in re.findall(r"(?m)^(\S+) (v[^\s/]+) ", text))
+
+    def place_of(self, package: Package) -> str:
+        return re.sub("[A-Z]", lambda capital: f"!{capital[0].lower()}", f"{package.name}@{package.version}")
 
     def recipe(self, project: Project) -> Recipe | None:
         if not project.has("go.mod", "go.work"):

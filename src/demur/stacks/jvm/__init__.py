@@ -1,9 +1,11 @@
 """The JVM: Maven and Gradle. A project that has the files of both is taken for Maven's."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from demur.stacks.common.declared import Package
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
@@ -100,6 +102,10 @@ class Jvm(Stack):
         # Versions of Gradle differ much, so the system's is taken only where it has already built the project.
         is_built = _is_maven(project) or any(place.folder(project.path(".gradle")) for place in places)
         return found if is_built and project.sources.which(wrapper.program) else Environment(f"{name} is not installed")
+
+    def locked(self, name: str, text: str) -> Iterator[Package]:
+        if name.endswith(".lockfile"):
+            yield from (Package(*entry) for entry in re.findall(r"(?m)^([\w.-]+:[\w.-]+):([^=\s]+)", text))
 
     def recipe(self, project: Project) -> Recipe | None:
         if _is_maven(project):

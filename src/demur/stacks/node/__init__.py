@@ -2,14 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from demur.stacks.common.declared import Declared
+from demur.stacks.common.declared import Declared, Package
 from demur.stacks.common.environment import Environment, Place, Recipe, Toolchain
 from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator
-from demur.stacks.common.parsing import parse_json
+from demur.stacks.common.parsing import parse_json, read_file
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import RunPlan, Selection
 from demur.stacks.common.stack import Commands, Driver, Files, Signs, Stack
@@ -131,6 +131,16 @@ class Node(Stack):
         from demur.stacks.node.declared import declared_by
 
         return declared_by(project)
+
+    def locked(self, name: str, text: str) -> Iterable[Package]:
+        from demur.stacks.node.locks import packages_in
+
+        return packages_in(text) if name.startswith(("package-", "npm-", "pnpm-", "yarn.", "bun.")) else ()
+
+    def installed(self, folder: Path, locked: Iterable[Package]) -> Iterator[tuple[Package, Path]]:
+        for manifest in (*folder.glob("*/package.json"), *folder.glob("@*/*/package.json")):
+            name, version = manifest.parent.relative_to(folder), parse_json(read_file(manifest))["version"].text
+            yield Package(str(name), version), manifest.parent
 
     def package_of(self, module: str) -> str | None:
         found = re.fullmatch(r"((?:@\w[\w.-]*/)?[a-z\d][\w.-]*)(/.*)?", module)

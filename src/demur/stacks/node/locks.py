@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
+from demur.stacks.common.declared import Package
 from demur.stacks.common.parsing import Parsed, parse_json
 
 _NAME = r"(?:@[\w.~-]+/)?[\w.~-]+"
@@ -16,6 +17,7 @@ _ENTRIES = (
     rf"""(?m)^    "[^"]+": \["({_NAME})@({_VERSION})""",  # Bun
 )
 _ADDRESS = r"""(?<![\w+.-])(?:[a-z][\w+.-]{0,20}://|git@(?=[a-z][\w.-]*\.[a-z]+:)|(?:github|gitlab|bitbucket|gist|exec):(?=\S))[^\s'",}\]]+"""
+_RESOLVED = r"""(?:resolved "|tarball: )([^\s"},]+)"""  # Yarn 1 and pnpm
 _COMPARATOR = r"(\^|~>?|[<>]=?|=)? *v?(\d{1,9})(?:\.(\d{1,9}|[x*]))?(?:\.(\d{1,9}|[x*]))?(?:[-+][\w.+-]+)?"
 
 
@@ -23,11 +25,26 @@ _COMPARATOR = r"(\^|~>?|[<>]=?|=)? *v?(\d{1,9})(?:\.(\d{1,9}|[x*]))?(?:\.(\d{1,9
 def versions_in(lock: str) -> dict[str, set[str]]:
     """The locked versions of each package, from the lock file of any package manager."""
     found = defaultdict(set)
-    entries = [(name, entry["version"].text) for name, entry in _npm_entries(lock)]
-    for name, version in entries or [entry for pattern in _ENTRIES for entry in re.findall(pattern, lock)]:
+    for name, version, _ in packages_in(lock):
         if release := release_of(version):
             found[name].add(release)
     return dict(found)
+
+
+def packages_in(lock: str) -> list[Package]:
+    """From the lock file of any package manager."""
+    entries = [(name, entry["version"].text, entry["resolved"].text) for name, entry in _npm_entries(lock)]
+    for pattern in () if entries else _ENTRIES:
+        _, *split = re.split(pattern, lock)
+        for name, version, rest in zip(split[::3], split[1::3], split[2::3], strict=True):
+            address = re.search(_RESOLVED, rest.partition("\n\n")[0])
+            entries.append((name, version, address[1] if address else ""))
+    return [Package(name, version, _registry_of(name, version, address)) for name, version, address in entries]
+
+
+def _registry_of(name: str, version: str, address: str) -> str:
+    """The whole address, unless it is where a registry keeps this very package."""
+    return address.partition(f"/{name}/-/{name.rpartition('/')[2]}-{version}.tgz")[0]
 
 
 def release_of(version: str) -> str:

@@ -1,10 +1,11 @@
 """PHP: Composer and PHPUnit."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from demur.core.runs import JUNIT
 from demur.stacks.common import junit
+from demur.stacks.common.declared import Package
 from demur.stacks.common.environment import Environment, Folder, Place, Recipe, Toolchain
 from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator
@@ -76,6 +77,13 @@ class Php(Stack):
                 folder = Folder(project.path("vendor"), vendor, "copy", programs="bin")
                 return Environment(folders=(folder,), generate=generate)
         return Environment(lacks=f"{_missing(project, places[0]) or 'vendor'} is not installed")
+
+    def locked(self, name: str, text: str) -> Iterator[Package]:
+        for each in _packages(parse_json(text)) if name == _LOCK else ():
+            yield Package(each["name"].text, each["version"].text, each["source.url"].text or each["dist.url"].text)
+
+    def place_of(self, package: Package) -> str:
+        return package.name
 
     def recipe(self, project: Project) -> Recipe | None:
         if not project.has(_MANIFEST):

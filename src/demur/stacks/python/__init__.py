@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from demur.core.rules.paths import folders_above
-from demur.stacks.common.declared import Declared
+from demur.stacks.common.declared import Declared, Package
 from demur.stacks.common.environment import Environment, Place, Recipe, Toolchain
 from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator
@@ -142,6 +142,17 @@ class Python(Stack):
         from demur.stacks.python.dependencies import workspace_of
 
         return workspace_of(project)
+
+    def locked(self, name: str, text: str) -> Iterable[Package]:
+        from demur.stacks.python.locks import LOCKS, packages_in
+
+        return packages_in(name, text) if name in LOCKS or name.startswith("pylock.") else ()
+
+    def installed(self, folder: Path, locked: Iterable[Package]) -> Iterator[tuple[Package, Path]]:
+        for site in (folder, *folder.glob("lib/python*/site-packages")):
+            for record in (*site.glob("*.dist-info"), *site.glob("*.egg-info")):
+                name, _, version = record.stem.partition("-")
+                yield Package(name, version.partition("-")[0]), site
 
     def environment(self, project: Project, places: Sequence[Place]) -> Environment:
         from demur.stacks.python.environment import checked

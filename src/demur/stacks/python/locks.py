@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
+from demur.stacks.common.declared import Package
 from demur.stacks.common.parsing import Parsed, parse_json, parse_toml
 from demur.stacks.python.manifest import canonical
 
@@ -44,13 +45,25 @@ def hashes_in(name: str, text: str) -> dict[str, list[str]]:
     return found
 
 
+def packages_in(name: str, text: str) -> Iterator[Package]:
+    for package, entry in _listed(name, text):
+        pin = _pin(entry)
+        named = " ".join(part for key in ("source", "index", "path", "directory") for part in entry[key].walk())
+        source = pin.removeprefix(" @ ") if pin.startswith(" @ ") else named
+        yield Package(package, entry["version"].text.lstrip("="), source)
+
+
 def _entries(name: str, text: str) -> Iterator[tuple[str, str, Parsed]]:
     """Each package that does not come from a folder: its name, its pin and its entry in the lock file."""
+    return ((package, pin, entry) for package, entry in _listed(name, text) if (pin := _pin(entry)))
+
+
+def _listed(name: str, text: str) -> Iterator[tuple[str, Parsed]]:
     if name == "Pipfile.lock":
         entries = [pair for key, group in parse_json(text).items() if key != "_meta" for pair in group.items()]
     else:
         entries = [(entry["name"].text, entry) for key in ("package", "packages") for entry in parse_toml(text)[key]]
-    return ((canonical(package), pin, entry) for package, entry in entries if (pin := _pin(entry)))
+    return ((canonical(package), entry) for package, entry in entries)
 
 
 def _pin(entry: Parsed) -> str:

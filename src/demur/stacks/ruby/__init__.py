@@ -4,13 +4,14 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from demur.core.runs import JUNIT
 from demur.stacks import kind_of
+from demur.stacks.common.declared import Package
 from demur.stacks.common.environment import Environment, Folder, Place, Recipe, Toolchain
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.parsing import read_file
@@ -68,6 +69,7 @@ class Ruby(Stack):
         variables=("RBENV_VERSION", "ASDF_RUBY_VERSION", "GEM_PATH"),
         # Never the folders above these, which hold the key that publishes gems.
         stores={".gem/ruby": (), ".local/share/gem/ruby": ("XDG_DATA_HOME/gem/ruby",)},
+        package_stores=(".gem/ruby", ".local/share/gem/ruby"),
         system=("/var/lib/gems", "/Library/Ruby/Gems"),
         installs=("ruby/*/specifications", "gems/*/specifications", "lib/ruby/gems/*/specifications"),
         registry_variables=r"BUNDLE_(MIRROR__\w+|SSL_CA_CERT)",
@@ -103,6 +105,15 @@ class Ruby(Stack):
         found = _gems(project, places) if project.has("Gemfile") else Environment()
         hook = {"~/.report.rb": Path(__file__).with_name("report.rb").read_text(), "RUBYOPT": "-r{home}/.report.rb"}
         return replace(found, env=found.env | hook)
+
+    def locked(self, name: str, text: str) -> Iterator[Package]:
+        for section in text.split("\n\n") if name == _LOCK else ():
+            source = " ".join(re.findall(r"(?m)^  (?:remote|revision): (.+)", section))
+            for gem, version in re.findall(r"(?m)^    (\S+) \((\S+)\)$", section):
+                yield Package(gem, version, source)
+
+    def place_of(self, package: Package) -> str:
+        return f"*/gems/{package.name}-{package.version}"
 
     def recipe(self, project: Project) -> Recipe | None:
         """A Gemfile is code, so Bundler cannot download without running the project's. Gems are compiled offline."""

@@ -3,12 +3,13 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from demur.core.rules.paths import is_within
+from demur.stacks.common.declared import Package
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.parsing import parse_toml
@@ -108,6 +109,7 @@ class Rust(Stack):
         installs=("toolchains/*/bin",),
         variables=("RUSTUP_TOOLCHAIN",),
         stores={".cargo/registry": ("CARGO_HOME/registry",), ".cargo/git": ("CARGO_HOME/git",)},
+        package_stores=(".cargo/registry",),
         registry_variables=r"CARGO_(HTTP_(CAINFO|PROXY)|REGISTRIES_\w+_INDEX)",
         registry_files=(".cargo/credentials.toml", ".cargo/credentials"),
         offline={"CARGO_NET_OFFLINE": "true", "RUSTUP_AUTO_INSTALL": "0"},
@@ -146,6 +148,13 @@ class Rust(Stack):
         if not project.has("Cargo.toml"):
             return Environment()
         return Environment(env={"~/.cargo/config.toml": crates.user_sources(), **_NEXTEST_SETTINGS})
+
+    def locked(self, name: str, text: str) -> Iterator[Package]:
+        for entry in parse_toml(text)["package"] if name == "Cargo.lock" else ():
+            yield Package(entry["name"].text, entry["version"].text, entry["source"].text or "the workspace")
+
+    def place_of(self, package: Package) -> str:
+        return f"src/*/{package.name}-{package.version}"
 
     def recipe(self, project: Project) -> Recipe | None:
         return crates.recipe(project)

@@ -88,7 +88,7 @@ def not_run(code: str, message: str) -> Stopped:
 
 def finding_text(finding: Finding) -> str:
     lines = [
-        f"{finding.path}:{finding.line} {finding.title}",
+        f"{finding.path}:{finding.line} {finding.basis}: {finding.title}",
         f"Expected: {finding.expected}",
         f"Actual: {finding.actual}",
         f"Suggested: {finding.minimal_fix}",

@@ -36,7 +36,7 @@ from demur.workflows.build.state import BuildState
 from demur.workflows.build.table import Phase, prompts, table
 
 _TO_MEND = ("finding_confirmed", "finding_unverified")
-_TO_DECIDE = ("finding_disputed", "design_change")
+_TO_DECIDE = ("finding_disputed", "design_change", "behaviour_changed")
 _DECIDE = "Accept or refuse it with `demur decide`; then `demur resume`."
 _MOST_CHEATS = 5
 _APPEND = "@@ append\n"
@@ -114,6 +114,7 @@ def _deferred(lane: Lane, raised: Objection, finding: Finding) -> Objection:
         line=raised.line,
         subject=f"{lane.phase} {finding.quote} {finding.title}",
         detail="\n\n".join(sides),
+        effect=raised.effect,
     )
 
 
