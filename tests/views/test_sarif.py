@@ -44,11 +44,27 @@ def test_a_fingerprint_survives_moved_lines(project):
     assert [place(found)[1] for found in seen] == [7, 10]
 
 
-def test_an_overruled_objection_is_suppressed(bare):
+def test_an_overruled_objection_leaves_no_alert(bare):
     overrule_a_drop(bare)
-    found = result(bare, "dangerous_operation")
-    assert (found["level"], found["suppressions"][0]["kind"]) == ("note", "external")
-    assert place(found) == ("sql/clean%20up%20%C3%A9.sql", 1)
+    assert "dangerous_operation" not in json.dumps(sarif(bare))
+
+
+def test_it_has_what_code_scanning_requires(bare):
+    bare.commit({"sql/clean up é.sql": "DROP TABLE orders;\n"})
+    bare.check("--no-run")
+    assert place(result(bare, "dangerous_operation")) == ("sql/clean%20up%20%C3%A9.sql", 1)
+    bare.outcome("check", "--base", "HEAD", "--no-run")
+    (run,) = json.loads(bare.run("show", "--format", "sarif").stdout)["runs"]
+    (rule,), (found,) = run["tool"]["driver"]["rules"], run["results"]
+    assert rule["id"] == "empty_change" and all(rule[key]["text"] for key in ("fullDescription", "help"))
+    region = found["locations"][0]["physicalLocation"]["region"]
+    assert {*region} == {
+        "startLine",
+        "startColumn",
+        "endLine",
+        "endColumn",
+    }
+    assert found["partialFingerprints"]["primaryLocationLineHash"]
 
 
 @pytest.mark.slow
@@ -59,7 +75,7 @@ def test_it_is_valid_by_the_schema(rejected, rewritten, bare):
 
     validator = Draft7Validator(json.loads((SCHEMAS / "sarif-2.1.0-rtm.5.json").read_bytes()))
     overrule_a_drop(bare)
-    for project in (rejected, rewritten, bare):
+    for project in (bare, rewritten, rejected):
         validator.validate(log := sarif(project))
     log["runs"][0]["results"][0]["level"] = "fatal"
     assert not validator.is_valid(log)
