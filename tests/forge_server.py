@@ -166,6 +166,16 @@ class Jira(Server):
         return 429, b"", {"Retry-After": str(seconds), "X-RateLimit-Remaining": "0"}
 
 
+class JiraGateway(Jira):
+    """api.atlassian.com, the only address that takes a token with scopes. It serves no pages."""
+
+    api = "/ex/jira/cloud-id/rest/api/3"
+
+    @property
+    def env(self):
+        return super().env | {"JIRA_URL": "https://acme.example", "JIRA_API_URL": f"{self.url}/ex/jira/cloud-id"}
+
+
 class JiraDataCenter(Jira):
     authorization = Server.authorization
     api, search, rich_text = "/rest/api/2", "/search", str

@@ -8,10 +8,11 @@ from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from forge_server import TOKEN, GitHub, GitLab, Jira
+from forge_server import TOKEN, GitHub, GitLab, Jira, JiraGateway
 
 from demur.core.errors import UsageError
 from demur.integrations import forges, http
+from demur.integrations.tickets import jira
 
 
 @pytest.fixture(autouse=True)
@@ -32,6 +33,13 @@ def test_a_short_rate_limit_is_waited_out_and_a_long_one_is_not(serve, ticket, w
     with pytest.raises(UsageError, match=r"rate limit. Try again in 30\d\d s"):
         ticket(reference)
     assert len(waits) == 1
+
+
+def test_a_jira_token_with_scopes_goes_to_the_gateway_and_links_to_the_site(serve, ticket, bare):
+    serve(JiraGateway).add("Refunds")
+    assert ticket("https://acme.example/browse/PROJ-1").title == "Refunds"
+    with mock.patch.dict(os.environ, bare.env):
+        assert jira.Jira(None, "Task").destination == "https://acme.example/browse/PROJ"
 
 
 def test_other_waits(serve, ticket, waits):

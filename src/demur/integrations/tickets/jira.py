@@ -18,6 +18,9 @@ from demur.integrations.tickets.tracker import NewTicket
 from demur.views.markdown import code_block, inert_title
 
 _CRITERIA_FIELD = re.compile(r"acceptance criteria|definition of done", re.IGNORECASE)
+_CLOUD_LOGIN = (
+    "JIRA_API_TOKEN, with JIRA_EMAIL. One with scopes needs JIRA_API_URL=https://api.atlassian.com/ex/jira/CLOUD_ID"
+)
 Node = dict[str, Any]
 
 _MARKS = {"code": "`", "strong": "**", "em": "*", "strike": "~~"}
@@ -44,11 +47,12 @@ class Jira:
         self.project = project or os.environ.get("JIRA_PROJECT")
         secret, email = token("JIRA_API_TOKEN"), os.environ.get("JIRA_EMAIL", "").strip()
         self.cloud = bool(email) or self.site.endswith(".atlassian.net")
+        root = address("JIRA_API_URL") or self.site
         if self.cloud:
             basic = secret and b64encode(f"{email}:{secret}".encode()).decode()
-            self.api = Api("Jira", f"{self.site}/rest/api/3", "JIRA_API_TOKEN, with JIRA_EMAIL", basic, "Basic")
+            self.api = Api("Jira", f"{root}/rest/api/3", _CLOUD_LOGIN, basic, "Basic")
         else:
-            self.api = Api("Jira", f"{self.site}/rest/api/2", "JIRA_API_TOKEN", secret)
+            self.api = Api("Jira", f"{root}/rest/api/2", "JIRA_API_TOKEN", secret)
 
     @property
     def destination(self) -> str | None:
