@@ -1,7 +1,10 @@
 import os
+import re
+import select
 import shutil
 import socket
 import sys
+from types import SimpleNamespace
 
 import pytest
 from harness import PYTHON, Project
@@ -9,6 +12,7 @@ from runs import SANDBOXES, run_once, runs_of
 
 from demur.core.errors import UsageError
 from demur.core.policy import SandboxPolicy
+from demur.sandbox import process
 from demur.sandbox.isolation import diagnose, macos
 from demur.sandbox.sandbox import Sandbox
 
@@ -112,9 +116,23 @@ def test_macos_profile(tmp_path):
     rules = macos.profile(sandbox).splitlines()
     assert rules[1] == "(deny default)"
     assert f'(allow file-read* (subpath "{tmp_path}/a\\") (allow default"))' in rules
-    assert [rule for rule in rules if "file-write*" in rule] == [
+    text = re.sub(r'(?m)^;.*|"(\\.|[^"\\])*"', "", macos.profile(sandbox))
+    assert text.count("(") == text.count(")") and "(allow default" not in text
+    assert [rule for rule in rules if "file-write*" in rule and "/dev/ptmx" not in rule] == [
         f'(allow file-read* file-write* (subpath "{sandbox.folder}"))'
     ]
     assert all("localhost" in rule or str(sandbox.folder) in rule for rule in rules if "network" in rule)
+    assert '(subpath "/dev")' not in str(rules), "the user's terminals are there"
     sandbox.network = True
-    assert "(allow network* " in macos.profile(sandbox)
+    assert '(remote ip "*:*")' in macos.profile(sandbox) and "network*" not in macos.profile(sandbox)
+
+
+def test_on_macos_a_child_that_leaves_its_session_ends_with_the_run(tmp_path, monkeypatch):
+    """`ps` lists environments on Linux as it does there."""
+    monkeypatch.setattr(process, "sys", SimpleNamespace(platform="darwin"))
+    os.mkfifo(pipe := tmp_path / "held")
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    code = "import subprocess as s; s.Popen(['/bin/sleep', '60'], stdout=open('held', 'w'), start_new_session=True)"
+    assert process.run_process([sys.executable, "-c", code], cwd=tmp_path, env={}, timeout=60).exit_code == 0
+    with os.fdopen(reader) as held:
+        assert select.select([held], [], [], 30)[0], "the child still holds the pipe open"

@@ -23,6 +23,8 @@ _LEAST_PROCESS_BYTES = 2 * 2**20  # so that the limit on memory also ends a prog
 # Linux has a limit on file locks that it no longer enforces. Every descendant inherits it, even one that leaves the
 # group and empties its environment, so a value of its own marks all that a program started.
 _RLIMIT_LOCKS = 10
+# macOS has no such limit, so there the mark is a variable, which only a program that empties its environment loses.
+_MARK_VARIABLE = "DEMUR_RUN"
 # Its input closes when demur dies, even by `kill -9`.
 _WATCHDOG = """read group && { read _; kill -9 -"$group"; }
 for _ in 1 2 3; do kill -9 $(grep -ls "^Max file locks  *$0 " /proc/[0-9]*/limits | cut -d/ -f3); done"""
@@ -61,7 +63,7 @@ def run_process(
         process = subprocess.Popen(
             argv,
             cwd=cwd,
-            env=env,
+            env={**env, _MARK_VARIABLE: str(mark)} if sys.platform == "darwin" else env,
             stdin=given,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if merge_output else subprocess.PIPE,
@@ -123,6 +125,9 @@ def _marked(mark: int) -> Iterator[int]:
             with suppress(OSError):
                 if resource.prlimit(pid, _RLIMIT_LOCKS)[0] == mark:
                     yield pid
+    else:
+        rows = subprocess.check_output(["/bin/ps", "axeww", "-o", "pid=,command="], env={}).splitlines()
+        yield from (int(row.split()[0]) for row in rows if f"{_MARK_VARIABLE}={mark}".encode() in row.split())
 
 
 def stop_everything() -> None:

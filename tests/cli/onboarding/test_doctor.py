@@ -1,9 +1,11 @@
 import json
 import shutil
 
+import harness
 import pytest
 from changes import needs
 from harness import PYTEST
+from runs import LACKING, ON_LINUX
 from sample import TESTS
 
 
@@ -40,6 +42,7 @@ def test_a_healthy_project_calls_no_reviewer_and_leaves_no_record(patient):
     lines = doctor(patient)
     assert list(lines) == ["git", "policy", "sandbox", "check tests", "reviewer openai", "author"]
     assert all(line.startswith("ok") for line in lines.values()), lines
+    assert "working: a temporary file, a terminal, a TCP socket, a socket file" in lines["sandbox"]
     assert "1 test passed" in lines["check tests"]
     assert not patient.calls() and not (patient.root / ".git/demur").exists()
 
@@ -79,6 +82,17 @@ def test_a_missing_bubblewrap(patient, kind, start):
     lines = doctor(patient)
     assert lines["sandbox"].startswith(start) and "apt install bubblewrap" in lines["sandbox"]
     assert lines["author"].startswith("ok")
+
+
+@ON_LINUX
+def test_what_suites_need_is_tried_in_the_sandbox(patient, monkeypatch):
+    """As in a container, where Landlock gives no socket, and with a compiler that needs a file outside the sandbox."""
+    monkeypatch.setattr(harness, "DEMUR", [*LACKING, "pidfd_getfd", *harness.DEMUR])
+    patient.policy["sandbox"]["kind"] = "landlock"
+    only_git_and(patient, {"cc": f"exec < {patient.outside('licence', 'accepted')}"})
+    lines = doctor(patient)
+    assert "working: a temporary file" in lines["sandbox"] and "licence" in lines["C compiler"]
+    assert all(lines[need].startswith("note: does not work") for need in ("terminal", "TCP socket", "socket file"))
 
 
 def test_a_logged_out_cli_is_named(patient):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from demur.cli.onboarding.needs import try_needs
 from demur.core.errors import UsageError
 from demur.core.policy import Check, Policy, Reviewer, SandboxPolicy
 from demur.core.record import Record
@@ -53,7 +54,7 @@ def examine(folder: Path, base: str | None, config: Path | None, progress: Progr
             found = [Diagnosis("git", "ok", f"{version}; the base is {change.pin.base[:8]}")]
             found += _in_repository(change, config, progress)
     except UsageError as error:
-        found += [_fault("git", error), _sandbox(SandboxPolicy())]
+        found += [_fault("git", error), *_sandbox(SandboxPolicy(), folder.resolve())]
     return found
 
 
@@ -67,7 +68,7 @@ def _in_repository(change: Change, config: Path | None, progress: Progress) -> I
     if saved := saved_grants(change.repository):
         yield Diagnosis("grants", "ok", f"{', '.join(map(str, saved))}; saved in {grants_file(change.repository)}")
     yield from _state(change.repository)
-    yield _sandbox(policy.sandbox)
+    yield from _sandbox(policy.sandbox, change.repository.root)
     yield from _checks(change, policy, progress)
     with progress.step("reviewers"):
         lines, roster = _listed(policy) if policy.reviewers else _detected()
@@ -102,28 +103,34 @@ def _state(repository: Repository) -> Iterator[Diagnosis]:
         yield _fault("records", error)
 
 
-def _sandbox(settings: SandboxPolicy) -> Diagnosis:
+def _sandbox(settings: SandboxPolicy, root: Path) -> Iterator[Diagnosis]:
     try:
         kind = choose_sandbox(settings)
     except UsageError as error:
-        return _fault("sandbox", error)
+        yield _fault("sandbox", error)
+        return
     if kind == "none":
-        return Diagnosis("sandbox", "note", "none: tests and reviewers' code run unconfined", "Remove `sandbox.kind`.")
+        yield Diagnosis("sandbox", "note", "none: tests and reviewers' code run unconfined", "Remove `sandbox.kind`.")
+        return
+    faults = dict(try_needs(kind, settings, root))
     message = f"{kind}, with the network {'open' if settings.network else 'closed'}: {_sandbox_gives(kind)}"
+    if working := [need for need, fault in faults.items() if not fault]:
+        message += f". Tried and working: {', '.join(working)}"
     if kind == "landlock" and (trouble := diagnose("bubblewrap", settings)):
-        return Diagnosis("sandbox", "note", message, f"For those, use bubblewrap. {trouble}")
-    return Diagnosis("sandbox", "ok", message)
+        yield Diagnosis("sandbox", "note", message, f"For what it lacks, use bubblewrap. {trouble}")
+    else:
+        yield Diagnosis("sandbox", "ok", message)
+    remedy = "Tests that need it cannot run. Add a path that it names to `sandbox.read`, or use another `sandbox.kind`."
+    for need, fault in faults.items():
+        if fault:
+            yield Diagnosis(need.removeprefix("a "), "note", f"does not work in the sandbox: {fault}", remedy)
 
 
 def _sandbox_gives(kind: str) -> str:
-    if kind == "landlock":
-        from demur.sandbox.landlock.supervisor import can_take_sockets
-
-        lacking = "/tmp or UDP" if can_take_sockets() else "/tmp, a terminal or any socket"
-        return f"a run writes only to its own folder and reaches no server of yours. Tests cannot use {lacking}"
     return {
+        "landlock": "a run writes only to its own folder and reaches no server of yours. Tests cannot use /tmp or UDP",
         "bubblewrap": "a run has its own processes, /tmp and loopback, and writes only to its own folder",
-        "sandbox-exec": "a run writes only to its own folder, and shares your loopback",
+        "sandbox-exec": "a run writes only to its own folder, and shares your loopback. Tests cannot use /tmp",
         "wrapper": "a run is as confined as `sandbox.wrapper` makes it",
     }[kind]
 

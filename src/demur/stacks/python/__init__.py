@@ -70,7 +70,7 @@ class Python(Stack):
         variables=("PYENV_VERSION",),
         installs=("lib/python*/*-packages", "versions/*/lib/python*/*-packages"),
         project_programs=(".venv/bin", "venv/bin"),
-        stores={".local/lib": ("PYTHONUSERBASE/lib",), UV_PYTHONS: ("UV_PYTHON_INSTALL_DIR",)},
+        stores={".local/lib": ("PYTHONUSERBASE/lib",), "Library/Python": (), UV_PYTHONS: ("UV_PYTHON_INSTALL_DIR",)},
         registry_variables=r"REQUESTS_CA_BUNDLE|PIP_((EXTRA_)?INDEX_URL|FIND_LINKS|NO_INDEX|TRUSTED_HOST|CERT)"
         r"|UV_((EXTRA_)?INDEX_URL|(DEFAULT_)?INDEX|NATIVE_TLS|SYSTEM_CERTS)",
         registry_files=(".netrc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml"),

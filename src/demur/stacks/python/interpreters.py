@@ -45,7 +45,8 @@ class Interpreter(NamedTuple):
         library = f"python{self.version}*/*-packages"
         own = [*self.prefix.glob(f"lib*/{library}")]
         if not self.is_venv:
-            user = (site for home in homes for site in home.glob(f".local/lib/{library}"))
+            places = (f".local/lib/{library}", f"Library/Python/{self.version}/lib/python/site-packages")
+            user = (site for home in homes for place in places for site in home.glob(place))
             local, debian = self.prefix.glob(f"local/lib*/{library}"), self.prefix.glob("lib/python3/dist-packages")
             own = [*user, *local, *own, *debian]
         elif re.search(r"(?im)^include-system-site-packages *= *true", read_file(self.prefix / "pyvenv.cfg")):
