@@ -6,7 +6,7 @@ inputs:
     description: A secret of at least 32 characters. It seals the case that is kept from run to run.
     required: true
   token:
-    description: Needs to write contents, pull requests and statuses.
+    description: Needs to write contents, pull requests and statuses. Only an app's status cannot be imitated.
     default: ${{ github.token }}
 
 runs:

@@ -39,7 +39,7 @@ class Hosting:
         self.project.git("push", "-q", "--force", str(self.folder), branch)
 
     def open(self, branch="work", target="main", title="Add shipping", text=None, fork=False):
-        self.pulls.append({"branch": branch, "target": target, "title": title, "text": text, "fork": fork})
+        self.pulls.append({"branch": branch, "target": target, "title": title, "text": text, "fork": fork, "bases": {}})
         return self.shown(len(self.pulls))
 
     def now(self):
@@ -62,7 +62,12 @@ class Hosting:
 
     def ends(self, number):
         pull = self.pulls[int(number) - 1]
-        return self.git("rev-parse", pull["target"], pull["branch"]).split()
+        base, head = self.git("rev-parse", pull["target"], pull["branch"]).split()
+        return pull["bases"].setdefault(head, base), head  # both services note the base only when the head moves
+
+    def merged(self, base):
+        tree = self.git("merge-tree", "--write-tree", base, "work")
+        return self.git("commit-tree", tree, "-p", base, "-p", "work", "-m", "Merge")
 
     def lines(self, number, path):
         """What a comment may stand on, as (old, new); None for a file outside the diff."""
@@ -114,7 +119,7 @@ class Hosting:
 
     def edit(self, request, id):
         comment = next(comment for comment in self.comments if comment["id"] == int(id))
-        comment |= {"body": request.body["body"], "updated_at": self.now()}
+        comment |= {"body": request.body["body"], "updated_at": self.now(), "editor": {"id": IDS[ME]}}
         return 200, comment, {}
 
     def delete(self, request, id):
@@ -140,6 +145,7 @@ class GitHub(Hosting, forge_server.GitHub):
         return [
             ("POST", "/api/graphql", lambda _: (200, {"data": {"viewer": {"login": ME}}}, {})),
             ("GET", repo, lambda _: (200, {"id": 1, "default_branch": "main"}, {})),
+            ("GET", rf"{repo}/branches/(.+)", self.branch),
             ("GET", rf"{repo}/pulls/(\d+)", self.pull),
             ("GET", f"{repo}/pulls", lambda r: self.from_branch(r, r.query["head"].removeprefix("acme:"))),
             ("POST", f"{repo}/pulls", self.add_pull),
@@ -175,13 +181,35 @@ class GitHub(Hosting, forge_server.GitHub):
             return 422, {"message": "Validation Failed", "errors": ["line must be part of the diff"]}, {}
         return 201, self.say(ME, said["body"], path=said["path"], line=said.get("line")), {}
 
+    def branch(self, request, name):
+        return 200, {"name": name, "commit": {"sha": self.git("rev-parse", name)}}, {}
+
+    def enqueue(self, base):
+        """Merge pull request 1 as the merge queue does. Gives the event that `demur-start` then causes."""
+        commit = self.merged(base)
+        self.git("branch", branch := f"gh-readonly-queue/main/pr-1-{base}", commit)
+        run = {"event": "merge_group", "display_title": branch, "head_branch": branch, "head_sha": commit}
+        return {"workflow_run": run}
+
     def permission(self, request, login):
         writes, is_bot = PEOPLE[login]
         return 200, {"permission": "write" if writes else "read", "user": {"type": "Bot" if is_bot else "User"}}, {}
 
 
 class GitLab(Hosting, forge_server.GitLab):
+    """`pipeline` is the merge request's head pipeline, the only one that "Pipelines must succeed" looks at."""
+
     by, invalid, forbidden = "author", 400, {"error": "insufficient_scope"}
+    pipeline = None
+
+    def run_pipeline(self, ref, project_id=1):
+        sha = self.merged("main") if ref.endswith("/merge") else self.git("rev-parse", "work")
+        self.pipeline = {"id": next(self._ids), "project_id": project_id, "sha": sha, "ref": ref}
+
+    @property
+    def pipeline_status(self):
+        place = {"sha": self.pipeline["sha"], "ref": self.pipeline["ref"]}
+        return next((status["state"] for status in self.statuses[::-1] if place.items() <= status.items()), None)
 
     def limits(self, request):
         return {"body": 1_000_000, "title": 255, "description": 255 if "statuses" in request.path else 1_048_576}
@@ -191,6 +219,8 @@ class GitLab(Hosting, forge_server.GitLab):
         requests = f"{project}/merge_requests"
         return [
             ("GET", "/api/v4/user", lambda request: self.user(request, IDS[ME])),
+            ("POST", "/api/graphql", self.last_editor),
+            ("GET", rf"{project}/repository/commits/(\w+)", self.commit),
             ("GET", r"/api/v4/users/(\d+)", self.user),
             ("GET", project, lambda _: (200, {"default_branch": "main"}, {})),
             ("GET", rf"{project}/repository/branches/(\w+)", self.branch),
@@ -202,7 +232,9 @@ class GitLab(Hosting, forge_server.GitLab):
             ("POST", rf"{requests}/\d+/notes", self.add_comment),
             ("PUT", rf"{requests}/\d+/notes/(\d+)", self.edit),
             ("DELETE", rf"{requests}/\d+/notes/(\d+)", self.delete),
-            ("POST", rf"{requests}/(\d+)/discussions", self.add_inline),
+            ("GET", rf"{requests}/\d+/discussions", self.threads),
+            ("POST", rf"{requests}/(\d+)/discussions", self.add_thread),
+            ("PUT", rf"{requests}/\d+/discussions/t(\d+)", self.resolve),
             ("POST", rf"{project}/statuses/(\w+)", self.add_status),
         ]
 
@@ -220,10 +252,28 @@ class GitLab(Hosting, forge_server.GitLab):
             "source_project_id": 2 if pull["fork"] else 1,
             "target_project_id": 1,
             "diff_refs": {"base_sha": self.git("merge-base", base, head), "start_sha": base, "head_sha": head},
+            "head_pipeline": self.pipeline,
         }
 
     def branch(self, request, name):
         return 200, {"commit": {"id": self.git("rev-parse", name)}}, {}
+
+    def commit(self, request, sha):
+        return 200, {"id": sha, "parent_ids": self.git("rev-parse", f"{sha}^@").split()}, {}
+
+    def note(self, id):
+        return next(note for note in self.comments if note["id"] == int(id))
+
+    def last_editor(self, request):
+        note = self.note(re.search(r"gid://gitlab/Note/(\d+)", request.body["query"])[1])
+        return 200, {"data": {"note": {"lastEditedBy": note.get("editor")}}}, {}
+
+    def threads(self, request):
+        return self.page(request, [{"id": f"t{note['id']}", "notes": [note]} for note in self.comments], 20)
+
+    def resolve(self, request, id):
+        self.note(id)["resolved"] = request.body["resolved"]
+        return 200, {}, {}
 
     def user(self, request, id):
         login = list(PEOPLE)[int(id) - 1]
@@ -242,8 +292,10 @@ class GitLab(Hosting, forge_server.GitLab):
         keys = ("source_branch", "target_branch", "title", "description")
         return 201, self.open(*(request.body[key] for key in keys)) | {"diff_refs": None}, {}
 
-    def add_inline(self, request, number):
-        at = request.body["position"]
+    def add_thread(self, request, number):
+        if not (at := request.body.get("position")):
+            (note := self.say(ME, request.body["body"]))["resolved"] = False
+            return 201, {"id": f"t{note['id']}", "notes": [note]}, {}
         lines, refs = self.lines(number, at["new_path"]), self.shown(number)["diff_refs"]
         fits = lines is not None and (at["position_type"] == "file" or (at.get("old_line"), at["new_line"]) in lines)
         if not fits or refs.items() - at.items():
@@ -253,6 +305,9 @@ class GitLab(Hosting, forge_server.GitLab):
     def add_status(self, request, sha):
         if request.body["state"] not in ("pending", "running", "success", "failed", "canceled"):
             return 400, {"error": "state does not have a valid value"}, {}
+        named = {"id": request.body.get("pipeline_id"), "project_id": 1, "sha": sha, "ref": request.body["ref"]}
+        if named["id"] and named != self.pipeline:
+            return 404, {"message": "404 Pipeline for pipeline_id, sha and ref Not Found"}, {}
         if self.statuses and (self.statuses[-1]["sha"], self.status, request.body["state"]) == (sha, *["pending"] * 2):
             return 400, {"message": "Cannot transition status via :enqueue from :pending"}, {}
         return super().add_status(request, sha)

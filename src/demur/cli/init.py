@@ -110,12 +110,13 @@ def _account_of(written: NewPolicy) -> Iterator[str]:
 
 
 def _with_workflow(repository: Repository, service: str, source: str | None, as_json: bool) -> None:
-    path, workflow, steps = plan_workflow(repository, service, source)
+    files, steps = plan_workflow(repository, service, source)
     paths = [] if (repository.root / POLICY_FILE).exists() else [_write_policy(repository).path]
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(workflow)
-    paths.append(str(path))
+    for path, workflow in files.items():
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(workflow)
+        paths.append(str(path))
     steps = (f"In {POLICY_FILE}, set `review.author`.", *steps)
     numbered = (f"  {number}. {step}" for number, step in enumerate(steps, 1))
     text = "\n".join([*(f"Wrote {one_line(path)}" for path in paths), "Next:", *numbered])

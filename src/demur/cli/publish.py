@@ -7,7 +7,8 @@ import click
 from demur.cli.console import echo, print_outcome, print_result, showing_progress
 from demur.cli.flags import recorded_case_flags
 from demur.core.errors import UsageError
-from demur.integrations.ci.job import number_in_event, run
+from demur.integrations.ci.event import Request, requested
+from demur.integrations.ci.job import review_pull, review_queued
 from demur.integrations.forges import forge_of
 from demur.integrations.forges.publishing import Published, find_pull, publish
 from demur.repo.git import Repository
@@ -40,13 +41,16 @@ def ci_command(pr: int | None) -> None:
     It first takes the rulings from the comments. Exits with 0 once the verdict is published: the commit status `demur`
     is what to require for a merge.
     """
-    if not (number := pr or number_in_event()):
+    if not (request := Request(pr) if pr else requested()):
         return echo("This event asks for no review.")
     with Repository(Path()) as repository, showing_progress() as progress:
         forge = forge_of(repository)
-        if not (pull := forge.pull(number)).is_open:
-            return echo(f"Pull request {number} is closed.")
-        outcome, published = run(repository, forge, pull, progress)
+        if not (pull := forge.pull(request.number)).is_open:
+            return echo(f"Pull request {pull.number} is closed.")
+        if request.queued:
+            outcome, published = review_queued(repository, forge, pull, request.queued, progress)
+        else:
+            outcome, published = review_pull(repository, forge, pull, progress)
     print_outcome(outcome, as_json=False)
     return echo(_published_text(published))
 

@@ -167,7 +167,7 @@ class Api:
             403: f"Set a token that is allowed to do this in {self.login}.",
             404: f"Check the name. What is private also needs a token that can see it, in {self.login}.",
         }.get(reply.status, "Mend what it reports, and run the same command again.")
-        if (wait := _wait(reply, method, 1)) is not None:
+        if reply.status != 409 and (wait := _wait(reply, method, 1)) is not None:
             remedy = f"That is its rate limit. Try again in {wait:.0f} s"
             remedy += "." if self.token else f", or set {self.login} for a higher one."
         return NotDone(cause, remedy, reply.status)
@@ -192,7 +192,9 @@ def _wait(reply: _Reply, method: str, attempt: int) -> float | None:
     is_spent = reply.headers.get("x-ratelimit-remaining") == "0"
     says_limit = is_spent or "retry-after" in reply.headers or b"rate limit" in reply.body.lower()
     is_limited = reply.status == 429 or (reply.status == 403 and says_limit)
-    if not is_limited and (reply.status not in (500, 502, 503, 504) or method == "POST"):
+    # GitLab answers 409, and does nothing, while another update of a commit's status is under way.
+    may_pass = reply.status == 409 or (reply.status in (500, 502, 503, 504) and method != "POST")
+    if not is_limited and not may_pass:
         return None
     asked = reply.headers.get("retry-after", "")
     with suppress(ValueError):

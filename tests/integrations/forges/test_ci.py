@@ -54,6 +54,24 @@ def job(project, forge, exit=0, flags=("--pr", "1")):
     return done.stdout + done.stderr
 
 
+def job_after(event, project, forge, exit=0):
+    project.env["GITHUB_EVENT_PATH"] = project.outside("event.json", json.dumps(event))
+    return job(project, forge, exit, flags=())
+
+
+def relayed(title, branch="work"):
+    return {"workflow_run": {"event": "pull_request", "display_title": title, "head_branch": branch, "head_sha": "0"}}
+
+
+def break_shipping(project, forge, branch):
+    """Push a commit on top of main that passes by itself, and fails once the change is merged with it."""
+    project.git("checkout", "-q", "-B", branch, "main")
+    project.commit({"test_other.py": "import shop\n\n\ndef test_other():\n    assert not hasattr(shop, 'shipping')\n"})
+    project.git("checkout", "-q", "work")
+    forge.push(branch)
+    return forge.git("rev-parse", branch)
+
+
 def push(project, forge, files):
     project.commit(files)
     forge.push()
@@ -73,7 +91,11 @@ def test_the_case_survives_and_a_ruling_needs_a_person_with_write_access(project
     push(project, forge, {"notes.md": "Another roll of the dice.\n"})
     job(project, forge)
     assert forge.status == "failure", "the finding is carried"
-    forge.say("maintainer", "/demur overrule R1-F1 fifty is meant to pay\r\n")
+    edited = forge.say("maintainer", "Thanks")
+    edited.update(body="/demur reject no", updated_at=forge.now(), editor={"id": 3})
+    ruling = forge.say("maintainer", "/demur overrule R1-F1 fifty is meant to pay\r\n")
+    if isinstance(forge, GitLab):
+        ruling["updated_at"] = forge.now()  # as a thumbs-up does
     job(project, forge), job(project, forge)
     assert forge.status == "success" and (len(forge.summaries), len(forge.inline)) == (1, 1)
     assert forge.git("grep", "-c", '"ruled"', "refs/demur/pr-1", "--", "cases/*/log.jsonl").endswith(":1")
@@ -105,6 +127,30 @@ def test_a_sign_off_is_for_what_the_person_had_seen(project, forge):
     forge.say("maintainer", "/demur reject not this quarter")
     job(project, forge)
     assert forge.status == "failure" and "not this quarter" in forge.summaries[0]
+
+
+def test_the_merge_is_tested_with_the_present_tip_of_the_base(project, forge):
+    break_shipping(project, forge, "main")
+    job_after({"client_payload": {"number": "1"}}, project, forge)
+    assert forge.status == "failure" and "only once merged" in forge.summaries[0]
+
+
+@one_service
+def test_a_merge_queue_gets_the_verdict_on_what_it_would_merge(project, forge):
+    main = forge.git("rev-parse", "main")
+    job_after(relayed("1", branch=f"gh-readonly-queue/main/pr-2-{main}"), project, forge)
+    before = len(project.calls()), forge.summaries, forge.git("rev-parse", "refs/demur/pr-1")
+    first, behind = forge.enqueue(main), forge.enqueue(break_shipping(project, forge, "ahead"))
+    job_after(first, project, forge), job_after(behind, project, forge)
+    commits = [forge.git("rev-parse", "work"), *(event["workflow_run"]["head_sha"] for event in (first, behind))]
+    states = {status["sha"]: status["state"] for status in forge.statuses}
+    assert states == dict(zip(commits, ["success", "success", "failure"], strict=True))
+    assert before == (len(project.calls()), forge.summaries, forge.git("rev-parse", "refs/demur/pr-1"))
+
+    forge.say("maintainer", "/demur reject not today")
+    assert "not today" in job_after(first, project, forge) and forge.status == "failure"
+    push(project, forge, {"late.py": "A = 1\n"})
+    assert "is not the merge" in job_after(first, project, forge, exit=2)
 
 
 def test_a_fork_is_checked_and_a_maintainer_starts_the_rest(project, forge):
@@ -180,8 +226,8 @@ def test_events_that_ask_for_nothing_cost_nothing(project, forge):
         {"object_kind": "note", "object_attributes": {"note": "<!-- demur summary -->"}, "merge_request": {"iid": 1}},
     ]
     for event in events:
-        project.env["GITHUB_EVENT_PATH"] = project.outside("event.json", json.dumps(event))
-        assert "no review" in job(project, forge, flags=())
+        assert "no review" in job_after(event, project, forge)
+    assert "run-name" in job_after(relayed("Add shipping"), project, forge, exit=2)
     assert not forge.requests
     forge.pulls[0]["state"] = "closed"
     assert "closed" in job(project, forge) and not forge.statuses
@@ -205,7 +251,7 @@ def test_the_shell_steps(project, forge, kind):
         written = yaml.safe_load(Path(json.loads(done.stdout)["paths"][-1]).read_text())
         steps = written["jobs"]["review"]["steps"] if kind == "github" else [written["demur"]]
     event = {"issue": {"number": 1, "pull_request": {"url": "…"}}, "comment": {"body": "/demur review"}}
-    event = {"action": event, "github": {"pull_request": {"number": 1}}}.get(kind)
+    event = {"action": event, "github": relayed("1")}.get(kind)
     event = event or {"object_kind": "merge_request", "object_attributes": {"iid": 1}}
     env = project.env | {
         "RUNNER_TEMP": str(project.folder),
@@ -219,11 +265,16 @@ def test_the_shell_steps(project, forge, kind):
     # pip finds its index and its cache as it does for whoever runs the tests.
     env |= {name: value for name, value in os.environ.items() if re.match(r"(?i)PIP_|SSL_|\w+_PROXY$", name)}
     env |= {"PIP_CACHE_DIR": str(ROOT / ".tools/pip-cache"), "PIP_NO_COMPILE": "0", "no_proxy": "127.0.0.1"}
+
+    def evaluated(expression):
+        choices = (values.get(each) or each.partition("'")[2][:-1] for each in expression[1].split(" || "))
+        return next(filter(None, choices), "")
+
     folder = checkout(project, forge)
     for step in steps:
         if (script := step.get("run") or "\n".join(step.get("script", ()))) and "sudo" not in script:
             given = step.get("env") or step.get("variables", {})
-            given = {k: re.sub(r"\$\{\{ (\S+) }}", lambda m: values.get(m[1], ""), v) for k, v in given.items()}
+            given = {k: re.sub(r"\$\{\{ (.+?) }}", evaluated, v) for k, v in given.items()}
             done = subprocess.run(
                 ["bash", "-eo", "pipefail", "-c", script], cwd=folder, env=env | given, capture_output=True
             )

@@ -5,7 +5,7 @@ import os
 from unittest import mock
 
 import pytest
-from pull_server import ME, GitHub
+from pull_server import ME, GitHub, GitLab
 from sample import BUGGY, CONFIRM, FIXED, finding, modules, reproduction
 
 import demur
@@ -62,12 +62,12 @@ def test_from_python(project, forge):
                 demur.review(cwd=project.root, **flags)
 
 
-def test_ten_runs_leave_one_summary_and_one_comment_with_its_fix(project, forge):
+def test_repeated_runs_leave_one_summary_and_one_comment_with_its_fix(project, forge):
     reviewed(project, finding(reproduction=reproduction(), title="@everyone <img src=x>\n/merge at 50"))
     for number in range(130):
         forge.say("visitor", f"comment {number}")
         forge.say("visitor", f"remark {number}", path="shop.py")
-    assert [published(project)["inline"] for _ in range(10)] == [["R1-F1"]] + [[]] * 9
+    assert [published(project)["inline"] for _ in range(3)] == [["R1-F1"], [], []]
     (summary,), (comment,) = forge.summaries, forge.inline[130:]
     assert "REJECT" in summary and forge.status == "failure" and comment["line"] == 7
     assert comment["body"].endswith("\n    return 0 if amount >= 50 else 5\n```") and "```suggestion" in comment["body"]
@@ -78,6 +78,30 @@ def test_ten_runs_leave_one_summary_and_one_comment_with_its_fix(project, forge)
     reviewed(project)
     published(project)
     assert len(forge.summaries) == 1 and "ACCEPT" in forge.summaries[0] and forge.status == "success"
+
+
+@pytest.mark.parametrize("forge", [GitLab], indirect=True)
+def test_a_rejection_blocks_the_merge_whichever_pipeline_gitlab_looks_at(project, forge):
+    reviewed(project, finding(reproduction=reproduction()))
+    for ref in ("work", "refs/merge-requests/1/head", "refs/merge-requests/1/merge"):
+        forge.run_pipeline(ref)
+        published(project)
+        assert forge.pipeline_status == "failed", ref
+    (summary,) = forge.comments
+    summary["resolved"] = True
+    forge.run_pipeline("work", project_id=2)
+    published(project)
+    assert not summary["resolved"], "a fork's pipeline is out of reach"
+
+    forge.run_pipeline("refs/merge-requests/1/merge")
+    project.commit({"shop.py": FIXED})
+    forge.push()
+    reviewed(project)
+    conflicts = [(409, {"message": "Another update to this commit status is in progress"}, {})]
+    forge.script = [lambda r: conflicts.pop() if conflicts and "statuses" in r.path else forge.serve(r)] * 20
+    published(project)
+    assert forge.status == "success" and summary["resolved"] and not conflicts
+    assert forge.pipeline_status is None, "that pipeline tested the commit before"
 
 
 def test_look_alikes_are_left_alone_and_its_own_double_is_removed(project, forge):

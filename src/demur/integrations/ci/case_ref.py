@@ -4,17 +4,23 @@ import hmac
 import os
 from pathlib import Path
 
+import msgspec
+
 from demur.core.errors import UsageError
 from demur.core.record import digest
+from demur.integrations.ci.rulings import Ledger
 from demur.integrations.forges.forge import Forge, Pull
 from demur.repo.commits import commit, is_ancestor, log, tree_of_folder
 from demur.repo.files import write_atomically
 from demur.repo.git import Repository
 from demur.repo.pin import tree_of
+from demur.repo.store.case import Case
+from demur.repo.store.state import read_case
 
 KEY = "DEMUR_CASE_KEY"
 _SHORTEST_KEY = 32
-_KEPT = ("cases", "jobs", "ledger.json")
+_LEDGER = "ledger.json"
+_KEPT = ("cases", "jobs", _LEDGER)
 
 
 class CaseRef:
@@ -22,7 +28,7 @@ class CaseRef:
         self._repository, self._remote, self._state = repository, forge.remote(repository), state
         self._project = (forge.project or "").lower()
         self._ref, self._key = f"refs/demur/{pull.case}", os.environ.get(KEY, "").strip()
-        self.tip = ""
+        self._name, self.tip, self.ledger = pull.case, "", Ledger()
         if len(self._key) < _SHORTEST_KEY:
             cause = f"{KEY}, which seals the case between runs, is missing or under {_SHORTEST_KEY} characters."
             raise UsageError(cause, "Add a CI secret of that name, with the output of `openssl rand -hex 32`.")
@@ -39,11 +45,16 @@ class CaseRef:
             raise self._broken("was deleted or set back")
         for path, entry in (repository.entries(tip) if tip else {}).items():
             write_atomically(self._state / path, repository.blob(entry.blob) or b"")
-        self.tip = tip
+        if tip:
+            self.tip, self.ledger = tip, msgspec.json.decode((self._state / _LEDGER).read_bytes(), type=Ledger)
+
+    def case(self) -> Case:
+        return read_case(self._state, self._name)
 
     def save(self) -> None:
         """Never by force: of two runs at once, the second fails and loses nothing of the first's."""
         repository, parents = self._repository, [self.tip] if self.tip else []
+        (self._state / _LEDGER).write_bytes(msgspec.json.encode(self.ledger))
         tree = tree_of_folder(repository, self._state, [name for name in _KEPT if (self._state / name).exists()])
         if not parents or tree != tree_of(repository, self.tip):
             tip = commit(repository, tree, self._seal(tree, *parents), *parents)

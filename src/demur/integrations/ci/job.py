@@ -2,11 +2,12 @@
 
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from demur.core.errors import UsageError
 from demur.core.objection import objection
@@ -14,19 +15,19 @@ from demur.core.options import Options
 from demur.core.outcome import Outcome
 from demur.core.pin import Tree
 from demur.core.policy import Policy
-from demur.core.record import Record
 from demur.integrations.ci.case_ref import KEY, CaseRef
-from demur.integrations.ci.rulings import Ledger, SummaryVersion, apply_commands, is_command
+from demur.integrations.ci.event import Queued
+from demur.integrations.ci.rulings import SummaryVersion, apply_commands
 from demur.integrations.forges.forge import Comment, Forge, Pull
-from demur.integrations.forges.publishing import Published, publish, status_name, summaries
+from demur.integrations.forges.publishing import Published, publish, status_name, status_of, summaries
 from demur.panel.backends.models import catalogue
-from demur.pipeline.recorded import facts_to_decide
+from demur.pipeline.recorded import Stored, facts_to_decide
 from demur.pipeline.review import check, review
+from demur.repo.commits import merged_tree
 from demur.repo.config.policy import POLICY_FILE, load_policy
-from demur.repo.files import read_given
 from demur.repo.git import Repository
+from demur.repo.pin import tree_of
 from demur.repo.scratch import scratch_folder
-from demur.repo.store.state import read_case
 from demur.sandbox.isolation import choose_sandbox
 from demur.sandbox.progress import Progress
 from demur.sandbox.variables import passed_through
@@ -40,57 +41,62 @@ _OF_A_FORK = objection(
 )
 
 
-class _Part(Record, frozen=True):
-    number: int | None = None
-    iid: int | None = None
-    body: str | None = None
-    note: str | None = None
-    pull_request: object = None
+def review_pull(repository: Repository, forge: Forge, pull: Pull, progress: Progress) -> tuple[Outcome, Published]:
+    with _started(forge, pull) as state:
+        kept, options = _restore(repository, forge, pull, state)
+        try:
+            case, facts, outcome = _review(pull, kept, options, progress)
+            record = case.keep(facts)
+        finally:
+            kept.save()
+
+        def note_shown(at: datetime) -> None:
+            kept.ledger.shown.append(SummaryVersion(at, record, outcome.pin.patch))
+            kept.save()
+
+        return outcome, publish(repository, forge, forge.pull(pull.number), pull.case, _footer(kept), note_shown)
 
 
-class _Event(Record, frozen=True):
-    """GitHub's event or GitLab's webhook. Only the number is believed: the rest is asked of the service."""
+def review_queued(
+    repository: Repository, forge: Forge, pull: Pull, queued: Queued, progress: Progress
+) -> tuple[Outcome, Published]:
+    """Review it again with the commits ahead of it in the queue. Only the queue's commit gets a status.
 
-    pull_request: _Part = _Part()
-    issue: _Part = _Part()
-    comment: _Part = _Part()
-    object_kind: str = ""
-    object_attributes: _Part = _Part()
-    merge_request: _Part = _Part()
-
-
-def number_in_event() -> int | None:
-    """None when the event asks for nothing, as demur's own comments do."""
-    if not (path := os.environ.get("GITHUB_EVENT_PATH") or os.environ.get("TRIGGER_PAYLOAD")):
-        raise UsageError("No CI event names a pull request.", "Add `--pr N`.")
-    try:
-        event = msgspec.json.decode(read_given(Path(path), "the event's variable"), type=_Event)
-    except msgspec.DecodeError as error:
-        raise UsageError(f"The event in {path} cannot be read: {error}.", "Add `--pr N`.") from None
-    if is_command(event.comment.body or event.object_attributes.note or ""):
-        return event.issue.number if event.issue.pull_request else event.merge_request.iid
-    return event.object_attributes.iid if event.object_kind == "merge_request" else event.pull_request.number
+    Nothing is saved or said on the pull request, since what is ahead of it may yet leave the queue.
+    """
+    pull, entry = replace(pull, base=queued.base), replace(pull, head=queued.commit)
+    with _started(forge, entry) as state:
+        kept, options = _restore(repository, forge, pull, state)
+        forge.fetch(repository, entry)
+        if merged_tree(repository, pull.base, pull.head) != tree_of(repository, entry.head):
+            cause = f"The queue's commit {entry.head[:8]} is not the merge of pull request {pull.number} as it is now."
+            raise UsageError(cause, "Update its branch, and add it to the queue again.")
+        reviewed = _review(pull, kept, options, progress)
+        verdict, description = status_of(reviewed)
+        verdict = "success" if verdict == "success" else "failure"  # a pending status would hold up the whole queue
+        forge.set_status(entry, status_name(forge, entry), verdict, description)
+        return reviewed.outcome, Published(pull.number, pull.url, entry.head, verdict, (), ())
 
 
-def run(repository: Repository, forge: Forge, pull: Pull, progress: Progress) -> tuple[Outcome, Published]:
-    """The commit's status is pending meanwhile, and a failure if the job breaks."""
+@contextmanager
+def _started(forge: Forge, pull: Pull) -> Iterator[Path]:
+    """Gives an empty state folder. The commit's status is pending meanwhile, and a failure if the job breaks."""
     name = status_name(forge, pull)
     forge.set_status(pull, name, "pending", "Being reviewed.")
     try:
         with scratch_folder("ci") as folder:
             # Nothing that an earlier job left on this machine is believed.
             os.environ["DEMUR_STATE_DIR"] = str(folder)
-            return _run(repository, forge, pull, folder, progress)
+            yield folder
     except Exception:
         with suppress(UsageError):
             forge.set_status(pull, name, "failure", "The job did not finish. Its log says why.")
         raise
 
 
-def _run(
-    repository: Repository, forge: Forge, pull: Pull, state: Path, progress: Progress
-) -> tuple[Outcome, Published]:
-    kept, ledger_file = CaseRef(repository, forge, pull, state), state / "ledger.json"
+def _restore(repository: Repository, forge: Forge, pull: Pull, state: Path) -> tuple[CaseRef, Options]:
+    """Fill the state folder with the policy and the case, and apply the new rulings."""
+    kept = CaseRef(repository, forge, pull, state)
     forge.fetch(repository, pull)
     config, account = state / POLICY_FILE, state / "account.md"
     config.write_bytes(_trusted_policy(repository, forge))
@@ -102,32 +108,20 @@ def _run(
 
     comments = forge.comments(pull)
     kept.restore(_case_named(summaries(comments, forge.login())))
-    ledger = msgspec.json.decode(ledger_file.read_bytes(), type=Ledger) if ledger_file.exists() else Ledger()
-
-    def save() -> None:
-        ledger_file.write_bytes(msgspec.json.encode(ledger))
-        kept.save()
-
-    options = Options(str(repository.root), pull.base, pull.head, str(config), handoff=str(account), case=pull.case)
-    try:
-        apply_commands(repository, forge, read_case(state, pull.case), comments, ledger)
-        waits = pull.is_fork and pull.head not in ledger.cleared
-        outcome = check(options, progress, [_OF_A_FORK]) if waits else review(options, progress)
-        case = read_case(state, pull.case)
-        facts = case.keep(facts_to_decide(case))
-    finally:
-        save()
-
-    def note_shown(at: datetime) -> None:
-        ledger.shown.append(SummaryVersion(at, facts, outcome.pin.patch))
-        save()
-
-    return outcome, publish(repository, forge, forge.pull(pull.number), pull.case, _footer(ledger, kept), note_shown)
+    apply_commands(repository, forge, kept.case(), comments, kept.ledger)
+    return kept, Options(str(repository.root), pull.base, pull.head, str(config), handoff=str(account), case=pull.case)
 
 
-def _footer(ledger: Ledger, kept: CaseRef) -> str:
+def _review(pull: Pull, kept: CaseRef, options: Options, progress: Progress) -> Stored:
+    waits = pull.is_fork and pull.head not in kept.ledger.cleared
+    outcome = check(options, progress, [_OF_A_FORK]) if waits else review(options, progress)
+    case = kept.case()
+    return Stored(case, facts_to_decide(case), outcome)
+
+
+def _footer(kept: CaseRef) -> str:
     """The summary ends with the answers to the last commands, and the commit in which the case was saved."""
-    answers = [f"- {inert_markdown(answer)}\n" for answer in ledger.heard.values() if answer]
+    answers = [f"- {inert_markdown(answer)}\n" for answer in kept.ledger.heard.values() if answer]
     return f"{''.join(answers[-_ANSWERS_SHOWN:])}\n<!-- case {kept.tip} -->"
 
 

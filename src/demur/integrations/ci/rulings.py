@@ -18,7 +18,6 @@ from demur.views.text import one_line
 _COMMAND = re.compile(r"^/demur(?!\S)", re.IGNORECASE | re.MULTILINE)
 _USAGE = "Write `/demur overrule ID reason`, `rule ID MARKER`, `proceed`, `reject reason` or `review`."
 _TIME_TO_READ = timedelta(minutes=1)
-_UNEDITED = timedelta(seconds=1)
 
 
 class SummaryVersion(Record, frozen=True):
@@ -48,11 +47,14 @@ def apply_commands(repository: Repository, forge: Forge, case: Case, comments: l
     for comment in comments:
         if comment.id not in ledger.heard and is_command(comment.body):
             may_rule = comment.user and comment.login and forge.may_rule(comment.user)
-            ledger.heard[comment.id] = _answer(repository, case, comment, ledger) if may_rule else ""
+            ledger.heard[comment.id] = _answer(repository, forge, case, comment, ledger) if may_rule else ""
 
 
-def _answer(repository: Repository, case: Case, comment: Comment, ledger: Ledger) -> str:
+def _answer(repository: Repository, forge: Forge, case: Case, comment: Comment, ledger: Ledger) -> str:
+    is_edited = forge.is_edited(comment)  # if the service does not say, the job fails and the next one asks again
     try:
+        if is_edited:
+            raise UsageError("It was edited, and others than its author can edit it.", "Write a new comment.")
         _apply(repository, case, comment, ledger)
         answer = "done."
     except UsageError as error:
@@ -61,8 +63,6 @@ def _answer(repository: Repository, case: Case, comment: Comment, ledger: Ledger
 
 
 def _apply(repository: Repository, case: Case, comment: Comment, ledger: Ledger) -> None:
-    if comment.updated_at - comment.created_at > _UNEDITED:
-        raise UsageError("It was edited, and others than its author can edit it.", "Write a new comment.")
     if len(_COMMAND.findall(comment.body.lstrip())) > 1:
         raise UsageError("It holds several commands.", "Write one in each comment.")
     facts = case.record(_seen(comment, ledger).facts, Facts)

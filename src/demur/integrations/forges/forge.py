@@ -5,7 +5,7 @@ The environment names the one host of each, and a remote on that host names the 
 
 import re
 from abc import ABC, abstractmethod
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, Literal, NamedTuple
 from urllib.parse import quote, urlsplit
 
@@ -32,6 +32,7 @@ class Pull(Record, frozen=True):
     title: str
     text: str
     base: str
+    """The present tip of the target branch, or of a closed request the tip that it last saw."""
     head: str
     target: str
     branch: str
@@ -139,6 +140,12 @@ class Forge(ABC):
     def write_comment(self, pull: Pull, body: str, replacing: Comment | None) -> Comment:
         method = self._edit_method if replacing else "POST"
         return self.api.send(method, self._comment_path(pull, replacing), self._comment, {"body": body})
+
+    def is_edited(self, comment: Comment) -> bool:
+        return comment.updated_at - comment.created_at > timedelta(seconds=1)
+
+    def set_resolved(self, pull: Pull, comment: Comment, resolved: bool) -> None:  # noqa: B027
+        """Resolve or reopen a comment's thread, on a forge where an open one can block the merge."""
 
     def delete_comment(self, pull: Pull, comment: Comment) -> None:
         self.api.send("DELETE", self._comment_path(pull, comment), object, {})

@@ -34,19 +34,13 @@ class _Pull(Record, frozen=True):
     base: _End
     head: _End
 
-    def plain(self) -> Pull:
-        return Pull(
-            number=self.number,
-            url=self.html_url,
-            title=self.title,
-            text=self.body or "",
-            base=self.base.sha,
-            head=self.head.sha,
-            target=self.base.ref,
-            branch=self.head.ref,
-            is_fork=not self.head.repo or self.head.repo != self.base.repo,
-            is_open=self.state == "open",
-        )
+
+class _Commit(Record, frozen=True):
+    sha: Sha
+
+
+class _Branch(Record, frozen=True):
+    commit: _Commit | None = None
 
 
 class _Access(Record, frozen=True):
@@ -81,15 +75,15 @@ class GitHub(Forge):
         return login
 
     def pull(self, number: int) -> Pull:
-        return self.api.get(f"{self.path()}/pulls/{number}", _Pull).plain()
+        return self._plain(self.api.get(f"{self.path()}/pulls/{number}", _Pull))
 
     def pull_from(self, branch: str) -> Pull | None:
         head = f"{(self.project or '').partition('/')[0]}:{branch}"
-        return next((each.plain() for each in self.api.pages(f"{self.path()}/pulls", _Pull, head=head)), None)
+        return next(map(self._plain, self.api.pages(f"{self.path()}/pulls", _Pull, head=head)), None)
 
     def open_pull(self, branch: str, target: str, title: str, text: str) -> Pull:
         body = {"head": branch, "base": target, "title": title, "body": text}
-        return self.api.send("POST", f"{self.path()}/pulls", _Pull, body).plain()
+        return self._plain(self.api.send("POST", f"{self.path()}/pulls", _Pull, body))
 
     def comments(self, pull: Pull, *, inline: bool = False) -> list[Comment]:
         return list(self.api.pages(f"{self.path()}/{'pulls' if inline else 'issues'}/{pull.number}/comments", Comment))
@@ -120,3 +114,20 @@ class GitHub(Forge):
 
     def _issues_since(self, time: str) -> dict[str, str]:
         return {"state": "all", "since": time}
+
+    def _plain(self, pull: _Pull) -> Pull:
+        # `base.sha` stays where it was at the pull request's last push.
+        is_open, target = pull.state == "open", quote(pull.base.ref)
+        branch = self.api.get_if_there(f"{self.path()}/branches/{target}", _Branch) if is_open else None
+        return Pull(
+            number=pull.number,
+            url=pull.html_url,
+            title=pull.title,
+            text=pull.body or "",
+            base=branch.commit.sha if branch and branch.commit else pull.base.sha,
+            head=pull.head.sha,
+            target=pull.base.ref,
+            branch=pull.head.ref,
+            is_fork=not pull.head.repo or pull.head.repo != pull.base.repo,
+            is_open=is_open,
+        )

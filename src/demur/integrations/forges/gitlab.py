@@ -1,5 +1,6 @@
 """GitLab's API, in which a pull request is a merge request and a comment is a note."""
 
+import dataclasses
 from urllib.parse import quote
 
 from msgspec import field
@@ -22,6 +23,21 @@ class _User(User, frozen=True):
 class _Note(Comment, frozen=True):
     user: _User | None = field(default=None, name="author")
     system: bool = False
+    resolved: bool | None = None
+    """None if it cannot be resolved."""
+
+
+class _Thread(Record, frozen=True):
+    id: str
+    notes: list[_Note]
+
+
+class _Edit(Record, frozen=True):
+    editor: object = field(name="lastEditedBy")
+
+
+class _EditAnswer(Record, frozen=True):
+    data: dict[str, _Edit]
 
 
 class _Issue(Issue, frozen=True):
@@ -33,6 +49,13 @@ class _Refs(Record, frozen=True):
     base_sha: Sha
     start_sha: Sha
     head_sha: Sha
+
+
+class _Pipeline(Record, frozen=True):
+    id: int
+    project_id: int
+    sha: Sha
+    ref: str
 
 
 class _Request(Record, frozen=True):
@@ -48,10 +71,12 @@ class _Request(Record, frozen=True):
     target_project_id: int
     diff_refs: _Refs | None = None
     """Absent from lists, and empty for some moments after the request is opened."""
+    head_pipeline: _Pipeline | None = None
 
 
 class _Commit(Record, frozen=True):
     id: Sha
+    parent_ids: tuple[Sha, ...] = ()
 
 
 class _Branch(Record, frozen=True):
@@ -87,6 +112,26 @@ class GitLab(Forge):
         notes = self.api.pages(self._comment_path(pull, None), _Note, sort="asc", order_by="created_at")
         return [note for note in notes if not note.system]
 
+    def write_comment(self, pull: Pull, body: str, replacing: Comment | None) -> Comment:
+        """A new one starts a thread, which can block a merge whichever pipeline GitLab looks at."""
+        if replacing:
+            return super().write_comment(pull, body, replacing)
+        return self.api.send("POST", f"{self._at(pull.number)}/discussions", _Thread, {"body": body}).notes[0]
+
+    def set_resolved(self, pull: Pull, comment: Comment, resolved: bool) -> None:
+        threads = f"{self._at(pull.number)}/discussions"
+        for thread in self.api.pages(threads, _Thread):
+            if any(note.id == comment.id and note.resolved is (not resolved) for note in thread.notes):
+                self.api.send("PUT", f"{threads}/{thread.id}", object, {"resolved": resolved})
+
+    def is_edited(self, comment: Comment) -> bool:
+        """A reaction moves a note's time too, and only GraphQL tells the two apart."""
+        if not super().is_edited(comment):
+            return False
+        query = f'{{ note(id: "gid://gitlab/Note/{comment.id}") {{ lastEditedBy {{ id }} }} }}'
+        graph = dataclasses.replace(self.api, url=f"{self.site}/api")
+        return graph.send("POST", "/graphql", _EditAnswer, {"query": query}).data["note"].editor is not None
+
     def comment_at(self, pull: Pull, place: DiffRange, body: str) -> None:
         refs = self.api.get(self._at(pull.number), _Request).diff_refs
         if not refs or refs.head_sha != pull.head:
@@ -100,10 +145,14 @@ class GitLab(Forge):
         return f"suggestion:-{(place.last or 0) - (place.first or 0)}+0"
 
     def set_status(self, pull: Pull, name: str, state: State, description: str) -> None:
-        ref = f"refs/merge-requests/{pull.number}/head" if pull.is_fork else pull.branch
-        status = {"name": name, "state": state.replace("failure", "failed"), "description": description, "ref": ref}
+        status: dict[str, object] = {"name": name, "state": state.replace("failure", "failed")}
+        status |= {"description": description, "target_url": pull.url}
+        if pipeline := self._pipeline_of(pull):
+            commit, place = pipeline.sha, {"ref": pipeline.ref, "pipeline_id": pipeline.id}
+        else:
+            commit, place = pull.head, {"ref": _request_ref(pull, "head") if pull.is_fork else pull.branch}
         try:
-            self.api.send("POST", f"{self.path()}/statuses/{pull.head}", object, status | {"target_url": pull.url})
+            self.api.send("POST", f"{self.path()}/statuses/{commit}", object, status | place)
         except NotDone as refusal:
             if state != "pending" or "Cannot transition status" not in refusal.cause:  # it is pending already
                 raise
@@ -126,8 +175,18 @@ class GitLab(Forge):
     def _at(self, number: int) -> str:
         return f"{self.path()}/merge_requests/{number}"
 
+    def _pipeline_of(self, pull: Pull) -> _Pipeline | None:
+        """The one that "Pipelines must succeed" looks at, if it is this project's and tests this very head."""
+        request = self.api.get(self._at(pull.number), _Request)
+        if not (pipeline := request.head_pipeline) or pipeline.project_id != request.target_project_id:
+            return None
+        tested: tuple[str, ...] = (pipeline.sha,)
+        if pipeline.ref == _request_ref(pull, "merge"):
+            tested = self.api.get(f"{self.path()}/repository/commits/{pipeline.sha}", _Commit).parent_ids[1:]
+        return pipeline if pull.head in tested else None
+
     def _plain(self, request: _Request) -> Pull:
-        if request.diff_refs and request.diff_refs.head_sha == request.sha:
+        if request.diff_refs and request.state != "opened":
             base = request.diff_refs.start_sha
         else:
             target = quote(request.target_branch, safe="")
@@ -144,3 +203,7 @@ class GitLab(Forge):
             is_fork=request.source_project_id != request.target_project_id,
             is_open=request.state == "opened",
         )
+
+
+def _request_ref(pull: Pull, end: str) -> str:
+    return f"refs/merge-requests/{pull.number}/{end}"

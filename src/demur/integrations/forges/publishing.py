@@ -5,7 +5,7 @@ from datetime import datetime
 
 from demur.core.errors import UsageError
 from demur.core.finding import Finding
-from demur.core.outcome import Facts, Outcome, Status
+from demur.core.outcome import Outcome, Status
 from demur.core.record import Record
 from demur.core.rules.verdict import merge_obstacle
 from demur.integrations.forges.forge import PACKET_END, PACKET_START, Comment, Forge, Pull, State
@@ -16,7 +16,6 @@ from demur.repo.commits import log
 from demur.repo.git import Repository
 from demur.repo.pin import Change, pin_change, tree_of
 from demur.repo.remote import remote_urls
-from demur.repo.store.case import Case
 from demur.repo.store.state import all_cases, read_case, state_folder
 from demur.views.markdown import inert_title, markdown_of
 from demur.views.packet import packet_of
@@ -49,13 +48,14 @@ def publish(
     """`on_shown` is told when the summary last changed, by the service's clock."""
     forge.fetch(repository, pull)
     change = pin_change(repository, pull.base, pull.head)
-    case, facts, outcome = _review_of(change, pull, case_name)
-    me = forge.login()
+    reviewed = _review_of(change, pull, case_name)
+    outcome, me = reviewed.outcome, forge.login()
     # The status first: whatever fails after it, an earlier success does not outlive a rejection.
-    state, description = _status(case, facts, outcome)
-    forge.set_status(pull, status_name(forge, pull), state, one_line(description, 140))
+    state, description = status_of(reviewed)
+    forge.set_status(pull, status_name(forge, pull), state, description)
     summary = _keep_summary(forge, pull, me, f"{SUMMARY}\n{markdown_of(outcome)}\n\n{footer}".strip())
     on_shown(summary.updated_at)
+    forge.set_resolved(pull, summary, state == "success")
     placed, unplaced = _comment_on_findings(forge, pull, me, change, outcome)
     return Published(pull.number, pull.url, pull.head, state, placed, unplaced)
 
@@ -87,12 +87,15 @@ def _review_of(change: Change, pull: Pull, name: str | None) -> Stored:
     raise UsageError(cause, f"Run `demur review --pr {pull.number}`. Nothing was published.")
 
 
-def _status(case: Case, facts: Facts, outcome: Outcome) -> tuple[State, str]:
+def status_of(reviewed: Stored) -> tuple[State, str]:
+    """The state and the description of its commit status."""
+    case, facts, outcome = reviewed
     if outcome.status == "passed" and (why := merge_obstacle(facts, case.history)):
         return "pending", f"{why.capitalize()}."
     packet = packet_of(outcome)
-    # GitHub refuses a description with a character of four bytes.
-    return _STATES[outcome.status], "".join(char for char in f"{packet.word}: {packet.cause}" if char <= "\uffff")
+    # GitHub refuses a description of over 140 characters, or with a character of four bytes.
+    description = "".join(char for char in f"{packet.word}: {packet.cause}" if char <= "\uffff")
+    return _STATES[outcome.status], one_line(description, 140)
 
 
 def _keep_summary(forge: Forge, pull: Pull, me: str, body: str) -> Comment:

@@ -4,7 +4,7 @@
 # protected variables are. A webhook for merge request and comment events starts it:
 #   https://HOST/api/v4/projects/ID/ref/DEFAULT_BRANCH/trigger/pipeline?token=TRIGGER_TOKEN
 demur:
-  image: python:3.13 # with your project's toolchain, on a runner that allows user namespaces
+  image: python:3.13 # with your project's toolchain; tests that open a socket need a privileged runner
   rules:
     - if: $CI_PIPELINE_SOURCE == "trigger" && $CI_COMMIT_REF_NAME == $CI_DEFAULT_BRANCH
   needs: []
@@ -16,6 +16,9 @@ demur:
     GIT_DEPTH: "0"
     DEMUR_SOURCE: ""
   before_script:
+    # Every comment starts a pipeline. One that is no command ends here, so that it holds up no review.
+    - |
+      grep -Eiq '"object_kind": ?"merge_request"|"note": ?"(\\[nrt]| )*/demur' "$TRIGGER_PAYLOAD" || exit 0
     - apt-get update --quiet && apt-get install --quiet --yes bubblewrap
   script:
     - tools=$(mktemp -d) && python3 -I -m venv "$tools"
