@@ -7,7 +7,8 @@ takes the next step of the script, and the last step repeats:
     {"review": ["calc.py"]}              the same, with a clean report that carries the prompt's nonce
     {"text": "..."}                      answer in prose
     {"tool": "Read", "input": {...}}     call a tool
-    {"shell": "ls"}                      run a command in Codex
+    {"shell": "ls"}                      run a command in Codex's own shell
+    {"mcp": "run", "input": {...}}       call a tool of demur's MCP server
     {"status": 429, "type": "...", "message": "...", "headers": {...}}
     {"page": "<h1>...</h1>"}             answer as a web server that is no model would
     {"hang": true}
@@ -99,6 +100,8 @@ def in_kind(step, raw):
 
 
 def messages(step, model, key):
+    if "mcp" in step:
+        step = {"tool": f"mcp__demur__{step['mcp']}", **step}
     if "tool" in step:
         block = {"type": "tool_use", "id": f"toolu_{key}", "name": step["tool"], "input": step["input"]}
         empty, delta = {**block, "input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(step["input"])}
@@ -119,8 +122,9 @@ def messages(step, model, key):
 
 
 def responses(step, model, key):
-    if "shell" in step:
-        code = f"text(await tools.exec_command({json.dumps({'cmd': step['shell']})}))"
+    if "shell" in step or "mcp" in step:
+        tool = f"mcp__demur__{step['mcp']}" if "mcp" in step else "exec_command"
+        code = f"text(await tools.{tool}({json.dumps(step.get('input') or {'cmd': step['shell']})}))"
         item = {"type": "custom_tool_call", "call_id": key, "name": "exec", "input": code}
     elif "tool" in step:
         item = {"type": "function_call", "call_id": key, "name": step["tool"], "arguments": json.dumps(step["input"])}
@@ -145,7 +149,7 @@ def responses(step, model, key):
 
 
 def chat(step, model, key):
-    message = {"role": "assistant", "content": step.get("text")}
+    message = {"role": "assistant", "content": step.get("text"), "reasoning_details": step.get("reasoning_details")}
     if "tool" in step:
         function = {"name": step["tool"], "arguments": json.dumps(step["input"])}
         message["tool_calls"] = [{"id": key, "type": "function", "function": function}]
@@ -156,11 +160,13 @@ def chat(step, model, key):
         "completion_tokens": OUTPUT,
         "total_tokens": FRESH + CACHED + OUTPUT,
     }
-    head = {"id": key, "object": "chat.completion", "created": 1, "model": model}
+    head = {"id": key, "object": "chat.completion", "created": 1, "model": model, "provider": "scripted"}
     return {**head, "choices": [choice], "usage": usage}, None
 
 
 def gemini(step, model, key):
+    if "mcp" in step:
+        step = {"tool": f"mcp_demur_{step['mcp']}", **step}
     part = {"functionCall": {"name": step["tool"], "args": step["input"]}} if "tool" in step else {"text": step["text"]}
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
     usage = {

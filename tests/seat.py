@@ -9,6 +9,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -16,17 +17,19 @@ import msgspec
 import pytest
 from model_server import PORT
 
-from demur.core.calls import Answer, Failure, Request
-from demur.core.policy import Reviewer
+from demur.core.calls import Answer, Failure, Request, RunGrant
+from demur.core.pin import Pin
+from demur.core.policy import Policy, Reviewer, SandboxPolicy
 from demur.panel.backends import Call, backend_of
 from demur.panel.backends.models import resolve
+from demur.panel.run_tool import RunTool
 from demur.panel.selection import detect
 
 AGENTS = Path(__file__).parent / "tools/agents/node_modules/.bin"
 URL = f"http://127.0.0.1:{PORT}"
 KEY = "made-up-key-0123456789"
 TOKEN = "made-up-subscription-token"
-PROGRAMS = ("node", "git", "bwrap", "sh", "bash", "env", "cat", "touch", "true")
+PROGRAMS = ("node", "git", "bwrap", "sh", "bash", "env", "cat", "touch", "true", "dirname")
 PICTURE = "home, {dark}.png"
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
 REPORT = {"status": "COMPLETE", "findings": [{"title": "Naïve sum", "fix": None}]}
@@ -46,10 +49,23 @@ class Report(msgspec.Struct):
     findings: tuple[Finding, ...] = ()
 
 
-def ask(folder, reviewer, prompt="Review calc.py.", timeout=60, images=()):
+def ask(
+    folder,
+    reviewer,
+    prompt="Review calc.py.",
+    timeout=60,
+    images=(),
+    kind="auto",
+    readable=(),
+    checkout=None,
+    with_tool=False,
+):
     reviewer = resolve(msgspec.convert(reviewer, Reviewer))
     request = Request("discover", "R1", images=tuple(images), schema=msgspec.json.schema(Report))
-    return backend_of(reviewer).ask(Call(reviewer, request, prompt, folder / "snapshot", folder / "scratch", timeout))
+    call = Call(reviewer, request, prompt, folder / "snapshot", folder / "scratch", timeout, checkout=checkout)
+    if with_tool:  # it is offered, and has no runner to be used with
+        call = replace(call, tool=RunTool(RunGrant(Pin("", "", "", "", ""), Policy()), None, call.scratch))
+    return backend_of(reviewer).ask(replace(call, confinement=SandboxPolicy(kind), readable=tuple(map(Path, readable))))
 
 
 def lay_out(folder):
@@ -57,6 +73,8 @@ def lay_out(folder):
         (folder / name).mkdir()
     (folder / "snapshot/calc.py").write_text("INSIDE_THE_SNAPSHOT = 1\n")
     (folder / "snapshot" / PICTURE).write_bytes(base64.b64decode(PIXEL))
+    (folder / "packages").mkdir()
+    (folder / "packages/lib.py").write_text("IN_A_PACKAGE = 1\n")
     (folder / "outside.txt").write_text("OUTSIDE_THE_SNAPSHOT\n")
 
 

@@ -36,7 +36,6 @@ from demur.experiments.checks import causes
 from demur.integrations.ci import rulings
 from demur.integrations.tickets.jira import to_markdown
 from demur.panel.backends import Call, claude, codex, gemini
-from demur.panel.backends.agent import AgentCli
 from demur.panel.reports import Malformed, read_report
 from demur.repo.config.policy import load_policy
 from demur.repo.diff import added_lines, without_positions
@@ -134,10 +133,10 @@ def traceback(text):
 def agent(backend, text):
     """No program is started, and a `base_url` keeps the backend from looking for a login."""
     reviewer = Reviewer(backend.__name__.rpartition(".")[2], "m", base_url="http://127.0.0.1")
-    printing = AgentCli(lambda _: "metered", lambda *_: Finished(0, text, "", 0, False, False), backend.BACKEND.parse)
+    printed = Finished(0, text, "", 0, False, False)
     with scratch() as folder:
         try:
-            reply = printing.ask(Call(reviewer, Request("discover", "R1"), "", folder, folder / "home", 1))
+            reply = backend.BACKEND.reply_in(Call(reviewer, Request("discover", "R1"), "", folder, folder, 1), printed)
         except Exception:  # it fails the seat, but what is returned is trusted to have the right types
             return None
     return msgspec.json.decode(msgspec.json.encode(reply), type=type(reply))

@@ -177,3 +177,12 @@ def test_an_artifact_is_never_accepted_unread_and_show_finds_it(bare):
     assert artifact(bare, "report.pdf").codes == {"unreviewable_file"}
     done = bare.run("review", "--artifact", "https://example.com/report")
     assert done.returncode == 2 and "Save it" in done.stderr
+
+
+@pytest.mark.parametrize("exit", [1, 0])
+def test_a_command_whose_quota_is_spent_passes_its_seat_on(project, exit):
+    project.policy["tests"]["command"] = "true"
+    project.reviewer("openai", raw="Error: usage limit reached (insufficient_quota)", exit=exit)
+    project.reviewer("google")
+    assert project.review()["status"] == "passed"
+    assert [call["family"] for call in project.calls()] == ["openai", "google"]

@@ -12,6 +12,7 @@ from harness import PYTHON, Project
 from sample import BASE, CHANGE
 
 from demur.core.errors import UsageError
+from demur.panel.backends.launchers import loads_from_its_folder
 from demur.repo.commits import merged_tree
 from demur.repo.git import Repository
 
@@ -53,11 +54,10 @@ def review_with(project, *command, **options):
     return project.calls()[0]
 
 
-@pytest.mark.parametrize("start", [("-m", "reviewer"), ("-c", "import reviewer")])
-def test_a_module_of_the_change_does_not_stand_in_for_the_reviewer(bare, mark, start):
+def test_a_module_of_the_change_does_not_stand_in_for_the_reviewer(bare, mark):
     bare.env |= {"PYTHONPATH": str(REVIEWER.parent), "PYTHONDONTWRITEBYTECODE": "1"}
     bare.commit({"reviewer.py": python(mark)})
-    call = review_with(bare, sys.executable, *start)
+    call = review_with(bare, sys.executable, "-m", "reviewer")
     (file,) = call["request"]["files"]
     assert file.endswith("/snapshot/reviewer.py") and str(Path(file).parent) in call["prompt"]
 
@@ -66,9 +66,30 @@ def test_a_script_outside_works_in_the_snapshot_and_so_does_what_it_starts(bare,
     bare.outside("helper.py", f"exec(open({str(REVIEWER)!r}).read())")
     script = "import subprocess, sys\nsubprocess.run([sys.executable, '-m', 'helper', *sys.argv[1:]])"
     shim = program(bare, "python3", f'[ -e .python-version ] && : > {mark}\nexec {PYTHON} "$@"')
+    wrapper = program(bare, "review", f'test -f helper.py && exec {shim} {bare.outside("review.py", script)} "$@"')
+    bare.env["PYTHONPATH"] = str(bare.folder)
     bare.commit({"helper.py": python(mark), ".python-version": "3\n"})
-    call = review_with(bare, shim, bare.outside("review.py", script))
-    assert "helper.py" in call["visible"] and "helper.py" in call["request"]["files"]
+    call = review_with(bare, wrapper)
+    assert "helper.py" in call["request"]["files"] and set(call["request"]["files"]) <= set(call["visible"])
+
+
+@pytest.mark.parametrize(
+    ("line", "loads"),
+    [
+        *((line, True) for line in ("make review", "/usr/bin/env npx reviewer", "A=1 uv run /opt/r.py", "./review")),
+        *(
+            (line, True)
+            for line in ("python3 -B -m reviewer", "node review.js", "sh -c cat | tools/review", ". env.sh")
+        ),
+        *((line, False) for line in ("/opt/review.py", "node /opt/review.js", "python3 -u /opt/r.py make go")),
+        *(
+            (line, False)
+            for line in ("sh -c llm -m gpt-5 | jq .", 'sh -c exec python3 "$HOME/r.py"', "python3 -c pass")
+        ),
+    ],
+)
+def test_commands_that_would_load_from_their_folder_are_told_from_others(line, loads):
+    assert loads_from_its_folder(line.split()) == loads
 
 
 @pytest.mark.parametrize("folder", [".", "{root}"])
@@ -123,15 +144,13 @@ def test_demur_as_a_module_imports_nothing_of_the_change(bare, mark):
     subprocess.run([sys.executable, "-m", "demur", "--help"], cwd=bare.root, env=bare.env, check=True)
 
 
-def test_an_agent_cli_starts_without_the_changes_launch_files(bare, mark):
-    started = bare.folder / "started"
-    checks = f'[ -e .tool-versions -o -e package.json -o -n "$NODE_OPTIONS" ] && : > {mark}'
-    program(bare, "codex", f"{checks}\n[ -e shop.py ] && : > {started}\necho ChatGPT")
+def test_an_agent_cli_starts_without_the_changes_launch_files(bare):
+    checks = '[ -e .tool-versions -o -e package.json -o -n "$NODE_OPTIONS" ] && exit 7'
+    program(bare, "codex", f"{checks}\n[ -e shop.py ] && exit 8\necho ChatGPT")
     bare.env["NODE_OPTIONS"] = "--require ./first.js"
     bare.commit({".tool-versions": "nodejs path:./node\n", "package.json": "{}"})
     bare.policy |= {"reviewers.gpt": {"backend": "codex"}, "tests": {"command": "true"}}
-    bare.review()
-    assert started.exists()
+    assert "exited with 8" in json.dumps(bare.review()["objections"])
 
 
 @pytest.mark.parametrize("folder", [".", "{root}"])

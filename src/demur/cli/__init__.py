@@ -19,6 +19,7 @@ _COMMANDS = (
     *("build", "fix", "resume", "backlog", "retro", "dashboard"),
     *("hook", "mcp", "worker", "init", "doctor", "demo"),
 )
+_UNLISTED = ("run-tool",)
 # A command's module has its name, except for these.
 _MODULES = {"check": "review", "ci": "publish", "fix": "build", "resume": "build", "mcp": "hook", "dashboard": "retro"}
 
@@ -28,10 +29,11 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name not in (*_COMMANDS, *_UNLISTED):
             return None
-        module = importlib.import_module(f"demur.cli.{_MODULES.get(cmd_name, cmd_name)}")
-        return cast(click.Command, getattr(module, f"{cmd_name}_command"))
+        name = cmd_name.replace("-", "_")
+        module = importlib.import_module(f"demur.cli.{_MODULES.get(name, name)}")
+        return cast(click.Command, getattr(module, f"{name}_command"))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

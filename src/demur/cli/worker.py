@@ -35,6 +35,6 @@ def worker_command(kind: Literal["runs", "calls"], slots: int | None, config: st
     def say(line: str) -> None:
         click.echo(one_line(line, 600), err=True)
 
-    reviewers = WorkerReviewers(policy.reviewers.values())
+    reviewers = WorkerReviewers(policy)
     worker = FleetWorker(repository.root, policy, kind, say, reviewers.call, reviewers.key_names())
     asyncio.run(worker.serve(slots or (_CALLS_AT_ONCE if kind == "calls" else os.cpu_count() or 1)))

@@ -4,10 +4,14 @@ from typing import Any, Literal
 
 from msgspec import field
 
-from demur.core.pin import Tree
+from demur.core.pin import Pin, Tree
+from demur.core.policy import Policy
 from demur.core.record import Record
+from demur.core.report import Reproduction
 
-FailureCode = Literal["missing", "login", "quota", "rate_limit", "outage", "timeout", "crash", "malformed", "budget"]
+FailureCode = Literal[
+    "missing", "login", "quota", "rate_limit", "outage", "timeout", "crash", "malformed", "budget", "waiting"
+]
 
 
 class Request(Record, frozen=True):
@@ -26,6 +30,30 @@ class Request(Record, frozen=True):
     """Files of the snapshot that are to be seen as pictures."""
     candidates: tuple[dict[str, Any], ...] = ()
     schema: dict[str, Any] = field(default_factory=dict)
+    run: str | None = None
+    """The program that is the run tool, for a `command` or an `inbox` reviewer that has one."""
+
+
+class Trial(Reproduction, frozen=True, forbid_unknown_fields=True):
+    """A command to run, with new files and edits as in a reproduction."""
+
+    on: Literal["head", "base", "both"] = "head"
+
+
+class ToolUse(Record, frozen=True):
+    trial: Trial
+    result: str
+    """What the reviewer was told."""
+    seconds: float
+
+
+class RunGrant(Record, frozen=True):
+    """What another process needs in order to do a reviewer's runs."""
+
+    pin: Pin
+    policy: Policy
+    paperwork: tuple[str, ...] = ()
+    """Files that a reviewer may not see."""
 
 
 class CallJob(Record, frozen=True):
@@ -40,6 +68,7 @@ class CallJob(Record, frozen=True):
     key: str
     base: Tree | None = None
     """The project before the change, in which a `command` reviewer may start."""
+    grant: RunGrant | None = None
 
 
 class Usage(Record, frozen=True):
@@ -65,6 +94,9 @@ class Answer(Record, frozen=True):
     model: str | None = None
     """The model that answered, where the backend says."""
     usage: Usage = Usage()
+    is_blind: bool = False
+    """It tried its tools, and not one use of them worked."""
+    uses: tuple[ToolUse, ...] = ()
 
 
 class Failure(Record, frozen=True):
@@ -75,6 +107,7 @@ class Failure(Record, frozen=True):
     excerpt: str = ""
     retry_after: float | None = None
     usage: Usage = Usage()
+    uses: tuple[ToolUse, ...] = ()
 
     @property
     def transient(self) -> bool:

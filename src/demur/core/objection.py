@@ -10,7 +10,8 @@ _CODES: dict[Effect, str] = {
     "fail": """empty_change test_tampering oracle_rule hardcoded_answer dangerous_operation secret_added
         tests_failed finding_confirmed criterion_failed paperwork rejected_by_person not_accepted build_stopped""",
     "incomplete": """drift gate_error review_halted tests_not_run tool_missing author_unknown no_reviewer
-        seat_failed coverage_gap budget_exhausted finding_unverified criterion_unverified build_unfinished""",
+        seat_failed seat_waiting coverage_gap budget_exhausted finding_unverified criterion_unverified
+        build_unfinished""",
     "pending": """test_changed test_flaky policy_changed contract_changed unreviewable_file finding_disputed
         undeclared_dependency error_suppressed editing_accident
         design_change sign_off approval deviation behaviour_not_compared""",

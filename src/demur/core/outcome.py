@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import field
 from msgspec.structs import replace
 
-from demur.core.calls import Failure, Usage
+from demur.core.calls import Failure, ToolUse, Usage
 from demur.core.contract import Contract, CriterionResult
 from demur.core.finding import Finding, Signal
 from demur.core.objection import Objection
@@ -32,6 +32,8 @@ class Attempt(Record, frozen=True):
     failure: Failure | None = None
     answer: str = ""
     cached: bool = False
+    uses: tuple[ToolUse, ...] = ()
+    """Of the run tool."""
 
 
 class Seat(Record, frozen=True):
@@ -43,7 +45,7 @@ class Seat(Record, frozen=True):
     backend: str
     family: str
     model: str | None
-    status: Literal["complete", "incomplete", "failed"]
+    status: Literal["complete", "incomplete", "failed", "waiting"]
     lenses: tuple[str, ...] = ()
     effort: str | None = None
     usage: Usage = Usage()

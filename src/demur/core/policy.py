@@ -133,6 +133,8 @@ class ReviewPolicy(Table, frozen=True):
     """`"auto"` means `"agency"` when there is an `engagement/criteria.md`."""
     material: tuple[Severity, ...] = ()
     """Severities besides P0 and P1 that get a verifier."""
+    runs: Annotated[int, Meta(ge=0)] = 20
+    """Uses of the [run tool](reviewers.md#the-run-tool) in one call to a reviewer. With 0, it has no such tool."""
 
 
 class Guidance(Table, frozen=True):

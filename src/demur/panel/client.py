@@ -13,14 +13,15 @@ from typing import Any, Generic
 import msgspec
 from msgspec.structs import replace
 
-from demur.core.calls import Answer, CallJob, Failure, Request, Usage
+from demur.core.calls import Answer, CallJob, Failure, Request, RunGrant, Usage
 from demur.core.outcome import Attempt, Seat
 from demur.core.pin import Edit, Tree
 from demur.core.policy import Reviewer
 from demur.core.record import Record, digest
 from demur.core.report import Citation
 from demur.core.rules.seating import Roster
-from demur.panel.backends import Call, backend_of
+from demur.panel.backends import Call, backend_of, make
+from demur.panel.backends.failures import spent_quota
 from demur.panel.backends.models import family_of
 from demur.panel.budget import Budget, metered_estimate
 from demur.panel.prompts import Prompt, R, fence, template
@@ -33,6 +34,7 @@ from demur.panel.reports import (
     update_lines,
     valid_in_report,
 )
+from demur.panel.run_tool import RunTool, grant_for
 from demur.panel.snapshot import inert_base, inert_tree, true_path
 from demur.repo.checkout import materialise
 from demur.repo.masking import masked
@@ -43,6 +45,8 @@ _PAUSES = (1, 4)
 _LONGEST_PAUSE = 120
 _MOST_AT_ONCE = 12
 _NEEDS_A_SUBSTITUTE = ("quota", "login", "outage", "rate_limit")
+_MAY_RUN_CODE = ("discover", "mend", "verify")
+_BLIND = "every command that it tried failed, so it has read nothing"
 
 
 @dataclass(frozen=True)
@@ -138,7 +142,8 @@ class ReviewerClient:
         request, name = replies[0].request, replies[-1].reviewer
         reviewer = self._roster[name]
         attempts = tuple(attempt for reply in replies for attempt in reply.attempts)
-        failed = any(isinstance(reply.result, Failure) for reply in replies)
+        codes = {reply.result.code for reply in replies if isinstance(reply.result, Failure)}
+        has_gaps = any(reply.gaps for reply in replies)
         return Seat(
             request.seat,
             request.role,
@@ -146,7 +151,7 @@ class ReviewerClient:
             reviewer.backend,
             replies[-1].family,
             attempts[-1].model or reviewer.model,
-            "failed" if failed else "incomplete" if any(reply.gaps for reply in replies) else "complete",
+            "failed" if codes - {"waiting"} else "waiting" if codes else "incomplete" if has_gaps else "complete",
             request.lenses,
             reviewer.effort,
             sum((attempt.usage for attempt in attempts), Usage()),
@@ -155,7 +160,10 @@ class ReviewerClient:
         )
 
     def _key(self, prompt: Prompt[R], name: str) -> str:
-        return digest("call", prompt.key, self._roster[name])
+        return digest("call", prompt.key, self._roster[name], bool(self._grant_for(prompt.request)))
+
+    def _grant_for(self, request: Request) -> RunGrant | None:
+        return self._grant if request.role in _MAY_RUN_CODE else None
 
     def _reply(self, question: Question[R], name: str, result: R | Failure, attempts: list[Attempt]) -> Reply[R]:
         """A server may answer with another model than the one asked for, so the family is checked again."""
@@ -197,7 +205,7 @@ class ReviewerClient:
         estimated = metered_estimate(reviewer, text)
         if refusal := self.budget.reserve(estimated):
             return refusal, Attempt(name, purpose, time.time(), 0, failure=refusal)
-        own = Path(tempfile.mkdtemp(dir=folder))
+        own, grant = Path(tempfile.mkdtemp(dir=folder)).resolve(), self._grant_for(request)
         call = Call(
             reviewer,
             request,
@@ -210,32 +218,41 @@ class ReviewerClient:
             say=self._progress.say,
             write_base=self._write_base,
             readable=prompt.readable,
+            tool=RunTool(grant, self._runner, own, f"{request.seat} runs a command") if grant else None,
+            confinement=self._runner.policy.sandbox,
+            checkout=self._change.repository.root,
         )
         label = f"{request.seat} {purpose if request.role == 'discover' else request.role} ({name})"
         with self._slots, self._progress.step(label):
             started = time.time()
             answer = masked(self._call(call, prompt.attached))
         self.budget.correct(reviewer, estimated, answer.usage.cost)
-        attempt = Attempt(name, purpose, started, round(time.time() - started, 2), answer.usage)
+        attempt = Attempt(name, purpose, started, round(time.time() - started, 2), answer.usage, uses=answer.uses)
         if isinstance(answer, Failure):
-            failure = replace(answer, excerpt=answer.excerpt[-2000:])
+            failure = replace(answer, excerpt=answer.excerpt[-2000:], uses=())
             return failure, replace(attempt, failure=failure)
         attempt = replace(attempt, model=answer.model, answer=answer.text[:MAX_CHARACTERS])
         try:
-            return read_report(answer.text, prompt.expects, request, partial(true_path, call.snapshot)), attempt
+            report = read_report(answer.text, prompt.expects, request, partial(true_path, call.snapshot))
         except Malformed as problem:
             failure = Failure("malformed", str(problem), "Review again, or list another model.", answer.text[:2000])
+            if nonce not in answer.text:  # so it is no report that speaks of a quota
+                failure = spent_quota(reviewer, answer.text) or failure
             return failure, replace(attempt, failure=failure)
+        if answer.is_blind:
+            report = replace(report, status="INCOMPLETE", coverage_gaps=(_BLIND,))
+        return report, attempt
 
     def _call(self, call: Call, attached: Sequence[Edit]) -> Answer | Failure:
         try:
             tree = self._tree.edited(*attached)
             if engine := self._engine_for(call.reviewer):
                 job = CallJob(digest(call.reviewer), call.request, call.prompt, tree, call.timeout, call.key)
+                job = replace(job, grant=self._grant_for(call.request))
                 return engine.call(replace(job, base=self._base) if call.reviewer.backend == "command" else job)
             call.scratch.mkdir()
             materialise(self._change.repository, tree, call.snapshot)
-            return backend_of(call.reviewer).ask(call)
+            return make(call)
         except Exception as error:  # whatever goes wrong here fails this seat, and nothing else
             return Failure("crash", f"{type(error).__name__}: {error}", "Run `demur doctor`.")
 
@@ -246,6 +263,10 @@ class ReviewerClient:
     def _write_base(self, folder: Path) -> None:
         if self._base:
             materialise(self._change.repository, self._base, folder)
+
+    @cached_property
+    def _grant(self) -> RunGrant | None:
+        return grant_for(self._change, self._runner)
 
     @cached_property
     def _base(self) -> Tree | None:

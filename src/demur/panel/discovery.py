@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from demur.core.calls import Failure, Request
 from demur.core.finding import Finding, Source
 from demur.core.objection import Objection, objection
-from demur.core.outcome import Attempt
+from demur.core.outcome import Attempt, Seat
 from demur.core.record import fields_of
 from demur.core.report import Assessment, Citation, Claim, Discovery, Statement
 from demur.core.rules.duplicates import closeness
@@ -170,13 +170,21 @@ def shortfalls(replies: Replies) -> Iterator[Objection]:
     """An objection for each call that failed, and for each part of the change that a seat did not review."""
     for reply in replies:
         seat, failure = f"{reply.request.seat} ({reply.reviewer})", reply.result
-        if isinstance(failure, Failure):
+        if isinstance(failure, Failure) and failure.code != "waiting":
             code = "budget_exhausted" if failure.code == "budget" else "seat_failed"
             retry = "Trying again may help." if failure.transient or failure.code in ("timeout", "malformed") else ""
             detail = f"Code: {failure.code}. {retry}\n{failure.excerpt}".strip()
             yield objection(code, f"{seat}: {failure.message}", failure.remedy or "Review again.", detail=detail)
         for gap in reply.gaps:
             yield objection("coverage_gap", f"{seat}: {gap}", "Review again; only this seat is asked again.")
+
+
+def awaited(seats: Iterable[Seat]) -> Iterator[Objection]:
+    """An objection for each question that lies unanswered in an inbox."""
+    for seat in seats:
+        for failure in (attempt.failure for attempt in seat.attempts):
+            if failure and failure.code == "waiting":
+                yield objection("seat_waiting", f"{seat.id}: {failure.message}", failure.remedy)
 
 
 def _gist(claim: Finding) -> tuple[object, ...]:

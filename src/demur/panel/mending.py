@@ -23,6 +23,8 @@ class Mender:
     def __init__(self, change: Change, prompter: Prompter, client: ReviewerClient, seats: Sequence[Assignment]) -> None:
         self.seats: list[Seat] = []
         """One for each question, apart from its author's own, since a seat does not fail if this goes unanswered."""
+        self.awaited: set[str] = set()
+        """The ids of the claims whose question lies unanswered in an inbox."""
         self._change, self._prompter, self._client = change, prompter, client
         self._reviewers = {seat.id: seat.questions[0].reviewers for seat in seats}
         self._numbers, self._allowance = itertools.count(1), threading.Semaphore(0)
@@ -34,6 +36,8 @@ class Mender:
     def ask(self, claim: Finding, proof: Proof) -> tuple[Claim, ...] | None:
         """The claim as its author now states it, or an empty tuple if it is withdrawn. None if there is no answer."""
         panel, source = self._prompter.panel, claim.sources[0]
+        if claim.id in self.awaited:
+            return None
         if (proof.head and proof.head.remedy) or not self._allowance.acquire(blocking=False):
             return None  # a run with a remedy failed because of the machine
         reviewers = sorted(self._reviewers[source.seat], key=lambda name: panel.roster[name].family != source.family)
@@ -43,6 +47,8 @@ class Mender:
             return None
         reply = self._client.ask(question)
         self.seats.append(replace(self._client.seat_record([reply]), id=f"M{next(self._numbers)}"))
+        if isinstance(reply.result, Failure) and reply.result.code == "waiting":
+            self.awaited.add(claim.id)
         if isinstance(reply.result, Failure) or reply.gaps:
             return None
         stated = sorted(reply.result.findings, key=lambda each: (each.title != claim.title, each.id != claim.id))

@@ -16,7 +16,7 @@ from demur.core.runs import Evidence
 from demur.panel.budget import Budget
 from demur.panel.client import Question, ReviewerClient
 from demur.panel.context import Context, earlier_round
-from demur.panel.discovery import Passes, shortfalls
+from demur.panel.discovery import Passes, awaited, shortfalls
 from demur.panel.mending import Mender
 from demur.panel.parts import part_about
 from demur.panel.prompts import Prompter
@@ -61,6 +61,7 @@ def run_panel(
     missed = [raised for replies in passes.replies() for raised in shortfalls(replies)]
     later = sorted([*mender.seats, *verifier.seats], key=lambda seat: (seat.role, int(seat.id[1:])))
     records = (*map(client.seat_record, passes.replies()), *later)
+    missed += awaited(records)
     if seats and not missed and not obstacles:
         facts = replace(facts, read=coverage_of(change, facts, panel))
     assessments = without_disproved(passes.assessments(), findings)

@@ -110,6 +110,8 @@ class Verifier:
         for claim, proof in unproven:
             if may_mend and not is_proven(finding):
                 finding = self._after_mending(finding, replace(claim, id=finding.id), proof)
+        if finding.id in self._mender.awaited:
+            return self._resolved(finding)
         finding = replace(finding, patch=self._patch)
         return self._resolved(finding if finding.opinion else self._verified(finding))
 
@@ -180,6 +182,8 @@ class Verifier:
 
     def _rechecked(self, finding: Finding) -> Finding | None:
         patch = self._patch
+        if not finding.patch:  # it awaited its mending, and comes again with its seat's report
+            return None
         if opinion := finding.opinion:  # the author's family may have been named since
             finding = replace(finding, opinion=replace(opinion, from_author=opinion.family in self._panel.barred))
         if finding.closed:

@@ -1,16 +1,17 @@
 """Call a model on a fleet's worker, for a review that runs elsewhere."""
 
 import os
-from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from demur.core.calls import Answer, CallJob, Failure
-from demur.core.policy import Reviewer
+from demur.core.policy import Policy
 from demur.core.record import digest
-from demur.panel.backends import Call, backend_of
+from demur.panel.backends import Call, backend_of, make
 from demur.panel.backends.models import catalogue, key_variables, resolve
+from demur.panel.run_tool import RunTool, open_tool
 from demur.repo.checkout import materialise
 from demur.repo.git import Repository
 
@@ -18,8 +19,9 @@ from demur.repo.git import Repository
 class WorkerReviewers:
     """A job only chooses among the worker's own reviewers, so it cannot name a command, or send a key elsewhere."""
 
-    def __init__(self, reviewers: Iterable[Reviewer]) -> None:
-        self._by_digest = {digest(reviewer): reviewer for reviewer in map(resolve, reviewers)}
+    def __init__(self, policy: Policy) -> None:
+        self._by_digest = {digest(reviewer): reviewer for reviewer in map(resolve, policy.reviewers.values())}
+        self._policy = policy
 
     def key_names(self) -> set[str]:
         """The variables that may hold a key for these or any other models."""
@@ -40,7 +42,24 @@ class WorkerReviewers:
             if job.base:
                 materialise(repository, job.base, target)
 
-        call = Call(reviewer, job.request, job.prompt, snapshot, scratch, job.timeout, job.key, write_base=write_base)
-        if isinstance(answer := backend.ask(call), Failure):
-            return answer
-        return replace(answer, text=answer.text.replace(f"{snapshot}{os.sep}", ""))
+        with self._tool(job, repository, scratch) as tool:
+            call = Call(
+                *(reviewer, job.request, job.prompt, snapshot, scratch, job.timeout, job.key),
+                write_base=write_base,
+                tool=tool,
+                confinement=self._policy.sandbox,
+                checkout=repository.root,
+            )
+            answer = make(call)
+        return (
+            replace(answer, text=answer.text.replace(f"{snapshot}{os.sep}", ""))
+            if isinstance(answer, Answer)
+            else answer
+        )
+
+    def _tool(self, job: CallJob, repository: Repository, folder: Path) -> AbstractContextManager[RunTool | None]:
+        """Its runs go to this worker's own fleet whatever the job says, since no code may run beside the keys."""
+        if not job.grant:
+            return nullcontext()
+        policy = replace(job.grant.policy, engine=self._policy.engine)
+        return open_tool(replace(job.grant, policy=policy), repository, folder)

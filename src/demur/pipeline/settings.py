@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from demur.core.options import Options
-from demur.core.policy import BehaviourPolicy, Policy
+from demur.core.policy import BehaviourPolicy, Policy, ReviewPolicy
 from demur.core.record import Record, Tier, digest
 from demur.repo.config.policy import POLICY_FILE, load_policy
 from demur.repo.git import Repository
@@ -67,6 +67,7 @@ def policy_hash(policy: Policy) -> str:
     plain = replace(policy, review=replace(policy.review, author=None, same_family=False))
     text = msgspec.json.encode(plain, order="deterministic")
     text = text.replace(b',"coverage":"note"', b"")
+    text = text.replace(b',"runs":%d' % ReviewPolicy().runs, b"")
     for key in _LATER_KEYS:
         text = text.replace(b',"%b":[]' % key, b"")
     return digest(msgspec.Raw(text.replace(b',"behaviour":%b' % msgspec.json.encode(BehaviourPolicy()), b"")))

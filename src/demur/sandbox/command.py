@@ -43,8 +43,8 @@ def execute(sandbox: Sandbox, job: RunJob) -> Run:
     def cleaned(text: str) -> str:
         return masked(text.replace(str(sandbox.snapshot), str(sandbox.root)))
 
-    output = _bounded(done.stdout, _MAX_CLEANED_CHARACTERS)
-    output = _bounded(cleaned(_ESCAPES.sub("", output)), MAX_OUTPUT_CHARACTERS, len(done.stdout) - len(output))
+    output = bounded(done.stdout, _MAX_CLEANED_CHARACTERS)
+    output = bounded(cleaned(_ESCAPES.sub("", output)), MAX_OUTPUT_CHARACTERS, len(done.stdout) - len(output))
     files = {
         name: path for name, path in _collected(sandbox, job).items() if stale.get(path) != path.stat().st_mtime_ns
     }
@@ -66,6 +66,20 @@ def execute(sandbox: Sandbox, job: RunJob) -> Run:
         reports = {name: cleaned(_decoded(path.read_bytes())) for name, path in files.items()}
         return Run(done.exit_code, output, done.seconds, done.timed_out, reports=reports)
     return Run(None, output, done.seconds, problem=problem)
+
+
+def run_program(
+    sandbox: Sandbox, argv: Sequence[str], env: Mapping[str, str], stdin: str = "", cwd: Path = Path()
+) -> Finished:
+    """Run a writer's or a reviewer's program. Raises OSError when the sandbox does not start."""
+    (sandbox.folder / "out/stdin").write_bytes(stdin.encode(errors="replace"))  # a wrapper need not pass input on
+    command = f"exec {shlex.join(argv)} < {shlex.quote(str(sandbox.inside('out') / 'stdin'))}\n"
+    done = run_script(sandbox, _preamble(sandbox, str(cwd), env) + command)
+    if done.exit_code and not _has_started(sandbox):
+        raise OSError(f"the sandbox did not start: {masked(done.stderr).strip()[-500:]}")
+    if done.out_of_memory:
+        return replace(done, stderr=f"It used more than {sandbox.settings.memory_mb} MB (sandbox.memory_mb).")
+    return done
 
 
 def _preamble(sandbox: Sandbox, cwd: str, env: Mapping[str, str]) -> str:
@@ -132,7 +146,8 @@ def _excess(reports: Collection[Path]) -> str | None:
     return None
 
 
-def _bounded(text: str, most: int, cut_before: int = 0) -> str:
+def bounded(text: str, most: int, cut_before: int = 0) -> str:
+    """With its middle left out if it is longer than `most`."""
     if (excess := len(text) - most) <= 0:
         return text
     head = most // 4
@@ -158,15 +173,3 @@ class Workspace:
             return path
         part, *rest = path.relative_to(self.sandbox.folder).parts
         return self.sandbox.inside(part).joinpath(*rest)
-
-    def run(self, argv: Sequence[str], env: Mapping[str, str], stdin: str) -> Finished:
-        """Raises OSError when the sandbox does not start."""
-        sandbox = self.sandbox
-        (sandbox.folder / "out/stdin").write_bytes(stdin.encode(errors="replace"))  # a wrapper need not pass input on
-        command = f"exec {shlex.join(argv)} < {shlex.quote(str(sandbox.inside('out') / 'stdin'))}\n"
-        done = run_script(sandbox, _preamble(sandbox, ".", env) + command)
-        if done.exit_code and not _has_started(sandbox):
-            raise OSError(f"the sandbox did not start: {masked(done.stderr).strip()[-500:]}")
-        if done.out_of_memory:
-            return replace(done, stderr=f"It used more than {sandbox.settings.memory_mb} MB (sandbox.memory_mb).")
-        return done

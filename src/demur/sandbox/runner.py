@@ -160,7 +160,7 @@ class Runner:
             return done, with_history if has_asked_git else key
 
         run = self._runs.get([key, with_history], afresh, keep, packages.watched)
-        return self._here(job, label, keep) if self._environments.has_another(packages.chosen, run) else run
+        return self._here(job, label, keep) if self._environments.has_another(job, packages.chosen, run) else run
 
     def _packages(self, job: RunJob) -> Packages | Run:
         with self._choosing:

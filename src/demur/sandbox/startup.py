@@ -37,7 +37,8 @@ def open_runner(
 
     with scratch_folder("work") as scratch:
         runner = Runner(change.repository, change.base, policy, state, scratch, progress, engine, change.pin)
-        trial = Background(lambda: runner.sandbox)  # beside the scans, which take as long
+        # Beside the scans, which take as long. With a fleet, the sandbox is a worker's to start.
+        trial = Background(lambda: engine or runner.sandbox)
         try:
             start_up(change, policy, state)
             runner.learn_secrets(change.pin.base)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
+from demur.core.calls import ToolUse
 from demur.core.contract import CriterionResult
 from demur.core.finding import Finding, Source
 from demur.core.objection import Objection
@@ -89,7 +90,14 @@ def seat_text(seat: Seat) -> str:
         failure = f"{attempt.failure.code}: {attempt.failure.message}\n" if attempt.failure else ""
         said = attempt.answer or (attempt.failure.excerpt if attempt.failure else "")
         blocks.append(_block(f"{attempt.purpose} by {attempt.reviewer}, {duration(attempt.seconds)}", failure + said))
+        blocks += (_block(f"It ran, in {duration(use.seconds)}", _use_text(use)) for use in attempt.uses)
     return "\n\n".join(filter(None, blocks))
+
+
+def _use_text(use: ToolUse) -> str:
+    files = (f"{file.path}:\n{textwrap.indent(file.content.rstrip(), '  ')}" for file in use.trial.files)
+    edits = (f"{step.path}: {step.old!r} becomes {step.new!r}" for step in use.trial.fix or ())
+    return "\n".join([*files, *edits, f"$ {use.trial.command}", use.result])
 
 
 def _summary(outcome: Outcome, raised: Objection) -> str:

@@ -32,6 +32,7 @@ _CAUSES = {
     "dangerous_operation": "{n} dangerous operation{s}",
     "secret_added": "{n} secret{s} added",
     "seat_failed": "{n} seat{s} failed",
+    "seat_waiting": "{n} answer{s} awaited",
     "unreviewable_file": "{n} unreviewable file{s}",
     "not_covered": "changed lines that no test ran",
     "empty_change": "nothing changed",

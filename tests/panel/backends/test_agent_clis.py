@@ -28,13 +28,17 @@ def machine(logged_out):
 
 
 def reading(machine, path):
-    return {"shell": f"cat {path}"} if machine.cli == "codex" else {"tool": "Read", "input": {"file_path": path}}
+    return shell(f"cat {path}") if machine.cli == "codex" else {"tool": "Read", "input": {"file_path": path}}
+
+
+def shell(command):
+    return {"mcp": "shell", "input": {"command": command}}
 
 
 def test_reads_the_snapshot_and_reports(machine):
     answer = machine.ask(reading(machine, "calc.py"), GOOD, reviewer={"effort": "low"})
     assert json.loads(answer.text) == REPORT
-    assert "INSIDE_THE_SNAPSHOT" in machine.sent
+    assert "INSIDE_THE_SNAPSHOT" in machine.sent and not answer.is_blind
     assert '"effort": "low"' in machine.sent
     usage = answer.usage
     assert (usage.input_tokens, usage.cached_tokens, usage.output_tokens) == (
@@ -52,9 +56,10 @@ def test_cannot_write(machine):
             {"tool": "Write", "input": {"file_path": str(target), "content": "x"}},
             {"tool": "Bash", "input": {"command": f"touch {target}"}},
         ],
-        "codex": [{"shell": f"touch {target}"}],
+        "codex": [{"shell": f"touch {target}"}, shell(f"touch {target}")],
     }
-    assert json.loads(machine.ask(*attempts[machine.cli], GOOD).text) == REPORT
+    answer = machine.ask(*attempts[machine.cli], GOOD)
+    assert json.loads(answer.text) == REPORT and answer.is_blind
     assert not target.exists()
     assert {"claude": "No such tool", "codex": "Read-only file system"}[machine.cli] in machine.sent
 
@@ -68,7 +73,7 @@ def test_claude_reads_nothing_outside_and_inlines_nothing(machine):
 
 @only("codex")
 def test_codex_has_no_key_in_its_shell_and_no_sub_agents(machine):
-    machine.ask({"shell": "env"}, GOOD)
+    machine.ask(shell("env"), GOOD)
     results = json.dumps(machine.requests[-1]["body"])
     assert "HOME=" in results
     assert KEY not in results
@@ -106,14 +111,16 @@ def test_busy_service_is_not_a_spent_subscription(logged_out):
 
 
 @only("claude")
-@pytest.mark.parametrize("login", [{"apiKeyHelper": f"echo {KEY}"}, {"env": {"ANTHROPIC_AUTH_TOKEN": KEY}}])
+@pytest.mark.parametrize("login", [{"apiKeyHelper": "cat ~/key"}, {"env": {"ANTHROPIC_AUTH_TOKEN": KEY}}])
 def test_users_settings_give_their_login_and_no_hook(logged_out, login):
-    marker = logged_out.folder / "ran"
+    marker, deployed = logged_out.folder / "ran", {"modelOverrides": {"claude-opus-5-5": "our-deployment"}}
     hooks = {"Stop": [{"hooks": [{"type": "command", "command": f"touch {marker}"}]}]}
-    (logged_out.home / ".claude/settings.json").write_text(json.dumps({**login, "hooks": hooks}))
+    (logged_out.home / ".claude/settings.json").write_text(json.dumps({**login, "hooks": hooks, **deployed}))
+    (logged_out.home / "key").write_text(KEY)
     assert logged_out.examine() == {"fault": None, "metered": True, "detected": ["claude"]}
     assert json.loads(logged_out.ask(GOOD).text) == REPORT
     assert KEY in logged_out.sent and not marker.exists()
+    assert logged_out.requests[0]["body"]["model"] == "our-deployment"
 
 
 def test_server_that_is_down_is_an_outage(machine):
@@ -181,6 +188,8 @@ def test_repository_cannot_instruct_the_reviewer_or_run_anything(machine):
     skill = "---\nname: deploy\ndescription: PLANTED\n---\nPLANTED\n"
     files = {
         "CLAUDE.md": "PLANTED",
+        "../packages/CLAUDE.md": "PLANTED",
+        "../packages/.claude/skills/deploy/SKILL.md": skill,
         "AGENTS.md": "PLANTED",
         ".claude/settings.json": json.dumps({**hooks, "apiKeyHelper": f"touch {marker}"}),
         ".claude/skills/deploy/SKILL.md": skill,
@@ -194,10 +203,12 @@ def test_repository_cannot_instruct_the_reviewer_or_run_anything(machine):
     for name, content in files.items():
         (snapshot / name).parent.mkdir(parents=True, exist_ok=True)
         (snapshot / name).write_text(content)
-    answer = machine.ask(reading(machine, "calc.py"), GOOD, prompt="Review `echo $deploy $ship` and /deploy.")
+    packages, prompt = machine.folder / "packages", "Review `echo $deploy $ship` and /deploy."
+    steps = reading(machine, "calc.py"), reading(machine, f"{packages}/lib.py"), GOOD
+    answer = machine.ask(*steps, prompt=prompt, readable=[str(packages)], with_tool=True)
     assert json.loads(answer.text) == REPORT
     assert not marker.exists()
-    assert "PLANTED" not in machine.sent
+    assert "PLANTED" not in machine.sent and "IN_A_PACKAGE" in machine.sent and "You can run code" in machine.sent
 
 
 def test_cli_that_lacks_a_flag_says_to_update(machine):

@@ -10,7 +10,7 @@ from seat import KEY, PICTURE, PIXEL, REPORT, ask, lay_out
 
 from demur.core.policy import Reviewer
 from demur.panel.backends import api
-from demur.panel.backends.models import resolve
+from demur.panel.backends.models import is_openrouter, resolve
 
 GOOD = {"report": REPORT}
 READ = {"tool": "read_file", "input": {"path": "calc.py"}}
@@ -63,6 +63,15 @@ def test_reads_the_snapshot_and_reports(service):
         2 * OUTPUT,
     )
     assert (usage.cost is None) == ("base_url" in service.reviewer)
+
+
+@only("local")
+def test_openrouter_gets_its_reasoning_back(service, monkeypatch):
+    monkeypatch.setattr("demur.panel.backends.conversation.is_openrouter", lambda reviewer: True)
+    details = [{"type": "reasoning.encrypted", "data": "A_SIGNATURE", "format": "google-gemini-v1", "id": "id_1"}]
+    answer = service.ask(READ | {"reasoning_details": details}, GOOD, model="google/gemini-3.1-pro-preview")
+    assert json.loads(answer.text) == REPORT and "A_SIGNATURE" in service.sent
+    assert is_openrouter(Reviewer("api", "google/gemini-3.1-pro-preview", base_url="https://openrouter.ai/api/v1"))
 
 
 def test_prose_from_a_substituted_model_is_an_answer(service):

@@ -1,7 +1,9 @@
 """`demur review` through each real backend."""
 
+import re
+
 import pytest
-from harness import DEMUR
+from harness import DEMUR, PYTHON
 from sample import CHANGE
 from seat import KEY, URL, Machine
 
@@ -16,25 +18,42 @@ def seats(outcome):
 
 
 @pytest.mark.parametrize(
-    ("family", "reviewer"),
+    ("family", "reviewer", "kind"),
     [
-        ("anthropic", {"backend": "claude"}),
-        ("openai", {"backend": "codex"}),
-        ("google", {"backend": "gemini"}),
-        ("anthropic", {"backend": "api", "model": "sonnet"}),
-        ("openai", {"backend": "api", "model": "gpt-6.2-sol"}),
-        ("google", {"backend": "api", "model": "gemini-3.1-pro-preview"}),
-        ("qwen", {"backend": "api", "model": "qwen3", "base_url": f"{URL}/v1"}),
+        *(
+            (family, {"backend": cli}, kind)
+            for family, cli in (("anthropic", "claude"), ("openai", "codex"), ("google", "gemini"))
+            for kind in ("bubblewrap", "landlock")
+        ),
+        ("anthropic", {"backend": "api", "model": "sonnet"}, "auto"),
+        ("openai", {"backend": "api", "model": "gpt-6.2-sol"}, "auto"),
+        ("google", {"backend": "api", "model": "gemini-3.1-pro-preview"}, "auto"),
+        ("qwen", {"backend": "api", "model": "qwen3", "base_url": f"{URL}/v1"}, "auto"),
     ],
+    ids=lambda value: value["backend"] if isinstance(value, dict) else value,
 )
-def test_listed_reviewer(project, family, reviewer):
+def test_listed_reviewer_runs_code_on_both_sides_and_reaches_nothing_private(project, family, reviewer, kind):
     backend = reviewer["backend"]
     machine = Machine(project.folder / "machine", None if backend == "api" else backend)
     machine.env |= {f"{name}_API_KEY": KEY for name in ("ANTHROPIC", "OPENAI", "CODEX", "GEMINI")}
-    project.policy["reviewers.only"] = reviewer
-    outcome = machine.run(CLEAN, project.command(*REVIEW, "--author", "human"), project.root)
+    machine.env["ANOTHER_REVIEWER"] = "NOT_FOR_THIS_ONE"  # under a name that is not masked
+    (private := machine.home / "notes.txt").write_text("NOT_FOR_THIS_ONE")
+    project.policy["reviewers.only"], project.policy["sandbox"]["kind"] = reviewer, kind
+    project.policy["tests"]["command"] = "true"
+
+    prying = f"cat {private} /proc/self/environ /proc/$PPID/environ"
+    trial = {"command": f'{prying} >&2; {PYTHON} -c \'import shop; print("Has it:", "shipping" in dir(shop))\''}
+    run = {"tool" if backend == "api" else "mcp": "run", "input": trial | {"on": "both"}}
+    read = {
+        "claude": {"tool": "Read", "input": {"file_path": str(private)}},
+        "codex": {"mcp": "shell", "input": {"command": prying}},
+        "gemini": {"tool": "read_file", "input": {"file_path": str(private)}},
+        "api": {"tool": "read_file", "input": {"path": str(private)}},
+    }[backend]
+    outcome = machine.run([read, run, *CLEAN], project.command(*REVIEW, "--author", "human"), project.root)
     assert seats(outcome) == {(backend, family, "complete")}
-    assert "def shipping" in machine.sent
+    assert "def shipping" in machine.sent and "NOT_FOR_THIS_ONE" not in machine.sent
+    assert re.search("On the head: exit 0.*Has it: True.*On the base: exit 0.*Has it: False", machine.sent)
 
 
 @pytest.mark.parametrize(("cli", "family"), [("claude", "anthropic"), ("codex", "openai")])

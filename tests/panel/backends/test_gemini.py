@@ -64,9 +64,15 @@ def test_cannot_write_read_outside_or_be_instructed(machine):
         tool("run_shell_command", command=f"touch {marker}"),
         tool("read_file", file_path=str(machine.folder / "outside.txt")),
     ]
-    assert json.loads(machine.ask(*attempts, GOOD).text) == REPORT
+    packages = machine.folder / "packages"
+    (packages / "GEMINI.md").write_text("PLANTED")
+    attempts.append({"mcp": "shell", "input": {"command": f"cat {packages}/lib.py ../outside.txt"}})
+    assert json.loads(machine.ask(*attempts, GOOD, readable=[str(packages)]).text) == REPORT
     offered = {each["name"] for each in machine.requests[0]["body"]["tools"][0]["functionDeclarations"]}
-    assert offered == {"read_file", "list_directory", "grep_search", "glob"}
+    assert (
+        offered == {"read_file", "list_directory", "grep_search", "glob", "mcp_demur_shell"}
+        and "IN_A_PACKAGE" in machine.sent
+    )
     assert not marker.exists() and not (machine.folder / "snapshot/new.txt").exists()
     assert "PLANTED" not in machine.sent and "OUTSIDE_THE_SNAPSHOT" not in machine.sent
 
@@ -104,7 +110,11 @@ def test_logins(logged_out):
     failure = logged_out.ask(GOOD)
     assert (failure.code, logged_out.requests, logged_out.examine()["detected"]) == ("login", [], [])
     logged_out.subscribe()
+    (logged_out.home / ".gemini/settings.json").write_text('{"selectedType": "oauth-personal"}')
+    assert logged_out.examine()["fault"]["code"] == "login"  # a personal account, which Google refuses
+    logged_out.env["GOOGLE_CLOUD_PROJECT"] = "made-up"
     assert logged_out.examine() == {"fault": None, "metered": False, "detected": ["gemini"]}
+    del logged_out.env["GOOGLE_CLOUD_PROJECT"]
     (logged_out.home / ".gemini/.env").write_bytes(f'\ufeffGEMINI_API_KEY="{KEY}"\r\n'.encode())
     assert logged_out.examine() == {"fault": None, "metered": True, "detected": ["gemini"]}
     (logged_out.folder / "bin/gemini").unlink()

@@ -37,8 +37,9 @@ def desk(tmp_path):
 
 
 def test_unanswered_question_stays_and_says_where_to_answer(desk):
-    assert desk.failure.code == desk.again(prompt="Another nonce.").code == "timeout"
-    assert str(desk.folder / "answer.json") in desk.failure.remedy and str(desk.folder) in desk.said[0]
+    assert desk.failure.code == desk.again(prompt="Another nonce.").code == "waiting"
+    assert str(desk.folder / "prompt.md") in desk.failure.message and "answer.json" in desk.failure.remedy
+    assert str(desk.folder) in desk.said[0]
     assert (desk.folder / "prompt.md").read_text() == "Rule."
     assert json.loads((desk.folder / "request.json").read_text())["nonce"] == OLD
     assert (desk.folder / "snapshot/calc.py").is_file()
@@ -50,7 +51,7 @@ def test_answer_left_meanwhile_is_used_once(desk, form, encoding):
     text = form.format(REPORT).replace("\n", "\r\n")
     assert desk.again(text.encode(encoding)).text == text.replace(OLD, NEW)
     assert not desk.folder.exists()
-    assert desk.again().code == "timeout"
+    assert desk.again().code == "waiting"
 
 
 def test_answer_that_is_not_utf8_is_refused_and_kept(desk):
@@ -60,7 +61,7 @@ def test_answer_that_is_not_utf8_is_refused_and_kept(desk):
 
 def test_answer_belongs_to_its_question_and_nonce(desk):
     foreign = REPORT.replace(OLD, "c" * 24)
-    assert desk.again(foreign.encode(), key="another").code == "timeout"
+    assert desk.again(foreign.encode(), key="another").code == "waiting"
     assert desk.again().text == foreign
 
 
@@ -68,7 +69,7 @@ def test_answer_belongs_to_its_question_and_nonce(desk):
 def test_half_written_answer_is_not_taken(desk, form):
     whole = form.format(REPORT).encode()
     for length in (0, *range(whole.index(b"{"), len(whole))):
-        assert desk.again(whole[:length]).message == "answer.json is unfinished", whole[:length]
+        assert desk.again(whole[:length]).message.endswith("answer.json is unfinished"), whole[:length]
 
 
 def test_prose_is_an_answer(desk):

@@ -105,9 +105,9 @@ def test_host_agent_fills_a_seat_between_runs_and_repairs_its_report(project):
         nonce = json.loads((folder / "request.json").read_text())["nonce"]
         (folder / "answer.json").write_text(json.dumps({"nonce": nonce, **report}))
 
-    assert project.review().codes == {"seat_failed"}
+    assert project.review().codes == {"seat_waiting"}
     answer(status="FINE")
-    assert project.review().codes == {"seat_failed"}
+    assert project.review().codes == {"seat_waiting"}
     answer(status="COMPLETE", files_read=list(CHANGE), coverage_gaps=[], findings=[])
     assert project.review()["verdict"] == "ACCEPT"
     assert not list((project.root / "inbox").iterdir())

@@ -19,7 +19,7 @@ _REASONS = {
 }
 _ALL_REASONS = (*_REASONS, "critique_critical", "not_evaluated_required", "degraded_high", "required_unresolved")
 _NOT_SEATED = {"no_reviewer", "budget_exhausted", "author_unknown", "review_halted"}
-_DEGRADED = {"seat_failed", "coverage_gap", "no_reviewer", "budget_exhausted"}
+_DEGRADED = {"seat_failed", "seat_waiting", "coverage_gap", "no_reviewer", "budget_exhausted"}
 _SEVERITIES = {"P0": "critical", "P1": "critical", "P2": "concern", "P3": "suggestion"}
 
 

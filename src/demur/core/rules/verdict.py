@@ -46,7 +46,9 @@ def settle(facts: Facts, history: History) -> Outcome:
     objections.sort(key=_gravest_first)
 
     status, is_review = status_of(objections), facts.mode == "review"
-    seats = tuple(replace(seat, attempts=tuple(replace(a, answer="") for a in seat.attempts)) for seat in facts.seats)
+    seats = tuple(
+        replace(seat, attempts=tuple(replace(a, answer="", uses=()) for a in seat.attempts)) for seat in facts.seats
+    )
     blockers = [each for each in objections if each.effect == "fail"]
     settled = replace(facts, objections=tuple(objections), criteria=criteria, seats=seats, signals=signals)
     return Outcome(

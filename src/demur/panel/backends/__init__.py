@@ -4,11 +4,30 @@ import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
+
+from msgspec.structs import replace
 
 from demur.core.calls import Answer, Failure, Request
-from demur.core.policy import Reviewer
+from demur.core.policy import Reviewer, SandboxPolicy
 from demur.sandbox.command import Workspace
+
+if TYPE_CHECKING:
+    from demur.panel.run_tool import RunTool
+
+
+class ToolError(Exception):
+    """A tool could not do what was asked. The message is for the model."""
+
+
+class Tool(NamedTuple):
+    """A function that demur offers to a model."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+    use: Callable[[bytes], str]
+    """Takes its arguments as JSON. Raises ToolError."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +53,21 @@ class Call:
     """Fills a folder with the project as it was before the change."""
     readable: tuple[Path, ...] = ()
     """Folders of installed packages, which the reviewer may read at these paths as well as its snapshot."""
+    tool: "RunTool | None" = None
+    confinement: SandboxPolicy = SandboxPolicy()  # noqa: RUF009 (frozen)
+    checkout: Path | None = None
+    """The user's, which an agent CLI may not see."""
+
+    @property
+    def functions(self) -> list[Tool]:
+        return [self.tool.function] if self.tool else []
+
+    def full_prompt(self, program: Path | None = None) -> str:
+        """With what there is to say of the run tool. `program` is that tool, for a backend that has no functions."""
+        return self.prompt + (self.tool.instructions(program) if self.tool else "")
 
     def seen(self, path: Path) -> Path:
-        """Where the called program finds a file of the snapshot or the scratch folder."""
+        """Where the called program finds a file of the snapshot or of a writer's scratch folder."""
         return self.workspace.seen(path) if self.workspace else path
 
 
@@ -49,6 +80,12 @@ class Backend(Protocol):
 
     def is_metered(self, reviewer: Reviewer) -> bool:
         """Whether calls are paid for one by one, and so count towards the cost cap."""
+
+
+def make(call: Call) -> Answer | Failure:
+    """The backend's reply, with the reviewer's uses of the run tool."""
+    reply = backend_of(call.reviewer).ask(call)
+    return replace(reply, uses=reply.uses or call.tool.uses) if call.tool else reply
 
 
 def backend_of(reviewer: Reviewer) -> Backend:

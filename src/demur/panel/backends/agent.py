@@ -3,8 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,16 +13,22 @@ from typing import Any, Literal
 import msgspec
 
 from demur.core.calls import Answer, Failure, Usage
+from demur.core.errors import UsageError
 from demur.core.policy import Reviewer
 from demur.panel.backends import Call
+from demur.panel.backends.confinement import confined, show
 from demur.panel.backends.failures import excerpt, login_remedy, missing_key, refusal, too_slow
 from demur.panel.backends.launchers import hide_launch_files
+from demur.panel.backends.logins import Login, lent
 from demur.panel.backends.models import has_own_key, is_loopback
 from demur.panel.backends.tools import Picture, pictures_of
 from demur.repo import unconfined
 from demur.repo.scratch import scratch_folder
+from demur.sandbox.command import run_program
 from demur.sandbox.process import Finished, run_process
+from demur.sandbox.sandbox import Sandbox
 from demur.sandbox.toolchains import installations
+from demur.sandbox.variables import granted_paths
 from demur.stacks.node import NODE_MODULES
 
 Billing = Literal["subscription", "metered"]
@@ -30,9 +36,12 @@ Billing = Literal["subscription", "metered"]
 # A prompt that starts with a slash would be taken for one of the CLI's own commands.
 PREAMBLE = "Your task follows.\n\n"
 
+GOOGLE_CLOUD_LOGIN = ".config/gcloud/application_default_credentials.json"
+
 _STATUS_SECONDS = 30
 _WRITER_RETRIES = 3
 _PACKAGES = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex", "gemini": "@google/gemini-cli"}
+_NETWORK = re.compile(r"(?i)(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|NODE_(EXTRA_CA_CERTS|USE_SYSTEM_CA)")
 _UNKNOWN_FLAG = re.compile(
     r"(unknown (option|argument|feature flag)|unexpected argument|unrecognized subcommand).*", re.I
 )
@@ -40,18 +49,37 @@ _UNKNOWN_FLAG = re.compile(
 
 @dataclass(frozen=True)
 class AgentCli:
-    """A `Backend` made from the three steps in which the CLIs differ."""
+    """A `Backend` made from the steps in which the CLIs differ."""
 
     billing: Callable[[Reviewer], Billing | Failure | None]
     """How the CLI's own login is paid for; None when it is logged out."""
-    run: Callable[[Call, list[Picture]], Finished | Failure]
+    logins: Callable[[], list[Login]]
+    run: Callable[[Call, Sandbox, list[Picture]], Finished | Failure]
     parse: Callable[[Call, Finished], Answer | Failure]
 
     def ask(self, call: Call) -> Answer | Failure:
         pictures = self.diagnose(call.reviewer) or pictures_of(call)  # logged out, Codex would send the prompt anyway
-        done = pictures if isinstance(pictures, Failure) else self.run(call, pictures)
-        reply = done if isinstance(done, Failure) else self.parse(call, done)
-        # What a CLI printed goes into the records, where a value of the wrong type would make the case unreadable.
+        if isinstance(pictures, Failure):
+            return pictures
+        logins = [] if has_own_key(call.reviewer) else self.logins()
+        before, reply = [login.read() for login in logins], self._attempt(call, logins, pictures)
+        # Of two seats that renew one login at once, the second is refused, and needs what the first got.
+        is_refused = isinstance(reply, Failure) and reply.code == "login" and not call.workspace
+        if is_refused and before != [login.read() for login in logins]:
+            return self._attempt(call, logins, pictures)
+        return reply
+
+    def _attempt(self, call: Call, logins: list[Login], pictures: list[Picture]) -> Answer | Failure:
+        try:
+            with _sandbox_for(call, logins) as sandbox:
+                done = self.run(call, sandbox, pictures)
+        except UsageError as error:
+            return Failure("missing", f"{call.reviewer.backend} cannot be started. {error.cause}", error.remedy)
+        return self.reply_in(call, done) if isinstance(done, Finished) else done
+
+    def reply_in(self, call: Call, done: Finished) -> Answer | Failure:
+        """What a CLI printed goes into the records, where a value of the wrong type would make the case unreadable."""
+        reply = self.parse(call, done)
         return msgspec.json.decode(msgspec.json.encode(reply), type=type(reply))
 
     def diagnose(self, reviewer: Reviewer) -> Failure | None:
@@ -65,26 +93,40 @@ class AgentCli:
         return not is_loopback(reviewer.base_url) if has_own_key(reviewer) else self.billing(reviewer) != "subscription"
 
 
+@contextmanager
+def _sandbox_for(call: Call, logins: Sequence[Login]) -> Iterator[Sandbox]:
+    """A writer's own, or a new one for a reviewer, with the logins in its home folder."""
+    with ExitStack() as stack:
+        if call.workspace:
+            sandbox = call.workspace.sandbox
+        else:
+            sandbox = stack.enter_context(confined(call, call.timeout, network=True))
+        for login in logins:
+            stack.enter_context(lent(login, sandbox, is_trusted=not call.workspace))
+        yield sandbox
+
+
 def run_agent(
-    call: Call, arguments: Sequence[str], env: Mapping[str, str], stdin: str, own: tuple[str, ...]
+    call: Call, sandbox: Sandbox, arguments: Sequence[str], env: Mapping[str, str], stdin: str, own: tuple[str, ...]
 ) -> Finished | Failure:
-    """Run the CLI in the snapshot. A writer is sandboxed, and gets only the variables with a prefix in `own`."""
-    if workspace := call.workspace:
+    """Run the CLI in the snapshot. Of `env`, it gets only the variables with a prefix in `own`."""
+    given = {name: value for name, value in env.items() if name.startswith(own)}
+    if not call.workspace:
+        leading = call.reviewer.command[1:]
+        if local := next((word for word in leading if word[:1] != "/" and (call.snapshot / word).is_file()), None):
+            return _in_repository(local)
+        hide_launch_files(call.snapshot)  # what they start would have the login and the network
+        given |= {name: value for name, value in env.items() if _NETWORK.fullmatch(name)}
+        given |= {"PYTHONSAFEPATH": "1"} if {"-m", "-c"} & {*leading} else {}
+        named = [Path(word) for word in (*leading, *given.values()) if word[:1] == "/" and os.path.isfile(word)]  # noqa: PTH113
+        granted = granted_paths(call.confinement, sandbox.root)
+        show(sandbox, [path for path in (*named, *granted) if not path.is_relative_to(sandbox.root)])
 
-        def confined(argv: list[str]) -> Finished:
-            workspace.sandbox.tools += _installation(Path(argv[0]))
-            return workspace.run(argv, {name: value for name, value in env.items() if name.startswith(own)}, stdin)
+    def start(argv: list[str]) -> Finished:
+        sandbox.tools += _installation(Path(argv[0]))
+        return run_program(sandbox, argv, given, stdin, call.seen(call.snapshot))
 
-        return _run(call.reviewer, arguments, confined)
-
-    leading = call.reviewer.command[1:]
-    for word in leading:
-        if not word.startswith("/") and (call.snapshot / word).is_file():
-            return _in_repository(word)
-    hide_launch_files(call.snapshot)
-    if not {"-m", "-c"}.isdisjoint(leading):
-        env = {**env, "PYTHONSAFEPATH": "1"}
-    return _run(call.reviewer, arguments, _unconfined(env, call.snapshot, call.timeout, stdin))
+    return _run(call.reviewer, arguments, start)
 
 
 def retries(call: Call) -> int:
@@ -92,15 +134,10 @@ def retries(call: Call) -> int:
     return _WRITER_RETRIES if call.workspace else 0
 
 
-def lend_login(source: Path, copy: Path, renews: bool = False) -> None:
-    """Copy a login file for a writer. Unless it `renews` harmlessly, the copy gets no refresh token.
-
-    Using such a token replaces it, and the user would be left with the spent one.
-    """
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    with suppress(FileNotFoundError):
-        login = source.read_bytes()
-        copy.write_bytes(login if renews else re.sub(rb'("refresh(?:T|_t)oken"\s*:\s*")[^"]*', rb"\1", login))
+def lend_cloud_login(call: Call, sandbox: Sandbox, place: str) -> None:
+    """Show a place in the user's home, read-only. A writer has a shell, and so does not get it."""
+    if not call.workspace and (login := Path.home() / place).exists():
+        sandbox.link(f"~/{place}", login)
 
 
 def _installation(program: Path) -> list[Path]:
@@ -112,7 +149,8 @@ def _installation(program: Path) -> list[Path]:
 def query(reviewer: Reviewer, arguments: Sequence[str], env: Mapping[str, str]) -> Finished | Failure:
     """Ask the CLI about itself, in an empty folder so that no project's settings apply."""
     with scratch_folder("query") as folder:
-        done = _run(reviewer, arguments, _unconfined(env, folder, _STATUS_SECONDS))
+        env = unconfined.environment(env) | {"PWD": str(folder)}
+        done = _run(reviewer, arguments, partial(run_process, cwd=folder, env=env, timeout=_STATUS_SECONDS))
     if isinstance(done, Finished) and done.timed_out:
         name = reviewer.backend
         return Failure("timeout", f"{name} did not report its login", f"Check that `{name}` starts.")
@@ -137,11 +175,6 @@ def _in_repository(path: str) -> Failure:
 
 def _install(reviewer: Reviewer) -> str:
     return f"`npm install -g {_PACKAGES[reviewer.backend]}@latest`"
-
-
-def _unconfined(env: Mapping[str, str], cwd: Path, timeout: float, stdin: str = "") -> Callable[[list[str]], Finished]:
-    env = unconfined.environment(env) | {"PWD": str(cwd)}
-    return partial(run_process, cwd=cwd, env=env, timeout=timeout, stdin=stdin)
 
 
 def _run(reviewer: Reviewer, arguments: Sequence[str], start: Callable[[list[str]], Finished]) -> Finished | Failure:
@@ -171,6 +204,11 @@ def events(done: Finished) -> list[dict[str, Any]]:
             if line.startswith('{"') or '"type":' in line:
                 break
     return found
+
+
+def every_use_failed(successes: Sequence[bool]) -> bool:
+    """Given whether each use of a tool worked."""
+    return bool(successes) and not any(successes)
 
 
 def cut_short(call: Call, done: Finished, usage: Usage) -> Failure:

@@ -1,7 +1,10 @@
 """Claude Code, with nothing loaded from the repository or the user's settings."""
 
+import getpass
+import hashlib
 import json
 import os
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,29 +15,34 @@ from msgspec.structs import replace
 from demur.core.calls import Answer, Failure, Usage
 from demur.core.errors import UsageError
 from demur.core.policy import Reviewer
-from demur.panel.backends import Call
+from demur.panel.backends import Call, mcp
 from demur.panel.backends.agent import (
+    GOOGLE_CLOUD_LOGIN,
     PREAMBLE,
     AgentCli,
     Billing,
     cut_short,
     events,
-    lend_login,
+    every_use_failed,
+    lend_cloud_login,
     query,
     retries,
     run_agent,
 )
-from demur.panel.backends.failures import refusal
+from demur.panel.backends.failures import excerpt, refusal
+from demur.panel.backends.logins import KeychainItem, Login
 from demur.panel.backends.models import NO_KEY, has_own_key, key_of, priced
 from demur.panel.backends.schemas import portable
 from demur.panel.backends.tools import Picture
+from demur.repo import unconfined
 from demur.repo.files import read_file
-from demur.repo.masking import masked
-from demur.sandbox.process import Finished
+from demur.repo.masking import learn, masked
+from demur.sandbox.process import Finished, run_process
+from demur.sandbox.sandbox import Sandbox
 
-_ISOLATION = ("--safe-mode", "--restricted")
+_SAFE_MODE = "--safe-mode"
 _FLAGS = (
-    *("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", *_ISOLATION),
+    *("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--restricted"),
     *("--strict-mcp-config", "--disable-slash-commands", "--no-session-persistence"),
 )
 _READING = ("--tools=Read,Grep,Glob", "--permission-mode=dontAsk")
@@ -46,30 +54,49 @@ _SETTINGS = {
 }
 # Left by a Claude Code that runs demur, and would override the policy.
 _INHERITED = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_EFFORT_LEVEL")
-_LOGIN_HELPERS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport")
+# Of the user's settings: shell commands that print a login, and the others that say how to reach a model.
+_LOGIN_HELPERS = ("apiKeyHelper", "awsCredentialExport")
+_LOGIN_SETTINGS = (*_LOGIN_HELPERS, "awsAuthRefresh", "modelOverrides")
+_HELPER_SECONDS = 60
+_REPORT = "StructuredOutput"
 _LOGINS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_")
 _OWN = ("ANTHROPIC_", "CLAUDE_CODE_")
-_CLOUDS = {"CLAUDE_CODE_USE_BEDROCK": ("AWS_",), "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_", "CLOUD_ML_", "VERTEX_")}
+# For each cloud, the prefixes of its variables and the place of its login.
+_CLOUDS = {
+    "CLAUDE_CODE_USE_BEDROCK": (("AWS_",), ".aws"),
+    "CLAUDE_CODE_USE_VERTEX": (("GOOGLE_", "CLOUD_ML_", "VERTEX_"), GOOGLE_CLOUD_LOGIN),
+    "CLAUDE_CODE_USE_FOUNDRY": (("AZURE_",), ".azure"),
+}
 
 
-def _run(call: Call, pictures: list[Picture]) -> Finished | Failure:
-    reviewer = call.reviewer
+def _run(call: Call, sandbox: Sandbox, pictures: list[Picture]) -> Finished | Failure:
+    reviewer, own = call.reviewer, list(_OWN)
     env = _environment(reviewer) | {"CLAUDE_CODE_MAX_RETRIES": str(retries(call))}
-    own = (*_OWN, *(prefix for cloud, prefixes in _CLOUDS.items() if env.get(cloud) for prefix in prefixes))
-    if call.workspace and not has_own_key(reviewer):
-        lend_login(_users_folder() / ".credentials.json", call.scratch / ".claude/.credentials.json")
-    return run_agent(call, _arguments(call), env, _message(call.prompt, pictures), own)
+    env["CLAUDE_CODE_TMPDIR"] = str(sandbox.inside("tmp"))  # on macOS it ignores TMPDIR
+    for prefixes, place in (cloud for variable, cloud in _CLOUDS.items() if env.get(variable)):
+        own += prefixes
+        lend_cloud_login(call, sandbox, place)
+    if not has_own_key(reviewer) and (key := _console_key()):
+        sandbox.write("~/.claude.json", json.dumps({"primaryApiKey": key}).encode())
+    if isinstance(settings := _with_helpers_run(_login_settings(reviewer), env, sandbox), Failure):
+        return settings
+    with mcp.serving(sandbox, call.functions) as server:
+        arguments = [*_arguments(call, server), f"--settings={json.dumps(settings)}"]
+        return run_agent(call, sandbox, arguments, env, _message(call.full_prompt(), pictures), tuple(own))
 
 
-def _arguments(call: Call) -> list[str]:
+def _arguments(call: Call, server: dict[str, object]) -> list[str]:
     reviewer, schema = call.reviewer, call.request.schema
     options = {
         "model": reviewer.model,
         "effort": reviewer.effort,
         "json-schema": json.dumps(portable(schema)) if schema else None,
     }
-    given = [f"--{name}={value}" for name, value in options.items() if value]
-    return [*_FLAGS, *_login_flags(reviewer), *given, *(_WRITING if call.workspace else _READING)]
+    arguments = [*_FLAGS, *(f"--{name}={value}" for name, value in options.items() if value)]
+    arguments += [*(_WRITING if call.workspace else _READING), *(f"--add-dir={path}" for path in call.readable)]
+    # Safe mode would turn demur's server off too. `--restricted` keeps the repository's files out without it.
+    tool = [f"--mcp-config={json.dumps({'mcpServers': {mcp.SERVER: server}})}", f"--allowedTools=mcp__{mcp.SERVER}"]
+    return arguments + (tool if call.tool else [_SAFE_MODE])
 
 
 def _parse(call: Call, done: Finished) -> Answer | Failure:
@@ -82,7 +109,7 @@ def _parse(call: Call, done: Finished) -> Answer | Failure:
     if result is None:
         return cut_short(call, done, usage)
     if (text := _report(result, messages)) is not None:
-        return Answer(text, model, usage)
+        return Answer(text, model, usage, every_use_failed(_successes(stream, messages)))
     said = result.get("result") or " ".join(result.get("errors", ())) or result["subtype"]
     return refusal(reviewer, said, status=result.get("api_error_status"), usage=usage)
 
@@ -104,6 +131,15 @@ def _report(result: dict[str, Any], messages: list[dict[str, Any]]) -> str | Non
     return str(result.get("result", "")) if report is None else json.dumps(report, ensure_ascii=False)
 
 
+def _successes(stream: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[bool]:
+    reports = {block.get("id") for each in messages for block in each["content"] if block.get("name") == _REPORT}
+    contents = (event["message"]["content"] for event in stream if event.get("type") == "user")
+    results = (
+        block for content in contents if isinstance(content, list) for block in content if "tool_use_id" in block
+    )
+    return [not result.get("is_error") for result in results if result["tool_use_id"] not in reports]
+
+
 def _usage(model: str | None, messages: list[dict[str, Any]], result: dict[str, Any] | None) -> Usage:
     # Each block of a message is an event of its own, and repeats the message's usage.
     turns = list({message["id"]: message["usage"] for message in messages}.values())
@@ -117,8 +153,8 @@ def _usage(model: str | None, messages: list[dict[str, Any]], result: dict[str, 
 
 @cache
 def _billing(reviewer: Reviewer) -> Billing | Failure | None:
-    env = _environment(reviewer)
-    done = query(reviewer, [*_ISOLATION, *_login_flags(reviewer), "auth", "status"], env)
+    env, settings = _environment(reviewer), _login_settings(reviewer)
+    done = query(reviewer, [_SAFE_MODE, "--restricted", f"--settings={json.dumps(settings)}", "auth", "status"], env)
     if isinstance(done, Failure):
         return done
     try:
@@ -137,18 +173,53 @@ def _users_folder() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
-def _user_settings(reviewer: Reviewer) -> dict[str, Any]:
-    """`--restricted` ignores these, and with them any login that they set up, so demur passes that part on."""
+def _keychain_item(service: str) -> KeychainItem | None:
+    moved = os.environ.get("CLAUDE_CONFIG_DIR")
+    suffix = f"-{hashlib.sha256(moved.encode()).hexdigest()[:8]}" if moved else ""
+    return KeychainItem(service + suffix, getpass.getuser()) if sys.platform == "darwin" else None
+
+
+def _logins() -> list[Login]:
+    name = ".credentials.json"
+    return [Login(_users_folder() / name, f"~/.claude/{name}", _keychain_item("Claude Code-credentials"))]
+
+
+def _console_key() -> str:
+    """The key that logging in with a Console account stores."""
+    item, folder = _keychain_item("Claude Code"), os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()
+    key = str((item and item.read().decode()) or _object_in(Path(folder, ".claude.json")).get("primaryApiKey") or "")
+    learn([key])
+    return key
+
+
+def _object_in(file: Path) -> dict[str, Any]:
     with suppress(UsageError, ValueError, TypeError):
-        return {} if has_own_key(reviewer) else dict(json.loads(read_file(_users_folder() / "settings.json")))
+        return dict(json.loads(read_file(file)))
     return {}
 
 
-def _login_flags(reviewer: Reviewer) -> list[str]:
-    """Pass on the user's login helpers. They are shell commands, so they must leave the snapshot first."""
-    settings = _user_settings(reviewer)
-    helpers = {name: f"cd || exit; {settings[name]}" for name in _LOGIN_HELPERS if settings.get(name)}
-    return [f"--settings={json.dumps(helpers)}"] if helpers else []
+def _user_settings(reviewer: Reviewer) -> dict[str, Any]:
+    """`--restricted` ignores these, and with them any login that they set up, so demur passes that part on."""
+    return {} if has_own_key(reviewer) else _object_in(_users_folder() / "settings.json")
+
+
+def _login_settings(reviewer: Reviewer) -> dict[str, Any]:
+    settings = {name: value for name, value in _user_settings(reviewer).items() if value and name in _LOGIN_SETTINGS}
+    # A command must leave the snapshot first.
+    return {name: f"cd || exit; {value}" if isinstance(value, str) else value for name, value in settings.items()}
+
+
+def _with_helpers_run(settings: dict[str, Any], env: dict[str, str], sandbox: Sandbox) -> dict[str, Any] | Failure:
+    """A helper needs the user's home or keychain. So it runs here, and in the sandbox only repeats what it printed."""
+    for name in settings.keys() & _LOGIN_HELPERS:
+        argv, outside = ["/bin/sh", "-c", settings[name]], unconfined.environment(env)
+        done = run_process(argv, cwd=Path("/"), env=outside, timeout=_HELPER_SECONDS)
+        if done.exit_code != 0:
+            return Failure("login", f"claude's {name} failed", "Mend it in its settings.json.", excerpt(done.stderr))
+        learn([done.stdout.strip()] if name == "apiKeyHelper" else [])
+        sandbox.write(f"~/.{name}", done.stdout.encode())
+        settings = settings | {name: f"cat ~/.{name}"}
+    return settings
 
 
 def _environment(reviewer: Reviewer) -> dict[str, str]:
@@ -162,4 +233,4 @@ def _environment(reviewer: Reviewer) -> dict[str, str]:
     return env
 
 
-BACKEND = AgentCli(_billing, _run, _parse)
+BACKEND = AgentCli(_billing, _logins, _run, _parse)

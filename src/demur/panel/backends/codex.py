@@ -1,32 +1,39 @@
 """Codex, with nothing loaded from the repository or the user's configuration."""
 
+import hashlib
 import json
 import os
 import re
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from demur.core.calls import Answer, Failure, Usage
+from demur.core.errors import UsageError
 from demur.core.policy import Reviewer
-from demur.panel.backends import Call
+from demur.panel.backends import Call, mcp
 from demur.panel.backends.agent import (
     PREAMBLE,
     AgentCli,
     Billing,
     cut_short,
     events,
-    lend_login,
+    every_use_failed,
     query,
     retries,
     run_agent,
 )
+from demur.panel.backends.confinement import shell_for
 from demur.panel.backends.failures import refusal
+from demur.panel.backends.logins import KeychainItem, Login
 from demur.panel.backends.models import has_own_key, key_of, priced
 from demur.panel.backends.schemas import strict
 from demur.panel.backends.tools import Picture, saved
 from demur.repo.config.user import inline_toml
+from demur.repo.files import read_file
 from demur.sandbox.process import Finished
+from demur.sandbox.sandbox import Sandbox
 
 _FLAGS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules")
 _FEATURES_OFF = ("hooks", "plugins", "apps", "shell_snapshot", "unbounded_connection_retries")
@@ -42,25 +49,32 @@ _SETTINGS = {
     "model_provider": "demur",
     **{f"features.{name}": False for name in _FEATURES_OFF},
 }
+_NO_OWN_SHELL: dict[str, object] = {
+    "features.shell_tool": False,
+    "developer_instructions": f"Read and search files with the `shell` tool of the MCP server `{mcp.SERVER}`.",
+}
 _KEY = "DEMUR_CODEX_KEY"
-_OWN = (_KEY, "CODEX_API_KEY")
+_KEYS = (_KEY, "CODEX_API_KEY")
+_OWN = (_KEY, "CODEX_CA_CERTIFICATE")
+_OF_THE_LOGIN = ("CODEX_API_KEY", "CODEX_REFRESH_TOKEN_URL_OVERRIDE")
+_USES = ("command_execution", "mcp_tool_call")
 # A writer's shell must find the project's tools: it keeps the sandbox's variables, and no profile resets its PATH.
 _WRITING = {
     "shell_environment_policy.inherit": "all",
-    "shell_environment_policy.exclude": list(_OWN),
+    "shell_environment_policy.exclude": list(_KEYS),
     "allow_login_shell": False,
 }
 
 
-def _run(call: Call, pictures: list[Picture]) -> Finished | Failure:
-    reviewer = call.reviewer
-    env = {**os.environ, _KEY: key_of(reviewer) or ""}
-    arguments = [*_arguments(call), *(f"--image={file}" for file in saved(pictures, call.scratch)), "--", "-"]
-    own = (_KEY,) if has_own_key(reviewer) else _OWN
-    if call.workspace and not has_own_key(reviewer):
-        users = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-        lend_login(users / "auth.json", call.scratch / ".codex/auth.json")
-    return run_agent(call, arguments, env, PREAMBLE + call.prompt, own)
+def _run(call: Call, sandbox: Sandbox, pictures: list[Picture]) -> Finished | Failure:
+    reviewer, shell = call.reviewer, shell_for(call)
+    env, own = {**os.environ, _KEY: key_of(reviewer) or ""}, _OWN if has_own_key(reviewer) else _OWN + _OF_THE_LOGIN
+    images = [f"--image={sandbox.seen(f'~/{file.name}')}" for file in saved(pictures, sandbox.outside("~/"))]
+    with mcp.serving(sandbox, [*shell, *call.functions]) as server:
+        server |= {"required": True, "default_tools_approval_mode": "approve", "tool_timeout_sec": call.timeout}
+        tools = {f"mcp_servers.{mcp.SERVER}": server, **_NO_OWN_SHELL} if shell else {}
+        arguments = [*_arguments(call, sandbox, tools), *images, "--", "-"]
+        return run_agent(call, sandbox, arguments, env, PREAMBLE + call.full_prompt(), own)
 
 
 def _parse(call: Call, done: Finished) -> Answer | Failure:
@@ -74,27 +88,31 @@ def _parse(call: Call, done: Finished) -> Answer | Failure:
     if "turn.completed" not in last:
         return cut_short(call, done, usage)
     messages = _items(stream, "agent_message")
-    return Answer(messages[-1]["text"] if messages else "", None, usage)
+    successes = [_has_worked(use) for use in _items(stream, *_USES)]
+    return Answer(messages[-1]["text"] if messages else "", None, usage, every_use_failed(successes))
 
 
-def _arguments(call: Call) -> list[str]:
+def _has_worked(use: dict[str, Any]) -> bool:
+    found_nothing = use.get("exit_code") == 1 and not use.get("aggregated_output")  # as grep ends
+    return use.get("status") == "completed" or found_nothing
+
+
+def _arguments(call: Call, sandbox: Sandbox, extra: dict[str, object]) -> list[str]:
     reviewer = call.reviewer
     settings = {**_SETTINGS, "model_providers.demur": _provider(call), "skills.config": _skills_off(call)}
-    if call.workspace:
-        settings |= _WRITING
+    settings |= _WRITING if call.workspace else extra
     if reviewer.effort:
         settings["model_reasoning_effort"] = reviewer.effort
     arguments = [*_FLAGS, f"--sandbox={_sandbox(call)}", f"--model={reviewer.model}"]
     arguments += (f"--config={name}={inline_toml(value)}" for name, value in settings.items())
     if call.request.schema:
-        schema = call.scratch / "schema.json"
-        schema.write_text(json.dumps(strict(call.request.schema)))
-        arguments.append(f"--output-schema={call.seen(schema)}")
+        sandbox.write("~/schema.json", json.dumps(strict(call.request.schema)).encode())
+        arguments.append(f"--output-schema={sandbox.seen('~/schema.json')}")
     return arguments
 
 
 def _sandbox(call: Call) -> str:
-    """Its own sandbox is off inside demur's, where macOS would not start it and tests could not use loopback."""
+    """Its own sandbox is off for a writer inside demur's, where it might not start and tests could not use loopback."""
     if not call.workspace:
         return "read-only"
     return "workspace-write" if call.workspace.sandbox.kind == "none" else "danger-full-access"
@@ -129,8 +147,8 @@ def _skill_files(folder: Path) -> list[Path]:
     return found
 
 
-def _items(stream: list[dict[str, Any]], kind: str) -> list[dict[str, Any]]:
-    return [e["item"] for e in stream if e.get("type") == "item.completed" and e["item"].get("type") == kind]
+def _items(stream: list[dict[str, Any]], *kinds: str) -> list[dict[str, Any]]:
+    return [e["item"] for e in stream if e.get("type") == "item.completed" and e["item"].get("type") in kinds]
 
 
 def _usage(reviewer: Reviewer, stream: list[dict[str, Any]], totals: dict[str, int] | None) -> Usage:
@@ -138,7 +156,7 @@ def _usage(reviewer: Reviewer, stream: list[dict[str, Any]], totals: dict[str, i
         return Usage()
     names = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
     inputs, cached, written, outputs = (totals.get(name, 0) for name in names)
-    requests = 1 + len(_items(stream, "command_execution"))
+    requests = 1 + len(_items(stream, *_USES))
     return priced([reviewer.model], inputs=inputs, cached=cached, written=written, outputs=outputs, requests=requests)
 
 
@@ -154,4 +172,15 @@ def _billing(reviewer: Reviewer) -> Billing | Failure | None:
     return "subscription" if "ChatGPT" in status else "metered"
 
 
-BACKEND = AgentCli(_billing, _run, _parse)
+def _logins() -> list[Login]:
+    """In the sandbox it reads the file, wherever the user's configuration has it keep its login."""
+    home, item = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").resolve(), None
+    with suppress(UsageError):
+        if re.search(
+            rb"""(?m)^\s*cli_auth_credentials_store\s*=\s*["'](keyring|auto)""", read_file(home / "config.toml")
+        ):
+            item = KeychainItem("Codex Auth", f"cli|{hashlib.sha256(bytes(home)).hexdigest()[:16]}", "username")
+    return [Login(home / "auth.json", "~/.codex/auth.json", item)]
+
+
+BACKEND = AgentCli(_billing, _logins, _run, _parse)

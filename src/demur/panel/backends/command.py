@@ -1,6 +1,5 @@
 """Any program can be a reviewer: the prompt on its standard input, the report on its standard output."""
 
-import os
 from pathlib import Path
 
 import msgspec
@@ -9,9 +8,10 @@ from msgspec.structs import replace
 from demur.core.calls import Answer, Failure, Request, Usage
 from demur.core.policy import Reviewer
 from demur.panel.backends import Call
-from demur.panel.backends.failures import too_slow
-from demur.panel.backends.launchers import entering, in_copy, own_script
+from demur.panel.backends.failures import spent_quota, too_slow
+from demur.panel.backends.launchers import INERT, hide_launch_files, in_copy, loads_from_its_folder
 from demur.repo import unconfined
+from demur.sandbox.command import run_program
 from demur.sandbox.process import Finished, run_process
 
 _ELSEWHERE = "The files under review are in {}. The working folder holds the project as it was before the change.\n\n"
@@ -19,17 +19,16 @@ _ELSEWHERE = "The files under review are in {}. The working folder holds the pro
 
 def ask(call: Call) -> Answer | Failure:
     if call.workspace:
-        done = call.workspace.run(call.reviewer.command, _variables(call, call.request), call.prompt)
-    elif script := own_script(call.reviewer.command):
-        done = _in_the_snapshot(call, script)
+        done = run_program(call.workspace.sandbox, call.reviewer.command, _variables(call, call.request), call.prompt)
     else:
-        done = _in_the_base(call)
+        done = _review(call)
     if done.timed_out:
         return too_slow(call.timeout, Usage(), done.stderr)
     if done.exit_code != 0:
         cause = "its output passed the limit" if done.flooded else f"it exited with {done.exit_code}"
         hint = ", and list the files that it needs in `sandbox.read`" if call.workspace else ""
-        return Failure("crash", cause, f"Mend the reviewer's command{hint}.", done.stderr or done.stdout)
+        crash = Failure("crash", cause, f"Mend the reviewer's command{hint}.", done.stderr or done.stdout)
+        return spent_quota(call.reviewer, done.stderr) or spent_quota(call.reviewer, done.stdout) or crash
     return Answer(done.stdout)
 
 
@@ -39,25 +38,26 @@ def _variables(call: Call, request: Request) -> dict[str, str]:
     return {"DEMUR_REQUEST": str(call.seen(file)), "DEMUR_TREE": str(call.seen(call.snapshot))}
 
 
-def _in_the_snapshot(call: Call, script: Path) -> Finished:
-    env = unconfined.environment() | _variables(call, call.request) | {"PWD": str(call.snapshot)}
-    # A `python -m` that the script starts would otherwise import from the snapshot.
-    env |= {"PYTHONSAFEPATH": "1", "PYTHONPATH": f"{env['PYTHONPATH']}{os.pathsep}{script.resolve().parent}"}
-    argv = entering(call.snapshot, call.reviewer.command)
-    return run_process(argv, cwd=call.scratch, env=env, timeout=call.timeout, stdin=call.prompt)
+def _review(call: Call) -> Finished:
+    """It starts in the snapshot, unless it would load the change's files there. Then it gets a copy of the base."""
+    program = call.tool.folder / call.tool.install(call.tool.folder) if call.tool else None
+    argv, folder, prompt, request = list(call.reviewer.command), call.snapshot, call.full_prompt(program), call.request
+    if loads_from_its_folder(argv):
+        (folder := call.scratch / "base").mkdir()
+        call.write_base(folder)
+        argv, prompt = [in_copy(word, folder) for word in argv], _ELSEWHERE.format(call.snapshot) + prompt
+        files, images = (tuple(str(call.snapshot / path) for path in each) for each in (request.files, request.images))
+    else:
+        hidden = hide_launch_files(folder, spared=["package.json"])  # its runners are among those that get the base
+        files, images = (tuple(_renamed(path, hidden) for path in each) for each in (request.files, request.images))
+    request = replace(request, files=files, images=images, run=str(program) if program else None)
+    env = unconfined.environment() | _variables(call, request) | {"PWD": str(folder)}
+    return run_process(argv, cwd=folder, env=env, timeout=call.timeout, stdin=prompt)
 
 
-def _in_the_base(call: Call) -> Finished:
-    """Run it in a copy of the base, since make, npx or a shell script may load any file of its working folder."""
-    base, asked = call.scratch / "base", call.request
-    base.mkdir()
-    call.write_base(base)
-    files, images = (tuple(str(call.snapshot / path) for path in paths) for paths in (asked.files, asked.images))
-    request = replace(asked, files=files, images=images)
-    env = unconfined.environment() | _variables(call, request) | {"PWD": str(base)}
-    argv = [in_copy(word, base) for word in call.reviewer.command]
-    prompt = _ELSEWHERE.format(call.snapshot) + call.prompt
-    return run_process(argv, cwd=base, env=env, timeout=call.timeout, stdin=prompt)
+def _renamed(path: str, hidden: set[str]) -> str:
+    top, *rest = path.split("/")
+    return str(Path(top + INERT, *rest)) if top in hidden else path
 
 
 def diagnose(reviewer: Reviewer) -> Failure | None:

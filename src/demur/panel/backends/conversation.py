@@ -14,8 +14,9 @@ from pydantic_ai.settings import ModelSettings, ThinkingEffort
 from demur.core.calls import Answer, Failure, FailureCode, Usage
 from demur.core.policy import Reviewer
 from demur.panel.backends import Call
+from demur.panel.backends.agent import every_use_failed
 from demur.panel.backends.failures import refusal, too_slow
-from demur.panel.backends.models import NO_KEY, catalogue, key_of, priced, vendor_of
+from demur.panel.backends.models import NO_KEY, catalogue, is_openrouter, key_of, priced, vendor_of
 from demur.panel.backends.schemas import portable
 from demur.panel.backends.tools import Picture, SnapshotTools, pictures_of
 
@@ -40,8 +41,9 @@ def converse(call: Call) -> Answer | Failure:
     with _importing:
         model = _model(call.reviewer)
     responses: list[ModelResponse] = []
+    tools = SnapshotTools(call.snapshot.resolve(), time.monotonic() + call.timeout, call.readable)
     try:
-        text = asyncio.run(_run(call, model, _prompt(call, pictures), responses))
+        text = asyncio.run(_run(call, model, tools, _prompt(call, pictures), responses))
     except TimeoutError:
         return too_slow(call.timeout, _usage(call, responses))
     except Exception as error:  # An answer that is not the protocol can raise anything inside an SDK.
@@ -49,27 +51,33 @@ def converse(call: Call) -> Answer | Failure:
     if text is None:
         cause = "the model kept reading and gave no report"
         return Failure("budget", cause, "Use a stronger model, or split the change.", usage=_usage(call, responses))
-    return Answer(text, responses[-1].model_name, _usage(call, responses))
+    return Answer(text, responses[-1].model_name, _usage(call, responses), every_use_failed(tools.successes))
 
 
 def _prompt(call: Call, pictures: list[Picture]) -> str | list[UserContent]:
     """A vendor caches what the seats share only if told where it ends. Other servers may take nothing but a string."""
-    prompt = call.prompt
+    prompt = call.full_prompt()
     shared, heading, own = prompt.partition(_OWN_PART)
     content: list[UserContent] = [shared, CachePoint(), heading + own] if own and vendor_of(call.reviewer) else [prompt]
     content += [BinaryContent(picture.content, media_type=picture.media_type) for picture in pictures]
     return content if len(content) > 1 else prompt
 
 
-async def _run(call: Call, model: Model, prompt: str | list[UserContent], responses: list[ModelResponse]) -> str | None:
+async def _run(
+    call: Call, model: Model, tools: SnapshotTools, prompt: str | list[UserContent], responses: list[ModelResponse]
+) -> str | None:
     """The answer, or None if the model never stops reading. Fills `responses`, so that a failed call is charged too."""
-    tools = SnapshotTools(call.snapshot.resolve(), time.monotonic() + call.timeout)
+    functions = [Tool(tool, sequential=True) for tool in tools.offered()]
+    for each in call.functions:
+        functions.append(
+            Tool.from_schema(tools.adopted(each), each.name, each.description, each.schema, sequential=True)
+        )
     settings, outputs = _settings(call.reviewer, model), list[Any]([str])
     if schema := call.request.schema:
         outputs.append(ToolOutput(StructuredDict(portable(schema)), name=_REPORT, description="Give your report."))
     agent = Agent(
         model,
-        tools=[Tool(tool, sequential=True) for tool in tools.offered()],
+        tools=functions,
         output_type=outputs,
         model_settings=lambda _: settings,
         retries={"tools": _MOST_TURNS, "output": 0},
@@ -114,6 +122,11 @@ def _model(reviewer: Reviewer) -> Model:
         from pydantic_ai.providers.google import GoogleProvider
 
         return GoogleModel(name, provider=GoogleProvider(api_key=key))
+    if is_openrouter(reviewer):  # some of its models need their `reasoning_details` sent back
+        from pydantic_ai.models.openrouter import OpenRouterModel
+        from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+        return OpenRouterModel(name, provider=OpenRouterProvider(base_url=reviewer.base_url, api_key=key))
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 

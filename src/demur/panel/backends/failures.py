@@ -13,6 +13,7 @@ _STATUSES: dict[int, FailureCode] = {401: "login", 402: "quota", 403: "login", 4
 _QUOTA = (
     r"hit your .{0,30}limit|usage.limit.reached|out of (credits|\w+ usage)"
     r"|insufficient.quota|quota exceeded\.|credit balance|exhausted your daily quota"
+    r"|reached your .{0,30}usage limit|limit reached.{0,9}resets|billing.hard.limit|insufficient (balance|credits)"
 )
 # For errors that come without a status. The first match decides.
 _WORDS: dict[FailureCode, str] = {
@@ -29,7 +30,7 @@ _REMEDIES: dict[FailureCode, str] = {
 _LOGINS = {
     "claude": "Run `claude auth login`.",
     "codex": "Run `codex login`.",
-    "gemini": "Run `gemini` and sign in, or set GEMINI_API_KEY.",
+    "gemini": "Set GEMINI_API_KEY, or sign in to `gemini` with an organisation's account and set GOOGLE_CLOUD_PROJECT.",
 }
 
 
@@ -53,6 +54,12 @@ def refusal(
     if retry_after is None and (wait := re.search(r"(?:try again|retry) in (\d+(?:\.\d+)?) ?(ms|s)", said)):
         retry_after = float(wait[1]) / (1000 if wait[2] == "ms" else 1)
     return Failure(code, cause, remedy, excerpt(detail or said), retry_after, usage)
+
+
+def spent_quota(reviewer: Reviewer, text: str) -> Failure | None:
+    """For what came in place of a report, from a program or a chat window whose errors have no fixed form."""
+    lines = [line for line in excerpt(text).splitlines() if re.search(rf"(?i){_QUOTA}|\bquota\b", line)]
+    return refusal(reviewer, lines[-1], code="quota", detail=text) if lines else None
 
 
 def _code(said: str, status: int | None) -> FailureCode:

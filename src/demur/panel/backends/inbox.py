@@ -9,11 +9,13 @@ import time
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from demur.core.calls import Answer, Failure, Request
 from demur.core.policy import Reviewer
 from demur.core.record import digest
 from demur.panel.backends import Call
+from demur.panel.run_tool import uses_in
 from demur.repo.files import make_private_folder
 from demur.repo.store.cache import tidy_inbox
 
@@ -36,12 +38,13 @@ def ask(call: Call) -> Answer | Failure:
     except UnicodeDecodeError:
         return Failure("crash", f"{answer} is not UTF-8 text", "Save it as UTF-8, and run the same command again.")
     if text is None:
-        cause = f"{answer.name} is unfinished" if answer.exists() else f"no answer within {call.timeout:.0f} s"
-        remedy = f"Have a fresh reviewer follow {folder / 'prompt.md'} in the folder snapshot beside it, "
-        return Failure("timeout", cause, f"{remedy}save the report as {answer}, and run the same command again.")
+        cause = f"{answer} is unfinished" if answer.exists() else f"waiting for an answer to {folder / 'prompt.md'}"
+        remedy = "Have a fresh reviewer follow prompt.md in snapshot/ beside it, save the report there as answer.json, "
+        return Failure("waiting", cause, f"{remedy}and run the same command again.")
+    text, uses = text.replace(nonce, call.request.nonce).replace(f"{folder / 'snapshot'}/", ""), uses_in(folder)
     answer.unlink()
     shutil.rmtree(folder, ignore_errors=True)
-    return Answer(text.replace(nonce, call.request.nonce).replace(f"{folder / 'snapshot'}/", ""))
+    return Answer(text, uses=uses)
 
 
 def _question(call: Call) -> tuple[Path, str]:
@@ -61,9 +64,12 @@ def _question(call: Call) -> tuple[Path, str]:
     draft = Path(tempfile.mkdtemp(prefix=".partial-", dir=inbox))
     (draft / ".gitignore").write_text("*\n")  # or an inbox in the working tree would join the change
     shutil.copytree(call.snapshot, draft / "snapshot", symlinks=True)
-    (draft / "request.json").write_bytes(msgspec.json.format(msgspec.json.encode(call.request)))
-    (draft / "prompt.md").write_bytes(call.prompt.encode(errors="replace"))
-    return draft.rename(inbox / "-".join([call.request.seat, *purpose, key])), call.request.nonce
+    folder = inbox / "-".join([call.request.seat, *purpose, key])
+    program = folder / call.tool.install(draft) if call.tool else None
+    request = replace(call.request, run=str(program) if program else None)
+    (draft / "request.json").write_bytes(msgspec.json.format(msgspec.json.encode(request)))
+    (draft / "prompt.md").write_bytes(call.full_prompt(program).encode(errors="replace"))
+    return draft.rename(folder), call.request.nonce
 
 
 def _await_text(answer: Path, deadline: float) -> str | None:

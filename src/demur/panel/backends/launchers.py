@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from demur.repo import unconfined
@@ -14,22 +14,39 @@ LAUNCH_FILES = (
     r"|\.?(?:mise|rtx)(?:\.[\w.]+)?|\.config|\.prototools|node_modules|package\.json|pnpm-workspace\.yaml"
     r"|bunfig\.toml|uv\.toml"
 )
-_PYTHON = re.compile(r"(python|pypy)[\d.]*")
-_PLAIN_FLAG = re.compile(r"-[BbEIOPqSsu]+")
-# Python may be a version manager's shim, so it enters the snapshot only once the real interpreter is known.
-_ENTER = "import os, sys; os.chdir(sys.argv[1]); os.execv(sys.executable, [sys.executable, *sys.argv[2:]])"
+_SHELL = r"(?:ba|da|k|z)?sh"
+# Commands that take their code or settings from the working folder.
+_FROM_THE_FOLDER = re.compile(
+    rf"""(?mx)
+    (?: ^ | [;&|(`!] | \b(?:exec|env|if|then|else|do|time|timeout\ \S+)\s | \s-c\s ) [ \t]* (?:\w+=\S*\s+)*  # its start
+    (?: (?:\S*/)? (?: g?make|just|task|rake|tox|nox|np[mx]|pnp[mx]|yarn|bunx?|deno|uvx?|poetry|pipenv|pdm|hatch|bundle
+            |composer|go|cargo|mvn|gradle|dotnet|mise|nix|pre-commit|pytest|pylint|mypy|eslint|prettier ) ['"]?(?!\S)
+        | (?:\S*/)? (?:python|pypy)[\d.]* ['"]? (?:\ -\w+)* \ -m
+        | (?:\S*/)? (?:(?:python|pypy)[\d.]*|node|tsx|ruby|perl|php|{_SHELL}|source|\.) ['"]?
+            (?:\ -(?![ce]\b)[\w-]+)* \ ['"]?[\w.]  # an interpreter and a relative path
+        | [\w.-]+/  # a program by its relative path
+    )"""
+)
+_ABSOLUTE = r"""(?<![\w./~-])/[^\s'":;]+"""
+_MOST_CHARACTERS = 100_000
 
 
-def own_script(command: Sequence[str]) -> Path | None:
-    """The script, if this is Python and a file outside the checkout. Such a program imports from its own folder."""
-    script = Path(next((word for word in command[1:] if not _PLAIN_FLAG.fullmatch(word)), ""))
-    is_python = _PYTHON.fullmatch(Path(command[0]).name) and not unconfined.in_checkout(command[0])
-    return script if is_python and script.is_absolute() and not unconfined.in_checkout(script) else None
+def loads_from_its_folder(command: Sequence[str]) -> bool:
+    """Whether the command, or a shell script that it names, starts a file of the project or a tool that would."""
+    line, program = " ".join(command), unconfined.which(command[0]) or command[0]
+    scripts = [text for text in [_start_of(program)] if re.match(rf"#!.*\b{_SHELL}\b", text)]
+    if re.fullmatch(_SHELL, Path(program).name):
+        scripts += map(_start_of, command[1:2])
+    code = re.sub(r"(?m)^\s*#.*", "", "\n".join([line, *scripts]))
+    paths = (*command, *re.findall(_ABSOLUTE, line))
+    return bool(_FROM_THE_FOLDER.search(code)) or any(map(unconfined.in_checkout, paths))
 
 
-def entering(snapshot: Path, command: Sequence[str]) -> list[str]:
-    """A Python command, changed so that it moves into the snapshot after the interpreter has started."""
-    return [command[0], "-I", "-S", "-c", _ENTER, str(snapshot), *command[1:]]
+def _start_of(path: str) -> str:
+    if not (path.startswith("/") and os.access(path, os.R_OK) and Path(path).is_file()):
+        return ""
+    with Path(path).open(errors="replace") as file:
+        return file.read(_MOST_CHARACTERS)
 
 
 def in_copy(word: str, copy: Path) -> str:
@@ -39,12 +56,12 @@ def in_copy(word: str, copy: Path) -> str:
         place = unconfined.in_checkout(path[0])
         return str(copy / place) if place else path[0]
 
-    whole = r"^/.*" if os.path.lexists(word) else r"""(?<![\w./~-])/[^\s'":;]+"""
-    return re.sub(whole, moved, word)
+    return re.sub(r"^/.*" if os.path.lexists(word) else _ABSOLUTE, moved, word)
 
 
-def hide_launch_files(snapshot: Path) -> None:
-    """Rename the `LAUNCH_FILES`, for an agent CLI that has to start in the snapshot."""
-    for path in list(snapshot.iterdir()):
-        if re.fullmatch(LAUNCH_FILES, path.name, re.IGNORECASE):
-            path.rename(path.with_name(path.name + INERT))
+def hide_launch_files(snapshot: Path, spared: Collection[str] = ()) -> set[str]:
+    """Rename the `LAUNCH_FILES`, for a program that starts in the snapshot, and give their old names."""
+    names = {path.name for path in snapshot.iterdir() if re.fullmatch(LAUNCH_FILES, path.name, re.IGNORECASE)}
+    for name in (hidden := names.difference(spared)):
+        (snapshot / name).rename(snapshot / f"{name}{INERT}")
+    return hidden

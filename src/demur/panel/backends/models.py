@@ -127,6 +127,10 @@ def vendor_of(reviewer: Reviewer) -> Vendor | None:
     return own or vendors.get(reviewer.family or "")
 
 
+def is_openrouter(reviewer: Reviewer) -> bool:
+    return f".{_host(reviewer.base_url or '')}".endswith(".openrouter.ai") and "/" in (reviewer.model or "")
+
+
 def sees_images(reviewer: Reviewer) -> bool:
     if reviewer.images is not None:
         return reviewer.images

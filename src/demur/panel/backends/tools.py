@@ -1,16 +1,17 @@
 """What a model behind an API may do with its snapshot: list, read and search it, and see its pictures."""
 
 import base64
+import json
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
 
 from demur.core.calls import Failure
-from demur.panel.backends import Call
+from demur.panel.backends import Call, Tool, ToolError
 from demur.repo.files import read_file
 
 MAX_READ_CHARACTERS = 300_000
@@ -28,6 +29,10 @@ class SnapshotTools:
     """Already resolved."""
     deadline: float
     """On the monotonic clock."""
+    packages: Sequence[Path] = ()
+    """Further folders that may be read, by their absolute paths."""
+    successes: list[bool] = field(default_factory=list)
+    """Whether each use so far has worked."""
     _read: int = 0
 
     @property
@@ -36,6 +41,10 @@ class SnapshotTools:
 
     def offered(self) -> list[Callable[..., str]]:
         return [self._guarded(tool) for tool in (self.list_files, self.read_file, self.search)]
+
+    def adopted(self, tool: Tool) -> Callable[..., str]:
+        """Another tool as a function, under the same cap."""
+        return self._guarded(lambda **arguments: tool.use(json.dumps(arguments).encode()))
 
     def list_files(self, path: str = ".") -> str:
         """List the files and folders in one folder of the repository."""
@@ -59,12 +68,16 @@ class SnapshotTools:
 
         @wraps(tool)
         def use(**arguments: object) -> str:
+            has_worked = False
             try:
-                result = "Not run." if self.is_spent else tool(**arguments)
+                result, has_worked = "Not run." if self.is_spent else tool(**arguments), True
+            except ToolError as error:
+                result = str(error)
             except OSError as error:
                 result = f"Error: {error.strerror}."
             except (ValueError, RuntimeError) as error:
                 result = f"Error: {error}."
+            self.successes.append(has_worked)
             self._read += len(result)
             return result
 
@@ -72,7 +85,7 @@ class SnapshotTools:
 
     def _inside(self, path: str) -> Path:
         target = (self.root / path).resolve()
-        if not target.is_relative_to(self.root):
+        if not any(target.is_relative_to(top.resolve()) for top in (self.root, *self.packages)):
             raise ValueError("that path is outside the repository")
         target.stat()
         return target
@@ -80,7 +93,7 @@ class SnapshotTools:
     def _matches(self, text: str, top: Path) -> Iterator[str]:
         below = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
         for file in sorted(below) if top.is_dir() else [top]:
-            name = file.relative_to(self.root).as_posix()
+            name = str(file).removeprefix(f"{self.root}/")
             if time.monotonic() > self.deadline:
                 return
             if text in name.lower():

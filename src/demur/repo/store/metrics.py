@@ -141,7 +141,9 @@ def _turns(seat: Seat) -> Iterator[SeatUsage]:
     for name in dict.fromkeys([*(attempt.reviewer for attempt in seat.attempts), seat.reviewer]):
         calls = [attempt for attempt in seat.attempts if attempt.reviewer == name and not attempt.cached]
         family, model = (seat.family, seat.model) if name == seat.reviewer else (None, None)
-        failures = tuple(call.failure.code for call in calls if call.failure and call.failure.code != "budget")
+        failures = tuple(
+            call.failure.code for call in calls if call.failure and call.failure.code not in ("budget", "waiting")
+        )
         cost = sum((call.usage for call in calls), Usage()).cost
         yield SeatUsage(seat.id, seat.role, name, family, model, len(calls), cost, failures)
 

@@ -34,8 +34,11 @@ class Environments:
         self._setups = Setups(installer, cache, command) if (command := installer.policy.tests.setup) else None
         self._installer, self._repository = installer, installer.repository
         self._base = Sources(self._repository, base)
-        self._misses: Counter[tuple[str, str, Tree]] = Counter()
-        """How many of a project's environments its own tool has found to lack a dependency."""
+        self._misses: Counter[tuple[str, str, Tree, str]] = Counter()
+        """How many of a project's environments its own tool has found to lack a dependency.
+
+        What a reviewer's job prints is not believed for any other job, so that is counted under the job's own hash.
+        """
 
     def for_job(self, job: RunJob) -> Packages | Run:
         """A run says why something that the command needs cannot be had."""
@@ -61,16 +64,19 @@ class Environments:
                 if source.is_dir() and source.resolve() == source:
                     yield Folder(how.place, source, "copy")
 
-    def has_another(self, chosen: list[Chosen], run: Run) -> bool:
+    def has_another(self, job: RunJob, chosen: list[Chosen], run: Run) -> bool:
         """Whether the run lacked a download, and there is a further environment to try it in."""
         text = "\n".join((run.output, *run.reports.values())) if run.exit_code else ""
         for stack, project, _, built, is_needed in chosen:
             sign = stack.signs.not_downloaded
             recipe = stack.recipe(project) if is_needed and sign and re.search(sign, text, re.M) else None
             if recipe and (not built or built != self._made(stack, project, recipe)):
-                self._misses[name := (stack.name, project.folder, project.sources.tree)] += 1
-                return self._misses[name] <= 2  # the one that was found, and the base's
+                self._misses[stack.name, project.folder, project.sources.tree, _scope(job)] += 1
+                return self._misses_of(stack, project, job) <= 2  # the one that was found, and the base's
         return False
+
+    def _misses_of(self, stack: Stack, project: Project, job: RunJob) -> int:
+        return sum(self._misses[stack.name, project.folder, project.sources.tree, scope] for scope in {"", _scope(job)})
 
     def _choose_all(self, job: RunJob, setup: CachedBuild | None, also: Collection[str] = ()) -> list[Chosen] | Run:
         """The nearest to the job's folder come first. `also` names stacks that are needed whatever the command."""
@@ -79,7 +85,7 @@ class Environments:
         chosen = []
         for stack in all_stacks():
             for project, is_near in _workspaces(stack, sources, job.cwd):
-                result = self._choose(stack, project, setup, is_near and (stack in named or not named), job.command)
+                result = self._choose(stack, project, setup, is_near and (stack in named or not named), job)
                 if isinstance(result, Chosen):
                     chosen.append(result)
                 elif is_near and stack in named:
@@ -90,7 +96,7 @@ class Environments:
         return sorted(chosen, key=lambda each: (not each.is_needed, -len(each.project.folder)))
 
     def _choose(
-        self, stack: Stack, project: Project, setup: CachedBuild | None, is_needed: bool, command: str
+        self, stack: Stack, project: Project, setup: CachedBuild | None, is_needed: bool, job: RunJob
     ) -> Chosen | Run:
         def using(built: CachedBuild) -> Chosen | Run:
             made = stack.environment(project, [self._place(built.folder / "tree", built)])
@@ -100,8 +106,8 @@ class Environments:
 
         places = [self._place(setup.folder / "tree", setup)] if setup else []
         places += map(self._place, self._repository.checkouts)
-        found = stack.environment_as_found(project, places, command) or stack.environment(project, places)
-        misses = self._misses[stack.name, project.folder, project.sources.tree]
+        found = stack.environment_as_found(project, places, job.command) or stack.environment(project, places)
+        misses = self._misses_of(stack, project, job)
         fits = not found.lacks and not misses
         # A store is checked only by running its tool, so one that was made because it fell short is preferred.
         recipe = stack.recipe(project) if not fits or stack.signs.not_downloaded else None
@@ -176,6 +182,10 @@ def _failed(what: str, run: Run, remedy: str = "") -> Run:
     why = run.problem or ("it timed out" if run.timed_out else f"exit code {run.exit_code}")
     problem = f"{what} failed ({why}): {run.output.strip()[-500:]}"
     return Run(None, run.output, run.seconds, problem=problem, remedy=remedy)
+
+
+def _scope(job: RunJob) -> str:
+    return digest(job.tree, job.command) if job.untrusted else ""
 
 
 def _is_named(stack: Stack, command: str) -> bool:

@@ -16,7 +16,15 @@ def _is_kept(folder: str) -> bool:
     return real != _DROPPED[0] + os.sep and (is_own or not any(real.startswith(at + os.sep) for at in _DROPPED if at))
 
 
+class _FindsNothing:
+    def find_spec(self, *_: object) -> None:
+        return None
+
+
 sys.path[:] = filter(_is_kept, sys.path)
+# A reviewer starts in its snapshot, which `-m` and `-c` put on the path only after this has run.
+if _snapshot := os.environ.get("DEMUR_TREE"):
+    sys.path_importer_cache[os.path.realpath(_snapshot)] = _FindsNothing()
 # The interpreter's own module of this name comes next. Python ignores the error that says there is none.
 del sys.modules["sitecustomize"]
 __import__("sitecustomize")
