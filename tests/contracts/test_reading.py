@@ -303,6 +303,7 @@ def test_spec():
         (ENGAGEMENT.replace("minor", "maybe"), "line 5"),
         (ORDER.replace("always", "Be harsh."), "line 21"),
         ('{"title": "a",\n "acceptance_criteria": [}', "line 2"),
+        (f"```json\n{json.dumps(SPEC)}\n```", "line 1: not valid JSON"),
         ('{"title": "a"}', '"acceptance_criteria": ['),
         (json.dumps(SPEC).replace('["AC-1"]', '"AC-8"'), "AC-8"),
         (json.dumps(SPEC).replace("AC-3", "AC-2"), "AC-2 is used twice"),

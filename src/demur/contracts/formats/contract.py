@@ -24,6 +24,8 @@ from demur.repo.files import text_of
 
 _MAX_BYTES = 500_000
 _COLOUR = re.compile(r"\x1b\[[\d;:]*[mK]")  # as a tracker's command prints a ticket
+# A spec behind a comment or in a code fence is bad JSON, and must not pass for prose.
+_JSON = re.compile(r'\s*+\{\s*"|(\s*+(//|```).*+)++\s*+\{[\s\S]*"acceptance_criteria"')
 _KEYS = (
     *("title", "engagement", "domain", "size", "ux_heavy", "tools_required", "refactor"),
     *("id", "verified", "gate_floor", "collapsed_scc", "oracle_update"),
@@ -39,7 +41,9 @@ def read_contract(content: bytes, name: str) -> Contract:
     if len(content) > _MAX_BYTES:
         raise UsageError(f"{name} is over {_MAX_BYTES:,} bytes.", "Keep the criteria, the scope and the design.")
     text = unicodedata.normalize("NFC", unix_lines(_COLOUR.sub("", text_of(content, name))).replace("\xa0", " "))
-    is_json = name.lower().endswith(".json") or re.match(r'\s*\{\s*"', text)
+    if name.lower().endswith((".yaml", ".yml", ".toml")):
+        raise UsageError(f"{name} is neither Markdown nor JSON, so its criteria would go unread.", _SHAPE)
+    is_json = name.lower().endswith(".json") or _JSON.match(text)
     return read_spec(text, name) if is_json else _read_markdown(text, name)
 
 

@@ -28,7 +28,7 @@ _LEVELS: dict[Level, str] = {
 _GROUP_NAME = re.compile(r"[^`]*:[*_]*|\*\*[^*]+\*\*")
 _LEAD_IN = re.compile(r"(?i).*:[*_]*|.*\b(the following|all of these|criteria)\b.*|[*_][^*_]+[*_]")
 _NOT_FILLED_IN = re.compile(r"(?i)[\W_]*+(no response|n/?a|none|tb[cd]|todo)?[\W_]*")
-_NOTE = re.compile(r"(?i)[*_]*(notes?|nb)[*_]*:|\[!\w+\]")
+_NOTE = re.compile(r"(?i)[*_]*(notes?|nb|out of scope|non-goals?)[*_]*:|\[!\w+\]")
 # A line goes on with the one above if it starts in lower case or with code, or if that one is long and unfinished.
 _NEW_LINE = re.compile(r"(?<![^\n]{69}[^\n.`])\n(?![a-z`(])")
 _START_IN_CODE = re.compile(r"(?m)^[ \t]*(?:(?=Scenario\b|AC-?\d)|[-*] (?=\[[ xX]\]|AC-?\d|.*`))")
