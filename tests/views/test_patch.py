@@ -45,6 +45,12 @@ def test_the_patch_applies_byte_for_byte(bare, saved):
     assert (b"\r\n" in test.read_bytes()) == (b"\r\n" in saved(BUGGY))
 
 
+def test_lines_that_a_fix_adds_end_as_the_files_do(bare):
+    fix = [{"path": "shop.py", "old": "return 0 if amount >", "new": "limit = 50\n    return 0 if amount >="}]
+    apply(bare, patch_after_review(bare, BUGGY.replace("\n", "\r\n"), reproduction(fix=fix)))
+    assert b"limit = 50\r\n    return" in (bare.root / "shop.py").read_bytes()
+
+
 def test_an_unproven_fix_comes_with_a_warning(bare):
     done = patch_after_review(bare, BUGGY, reproduction("raise SystemExit(1)"))
     apply(bare, done)

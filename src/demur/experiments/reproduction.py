@@ -1,5 +1,6 @@
 """Run a reviewer's reproduction. It is proven when it fails on the change, and passes with its fix or on the base."""
 
+import re
 from collections.abc import Sequence
 
 from demur.core.finding import Proof
@@ -10,6 +11,7 @@ from demur.core.runs import Evidence, Run, RunJob
 from demur.experiments.checks.suite import ended
 from demur.experiments.compare import Tests, compare, results
 from demur.repo.git import Repository
+from demur.repo.line_endings import line_ending
 from demur.repo.masking import MASK, restored
 from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
@@ -125,8 +127,9 @@ def fix_edits(repository: Repository, head: Tree, reproduction: Reproduction) ->
         if content is None or repository.modes(head).get(step.path, SYMLINK) == SYMLINK:
             raise Refused(f"its fix edits {step.path}, which is not a file of the change's tree")
         text = content.decode(errors="surrogateescape")
-        for ending in ("\n", "\r\n"):  # a model writes LF whatever the file has, and has seen it masked
-            old, new = restored(step.old.replace("\n", ending), text, step.new.replace("\n", ending))
+        for ending in (line_ending(text), "\n", "\r\n"):  # a model ignores the file's, and has seen it masked
+            old, new = (ending.join(re.split(r"\r?\n", part)) for part in (step.old, step.new))
+            old, new = restored(old, text, new)
             if old in text:
                 break
         if text.count(old) != 1:

@@ -73,7 +73,9 @@ def test_jira_cloud(serve, ticket):
     server.add("Refunds", description, criteria=node("doc", node("paragraph", "Mailed."), node("paragraph", "Fast.")))
     found = ticket("In UTF-8, PROJ-1 add refunds")
     assert found.id == "PROJ-1" and criteria(found) == ["Paid back.", "Once only.", "Logged.", "Mailed.", "Fast."]
-    assert "Asked by @Support\n\n| Fee |\n| --- |\n| a\\|b |" in found.text and "`test: test_refund`" in found.text
+    assert (
+        "Asked by @Support\n\n|  |\n| --- |\n| Fee |\n| a\\|b |" in found.text and "`test: test_refund`" in found.text
+    )
     assert ticket(f"{server.url}/browse/PROJ-1").id == "PROJ-1"
     with pytest.raises(UsageError, match=r"(?s)does not exist.*start the request with `text:`"):
         ticket("Support FOO-9")
@@ -191,3 +193,23 @@ def test_a_provider_that_is_not_utf8_is_named(bare, ticket):
     bare.commit({})
     with pytest.raises(UsageError, match=r"own\.json .* is not UTF-8"):
         ticket("T1")
+
+
+def cell(text):
+    return {"type": "tableCell", "content": [{"type": "text", "text": text}]}
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "||id||criterion||\n|AC-1|Paid back|\n|AC-2|Logged|",
+        {
+            "type": "table",
+            "content": [{"type": "tableRow", "content": [cell(text)]} for text in ("Paid back", "Logged")],
+        },
+        [{"name": "Paid back", "checked": True}, {"value": "Logged"}],
+    ],
+)
+def test_jiras_tables_and_checklists_lose_no_criterion(value):
+    contract = read_contract(f"## Done when\n\n{to_markdown(value)}".encode(), "ticket.md")
+    assert [criterion.text for criterion in contract.criteria] == ["Paid back", "Logged"]

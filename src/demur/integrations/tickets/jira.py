@@ -66,7 +66,7 @@ class Jira:
         issue = self.api.get(f"/issue/{quote(reference['id'], safe='')}", _Issue, expand="names")
         parts = [to_markdown(issue.fields.get("description"))]
         for field, name in (issue.names or {}).items():
-            if _CRITERIA_FIELD.fullmatch(name.strip()) and (text := to_markdown(issue.fields.get(field))):
+            if _CRITERIA_FIELD.search(name) and (text := to_markdown(issue.fields.get(field))):
                 parts.append(f"## {name}\n\n{_as_list(text)}")
         return Ticket(issue.key, str(issue.fields.get("summary") or issue.key), "\n\n".join(parts))
 
@@ -90,7 +90,7 @@ class Jira:
 
 def _as_list(text: str) -> str:
     """A field for criteria often holds one a line, with no bullets."""
-    if re.search(r"(?m)^\s*([-*•]|\d+[.)])\s", text):
+    if re.search(r"(?m)^\s*(([-*•|]|#+|\d+[.)])\s|\||```)", text):
         return text
     return "\n".join(f"- {line.strip()}" for line in text.splitlines() if line.strip())
 
@@ -110,6 +110,11 @@ def _bullet(marks: re.Match[str]) -> str:
     return "   " * (len(marks[0].strip()) - 1) + ("1. " if marks[1] == "#" else "- ")
 
 
+def _table_head(row: re.Match[str]) -> str:
+    names = row[1].split("||")
+    return f"\n|{'|'.join(names)}|\n{'|---' * len(names)}|"
+
+
 def _code_or_bold(span: re.Match[str]) -> str:
     return f"`{span[1]}`" if span[1] else f"**{span[2]}**"
 
@@ -118,6 +123,7 @@ _WIKI: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"^[ \t]*[*#-]{0,5}?([*#-])[ \t]+": _bullet,
     r"^[ \t]*h([1-6])\.[ \t]*": lambda heading: f"\n{'#' * int(heading[1])} ",
     r"\{panel:[^}\n]{0,200}?title=([^|}\n]{1,200}+)[^}\n]{0,200}+\}": r"\n### \1\n",
+    r"^\|\|(.*?)\|*[ \t]*$": _table_head,
     r"\{(panel|color|quote)(:[^}\n]{0,200})?\}": "",
     r"\{\{(.{1,500}?)\}\}|(?<![\w*])\*([^\s*][^*\n]*)\*(?![\w*])": _code_or_bold,
     r"\[([^|\[\]\n]+)\|(https?://[^\]\s]+)\]": r"[\1](\2)",
@@ -127,6 +133,9 @@ _WIKI: dict[str, str | Callable[[re.Match[str]], str]] = {
 def to_markdown(value: object) -> str:
     if isinstance(value, str):
         return _from_wiki(value.replace("\r\n", "\n")).strip()
+    if isinstance(value, list):  # a checklist, or a choice of several options
+        names = (each.get("name") or each.get("value") if isinstance(each, dict) else each for each in value)
+        return "\n".join(f"- {' '.join(str(name).split())}" for name in names if name)
     try:
         return _from_document(value).strip() if isinstance(value, dict) else ""
     except (ArithmeticError, AttributeError, LookupError, OSError, RecursionError, TypeError, ValueError) as error:
@@ -170,7 +179,10 @@ def _from_document(node: Node) -> str:
         case "tableRow":
             return "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in parts) + " |"
         case "table" if parts:
-            return "\n".join([parts[0], "| --- " * len(children[0].get("content") or []) + "|", *parts[1:]])
+            first = children[0].get("content") or []
+            if any(cell.get("type") != "tableHeader" for cell in first):  # Markdown would take that row for a header
+                parts.insert(0, "|  " * len(first) + "|")
+            return "\n".join([parts[0], "| --- " * len(first) + "|", *parts[1:]])
         case "date":
             return f"{datetime.fromtimestamp(int(attrs['timestamp']) / 1000, UTC):%Y-%m-%d}"
         case "media" | "mediaInline":
