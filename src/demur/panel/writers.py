@@ -47,7 +47,13 @@ def choose_writer(policy: Policy) -> Reviewer:
 
 
 def write(
-    runner: Runner, writer: Reviewer, tree: str, request: Request, prompt: str, later: ExitStack | None = None
+    runner: Runner,
+    writer: Reviewer,
+    tree: str,
+    request: Request,
+    prompt: str,
+    later: ExitStack | None = None,
+    max_cost: float | None = None,
 ) -> WriterResult:
     """One attempt. May be called from several threads. With `later`, the copy is removed only when that closes."""
     timeout, answer = runner.policy.build.timeout, None
@@ -56,7 +62,8 @@ def write(
             opening = runner.workspace(Tree(tree), timeout, network=writer.backend in _AGENTS)
             workspace = (later or now).enter_context(opening)
             copy, text = workspace.sandbox.snapshot, masked(prompt)
-            call = Call(writer, masked(request), text, copy, workspace.home, timeout, workspace=workspace)
+            home, limit = workspace.home, max_cost if backend_of(writer).is_metered(writer) else None
+            call = Call(writer, masked(request), text, copy, home, timeout, workspace=workspace, max_cost=limit)
             answer = backend_of(writer).ask(call)
             tree, left_out = capture(runner.repository, tree, workspace.checkout, workspace.placed)
             if left_out and isinstance(answer, Answer):

@@ -43,9 +43,11 @@ def machine(request, tmp_path):
     return machine
 
 
-def attempt(machine, *script, backend=None, kind="bubblewrap"):
+def attempt(machine, *script, backend=None, kind="bubblewrap", max_cost=None):
     machine.env["PYTHONPATH"] = str(Path(__file__).parents[2])
-    return machine.run(script, [sys.executable, __file__, json.dumps([backend, kind])], cwd=machine.project.root)
+    return machine.run(
+        script, [sys.executable, __file__, json.dumps([backend, kind, max_cost])], cwd=machine.project.root
+    )
 
 
 def shell(machine, command):
@@ -87,6 +89,13 @@ def test_writes_where_the_user_chose_no_sandbox(machine):
     assert machine.project.git("diff", "--name-only", "HEAD", written["tree"]) == "new.txt"
 
 
+@pytest.mark.parametrize("machine", ["claude"], indirect=True)
+def test_a_writer_is_stopped_at_what_the_build_has_left(machine):
+    machine.env["ANTHROPIC_API_KEY"] = KEY
+    written = attempt(machine, *[shell(machine, "true")] * 3, {"report": REPORT}, max_cost=0.00001)
+    assert written["answer"]["code"] == "budget" and len(machine.requests) == 1
+
+
 def test_refused_key_is_a_login_failure(machine):
     machine.env[KEY_VARIABLES[machine.cli]] = KEY
     written = attempt(machine, {"status": 401, "message": f"Bad key {KEY}."})
@@ -108,7 +117,7 @@ def test_subscription_is_lent_without_its_refresh_token(machine):
     assert lent.count(TOKEN) == 1 and '"made-up"' not in lent
 
 
-def main(backend, kind):
+def main(backend, kind, max_cost):
     policy = Policy(writer=backend and Reviewer(backend), sandbox=SandboxPolicy(kind), build=BuildPolicy(timeout=60))
     try:
         writer = choose_writer(policy)
@@ -118,7 +127,7 @@ def main(backend, kind):
     with Repository(Path.cwd()) as repository:
         change = pin_change(repository)
         with open_runner(change, policy, repository.git_dir / "demur", Progress()) as runner:
-            return write(runner, writer, change.pin.tree, request, "Add new.py for $deploy.")
+            return write(runner, writer, change.pin.tree, request, "Add new.py for $deploy.", max_cost=max_cost)
 
 
 if __name__ == "__main__":

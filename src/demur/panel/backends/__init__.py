@@ -57,6 +57,8 @@ class Call:
     confinement: SandboxPolicy = SandboxPolicy()  # noqa: RUF009 (frozen)
     checkout: Path | None = None
     """The user's, which an agent CLI may not see."""
+    max_cost: float | None = None
+    """Dollars at which a backend that can count them ends the call."""
 
     @property
     def functions(self) -> list[Tool]:

@@ -47,6 +47,7 @@ _FLAGS = (
 )
 _READING = ("--tools=Read,Grep,Glob", "--permission-mode=dontAsk")
 _WRITING = ("--tools=Read,Grep,Glob,Edit,Write,Bash", "--permission-mode=acceptEdits", "--allowedTools=Bash")
+_SHARE_OF_THE_CAP = 0.8  # it checks the cost only after each turn
 _SETTINGS = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or `@path` in a diff would inline that file
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -91,6 +92,7 @@ def _arguments(call: Call, server: dict[str, object]) -> list[str]:
         "model": reviewer.model,
         "effort": reviewer.effort,
         "json-schema": json.dumps(portable(schema)) if schema else None,
+        "max-budget-usd": call.max_cost and call.max_cost * _SHARE_OF_THE_CAP,
     }
     arguments = [*_FLAGS, *(f"--{name}={value}" for name, value in options.items() if value)]
     arguments += [*(_WRITING if call.workspace else _READING), *(f"--add-dir={path}" for path in call.readable)]
@@ -110,6 +112,8 @@ def _parse(call: Call, done: Finished) -> Answer | Failure:
         return cut_short(call, done, usage)
     if (text := _report(result, messages)) is not None:
         return Answer(text, model, usage, every_use_failed(_successes(stream, messages)))
+    if result["subtype"] == "error_max_budget_usd":
+        return Failure("budget", "it was stopped at the cap on cost", "Raise `build.max_cost`.", usage=usage)
     said = result.get("result") or " ".join(result.get("errors", ())) or result["subtype"]
     return refusal(reviewer, said, status=result.get("api_error_status"), usage=usage)
 

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from string import Template
 from typing import Any, Generic, TypeVar
@@ -82,9 +82,8 @@ class Writer:
         """The tree that the writer left, and its answer. Every try is paid for, whatever comes of it."""
         tree, pauses = tree_of(self._state.repository, lane.head), list(_PAUSES)
         while True:
-            expected = writer_estimate(self._state.build, self._agent)
-            with self._state.reserving(self._runner.policy.build.max_cost, expected, expected):
-                written = write(self._runner, self._agent, tree, request, prompt, copies)
+            with self._reserving() as limit:
+                written = write(self._runner, self._agent, tree, request, prompt, copies, limit)
                 answer = written.answer
                 self._state.spend(self._agent, answer.usage)
             self._state.log_spending(answer.usage)
@@ -94,8 +93,16 @@ class Writer:
                 return with_old_endings(self._state.repository, tree, written.tree), answer
             if not (answer.transient and pauses):
                 message, action = f"the writer failed: {answer.message}", f"{answer.remedy} Then `demur resume`."
-                raise Stopped([objection("seat_failed", message, action.strip(), detail=answer.excerpt[-2000:])])
+                code = "budget_exhausted" if answer.code == "budget" else "seat_failed"
+                raise Stopped([objection(code, message, action.strip(), detail=answer.excerpt[-2000:])])
             time.sleep(min(max(pauses.pop(0), answer.retry_after or 0), _LONGEST_PAUSE))
+
+    def _reserving(self) -> AbstractContextManager[float]:
+        """What the build has left, or this task's share of it."""
+        build, policy = self._state.build, self._runner.policy.build
+        expected = writer_estimate(build, self._agent)
+        share = (policy.max_cost - build.cost) / (policy.width if self._state.pattern.at_once else 1)
+        return self._state.reserving(policy.max_cost, expected, max(expected, share))
 
 
 def _material(state: BuildState, lane: Lane) -> str:
