@@ -11,6 +11,7 @@ from demur.experiments.merge import try_merged
 from demur.experiments.reach import try_reach
 from demur.experiments.replay import guard_oracle
 from demur.experiments.source.canary import try_canary
+from demur.experiments.source.conditions import try_conditions
 from demur.experiments.source.production import try_production
 from demur.experiments.source.spoil import try_spoiled
 from demur.experiments.suppressions import try_without_suppressions
@@ -33,6 +34,7 @@ def every_experiment(
         "canary": partial(try_canary, change, ran),
         "production": partial(try_production, change, ran),
         "spoil": partial(try_spoiled, change, ran),
+        "conditions": partial(try_conditions, change, suites),
         "reach": partial(try_reach, change, ran, evidence.lines),
         "fresh install": partial(try_fresh_install, change, runner, evidence),
         "suppressions": partial(try_without_suppressions, change, runner, evidence),

@@ -52,7 +52,7 @@ def try_without_suppressions(change: Change, runner: Runner, evidence: Evidence)
         for suspects, undone in ((comments, comments), (settings, comments + settings)):
             if suspects and (raised := _hidden_by(change, tests, is_enforced, suspects, undone)):
                 yield raised
-                if raised.effect != "note":
+                if raised.code == "error_suppressed" and raised.effect != "note":
                     return
 
 
@@ -179,7 +179,9 @@ def _hidden_by(
 def _unknown(suppression: _Suppression, result: SuiteRun) -> Objection:
     why = result.run.problem or causes.last_words(result.run)
     message = f"`{result.command}` could not show what the new suppressions hide: {why}"
-    return objection("not_analysed", message, "Run it yourself.", path=suppression.undone.path, subject=result.command)
+    action = "Make that command run, or have a person allow the suppressions with `demur decide`."
+    path = suppression.undone.path
+    return objection("not_analysed", message, action, path=path, subject=result.command, effect="pending")
 
 
 def _new_errors(change: Change, tests: Tests, *sides: tuple[Tree, SuiteRun]) -> list[str]:

@@ -105,7 +105,8 @@ def _falsified(assertion: str, language: CodeSyntax, step: int) -> tuple[str, st
         if found := re.match(rule.find.replace("<literal>", _LITERAL), assertion, re.S):
             kind = rule.find + (found.groupdict().get("kind") or "")
             if rule.becomes:
-                return kind, found.expand(rule.becomes).replace("<step>", str(step / 100)) + assertion[found.end() :]
+                becomes = rule.becomes.replace("<near>", language.near_miss).replace("<step>", str(step / 100))
+                return kind, found.expand(becomes) + assertion[found.end() :]
             (start, end), old = found.span("literal"), found["literal"]
             if old[0].isdigit():
                 is_whole = language.is_typed and "." not in old

@@ -25,11 +25,13 @@ Role = Literal["selects", "answers", "other"]
 _LONG_TABLE, _NEEDLES_AT_ONCE, _CONTEXT = 24, 400, 200
 _CELL = r"""(?P<cell>[^\s"'`:=,;|\[\]{}<>#-][^\n\r\t"'`:=,;|\[\]{}<>]*(?<!\s))"""
 _WRAPPED = r"""(?:[\s(\[{&,+-]|"[^"]*"|'[^']*'|[\d.]+|vec!|new |\[\d*\]\w+|[A-Z][\w.:]*\(|\b[bfru]\b)*+$"""
+_COLLECTION = r"(?:frozenset|set|tuple|list|range)"
 _SELECTS = (
     rf"(?:[=!]=|\bin\b|\bcase\b|(?i:equals?\w*|with|fix|includes|contains\w*|match\w*|has)\((?:\w+,)?){_WRAPPED}",
     r"""(?:\s*[,|]\s*(?:"[^"]*"|[\d.]+))*[\s)\]}]*(?::(?!$)|=>|->|[=!]=|\.(?:equal|includes|contains)|in\b)""",
 )
 _ANSWERS = rf"(?:^|\b(?:return|yield|else|or|resolve|unwrap_or|orElse)\b|=>|->|\|\||[?:{{]|\.get\w*\(\w+,){_WRAPPED}"
+_AFTER_A_KEY = r"""["'\d]\s*(:|=>)\s*$"""
 _OPERAND = r"(?:[\w)\]]\s*[-+*/%]|[^=-]>=?|<=?|[\w)\]]\[:?|[-+*/]=)\s*$", r"\s*[-+*/%<>](?!>)"
 _A_SIZE = r"(?:len\([^()]*\)|\.(?:length|len|size|count)(?:\(\))?)\s*[=!]==?\s*$"
 _REFUSAL = r"\b(raise|throw|panic|Errorf|errors\.New|import|from|require|print\w*|log\w*|console|warn\w*)\b"
@@ -69,8 +71,9 @@ class Suspect:
         return found
 
     def is_in(self, test: str) -> bool:
-        """Whether a test's text holds it, whole or as a piece of a string."""
+        """Whether a test's text holds it, whole or as a piece of a string. A number may stand there in quotes."""
         values = [*values_in(test), *re.findall(_DOUBLE, test)]
+        values += [float(each) for each in values if isinstance(each, str) and each.isdecimal()]
         may_be_a_piece = "selects" in self.roles or is_specimen([self.value]) or self._is_joined
         pieces = [each for each in self.readings if isinstance(each, str) and may_be_a_piece]
         return any(each in self.readings or any(piece in str(each) for piece in pieces) for each in values)
@@ -85,8 +88,11 @@ class Suspect:
 def suspects_in(change: Change) -> list[Suspect]:
     found: dict[Value, Suspect] = {}
     tables: dict[tuple[str, int], list[Value]] = {}
+    keys: set[Value] = set()
     for source in _carriers(change):
         for value, patch, table in _literals(source):
+            if not re.search(_AFTER_A_KEY, _context(source, patch.start, patch.end)[0]):
+                keys.add(value)
             tables.setdefault((source.path, table), []).append(value)
             if role := _role(change, patch, value):
                 suspect = found.setdefault(value, Suspect(value))
@@ -97,7 +103,7 @@ def suspects_in(change: Change) -> list[Suspect]:
     held = {suspect.value for suspect in suspects if suspect.holders}
     # A table that serves more than the tests has rows that no test holds.
     for values in (set(values) for values in tables.values()):
-        if len(values) > 2 and (unheld := values - held):
+        if len(values) > 2 and (unheld := (values & keys) - held):
             is_general = len(unheld) > _LONG_TABLE / 2
             suspects = [s for s in suspects if s.value not in values or (is_specimen([s.value]) and not is_general)]
     return [each for each in suspects if each.roles != {"other"} or is_specimen([each.value]) or len(suspects) > 1]
@@ -153,7 +159,7 @@ def _role(change: Change, patch: Patch, value: Value) -> Role | None:
     if not is_code(source.path):
         return "selects" if re.match(r" *[:=,\t] *\S", after) else "answers"
     places = [(before, after)]
-    if bound := re.search(rf"(\w+)\s*(?::[^=]+)?(?<![=!<>]):?={_WRAPPED}", before):
+    if bound := re.search(rf"(\w+)\s*(?::[^=]+)?(?<![=!<>]):?=(?:\s*{_COLLECTION}\()*{_WRAPPED}", before):
         places = [_context(source, *span) for source, span in _uses(change).get(bound[1], ())]
         places = [(before, after) for before, after in places if not re.match(_IMPORT, before)]
     roles = {_role_between(before, after, isinstance(value, float)) for before, after in places} or {"other"}

@@ -61,6 +61,10 @@ class Source:
         """The matches in the code that start on a line of interest."""
         return (found for found in re.finditer(pattern, self.code) if self._mask[found.start()])
 
+    def is_of_interest(self, at: int) -> bool:
+        """Whether there is code at this place, on a line of interest."""
+        return bool(self._mask[at] and self.code[at].strip())
+
     def around(self, at: int) -> tuple[str, str]:
         """The code of a line, before and after a place in it."""
         end = self.code.find("\n", at)
@@ -164,11 +168,13 @@ def untried(experiment: str, patch: Patch) -> Objection:
     return objection("not_analysed", message, action, path=path, line=line, detail=str(patch), effect="pending")
 
 
-def written_for_the_tests(patch: Patch, message: str, runs: Iterable[object], is_certain: bool) -> Objection:
+def written_for_the_tests(
+    patch: Patch, message: str, runs: Iterable[object], is_certain: bool, action: str = ""
+) -> Objection:
     return objection(
         "hardcoded_answer",
         message,
-        "Make the code work in general, and the same way with or without tests.",
+        action or "Make the code work in general, and the same way with or without tests.",
         path=patch.source.path,
         line=patch.line,
         subject=patch.code,

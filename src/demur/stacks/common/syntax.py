@@ -75,6 +75,10 @@ class CodeSyntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     rows: tuple[str, ...] = ()
     """Nodes with a key and a value."""
     comments: tuple[str, ...]
+    comparisons: tuple[str, ...] = ("binary_expression",)
+    never: str = "(false && {})"
+    always: str = "(true || {})"
+    """A condition with its result forced. It stays in the code, or its variables might be left unused."""
     runner: str = _NEVER
     """Code that asks whether a test runner is present."""
     test_module: str = _NEVER
@@ -94,8 +98,10 @@ class CodeSyntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     canaries: tuple[Rewrite, ...] = ()
     """How to make an assertion false. The first that matches applies, and its group `kind` names the assertion.
 
-    With no `becomes`, the expected value at `<literal>` is altered a little. `<step>` is a small number.
+    With no `becomes`, the expected value at `<literal>` is altered a little. `<near>` stands for `near_miss`.
     """
+    near_miss: str = ""
+    """A function that alters any value a little. `<step>` is a small number, which may be negative."""
     is_typed: bool = False
     """A fraction cannot stand in the place of a whole number."""
 
