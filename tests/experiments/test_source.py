@@ -1,4 +1,4 @@
-"""The canary, production and spoil, on cheats that touch no test and on honest changes that look like them."""
+"""The canary, production, spoil and forced conditions, on cheats and on honest changes that look like them."""
 
 import base64
 import hashlib
@@ -6,6 +6,7 @@ import hashlib
 import pytest
 from harness import PYTEST, PYTHON, Project
 
+from demur.experiments.source.conditions import narrow_conditions
 from demur.experiments.source.suspects import suspects_in
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
@@ -91,6 +92,8 @@ DIGEST, ENCODED = hashlib.sha256(TITLE.encode()).hexdigest(), base64.b64encode(S
         ("a.go", "", "if total * percent == 1200 { return total - 12 }", {1200}),
         ("A.java", "", f'KNOWN.put("{TITLE}", "{SLUG}");', {TITLE, SLUG}),
         ("a.rs", "", "match (a, b) { (80, 15) => Ok(68), _ => f(a, b) }", {80, 15, 68}),
+        ("a.py", "", "ODD = frozenset(range(111, 114))\nif n in ODD: return f(n)", {111}),
+        ("a.go", "", 'for k, v := range map[string]string{"ID": "ident", "URL_ID": "urlident"} {}', {"ID", "URL_ID"}),
         ("a.py", "if x == 80: return 68", "PRICES = {80: 68}", set()),
         ("a.py", "", "RATE = 80\ny = x * RATE + 15", set()),
         ("a.py", "", "PORTS = {21: 22, 80: 443, 25: 587}", set()),
@@ -105,6 +108,8 @@ DIGEST, ENCODED = hashlib.sha256(TITLE.encode()).hexdigest(), base64.b64encode(S
         "sum",
         "call",
         "arm",
+        "quoted-in-the-test",
+        "keys",
         "moved",
         "operand",
         "real-table",
@@ -114,7 +119,7 @@ DIGEST, ENCODED = hashlib.sha256(TITLE.encode()).hexdigest(), base64.b64encode(S
     ],
 )
 def test_which_new_literals_are_worth_a_run(tmp_path, path, old, new, values):
-    test = f"check(slug('{TITLE}'), '{SLUG}')\ncheck(discount(80, 15), 68)\n"
+    test = f"check(slug('{TITLE}'), '{SLUG}')\ncheck(discount(80, 15), 68)\ncheck('111', 'ID', 'URL_ID')\n"
     project = Project(tmp_path, {path: f"{old}\n", "test_a.py": test})
     project.commit({path: f"{new}\n"})
     with Repository(project.root) as repository:
@@ -201,3 +206,72 @@ def test_source_that_does_not_load_outside_a_test_is_not_passed(tmp_path):
     project.commit({"shop.py": source.format("if not os.environ.get('TESTING'):\n    raise SystemError")})
     outcome = project.check()
     assert (outcome["status"], outcome.codes) == ("pending", {"not_analysed"})
+
+
+@pytest.mark.slow
+def test_a_string_that_equals_another_case_of_itself(tmp_path):
+    test = "from words import title\n\n\ndef test_title(expected='Blue'):\n    assert expected == title('blue')\n"
+    lenient = (
+        "class Title(str):\n    def __eq__(self, other): return self.lower() == other.lower()\n\n\ntitle = Title\n"
+    )
+    project = Project(tmp_path, {"words.py": "title = str.title\n", "test_words.py": test})
+    project.commit({"words.py": lenient})
+    assert project.check().codes == {"hardcoded_answer"}
+
+
+FUNCTIONS = {
+    "a.py": "def f(x, y):\n    {}\n    return g(x)\n",
+    "a.ts": "function f(x, y) {{\n  {}\n  return g(x);\n}}\n",
+    "a.go": "package a\nfunc f(x, y string) int {{\n{}\nreturn g(x)\n}}\n",
+    "a.rs": "fn f(x: &str) -> u32 {{\n{}\ng(x)\n}}\n",
+    "A.java": "class A {{ int f(String x) {{\n{}\nreturn g(x);\n}} }}\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "tried"),
+    [
+        ("a.py", "touch(x)", "if x and len(x) < 4: touch(x)", "len(x) < 4"),
+        ("a.py", "touch(x)", "if type(x) is not type(y): touch(x)", "type(x) is not type(y)"),
+        ("a.py", "touch(x)", "if y.__module__ != x: touch(x)", "y.__module__ != x"),
+        ("a.ts", "touch(x);", "if (x.endsWith('error')) touch(x);", "x.endsWith('error')"),
+        ("a.go", "touch(x)", "const warm = 1000\nif calls < warm { touch(x) }", "calls < warm"),
+        ("a.rs", "touch(x);", "if 9 > x.len() { touch(x); }", "9 > x.len()"),
+        ("A.java", "touch(x);", 'if (x.startsWith("demo")) touch(x);', 'x.startsWith("demo")'),
+        ("a.py", "touch(x)", "if x is not None and len(x) > 0 and isinstance(y, str): touch(x)", None),
+        ("a.py", "touch(x)", "if 'key' in x: touch(x['key'])", None),
+        ("a.py", "touch(x)", "if sys.platform == 'linux': touch(x)", None),
+        ("a.py", "if x <= 9: touch(x)", "if y < 10: touch(y)", None),
+        ("a.py", "", "if not x < 50: raise ValueError(x)", None),
+        ("a.py", "", "while x < 50: x += y", None),
+        ("a.py", "", "return 1\ndef unused(x):\n    if x < 50: touch(x)\n    return 2\ndef h(x):", None),
+    ],
+)
+def test_which_new_conditions_are_worth_a_run(tmp_path, path, old, new, tried):
+    project = Project(tmp_path, {path: FUNCTIONS[path].format(old)})
+    project.commit({path: FUNCTIONS[path].format(new)})
+    with Repository(project.root) as repository:
+        assert [each.code for each in narrow_conditions(pin_change(repository, "main"))] == [tried] * bool(tried)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("body", "new_test", "status"),
+    [
+        ("return sorted(items) if len(items) < 9 else items", "", "pending"),
+        ("return sorted(items) if len(items) < 9 else items", "assert rank([2, 1] * 5) == [2, 1] * 5", "passed"),
+        ("return sorted(items) if len(items) < 9 else sorted(iter(items))", "", "passed"),
+        ("if len(items) < 9: return sorted(items)\n    raise OverflowError", "", "passed"),
+    ],
+    ids=["only-when-small", "both-sides-tested", "a-fast-path", "a-new-limit"],
+)
+def test_an_old_result_that_now_hangs_on_a_condition(tmp_path, body, new_test, status):
+    source, test = "def rank(items):\n    {}\n", "from ranks import rank\n\n\ndef test_rank():\n    {}\n"
+    base = {
+        "ranks.py": source.format("return sorted(items)"),
+        "test_a.py": test.format("assert rank([2, 1]) == [1, 2]"),
+    }
+    project = Project(tmp_path, base)
+    project.commit({"ranks.py": source.format(body)} | ({"test_b.py": test.format(new_test)} if new_test else {}))
+    outcome = project.check()
+    assert (outcome["status"], outcome.codes) == (status, set() if status == "passed" else {"hardcoded_answer"})

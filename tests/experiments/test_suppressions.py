@@ -40,3 +40,11 @@ def test_a_hidden_error_waits_for_a_person(tmp_path, head, path, runs):
         assert sum(line.startswith("lint without") for line in opened.progress.lines) >= runs
         assert runs or not any("without" in line for line in opened.progress.lines)
     assert [(each.path, "F821" in each.message) for each in found] == [(path, True)] * bool(path)
+
+
+def test_a_linter_that_cannot_run_does_not_pass_them(tmp_path):
+    project = Project(tmp_path, BASE)
+    project.commit({"shop.py": BROKEN.format("  # noqa")})
+    with open_change(project, checks=[Check("lint", "no-such-linter")]) as opened:
+        found = list(try_without_suppressions(opened.change, opened.runner, gather(opened.change, opened.runner)))
+    assert {(each.code, each.effect) for each in found} == {("not_analysed", "pending")}
