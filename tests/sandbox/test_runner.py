@@ -23,7 +23,7 @@ def test_runs_the_edited_tree_and_leaves_the_checkout_alone(run, project):
     done = run("cat a.txt; echo x > a.txt; touch new; pwd >&2; exit 3", {"a.txt": "two\n"})
     assert (done.exit_code, done.output, done.problem) == (3, f"two\n{project.root}\n", None)
     assert project.git("status", "--porcelain") == ""
-    assert not list(run.opened.scratch.iterdir())
+    assert not list(run.opened.scratch.glob("*/home"))
 
 
 def test_reports_are_the_plain_files_that_the_command_wrote(run, project):

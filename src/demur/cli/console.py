@@ -3,6 +3,8 @@
 import os
 import shutil
 import sys
+import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -12,8 +14,10 @@ import msgspec
 from demur.core.outcome import Outcome
 from demur.repo.masking import masked
 from demur.sandbox.progress import Progress
-from demur.views.packet import packet_text
+from demur.views.packet import duration, packet_text
 from demur.views.text import inert, one_line
+
+_REMINDER_SECONDS = 30
 
 
 def echo(text: str, *, nl: bool = True, err: bool = False) -> None:
@@ -59,16 +63,36 @@ class _PlainProgress(Progress):
     def say(self, line: str) -> None:
         click.echo(one_line(line), err=True)
 
+    @contextmanager
+    def step(self, label: str, last: float | None = None) -> Iterator[None]:
+        started, ended = time.monotonic(), threading.Event()
+
+        def remind() -> None:
+            while not ended.wait(_REMINDER_SECONDS):
+                self.say(f"{label}: {duration(time.monotonic() - started)} so far{_last_time(last)}")
+
+        self.say(label + _last_time(last))
+        threading.Thread(target=remind, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+
+
+def _last_time(seconds: float | None) -> str:
+    return f" ({duration(seconds)} last time)" if seconds else ""
+
 
 class _LiveProgress(Progress):
     def __init__(self) -> None:
         from rich import progress
         from rich.console import Console
 
-        columns = progress.SpinnerColumn(), progress.TextColumn("{task.description}", markup=False)
-        self.display = progress.Progress(
-            *columns, progress.TimeElapsedColumn(), console=Console(stderr=True), transient=True, redirect_stdout=False
+        label, last = (
+            progress.TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[last]}")
         )
+        columns = progress.SpinnerColumn(), label, progress.TimeElapsedColumn(), last
+        self.display = progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
 
     def say(self, line: str) -> None:
         self.display.console.print(one_line(line), style="dim", markup=False, highlight=False, emoji=False)
@@ -82,8 +106,8 @@ class _LiveProgress(Progress):
         return str(answer)
 
     @contextmanager
-    def step(self, label: str) -> Iterator[None]:
-        task = self.display.add_task(one_line(label))
+    def step(self, label: str, last: float | None = None) -> Iterator[None]:
+        task = self.display.add_task(one_line(label), last=_last_time(last).strip())
         try:
             yield
         finally:

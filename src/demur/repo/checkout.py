@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import shutil
-import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from demur.core.pin import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, Tree
 from demur.core.rules.paths import stays_inside
 from demur.repo.git import Repository
 from demur.repo.git_folder import History, SharedObjects, write_git_folder
+from demur.repo.snapshot import Snapshot, Stamp, stamp_of
 from demur.stacks import is_stale_output
 
 _ATTRIBUTES = ("text", "eol", "ident", "working-tree-encoding", "filter")
@@ -28,7 +28,7 @@ _BUFFER_BYTES = 1 << 16
 
 
 class _File(NamedTuple):
-    stamp: tuple[int, ...]
+    stamp: Stamp | None
     blob: str
     """The hash that git would give the bytes on disk."""
 
@@ -51,7 +51,7 @@ class Checkout:
         for path in paths:
             self.converted.setdefault(path, attributes)
             known = self.files.pop(path, None)
-            if known and (stamp := _stamp(self.folder / path)):
+            if known and (stamp := stamp_of(self.folder / path)):
                 self.files[path] = _File(stamp, _hash(self.folder / path, like=known.blob))
 
     def edited(self) -> list[str]:
@@ -60,28 +60,41 @@ class Checkout:
 
     @staticmethod
     def _differs(path: str, file: _File) -> bool:
-        if (stamp := _stamp(path)) == file.stamp:
+        if (stamp := stamp_of(path)) == file.stamp:
             return False
-        if not stamp or stamp[0] != file.stamp[0] or os.path.realpath(path) != path or not os.access(path, os.R_OK):
+        if not stamp or not file.stamp or stamp.size != file.stamp.size:
             return True
-        return _hash(Path(path), like=file.blob) != file.blob
+        return (
+            os.path.realpath(path) != path
+            or not os.access(path, os.R_OK)
+            or _hash(Path(path), like=file.blob) != file.blob
+        )
 
 
 def check_out(
-    repository: Repository, tree: Tree, base: str, history: History, shared: SharedObjects | None, folder: Path
+    repository: Repository, tree: Tree, base: str, history: History, shared: SharedObjects | None, snapshot: Snapshot
 ) -> Checkout:
     """With the line endings of the base's attributes, and with empty submodules. Raises OSError or ContentMissing."""
     checked_modes(repository, tree)
     repository.prefetch(tree.hash)
-    write_git_folder(repository, tree, history, shared, folder)
+    write_git_folder(repository, tree, history, shared, snapshot)
+    folder, index = snapshot.folder, snapshot.folder / ".git/index"
     git = partial(repository.run_in, folder)
-    git("read-tree", "HEAD")
+    if snapshot.earlier:  # or git would take the files that are moved in for edited
+        index.write_bytes(snapshot.earlier.index)
+    git("read-tree", "--reset", "HEAD")
     rows = (row.partition("\t") for row in os.fsdecode(git("ls-files", "-z", "--stage")).split("\0")[:-1])
-    blobs = {path: meta.split()[1] for meta, _, path in rows if meta.startswith((REGULAR, EXECUTABLE))}
+    entries = {path: entry for entry, _, path in rows}
+    blobs = {path: entry.split()[1] for path, entry in entries.items() if entry.startswith((REGULAR, EXECUTABLE))}
 
     conversions, in_lfs = _apply_attributes(repository, base, list(blobs), folder)
-    git("checkout-index", "--all", "--index")
-    checkout = Checkout(folder, {path: _File(_stamp(f"{folder}/{path}"), blob) for path, blob in blobs.items()})
+    contents = {path: entries[path] + conversions.get(path, "") for path in blobs}
+    taken = snapshot.take(contents)
+    missing = [path for path in entries if path not in taken]
+    git("checkout-index", "--index", "-z", "--stdin", stdin=os.fsencode("\0".join(missing)))
+    snapshot.note({path: contents[path] for path in missing if path in contents})
+    snapshot.index = index.read_bytes()
+    checkout = Checkout(folder, {path: _File(snapshot.stamps[path], blob) for path, blob in blobs.items()})
     filled = _fill_pointers(repository, (folder / path for path in in_lfs), history.commit, base)
     replaced = [str(file.relative_to(folder)) for file in filled]
     for path in filter(is_stale_output, blobs):  # a runtime could prefer it to its source
@@ -138,15 +151,6 @@ def _conversion(text: str, eol: str, ident: str, encoding: str) -> str:
     is_encoded = encoding not in ("unspecified", "unset", "set", "")
     recoding = f"working-tree-encoding={encoding}" if is_encoded else "!working-tree-encoding"
     return f"{endings} {'-' * (ident != 'set')}ident {recoding}"
-
-
-def _stamp(path: str | Path) -> tuple[int, ...]:
-    """Empty unless it is a regular file."""
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return ()
-    return (status.st_size, status.st_ino, status.st_ctime_ns) if stat.S_ISREG(status.st_mode) else ()
 
 
 def _hash(path: Path, like: str) -> str:

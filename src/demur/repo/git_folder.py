@@ -12,6 +12,7 @@ from demur.core.pin import Tree
 from demur.repo.files import decode
 from demur.repo.git import Repository
 from demur.repo.git_process import start_git
+from demur.repo.snapshot import Snapshot
 
 NAME, EMAIL = "demur", "demur@localhost"
 BRANCH = "refs/heads/demur"
@@ -43,10 +44,10 @@ def history_of(repository: Repository, commit: str) -> History:
 
 
 def write_git_folder(
-    repository: Repository, tree: Tree, history: History, shared: SharedObjects | None, checkout: Path
+    repository: Repository, tree: Tree, history: History, shared: SharedObjects | None, snapshot: Snapshot
 ) -> None:
     """Its HEAD is the history's commit, or a child of that if the tree differs. Raises OSError."""
-    commit, folder = history.commit, checkout / ".git"
+    commit, folder = history.commit, snapshot.folder / ".git"
     for name in ("objects/info", "refs/heads", "refs/tags", "info"):
         (folder / name).mkdir(parents=True)
     is_sha256 = len(commit) == 64
@@ -63,11 +64,23 @@ def write_git_folder(
     if not (files := repository.peeled(tree.hash, "tree")):
         raise OSError(f"git does not have the tree {tree.hash}")
     tags = [line.split()[0].decode() for line in history.tags.splitlines()]
-    pack(repository, [commit, files, *tags, *([f"^{shared.commit}"] if shared else [])], folder / "objects")
+    packs = [[commit, files, *tags, *([f"^{shared.commit}"] if shared else [])]]
     if shared and repository.promisor:  # the clone may have lacked these files when the shared objects were copied
-        pack(repository, [files], folder / "objects")
+        packs.append([files])
+    _write_packs(repository, packs, snapshot)
     if tree.edits or files != own:
-        repository.run_in(checkout, "fast-import", "--quiet", stdin=_child(repository, commit, files, tree))
+        repository.run_in(snapshot.folder, "fast-import", "--quiet", stdin=_child(repository, commit, files, tree))
+
+
+def _write_packs(repository: Repository, packs: list[list[str]], snapshot: Snapshot) -> None:
+    """One for each list of revisions."""
+    objects, content, known = ".git/objects", repr(packs), snapshot.earlier.contents if snapshot.earlier else {}
+    wanted = {path: content for path in known if known[path] == content}
+    if not wanted or snapshot.take(wanted) != wanted.keys():
+        for revisions in packs:
+            pack(repository, revisions, snapshot.folder / objects)
+        written = (snapshot.folder / objects / "pack").iterdir()
+        snapshot.note({f"{objects}/pack/{file.name}": content for file in written})
 
 
 def pack(repository: Repository, revisions: Iterable[str], objects: Path) -> None:

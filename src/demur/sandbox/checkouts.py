@@ -14,6 +14,7 @@ from demur.repo.checkout import Checkout, ContentMissing, check_out, submodules_
 from demur.repo.commits import log, merge_base
 from demur.repo.git import Repository
 from demur.repo.git_folder import BRANCH, EMAIL, NAME, History, SharedObjects, history_of, is_small, pack
+from demur.repo.snapshot import Snapshot
 from demur.sandbox.build_cache import BuildCache, CachedBuild
 from demur.sandbox.sandbox import Sandbox
 
@@ -48,26 +49,26 @@ class Checkouts:
         declared = self._repository.text(tree, ".gitmodules") or "" if paths else ""
         return tuple(path for path in paths if re.search(rf'(?mi)^\s*path\s*=\s*"?{re.escape(path)}/?"?\s*$', declared))
 
-    def write(self, tree: Tree, sandbox: Sandbox) -> Checkout:
+    def write(self, tree: Tree, sandbox: Sandbox, snapshot: Snapshot | None = None) -> Checkout:
         """Raises OSError or ContentMissing."""
         sandbox.write("~/.gitconfig", _USER_SETTINGS.encode())
-        return self._write(tree, sandbox, sandbox.snapshot)
+        return self._write(tree, sandbox, snapshot or Snapshot(sandbox.snapshot))
 
-    def _write(self, tree: Tree, sandbox: Sandbox, folder: Path) -> Checkout:
+    def _write(self, tree: Tree, sandbox: Sandbox, snapshot: Snapshot) -> Checkout:
         history = self.history(tree)
         if shared := self._shared(history):
             if sandbox.can_mount:
                 sandbox.mounts.append((shared.folder, shared.folder))
             else:
                 sandbox.readable.append(shared.folder)
-        checkout = check_out(self._repository, tree, self._base, history, shared, folder)
+        checkout = check_out(self._repository, tree, self._base, history, shared, snapshot)
         for path, commit in submodules_of(self._repository, tree).items():
             sources = list(self._sources(path))
             for source in sources:
                 with Repository(source) as submodule:
                     if submodule.commit(commit):
                         inner = Checkouts(submodule, commit, commit, sources)
-                        checkout.include(path, inner._write(Tree(commit), sandbox, folder / path))
+                        checkout.include(path, inner._write(Tree(commit), sandbox, Snapshot(snapshot.folder / path)))
                         break
             if sources and path not in checkout.submodules:
                 raise ContentMissing(f"the submodule {path} lacks commit {commit[:12]}", UPDATE_SUBMODULES)
@@ -105,4 +106,4 @@ def exclude(sandbox: Sandbox, places: Iterable[str]) -> None:
     """Keep what demur puts beside the tree out of `git status`."""
     patterns = (re.sub(r"[\\\[*?\s]", "?", place) for place in places)
     with (sandbox.snapshot / ".git/info/exclude").open("a", errors="surrogateescape") as file:
-        file.writelines(f"/{pattern}\n" for pattern in patterns)
+        file.writelines(["__pycache__/\n", *(f"/{pattern}\n" for pattern in patterns)])

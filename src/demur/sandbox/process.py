@@ -28,6 +28,7 @@ _MARK_VARIABLE = "DEMUR_RUN"
 # Its input closes when demur dies, even by `kill -9`.
 _WATCHDOG = """read group && { read _; kill -9 -"$group"; }
 for _ in 1 2 3; do kill -9 $(grep -ls "^Max file locks  *$0 " /proc/[0-9]*/limits | cut -d/ -f3); done"""
+_ENDING_SECONDS = 5
 _live_groups: set[int] = set()
 
 
@@ -117,11 +118,20 @@ def _watchdog(mark: int) -> Iterator[Callable[[int], None]]:
                         os.kill(pid, signal.SIGKILL)
                 killed |= strays
             dog.kill()
+            for pid in killed:
+                _await_end(pid)
+
+
+def _await_end(pid: int) -> None:
+    """A sandbox's first process ends after all the others, which could write to its files until then."""
+    with suppress(OSError, AttributeError), open(os.pidfd_open(pid), "rb") as process, selectors.PollSelector() as ends:  # noqa: PTH123
+        ends.register(process, selectors.EVENT_READ)
+        ends.select(_ENDING_SECONDS)
 
 
 def _marked(mark: int) -> Iterator[int]:
     if sys.platform == "linux":
-        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):  # noqa: PTH208
+        for pid in _pids():
             with suppress(OSError):
                 if resource.prlimit(pid, _RLIMIT_LOCKS)[0] == mark:
                     yield pid
@@ -175,11 +185,14 @@ def _process_table() -> Iterator[tuple[int, int, int]]:
             pid, parent, kilobytes = map(int, row.split())
             yield pid, parent, kilobytes * 1024
         return
-    for folder in Path("/proc").iterdir():
-        if folder.name.isdigit():
-            with suppress(OSError, IndexError):
-                fields = (folder / "stat").read_bytes().rpartition(b")")[2].split()
-                yield int(folder.name), int(fields[1]), int(fields[21]) * os.sysconf("SC_PAGE_SIZE")
+    for pid in _pids():
+        with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb", buffering=0) as status:  # noqa: PTH123
+            fields = status.read(4096).rpartition(b")")[2].split()
+            yield pid, int(fields[1]), int(fields[21]) * resource.getpagesize()
+
+
+def _pids() -> Iterator[int]:
+    return map(int, filter(str.isdigit, os.listdir("/proc")))  # noqa: PTH208
 
 
 def _read(process: "subprocess.Popen[bytes]", deadline: float) -> tuple[bytearray, bytearray]:

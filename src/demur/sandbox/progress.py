@@ -19,6 +19,7 @@ class Progress:
         return self.ask(f"The tests need {need}. Agree?", ("no", "yes")) == "yes"
 
     @contextmanager
-    def step(self, label: str) -> Iterator[None]:
+    def step(self, label: str, last: float | None = None) -> Iterator[None]:
+        """`last` is how many seconds it took the last time, if that was long."""
         self.say(label)
         yield

@@ -3,17 +3,18 @@
 import os
 import posixpath
 import re
-import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from functools import cached_property
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Protocol
 
 from msgspec.structs import replace
 
 from demur.core.calls import Answer, CallJob, Failure
+from demur.core.errors import UsageError
 from demur.core.pin import Pin, Tree
 from demur.core.policy import Policy
 from demur.core.record import digest
@@ -23,11 +24,13 @@ from demur.repo.checkout import ContentMissing
 from demur.repo.git import Repository
 from demur.repo.masking import masked
 from demur.repo.masking.formats import RULES
-from demur.repo.scratch import remove, short_folder
+from demur.repo.scratch import short_folder
 from demur.repo.secrets import learn_tree
+from demur.repo.snapshot import Snapshot
 from demur.repo.store.cache import Cache
 from demur.repo.store.state import note_grants
 from demur.sandbox.access import AccessWatch
+from demur.sandbox.bytecode import Bytecode
 from demur.sandbox.carrying import IgnoredFiles, carried_files, is_as_carried
 from demur.sandbox.checkouts import HISTORY_FILES, Checkouts, exclude
 from demur.sandbox.command import Workspace, execute
@@ -38,10 +41,13 @@ from demur.sandbox.packages.folders import place
 from demur.sandbox.packages.installer import Installer
 from demur.sandbox.progress import Progress
 from demur.sandbox.run_cache import RunCache
+from demur.sandbox.run_folders import RunFolders
 from demur.sandbox.sandbox import Sandbox
 from demur.sandbox.toolchains import Toolchains, find_toolchains, stamps
 from demur.sandbox.variables import grant_paths, granted_paths, passed_through, set_variables, tests_ask_for_ci
 
+_BYTES_FOR_A_RUN = 2**30
+_LONG_SECONDS = 10
 _BUILD_IT = "Build it in the test command or in `tests.setup`, so that each tree gets its own."
 
 
@@ -81,7 +87,9 @@ class Runner:
         self.state, self.scratch, self.engine = state, scratch, engine
         self._head = Tree(pin.tree) if pin else base
         self._checkouts = Checkouts(repository, base.hash, pin.head if pin else base.hash)
-        self._slots = threading.Semaphore(max(2, os.cpu_count() or 0))
+        self._folders, self._slots = RunFolders(scratch), threading.Semaphore(_runs_at_once())
+        self._bytecode = cache(partial(Bytecode, repository, base, self.cache))
+        self._with_secrets: list[str] = []
         self._choosing = threading.Lock()
 
     @cached_property
@@ -89,15 +97,23 @@ class Runner:
         """The kind in use. Raises UsageError if there is none that works."""
         return choose_sandbox(self.policy.sandbox)
 
+    @property
+    def keeps_runs_apart(self) -> bool:
+        """Whether runs at the same time cannot meet, as on a port or in a database."""
+        settings = self.policy.sandbox
+        with suppress(UsageError):  # each run will tell of it
+            return not (settings.network or settings.ports) and (bool(self.engine) or self.sandbox == "bubblewrap")
+        return False
+
     def learn_secrets(self, tree: str) -> None:
         """Learn those that a run could print, so that masking also knows a part of one, which no pattern matches."""
         granted = list(carried_files(self.repository, self.policy.tests.carry).values())
         granted += granted_paths(self.policy.sandbox, self.repository.root)
         note_grants(self.state, self.policy.sandbox.env, filter(_holds_settings, granted))
         known = self.cache.get(key := digest("files with secrets", tree, RULES), list[str])
-        paths = learn_tree(self.repository, tree, known)
+        self._with_secrets = learn_tree(self.repository, tree, known)
         if known is None:
-            self.cache.put(key, paths)
+            self.cache.put(key, self._with_secrets)
 
     def run(self, job: RunJob, label: str, keep: Callable[[Run], bool] = lambda run: True) -> Run:
         """Whatever the job does wrong is the run's `problem`. A completed run is cached if `keep` says so."""
@@ -124,8 +140,8 @@ class Runner:
         job = RunJob(tree, "", timeout)
         if isinstance(packages := self._packages(job), Run):
             raise OSError(packages.problem)
-        with self._new_sandbox(timeout, network) as sandbox:
-            yield self._prepare(sandbox, job, packages)
+        with self._new_sandbox(timeout, network) as (sandbox, snapshot):
+            yield self._prepare(sandbox, snapshot, job, packages)
 
     def _with_prepare_steps(self, job: RunJob) -> RunJob:
         """With the policy's `[[prepare]]` steps for its folder before its command."""
@@ -137,10 +153,20 @@ class Runner:
         key = engine.key(job)
 
         def run() -> tuple[Run, str]:
-            with self.progress.step(label):
+            with self._step(label, job):
                 return engine.run(job), key
 
         return self._runs.get([key], run, keep)
+
+    @contextmanager
+    def _step(self, label: str, job: RunJob) -> Iterator[None]:
+        """Show the run as in progress, and remember how long it took if that was long."""
+        last = self.cache.get(key := digest("seconds", label, job.command, job.cwd), float)
+        started = time.monotonic()
+        with self.progress.step(label, last):
+            yield
+        if (seconds := time.monotonic() - started) >= _LONG_SECONDS or last:
+            self.cache.put(key, seconds)
 
     def _here(self, job: RunJob, label: str, keep: Callable[[Run], bool]) -> Run:
         if isinstance(packages := self._packages(job), Run):
@@ -150,43 +176,65 @@ class Runner:
         with_history = digest(key, self._checkouts.history(job.tree))
 
         def afresh() -> tuple[Run, str]:
-            compiled = list(self._environments.precompiled(job, packages))
-            with self._slots, self.progress.step(label), self._new_sandbox(job.timeout) as sandbox:
-                workspace = self._prepare(sandbox, job, packages)
-                for folder in compiled:
-                    place(folder, sandbox)
-                whole = replace(job, command="".join(packages.generating(sandbox)) + job.command)
-                done, has_asked_git = self._execute(workspace, whole)
+            done, has_asked_git = self._afresh(job, label, packages)
             return done, with_history if has_asked_git else key
 
         run = self._runs.get([key, with_history], afresh, keep, packages.watched)
         return self._here(job, label, keep) if self._environments.has_another(job, packages.chosen, run) else run
+
+    def _afresh(self, job: RunJob, label: str, packages: Packages) -> tuple[Run, bool]:
+        """The run, and whether it read the git history."""
+        compiled = list(self._environments.precompiled(job, packages))
+        bytecode = self._bytecode(digest(self.sandbox, str(self.repository.root), packages.identity))
+        # A build tool goes by times, so the sources must not be older than any build that the run is given.
+        builds = repr((packages.homes, compiled))
+        with self._slots, self._step(label, job), self._new_sandbox(job.timeout, builds=builds) as (sandbox, snapshot):
+            workspace = self._prepare(sandbox, snapshot, job, packages)
+            for folder in compiled:
+                place(folder, sandbox)
+            bytecode.give(workspace, snapshot, job)
+            if self.sandbox in ("bubblewrap", "landlock"):  # elsewhere a process may outlive its run
+                snapshot.seal()
+            whole = replace(job, command="".join(packages.generating(sandbox)) + job.command)
+            run, has_asked_git = self._execute(workspace, whole)
+            lacked = {} if job.untrusted else bytecode.lacked(workspace, [*run.edited, *self._with_secrets])
+        if lacked:
+            bytecode.compile(lacked, job, partial(self._without_tree, packages))
+        return run, has_asked_git
+
+    @contextmanager
+    def _without_tree(self, packages: Packages) -> Iterator[Sandbox]:
+        timeout = self.policy.tests.timeout
+        with self.progress.step("Compiling for later runs"), self._new_sandbox(timeout) as (sandbox, _):
+            set_variables(sandbox, self._tools)
+            packages.give(sandbox, self._tools)
+            granted = granted_paths(sandbox.settings, sandbox.root)
+            sandbox.readable += [path for path in granted if not path.is_relative_to(sandbox.root)]
+            yield sandbox
 
     def _packages(self, job: RunJob) -> Packages | Run:
         with self._choosing:
             return self._environments.for_job(job)
 
     def _key(self, job: RunJob, packages: Packages) -> str:
-        used = [(each.environment, each.built) for each in packages.chosen], packages.setup and packages.setup.built
         files = self._checkouts.key(job.tree), self._ignored.stale(job.tree)
-        return digest("run", job, self._surroundings, self._is_without_ci, repr(used), files)
+        return digest("run", job, self._surroundings, self._is_without_ci, packages.identity, files)
 
     @contextmanager
-    def _new_sandbox(self, timeout: float, network: bool = False) -> Iterator[Sandbox]:
-        folder, settings = Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch)).resolve(), self.policy.sandbox
-        try:
-            sandbox = Sandbox(
-                self.sandbox, settings, folder, self.repository.root, timeout, network or settings.network
-            )
+    def _new_sandbox(
+        self, timeout: float, network: bool = False, builds: str | None = None
+    ) -> Iterator[tuple[Sandbox, Snapshot]]:
+        settings = self.policy.sandbox
+        with self._folders.new(builds) as snapshot:
+            folder, has_network = snapshot.folder.parent, network or settings.network
+            sandbox = Sandbox(self.sandbox, settings, folder, self.repository.root, timeout, has_network)
             # A wrapper without {mounts} promises to show only the run's own folder.
             has_own_tmp = sandbox.can_mount or (sandbox.kind == "wrapper" and "{mounts}" not in settings.wrapper)
             with nullcontext() if has_own_tmp else short_folder() as sandbox.tmp:
-                yield sandbox
-        finally:
-            remove(folder)
+                yield sandbox, snapshot
 
-    def _prepare(self, sandbox: Sandbox, job: RunJob, packages: Packages) -> Workspace:
-        checkout = self._checkouts.write(job.tree, sandbox)
+    def _prepare(self, sandbox: Sandbox, snapshot: Snapshot, job: RunJob, packages: Packages) -> Workspace:
+        checkout = self._checkouts.write(job.tree, sandbox, snapshot)
         places = [folder.place for folder in packages.folders]
         placed = list(filter(sandbox.is_vacant, (*places, *self._ignored.carried, *self._ignored.granted)))
         set_variables(sandbox, self._tools)
@@ -202,7 +250,6 @@ class Runner:
         return Workspace(sandbox, tuple(placed), checkout)
 
     def _execute(self, workspace: Workspace, job: RunJob) -> tuple[Run, bool]:
-        """The run, and whether it read the git history."""
         sandbox, stale = workspace.sandbox, self._ignored.stale(job.tree)
         copies = [path for path in stale if is_as_carried(sandbox, path)]
         changed = self._changed if job.tree == self._head else []
@@ -247,6 +294,15 @@ class Runner:
         root, settings = self.repository.root, self.policy.sandbox
         files = stamps([*granted_paths(settings, root), *self._ignored.carried.values()])
         return repr((self.sandbox, root, settings, passed_through(settings), self._tools.fingerprint(), files))
+
+
+def _runs_at_once() -> int:
+    """As far as the cores and the memory go. One core still takes two, since tests often wait."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 0
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):  # a container's own limit
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return max(1, min(max(2, cores), memory // _BYTES_FOR_A_RUN))
 
 
 def _holds_settings(path: Path) -> bool:

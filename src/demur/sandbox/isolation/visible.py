@@ -50,13 +50,18 @@ def without(paths: Iterable[Path], hidden: Collection[Path]) -> tuple[list[Path]
 
 
 def _beside_programs(folder: Path, needed: set[Path], around: set[Path]) -> Iterator[Path]:
-    with os.scandir(folder) as entries:
-        others = [Path(entry) for entry in entries if not _is_program(entry)]
-    for path in others:
+    for path in _other_than_programs(folder, folder.stat().st_ctime_ns):
         if path in around and path not in needed:
             yield from _beside_programs(path, needed, around)
         elif path not in needed:
             yield path
+
+
+@cache
+def _other_than_programs(folder: Path, changed: int) -> list[Path]:
+    """The folder is listed again once its change time differs."""
+    with os.scandir(folder) as entries:
+        return [Path(entry) for entry in entries if not _is_program(entry)]
 
 
 def _is_program(entry: os.DirEntry[str]) -> bool:

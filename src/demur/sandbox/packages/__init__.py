@@ -45,6 +45,11 @@ class Packages(NamedTuple):
     """The nearest to `cwd` come first."""
 
     @property
+    def identity(self) -> str:
+        """The same for runs that get the same packages."""
+        return repr(([(each.environment, each.built) for each in self.chosen], self.setup and self.setup.built))
+
+    @property
     def folders(self) -> list[Folder]:
         return [folder for each in self.chosen for folder in each.environment.folders]
 

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
+from functools import lru_cache
 
 from demur.core.rules.paths import folders_above, is_within
 from demur.stacks import kind_of
@@ -21,6 +22,11 @@ def projects_of(stack: Stack, sources: Sources) -> list[Project]:
     folders = {posixpath.dirname(path) or "." for path in real}
     if stack.builds_inner:
         folders = {folder for folder in folders if stack.builder(Project(sources, folder)).folder == folder}
+    return list(_projects_in(sources, frozenset(folders)))
+
+
+@lru_cache(4)  # most stacks have no manifest in a tree, and so get the same answer
+def _projects_in(sources: Sources, folders: frozenset[str]) -> list[Project]:
     by_folder = defaultdict(list)
     for path in sorted(sources.paths):
         by_folder[path.rpartition("/")[0] or "."].append(path)

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import msgspec
 
@@ -11,7 +11,7 @@ from demur.core.runs import JUNIT, TestCase
 from demur.stacks.common import junit
 from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator, id_of
-from demur.stacks.common.runner import ARGUMENTS, FOLDER, RunPlan, Selection, Status, TestRunner, joined, names_of
+from demur.stacks.common.runner import ARGUMENTS, FOLDER, RunPlan, Selection, Status, TestRunner, joined
 from demur.stacks.common.stack import Driver
 
 SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml")
@@ -85,7 +85,10 @@ def _read(text: str, locator: Locator) -> list[TestCase]:
 
 
 def _by_name(tests: Selection, _: Locator) -> list[str]:
-    return [word for name in names_of(tests, r"test\w*") for word in ("-k", name)]
+    """A test's full name holds those of its module, its class and its method."""
+    names = sorted({test.name if "::" in test.id else PurePosixPath(test.path or "").stem for test in tests})
+    is_plain = all(re.fullmatch(r"[A-Za-z]\w*", name) for name in names)
+    return [word for name in names for word in ("-k", name)] if is_plain else []
 
 
 PYTEST = _Pytest(
@@ -105,12 +108,17 @@ RUNNERS = (
 )
 
 
+def python_in(command: str) -> str:
+    """The shell's word for the Python that a command runs on."""
+    python = rf"""{FOLDER}python[\d.]*|['"][^'"]*/python[\d.]*['"]"""
+    named = re.search(rf"(?<![^\s;&|(])(?:({python})|({FOLDER})py\.?test)(?!\S)", command)
+    return named[1] or f"{named[2]}python3" if named else "python3"
+
+
 class _Driver(Driver, frozen=True):
     def beside(self, test_command: str) -> str:
         """On the Python that runs the tests."""
-        python = rf"""{FOLDER}python[\d.]*|['"][^'"]*/python[\d.]*['"]"""
-        named = re.search(rf"(?<![^\s;&|(])(?:({python})|({FOLDER})py\.?test)(?!\S)", test_command)
-        return f"{named[1] or f'{named[2]}python3' if named else 'python3'} {self.command}"
+        return f"{python_in(test_command)} {self.command}"
 
 
 _START = "import sys; sys.path[:1] = sys.argv[1:]; from demur_behaviour.main import main; main()"

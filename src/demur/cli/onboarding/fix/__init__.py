@@ -102,8 +102,8 @@ class _Fixing(Progress):
     def say(self, line: str) -> None:
         self._progress.say(line)
 
-    def step(self, label: str) -> AbstractContextManager[None]:  # type: ignore[override]
-        return self._progress.step(label)
+    def step(self, label: str, last: float | None = None) -> AbstractContextManager[None]:  # type: ignore[override]
+        return self._progress.step(label, last)
 
     def agrees(self, need: str) -> bool:
         offer = Offer(need, "The change's author then chooses where demur connects, and what it downloads.")
