@@ -14,6 +14,12 @@ LINES = ".lines"
 """A command may write its covered lines to `{junit}.NAME.lines`. They are the report `NAME.lines`."""
 Hits = dict[str, dict[int, bool]]
 """For each file, the lines that are known to hold code, and whether each ran."""
+Calls = dict[str, dict[int, tuple[str, ...]]]
+"""For each file and the first line of each function, the names of the tests or test classes that called it.
+
+Line 0 stands for the whole file, and in the file "" for all code.
+"""
+ANY_TEST = "*"
 STEP_FAILED = "Stopped after a [[prepare]] step."
 """What a run prints last when such a step fails."""
 
@@ -91,6 +97,8 @@ class SuiteRun(Record, frozen=True):
     """What ran of the watched statements. On the head, those are the changed ones."""
     unmeasured: dict[str, str] = field(default_factory=dict)
     """For each watched file that `lines` lacks, why."""
+    calls: Calls | None = None
+    """None unless they were to be recorded."""
 
 
 class FileLines(Record, frozen=True):
@@ -113,6 +121,8 @@ class CheckSummary(Record, frozen=True):
     skipped: int = 0
     already_failing: int = 0
     seconds: float = 0
+    narrowed: bool = False
+    """Under `--quick`, only the tests that reach the edit ran."""
 
 
 class Evidence(Record, frozen=True):

@@ -20,6 +20,7 @@ from demur.sandbox.runner import Runner
 from demur.stacks.common.coverage import Wanted
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.planning import plan_for
+from demur.stacks.python.calls import RECORDING, read_calls
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Tests:
     """A reviewer wrote the tree's edits."""
     watched: Wanted = field(default_factory=dict, hash=False)
     """The statements of which the result's `lines` are to say whether they ran."""
+    records_calls: bool = False
+    """A run that is watched also records which tests call each function, which slows it."""
 
     def only(self, tests: Iterable[TestCase]) -> "Tests":
         return replace(self, selection=tuple(test for test in tests if test.id != self.check.name))
@@ -56,7 +59,8 @@ class Tests:
         plan = plan_for(check.command, locator, self.selection)
         command, timeout = after_earlier_steps(check, plan.command), self.timeout or self.runner.policy.tests.timeout
         untrusted = self.untrusted and bool(tree.edits)
-        job = RunJob(tree, command, timeout, check.cwd, plan.env, plan.collect, untrusted, self.attempt)
+        env = plan.env | (RECORDING if self.records_calls and self.watched else {})
+        job = RunJob(tree, command, timeout, check.cwd, env, plan.collect, untrusted, self.attempt)
         measuring = Measuring(check.command, self.watched, locator)
 
         @cache  # the runner asks whether to keep the run, and a large report should be read only once
@@ -65,9 +69,9 @@ class Tests:
 
         def result(run: Run) -> SuiteRun:
             tests = read(tuple(each for each in run.reports.items() if not each[0].endswith(LINES)), run.exit_code)
-            return SuiteRun(
-                check.name, check.command, msgspec.structs.replace(run, reports={}), tests, *measuring.read(run.reports)
-            )
+            calls = read_calls(run.reports) if env != plan.env else None
+            brief = msgspec.structs.replace(run, reports={})
+            return SuiteRun(check.name, check.command, brief, tests, *measuring.read(run.reports), calls)
 
         side = " on the base" if tree == self.runner.base else " with edits" if tree.edits else ""
         label = label or f"{check.name}{side}{', again' * (self.attempt > 1)}"

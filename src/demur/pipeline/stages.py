@@ -21,10 +21,14 @@ from demur.experiments.replay import guard_oracle
 from demur.pipeline.settings import Settings
 from demur.pipeline.submission import Submission
 from demur.repo.pin import Change
+from demur.sandbox.threads import Background, side_by_side
 from demur.scans.every import every_scan
 
 if TYPE_CHECKING:  # `--no-run` starts faster without it
     from demur.sandbox.runner import Runner
+
+Beside = Callable[[Evidence], None] | None
+"""Other work to do while the experiments run."""
 
 
 def scan_submission(
@@ -49,30 +53,41 @@ def run_scans(facts: Facts, change: Change, policy: Policy) -> Facts:
     return facts
 
 
-def run_experiments(facts: Facts, submission: Submission, runner: "Runner | None") -> tuple[Facts, Evidence]:
-    facts, evidence = run_tests(facts, submission.change, runner)
+def run_experiments(
+    facts: Facts, submission: Submission, runner: "Runner | None", renews_calls: bool = False, beside: Beside = None
+) -> tuple[Facts, Evidence]:
+    facts, evidence = run_tests(facts, submission.change, runner, renews_calls, beside)
     if runner and evidence.has_tests and not halts(submission.case.outcome(facts)):
         facts = _weigh_tests(facts, submission.change, runner, evidence)
     return facts, evidence
 
 
-def run_tests(facts: Facts, change: Change, runner: "Runner | None") -> tuple[Facts, Evidence]:
+def run_tests(
+    facts: Facts, change: Change, runner: "Runner | None", renews_calls: bool = False, beside: Beside = None
+) -> tuple[Facts, Evidence]:
     """Run the checks on the head, and then the experiments. With no runner, only read the tests."""
     if not runner or change.pin.artifact:
         return facts.adding(guarded("scan of the tests", partial(guard_oracle, change))), Evidence()
+    from demur.experiments.earlier import EarlierRuns
     from demur.experiments.every import every_experiment
     from demur.experiments.results import gather
 
-    evidence = gather(change, runner)
+    evidence = gather(change, runner, earlier=EarlierRuns(facts.case, renews_calls))
     uncovered, evidence = _cover_lines(change, runner, evidence)
-    for name, experiment in every_experiment(change, runner, evidence).items():
-        facts = facts.adding(guarded(f"{name} experiment", experiment))
+    every = [guarded(f"{name} experiment", each) for name, each in every_experiment(change, runner, evidence).items()]
+    other = Background(partial(beside, evidence)) if beside else None
+    for raised in side_by_side(list, every) if runner.keeps_runs_apart else every:
+        facts = facts.adding(raised)
+    if other:
+        other.result()
+    return with_evidence(facts, runner, evidence).adding(uncovered), evidence
+
+
+def with_evidence(facts: Facts, runner: "Runner", evidence: Evidence) -> Facts:
     disclosures = [f"{check.name} judged by exit code alone" for check in evidence.summaries if check.by_exit_code]
     if evidence.summaries and runner.policy.sandbox.kind == "none":
         disclosures.append("no sandbox")
-    return replace(facts, checks=evidence.summaries, lines=evidence.lines).adding(
-        (*evidence.objections, *uncovered), disclosures
-    ), evidence
+    return replace(facts, checks=evidence.summaries, lines=evidence.lines).adding(evidence.objections, disclosures)
 
 
 def _cover_lines(change: Change, runner: "Runner", evidence: Evidence) -> tuple[list[Objection], Evidence]:

@@ -31,9 +31,9 @@ def checks_for(change: Change, policy: Policy) -> tuple[Check, ...]:
     paths = {path for file in change.files for path in (file.path, file.old_path) if path}
     if _is_configured(policy):  # what its `paths` take or leave out is the person's choice, prose included
         strays = _outside((replace(each, paths=tuple(p.lstrip("!") for p in each.paths)) for each in checks), paths)
-        spared = _unread_prose(change, strays)
+        spared = unread_prose(change, strays)
     else:
-        strays, spared = _outside(checks, paths), _unread_prose(change, paths)
+        strays, spared = _outside(checks, paths), unread_prose(change, paths)
     further = tuple(f"/{escaped(path)}" for path in sorted(strays - spared))
     started = (replace(check, paths=check.paths and check.paths + further) for check in checks)
     # A package that the change removes takes its check along; the oracle guard sees the tests go.
@@ -75,7 +75,7 @@ def untested(change: Change, policy: Policy) -> Iterator[Objection]:
     paths = {file.path for file in change.files if file.change != "deleted"}
     bare = _outside(suites, paths)
     source = sorted(path for path in bare if kind_of(path) == "code")
-    if not _is_configured(policy) and (tests := _tests_not_run(change, suites, bare - _unread_prose(change, bare))):
+    if not _is_configured(policy) and (tests := _tests_not_run(change, suites, bare - unread_prose(change, bare))):
         message = f"The project has tests, such as {tests[0]}, and demur does not know how to run them"
         action = "Set `tests.command` in demur.toml to the command that does."
         yield objection("tests_not_run", message, action, path=tests[0], subject="unknown runner")
@@ -133,7 +133,7 @@ def _outside(checks: Iterable[Check], paths: set[str]) -> set[str]:
     return paths.difference(*(covered(check, paths) for check in checks))
 
 
-def _unread_prose(change: Change, paths: Iterable[str]) -> set[str]:
+def unread_prose(change: Change, paths: Iterable[str]) -> set[str]:
     """The prose that lies beside no source, and whose name, folder or extension no source or test spells out."""
     if not (prose := {path for path in paths if kind_of(path) == "prose"}):
         return prose

@@ -1,7 +1,7 @@
 """The ledger: find the tests that ran on the base and do not run on the head, whichever file did it.
 
-The base runs only when a test may have stopped. That is told from the ledger that an earlier check kept of the base's
-tree, or else from the tests that the head declares.
+The base runs only when a test may have stopped. That is told from an earlier check's run on the base's tree,
+or else from the tests that the head declares.
 """
 
 from collections import Counter
@@ -9,17 +9,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from demur.core.grouping import grouped
 from demur.core.objection import Objection, objection
-from demur.core.record import digest
 from demur.core.rules.paths import is_within
 from demur.core.runs import SuiteRun, TestCase
 from demur.experiments.checks import covered
 from demur.experiments.checks.causes import cut_short, first_and_more, headline
 from demur.experiments.checks.suite import ended, failures
 from demur.experiments.compare import CouldNotRun, Suite, Tests
+from demur.experiments.earlier import recall
 from demur.experiments.results.old_failures import FailureMatcher
 from demur.repo.pin import Change, tree_of
 
@@ -40,25 +38,16 @@ def check_ledger(
         return _stopped(change, _ran(base), now, replayed, comparison)
 
     for tests, head in suites:
-        cache = tests.runner.cache
-        known = cache.get(_key(tests, tree_of(change.repository, change.pin.base)), list[TestCase])
-        key, ledger = _key(tests, change.pin.tree), [replace(test, message="") for test in _ran(head.tests or ())]
-        if cache.get(key, list[TestCase]) != ledger:
-            cache.put(key, ledger)
         if cut_short(head.run, head.tests or ()) or _newly_fails(change, tests, head):
             continue  # that is objected to already, and explains the tests that the run lacks
-        if known is None:
-            known = _find_out(change, tests, head)
+        whole = recall(tests, tree_of(change.repository, change.pin.base))
+        known = whole.tests or () if whole else _find_out(change, tests, head)
         # An old ledger may come from other surroundings, and a selection may undo the command's own.
         if stopped(known) and (lost := stopped(_on_base(change, tests))):
             by_file = grouped((test.path, test) for test in lost)
             yield from (_objection(head, path, rows) for path, rows in by_file.items())
     if comparison and suites:
         yield from _never_run(change, suites, now, comparison)
-
-
-def _key(tests: Tests, tree: str) -> str:
-    return digest("ledger", tree, tests.check.command, tests.check.cwd)
 
 
 def _ran(tests: Iterable[TestCase]) -> list[TestCase]:

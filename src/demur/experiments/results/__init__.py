@@ -1,16 +1,21 @@
 """Run the checks that concern a change, and object to what fails because of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from posixpath import basename
 
+import msgspec
+
 from demur.core.objection import Objection, objection
-from demur.core.runs import JUNIT, Evidence
+from demur.core.policy import Check
+from demur.core.runs import JUNIT, Evidence, SuiteRun
 from demur.experiments.checks import causes, checks_for, is_suite, untested
 from demur.experiments.checks.causes import DOCTOR, first_and_more
 from demur.experiments.checks.steps import steps_of
 from demur.experiments.checks.suite import ended, failures, passes
 from demur.experiments.compare import Tests
 from demur.experiments.coverage.head import run_on_head
+from demur.experiments.earlier import EarlierRuns, recall, remember
 from demur.experiments.results.check_result import CheckResult
 from demur.experiments.results.exit_codes import judge_exit
 from demur.experiments.results.failing_tests import judge_tests
@@ -21,11 +26,18 @@ from demur.stacks import kind_of
 from demur.stacks.common.locator import Locator
 
 
-def gather(change: Change, runner: Runner, base_name: str = "the base") -> Evidence:
-    """`base_name` is what the note on old failures calls the change's base."""
+def gather(
+    change: Change,
+    runner: Runner,
+    base_name: str = "the base",
+    earlier: EarlierRuns | None = None,
+    narrowed: Mapping[Check, Tests] = {},
+) -> Evidence:
+    """`base_name` is what the note on old failures calls the change's base. `narrowed` tests stand for their checks."""
     checks = checks_for(change, runner.policy)
     # One after another: suites already use every core, and may share a database.
-    judged = [result for check in checks for result in _judge(change, Tests(runner, check))]
+    planned = (narrowed.get(check) or Tests(runner, check) for check in checks)
+    judged = [result for tests in planned for result in _judge(change, tests, earlier)]
     raised = [each for result in judged for each in result.objections]
     raised += [*_notes(judged, base_name), *untested(change, runner.policy)]
     raised += [each for result in judged for each in _other_files_were_judged(result)]
@@ -78,10 +90,25 @@ def _newly_edited(result: CheckResult) -> list[str]:
     return [path for path in edited if old_paths.get(path, path) not in excused]
 
 
-def _judge(change: Change, tests: Tests) -> Iterator[CheckResult]:
+def _on_head(change: Change, tests: Tests, earlier: EarlierRuns | None) -> SuiteRun:
+    if tests.selection or not is_suite(tests.check):
+        return tests.on(change.head)
+    # A tree is run in the way that it was before, so that the run is recalled.
+    known, tree = recall(tests, change.pin.tree), change.pin.tree
+    records = known.calls is not None if known else bool(earlier and earlier.wants_calls(tests))
+    head = run_on_head(change, replace(tests, records_calls=records))
+    if records and head.calls is None and head.unmeasured:  # the recording may be what made the tests fail
+        head = msgspec.structs.replace(run_on_head(change, tests), calls={})
+    remember(tests, tree, head)
+    if earlier:
+        earlier.note(tests, tree, head)
+    return head
+
+
+def _judge(change: Change, tests: Tests, earlier: EarlierRuns | None) -> Iterator[CheckResult]:
     """The check as a whole, or step by step where a failure that is not the change's may have kept one from running."""
     check = tests.check
-    whole = CheckResult(change, tests, head := run_on_head(change, tests))
+    whole = CheckResult(change, tests, head := _on_head(change, tests, earlier))
     steps = steps_of(check, Locator(change.repository, change.head, check.cwd)) if head.run.exit_code else []
     if not steps or not ended(head):
         yield _judged(whole)
@@ -99,7 +126,7 @@ def _judge(change: Change, tests: Tests) -> Iterator[CheckResult]:
             yield whole
             return
     for step in (Tests(tests.runner, each) for each in steps):
-        yield (result := _judged(CheckResult(change, step, run_on_head(change, step))))
+        yield (result := _judged(CheckResult(change, step, _on_head(change, step, None))))
         if result.rejects:
             return
 

@@ -50,6 +50,7 @@ class CheckResult:
             skipped=counts["skipped"],
             already_failing=len(self.already_failing),
             seconds=head.run.seconds,
+            narrowed=bool(self.tests.selection),
         )
 
     @property

@@ -9,6 +9,7 @@ from pathlib import Path
 from demur.stacks.common.coverage import Measurement, Meter, Wanted, read_log
 from demur.stacks.common.locator import Locator
 
+_SCRIPTS = {"sitecustomize.py": "lines.py", "demur_calls.py": "calls.py"}
 _BEFORE = '''printf %s "$top" >"$here/root"
 export PYTHONPATH="$here${PYTHONPATH:+:$PYTHONPATH}"'''
 
@@ -17,7 +18,8 @@ def _plan(command: str, wanted: Wanted, locator: Locator) -> Measurement:
     firsts = {
         path: {line: lines.start for lines in statements for line in lines} for path, statements in wanted.items()
     }
-    files = {"sitecustomize.py": (Path(__file__).parent / "inside/lines.py").read_text(), "wanted": ascii(firsts)}
+    files = {name: (Path(__file__).parent / "inside" / script).read_text() for name, script in _SCRIPTS.items()}
+    files["wanted"] = ascii(firsts)
     return Measurement(lambda text: read_log(text, wanted, locator), _BEFORE, 'sort -u "$here/log"', files)
 
 

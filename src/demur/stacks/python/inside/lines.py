@@ -2,6 +2,7 @@
 
 From Python 3.12 it uses `sys.monitoring`. Before that, it puts a probe ahead of each wanted statement as its module is
 imported. Either way other files run at full speed, and a project's own coverage tool keeps its hook.
+If calls are recorded too, as `calls.py` tells, every function of the tree is watched in the same way.
 """
 
 import builtins
@@ -51,6 +52,7 @@ class _Seen(dict):  # type: ignore[type-arg]
 
 
 _seen = _Seen()
+_calls: "Any" = None
 
 
 def _path_of(filename: str) -> str:
@@ -60,6 +62,8 @@ def _path_of(filename: str) -> str:
         path = _paths[filename] = "" if filename.startswith("<") else _find(filename)
         if path:
             _log("loaded", path)
+            if _calls is not None:
+                _calls.loaded(filename)
         if path in _WANTED:
             _log("code", path, *set(_WANTED[path].values()))
     return _paths[filename]
@@ -85,8 +89,11 @@ def _reached(code: "CodeType", line: int) -> None:
 
 def _monitor(monitoring: "Any") -> None:
     def started(code: "CodeType", offset: int) -> object:
-        if _path_of(code.co_filename) in _WANTED:
+        path = _path_of(code.co_filename)
+        if path in _WANTED:
             monitoring.set_local_events(_TOOL, code, monitoring.events.LINE)
+        if path and _calls is not None and "<" not in code.co_qualname:
+            _calls[path, code.co_firstlineno]
         return monitoring.DISABLE
 
     def on_line(code: "CodeType", line: int) -> object:
@@ -113,10 +120,12 @@ def _with_probes(filename: str, path: str) -> "CodeType":
             yield statement
 
     tree = ast.parse(_read(filename), filename)
-    for node in list(ast.walk(tree)):
+    for node in list(ast.walk(tree)) if path in _WANTED else ():
         for name, value in ast.iter_fields(node):
             if isinstance(value, list) and value and isinstance(value[0], ast.stmt):
                 setattr(node, name, list(probed(value)))
+    if _calls is not None:
+        _calls.add_probes(tree, path)
     return compile(tree, filename, "exec", dont_inherit=True)
 
 
@@ -127,14 +136,17 @@ def _trace(frame: "FrameType", event: str, argument: object) -> "Any":
 
 
 def _probe_imports() -> None:
-    usual, probed = SourceFileLoader.get_code, []
+    usual, probed = SourceFileLoader.get_code, {}
 
     def get_code(loader: "Any") -> "Any":
         """A property, so that no traceback gains a frame."""
-        if type(loader) is SourceFileLoader and _path_of(loader.path) in _WANTED:
+        path = _path_of(loader.path) if type(loader) is SourceFileLoader else ""
+        if path in _WANTED or (path and _calls is not None):
             try:
-                code = _with_probes(loader.path, _path_of(loader.path))
-                probed.append(code)
+                code = _with_probes(loader.path, path)
+                probed[id(code)] = code
+                if path not in _WANTED:  # its bytecode tells demur to compile it for later runs
+                    usual(loader, loader.name)
                 return lambda name: code
             except Exception:  # the usual way raises it again
                 pass
@@ -142,14 +154,17 @@ def _probe_imports() -> None:
 
     def audit(event: str, arguments: "tuple[Any, ...]") -> None:
         """A script, or a module that another loader compiles, has no probes and has to be traced."""
-        if event == "exec" and _path_of(getattr(arguments[0], "co_filename", "<")) in _WANTED:
-            if arguments[0] in probed:
-                return
+        if event != "exec" or id(arguments[0]) in probed:
+            return
+        path = _path_of(getattr(arguments[0], "co_filename", "<"))
+        if path and _calls is not None:
+            _calls.share(path)
+        if path in _WANTED:
             if sys.gettrace() in (None, _trace):
                 sys.settrace(_trace)
                 __import__("threading").settrace(_trace)
             else:
-                _log("unseen", _path_of(arguments[0].co_filename))
+                _log("unseen", path)
 
     setattr(builtins, _PROBE, _seen)
     SourceFileLoader.get_code = property(get_code)  # type: ignore[assignment, method-assign]
@@ -157,6 +172,9 @@ def _probe_imports() -> None:
 
 
 def _start() -> None:
+    global _calls
+    if "DEMUR_CALLS" in os.environ and sys.version_info >= (3, 9):
+        _calls = __import__("demur_calls").Calls()
     sys.path[:] = [path for path in sys.path if path != _HERE]
     if hasattr(sys, "monitoring"):
         _monitor(sys.monitoring)

@@ -14,6 +14,7 @@ import unittest
 from pathlib import Path
 from typing import Any
 
+_RECORDS_CALLS = "DEMUR_CALLS" in os.environ
 _rows: list[dict[str, str]] = []
 _results: list[unittest.TestResult] = []
 _finished: list[Any] = []
@@ -33,12 +34,14 @@ def _watch_unittest() -> None:
     def started(result: Any, test: Any) -> None:
         if result in _results:
             _running.append(test)
+            _announce(type(test).__name__)
         start(result, test)
 
     def stopped(result: Any, test: Any) -> None:
         stop(result, test)
         if result in _results and _running:
             _finished.append(_identity(_running.pop()))
+            _announce("")
 
     def abandoned(result: Any) -> None:
         """An old failure must not hide the tests after it."""
@@ -46,6 +49,12 @@ def _watch_unittest() -> None:
             abandon(result)
 
     kind.__init__, kind.startTest, kind.stopTest, kind.stop = created, started, stopped, abandoned
+
+
+def _announce(name: str) -> None:
+    """Tell `calls.py` which test is running, in the way that pytest does."""
+    if _RECORDS_CALLS:
+        os.putenv("DEMUR_CURRENT_TEST", f"::{name}")
 
 
 def _identity(test: Any) -> tuple[str, str, str, str]:
