@@ -10,7 +10,7 @@ from harness import Project
 
 from demur.contracts.formats.contract import read_contract
 
-HEADER = "import asyncio, datetime, itertools, os, random, time, uuid\n"
+HEADER = "import asyncio, datetime, itertools, os, random, re, time, uuid\n"
 SHIPPING = "def shipping(amount):\n    if amount >= 50:\n        return 0\n    return 5\n"
 OFF_BY_ONE = "def shipping(amount):\n    return 0 if amount > 50 else 5\n"
 SHIPPING_TEST = "import shop\n\n\ndef test_shipping():\n    assert (shop.shipping(80), shop.shipping(10)) == (0, 5)\n"
@@ -58,6 +58,25 @@ BROKEN = [
     ("LIMIT = «9|10»\ndef fits(n): return n < LIMIT", "fits(1)", "fits(9) was False, now True"),
     ("def mean(xs: list[int]): return sum(xs) / «max(len(xs), 1)|len(xs)»", "", "mean([]) was 0.0, now raises Zero"),
     ("def span(iterable): return max(items := «list(iterable)|iterable») - min(items)", "span([1, 2])", "span(iter("),
+    (
+        """
+        class Recent:
+            def __init__(self, size): self._size, self._items = size, {}
+            def put(self, key):
+                self._items[key] = self._items.pop(key, None)
+                if len(self._items) > self._size: del self._items[«list(self._items)|list(self._items)[-4:]»[0]]
+            def has(self, key): return key in self._items
+        """,
+        "recent = Recent(2); recent.put(1); recent.put(2); recent.put(3); recent.has(1)",
+        "obj = Recent(4); obj.put(",
+    ),
+    (
+        r"def is_size(text): return bool(re.fullmatch(r'\d+«[kKMG]|[kMG]»iB', text))",
+        "is_size('none')",
+        "is_size('…KiB') was True, now False",
+    ),
+    ("def size(data): return len(data)« * 8 ** isinstance(data, bytes)|»", "size('ab')", "size(…) was 8, now 1"),
+    ("def untested(items): return items[0]« if items else None|»", "", "untested('') was None, now raises"),
     ("def greet(name): print('Hi', name«.strip()|»)", "greet('Al')", "printed(lambda: greet(' '))"),
     ("def down(n):\n    while n «> 0|!= 0»: n -= 1\n    return 0", "down(3)", "down(-1) was 0, now does not end"),
     (
@@ -158,11 +177,19 @@ def test_a_sound_refactoring_passes_and_says_on_what(tmp_path):
 @pytest.mark.slow
 def test_what_cannot_be_compared_is_named_and_stops_only_a_refactoring(tmp_path):
     roll = "def roll(n): return «random.randint(1, 10**6)|int(random.random() * 10**6)» + n", "roll(1)"
-    project = project_of(tmp_path, [("def lonely(thing): return thing«.a|.b»\nUNUSED = «1|2»", ""), roll])
+    rare = "def rare(n):\n    if str(n)[::-1] == str(n + 1):\n        return «1|2»\n    return n", "rare(1)"
+    guessed = "def guessed(a, b): return «a + b|b + a»", ""
+    project = project_of(
+        tmp_path, [("def lonely(thing): return thing«.a|.b»\nUNUSED = «1|2»", ""), roll, rare, guessed]
+    )
     plain, strict = project.check(), project.check("--refactor")
     assert plain["status"] == "passed" and plain["disclosures"][0].startswith("behaviour not compared: lonely")
     assert (strict["status"], strict.codes) == ("pending", {"behaviour_not_compared"})
-    assert {raised["message"].split()[0] for raised in strict["objections"]} == {"lonely", "roll", "UNUSED"}
+    problems = dict(
+        each["message"].split(" was not compared: ") for each in strict["objections"] if each["effect"] != "note"
+    )
+    assert problems.keys() == {"lonely", "roll", "UNUSED", "rare", "guessed"}
+    assert problems["rare"] == "no compared call ran line 7"
 
 
 @pytest.mark.slow
@@ -201,6 +228,14 @@ def test_nothing_is_called_outside_a_sandbox(tmp_path):
     project.policy["sandbox"]["kind"] = "none"
     assert project.check("--refactor").codes == {"behaviour_not_compared"}
     assert project.run("check", "--refactor", "--no-run").returncode == 2
+
+
+def test_nothing_is_called_when_the_tests_could_not_run(tmp_path):
+    project = changed(tmp_path, SHIPPING, SHIPPING_TEST, OFF_BY_ONE)
+    project.policy["tests"]["command"] = "no-such-runner"
+    outcome = project.check()
+    assert outcome["status"] == "incomplete" and "behaviour_changed" not in outcome.notes
+    assert "behaviour not compared: shipping (the tests could not run)" in outcome["disclosures"]
 
 
 @pytest.mark.parametrize(

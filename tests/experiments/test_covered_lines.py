@@ -77,6 +77,16 @@ def test_a_test_that_minds_being_watched_still_passes(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_suite_that_hangs_runs_once(tmp_path):
+    runs = tmp_path / "runs"
+    project = changed(
+        tmp_path, {"shop.py": REFUSING}, command=f"grep -q Value shop.py && echo >>{runs} && sleep 60", timeout=2
+    )
+    project.policy["sandbox"]["kind"] = "none"
+    assert project.check()["status"] != "passed" and runs.read_text() == "\n"
+
+
+@pytest.mark.slow
 def test_lines_that_cannot_be_had_are_not_called_missed_and_do_not_pass_a_blocking_policy(tmp_path):
     command = f"{PYTHON} -E -m pytest -q --junitxml={{junit}}"
     outcome = changed(tmp_path, {"shop.py": REFUSING}, command=command, coverage="block").check()

@@ -38,6 +38,14 @@ BROKEN = {
     "least": Edit("function least(items) { return «[...items]¦items».sort()[0]; }", "least([1, 2])"),
     "counter": Edit("function counter(n) { return { next: () => «++n¦Math.abs(++n)» }; }", "counter(1).next()"),
     "hasDigit": Edit("const DIGIT = /\\d/«¦g»;\nconst hasDigit = (text) => DIGIT.test(text);", "hasDigit('1')"),
+    "Recent": Edit(
+        "class Recent {\n  #keys = [];\n  constructor(size) { this.size = size; }\n"
+        "  put(key) {\n    this.#keys.push(key);\n"
+        "    if (this.#keys.length > this.size) this.#keys.splice(«0¦Math.max(0, this.size - 3)», 1);\n  }\n"
+        "  has(key) { return this.#keys.includes(key); }\n}",
+        "const recent = new Recent(2); recent.put(1); recent.put(2); recent.has(1)",
+    ),
+    "isSize": Edit("const isSize = (text) => /^\\d+«[kKMG]¦[kMG]»iB$/.test(text);", "isSize('none')"),
     "initials": Edit("function initials(name) { return name.«trim().¦»split(' ').map((word) => word[0]).join(''); }"),
 }
 SOUND = {
@@ -141,9 +149,13 @@ def test_each_kind_of_difference_is_found_and_shows_when_pasted(tmp_path):
     assert node(project, "-e", script).stdout.splitlines() == [was for _, was, _ in found]
 
 
-def test_a_sound_refactoring_passes_though_calls_hang_exit_or_delete_files(tmp_path):
-    outcome = changed(tmp_path, SOUND, "cjs").check("--refactor")
-    assert [each["message"] for each in outcome["objections"] if each["effect"] != "note"] == []
+def test_only_a_line_that_no_call_ran_stops_a_sound_refactoring_whose_calls_hang_exit_or_delete_files(tmp_path):
+    source = (
+        "function rare(n) {\n  if (n === n + 0.5 && n < 9) {\n    /* é😀 */ return «1¦2»;\n  }\n  return «n¦+n»;\n}"
+    )
+    outcome = changed(tmp_path, {"rare": Edit(source, "rare(1)"), **SOUND}, "cjs").check("--refactor")
+    stopping = [each["message"] for each in outcome["objections"] if each["effect"] != "note"]
+    assert stopping == ["rare was not compared: no compared call ran line 3"]
 
 
 def test_the_patch_is_a_test_that_only_the_old_es_module_passes(tmp_path):

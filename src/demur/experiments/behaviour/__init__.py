@@ -9,7 +9,8 @@ from demur.core.grouping import grouped
 from demur.core.objection import Objection, objection
 from demur.core.outcome import Comparison
 from demur.experiments.behaviour.driving import Box, Compared, drive
-from demur.experiments.behaviour.functions import Function, edited_in
+from demur.experiments.behaviour.functions import Edited, Function, edited_in
+from demur.experiments.checks.suite import is_sound
 from demur.experiments.compare import Suite
 from demur.experiments.new_tests import changed_source
 from demur.repo.pin import Change
@@ -34,8 +35,8 @@ def diff_behaviour(
     """In a refactoring, a difference waits for a person, and so does whatever could not be compared."""
     files = changed_source(change)
     callable_files = [file for file in files if _driver_of(file.path)]
-    functions, values = edited_in(change, callable_files)
-    results = list(_compare(change, runner, suites, functions, is_refactoring, is_wide))
+    functions, values, _ = edited = edited_in(change, callable_files)
+    results = list(_compare(change, runner, suites, edited, is_refactoring, is_wide))
     lines = {(each.path, each.name): each.lines[0] for each in functions if each.lines}
     changed = {(each.path, each.name) for each in functions if each.changed}
     missed = [each for each in results if each.problem and (each.path, each.name) in changed]
@@ -49,7 +50,22 @@ def diff_behaviour(
     others = (file.path for file in files if file not in callable_files and file.old_blob not in (None, file.blob))
     missed += (Compared(path, path, problem="demur cannot call code in its language") for path in others)
     objections += (_not_compared(change, each, lines.get((each.path, each.name))) for each in missed)
+    objections += (_not_compared(change, each, line) for each, line in _not_run(edited, results, missed))
     return BehaviourDiff(objections, [], comparison)
+
+
+def _not_run(edited: Edited, results: list[Compared], missed: list[Compared]) -> Iterator[tuple[Compared, int]]:
+    """Each function with changed lines that no compared call ran, unless a person is asked about it anyway."""
+    raised = {(each.path, each.name) for each in (*missed, *(each for each in results if each.differences))}
+    asked = {
+        name for each in edited.functions if (each.path, each.name) in raised for name in (each.name, *each.reaches)
+    }
+    ran = {number for each in results for number in each.ran}
+    not_run = (each for number, each in enumerate(edited.statements) if each.changed and number not in ran)
+    for (path, name), lines in grouped(((each.path, each.function), each.lines[0]) for each in not_run).items():
+        if name not in asked:
+            problem = f"no compared call ran line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
+            yield Compared(path, name, problem=problem), lines[0]
 
 
 def _driver_of(path: str) -> Driver | None:
@@ -61,7 +77,7 @@ def _compare(
     change: Change,
     runner: Runner,
     suites: Sequence[Suite],
-    functions: list[Function],
+    edited: Edited,
     is_refactoring: bool,
     is_wide: bool,
 ) -> Iterator[Compared]:
@@ -72,21 +88,28 @@ def _compare(
         own = (n for n in covering if any(stack_of(test.path or "") is stack for test in suites[n].head.tests or ()))
         return _driver_of(function.path), next(own, covering[0] if covering else None)
 
-    places = {path: place(each) for path, each in {each.path: each for each in functions}.items()}
-    for (driver, number), group in grouped((places[each.path], each) for each in functions).items():
+    places = {path: place(each) for path, each in {each.path: each for each in edited.functions}.items()}
+    for (driver, number), group in grouped((places[each.path], each) for each in edited.functions).items():
         suite, calls = None if number is None else suites[number], runner.policy.behaviour.calls
         box = Box(calls, functions=10, tests=20, seconds=max(10, int(suite.head.run.seconds / 2) if suite else 0))
         box = replace(_WIDE, calls=max(calls, _WIDE.calls)) if is_wide else box
         changed, callers = [each for each in group if each.changed], [each for each in group if not each.changed]
         if not driver or not changed or not (suite or is_refactoring):
             continue
-        # A varied argument may name any file or address, which is harmless only in a sandbox.
-        if not runner.engine and runner.sandbox == "none":
-            yield from (Compared(each.path, each.name, problem="that needs a sandbox") for each in changed)
+        if problem := _obstacle(runner, suite):
+            yield from (Compared(each.path, each.name, problem=problem) for each in changed)
             continue
-        yield from drive(change, runner, driver, suite, changed[: box.functions] + callers[:_MOST_CALLERS], box)
+        chosen = edited._replace(functions=changed[: box.functions] + callers[:_MOST_CALLERS])
+        yield from drive(change, runner, driver, suite, chosen, box)
         problem = f"only {box.functions} functions are"
         yield from (Compared(each.path, each.name, problem=problem) for each in changed[box.functions :])
+
+
+def _obstacle(runner: Runner, suite: Suite | None) -> str:
+    # A varied argument may name any file or address, which is harmless only in a sandbox.
+    if not runner.engine and runner.sandbox == "none":
+        return "that needs a sandbox"
+    return "the tests could not run" if suite and not is_sound(suite.head) else ""
 
 
 def _changed(result: Compared, line: int | None, is_refactoring: bool) -> Objection:

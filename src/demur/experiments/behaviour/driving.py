@@ -11,7 +11,7 @@ from demur.core.objection import ProposedTest
 from demur.core.pin import Edit
 from demur.core.record import Record
 from demur.core.runs import JUNIT, Run, RunJob, TestCase
-from demur.experiments.behaviour.functions import Function, called_as
+from demur.experiments.behaviour.functions import Edited, Function, Watched, called_as
 from demur.experiments.checks.steps import after_earlier_steps
 from demur.experiments.compare import Suite
 from demur.repo.pin import Change
@@ -61,6 +61,7 @@ class Job(Record, frozen=True):
     """The changed files whose content in the base is under old/."""
     added: list[str]
     functions: Sequence[Function]
+    statements: Sequence[Watched]
 
 
 class DifferingCall(Record, frozen=True):
@@ -82,6 +83,8 @@ class Compared(Record, frozen=True):
     setup: str = ""
     """What to paste before the calls."""
     test: ProposedTest | None = None
+    ran: tuple[int, ...] = ()
+    """The job's statements that the compared calls ran, by their places in its list."""
 
 
 class _Result(Record, frozen=True):
@@ -89,17 +92,17 @@ class _Result(Record, frozen=True):
 
 
 def drive(
-    change: Change, runner: Runner, driver: Driver, suite: Suite | None, functions: Sequence[Function], box: Box
+    change: Change, runner: Runner, driver: Driver, suite: Suite | None, edited: Edited, box: Box
 ) -> list[Compared]:
     """Every changed function is in the result, with a `problem` if need be."""
-    run = runner.run(_run_job(change, driver, suite, functions, box), "old and new code on the same calls", _is_whole)
+    run = runner.run(_run_job(change, driver, suite, edited, box), "old and new code on the same calls", _is_whole)
     found = _read(run)
     last_line = run.output.strip().rpartition("\n")[2][:200]
     problem = OUT_OF_TIME if found is not None or run.timed_out else run.problem or f"its run broke: {last_line}"
     results = {(each.path, each.name): each for each in found or ()}
     return [
         results.get((each.path, each.name)) or Compared(each.path, each.name, problem=problem * each.changed)
-        for each in functions
+        for each in edited.functions
     ]
 
 
@@ -114,10 +117,10 @@ def _is_whole(run: Run) -> bool:
     return bool(found := _read(run)) and all(each.problem != OUT_OF_TIME for each in found or ())
 
 
-def _run_job(change: Change, driver: Driver, suite: Suite | None, functions: Sequence[Function], box: Box) -> RunJob:
+def _run_job(change: Change, driver: Driver, suite: Suite | None, edited: Edited, box: Box) -> RunJob:
     cwd = suite.tests.check.cwd if suite else "."
     root, command, env = posixpath.relpath("/", posixpath.join("/", cwd)), "", dict[str, str]()
-    files, tests = _tests_concerned(change, suite, functions, box.tests) if suite else ([], [])
+    files, tests = _tests_concerned(change, suite, edited.functions, box.tests) if suite else ([], [])
     if suite:
         plan = plan_for(suite.tests.check.command, Locator(change.repository, change.head, cwd), tests)
         command, env = after_earlier_steps(suite.tests.check, plan.command), plan.env
@@ -125,7 +128,8 @@ def _run_job(change: Change, driver: Driver, suite: Suite | None, functions: Seq
     old = {file.old_path: change.repository.blob(file.old_blob) for file in sources if file.old_path and file.old_blob}
     added = [file.path for file in sources if file.blob and file.path not in old]
     start = 'sh "$DEMUR_BEHAVIOUR"/tests.sh' * bool(command)
-    job = Job(root, start, files, box.seconds * 0.4, box.calls, box.seconds, list(old), added, functions)
+    limits = box.seconds * 0.4, box.calls, box.seconds
+    job = Job(root, start, files, *limits, list(old), added, edited.functions, edited.statements)
     contents = {path.name: path.read_bytes() for path in sorted(driver.folder.iterdir()) if path.is_file()}
     contents |= {f"old/{path}": content or b"" for path, content in old.items()}
     contents["job.json"] = msgspec.json.encode(job)
@@ -139,10 +143,14 @@ def _tests_concerned(
     change: Change, suite: Suite, functions: Sequence[Function], most: int
 ) -> tuple[list[str], list[TestCase]]:
     """The likeliest test files and passing tests. Each function gets its first test before any gets a second."""
-    words = list(dict.fromkeys(called_as(each.name) for each in functions))
-    words += dict.fromkeys(each.name.partition(".")[0] for each in functions if "." in each.name)
-    words += dict.fromkeys(posixpath.basename(each.path).partition(".")[0] for each in functions)
-    files = [path for path in change.repository.mentioning(change.head.hash, *words) if kind_of(path) == "test"]
+    homes = [each.name.partition(".")[0] for each in functions]
+    homes += (posixpath.basename(each.path).partition(".")[0] for each in functions)
+    words = list(dict.fromkeys([*(called_as(each.name) for each in functions), *homes]))
+
+    def mentioning(names: list[str]) -> list[str]:
+        return [path for path in change.repository.mentioning(change.head.hash, *names) if kind_of(path) == "test"]
+
+    files = mentioning(homes) or mentioning(words)  # a method's name alone, such as `pop`, is in many other tests
     passing = {(test.path, test.name): test for test in suite.head.tests or () if test.status == "passed"}
     texts = [pair for path in files for pair in _sources(change, path, passing)]
     rank: dict[TestCase, tuple[bool, int]] = {}

@@ -1,7 +1,7 @@
 """Find the functions that a change edits, and those that call them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -10,13 +10,15 @@ from ast_grep_py import SgNode
 
 from demur.core.pin import ChangedFile
 from demur.core.record import Record
+from demur.experiments.behaviour.dictionary import Dictionary, dictionary_of
+from demur.experiments.coverage.statements import statements_of
+from demur.repo.diff import added_lines
 from demur.repo.pin import Change
 from demur.scans.syntax import MINIFIED, lines_of, parse
 from demur.stacks.common.syntax import grammar_of, syntax_of
 
 _NO_SCOPE = ("module", "exports", "prototype")
 _LITERALS = ("integer", "float", "number", "string", "regex")
-_MOST_LITERALS, _LONGEST_LITERAL = 60, 200
 
 
 class Function(Record, frozen=True):
@@ -33,8 +35,18 @@ class Function(Record, frozen=True):
     """Its code differs, or a constant or an import that it names. If not, it is only a caller."""
     reaches: tuple[str, ...]
     """The changed, new or removed functions that it calls, directly or not."""
-    literals: tuple[str, ...]
-    """The source of those in both versions of it and of what it reaches. Those that differ come first."""
+    dictionary: Dictionary
+    """From both versions of it, of what it reaches, and of the constants that they use."""
+
+
+class Watched(Record, frozen=True):
+    """A statement in the head's version of an edited function. A driver says whether a compared call ran it."""
+
+    path: str
+    function: str
+    lines: tuple[int, int]
+    column: int
+    changed: bool
 
 
 class Edited(NamedTuple):
@@ -42,6 +54,7 @@ class Edited(NamedTuple):
     """The changed ones, and then their callers, nearest first."""
     values: list[tuple[str, str]]
     """The path and name of each changed constant that no function in the changed files uses."""
+    statements: list[Watched]
 
 
 @dataclass(eq=False)
@@ -66,10 +79,22 @@ class _Definition:
     def _words(self) -> set[str]:
         return {word for node in (*self.old, *self.new) for word in re.findall(r"[\w$]+", node.text())}
 
+    @cached_property
+    def literals(self) -> tuple[list[str], list[str]]:
+        return list(_literals(self.old)), list(_literals(self.new))
+
+    @cached_property
+    def near_the_edit(self) -> str:
+        """Each run of three lines that only one version has."""
+        old, new = (_triples(side) if self.differs else {} for side in (self.old, self.new))
+        return "\n".join(each for each in old | new if each not in old or each not in new)
+
     def uses(self, other: "_Definition") -> bool:
         if other is self or (word := called_as(other.name)) not in self._words:
             return False
-        return any(node.find(regex=f"^#?{re.escape(word)}$") for node in (*self.old, *self.new))
+        is_method = other.is_function and other.name.endswith((f".{word}", f".#{word}"))
+        pattern = rf"(?s)\.#?{re.escape(word)}$" if is_method else f"^#?{re.escape(word)}$"
+        return any(node.find(regex=pattern) for node in (*self.old, *self.new))
 
 
 def called_as(name: str) -> str:
@@ -78,7 +103,7 @@ def called_as(name: str) -> str:
     return scope[-1] if scope and (last == "constructor" or last.endswith("__")) else last.lstrip("#")
 
 
-def edited_in(change: Change, files: Iterable[ChangedFile]) -> Edited:
+def edited_in(change: Change, files: Sequence[ChangedFile]) -> Edited:
     everything = _with_moves([each for file in files for each in _definitions(change, file)])
     functions = [each for each in everything if each.is_function]
     constants = [each for each in everything if not each.is_function and each.old and each.new]
@@ -97,15 +122,33 @@ def edited_in(change: Change, files: Iterable[ChangedFile]) -> Edited:
                 queue.append((caller, origin))
 
     def described(each: _Definition) -> Function:
-        literals = _literals([each, *reaches[each], *filter(each.uses, constants)])
+        code = [each, *reaches[each]]
+        code += [value for value in constants if not value.is_import and any(user.uses(value) for user in code)]
+        old, new = ([text for part in code for text in part.literals[side]] for side in (0, 1))
+        words = dictionary_of(old, new, "\n".join(part.near_the_edit for part in code))
         lines, reached = _span(each.new) if each.new else None, tuple(other.name for other in reaches[each])
-        return Function(each.path, each.old_path, each.name, lines, _span(each.old), each in changed, reached, literals)
+        return Function(each.path, each.old_path, each.name, lines, _span(each.old), each in changed, reached, words)
 
+    in_use = {callee for caller, callees in reaches.items() if caller.old for callee in (caller, *callees)}
+    edited = [each for each in changed if each.differs and each in in_use]
     unused = (value for value in values if not value.is_import and not any(each.uses(value) for each in changed))
     return Edited(
         [described(each) for each in reaches if each.old],
         [(value.path, value.name) for value in unused if not value.name.endswith("__")],
+        [statement for file in files for statement in _watched(change, file, edited)],
     )
+
+
+def _watched(change: Change, file: ChangedFile, functions: list[_Definition]) -> Iterator[Watched]:
+    """A statement that starts on a function's first line is left out, since it may be the definition itself."""
+    nodes = ((each.name, node) for each in functions if each.path == file.path for node in each.new)
+    bodies = {line: name for name, node in nodes for line in lines_of(node)[1:]}
+    added = added_lines(change.diffs.get(file.path, ""))
+    for each in statements_of(file.path, change.text(file.blob)) if bodies else ():
+        if name := bodies.get(each.lines.start):
+            yield Watched(
+                file.path, name, (each.lines[0], each.lines[-1]), each.column, not each.code.isdisjoint(added)
+            )
 
 
 def _definitions(change: Change, file: ChangedFile) -> list[_Definition]:
@@ -193,17 +236,17 @@ def _is_inert(node: SgNode) -> bool:
     return is_docstring or node.kind() in ("comment", ",", ";")
 
 
-def _literals(definitions: list[_Definition]) -> tuple[str, ...]:
-    def within(waiting: list[SgNode]) -> Iterator[str]:
-        for node in waiting:
-            if node.kind() in _LITERALS and node.is_named():
-                yield node.text()
-            waiting += (child for child in node.children() if not _is_inert(child))
+def _literals(nodes: list[SgNode]) -> Iterator[str]:
+    waiting = list(nodes)
+    for node in waiting:
+        if node.kind() in _LITERALS and node.is_named():
+            yield node.text()
+        waiting += (child for child in node.children() if not _is_inert(child))
 
-    old = list(within([node for each in definitions for node in each.old]))
-    new = list(within([node for each in definitions for node in each.new]))
-    shared, short = set(old) & set(new), (text for text in dict.fromkeys(old + new) if len(text) <= _LONGEST_LITERAL)
-    return tuple(sorted(short, key=shared.__contains__)[:_MOST_LITERALS])
+
+def _triples(nodes: list[SgNode]) -> dict[str, None]:
+    lines = [line.strip() for node in nodes for line in node.text().split("\n")]
+    return dict.fromkeys("\n".join(lines[at : at + 3]) for at in range(len(lines)))
 
 
 def _span(nodes: list[SgNode]) -> tuple[int, int]:

@@ -40,7 +40,7 @@ def run_on_head(change: Change, tests: Tests) -> SuiteRun:
     watching = replace(tests, watched=_watched(change, tests))
     head = watching.on(change.head)
     is_green = head.run.exit_code == 0 and not failures(head)
-    if is_green or not watching.watched or (head.run.problem and not head.run.seconds):
+    if is_green or not watching.watched or head.run.timed_out or (head.run.problem and not head.run.seconds):
         return head
     if not ended(head) or _fails_only_when_watched(change, head, tests, watching):
         reasons = dict.fromkeys(watching.watched, "the tests do not pass while they are watched")

@@ -20,6 +20,8 @@ class Statement(NamedTuple):
     """Those of its lines that hold more than brackets or a comment."""
     scope: tuple[str, ...]
     """The names of the types and functions around it."""
+    column: int
+    """Where it starts on its first line, in characters."""
 
 
 @lru_cache(256)
@@ -46,7 +48,7 @@ def statements_of(path: str, text: str) -> list[Statement]:
         if not re.match(meter.inert, nodes[first].text()):
             lines = range(first, min(following, lines_of(nodes[first]).stop))
             code = frozenset(line for line in lines if re.search(r"\w", rows[line]))
-            found.append(Statement(lines, code, scopes.get(first, ())))
+            found.append(Statement(lines, code, scopes.get(first, ()), nodes[first].range().start.column))
     return found
 
 

@@ -2,62 +2,12 @@
 "use strict";
 const fs = require("fs");
 const { source } = require("./inputs.cjs");
-const { job, inTree, matches, own, textOf, unique } = require("./job.cjs");
+const { job, matches, own, textOf } = require("./job.cjs");
 const { report } = require("./report.cjs");
 const { Search } = require("./search.cjs");
 const { fieldsOf, typesIn } = require("./types.cjs");
 const { variations } = require("./vary.cjs");
 const { putOnDisk, recorded, secondsLeft } = require("./versions.cjs");
-
-const ESCAPES = { n: "\n", r: "\r", t: "\t", s: " ", d: "1", w: "a", b: "" };
-const unescaped = (text) =>
-  text.replace(/\\(?:u\{?([\da-f]{4,5})\}?|x([\da-f]{2})|(.))/gi, (_, wide, narrow, letter) =>
-    letter ? (ESCAPES[letter] ?? letter) : String.fromCodePoint(parseInt(wide ?? narrow, 16)),
-  );
-
-// The numbers and strings that the code tells apart, those of the changed lines first, and the words `near` the change.
-function literalsOf(subject) {
-  const [before, after] = [own("old", subject.old_path), inTree(subject.path)].map((file) =>
-    textOf(file)
-      .split("\n")
-      .map((line) => line.trim()),
-  );
-  const only = (lines, others) => lines.filter((line) => !others.has(line) && !/^(\/?\*|\/\/|import )/.test(line));
-  const changed = [...only(before, new Set(after)), ...only(after, new Set(before))];
-  const patterns = matches(
-    [...changed, ...after.slice(subject.lines?.[0] - 1, subject.lines?.[1])].join("\n"),
-    /(?<=^|[(=,:!&|] ?|return )\/(?![/*])((?:\\.|\[(?:\\.|[^\]\n])*\]|[^/\n])+)\//gm,
-  );
-  const pieces = patterns.flatMap((pattern) =>
-    [/(?:\\.|[^|()[\]*+?{}^$\\])+/g, /\\u\w{4}|\\x\w\w|\\.|[^\w|()[\]*+?{}^$]/g].flatMap((part) =>
-      matches(pattern, part),
-    ),
-  );
-  const strings = subject.literals
-    .filter((text) => /^["'`]/.test(text))
-    .flatMap((text) => text.slice(1, -1).split(/\$\{.*?\}/));
-  const numbers = subject.literals.map((text) => Number(text.replace(/_|n$/g, ""))).filter(Number.isFinite);
-  const mixed = strings
-    .flatMap((text, at) => [text, ...pieces.splice(0, at < strings.length - 1 ? 2 : Infinity)])
-    .concat(pieces)
-    .map(unescaped);
-  const codes = numbers.filter(
-    (each) => Number.isInteger(each) && each > 8 && each < 0xd800 && /charCodeAt|codePointAt/.test(after.join()),
-  );
-  const known = new Set(before);
-  const near = after.flatMap((line, at) =>
-    known.has(line) && before[before.indexOf(line) + 1] === after[at + 1]
-      ? []
-      : after.slice(Math.max(0, at - 3), at + 2),
-  );
-  return {
-    near: unique(matches([...changed, ...near].join(" "), /\w{4,}/g)),
-    numbers,
-    words: unique([...mixed, ...codes.map((each) => String.fromCodePoint(each))]).filter(
-      (text) => text && text.length < 40,
-    ),
-  };
-}
 
 // What the source says of the inputs: which keys it names, and which slots take only certain values.
 function shapesIn(sources, signatures) {
@@ -151,14 +101,13 @@ async function main() {
   save();
   for (const [at, subject] of due.entries()) {
     if (secondsLeft() <= 0) break;
-    const literals = literalsOf(subject);
-    const vary = variations({ inputs: chains, ...shapes, ...literals });
+    const vary = variations({ inputs: chains, ...shapes, ...subject.dictionary });
     // A chain that ends on another changed function is left to that one, which would otherwise be reported twice.
     const endsOn = (each, input) => calls(each, { ...input, steps: input.steps.slice(-1) });
     const isOwn = (input) =>
       endsOn(subject, input) || (calls(subject, input) && !due.some((other) => endsOn(other, input)));
     const found = await search.compare(
-      likeliestFirst(inputs.get(subject).filter(isOwn), literals.near),
+      likeliestFirst(inputs.get(subject).filter(isOwn), subject.dictionary.near),
       { ...vary, isOwn },
       secondsLeft() / Math.min(3, due.length - at),
     );
@@ -169,6 +118,7 @@ async function main() {
       name: subject.name,
       calls: found.calls,
       problem: found.problem,
+      ran: found.problem ? [] : found.statements,
       ...report(subject, found.differences),
     });
     save();

@@ -38,6 +38,15 @@ function reading(input, needs) {
   return { ...input, steps: [...input.steps.slice(0, -1), { ...input.steps.at(-1), awaited: true }] };
 }
 
+// Inputs that ran each changed statement or, where none has, the last one before it that any ran.
+function nearestTheEdit(through) {
+  let last = [];
+  return job.statements.flatMap(({ changed }, number) => {
+    last = through.get(number) ?? last;
+    return changed ? last.slice(0, 20) : [];
+  });
+}
+
 class Search {
   old = new Version("old", 0);
   new = new Version("new", 0);
@@ -100,11 +109,9 @@ class Search {
 
   // What each shows to someone who pastes it: in a new process, whatever the time and the random values.
   async confirmed(trials) {
-    this.stop();
-    this.starts++;
-    [this.old, this.new] = [new Version("old", this.starts), new Version("new", this.starts)];
     const confirmed = [];
     for (const trial of trials) {
+      if (trial === trials[0] || trial.input.isTwice) this.restart();
       this.new.isWatched ||= Boolean(trial.now.lost);
       const [[was], [now]] = [await this.old.run([trial], 1, 1000), await this.new.run([trial], 1, 1000)];
       let holds = differs({ ...trial, was, now }) && (trial.input.isTwice || isSame(was, trial.was));
@@ -125,15 +132,9 @@ class Search {
     const end = secondsLeft() - seconds;
     const hasTime = () => secondsLeft() > end;
     const waiting = inputs.slice(0, CALLS / 4);
-    const [codes, shapes, risks, pool, trials, found, ran] = [
-      new Set(waiting.map(source)),
-      new Set(),
-      new Set(),
-      [],
-      [],
-      [],
-      [],
-    ];
+    const [codes, shapes, risks] = [new Set(waiting.map(source)), new Set(), new Set()];
+    const [pool, trials, found, ran] = [[], [], [], []];
+    const through = new Map(); // for each of the job's statements, the inputs that ran it
     const known = waiting.length;
     let [hangs, unsteady, tries] = [0, 0, 0];
     for (
@@ -141,8 +142,9 @@ class Search {
       hasTime() && hangs < MOST_HANGS && found.length < MOST_FOUND;
       size = hangs ? 10 : Math.min(size * 3, 200)
     ) {
+      const nearest = nearestTheEdit(through);
       while (pool.length && waiting.length < size && codes.size < CALLS && tries++ < CALLS * 2) {
-        const { input, code } = plain(varied(pool));
+        const { input, code } = plain(varied(tries % 2 && nearest.length ? nearest : pool));
         if (codes.has(code) || code.length > 5000 || [...risks].some((risk) => risk.test(code))) continue;
         codes.add(code);
         if (isOwn(input)) waiting.push(input);
@@ -154,13 +156,13 @@ class Search {
           hangs++;
           risks.add(RISKS.find((risk) => risk.test(code)) ?? /(?!)/);
         }
-        // A variation with a new kind of result is worth varying further.
-        if (
-          !was.lost &&
-          was.raises !== "ReferenceError" &&
-          (trials.length < known || (!was.raises && !shapes.has(shapeOf(was))))
-        )
-          pool.push(input);
+        const isCompared = !was.lost && !now.lost && was.raises !== "ReferenceError";
+        const isNewPath = isCompared && now.statements.some((number) => !through.has(number));
+        for (const number of isCompared ? now.statements : [])
+          (through.get(number) ?? through.set(number, []).get(number)).push(input);
+        // A variation that runs another statement, or has a new kind of result, is worth varying further.
+        const isNewKind = trials.length < known || (!was.raises && !shapes.has(shapeOf(was)));
+        if (isNewPath || (isNewKind && !was.lost && was.raises !== "ReferenceError")) pool.push(input);
         shapes.add(shapeOf(was));
         trials.push({ was, now });
       }
@@ -182,12 +184,19 @@ class Search {
       calls,
       differences,
       ran,
+      statements: [...through.keys()],
       problem: differences.length
         ? ""
         : isCutShort || (secondsLeft() < 0 && found.length)
           ? "the time ran out"
           : problemOf(trials, calls, found),
     };
+  }
+
+  restart() {
+    this.stop();
+    this.starts++;
+    [this.old, this.new] = [new Version("old", this.starts), new Version("new", this.starts)];
   }
 
   stop() {

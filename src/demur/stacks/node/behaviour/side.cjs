@@ -91,6 +91,7 @@ async function outcomeOf({ code, roots }, { world: callWorld, milliseconds, isWa
   const found = [];
   for (const root of roots) found.push(await exportOf(root));
   if (found.some((each) => each.lost)) return found.find((each) => each.lost);
+  const ran = (globalThis.__demurRan = new Set());
   const { value, error, lost } = await attempt(
     () => {
       const kept = [];
@@ -104,7 +105,7 @@ async function outcomeOf({ code, roots }, { world: callWorld, milliseconds, isWa
     milliseconds,
     isWatched,
   );
-  return lost ? { lost } : (value ?? describeError(error));
+  return lost ? { lost } : { ...(value ?? describeError(error)), statements: [...ran] };
 }
 
 let session;

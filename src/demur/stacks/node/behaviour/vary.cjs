@@ -10,7 +10,7 @@ const { unique } = require("./job.cjs");
 const NUMBERS = [0, 1, -1, 2, 3, 7, 10, 100, 255, 256, 1000, -100, 65536, 2 ** 31, Number.MAX_SAFE_INTEGER];
 const FRACTIONS = [0.5, -0.5, 0.1, 1.005, 1.5, 2.5, -1.5, 0.001];
 const WORDS = [
-  ...` \n\t.,-_/\\:;=&?#%+@*$"'()[]{}<>aZ01éßİЖ中😀`,
+  ...` \n\t.,-_/\\:;=&?#%+@*$"'()[]{}<>aZ01éßİЖ中😀٣\xa0`,
   "  ",
   "\r\n",
   "..",
@@ -27,6 +27,7 @@ const DAY = 86_400_000;
 const TOKEN = /[\p{L}\d]+|[^]/gu;
 
 const replaced = (items, at, ...others) => [...items.slice(0, at), ...others, ...items.slice(at + 1)];
+const aside = (step) => ({ ...step, aside: true });
 const without = (node, at) => ({
   ...node,
   items: replaced(node.items, at),
@@ -187,25 +188,53 @@ function variations(known) {
       const at = 1 + below(node.items.length);
       return { ...node, items: [...node.items.slice(0, at), ...other.items.slice(at)] };
     },
-    // Repeats, adds or drops a call that the receiver gets first, or ends on another of its methods.
+    // Repeats or adds a call that the receiver gets first, or ends on another of its methods.
     chain(node, slot) {
-      const { steps } = node;
-      const kin = seenAt("").filter((other) => other.root.name === node.root.name && other.steps.length > 1);
-      const step = pick(kin)?.steps.at(-1);
-      if (!step || slot || steps.slice(1, -1).some((each) => !each.aside)) return node;
-      const [head, last] = [steps.slice(0, -1), steps.at(-1)];
-      const aside = (each) => ({ ...each, aside: true });
-      const options =
-        steps.length === 1
-          ? [[last, step]]
-          : [
-              [...head, aside(step), last],
-              [...head, aside(last), { ...step }],
-              [...head, aside(last), last],
-            ];
-      return { type: "chain", root: node.root, steps: pick(options) };
+      const step = !slot && pick(stepsFor(node));
+      if (!step) return node;
+      const [head, last] = [node.steps.slice(0, -1), node.steps.at(-1)];
+      const endings = head.length ? [[aside(step), last], [aside(last), step], [aside(last), last]] : [[last, step]];
+      return { type: "chain", root: node.root, steps: [...head, ...pick(endings).map((each) => ({ ...each }))] };
     },
   };
+
+  // The calls that the known inputs make on an object like the one that this input makes first.
+  const isOneObject = ({ steps }) => steps.slice(1, -1).every((step) => step.aside);
+  const stepsFor = (input) =>
+    seenAt("")
+      .filter((other) => other.root.name === input.root.name && other.steps[0].name === input.steps[0].name)
+      .filter((other) => other.steps.length > 1 && isOneObject(other) && isOneObject(input))
+      .map((other) => other.steps.at(-1));
+
+  // Fills the object, calls a few of its methods with the same values, and then pushes those out or drains it.
+  function history(input, calls) {
+    const [first, ...own] = input.steps;
+    const size = pick([3, 4, 5, 6, 9, Math.min(length(), 60) + 2]);
+    const kinds = [pick(own) ?? pick(calls), ...Array.from({ length: 1 + below(3) }, () => pick(calls))];
+    const filler = pick([own[0] ?? kinds[0], pick(kinds)]);
+    const times = (count, step, number) => Array.from({ length: count }, (_, at) => withValues(step(), () => number(at)));
+    const ending = pick([filler, pick(kinds)]);
+    const steps = [
+      ...times(pick([0, size - 1, size, size]), () => filler, (at) => at),
+      ...times(1 + below(6), () => pick(kinds), () => below(size + 1)),
+      ...times(below(size + 1), () => ending, (at) => size + at),
+    ];
+    const made = below(5) ? withValues(first, () => size - below(2), ["number"]) : first;
+    const last = withValues(pick(calls), () => below(size + 1));
+    return { type: "chain", root: input.root, steps: [made, ...steps.map(aside), last] };
+  }
+
+  // With a given number for each of its own, and for each word the letter that such a number stands for.
+  function withValues(step, number, types = ["number", "string"]) {
+    const renewed = (node, slot) => {
+      const items = node.items?.map((item, at) => renewed(item, node.keys ? `.${node.keys[at]}` : slot + at));
+      if (items) return { ...node, items };
+      if (!types.includes(node.type) || known.isClosed(slot)) return node;
+      return { ...node, value: node.type === "number" ? number() : (number() + 10).toString(36) };
+    };
+    return { ...step, args: step.args && renewed(step.args, `${step.name}()`) };
+  }
+
   function changed(node, slot) {
     const all = [...places(node, slot)];
     const isData = ({ node: each }) =>
@@ -241,7 +270,8 @@ function variations(known) {
   function* smallerNodes(node, slot) {
     for (const at of (node.items ?? []).keys()) if (canDrop(node, slot, at)) yield without(node, at);
     for (const [at, step] of (node.steps ?? []).entries())
-      if (step.aside) yield { ...node, steps: replaced(node.steps, at) };
+      for (const size of step.aside ? [1, 4] : [])
+        yield { ...node, steps: node.steps.filter((each, n) => !each.aside || n < at || n >= at + size) };
     if (node.type === "array" && node.items.length > 3)
       yield* [[0, node.items.length >> 1], [node.items.length >> 1]].map((range) => ({
         ...node,
@@ -265,6 +295,8 @@ function variations(known) {
     varied(inputs) {
       const choose = () => pick([pick, pickEarly, pickEarly])(inputs);
       let input = choose();
+      const calls = below(3) ? [] : stepsFor(input);
+      if (calls.length) return history(input, calls);
       input = input.steps.at(-1).args?.items.length > 1 && below(2) ? crossed(input, choose()) : changed(input, "");
       while (below(5) < 2) input = changed(input, "");
       return input;

@@ -12,12 +12,26 @@ const SILENT_SECONDS = 1;
 const GRACE_SECONDS = 2; // for confirming what was found; demur waits longer than this
 const secondsLeft = () => job.seconds - process.uptime();
 const contentOf = (file) => (isFile(file) ? fs.readFileSync(file) : null);
+
+// The new code tells of each of the job's statements as it comes to it.
+function withProbes(file, content) {
+  const probes = [...job.statements.entries()].filter(([, { path }]) => path === file);
+  if (!probes.length) return content;
+  const rows = String(content).split("\n");
+  for (const [number, { lines, column }] of probes) {
+    const letters = [...rows[lines[0] - 1]];
+    letters.splice(column, 0, `globalThis.__demurRan?.add(${number});`);
+    rows[lines[0] - 1] = letters.join("");
+  }
+  return rows.join("\n");
+}
+
 const changed = [...job.old, ...job.added].map((file) => ({
   file: inTree(file),
   old: contentOf(own("old", file)),
-  new: contentOf(inTree(file)),
+  new: withProbes(file, contentOf(inTree(file))),
 }));
-let onDisk = "new";
+let onDisk;
 
 // The versions take turns in the one tree, so that each finds its own data files, whatever way it reads them.
 function putOnDisk(version) {

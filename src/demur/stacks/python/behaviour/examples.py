@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import islice, product
 from pathlib import Path
 from typing import Union
 
@@ -26,7 +27,8 @@ _SAMPLES = {
     "datetime": ["datetime(2024, 2, 28, 12, 30)", "datetime(2023, 12, 31, 0, 0)"],
     "timedelta": ["timedelta(1, 90)"],
 }
-SAMPLE_IMPORTS = {"Decimal": "from decimal import Decimal"}
+_GUESSES = ("3", "'Ab cd'", "[3, 1, 2]", "{'a': 1}")
+SAMPLE_IMPORTS = {"Decimal": "from decimal import Decimal", "deepcopy": "from copy import deepcopy"}
 SAMPLE_IMPORTS.update({name: f"from datetime import {name}" for name in ("date", "datetime", "timedelta")})
 _BRACKETS = {"list sequence iterable collection": "[{}]", "iterator": "iter([{}])", "set frozenset": "{{{}}}"}
 
@@ -117,14 +119,13 @@ class Hints:
         labels = [f"{each.arg}=" * (each in function.args.kwonlyargs) for each in required]
         return _combined(callee, labels, [self.samples(each.annotation, depth) for each in required])
 
-    def options(self, function: Function) -> Iterator[str]:
-        """Keyword arguments for the parameters that have defaults."""
-        for parameter, default in parameters(function):
-            if default and parameter not in function.args.posonlyargs:
-                value = default.value if isinstance(default, ast.Constant) else None
-                own = [repr(not value if isinstance(value, bool) else value)] if value is not None else []
-                values = own or self.samples(parameter.annotation)[:2] or ["2"] * _is_number(parameter.arg, function)
-                yield from (f"{parameter.arg}={each}" for each in values)
+    def guesses(self, callee: str, function: Function, skip: int, likely: list[str]) -> list[str]:
+        """Calls with a value of each common type, after the `likely` ones, for each parameter that has no hint."""
+        required = [each for each, default in parameters(function)[skip:] if not default]
+        labels = [f"{each.arg}=" * (each in function.args.kwonlyargs) for each in required]
+        choices = [self.samples(each.annotation)[:1] or [*likely, *_GUESSES] for each in required]
+        rows = (", ".join(map(str.__add__, labels, values)) for values in islice(product(*choices), 30))
+        return [*_combined(callee, labels, choices), *(f"{callee}({row})" for row in rows)]
 
     def instances(self, name: str, depth: int = 0) -> list[str]:
         node = definition(self._module, name)
@@ -162,27 +163,6 @@ class Hints:
         if outer == "tuple":
             return [f"({', '.join(parts[0] * 2 if len(inner) > len(parts) else (part[0] for part in parts))},)"]
         return [form.format(", ".join(parts[0])) for names, form in _BRACKETS.items() if outer in names.split()]
-
-
-def _is_number(name: str, function: Function) -> bool:
-    """Whether the function orders it or does arithmetic with it."""
-    operators = r"(<=?|>=?|-|//|\*\*)"
-    return bool(
-        re.search(rf"(?m)^[^'\"\n]*(\b{name} {operators} | {operators} {name}\b(?![.(\[]))", ast.unparse(function))
-    )
-
-
-def with_iterators(call: str, function: Function) -> str:
-    """The call with each argument that may be any iterable as one that can be read only once."""
-    args, node = function.args, ast.parse(call, mode="eval").body
-    if not isinstance(node, ast.Call):
-        return call
-    positional = [each for each in (*args.posonlyargs, *args.args) if each.arg not in ("self", "cls")]
-    for at, parameter in enumerate([*positional, *[args.vararg] * len(node.args)][: len(node.args)]):
-        is_iterable = parameter and re.search(r"^\w*iterables?\b(?!:)|: (\w+\.)?Iterable", ast.unparse(parameter))
-        if is_iterable and not ast.unparse(node.args[at]).startswith("iter("):
-            node.args[at] = ast.Call(ast.Name("iter"), [node.args[at]], [])
-    return ast.unparse(node)
 
 
 def _combined(callee: str, labels: list[str], choices: list[list[str]]) -> list[str]:

@@ -11,21 +11,24 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from . import examples
 from .examples import Hints, definition, parameters, parsed
+from .forms import Forms
 from .observe import ADDRESS, HELPERS
+from .programs import assigns, statements_of
 from .project import FOLDER, JOB, ROOT, is_private, module_of, starting
 from .search import NEVER_ENDS, Difference, Search
 from .sides import NEW, OLD, CannotCompare, Sides
-from .vary import statements_of
+from .vary import Variations
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _NOT_BEHAVIOUR = ("__repr__", "__hash__")
+_COPYING = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs__", "__deepcopy__")
 _WIDE = 1000  # calls for each function, from which thoroughness counts for more than speed
 # It hides the next module of its name, which leads imports to the snapshot, and so must load that.
 _SITECUSTOMIZE = """\
@@ -46,9 +49,9 @@ class Target:
         self.given, self.name, self.path = given, str(given["name"]), str(given["path"])
         self.owner, _, self.own_name = self.name.rpartition(".")
         self.top = self.name.partition(".")[0]
-        self.module = parsed(ROOT / self.path)
-        self.new = definition(self.module, self.name)
-        self.old = definition(parsed(FOLDER / "old" / given["old_path"]), self.name)
+        self.module, self._old_module = parsed(ROOT / self.path), parsed(FOLDER / "old" / given["old_path"])
+        self.new, self.old = definition(self.module, self.name), definition(self._old_module, self.name)
+        self.hints = Hints(self.module)
         self.result: dict[str, Any] = {"path": self.path, "name": self.name}
 
     @property
@@ -62,37 +65,51 @@ class Target:
         )
         return is_moved or sum(dict(old).values()) != sum(dict(new).values())
 
-    def from_hints(self, receivers: list[str]) -> list[str]:
+    def from_hints(self, receivers: list[str], is_guessing: bool = False) -> list[str]:
         """`receivers` are programs that make an object of its class."""
-        hints, function, marks = Hints(self.module), self.new, examples.decorators(self.new)
+        function = self.new or (self.old if self.owner else None)  # a method that is gone may be inherited
         if not isinstance(function, _FUNCTIONS):
             return []
+        marks = examples.decorators(function)
         if not self.owner or re.search("(class|static)method", marks):
-            return hints.calls(self.name, function, "classmethod" in marks)
-        receivers = receivers[:5] or [f"obj = {each}" for each in hints.instances(self.owner)]
+            skip = "classmethod" in marks
+            return (
+                self.hints.guesses(self.name, function, skip, [])
+                if is_guessing
+                else self.hints.calls(self.name, function, skip)
+            )
+        receivers = receivers[:5] or [f"obj = {each}" for each in self.hints.instances(self.owner)]
         if self.own_name in ("__init__", "__post_init__"):
             return receivers
-        calls = (
-            [f"obj.{self.own_name}"]
-            if examples.is_property(function)
-            else hints.calls(f"obj.{self.own_name}", function, 1)
-        )
-        return [f"{receiver}; {call}" for receiver in receivers for call in calls]
+        calls = self._steps_to(function)
+        if is_guessing and receivers:
+            twin = [statements_of(receivers[-1])[0].removeprefix("obj = ")] * self.own_name.endswith("__")
+            calls = self.hints.guesses(f"obj.{self.own_name}", function, 1, twin)
+        return [f"{receiver}; {call}" for call in calls for receiver in receivers]
 
-    def in_other_forms(self, seeds: list[str]) -> Iterator[str]:
-        """The same programs with an optional argument that they leave out, or with iterators for lists."""
+    def _steps_to(self, method: examples.Function) -> list[str]:
+        if method.name in _COPYING:
+            return ["deepcopy(obj)"]
+        return (
+            [f"obj.{method.name}"]
+            if examples.is_property(method)
+            else self.hints.calls(f"obj.{method.name}", method, 1)
+        )
+
+    def variations(self, receivers: list[str]) -> Variations:
+        """Its object can take the steps that tests make, and those that hints allow for methods of both versions."""
+        steps = [step for each in receivers for step in statements_of(each) if not assigns(step)]
+        for method in getattr(definition(self.module, self.owner), "body", ()):
+            old = definition(self._old_module, f"{self.owner}.{getattr(method, 'name', '')}")
+            if isinstance(method, _FUNCTIONS) and isinstance(old, _FUNCTIONS) and method.name[0] != "_":
+                is_same = [each.arg for each, _ in parameters(old)] == [each.arg for each, _ in parameters(method)]
+                steps += self._steps_to(method) * is_same
+        return Variations(self.own_name, self.given["dictionary"], self._forms(), steps)
+
+    def _forms(self) -> Callable[[str], Iterable[str]]:
         if not isinstance(self.new, _FUNCTIONS) or not isinstance(self.old, _FUNCTIONS):
-            return
-        callee = self.owner if self.own_name == "__init__" else self.own_name
-        known = {each.arg for each, _ in parameters(self.old)}
-        options = [each for each in Hints(self.module).options(self.new) if each.partition("=")[0] in known]
-        for steps in map(statements_of, seeds):
-            for at, step in enumerate(steps):
-                if found := re.fullmatch(rf"(\w+ = )?(([\w.]+\.)?{callee}\((.*)\))", step):
-                    call, absent = found[2], (each for each in options if f"{each.partition('=')[0]}=" not in step)
-                    forms = [f"{call[:-1]}{', ' * bool(found[4])}{option})" for option in absent]
-                    for form in (*forms, examples.with_iterators(call, self.new)):
-                        yield "; ".join([*steps[:at], f"{found[1] or ''}{form}", *steps[at + 1 :]])
+            return lambda program: ()
+        return Forms(self.owner if self.own_name == "__init__" else self.own_name, self.old, self.new, self.hints).of
 
 
 class Driver:
@@ -139,13 +156,22 @@ class Driver:
             problem = "no call to a public function reaches it"
         else:
             problem = self._compare(target)
-        for caller in callers[:5] if problem else ():
+        is_partial = self._is_wide and "differences" not in target.result and self._has_lines_left(target)
+        for caller in callers[: 6 if self._is_wide else 3] if problem or is_partial else ():
             self._compare(caller)
-            if "differences" in caller.result or (target.own_name in self._entered and not self._is_wide):
+            is_enough = target.own_name in self._entered and not self._is_wide and not self._has_lines_left(target)
+            if is_enough or "differences" in caller.result:
                 break
         is_reached = target.own_name in self._entered and any(each.result.get("calls") for each in callers)
         is_public_change = not is_hidden and (target.has_other_parameters or not target.new)
         target.result["problem"] = "" if is_reached and not is_public_change else problem
+
+    def _has_lines_left(self, target: Target) -> bool:
+        """Whether no compared call has run one of the changed statements that it has or reaches."""
+        names = target.name, *target.given["reaches"]
+        ran = {number for each in self._targets for number in each.result.get("ran", ())}
+        statements = enumerate(self._job["statements"])
+        return any(each["changed"] and each["function"] in names and number not in ran for number, each in statements)
 
     def _compare(self, target: Target) -> str:
         """Why it cannot be done, if it cannot."""
@@ -159,28 +185,33 @@ class Driver:
 
     def _search(self, target: Target) -> str:
         test_files = [ROOT / path for path in self._job["test_files"] if path.endswith(".py")]
-        seeds = [] if target.owner else list(examples.written_calls(target.name, target.new, test_files))
+        written = [] if target.owner else list(examples.written_calls(target.name, target.new, test_files))
+        # Recording starts the test runner. A quick comparison spares that where the tests spell out enough calls.
+        if written and not self._is_wide and not self._has_recorded:
+            problem = self._search_from(target, written)
+            if not problem and ("differences" in target.result or not self._has_lines_left(target)):
+                return ""
+        self._record()
+        return self._search_from(target, written)
+
+    def _search_from(self, target: Target, written: list[str]) -> str:
         self._import_for(target)
-        # Recording starts the test runner. A quick comparison spares that where the tests spell their calls out.
-        if not seeds or self._is_wide or self._sides.load_error(NEW, target.top):
-            self._record()
-            self._import_for(target)
         for side, version in ((NEW, "new"), (OLD, "old")):
             if error := self._sides.load_error(side, target.top):
                 return f"it cannot be imported from the {version} code ({error[:120]})" if target.new else "it is gone"
-        seeds += self._recorded.get(target.name, {}).values()
-        seeds += target.from_hints(list(self._recorded.get(f"{target.owner}.", {}).values()))
-        if not (seeds := [each for each in dict.fromkeys(seeds) if "\n" not in each]):
+        receivers = [each for each in self._recorded.get(f"{target.owner}.", {}).values() if "\n" not in each]
+        known = [*written, *self._recorded.get(target.name, {}).values(), *target.from_hints(receivers)]
+        known = [each for each in dict.fromkeys(known) if "\n" not in each]
+        search = Search(self._sides, target.own_name, examples.iterates_a_set(target.old), self._job["calls"])
+        seeds = known or search.accepted(target.from_hints(receivers, is_guessing=True))
+        if differences := search.differences(seeds, target.variations(receivers)):
+            target.result.update(self._report(target, differences))
+        elif not known:  # calls with guessed types can show a difference, but not that there is none
             return "no test calls it with plain values, and it has no type hints" if target.new else "it is gone"
-        seeds += list(target.in_other_forms(seeds[:: len(seeds) // 6 + 1]))
-        search = Search(self._sides, target.own_name, examples.iterates_a_set(target.old))
-        differences = search.differences(seeds, target.given["literals"], self._job["calls"])
-        if not search.entered:
+        elif not search.entered:
             return next(iter(search.problems.most_common(1)), ("no call reaches it", 0))[0]
         self._entered |= search.entered
-        target.result["calls"] = search.calls
-        if differences:
-            target.result.update(self._report(target, differences))
+        target.result.update(calls=search.calls, ran=sorted(search.ran))
         return ""
 
     def _import_for(self, target: Target) -> None:

@@ -95,6 +95,7 @@ class Observer:
         parts = {f"{{}}[{key!r}]": self.see(item, depth) for key, item in items if _key(key) != "?"}
         if isinstance(value, OrderedDict) or _is_own(value):
             parts["list({})"] = self.see([key for key, _ in items], depth)
+            parts["len({})"] = self.see(len(value))
         return Seen("dict", sorted(_key(key) for key, _ in items), parts)
 
     def _object(self, value: Any, depth: int) -> Seen:

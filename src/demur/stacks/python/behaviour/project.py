@@ -35,6 +35,18 @@ def is_own(file: str) -> bool:
     return bool(_in_snapshot(file)) and not is_test(file)
 
 
+_WATCHED = {
+    (each["path"], line): number
+    for number, each in enumerate(JOB["statements"])
+    for line in range(each["lines"][0], each["lines"][1] + 1)
+}
+
+
+def watched_at(file: str, line: int) -> int | None:
+    """The number of the job's statement that has this line of the new code."""
+    return _WATCHED.get((_in_snapshot(file), line))
+
+
 def is_private(name: str) -> bool:
     return any(part.startswith("_") and not part.endswith("__") for part in name.split("."))
 

@@ -14,7 +14,7 @@ import signal
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from functools import cache
 from opcode import opmap
@@ -36,6 +36,12 @@ def _request() -> dict[str, Any]:
     return dict(json.loads((FOLDER / "wanted.json").read_bytes()))
 
 
+@cache
+def _names(kind: Any, method: str) -> frozenset[str]:
+    """The wanted names that a class's method goes by."""
+    return frozenset(f"{each.__qualname__}.{method}" for each in kind.__mro__).intersection(_request()["names"])
+
+
 class _Recorder:
     def __init__(self) -> None:
         self._wanted, self._writer = set(_request()["names"]), LiteralWriter(is_test)
@@ -47,11 +53,11 @@ class _Recorder:
     def watch(self, events: int) -> None:
         """After this many, pytest is told to go on to its next test."""
         self._end_of_test = self._events + events
-        threading.setprofile(self.on_event)
-        sys.setprofile(self.on_event)
+        threading.settrace(self.on_call)
+        sys.settrace(self.on_call)
 
-    def on_event(self, frame: FrameType, event: str, _: object) -> None:
-        if event == "call" and (is_own((code := frame.f_code).co_filename) or code.co_name == "__init__"):
+    def on_call(self, frame: FrameType, *_: object) -> None:
+        if is_own((code := frame.f_code).co_filename) or code.co_name == "__init__":
             self._events += is_own(code.co_filename)
             if self._events > _MOST_EVENTS:
                 os.killpg(0, signal.SIGKILL)  # the tests have their own process group, and no more is wanted of them
@@ -76,24 +82,21 @@ class _Recorder:
                 self._note_function(frame, {name}, self._writer.name(function or member), function, 0)
             elif isinstance(member, (classmethod, staticmethod)):
                 skip = isinstance(member, classmethod)
-                names = self._names(owner := first if skip else owner, name)
+                names = _names(owner := first if skip else owner, name)
                 self._note_function(frame, names, f"{self._writer.name(owner)}.{name}", function, skip)
             elif owner is not None:
                 self._note_method(frame, first, member, function)
 
-    def _names(self, kind: Any, method: str) -> set[str]:
-        return {f"{each.__qualname__}.{method}" for each in kind.__mro__} & self._wanted
-
     def _note_construction(self, frame: FrameType, made: Any) -> None:
-        kind = type(made)
+        kind: Any = type(made)
         if not is_own(getattr(sys.modules.get(kind.__module__), "__file__", None) or ""):
             return
         if id(made) not in self._writer.constructed and (function := _unwrapped(kind.__init__, frame.f_code)):
             call = f"{self._writer.name(kind)}({self._arguments(frame, function, 1)})"
             self._writer.constructed[id(made)] = made, call
-        self._hit(frame, made, self._names(kind, frame.f_code.co_name) | self._names(kind, ""))
+        self._hit(frame, made, _names(kind, frame.f_code.co_name) | _names(kind, ""))
 
-    def _note_function(self, frame: FrameType, names: set[str], callee: str, function: Any, skip: int) -> None:
+    def _note_function(self, frame: FrameType, names: Set[str], callee: str, function: Any, skip: int) -> None:
         for name in (each for each in names if self._has_room(frame, each)):
             before: list[str] = []
             call = f"{callee}({self._arguments(frame, function, skip, before)})"
@@ -102,7 +105,7 @@ class _Recorder:
     def _note_method(self, frame: FrameType, receiver: Any, member: Any, function: Any) -> None:
         name, steps = frame.f_code.co_name, self._steps.setdefault(id(receiver), [])
         self._writer.constructed.setdefault(id(receiver), (receiver, self._writer.write(receiver)))
-        names = self._names(type(receiver), name)
+        names = _names(receiver.__class__, name)
         is_first_hit = names - self._hits.get(id(receiver), set())
         if (len(steps) < _MOST_STEPS or (is_first_hit and len(steps) < 2 * _MOST_STEPS)) and not _is_inner(
             frame, receiver
@@ -116,9 +119,9 @@ class _Recorder:
                 )
         elif not is_first_hit:
             return
-        self._hit(frame, receiver, names | self._names(type(receiver), ""))
+        self._hit(frame, receiver, names | _names(receiver.__class__, ""))
 
-    def _hit(self, frame: FrameType, receiver: Any, names: set[str]) -> None:
+    def _hit(self, frame: FrameType, receiver: Any, names: Set[str]) -> None:
         """Its history is written again at each later step, which may show what the wanted method did."""
         hits = self._hits.setdefault(id(receiver), set())
         hits |= {name for name in names - hits if self._has_room(frame, name)}
@@ -258,3 +261,7 @@ def pytest_ignore_collect(collection_path: Path) -> bool | None:
     files, name = _request()["test_files"], collection_path.name
     is_other = name.startswith("test_") and name.endswith(".py") and str(collection_path) not in files
     return True if files and is_other else None
+
+
+# It must come before a conftest's own hook, which may answer for every file. pytest may not be there to import.
+vars(pytest_ignore_collect)["pytest_impl"] = {"tryfirst": True}

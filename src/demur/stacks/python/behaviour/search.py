@@ -5,18 +5,22 @@ from __future__ import annotations
 import ast
 import re
 from collections import Counter
+from collections.abc import Collection
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 from .observe import SOME_ITEMS, contents, difference, refusal
+from .programs import assigns, scaled_down, size_of, smaller, statements_of
+from .project import JOB, watched_at
 from .sides import NEW, OLD, Sides
-from .vary import Variations, size_of, smaller, statements_of
+from .vary import Variations
 from .worker import HUNG, TOO_LONG, Ran, Request
 
 NEVER_ENDS = "does not end"
-_ROUND, _LINES_FOR_A_CALL, _LINES_TO_HANG = 100, 3000, 1_000_000
-_MOST_REPORTED, _SHRINKS, _LONGEST_SHOWN = 3, 15, 160
-_LARGE = r"\d{4}"
+_ROUND, _LINES_FOR_A_CALL, _LINES_TO_HANG = 60, 3000, 1_000_000
+_MOST_REPORTED, _SHRINKS, _LONGEST_SHOWN = 3, 25, 160
+_LARGE, _COSTLY = r"\d{4}", 4 * _LINES_FOR_A_CALL
 
 
 class Finding(NamedTuple):
@@ -36,67 +40,98 @@ class Difference(NamedTuple):
 
 
 class Search:
-    def __init__(self, sides: Sides, name: str, is_unordered: bool) -> None:
-        """`name` is the function's own, without its class."""
+    def __init__(self, sides: Sides, name: str, is_unordered: bool, most: int) -> None:
+        """`name` is the function's own, without its class, and `most` limits the number of programs."""
         self.calls = 0
         self.entered: set[str] = set()
         """The functions that ran in calls which were compared and gave a result."""
         self.problems: Counter[str] = Counter()
         """Why other calls were not."""
-        self._sides, self._name, self._is_unordered = sides, name, is_unordered
-        self._lines, self._seconds, self._spent = 0, 0.0, 0
-        self._slowest = 0.0
-        self._witnesses, self._patience = 1, 0.0
+        self.ran: dict[int, list[str]] = {}
+        """For each of the job's statements that a compared program ran, the programs that did."""
+        self._sides, self._name, self._is_unordered, self._most = sides, name, is_unordered, most
+        self._lines, self._seconds, self._patience = 200 * most, min(most / 600 + 0.1, 2), most / 200
+        self._spent, self._slowest, self._witnesses = 0, 0.0, 1
         self._tried: set[str] = set()
-        self._branches: set[tuple[int, int, int]] = set()
+        self._branches: set[tuple[object, ...]] = set()
         self._useful: list[str] = []
         self._usable: dict[str, int] = {}
 
-    def differences(self, seeds: list[str], literals: list[str], most: int) -> list[Difference]:
-        seeds, found = sorted(seeds, key=size_of)[: max(most // 3, 1)], list[Finding]()
-        self._lines, self._seconds, self._patience = 200 * most, min(most / 600 + 0.1, 2), most / 200
+    def accepted(self, guesses: list[str]) -> list[str]:
+        """The first on which both versions give the same result. Its types are probably those that are meant."""
+        compared = self._compare(list(dict.fromkeys(guesses))).items()
+        return [each for each, (old, _, finding, problem) in compared if not (problem or finding or old.refused)][:1]
+
+    def differences(self, seeds: list[str], variations: Variations) -> list[Difference]:
+        most, found = self._most, list[Finding]()
+        seeds = sorted(seeds, key=size_of)[: max(most // 3, 1)]
         for start in range(0, len(seeds), 10):
             if self._spent < most * _LINES_FOR_A_CALL / 2 and self._patience > most / 400:
                 found += self._round(seeds[start : start + 10])
-        if not self._usable:
+        if not (seeds := self._cheap(self._usable)):
             return self._reported(found)
-        usual = sorted(self._usable.values())[len(self._usable) // 2]
-        self._lines, self._seconds = max(10_000, 10 * usual), round(0.1 + 2 * self._slowest, 1)
-        variations = Variations(literals, list(self._usable))
-        in_order = islice(variations.in_order(self._useful[: 1 + most // 100]), most * 2 // 3)
+        usual = sorted(self._usable[each] for each in seeds)[len(seeds) // 2]
+        self._lines, self._seconds = max(20_000, 10 * usual), round(0.1 + 2 * self._slowest, 1)
+        variations.learn(seeds)
+        firsts = list(dict.fromkeys([*self._nearest(1), *self._cheap(self._useful)]))[: 1 + most // 100]
+        in_order = variations.in_order(firsts)
         for _ in range(2 * most // _ROUND + 4):
             affordable = (most * _LINES_FOR_A_CALL - self._spent) // (usual + 1)
             size = min(_ROUND, most - len(self._tried), affordable)
             if size <= 0 or (found and len(self._tried) > len(seeds)) or self._patience <= 0:
                 break
-            programs, pool = list(islice(in_order, size)), self._useful * 3 + list(self._usable)[: len(seeds)]
-            programs += [variations.at_random(pool) for _ in range(size - len(programs))]
+            pool, nearest = self._cheap(self._useful) * 3 + seeds, self._nearest(4)
+            programs = list(islice(in_order, size // 2))
+            programs += [
+                variations.at_random(nearest if at % 2 and nearest else pool) for at in range(len(programs), size)
+            ]
             is_costly = self.problems[HUNG] + self.problems[TOO_LONG] > 1
             found += self._round([each for each in programs if not (is_costly and re.search(r"\d{9}", each))])
         return self._reported(found)
 
+    def _cheap(self, programs: Collection[str]) -> list[str]:
+        return [each for each in programs if self._usable[each] < _COSTLY] or list(programs)
+
+    def _nearest(self, count: int) -> list[str]:
+        """Small programs that ran each changed statement or, where none has, the last one before it that any ran."""
+        found, last = list[str](), list[str]()
+        for number, statement in enumerate(JOB["statements"]):
+            last = self._cheap(self.ran.get(number, last))
+            if statement["changed"]:
+                found += sorted(last, key=size_of)[:: max(len(last) // (2 * count), 1)][:count]
+        return found
+
     def _round(self, programs: list[str]) -> list[Finding]:
         programs = [each for each in dict.fromkeys(programs) if each not in self._tried]
         self._tried.update(programs)
-        found = []
+        found, mended = [], []
         for program, (old, new, finding, problem) in self._compare(programs).items():
             self._spent += old.lines
+            mended += _without_refused_steps(program, old.refused)
+            if old.lines >= _COSTLY:
+                mended.append(scaled_down(program))
             if problem:
                 self.problems[problem] += 1
-                continue
-            self.calls += 1
-            self._slowest = max(self._slowest, old.seconds, new.seconds)
-            found += [finding] if finding else []
-            if (refused := refusal(old.results[-1])) and not refused[1].value[1] and not finding:
-                self.problems[f"every call raises {refused[1].value[0][0]}"] += 1
             else:
-                self.entered |= old.entered | new.entered
-            self._usable[program] = old.lines
-            branches = {(side, *each) for side, ran in enumerate((old, new)) for each in ran.branches}
-            if not branches <= self._branches:
-                self._branches |= branches
-                self._useful.append(program)
-        return found
+                self._note(program, old, new, finding)
+                found += [finding] if finding else []
+        return found + (self._round(mended) if mended else [])
+
+    def _note(self, program: str, old: Ran, new: Ran, finding: Finding | None) -> None:
+        self.calls += 1
+        self._slowest = max(self._slowest, old.seconds, new.seconds)
+        if (refused := refusal(old.results[-1])) and not refused[1].value[1] and not finding:
+            self.problems[f"every call raises {refused[1].value[0][0]}"] += 1
+        else:
+            self.entered |= old.entered | new.entered
+        for number in {watched_at(file, line) for file, _, line in new.branches}:
+            if number is not None:
+                self.ran.setdefault(number, []).append(program)
+        self._usable[program] = old.lines
+        branches = {(side, *each) for side, ran in enumerate((old, new)) for each in ran.branches}
+        if not branches <= self._branches:
+            self._branches |= branches
+            self._useful.append(program)
 
     def _compare(self, programs: list[str]) -> dict[str, tuple[Ran, Ran, Finding | None, str]]:
         """For each program: both runs, how they differ, and why they cannot be compared if that is so."""
@@ -189,6 +224,16 @@ def _followed(expression: str, way: list[str]) -> str:
     return expression
 
 
+def _without_refused_steps(program: str, refused: tuple[int, ...]) -> list[str]:
+    """A history ends at a step that raises. Without such steps, it runs to its end."""
+    *steps, last = statements_of(program)
+    dropped = [at for at in refused if at < len(steps)]
+    if not dropped or any(assigns(steps[at]) for at in dropped):
+        return []
+    return ["; ".join([*(step for at, step in enumerate(steps) if at not in dropped), last])]
+
+
+@lru_cache(maxsize=4096)
 def _spelled_out(program: str) -> list[str]:
     """Its statements, with a variable for each argument of the last call that the call could change."""
     *before, last = statements_of(program)

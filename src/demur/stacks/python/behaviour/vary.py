@@ -1,220 +1,149 @@
-"""Vary a program, or make it smaller. A value keeps its type, so a function gets only what it was meant for."""
+"""Vary a program. A value keeps its type, so a function gets only what it was meant for."""
 
 from __future__ import annotations
 
 import ast
 import random
 import re
-import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from functools import lru_cache
-from itertools import islice, zip_longest
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice, zip_longest
+from string import ascii_letters
+from typing import Any
+
+from .programs import (
+    Site,
+    assigns,
+    collection,
+    items_of,
+    replaced,
+    sites_of,
+    size_of,
+    statements_of,
+    text_of,
+    type_of,
+    with_fewer_steps,
+    without_an_argument,
+)
 
 _HUGE = 10**17 + 1  # a float cannot hold it
-_PIECES = (
-    *" \n\t-_./,:=#'\"\\%+*?&;@()[]{}<>$",
-    "\r\n",
-    "  ",
-    "0",
-    "1",
-    "a",
-    "Z",
-    "é",
-    "ß",
-    "İ",
-    "я",
-    "字",
-    "😀",
-    "..",
-)
+_PIECES = (*" \n\t-_./,:=#'\"\\%+*?&;@()[]{}<>$01aZéßİя字😀٣\xa0", "\r\n", "  ", "..", "e\u0301")
 _ROUND_NUMBERS = (10, 60, 100, 256, 1000, 1024)
-_LONGEST, _MOST_SITES = 3000, 16
-
-
-class _Site(NamedTuple):
-    """A place in a program, in bytes, with what stands there."""
-
-    start: int
-    end: int
-    node: ast.expr
-    value: Any
-    """That of a number or a string."""
-
-
-@lru_cache(maxsize=4096)
-def statements_of(program: str) -> list[str]:
-    text = program.encode()
-    return [text[node.col_offset : node.end_col_offset].decode() for node in ast.parse(program).body]
-
-
-@lru_cache(maxsize=4096)
-def _sites(program: str) -> list[_Site]:
-    """The outermost first."""
-    nodes: list[ast.AST] = list(ast.parse(program).body)
-    found = []
-    for node in nodes:
-        value = None
-        if isinstance(node, (ast.Constant, ast.UnaryOp)):
-            with suppress(ValueError):
-                value = ast.literal_eval(node)
-        elif isinstance(node, ast.Call):
-            arguments = node.args[2:] if getattr(node.func, "id", "") == "setattr" else node.args
-            nodes += [*arguments, *(each.value for each in node.keywords)]
-            nodes += [node.func.value] if isinstance(node.func, ast.Attribute) else []
-        elif isinstance(node, (ast.Assign, ast.Expr)):
-            nodes.append(node.value)
-        elif isinstance(node, (ast.List, ast.Tuple, ast.Set, ast.Dict)):
-            nodes += node.values if isinstance(node, ast.Dict) else node.elts
-        if isinstance(node, ast.expr) and not isinstance(node, ast.Name):
-            found.append(_Site(node.col_offset, node.end_col_offset or 0, node, value))
-    return found
-
-
-def _replaced(program: str, site: _Site, text: str) -> str:
-    whole = program.encode()
-    return whole[: site.start].decode() + text + whole[site.end :].decode()
-
-
-def _text(program: str, node: Any) -> str:
-    return program.encode()[node.col_offset : node.end_col_offset].decode()
-
-
-def _type_of(node: ast.expr) -> str:
-    """Enough of it to tell which values can stand for each other."""
-    if isinstance(node, (ast.Constant, ast.UnaryOp)):
-        return type(getattr(getattr(node, "operand", node), "value", None)).__name__
-    if isinstance(node, (ast.List, ast.Set, ast.Tuple)):
-        types = [_type_of(each) for each in node.elts]
-        return f"{type(node).__name__}{types if isinstance(node, ast.Tuple) else sorted(set(types))}"
-    if isinstance(node, (ast.Call, ast.Attribute)):
-        return ast.unparse(node.func if isinstance(node, ast.Call) else node.value)
-    return ast.unparse(node)
-
-
-def _items(program: str, node: ast.expr) -> list[str] | None:
-    """Those of a collection whose length may vary. A short tuple, or one of mixed types, is a record."""
-    if isinstance(node, ast.Dict) and all(node.keys):
-        return [f"{_text(program, key)}: {_text(program, value)}" for key, value in zip(node.keys, node.values) if key]
-    if isinstance(node, ast.Tuple) and (len(node.elts) in (2, 3) or len(set(map(_type_of, node.elts))) > 1):
-        return None
-    return [_text(program, each) for each in node.elts] if isinstance(node, (ast.List, ast.Tuple, ast.Set)) else None
-
-
-def _collection(node: ast.expr, items: list[str]) -> str:
-    inner = ", ".join(items)
-    if isinstance(node, ast.Tuple):
-        return f"({inner}{',' * (len(items) == 1)})"
-    return (
-        f"[{inner}]"
-        if isinstance(node, ast.List)
-        else f"{{{inner}}}"
-        if items or isinstance(node, ast.Dict)
-        else "set()"
-    )
-
-
-def _shorter(items: Any) -> list[Any]:
-    half, each = len(items) // 2, range(min(len(items), 24))
-    return [items[:0], items[:half], items[half:], items[:-1], *(items[:at] + items[at + 1 :] for at in each)]
-
-
-def _without_an_argument(program: str, call: ast.Call) -> Iterator[str]:
-    words = [_text(program, each) for each in (*call.args, *call.keywords)]
-    for at in range(max(len(call.args) - 1, 0), len(words)):
-        yield f"{_text(program, call.func)}({', '.join(words[:at] + words[at + 1 :])})"
-
-
-def _without_a_step(program: str) -> Iterator[str]:
-    steps = statements_of(program)
-    for at, step in enumerate(steps):
-        if len(steps) > 1 and not re.match(r"\w+ = ", step):
-            yield "; ".join(steps[:at] + steps[at + 1 :])
-
-
-def size_of(program: str) -> tuple[int, int, str]:
-    return len(program), len(program.encode()), program
-
-
-def smaller(program: str) -> list[str]:
-    """The smallest first."""
-    found = set(_without_a_step(program))
-    for site in _sites(program):
-        value, texts = site.value, list[str]()
-        if isinstance(value, (str, bytes)):
-            texts = list(map(repr, _shorter(value)))
-        elif isinstance(value, (int, float)) and not isinstance(value, bool):
-            texts = [repr(type(value)(each)) for each in (0, 1, 2, -1, int(value / 10), int(value / 2), value - 1)]
-        elif isinstance(site.node, ast.Call):
-            texts = list(_without_an_argument(program, site.node))
-        elif items := _items(program, site.node):
-            texts = [_collection(site.node, each) for each in _shorter(items)]
-        found.update(_replaced(program, site, text) for text in texts)
-    return sorted((each for each in found if size_of(each) < size_of(program)), key=size_of)
+_LONGEST, _MOST_SITES, _MOST_STEPS = 3000, 16, 80
 
 
 class Variations:
-    def __init__(self, literals: Iterable[str], seeds: list[str]) -> None:
-        """`literals` is the source of those in the function."""
-        values = []
-        for text in literals:
-            with suppress(ValueError, SyntaxError), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                values.append(ast.literal_eval(text))
-        self._numbers = [each for each in values if isinstance(each, (int, float)) and abs(each) < 1e30]
-        texts = [
-            each.decode("latin-1") if isinstance(each, bytes) else each
-            for each in values
-            if isinstance(each, (str, bytes))
-        ]
-        self._words = [each for each in texts if 0 < len(each) <= 30]
-        self._pieces = list(dict.fromkeys(piece for each in texts for piece in re.findall(r"\w+|\W", each)))[:60]
-        self._lengths = [
-            each + step for each in self._numbers if isinstance(each, int) and 1 < each < 300 for step in (0, 1, -1)
-        ]
-        self._random = random.Random(0)
+    def __init__(
+        self, name: str, dictionary: dict[str, Any], forms: Callable[[str], Iterable[str]], steps: list[str]
+    ) -> None:
+        """`forms` gives other ways to make a program's call, and `steps` are calls that its object can take."""
+        self._name = name
+        self._numbers: list[float] = dictionary["numbers"]
+        self._words: list[str] = dictionary["words"]
+        self._pieces = list(dict.fromkeys(piece for each in self._words for piece in re.findall(r"\w+|\W", each)))[:60]
+        sizes = [each for each in self._numbers if isinstance(each, int) and 1 < each < 300]
+        self._lengths = [each + step for each in sizes for step in (0, 1, -1)]
+        self._forms, self._given_steps, self._random = forms, steps, random.Random(0)
+        self._methods: list[list[str]] = []
+        """The steps of each, the shortest first."""
         self._alike: dict[str, list[str]] = {}
-        self._steps = list(dict.fromkeys(step for each in seeds for step in statements_of(each)[1:] if "obj." in step))
+        self._unused: dict[str, list[str]] = {}
+        """For an expression, what is still to be tried in its place."""
+        self._keywords: dict[str, dict[str, None]] = {}
+
+    def learn(self, seeds: list[str]) -> None:
+        """Keep their values, keyword arguments and steps, to be used in other programs."""
         for seed in seeds:
-            for site in _sites(seed)[: 2 * _MOST_SITES]:
-                self._alike.setdefault(_type_of(site.node), []).append(_text(seed, site.node))
+            for node, _ in sites_of(seed)[: 2 * _MOST_SITES]:
+                self._alike.setdefault(type_of(node), []).append(text_of(seed, node))
+                for keyword in getattr(node, "keywords", ()):
+                    self._keywords.setdefault(type_of(node), {})[text_of(seed, keyword)] = None
+        steps = {*self._given_steps, *(step for seed in seeds for step in statements_of(seed))}
+        methods: dict[str, list[str]] = {}
+        for step in sorted(steps, key=size_of):
+            if re.search(r"\bobj\b", step) and not assigns(step):
+                methods.setdefault(step.partition("(")[0], []).append(step)
+        self._methods = list(methods.values())
 
     def in_order(self, programs: list[str]) -> Iterator[str]:
         """One change to each, with the likeliest change at every place before the second likeliest at any."""
 
-        def at(program: str, site: _Site) -> Iterator[str]:
-            return (_replaced(program, site, text) for text in self._in_place_of(program, site))
+        def at(program: str, site: Site) -> Iterator[str]:
+            return (replaced(program, site.node, text) for text in self._in_place_of(program, site))
 
-        places = [at(program, site) for program in programs for site in _sites(program)[:_MOST_SITES]]
-        return (each for turn in zip_longest(*places) for each in turn if each and len(each) < _LONGEST)
+        places = [at(program, site) for program in programs for site in self._main_sites(program)[:_MOST_SITES]]
+        forms = (each for program in programs[:2] for each in islice(self._forms(program), 12))
+        turns = (each for turn in zip_longest(*places) for each in turn if each and len(each) < _LONGEST)
+        return chain(forms, turns)
 
     def at_random(self, programs: list[str]) -> str:
         program = self._random.choice(programs)
+        if self._takes_steps(program) and self._random.random() < 0.35:
+            return self._history(program)
         for _ in range(self._random.choice((1, 1, 2, 2, 3, 4))):
             if len(varied := self._changed(program)) < _LONGEST:
                 program = varied
         return program
 
+    def _own_step(self, program: str) -> str:
+        """The last that names the function, which in a history may be followed by others."""
+        steps = statements_of(program)
+        return next((each for each in reversed(steps) if self._name in each), steps[-1])
+
+    def _main_sites(self, program: str) -> list[Site]:
+        """Those in the function's own call, and in the first statement, which makes its object."""
+        whole, step = program.encode(), self._own_step(program).encode()
+        start, end_of_first = whole.rindex(step), len(statements_of(program)[0].encode())
+        return [
+            it
+            for it in sites_of(program)
+            if it.node.col_offset < end_of_first or 0 <= it.node.col_offset - start < len(step)
+        ]
+
+    def _takes_steps(self, program: str) -> bool:
+        return (
+            bool(self._methods) and program.startswith("obj = ") and not any(map(assigns, statements_of(program)[1:]))
+        )
+
+    def _step(self) -> str:
+        steps = self._random.choice(self._methods)
+        return steps[int(self._random.random() ** 3 * len(steps))]
+
+    def _history(self, program: str) -> str:
+        """Fill the object, call a few of its methods with the same values, and then push those out or drain it."""
+        chance, (first, *own) = self._random, statements_of(program)
+        size = chance.choice([3, 4, 5, 6, 9, *(each + 1 for each in self._lengths[:6] if each < _MOST_STEPS)])
+        if chance.random() < 0.8:
+            first = _with_values(first, range(size - 1, size + 1), chance, in_words=False)
+        filler = max([*own[:1], self._step(), self._step(), self._step()], key=lambda step: min(len(sites_of(step)), 3))
+        own = [self._own_step(program)] * (self._own_step(program) != first)
+        kinds = [filler, *own, *(self._step() for _ in range(chance.randint(1, 3)))]
+        last = chance.choice([filler, chance.choice(kinds)])
+        steps = [
+            *((filler, range(at, at + 1)) for at in range(chance.choice((0, size - 1, size, size)))),
+            *((step, range(size + 1)) for step in chance.choices(kinds, k=chance.randint(1, 10))),
+            *((last, range(at, at + 1)) for at in range(size, size + chance.randint(0, size))),
+        ]
+        return "; ".join([first, *(_with_values(step, numbers, chance) for step, numbers in steps), *own])
+
     def _changed(self, program: str) -> str:
-        choice, steps = self._random.choice, statements_of(program)
-        if self._steps and program.startswith("obj = ") and self._random.random() < 0.3:
-            at = self._random.randint(1, len(steps))
-            return choice(
-                [
-                    "; ".join([*steps[:at], choice(self._steps), *steps[at:]]),
-                    *islice(_without_a_step(program), at - 1, at),
-                ]
-            )
-        for site in (choice(_sites(program)) for _ in range(4) if _sites(program)):
-            texts = list(self._in_place_of(program, site))
-            if self._random.random() < 0.15:
-                texts = self._alike.get(_type_of(site.node), texts)
-            if texts:
-                return _replaced(program, site, choice(texts))
+        chance, steps = self._random, statements_of(program)
+        if self._takes_steps(program) and chance.random() < 0.3:
+            at = chance.randint(1, len(steps))
+            longer = "; ".join([*steps[:at], self._step(), *steps[at:]])
+            return chance.choice([longer, *islice(with_fewer_steps(program), at - 1, at)])
+        if chance.random() < 0.2 and (forms := list(self._forms(program))):
+            return chance.choice(forms)
+        sites = sites_of(program) if chance.random() < 0.5 else self._main_sites(program)
+        for site in chance.choices(sites, k=4) if sites else ():
+            if chance.random() < 0.15 and (alike := self._alike.get(type_of(site.node))):
+                return replaced(program, site.node, chance.choice(alike))
+            unused = self._unused.setdefault(text_of(program, site.node), [])
+            unused += () if unused else self._in_place_of(program, site)
+            if unused:
+                return replaced(program, site.node, unused.pop(chance.randrange(len(unused))))
         return program
 
-    def _in_place_of(self, program: str, site: _Site) -> Iterator[str]:
+    def _in_place_of(self, program: str, site: Site) -> Iterator[str]:
         node, value = site.node, site.value
         if isinstance(value, bool):
             yield repr(not value)
@@ -226,19 +155,23 @@ class Variations:
             yield from (repr(each.encode(errors="replace")) for each in self._strings(value.decode("latin-1"), program))
         elif isinstance(node, ast.Call):
             others = (
-                each.node for each in _sites(program) if isinstance(each.node, ast.Call) and each.node is not node
+                each.node for each in sites_of(program) if isinstance(each.node, ast.Call) and each.node is not node
             )
-            yield from islice((_text(program, each) for each in others if _type_of(each) == _type_of(node)), 2)
-            yield from _without_an_argument(program, node)
-        elif (items := _items(program, node)) is not None:
-            yield from (_collection(node, each) for each in self._lists(items, node))
-        elif isinstance(node, ast.Tuple) and len(set(map(_type_of, node.elts))) == 1:
-            yield _collection(node, [_text(program, each) for each in reversed(node.elts)])
+            yield from islice((text_of(program, each) for each in others if type_of(each) == type_of(node)), 2)
+            yield from without_an_argument(program, node)
+            call, known = text_of(program, node), list(self._keywords.get(type_of(node), ()))
+            for keyword in self._random.sample(known, min(len(known), 3)):
+                if not keyword.startswith("*") and f"{keyword.partition('=')[0]}=" not in call:
+                    yield f"{call[:-1]}{', ' * bool(node.args or node.keywords)}{keyword})"
+        elif (items := items_of(program, node)) is not None:
+            yield from (collection(node, each) for each in self._lists(items, node))
+        elif isinstance(node, ast.Tuple) and len(set(map(type_of, node.elts))) == 1:
+            yield collection(node, [text_of(program, each) for each in reversed(node.elts)])
 
     def _near(self, value: float, program: str) -> Iterator[float]:
         """The boundaries that the code names, the usual ones, and those that the program's other values make."""
-        kind, others = type(value), [each.value for each in _sites(program) if type(each.value) in (int, float)][:4]
-        others += [len(each.node.elts) for each in _sites(program) if isinstance(each.node, ast.List)][:2]
+        kind, others = type(value), [each.value for each in sites_of(program) if type(each.value) in (int, float)][:4]
+        others += [len(each.node.elts) for each in sites_of(program) if isinstance(each.node, ast.List)][:2]
         steps = (0, 1, -1) if kind is int else (0, 0.01, -0.01)
         edges = [round(each + step, 9) for each in self._numbers[:12] for step in steps]
         usual = [0, -1, 1, value + 1, value - 1, -value, 2, _HUGE if kind is int else 1e9, 3, value * 2, value * 10 + 5]
@@ -248,6 +181,9 @@ class Variations:
             *([0.5, 2.5, -1.5, 0.1, 2.675] if kind is float else []),
         ]
         usual += self._random.sample(_ROUND_NUMBERS, len(_ROUND_NUMBERS))
+        factors = [*self._numbers[:12], 10, 1000]
+        products = (self._random.choice(factors) * self._random.choice(factors) for _ in range(2))
+        usual += [each + step for each in (*products, 10 ** self._random.randint(2, 12)) for step in steps[::2]]
         usual += [self._random.randint(-most // 4, most) for most in (12, 12, 100, 1000, 100_000)]
         turns = (each for pair in zip_longest(edges, usual) for each in pair if each is not None)
         return (kind(each) for each in turns if abs(each) < 1e30 and each != value)
@@ -268,9 +204,15 @@ class Variations:
         named = [
             each for word in self._words[:10] for each in (word, text + word, word + text, text[:at] + word + text[at:])
         ]
-        pieces = [choice(self._pieces or _PIECES), choice(_PIECES), choice(_PIECES), choice(tokens)]
+        pieces = [
+            choice(self._words or _PIECES),
+            choice(self._pieces or _PIECES),
+            choice(_PIECES),
+            choice(_PIECES),
+            choice(tokens),
+        ]
         token = self._random.randrange(len(tokens))
-        mixed = [each for piece in pieces for each in (text[:at] + piece + text[at:], piece + text, text + piece)]
+        mixed = [each for it in pieces for each in (text[:at] + it + text[at:], it + text, text + it, it)]
         mixed += ["".join([*tokens[:token], piece, *tokens[token + 1 :]]) for piece in ("", *pieces)]
         return (each for turn in zip_longest(usual, named, numbers, mixed) for each in turn if each not in (None, text))
 
@@ -278,9 +220,22 @@ class Variations:
         if isinstance(node, ast.Dict):
             values = [ast.unparse(each) for each in node.values]
             yield from ([*items, f"{word!r}: {self._random.choice(values)}"] for word in self._words[:6] if values)
-        elif len(set(map(_type_of, getattr(node, "elts", ())))) > 1 and len(items) < 4:
+        elif len(set(map(type_of, getattr(node, "elts", ())))) > 1 and len(items) < 4:
             return
         if items:
             yield from ([], items[::-1], items[:1], items + items[:1], items[:-1], items + items, items[1:])
             yield from (self._random.sample(items, len(items)), [items[0], *items], items[:2], items[-1:] * 3)
             yield from ((items * length)[:length] for length in self._lengths[:6])
+            for size in () if isinstance(node, ast.Dict) else (3, 6, 12):
+                more = self._random.choices(items, k=self._random.randint(size // 2, size))
+                yield [_with_values(each, range(size), self._random) for each in more]
+
+
+def _with_values(text: str, numbers: range, chance: random.Random, in_words: bool = True) -> str:
+    """With one of the numbers for each of its own, and for each word the letter that such a number stands for."""
+    for node, value in sorted(sites_of(text), key=lambda site: -site.node.col_offset):
+        if type(value) is int:
+            text = replaced(text, node, str(chance.choice(numbers) if value >= 0 else -1 - chance.choice(numbers)))
+        elif in_words and isinstance(value, str) and value[:1].isalpha():
+            text = replaced(text, node, repr(ascii_letters[chance.choice(numbers) % len(ascii_letters)]))
+    return text

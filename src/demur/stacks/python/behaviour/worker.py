@@ -17,14 +17,17 @@ import sys
 import time
 import warnings
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from .observe import ADDRESS, Observer, Seen, refusal
+from .programs import assigns
 from .project import ROOT, is_own
 
 _MEMORY = 1 << 29  # bytes, beyond what the imports took
+_LINES_FOR_A_PART = 5  # looking at a part of a value takes about as long as running that many
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _EDITS = ("os.remove", "os.rmdir", "os.rename", "os.chmod", "os.chown", "os.truncate", "os.utime", "shutil.rmtree")
 _FORBIDDEN = re.compile(
@@ -59,12 +62,15 @@ class Ran(NamedTuple):
     variables: dict[str, Seen] = {}  # noqa: RUF012 (never changed)
     entered: frozenset[str] = frozenset()
     """The names of the project's functions that it ran."""
-    branches: frozenset[tuple[int, int]] = frozenset()
+    branches: frozenset[tuple[str, int, int]] = frozenset()
+    """Each is a file, the line that ran before, and a line of that file."""
     lines: int = 0
-    """Those that it ran, and one for each part of its values that was looked at."""
+    """Those that it ran, and a few for each part of its values that was looked at."""
     seconds: float = 0
     is_random: bool = False
     text: str = ""
+    refused: tuple[int, ...] = ()
+    """Which statements raise if the program goes on after each that does."""
 
 
 class _Stop(BaseException):
@@ -79,7 +85,7 @@ class _Execution:
     def __init__(self, most_lines: int) -> None:
         self.problem, self.lines, self._most_lines, self._last = "", 0, most_lines, 0
         self.entered: set[str] = set()
-        self.branches: set[tuple[int, int]] = set()
+        self.branches: set[tuple[str, int, int]] = set()
         self.made: list[str] = []
 
     def on_call(self, frame: FrameType, *_: object) -> Any:
@@ -90,7 +96,7 @@ class _Execution:
 
     def _on_line(self, frame: FrameType, *_: object) -> Any:
         self.lines += 1
-        self.branches.add((self._last, line := frame.f_lineno or 0))
+        self.branches.add((frame.f_code.co_filename, self._last, line := frame.f_lineno or 0))
         self._last = line
         if self.lines > self._most_lines:
             self._stop(TOO_LONG)
@@ -127,14 +133,7 @@ class _Execution:
 
 
 def _run(statements: list[str], names: dict[str, Any], request: Request, seed: int) -> Ran:
-    names, known, observer, execution = dict(names), set(names), Observer(), _Execution(request.lines)
-    results: list[Seen] = []
-    printed: list[str] = []
-    variables, text, codes = (
-        {},
-        "",
-        [compile(each, "<call>", "exec" if _assigns(each) else "eval") for each in statements],
-    )
+    execution, calls = _Execution(request.lines), [partial(eval, _compiled(each)) for each in statements]
     random.seed(seed)
     state, started = random.getstate(), time.process_time()
     signal.setitimer(signal.ITIMER_PROF, request.seconds)
@@ -142,40 +141,53 @@ def _run(statements: list[str], names: dict[str, Any], request: Request, seed: i
     _Execution.current = execution
     sys.settrace(execution.on_call)
     try:
-        for code in codes:
-            sys.stdout = output = io.StringIO()
-            if request.is_pasted:
-                text = _pasted(code, names)
-                if text.startswith("raises ") and code is not codes[-1]:
-                    execution.problem = DIED
-                continue
-            results.append(observer.result(lambda: eval(code, names)))  # noqa: B023 (called at once)
-            printed.append(output.getvalue())
-            if refusal(results[-1]):
-                break
-        else:
-            variables = {name: observer.see(names[name]) for name in list(names) if name not in known}
+        ran = _pasted(calls, dict(names)) if request.is_pasted else _observed(calls, dict(names), execution)
     except BaseException:
-        execution.problem = execution.problem or DIED
+        ran = Ran(DIED)
     finally:
         sys.settrace(None)
         _Execution.current = None
         execution.clean_up()
-    seen = tuple(results), tuple(printed), variables, frozenset(execution.entered), frozenset(execution.branches)
-    cost = execution.lines + observer.parts, time.process_time() - started
-    return Ran(execution.problem, *seen, *cost, random.getstate() != state, text)
+    return ran._replace(
+        problem=execution.problem or ran.problem,
+        lines=execution.lines + ran.lines,
+        seconds=time.process_time() - started,
+        is_random=random.getstate() != state,
+    )
 
 
-def _assigns(statement: str) -> bool:
-    return bool(re.match(r"\w+ = ", statement))
+@cache
+def _compiled(statement: str) -> CodeType:
+    return compile(statement, "<call>", "exec" if assigns(statement) else "eval")
 
 
-def _pasted(code: Any, names: dict[str, Any]) -> str:
+def _observed(calls: list[partial[Any]], names: dict[str, Any], execution: _Execution) -> Ran:
+    known, observer, results, printed, variables = set(names), Observer(), list[Seen](), list[str](), {}
+    for call in calls:
+        sys.stdout = output = io.StringIO()
+        results.append(observer.result(partial(call, names)))
+        printed.append(output.getvalue())
+        if refusal(results[-1]):
+            break
+    else:
+        variables = {name: observer.see(names[name]) for name in list(names) if name not in known}
+    reached = frozenset(execution.entered), frozenset(execution.branches)
+    later = [at for at in range(len(results), len(calls)) if refusal(observer.result(partial(calls[at], names)))]
+    refused = (len(results) - 1, *later) if refusal(results[-1]) else ()
+    return Ran(
+        "", tuple(results), tuple(printed), variables, *reached, _LINES_FOR_A_PART * observer.parts, refused=refused
+    )
+
+
+def _pasted(calls: list[partial[Any]], names: dict[str, Any]) -> Ran:
+    sys.stdout = io.StringIO()
+    for call in calls[:-1]:
+        call(names)
     try:
-        value = eval(code, names)
+        value = calls[-1](names)
     except (Exception, SystemExit) as error:
-        return f"raises {type(error).__name__}"
-    return re.sub(ADDRESS, "", repr(value))
+        return Ran(text=f"raises {type(error).__name__}")
+    return Ran(text=re.sub(ADDRESS, "", repr(value)))
 
 
 def _in_a_child(programs: list[list[str]], names: dict[str, Any], request: Request, seed: int) -> list[Ran]:
