@@ -98,6 +98,8 @@ def test_a_snapshot_holds_every_byte_or_is_an_error(project, tmp_path):
     with Repository(project.root) as repository:
         materialise(repository, Tree("HEAD"), tmp_path / "whole")
         assert {name: (tmp_path / "whole" / name).read_text() for name in files} == files
+        with pytest.raises(FileExistsError):  # as for two names that differ only in case, on macOS
+            materialise(repository, Tree("HEAD"), tmp_path / "whole")
         blob = repository.entries("HEAD")["a.txt"].blob
         (repository.git_dir / "objects" / blob[:2] / blob[2:]).unlink()
         with pytest.raises(OSError, match=r"content of a\.txt"):

@@ -236,6 +236,7 @@ def _write(target: str, mode: str, content: Iterable[bytes]) -> None:
     if mode == SYMLINK:
         Path(target).symlink_to(os.fsdecode(b"".join(content)))
         return
-    descriptor = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o777 if mode == EXECUTABLE else 0o666)
+    # Where names ignore case, as on macOS, one file must not silently take the place of another.
+    descriptor = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if mode == EXECUTABLE else 0o666)
     with os.fdopen(descriptor, "wb", _BUFFER_BYTES) as file:
         file.writelines(content)
