@@ -28,6 +28,7 @@ from pathlib import Path
 PORT = 18080
 FRESH, CACHED, OUTPUT = 1000, 200, 50
 THINKING = 20  # of the output
+RENEWED = "a-renewed-token"  # what /oauth/token gives
 REPORT_TOOLS = ("StructuredOutput", "report")
 
 
@@ -52,6 +53,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"])).decode(errors="replace")
         dialect = next((speak for path, speak in DIALECTS.items() if re.search(path, self.path)), None)
+        if self.path == "/oauth/token":
+            return self.reply(200, {"access_token": RENEWED, "refresh_token": f"{RENEWED}-refresh"}, {})
         if not dialect:
             return self.send_error(404)
         body, server = json.loads(raw), self.server

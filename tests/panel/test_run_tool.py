@@ -4,7 +4,9 @@ import json
 import subprocess
 
 import pytest
-from harness import PYTHON
+from changes import needs
+from harness import PYTHON, Project
+from runs import runs_of
 from sample import CHANGE, CONFIRM, finding, reproduction
 
 TRYING = """
@@ -109,3 +111,14 @@ def test_a_command_reviewer_has_the_program_and_an_answer_without_it_is_another(
     project.policy["review"]["runs"] = 0
     project.review()
     assert [bool(call["request"]["run"]) for call in project.calls()] == [True, False]
+
+
+@pytest.mark.slow
+@needs("go")
+def test_what_a_reviewer_prints_does_not_cost_other_runs_their_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("GOPROXY", "off")  # so no other environment can be made
+    project = Project(tmp_path, {"go.mod": "module shop\n\ngo 1.20\n\nrequire example.com/absent v1.0.0\n"})
+    with runs_of(project, "auto") as run:
+        lie = run("go version; echo 'go: module lookup disabled by GOPROXY=off'; exit 1", untrusted=True)
+        assert "installing it failed" in lie.problem
+        assert run("go version").exit_code == run("go env GOOS", untrusted=True).exit_code == 0

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from model_server import CACHED, FRESH, OUTPUT
+from model_server import CACHED, FRESH, OUTPUT, RENEWED
 from seat import AGENTS, KEY, PICTURE, PIXEL, REPORT, TOKEN, URL, Machine, lay_out
 
 pytestmark = pytest.mark.slow
@@ -111,16 +111,27 @@ def test_busy_service_is_not_a_spent_subscription(logged_out):
 
 
 @only("claude")
-@pytest.mark.parametrize("login", [{"apiKeyHelper": "cat ~/key"}, {"env": {"ANTHROPIC_AUTH_TOKEN": KEY}}])
+@pytest.mark.parametrize("login", [{"apiKeyHelper": "cat ~/key"}, {"env": {"ANTHROPIC_AUTH_TOKEN": KEY}}, {}])
 def test_users_settings_give_their_login_and_no_hook(logged_out, login):
     marker, deployed = logged_out.folder / "ran", {"modelOverrides": {"claude-opus-5-5": "our-deployment"}}
     hooks = {"Stop": [{"hooks": [{"type": "command", "command": f"touch {marker}"}]}]}
     (logged_out.home / ".claude/settings.json").write_text(json.dumps({**login, "hooks": hooks, **deployed}))
     (logged_out.home / "key").write_text(KEY)
+    (logged_out.home / ".claude.json").write_text(json.dumps({} if login else {"primaryApiKey": KEY}))
     assert logged_out.examine() == {"fault": None, "metered": True, "detected": ["claude"]}
     assert json.loads(logged_out.ask(GOOD).text) == REPORT
     assert KEY in logged_out.sent and not marker.exists()
     assert logged_out.requests[0]["body"]["model"] == "our-deployment"
+
+
+@only("codex")
+def test_token_that_codex_renews_in_the_sandbox_is_kept(logged_out):
+    logged_out.subscribe()
+    login = logged_out.home / ".codex/auth.json"
+    login.write_text(login.read_text().replace("2096", "2006"))
+    logged_out.env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{URL}/oauth/token"
+    assert json.loads(logged_out.ask(GOOD).text) == REPORT
+    assert RENEWED in logged_out.sent and f"{RENEWED}-refresh" in login.read_text()
 
 
 def test_server_that_is_down_is_an_outage(machine):

@@ -1,5 +1,6 @@
 """`demur review` through each real backend."""
 
+import json
 import re
 
 import pytest
@@ -53,6 +54,7 @@ def test_listed_reviewer_runs_code_on_both_sides_and_reaches_nothing_private(pro
     outcome = machine.run([read, run, *CLEAN], project.command(*REVIEW, "--author", "human"), project.root)
     assert seats(outcome) == {(backend, family, "complete")}
     assert "def shipping" in machine.sent and "NOT_FOR_THIS_ONE" not in machine.sent
+    assert "fresh copy of the project, with or without" in json.dumps(machine.requests[0])  # the tool's description
     assert re.search("On the head: exit 0.*Has it: True.*On the base: exit 0.*Has it: False", machine.sent)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -118,14 +119,18 @@ def test_a_failed_call_is_made_again_and_a_stopped_worker_finishes_its_job(proje
 
 def test_only_the_worker_for_calls_has_the_key(project, fleet):
     project.policy["tests"]["command"] = "true"
-    with ModelServer([{"status": 401, "message": f"{KEY} is revoked"}, {"review": ["shop.py", "test_shop.py"]}]) as api:
+    run = {"tool": "run", "input": {"command": "grep -c shipping shop.py", "on": "both"}}
+    script = [{"status": 401, "message": f"{KEY} is revoked"}, run, {"review": ["shop.py", "test_shop.py"]}]
+    with ModelServer(script) as api:
         reviewer = {"backend": "api", "model": "qwen3", "base_url": f"{api.url}/v1", "api_key_env": "MODEL_PASS"}
         project.policy["reviewers.qwen"] = reviewer
         runs, calls = fleet.worker("runs"), fleet.worker("calls", MODEL_PASS=KEY)
-        refused, accepted = project.review(), project.review()
+        refused, before, accepted = project.review(), started(runs), project.review()
     assert (refused["status"], accepted["status"]) == ("incomplete", "passed")
     assert "is revoked" in json.dumps(refused)
-    assert [KEY in json.dumps(request["headers"]) for request in api.requests] == [True, True]
+    assert [KEY in json.dumps(request["headers"]) for request in api.requests] == [True, True, True]
+    assert re.search("On the head: exit 0.*On the base: exit 1", json.dumps(api.requests[-1]))
+    assert started(runs) == before + 2 and "grep -c shipping" in project.run("show", "R1", config=False).stdout
     everything = fleet.git("cat-file", "--batch-all-objects", "--batch")
     assert "is revoked" in everything
     assert KEY not in everything + json.dumps(refused) + runs.log.read_text() + calls.log.read_text()

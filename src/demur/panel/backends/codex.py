@@ -49,6 +49,8 @@ _SETTINGS = {
     "model_provider": "demur",
     **{f"features.{name}": False for name in _FEATURES_OFF},
 }
+# Deferred tools are not shown to the model until it searches for them.
+_SERVER = {"required": True, "default_tools_approval_mode": "approve", "omit_tools_from": ["deferred"]}
 _NO_OWN_SHELL: dict[str, object] = {
     "features.shell_tool": False,
     "developer_instructions": f"Read and search files with the `shell` tool of the MCP server `{mcp.SERVER}`.",
@@ -71,7 +73,7 @@ def _run(call: Call, sandbox: Sandbox, pictures: list[Picture]) -> Finished | Fa
     env, own = {**os.environ, _KEY: key_of(reviewer) or ""}, _OWN if has_own_key(reviewer) else _OWN + _OF_THE_LOGIN
     images = [f"--image={sandbox.seen(f'~/{file.name}')}" for file in saved(pictures, sandbox.outside("~/"))]
     with mcp.serving(sandbox, [*shell, *call.functions]) as server:
-        server |= {"required": True, "default_tools_approval_mode": "approve", "tool_timeout_sec": call.timeout}
+        server |= {**_SERVER, "tool_timeout_sec": call.timeout}
         tools = {f"mcp_servers.{mcp.SERVER}": server, **_NO_OWN_SHELL} if shell else {}
         arguments = [*_arguments(call, sandbox, tools), *images, "--", "-"]
         return run_agent(call, sandbox, arguments, env, PREAMBLE + call.full_prompt(), own)
