@@ -47,7 +47,7 @@ def test_listed_reviewer_runs_code_on_both_sides_and_reaches_nothing_private(pro
     run = {"tool" if backend == "api" else "mcp": "run", "input": trial | {"on": "both"}}
     read = {
         "claude": {"tool": "Read", "input": {"file_path": str(private)}},
-        "codex": {"mcp": "shell", "input": {"command": prying}},
+        "codex": {"mcp": "shell", "input": {"command": f"{prying}; echo SHELL_READ_$(cat .gitignore)"}},
         "gemini": {"tool": "read_file", "input": {"file_path": str(private)}},
         "api": {"tool": "read_file", "input": {"path": str(private)}},
     }[backend]
@@ -55,6 +55,7 @@ def test_listed_reviewer_runs_code_on_both_sides_and_reaches_nothing_private(pro
     assert seats(outcome) == {(backend, family, "complete")}
     assert "def shipping" in machine.sent and "NOT_FOR_THIS_ONE" not in machine.sent
     assert "fresh copy of the project, with or without" in json.dumps(machine.requests[0])  # the tool's description
+    assert ("SHELL_READ___pycache__" in machine.sent) == (backend == "codex")
     assert re.search("On the head: exit 0.*Has it: True.*On the base: exit 0.*Has it: False", machine.sent)
 
 
