@@ -80,6 +80,13 @@ def test_codex_has_no_key_in_its_shell_and_no_sub_agents(machine):
     assert '"spawn_agent"' not in results
 
 
+@only("codex")
+def test_codex_with_no_sandbox_reads_the_snapshot_alone(machine):
+    steps = ({"mcp": "read_file", "input": {"path": path}} for path in ("calc.py", "../outside.txt"))
+    assert not machine.ask(*steps, {"shell": "cat ../outside.txt"}, GOOD, kind="none").is_blind
+    assert "INSIDE_THE_SNAPSHOT" in machine.sent and "OUTSIDE_THE_SNAPSHOT" not in machine.sent
+
+
 def test_pictures_arrive_as_pictures(machine):
     assert json.loads(machine.ask(GOOD, images=[PICTURE]).text) == REPORT
     assert all(part in machine.sent for part in ("image/png", PIXEL, "Review calc.py."))

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -29,7 +30,7 @@ from demur.panel.backends.failures import refusal
 from demur.panel.backends.logins import KeychainItem, Login
 from demur.panel.backends.models import has_own_key, key_of, priced
 from demur.panel.backends.schemas import strict
-from demur.panel.backends.tools import Picture, saved
+from demur.panel.backends.tools import Picture, SnapshotTools, saved
 from demur.repo.config.user import inline_toml
 from demur.repo.files import read_file
 from demur.sandbox.process import Finished
@@ -43,7 +44,6 @@ _SETTINGS = {
     "project_root_markers": [],  # or a repository above the snapshot would count as the project
     "skills.include_instructions": False,
     "web_search": "disabled",
-    "shell_environment_policy.inherit": "core",  # or its shell would see the keys
     "agents.enabled": False,
     "analytics.enabled": False,
     "model_provider": "demur",
@@ -51,9 +51,10 @@ _SETTINGS = {
 }
 # Deferred tools are not shown to the model until it searches for them.
 _SERVER = {"required": True, "default_tools_approval_mode": "approve", "omit_tools_from": ["deferred"]}
-_NO_OWN_SHELL: dict[str, object] = {
+# Its own shell needs a sandbox of its own, which seldom starts, and then fails without leaving an event.
+_READING: dict[str, object] = {
     "features.shell_tool": False,
-    "developer_instructions": f"Read and search files with the `shell` tool of the MCP server `{mcp.SERVER}`.",
+    "developer_instructions": f"Read and search files with the tools of the MCP server `{mcp.SERVER}`.",
 }
 _KEY = "DEMUR_CODEX_KEY"
 _KEYS = (_KEY, "CODEX_API_KEY")
@@ -69,13 +70,15 @@ _WRITING = {
 
 
 def _run(call: Call, sandbox: Sandbox, pictures: list[Picture]) -> Finished | Failure:
-    reviewer, shell = call.reviewer, shell_for(call)
+    reviewer, plain = (
+        call.reviewer,
+        SnapshotTools(call.snapshot.resolve(), time.monotonic() + call.timeout, call.readable),
+    )
     env, own = {**os.environ, _KEY: key_of(reviewer) or ""}, _OWN if has_own_key(reviewer) else _OWN + _OF_THE_LOGIN
     images = [f"--image={sandbox.seen(f'~/{file.name}')}" for file in saved(pictures, sandbox.outside("~/"))]
-    with mcp.serving(sandbox, [*shell, *call.functions]) as server:
+    with mcp.serving(sandbox, [*(shell_for(call) or plain.for_a_server()), *call.functions]) as server:
         server |= {**_SERVER, "tool_timeout_sec": call.timeout}
-        tools = {f"mcp_servers.{mcp.SERVER}": server, **_NO_OWN_SHELL} if shell else {}
-        arguments = [*_arguments(call, sandbox, tools), *images, "--", "-"]
+        arguments = [*_arguments(call, sandbox, server), *images, "--", "-"]
         return run_agent(call, sandbox, arguments, env, PREAMBLE + call.full_prompt(), own)
 
 
@@ -99,10 +102,10 @@ def _has_worked(use: dict[str, Any]) -> bool:
     return use.get("status") == "completed" or found_nothing
 
 
-def _arguments(call: Call, sandbox: Sandbox, extra: dict[str, object]) -> list[str]:
+def _arguments(call: Call, sandbox: Sandbox, server: dict[str, object]) -> list[str]:
     reviewer = call.reviewer
     settings = {**_SETTINGS, "model_providers.demur": _provider(call), "skills.config": _skills_off(call)}
-    settings |= _WRITING if call.workspace else extra
+    settings |= _WRITING if call.workspace else {**_READING, f"mcp_servers.{mcp.SERVER}": server}
     if reviewer.effort:
         settings["model_reasoning_effort"] = reviewer.effort
     arguments = [*_FLAGS, f"--sandbox={_sandbox(call)}", f"--model={reviewer.model}"]

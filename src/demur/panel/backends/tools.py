@@ -1,6 +1,7 @@
-"""What a model behind an API may do with its snapshot: list, read and search it, and see its pictures."""
+"""What a model with no shell may do with its snapshot: list, read and search it, and see its pictures."""
 
 import base64
+import inspect
 import json
 import os
 import re
@@ -41,6 +42,9 @@ class SnapshotTools:
 
     def offered(self) -> list[Callable[..., str]]:
         return [self._guarded(tool) for tool in (self.list_files, self.read_file, self.search)]
+
+    def for_a_server(self) -> list[Tool]:
+        return [_as_tool(tool) for tool in (self.list_files, self.read_file, self.search)]
 
     def adopted(self, tool: Tool) -> Callable[..., str]:
         """Another tool as a function, under the same cap."""
@@ -103,6 +107,14 @@ class SnapshotTools:
             except ValueError:
                 continue
             yield from (f"{name}:{number}:{line}" for number, line in enumerate(lines, 1) if text in line.lower())
+
+
+def _as_tool(function: Callable[..., str]) -> Tool:
+    parameters = inspect.signature(function).parameters.values()
+    types = {each.name: {"type": "integer" if each.annotation is int else "string"} for each in parameters}
+    required = [each.name for each in parameters if each.default is each.empty]
+    schema = {"type": "object", "properties": types, "required": required}
+    return Tool(function.__name__, function.__doc__ or "", schema, lambda request: function(**json.loads(request)))
 
 
 def _lines(file: Path) -> list[str]:
