@@ -28,7 +28,7 @@ if request["role"] == "write":
 elif request["role"] == "verify":
     report |= {"coverage_gaps": [], "rulings": [{"id": each["id"], **script[name]} for each in request["candidates"]]}
 else:
-    findings = script.get(name, []) if request["seat"] == "R1" else []
+    findings = script.get("discover" if name == "mend" else name, []) if request["seat"] == "R1" else []
     report |= {"coverage_gaps": [], "files_read": request["files"], "findings": findings}
     report |= {"cheats": script["cheats"]} if name == "review-test" else {}
 print(json.dumps(report))

@@ -36,10 +36,8 @@ class Mender:
     def ask(self, claim: Finding, proof: Proof) -> tuple[Claim, ...] | None:
         """The claim as its author now states it, or an empty tuple if it is withdrawn. None if there is no answer."""
         panel, source = self._prompter.panel, claim.sources[0]
-        if claim.id in self.awaited:
+        if claim.id in self.awaited or _was_cut_short(claim, proof) or not self._allowance.acquire(blocking=False):
             return None
-        if (proof.head and proof.head.remedy) or not self._allowance.acquire(blocking=False):
-            return None  # a run with a remedy failed because of the machine
         reviewers = sorted(self._reviewers[source.seat], key=lambda name: panel.roster[name].family != source.family)
         part = part_about(self._change, self._prompter.facts.files, claim.path, claim.quote or "")
         question = Question(self._prompter.mending(claim, proof, part), reviewers, panel.barred)
@@ -53,3 +51,10 @@ class Mender:
             return None
         stated = sorted(reply.result.findings, key=lambda each: (each.title != claim.title, each.id != claim.id))
         return tuple(stated[:1])
+
+
+def _was_cut_short(claim: Finding, proof: Proof) -> bool:
+    """By something that its author cannot mend, such as a full disk. That must not talk them out of the finding."""
+    own = [file.path for file in claim.reproduction.files] if claim.reproduction else []
+    stopped = (run for run in (proof.head, proof.control) if run and not run.is_settled and not run.timed_out)
+    return any(not any(path in (run.problem or "") for path in own) for run in stopped)

@@ -245,9 +245,8 @@ def contract_text(contract: Contract) -> str:
 def _contract_sections(contract: Contract, quote: _Quoter) -> dict[str, str]:
     design = "The design. Set `design_change` only on a finding whose one remedy replaces the mechanism named here"
     title = "The contract, which the author wrote" if contract.from_author else "The contract"
-    ticket = f"{contract.name}\n\n{contract.description}".strip() if contract.description else ""
     return {
-        "The ticket, which says what the work is for": quote("ticket", ticket, _LONG),
+        "The ticket, which says what the work is for": quote("ticket", contract.description, _LONG),
         title: fence("contract", contract_text(contract)),
         design: fence("design", contract.design) if contract.design else "",
     }
