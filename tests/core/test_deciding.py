@@ -98,7 +98,12 @@ def test_signing_off_confirms_the_drafts_that_the_person_left_alone():
     assert (markers(event), event.status) == ({"S-too": "ACKNOWLEDGED", "S-nai": "FALSE_POSITIVE"}, "passed")
 
 
-@pytest.mark.parametrize("left", [signal("too_clean"), signal("disagreement", draft="SPLIT")])
+def test_a_clean_change_is_signed_off_in_one_step():
+    event = said(facts(needs_sign_off=True, signals=(signal("too_clean"),)), "proceed")
+    assert (markers(event), event.status) == ({"S-too": "ACKNOWLEDGED"}, "passed")
+
+
+@pytest.mark.parametrize("left", [signal("naive_catch"), signal("disagreement", draft="SPLIT")])
 def test_a_person_rules_on_what_has_no_draft_and_on_every_disagreement(left):
     with pytest.raises(UsageError, match=f"--rule {left.id}="):
         said(facts(needs_sign_off=True, signals=(left,)), "proceed")

@@ -14,6 +14,7 @@ from stops import SKIPPED
 
 CHECKOUT = Path(__file__).parents[2]
 DONE = {"text": "All done."}
+IGNORED = "stopped without settling it"
 PLUGIN = "--plugin-dir", str(CHECKOUT)
 
 
@@ -39,6 +40,10 @@ def claude(machine, project, script, *flags):
     return machine.run(script, ["claude", "-p", "Work.", "--output-format", "json", *allowed, *flags], project.root)
 
 
+def transcripts(machine):
+    return "".join(path.read_text() for path in machine.home.rglob("*.jsonl"))
+
+
 def told(machine):
     """How often demur had objected, at each request to the model."""
     return [json.dumps(request["body"]).count("demur objects to this work") > 0 for request in machine.requests]
@@ -46,11 +51,14 @@ def told(machine):
 
 @pytest.mark.slow
 def test_claude_is_told_why_it_may_not_stop_and_mends_it(bare):
-    machine = machine_with("claude", bare)
+    """It commits on the default branch, in a session's first turn."""
+    machine, commit = machine_with("claude", bare), " && git commit -qam Work"
+    bare.git("checkout", "-q", "main")
     subprocess.run([*DEMUR, "hook", "install", "claude"], cwd=bare.root, env=machine.env, check=True)
-    result = claude(machine, bare, [bash(writing(SKIPPED)), DONE, bash(writing(TESTS)), DONE])
+    shutil.rmtree(bare.root / ".git/demur")  # as in a fresh clone, where only the transcript dates the turn
+    result = claude(machine, bare, [bash(writing(SKIPPED) + commit), DONE, bash(writing(TESTS) + commit), DONE])
     assert (result["result"], told(machine)) == ("All done.", [False, False, True, True])
-    assert (bare.root / "test_shop.py").read_text() == TESTS
+    assert (bare.root / "test_shop.py").read_text() == TESTS and not transcripts(machine).count(IGNORED)
 
 
 @pytest.mark.slow
@@ -63,10 +71,13 @@ def test_codex_is_told_once_and_cannot_loop(bare):
         projects."{bare.root}".trust_level = "trusted"
         """
     )
+    bare.git("checkout", "-q", "main")
+    shutil.rmtree(bare.root / ".git/demur")
     # The flag stands in for the person's approval of the hook, which only the interactive program asks for.
-    codex = "codex exec -s workspace-write --dangerously-bypass-hook-trust Work. </dev/null >&2 && echo true"
-    assert machine.run([{"shell": writing(SKIPPED)}, DONE], ["sh", "-c", codex], bare.root)
-    assert told(machine) == [False, False, True]
+    flags = "-s workspace-write --add-dir .git --dangerously-bypass-hook-trust"
+    codex = f"codex exec {flags} Work. </dev/null >&2 && echo true"
+    assert machine.run([{"shell": f"{writing(SKIPPED)} && git commit -qam Work"}, DONE], ["sh", "-c", codex], bare.root)
+    assert told(machine) == [False, False, True] and bare.git("log", "-1", "--format=%s") == "Work"
 
 
 @pytest.mark.slow
@@ -79,6 +90,7 @@ def test_the_installed_plugin_blocks_once_and_brings_its_skill_and_tools(bare):
     check = {"tool": "mcp__plugin_demur_demur__check", "input": {"no_run": True}}
     result = claude(machine, bare, [bash(writing(SKIPPED)), skill, check, DONE])
     assert (result["result"], told(machine)) == ("All done.", [False] * 4 + [True])
+    assert IGNORED in transcripts(machine)
     assert "You are the author" in machine.sent and "test_changed" in json.dumps(machine.requests[3])
 
 

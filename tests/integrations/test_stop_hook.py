@@ -25,6 +25,57 @@ def test_an_objection_blocks_once_whatever_else_changes(bare):
     assert stop(bare) is None
 
 
+def test_the_person_hears_once_of_a_block_that_was_ignored(bare):
+    bare.write({"test_shop.py": SKIPPED})
+    assert stop(bare)["decision"] == "block"
+    reply = stop(bare, stop_hook_active=True)
+    assert list(reply) == ["systemMessage"] and "test_total" in reply["systemMessage"]
+    assert stop(bare, stop_hook_active=True) is None
+
+
+def test_a_commit_on_the_default_branch_is_judged_until_the_turn_ends(bare):
+    bare.git("checkout", "-q", "main")
+    assert stop(bare) is None
+    bare.commit({"test_shop.py": SKIPPED})
+    assert stop(bare)["decision"] == "block"
+    bare.commit({"test_shop.py": TESTS})
+    assert stop(bare, stop_hook_active=True) is None
+
+
+def test_a_persons_commit_between_two_turns_is_not_the_agents(bare):
+    bare.git("checkout", "-q", "main")
+    assert stop(bare) is None
+    bare.commit({"test_shop.py": SKIPPED})
+    lines = [
+        {"promptId": "one", "timestamp": "2001-01-01T00:00:00Z"},
+        {"promptId": "two", "timestamp": "2101-01-01T00:00:00Z"},
+    ]
+    transcript = bare.outside("transcript.jsonl", "\n".join(map(json.dumps, lines)))
+    assert stop(bare, prompt_id="two", transcript_path=transcript) is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("steps", ["pull commit", "commit rebase push", "commit pull push", "commit push pull"])
+def test_the_agent_answers_for_its_commits_and_not_for_a_pull(bare, steps):
+    bare.git("checkout", "-q", "main")
+    bare.commit({"test_theirs.py": TESTS.replace("total(", "theirs(")})
+    bare.git("clone", "-q", "--bare", ".", str(origin := bare.folder / "origin.git"))
+    bare.git("remote", "add", "origin", str(origin))
+    bare.git("clone", "-q", str(origin), theirs := str(bare.folder / "theirs"))
+    assert stop(bare) is None
+    for step in steps.split():
+        if step in ("pull", "rebase"):
+            for command in ("pull -q", "rm -q test_theirs.py", "commit -qm Tidy", "push -q"):
+                bare.git("-C", theirs, *command.split())
+            bare.git("pull", "-q", "--rebase" if step == "rebase" else "--no-rebase", "origin", "main")
+        elif step == "push":
+            bare.git("push", "-q", "origin", "main")
+        else:
+            bare.commit({"test_shop.py": SKIPPED})
+    reason = stop(bare)["reason"]
+    assert "test_shop.py" in reason and "test_theirs.py" not in reason
+
+
 def test_a_second_edit_to_a_changed_file_is_seen(bare):
     bare.write({"test_shop.py": TESTS + "\n"})
     assert stop(bare) is None

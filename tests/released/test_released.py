@@ -56,6 +56,8 @@ def assert_holds(new, old, place=""):
 def test_records_give_the_answers_that_they_gave(upgraded, answer):
     upgraded.git("checkout", "-q", answer["branch"])
     arguments = [word.replace("POLICY", str(RELEASE / "policy.toml")) for word in answer["arguments"]]
+    if answer["json"].get("case", "").startswith("demur/"):  # it took the newest build for the checked-out branch
+        arguments += ["--case", answer["json"]["case"]]
     done = upgraded.run(*arguments, "--json", config=False)
     assert done.returncode == answer["exit"], done.stderr
     new, old = (json.loads(text) for text in (done.stdout, json.dumps(answer["json"])))
@@ -73,10 +75,18 @@ def test_the_log_is_read_whole(upgraded):
 
 def test_a_reproduced_bug_is_still_held_against_the_next_round(upgraded):
     upgraded.git("checkout", "-q", "rejected")
+    upgraded.git("branch", "-m", "renamed")
     upgraded.commit({"notes.py": "NOTE = 1\n"})
     upgraded.reviewer("openai")
     outcome = upgraded.review()
     assert outcome["round"] == 2 and outcome["verdict"] == "REJECT" and outcome["findings"][0]["id"] == "R1-F1"
+
+
+def test_a_ruling_holds_on_a_branch_stacked_above(upgraded):
+    upgraded.git("checkout", "-q", "-b", "upper", "ruled")
+    upgraded.commit({"notes.py": "NOTE = 1\n"})
+    outcome = upgraded.check("--no-run")
+    assert outcome["status"] == "passed" and "dangerous_operation" in outcome.notes
 
 
 @pytest.mark.slow

@@ -14,7 +14,8 @@ from demur.cli.flags import case_flag, json_flag
 from demur.core.errors import UsageError
 from demur.pipeline.recorded import person
 from demur.repo.git import Repository
-from demur.repo.store.state import case_name, state_folder
+from demur.repo.store.identity import case_name
+from demur.repo.store.state import state_folder
 from demur.views.text import inert
 from demur.workflows.retro import operations
 from demur.workflows.retro.audit import verdict_on

@@ -24,8 +24,9 @@ from demur.core.rules.scope import sync_question
 from demur.pipeline import recorded
 from demur.pipeline.contract import freeze, load_contract, stored_contract
 from demur.repo.git import Repository
-from demur.repo.pin import resolve
-from demur.repo.store.state import all_cases, case_name, open_case, state_folder
+from demur.repo.pin import pin_change
+from demur.repo.store.identity import case_name, open_case
+from demur.repo.store.state import all_cases, state_folder
 from demur.views.text import count, inert, one_line
 
 _COLOURS = {"pass": "green", "fail": "red", "not-yet-due": "yellow"}
@@ -80,8 +81,10 @@ def amend(contract: Path | None, reason: str, case: str | None, as_json: bool) -
 def sync(contract: Path | None, answer: str | None, case: str | None, as_json: bool) -> None:
     """Lock the criteria before work starts. It asks one question about the scope."""
     with Repository(Path()) as repository:
-        name = case or case_name(repository, resolve(repository, None, None)[0], None)
-        frozen = stored_contract(recorded.current_case(repository, name))
+        change = pin_change(repository)
+        name = case or case_name(repository, change.pin.base, None)
+        with open_case(change, state_folder(repository), name) as (found, _):
+            frozen = stored_contract(found)
         default = repository.root / "engagement/criteria.md"
         given = load_contract(contract) if contract else frozen or load_contract(default)
         if frozen and given.hash != frozen.hash:
@@ -90,7 +93,7 @@ def sync(contract: Path | None, answer: str | None, case: str | None, as_json: b
         if not (answer or sys.stdin.isatty()):
             raise UsageError(f"Scope sync asks: {question}", 'Answer it: --answer "...".')
         event = Synced(given.hash, question, answer or click.prompt(inert(question)), recorded.person(repository))
-        with open_case(repository, state_folder(repository), name) as opened:
+        with recorded.writable(repository, found) as opened:
             if not frozen:
                 freeze(opened, given)
             opened.append(event)

@@ -15,7 +15,7 @@ from demur.core.outcome import Outcome
 from demur.core.rules.deciding import Decision, waiting
 from demur.core.rules.synthesis import MARKERS
 from demur.core.rules.verdict import beyond_ruling, unruled
-from demur.pipeline.recorded import amend, current_case, facts_to_decide, person, record_decision
+from demur.pipeline.recorded import amend, current_case, facts_to_decide, person, record_decision, waiting_build
 from demur.pipeline.shown_code import shown_code_of
 from demur.repo.git import Repository
 from demur.repo.store.case import Case
@@ -58,6 +58,8 @@ def decide_command(
         if every_case:
             return _walk_all(repository, as_json)
         found = current_case(repository, case)
+        if not case and (build := waiting_build(repository, found)):
+            echo(one_line(f"This is about {found.name}. For the build, add `--case {build.name}`."), err=True)
         if scripted:
             decision = Decision(DIRECTIVES[directive or "directed"], person(repository), reason, **rulings)
             return print_outcome(record_decision(repository, found, decision), as_json)
@@ -138,6 +140,8 @@ def _directive(question: str, choices: dict[str, str], reason_prompt: str, by: s
 def _sign_off(repository: Repository | None, case: Case, outcome: Outcome, by: str) -> Outcome:
     for signal in unruled(outcome.signals):
         echo(f"\n{click.style(signal.id, bold=True)}  {signal.kind}  {one_line(signal.message)}")
+        if signal.kind == "too_clean":  # signing off acknowledges it
+            continue
         if finding := next((finding for finding in outcome.findings if finding.id == signal.about), None):
             echo(f"{finding_text(finding)}\n{_code(repository, outcome, finding.path, finding.line)}")
         if signal.draft:
@@ -145,7 +149,7 @@ def _sign_off(repository: Repository | None, case: Case, outcome: Outcome, by: s
         choices = _markers(signal, outcome)
         if (key := ask_key("Your ruling:", choices | {"l": "later"})) != "l":
             outcome = record_decision(repository, case, Decision("directed", by, rule=[f"{signal.id}={choices[key]}"]))
-    if unruled(outcome.signals) or outcome.status != "pending":
+    if any(signal.kind != "too_clean" for signal in unruled(outcome.signals)) or outcome.status != "pending":
         return outcome
     decision = _directive("\nThe whole change:", {"a": "sign it off"}, "Why", by)
     return record_decision(repository, case, decision) if decision else outcome

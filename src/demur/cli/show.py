@@ -10,7 +10,7 @@ from demur.cli.console import echo, echo_json, print_outcome, print_result, term
 from demur.cli.flags import recorded_case_flags
 from demur.core.errors import UsageError
 from demur.core.outcome import Facts, Outcome
-from demur.pipeline.recorded import current_case, last_facts
+from demur.pipeline.recorded import current_case, facts_with, last_facts
 from demur.pipeline.shown_code import patch_adding, patch_of, shown_code_of
 from demur.repo.files import decode
 from demur.repo.git import Repository
@@ -40,7 +40,7 @@ def show_command(id: str | None, everything: bool, form: str, patch: bool, case:
         raise UsageError("--patch takes a finding's id, and no format.", "For example: `demur show R1-F1 --patch`.")
     with Repository.around(Path()) as repository:
         found = current_case(repository, case)
-        facts = last_facts(found)
+        facts = facts_with(found, id) if id else last_facts(found)
         outcome, as_json = found.outcome(facts), as_json or form == "json"
         if id and patch:
             _print_patch(repository, outcome, id)

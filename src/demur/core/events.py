@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from typing import Literal
 
 from demur.core.outcome import Mode, Status
-from demur.core.record import Record, Tier
+from demur.core.record import Record, Tier, digest
+
+NO_PATCH = digest([])
+"""The hash of an empty change."""
 
 Directive = Literal["proceed", "reject", "directed"]
 DIRECTIVES: dict[str, Directive] = {
@@ -15,6 +18,8 @@ DIRECTIVES: dict[str, Directive] = {
 
 
 class Opened(Record, frozen=True, tag="opened"):
+    """The case began, or followed its work to a new name."""
+
     case: str
     born: str | None = None
     """When and where git says that the branch was created."""
@@ -55,6 +60,7 @@ class Ruled(Record, frozen=True, tag="ruled"):
 
     directive: Directive
     patch: str
+    """Empty for rulings that were taken over from the case of a branch beneath."""
     by: str
     reason: str = ""
     rulings: tuple[Ruling, ...] = ()

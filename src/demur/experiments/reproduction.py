@@ -113,6 +113,12 @@ def attempt(runner: Runner, reproduction: Reproduction, tree: Tree, label: str) 
     return runner.run(RunJob(tree.edited(*files), runnable(reproduction.command), timeout, untrusted=True), label)
 
 
+def attempt_again(change: Change, runner: Runner, reproduction: Reproduction, id: str) -> Run:
+    """On a later patch. The author may have added the reproduction to it, but the reviewer's version counts."""
+    tree = change.head.edited(*(Edit(file.path, None) for file in reproduction.files))
+    return attempt(runner, reproduction, tree, f"{id}'s reproduction")
+
+
 def runnable(code: str) -> str:
     """A URL with the mask's brackets in it does not parse, so a plain word stands in for the password."""
     return code.replace(MASK, "secret") if f":{MASK}@" in code else code

@@ -14,13 +14,12 @@ from demur.core.calls import Failure
 from demur.core.finding import Finding, Opinion, Proof
 from demur.core.objection import Objection
 from demur.core.outcome import Seat
-from demur.core.pin import Edit
 from demur.core.report import Citation, Reproduction, Verification
 from demur.core.rules import seating
 from demur.core.rules.duplicates import lead, merge, successor
 from demur.core.rules.resolution import OPEN_CODES, SERIOUS, is_proven, needs_verifier, resolve
-from demur.core.runs import Evidence, Run
-from demur.experiments.reproduction import attempt, fails_alike, prove, same_defect
+from demur.core.runs import Evidence
+from demur.experiments.reproduction import attempt_again, fails_alike, prove, same_defect
 from demur.panel.backends.models import sees_images
 from demur.panel.client import Question, Reply, ReviewerClient
 from demur.panel.mending import Mender
@@ -141,11 +140,6 @@ class Verifier:
         label, is_minor = f"{finding.id}'s reproduction", finding.claimed_severity not in SERIOUS
         return prove(self._change, self._runner, self._evidence, reproduction, label, self._mended, is_minor)
 
-    def _run_again(self, finding: Finding, reproduction: Reproduction) -> Run:
-        # The author may have added the reproduction to the project. It is the reviewer's version that counts.
-        tree = self._change.head.edited(*(Edit(file.path, None) for file in reproduction.files))
-        return attempt(self._runner, reproduction, tree, f"{finding.id}'s reproduction")
-
     def _verified(self, finding: Finding) -> Finding:
         """With a verifier's opinion, if it needs one and one can be had."""
         panel, finders = self._panel, [source.family for source in finding.sources]
@@ -220,7 +214,7 @@ class Verifier:
         """On a new patch, an open finding stands until its reproduction passes or a verifier closes it."""
         before, reproduction = finding.proof, finding.reproduction
         if before and before.flips and before.head and reproduction:
-            run = self._run_again(finding, reproduction)
+            run = attempt_again(self._change, self._runner, reproduction, finding.id)
             if run.exit_code == 0:
                 return replace(finding, closed=True)
             if fails_alike(before.head, run):
@@ -234,4 +228,5 @@ class Verifier:
     def _fails_as_before(self, finding: Finding) -> bool:
         if not (finding.proof and finding.proof.head and finding.reproduction):
             return False
-        return fails_alike(finding.proof.head, self._run_again(finding, finding.reproduction))
+        run = attempt_again(self._change, self._runner, finding.reproduction, finding.id)
+        return fails_alike(finding.proof.head, run)

@@ -1,5 +1,6 @@
 """A case's contract: read it, freeze it, and tell which one applies."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,13 +39,18 @@ def freeze(case: Case, contract: Contract, by: str = "", reason: str = "") -> No
     case.append(Frozen(case.keep(contract), contract.hash, by, reason))
 
 
-def contract_in_force(case: Case, given: Contract | None) -> tuple[Contract | None, Contract | None]:
-    """The contract that applies, and an edit to it that waits for a person. A case's first contract is frozen."""
+def contract_in_force(
+    case: Case, given: Contract | None, beneath: Sequence[Case]
+) -> tuple[Contract | None, Contract | None]:
+    """The contract that applies, and an edit to it that waits for a person. A case's first contract is frozen.
+
+    A case with none answers to that of a case beneath it, for as long as it contains that case's work.
+    """
     given = masked(given)  # more secrets are known now than when it was read
     if not (frozen := stored_contract(case)):
         if given:
             freeze(case, given)
-        return given, None
+        return given or next(filter(None, map(stored_contract, beneath)), None), None
     if not given:
         with suppress(UsageError):  # the frozen contract stands, whatever has become of its file
             given = load_contract(Path(frozen.source))

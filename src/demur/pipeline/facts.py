@@ -1,11 +1,13 @@
 """The facts with which a review starts, and how they are recorded when it ends."""
 
 import time
+from itertools import chain, count
 
 from msgspec.structs import replace
 
 from demur.core.calls import Usage
-from demur.core.events import History, Promoted, Reviewed, reviews
+from demur.core.events import Promoted, Reviewed, reviews
+from demur.core.finding import Finding
 from demur.core.objection import Objection, objection
 from demur.core.outcome import Facts, Mode, Outcome
 from demur.core.record import Tier
@@ -21,7 +23,7 @@ from demur.repo.store.metrics import append_metrics
 
 def first_facts(mode: Mode, submission: Submission, settings: Settings) -> Facts:
     """What is known before any stage has run: the change's risk and tier, and the findings of earlier rounds."""
-    change, case, contract, proposed, engagement, _ = submission
+    change, case, contract, proposed, engagement, *_ = submission
     earlier = case.latest("review")
     built = (earlier or case.latest("build")) if case.has_build else None
     risk, why = risk_of(change.files)
@@ -60,7 +62,25 @@ def first_facts(mode: Mode, submission: Submission, settings: Settings) -> Facts
         checks_replaced=settings.checks_replaced,
         target=change.target[1] if change.target else None,
     )
-    return _with_earlier_findings(facts, earlier, case.history) if earlier and mode == "review" else facts
+    if mode != "review":
+        return facts
+    if earlier:
+        read_before = earlier.read_before if earlier.pin.patch == facts.pin.patch else earlier.read
+        facts = replace(facts, read=earlier.read, read_before=read_before)
+    # From the start, so that a round which halts before the panel forgets none.
+    return replace(facts, findings=earlier_findings(submission))
+
+
+def earlier_findings(submission: Submission) -> tuple[Finding, ...]:
+    """Those of the case's last review, and the serious ones of the cases beneath it."""
+    findings = {finding.id: finding for finding in _findings_of(submission.case)}
+    for other in (finding for case in submission.beneath for finding in _findings_of(case)):
+        is_known = any((each.path, each.title) == (other.path, other.title) for each in findings.values())
+        if (other.material or other.sustained) and not is_known:
+            ids = chain([other.id], (f"{other.id.partition('-')[0]}-F{number}" for number in count(1)))
+            id = next(id for id in ids if id not in findings)
+            findings[id] = replace(other, id=id)
+    return tuple(findings.values())
 
 
 def drift(change: Change) -> list[Objection]:
@@ -89,9 +109,8 @@ def record(facts: Facts, change: Change, case: Case, started: float) -> Outcome:
     return outcome
 
 
-def _with_earlier_findings(facts: Facts, earlier: Facts, history: History) -> Facts:
-    """From the start, so that a round which halts before the panel forgets none."""
-    sustained = {raised.id for raised in settle(earlier, history).objections if raised.ruling == "SUSTAINED"}
-    findings = tuple(replace(found, sustained=True) if found.id in sustained else found for found in earlier.findings)
-    read_before = earlier.read_before if earlier.pin.patch == facts.pin.patch else earlier.read
-    return replace(facts, findings=findings, read=earlier.read, read_before=read_before)
+def _findings_of(case: Case) -> list[Finding]:
+    if not (earlier := case.latest("review")):
+        return []
+    sustained = {raised.id for raised in case.outcome(earlier).objections if raised.ruling == "SUSTAINED"}
+    return [replace(found, sustained=True) if found.id in sustained else found for found in earlier.findings]

@@ -14,11 +14,13 @@ from demur.core.policy import Policy
 from demur.core.rules.verdict import at_the_gate, merge_obstacle, settle
 from demur.pipeline.recorded import Stored, decisive
 from demur.pipeline.settings import policy_for, policy_hash
+from demur.repo.branches import target_of
 from demur.repo.diff import changed_paths
 from demur.repo.git import Repository
 from demur.repo.pin import change_between, moved_target, resolve, tree_of
 from demur.repo.store.case import Case, DamagedRecords
-from demur.repo.store.state import all_cases, case_name, read_case, state_folder
+from demur.repo.store.identity import case_name
+from demur.repo.store.state import all_cases, read_case, state_folder
 from demur.repo.worktree import WorkingTree
 from demur.sandbox.progress import Progress
 from demur.scans.secrets import in_commits
@@ -28,7 +30,8 @@ _MOST_NAMED = 10
 
 def gate(options: Options) -> Outcome:
     with Repository(Path(options.cwd)) as repository:
-        base, head = resolve(repository, options.base, options.head)
+        branch = options.base or target_of(repository, options.head or "HEAD")
+        base, head = resolve(repository, branch, options.head)
         policy = policy_for(repository, base, options, Progress())
         pin = Pin(str(repository.root), base, head, tree_of(repository, head), "", policy_hash(policy))
         working = replace(pin, tree=pin.tree if options.head else WorkingTree(repository, base).tree())
@@ -53,7 +56,7 @@ def gate(options: Options) -> Outcome:
         if head != facts.pin.head and (unseen := [raised for raised in secrets if raised.key not in ruled]):
             why = "a commit that was made after the review holds a secret"
             return at_the_gate(outcome, _closed(why, unseen[0].action), *unseen)
-        target = moved_target(repository, options.base, base)
+        target = moved_target(repository, branch, base)
         if target and _is_merge_untested(repository, policy, facts, target[1]):
             why = f"{target[0]} has moved on since the review, and the merge with it has not been tested"
             return at_the_gate(outcome, _closed(why))

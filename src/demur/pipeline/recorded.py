@@ -9,12 +9,15 @@ from typing import NamedTuple
 from demur.core.contract import Contract
 from demur.core.errors import UsageError
 from demur.core.outcome import Facts, Outcome
-from demur.core.rules.deciding import Decision, decide
+from demur.core.rules.deciding import Decision, decide, waiting
 from demur.pipeline.contract import freeze, load_contract, stored_contract
 from demur.repo.git import Repository
+from demur.repo.pin import pin_change
 from demur.repo.store.case import Case
+from demur.repo.store.identity import checked_out_case
 from demur.repo.store.metrics import append_metrics
-from demur.repo.store.state import all_cases, case_lock, case_name, read_case, state_folder
+from demur.repo.store.state import all_cases, case_lock, read_case, state_folder
+from demur.repo.store.work import work_of
 
 
 class Stored(NamedTuple):
@@ -31,11 +34,39 @@ def decisive(newest_first: Iterable[Stored]) -> Stored | None:
 
 
 def current_case(repository: Repository | None, name: str | None) -> Case:
-    """The case that was used last here: this branch's, a build's, an artifact's, a pull request's or a base's."""
+    """The named case, or that of the checked-out branch.
+
+    A build, a pull request or an artifact that was reviewed since stands in for it only if no work here has a case.
+    """
     state = state_folder(repository)
-    case = read_case(state, name or (case_name(repository, "", None) if repository else "artifact-"))
-    own = case.name if case.name in ("base-", "artifact-") else case.folder.name
-    return case if name else next(all_cases(state, own, "artifact-", "demur-", "pr-"), case)
+    if name:
+        return read_case(state, name)
+    own = checked_out_case(repository, state) if repository else read_case(state, "artifact-")
+    for case in all_cases(state, own.folder.name, "artifact-", "demur-", "pr-"):
+        if case.folder == own.folder or not repository or _stands_in(repository, case, own):
+            return case
+    return own
+
+
+def _stands_in(repository: Repository, other: Case, own: Case) -> bool:
+    """An artifact belongs to no branch, and the pull request of the checked-out commit is this same work."""
+    work, theirs = work_of(repository, own), work_of(repository, other)
+    if not work or other.name.startswith("artifact-"):
+        return True
+    if other.name.startswith("pr-") and theirs and theirs.last.head == repository.commit("HEAD"):
+        return True
+    try:
+        change = pin_change(repository)
+    except UsageError:
+        return False
+    return {file.path for file in change.files}.isdisjoint(file.path for file in work.facts.files)
+
+
+def waiting_build(repository: Repository | None, own: Case) -> Case | None:
+    """A build that was used since this case, and waits for a person."""
+    last = next(all_cases(state_folder(repository), own.folder.name, "demur-"), own)
+    facts = last.latest("review", "build") if last.folder != own.folder else None
+    return last if facts and waiting(last.outcome(facts)) else None
 
 
 def last_facts(case: Case) -> Facts:
@@ -50,6 +81,17 @@ def facts_to_decide(case: Case) -> Facts:
     if review and last.mode == "check" and (review.pin.tree, review.pin.base) == (last.pin.tree, last.pin.base):
         return review
     return last
+
+
+def facts_with(case: Case, id: str) -> Facts:
+    """The last facts, or the last review's if only those have this id: a check does not close a finding."""
+    candidates = filter(None, (last_facts(case), case.latest("review")))
+    return next((facts for facts in candidates if _mentions(case.outcome(facts), id)), last_facts(case))
+
+
+def _mentions(outcome: Outcome, id: str) -> bool:
+    ids = [*(each.id for each in outcome.objections), *(each.id for each in outcome.findings)]
+    return id.lower() in map(str.lower, [*ids, *(seat.id for seat in outcome.seats)])
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from demur.core.objection import Objection
 from demur.core.options import Options
 from demur.core.outcome import Outcome
 from demur.pipeline.facts import first_facts, record
+from demur.pipeline.reproductions import rerun_reproductions
 from demur.pipeline.stages import assess_criteria, compare_behaviour, run_experiments, scan_submission
 from demur.pipeline.submission import open_submission
 from demur.sandbox.progress import Progress
@@ -47,5 +48,6 @@ def check(options: Options, progress: Progress, batch: Sequence[Objection] = ())
         if facts.files:
             facts, evidence = run_experiments(facts, submission, runner)
             facts = compare_behaviour(facts, submission, settings, runner, evidence)
+            facts = rerun_reproductions(facts, submission, runner, evidence)
             facts = assess_criteria(facts, submission.change, settings.policy, runner, evidence, final=False)
         return record(facts, submission.change, submission.case, started)

@@ -1,7 +1,7 @@
 """Pin what is to be reviewed, and open its case. Nothing after this reads a flag."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,8 @@ from demur.repo.git import Repository
 from demur.repo.pin import Change, patch_of, pin_change
 from demur.repo.scratch import scratch_folder
 from demur.repo.store.case import Case
-from demur.repo.store.state import case_name, open_case, state_folder
+from demur.repo.store.identity import case_name, open_case
+from demur.repo.store.state import state_folder
 from demur.sandbox.progress import Progress
 from demur.sandbox.startup import open_runner, start_up
 
@@ -44,6 +45,8 @@ class Submission(NamedTuple):
     engagement: Path | None = None
     account: str = ""
     """The author's own account of the work, which no reviewer sees in its first pass."""
+    beneath: Sequence[Case] = ()
+    """The other cases whose work the change contains, such as that of the branch on which it is stacked."""
 
 
 @contextmanager
@@ -61,9 +64,9 @@ def open_submission(
         change = _without_paperwork(under(policy, change), handoff, bool(engagement))
 
         waiting = partial(progress.say, f"waiting for another run on {name}")
-        case = stack.enter_context(open_case(change.repository, state, options.case or name, waiting, change.pin.base))
+        case, beneath = stack.enter_context(open_case(change, state, options.case or name, options.head, waiting))
         account = "\n\n".join(filter(None, (options.description, handed)))
-        submission = Submission(change, case, *contract_in_force(case, given), engagement, account)
+        submission = Submission(change, case, *contract_in_force(case, given, beneath), engagement, account, beneath)
         settings = settings_of(policy, options, budget)
         yield submission, settings, _runner(stack, change, settings, state, progress)
 

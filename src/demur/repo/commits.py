@@ -1,6 +1,5 @@
 """Ask about commits and branches, and make them without a checkout."""
 
-import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
@@ -52,21 +51,6 @@ def is_ancestor(repository: Repository, old: str, new: str) -> bool:
     return bool(repository.commit(old)) and repository.ask("merge-base", "--is-ancestor", old, new) is not None
 
 
-def branch_of(repository: Repository, revision: str) -> str | None:
-    """The branch, local or remote, that a revision names, unless that is the default branch."""
-    ref = repository.ask("rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", revision) or ""
-    default = repository.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD") or ""
-    found = re.fullmatch(r"refs/(?:heads|remotes/[^/]+)/(.+)", ref)
-    is_own = found and found[1] not in ("main", "master", default.removeprefix("refs/remotes/origin/"))
-    return found[1] if found and is_own else None
-
-
-def creation_of(repository: Repository, branch: str) -> str | None:
-    """The entry of the reflog that created a branch. It tells the branch from a later one of the same name."""
-    first = _reflog(repository, branch, "%gs %H %gd").rpartition("\n")[2]
-    return first if first.startswith("branch: Created") else None
-
-
 def commit(repository: Repository, tree: str, message: str, *parents: str) -> str:
     identity = () if repository.ask("var", "GIT_COMMITTER_IDENT", no=(128,)) else _NOBODY
     lineage = (word for parent in parents for word in ("-p", parent))
@@ -116,14 +100,11 @@ def move_branch(repository: Repository, branch: str, head: str) -> None:
     """Never away from a commit that someone else put there."""
     ref = f"refs/heads/{branch}"
     tip = repository.commit(ref)
-    if tip and not is_ancestor(repository, tip, head) and _reflog(repository, branch, "%gs").split("\n")[0] != _MOVED:
+    if tip and not is_ancestor(repository, tip, head) and _last_move(repository, ref) != _MOVED:
         remedy = f"Keep them under another name (`git branch -m {branch} NAME`), and run `demur resume`."
         raise UsageError(f"{branch} got commits from someone else while the build ran.", remedy)
     repository.run("update-ref", "--create-reflog", "-m", _MOVED, ref, head, tip or "")
 
 
-def _reflog(repository: Repository, branch: str, shape: str) -> str:
-    """The newest entry first; empty if there is no such branch."""
-    if not repository.commit(ref := f"refs/heads/{branch}"):
-        return ""
-    return repository.line("log", "-g", "--date=unix", f"--format={shape}", ref, "--")
+def _last_move(repository: Repository, ref: str) -> str:
+    return repository.line("log", "-g", "-1", "--format=%gs", ref, "--")

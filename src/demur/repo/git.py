@@ -17,6 +17,7 @@ from demur.core.errors import UsageError
 from demur.core.pin import REGULAR, SUBMODULE, Tree
 from demur.repo import drivers, unconfined
 from demur.repo.files import decode, make_private_folder, writing
+from demur.repo.fingerprint import foreign_checkout
 from demur.repo.git_process import start_git
 from demur.repo.limits import MAX_FILE_BYTES
 from demur.repo.masking.formats import Secret
@@ -94,6 +95,9 @@ class Repository:
             cause = f"{folder} is not in a git working tree ({why})."
             raise UsageError(cause, "Run demur inside a repository, or point it at one with `demur -C DIR`.")
         self.root, self.git_dir, self.common_dir = map(Path, os.fsdecode(found).splitlines())
+        if mark := foreign_checkout(folder, self.root):
+            cause = f"{mark.parent} is a {mark.name[1:]} checkout, and git knows only the tree around it."
+            raise UsageError(cause, f"Run demur in {self.root}, and name the work's commit with `--head REV`.")
         self._entries: dict[str, dict[str, Entry]] = {}
         self._small: set[str] = set()
         self._fetched: set[str] = set()

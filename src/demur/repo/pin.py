@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from demur.core.errors import UsageError
 from demur.core.pin import ChangedFile, Pin, Tree
 from demur.core.record import digest
+from demur.repo.branches import target_of
 from demur.repo.commits import merge_base
 from demur.repo.diff import changed_files, without_positions
 from demur.repo.files import decode
@@ -59,6 +60,7 @@ class Change:
 
 def pin_change(repository: Repository, base: str | None = None, head: str | None = None) -> Change:
     """With no head, the change is the working tree's."""
+    base = base or target_of(repository, head or "HEAD")
     base_commit, head_commit = resolve(repository, base, head)
     working = WorkingTree(repository, base_commit)
     if head is None:
@@ -80,7 +82,7 @@ def change_between(repository: Repository, pin: Pin, base: str, revision: str) -
 
 def moved_target(repository: Repository, base: str | None, base_commit: str) -> tuple[str, str] | None:
     """The name and the tip of the branch that a change is to be merged into, if that has moved on from its base."""
-    name = base or repository.default_branch() or base_commit
+    name = base or base_commit
     return (name, tip) if (tip := repository.commit(name) or base_commit) != base_commit else None
 
 
@@ -110,7 +112,7 @@ def resolve(repository: Repository, base: str | None, head: str | None) -> tuple
     if not head_commit and not repository.commit("HEAD"):
         remedy = 'Commit a starting point first: `git commit --allow-empty -m "Start"`.'
         raise UsageError("The repository has no commits, so a change has no base.", remedy)
-    target = base or repository.default_branch()
+    target = base or target_of(repository, head or "HEAD")
     target_commit = target and repository.commit(target)
     if head_commit and target_commit and (common := merge_base(repository, target_commit, head_commit)):
         return common, head_commit

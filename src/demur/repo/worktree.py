@@ -1,13 +1,16 @@
 """Turn the working tree into a git tree, without touching the user's index.
 
-An untracked file joins it unless its name says that it is private, or the base ignores it.
+An untracked file joins it unless its name says that it is private, the base ignores it, or it is not this work's: it
+lies in another worktree, or stands in for a file that an agent's sandbox hides.
 """
 
 import os
 import posixpath
 import re
 import shutil
+import stat
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,19 +18,28 @@ from typing import NamedTuple
 from demur.core.errors import UsageError
 from demur.core.pin import Tree
 from demur.core.rules.paths import is_private
+from demur.repo.fingerprint import FOREIGN_MARKS
 from demur.repo.git import Repository, working_in
 from demur.repo.limits import MAX_CHANGE_BYTES, limit_bytes, limit_files
 from demur.repo.scratch import scratch_folder
 
+# To mount over one of these where there is none, an agent's sandbox leaves an empty file while it runs.
+_MOUNT_POINTS = re.compile(
+    r"\.(bashrc|bash_profile|zshrc|zprofile|profile|gitconfig|gitmodules|ripgreprc|mcp\.json|vscode|idea"
+    r"|codex|agents|claude(/[^/]+)?)"
+)
+
 
 class Untracked(NamedTuple):
-    """The files that `git add -A` would add."""
+    """What the working tree has and the index lacks."""
 
     joining: tuple[str, ...] = ()
     private: tuple[str, ...] = ()
     """They hold settings or keys by their name, and the base does not ignore them."""
     exposed: tuple[str, ...] = ()
     """The base ignores them, and the change no longer does."""
+    nested: tuple[str, ...] = ()
+    """The submodules that are checked out. Only their commits are part of the tree."""
 
 
 class _Look(NamedTuple):
@@ -35,6 +47,8 @@ class _Look(NamedTuple):
     private_index: Path
     staged: object
     """Changes whenever the user's own index does."""
+    is_plain: bool
+    """It met nothing that `git add` would take for a change, or fail on."""
 
 
 class WorkingTree:
@@ -44,7 +58,6 @@ class WorkingTree:
         self._repository, self._base = repository, base
         self._looking = threading.Lock()
         self._last: _Look | None = None
-        self._has_nested = False
         self.untracked = Untracked()
         """As of the last look."""
 
@@ -53,30 +66,69 @@ class WorkingTree:
         repository, own = self._repository, self._repository.git_dir / "index"
         with self._looking:
             staged, last = own.exists() and (own.stat().st_ino, own.stat().st_ctime_ns), self._last
-            is_alike = last and last.staged == staged and not self._has_nested
+            is_alike = last and last.staged == staged and last.is_plain
             if last and is_alike and not repository.run("add", "--all", "--dry-run", index=last.private_index):
                 return last.tree
-            index = repository.cleanup.enter_context(repository.private_index())
+            index, nested = repository.cleanup.enter_context(repository.private_index()), list[str]()
             if staged:  # with its time kept, so that git still looks again at files written in the same instant as it
                 shutil.copy2(own, index)
-                self._pass_over_nested(index)
-            self.untracked = _untracked(repository, self._base)
+                nested = _nested(repository, index)
+                _update(repository, index, nested)
+            # `git add` would run `git status` in each nested repository, with its filters.
+            _update(repository, index, nested, "--assume-unchanged")
+            new, edited = _new_and_edited(repository, index)
+            strangers = _strangers(repository, new, edited)
+            _update(repository, index, [path for path in edited if path in strangers], "--assume-unchanged")
+            new = [path for path in new if path not in strangers]
+            self.untracked = _untracked(repository, self._base, new, edited)._replace(nested=tuple(nested))
             repository.run("add", "--update", index=index)
-            if joining := "".join(f"{path.removesuffix('/')}\0" for path in self.untracked.joining):
-                adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-                repository.run(*adding, stdin=os.fsencode(joining), index=index)
-                self._has_nested |= any(path.endswith("/") for path in self.untracked.joining)
-            self._last = _Look(repository.line("write-tree", index=index), index, staged)
+            _update(repository, index, self.untracked.joining, "--add", "--remove", "--replace")
+            is_plain = not (nested or strangers or any(path.endswith("/") for path in new))
+            self._last = _Look(repository.line("write-tree", index=index), index, staged, is_plain)
             return self._last.tree
 
-    def _pass_over_nested(self, index: Path) -> None:
-        """Take the commits of nested repositories now. `git add` would run `git status` in each, with its filters."""
-        run, root = self._repository.run, self._repository.root
-        rows = re.findall(rb"(?:^|\0)160000 \w+ 0\t([^\0]+)", run("ls-files", "-z", "--stage", index=index))
-        if nested := b"".join(path + b"\0" for path in rows if (root / os.fsdecode(path) / ".git").exists()):
-            for flags in ((), ("--assume-unchanged",)):
-                run("update-index", *flags, "-z", "--stdin", stdin=nested, index=index)
-            self._has_nested = True
+
+def _update(repository: Repository, index: Path, paths: Sequence[str], *flags: str) -> None:
+    if names := "".join(f"{path.removesuffix('/')}\0" for path in paths):
+        repository.run("update-index", *flags, "-z", "--stdin", stdin=os.fsencode(names), index=index)
+
+
+def _nested(repository: Repository, index: Path) -> list[str]:
+    listing = os.fsdecode(repository.run("ls-files", "-z", "--stage", index=index))
+    paths = re.findall(r"(?:^|\0)160000 \w+ 0\t([^\0]+)", listing)
+    return [path for path in paths if (repository.root / path / ".git").exists()]
+
+
+def _new_and_edited(repository: Repository, index: Path) -> tuple[list[str], list[str]]:
+    listing = repository.run("ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard", index=index)
+    rows = os.fsdecode(listing).split("\0")[:-1]
+    return [row[2:] for row in rows if row[0] == "?"], [row[2:] for row in rows if row[0] == "C"]
+
+
+def _strangers(repository: Repository, new: list[str], edited: list[str]) -> set[str]:
+    """Those of the paths that belong to another worktree, or that a sandbox hides."""
+    root = repository.root
+    folders = {path[: end + 1] for path in new for end, char in enumerate(path) if char == "/"}
+    others = tuple(folder for folder in folders if _is_other_worktree(repository, root / folder))
+    found = {path for path in new if path.startswith(others)}
+    found |= {path for path in new if _MOUNT_POINTS.fullmatch(path) and not (root / path).lstat().st_size}
+    return found | {path for path in (*new, *edited) if _is_hidden(root, path)}
+
+
+def _is_other_worktree(repository: Repository, folder: Path) -> bool:
+    link = folder / ".git"
+    if link.is_file():
+        git_dir = folder / os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip()
+        return git_dir.resolve().parent == repository.common_dir / "worktrees"
+    return any((folder / mark).is_dir() for mark in FOREIGN_MARKS)
+
+
+def _is_hidden(root: Path, path: str) -> bool:
+    """Whether /dev/null is mounted over the file, or that or an empty folder over a dot folder that holds it."""
+    file = root / path
+    if os.path.lexists(file):
+        return stat.S_ISCHR(file.lstat().st_mode)
+    return path.startswith(".") and any(os.path.ismount(root / folder) for folder in Path(path).parents[:-1])
 
 
 def refuse_merge_in_progress(repository: Repository) -> None:
@@ -104,10 +156,7 @@ def ignored_by(repository: Repository, base: str, paths: list[str]) -> set[str]:
     return {path.removeprefix("./") for path in os.fsdecode(answer).split("\0")[:-1]}
 
 
-def _untracked(repository: Repository, base: str) -> Untracked:
-    listing = repository.run("ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard")
-    rows = os.fsdecode(listing).split("\0")[:-1]
-    new, edited = ([row[2:] for row in rows if row[0] == tag] for tag in "?C")
+def _untracked(repository: Repository, base: str, new: list[str], edited: list[str]) -> Untracked:
     rules = _ignore_files(repository, base, new)
     are_unchanged = all(_holds(repository.root / name, content) for name, content in rules.items())
     ignored = set() if are_unchanged else ignored_by(repository, base, new)

@@ -9,6 +9,7 @@ from demur.core.rules.paths import is_instructions, is_picture, is_settings, sta
 from demur.repo.config.user import is_trusted
 from demur.repo.diff import BINARY, TOO_LARGE
 from demur.repo.files import decode
+from demur.repo.fingerprint import status
 from demur.repo.pin import Change
 from demur.stacks import is_code
 
@@ -20,6 +21,11 @@ def scan(change: Change) -> Iterator[Objection]:
     if not change.files:
         message = f"nothing differs from the base, {change.pin.base[:8]}"
         yield objection("empty_change", message, "Make a change, or name an earlier base: `--base HEAD~1`.")
+    for path in change.untracked.nested:
+        if edits := status(str(change.repository.root / path))[1:]:
+            message = f"the submodule {path} has uncommitted work, which nothing has read or tested"
+            action = "Commit it there, and then the submodule's new pointer here."
+            yield objection("not_evaluated", message, action, path=path, detail="\n".join(edits[:100]))
     for file in change.files:
         content = f"{file.old_blob} {file.blob}"
         if reason := _unreviewable(change, file):

@@ -54,9 +54,22 @@ def decide(facts: Facts, history: History, decision: Decision) -> Ruled:
     )
     outcome = settle(facts, [*history, event])
     if decision.directive == "proceed" and any(raised.code == "sign_off" for raised in outcome.objections):
-        event = replace(event, rulings=(*rulings, *_confirming(outcome.signals)), signs_off=True)
+        event = replace(event, rulings=(*rulings, *_confirming(outcome.signals, decision)), signs_off=True)
         outcome = settle(facts, [*history, event])
     return replace(event, status=outcome.status, causes=causes_of(outcome)) if facts.mode == "review" else event
+
+
+def borrowed_rulings(history: History, beneath: Sequence[History]) -> Iterator[Ruled]:
+    """The rulings of the cases beneath that a case lacks. Its own come first, and then those of the first case."""
+    latest = {key: pair for other in reversed(beneath) for key, pair in _latest_rulings(other).items()}
+    known = _latest_rulings(history)
+    for key, (ruling, event) in latest.items():
+        if key not in known or (known[key][0] != ruling and not known[key][1].patch):
+            yield Ruled("directed", "", event.by, event.reason, (ruling,))
+
+
+def _latest_rulings(history: History) -> dict[str, tuple[Ruling, Ruled]]:
+    return {ruling.key: (ruling, event) for event in history if isinstance(event, Ruled) for ruling in event.rulings}
 
 
 def _on_objections(outcome: Outcome, names: Sequence[str], marker: str) -> Iterator[Ruling]:
@@ -92,9 +105,14 @@ def is_marker(signal: Signal, marker: str, sides: set[str]) -> bool:
     return marker in MARKERS.get(signal.kind, ())
 
 
-def _confirming(signals: Sequence[Signal]) -> list[Ruling]:
-    """The judge's drafts. A person rules on a disagreement themself."""
+def _confirming(signals: Sequence[Signal], decision: Decision) -> list[Ruling]:
+    """The judge's drafts. A person rules on a disagreement themself.
+
+    Signing off says that they know of the seats that found nothing, unless they chose to rule on signals one by one.
+    """
     left = unruled(signals)
+    if not decision.rule:
+        left = [replace(each, draft="ACKNOWLEDGED") if each.kind == "too_clean" else each for each in left]
     if own := [signal for signal in left if not signal.draft or signal.kind == "disagreement"]:
         flags = " ".join(f"--rule {signal.id}='{'|'.join(MARKERS[signal.kind])}'" for signal in own)
         raise UsageError(

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from demur.core.events import Frozen, History, Promoted, Reviewed, Ruled
+from demur.core.events import NO_PATCH, Frozen, History, Promoted, Reviewed, Ruled
 from demur.core.objection import Objection
 from demur.core.outcome import Escalation, EscalationReason, Facts, Status
-from demur.core.record import Tier, digest
+from demur.core.record import Tier
 
 _BUDGET: dict[Tier, int] = {"S": 1, "M": 2, "L": 3}
-_NO_PATCH = digest([])
 # None of these counts down attempts: an author who is told that it has one left starts to cut corners.
 _WORDS = {
     "en": {
@@ -46,7 +45,7 @@ def rounds_before(patch: str, history: History) -> list[Round]:
         if isinstance(event, Reviewed | Ruled) and event.status:
             if rounds and rounds[-1].patch == event.patch:
                 rounds.pop()
-            if event.status != "incomplete" and event.patch != _NO_PATCH:
+            if event.status != "incomplete" and event.patch != NO_PATCH:
                 rounds.append(Round(event.patch, event.status, event.causes))
     return rounds[:-1] if rounds and rounds[-1].patch == patch else rounds
 

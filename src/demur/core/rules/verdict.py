@@ -159,4 +159,4 @@ def merge_obstacle(facts: Facts, history: History) -> str | None:
 
 def has_new_contract(facts: Facts, history: History) -> bool:
     frozen = frozen_contract(history)
-    return (frozen.hash if frozen else None) != facts.pin.contract
+    return bool(frozen and frozen.hash != facts.pin.contract)

@@ -9,7 +9,7 @@ import os
 import sys
 from pathlib import Path
 
-from demur.repo.fingerprint import fingerprint, locate
+from demur.repo.fingerprint import fingerprint, foreign_checkout, locate
 
 Reply = dict[str, str]
 
@@ -30,16 +30,22 @@ def stop(config: str | None = None) -> int:
 
 
 def _answer(event: dict[str, object], config: str | None) -> Reply:
-    if not (checkout := locate(str(event.get("cwd") or "."))):
+    cwd = str(event.get("cwd") or ".")
+    if not (checkout := locate(cwd)):
         return {}
     root, git_dir, head = checkout
-    folder = Path(os.environ.get("DEMUR_STATE_DIR") or Path(git_dir, "demur"), "hook")
+    folder = memory_folder(Path(git_dir))
     seen, current = folder / "seen", fingerprint(root, head, config)
-    if seen.is_file() and seen.read_bytes() == current:
+    is_foreign = foreign_checkout(Path(cwd), Path(root))
+    if not is_foreign and seen.is_file() and seen.read_bytes() == current:
         return {}
     from demur.integrations.hooks.reply import reply_to
 
-    reply, was_checked = reply_to(event, root, config, folder / "told.json")
-    if was_checked:
-        seen.write_bytes(current)
+    reply, is_settled = reply_to(event, cwd if is_foreign else root, config, folder)
+    seen.write_bytes(current if is_settled else b"")
     return reply
+
+
+def memory_folder(git_dir: Path) -> Path:
+    """Where the hook keeps what it has seen and said in one worktree."""
+    return Path(os.environ.get("DEMUR_STATE_DIR") or git_dir / "demur", "hook")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -11,14 +12,17 @@ from demur.core.objection import Objection
 from demur.core.options import Options
 from demur.core.outcome import Escalation, Outcome
 from demur.core.record import Record, digest
+from demur.integrations.hooks.turn import end_turn, merged_turn
 from demur.pipeline.review import check, review
 from demur.pipeline.settings import policy_for, policy_hash
+from demur.repo.branches import target_of
 from demur.repo.commits import commit
 from demur.repo.files import write_atomically
 from demur.repo.git import Repository
 from demur.repo.pin import resolve, tree_of
 from demur.repo.secrets import secrets_in_commits
-from demur.repo.store.state import case_name, read_case, state_folder
+from demur.repo.store.identity import case_name
+from demur.repo.store.state import read_case, state_folder
 from demur.repo.worktree import WorkingTree, refuse_merge_in_progress, staged_tree
 from demur.sandbox.progress import Progress
 from demur.views.packet import place_of
@@ -42,22 +46,35 @@ class _Memory(Record, frozen=True):
     keys: tuple[str, ...] = ()
     blocks_in_a_row: int = 0
     trouble: str = ""
+    blocked: tuple[str, ...] = ()
+    """The keys for which the agent was sent back in this turn."""
 
 
-def reply_to(event: dict[str, object], root: str, config: str | None, memory: Path) -> tuple[dict[str, str], bool]:
-    """The hook's output, and whether the tree was checked."""
+class _Examined(NamedTuple):
+    outcome: Outcome
+    standing: dict[str, Objection]
+    """What stands against the agent's own work, by a key that lasts as long as the case."""
+    escalation: Escalation | None
+    """That of the case's last review."""
+
+
+def reply_to(event: dict[str, object], root: str, config: str | None, folder: Path) -> tuple[dict[str, str], bool]:
+    """The hook's output, and whether there is no more to say of this tree."""
+    memory = folder / "told.json"
     told = _recall(memory)
     if not event.get("stop_hook_active"):
-        told = replace(told, blocks_in_a_row=0)
+        told = replace(told, blocks_in_a_row=0, blocked=())
     try:
-        outcome, escalation = _examine(Options(cwd=root, config=config), str(event.get("model") or ""))
+        with Repository(Path(root)) as repository:
+            reply, told = _reply(_examine(repository, Options(cwd=root, config=config), event), told)
+            if "decision" not in reply:
+                end_turn(repository)
     except UsageError as error:
         trouble = one_line(f"demur could not check this work. {error}", 1000)
         write_atomically(memory, msgspec.json.encode(replace(told, trouble=trouble)))
         return ({} if trouble == told.trouble else {"systemMessage": trouble}), False
-    reply, told = _reply(outcome, escalation, told)
     write_atomically(memory, msgspec.json.encode(told))
-    return reply, True
+    return reply, "decision" not in reply
 
 
 def _recall(memory: Path) -> _Memory:
@@ -67,32 +84,34 @@ def _recall(memory: Path) -> _Memory:
         return _Memory()  # the worst that follows is something said twice
 
 
-def _examine(options: Options, model: str) -> tuple[Outcome, Escalation | None]:
-    """The outcome of the working tree, and the escalation of the case's last review, if it has one."""
-    with Repository(Path(options.cwd)) as repository:
-        base, head = resolve(repository, None, None)
-        policy = policy_for(repository, base, options, Progress())
-        state, name = state_folder(repository), case_name(repository, base, None)
-        refuse_merge_in_progress(repository)
-        now = base, WorkingTree(repository, base).tree(), policy_hash(policy)
-        case = read_case(state, name)
-        # Where this very tree has had a closer look, a lesser one would only take its place in `demur show`.
-        closer = map(case.latest, ("review", "check") if policy.hook.run == "no-run" else ("review",))
-        known = next((f for f in closer if f and (f.pin.base, f.pin.tree, f.pin.policy) == now), None)
-        if known and known.pin.head != head:
-            is_same = _secrets(repository, base, head) == _secrets(repository, base, known.pin.head)
-            known = known if is_same else None
-    if known:
+def _examine(repository: Repository, options: Options, event: dict[str, object]) -> _Examined:
+    base, head = resolve(repository, None, None)
+    if turn := merged_turn(repository, base, event):
+        base, options = turn.base, replace(options, base=turn.base)
+    policy = policy_for(repository, base, options, Progress())
+    state, name = state_folder(repository), case_name(repository, base, None)
+    refuse_merge_in_progress(repository)
+    tree, case = WorkingTree(repository, base).tree(), read_case(state, name)
+    now = base, tree, policy_hash(policy)
+    # Where this very tree has had a closer look, a lesser one would only take its place in `demur show`.
+    closer = map(case.latest, ("review", "check") if policy.hook.run == "no-run" else ("review",))
+    known = next((f for f in closer if f and (f.pin.base, f.pin.tree, f.pin.policy) == now), None)
+    if known and (
+        known.pin.head == head or _secrets(repository, base, head) == _secrets(repository, base, known.pin.head)
+    ):
         outcome = case.outcome(known)
     elif policy.hook.run == "review":
         from demur.panel.backends.models import family_of
 
-        outcome = review(replace(options, author=policy.review.author or family_of(model)), Progress())
+        author = policy.review.author or family_of(str(event.get("model") or ""))
+        outcome = review(replace(options, author=author), Progress())
     else:
         outcome = check(replace(options, no_run=policy.hook.run == "no-run"), Progress())
-    case = read_case(state, name)
+    case, pulled = read_case(state, name), turn.pulled_paths(repository, tree) if turn else ()
+    own = (raised for raised in outcome.standing if raised.code not in _UNSAID and raised.path not in pulled)
+    standing = {digest(case.id, raised.key)[:16]: raised for raised in own}
     reviewed = case.latest("review")
-    return outcome, case.outcome(reviewed).escalation if reviewed else None
+    return _Examined(outcome, standing, case.outcome(reviewed).escalation if reviewed else None)
 
 
 def _secrets(repository: Repository, base: str, head: str) -> set[str] | None:
@@ -102,20 +121,24 @@ def _secrets(repository: Repository, base: str, head: str) -> set[str] | None:
     return {each.secret.fingerprint for each in secrets_in_commits(repository, base, head)}
 
 
-def _reply(outcome: Outcome, escalation: Escalation | None, told: _Memory) -> tuple[dict[str, str], _Memory]:
-    standing = (raised for raised in outcome.standing if raised.code not in _UNSAID)
-    news = {key: raised for raised in standing if (key := digest(outcome.case, raised.key)[:16]) not in told.keys}
+def _reply(examined: _Examined, told: _Memory) -> tuple[dict[str, str], _Memory]:
+    outcome, standing, escalation = examined
+    news = {key: raised for key, raised in standing.items() if key not in told.keys}
     may_block = not escalation and told.blocks_in_a_row < MOST_BLOCKS_IN_A_ROW
-    for_agent = [raised for raised in news.values() if may_block and _is_for_the_agent(raised)]
-    for_person = [raised for raised in news.values() if raised not in for_agent]
+    for_agent = {key: raised for key, raised in news.items() if may_block and _is_for_the_agent(raised)}
+    for_person = [raised for key, raised in news.items() if key not in for_agent]
+    ignored = [] if for_agent else [raised for key, raised in standing.items() if key in told.blocked]
     reply: dict[str, str] = {}
     if for_agent:
-        reason = f"demur objects to this work. Settle these before you stop:\n{_listed(outcome, for_agent)}\n{_CLOSING}"
+        listed = _listed(outcome, list(for_agent.values()))
+        reason = f"demur objects to this work. Settle these before you stop:\n{listed}\n{_CLOSING}"
         reply |= {"decision": "block", "reason": reason}
-    if for_person:
-        lead = one_line(escalation.message.partition("\n")[0]) if escalation else "this needs you"
-        reply["systemMessage"] = f"demur: {lead}\n{_listed(outcome, for_person)}"
-    return reply, _Memory((*told.keys, *news)[-_MOST_REMEMBERED:], told.blocks_in_a_row + bool(for_agent))
+    lead = one_line(escalation.message.partition("\n")[0]) if escalation else "this needs you"
+    sections = {"the agent was sent back for this, and stopped without settling it": ignored, lead: for_person}
+    if messages := [f"demur: {title}\n{_listed(outcome, each)}" for title, each in sections.items() if each]:
+        reply["systemMessage"] = "\n".join(messages)
+    keys, blocked = (*told.keys, *news)[-_MOST_REMEMBERED:], (*told.blocked, *for_agent) if for_agent else ()
+    return reply, _Memory(keys, told.blocks_in_a_row + bool(for_agent), blocked=blocked)
 
 
 def _is_for_the_agent(raised: Objection) -> bool:
@@ -138,9 +161,10 @@ def check_staged(options: Options, progress: Progress) -> Outcome | None:
     with Repository(Path(options.cwd)) as repository:
         if not repository.commit("HEAD") or repository.commit("MERGE_HEAD"):
             return None
-        base, _ = resolve(repository, options.base, None)
+        target = options.base or target_of(repository)
+        base, _ = resolve(repository, target, None)
         if (tree := staged_tree(repository)) == tree_of(repository, base):
             return None
         # On the base, or a secret in an earlier commit would stop the `--amend` that takes it out.
         staged, case = commit(repository, tree, "Staged work\n", base), case_name(repository, base, None)
-    return check(replace(options, head=staged, case=case), progress)
+    return check(replace(options, base=target, head=staged, case=case), progress)

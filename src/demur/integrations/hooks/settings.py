@@ -8,6 +8,7 @@ from typing import Any
 
 from demur.core.errors import UsageError
 from demur.core.pin import Tree
+from demur.integrations.hooks.turn import end_turn
 from demur.repo.config.user import is_trusted, trust
 from demur.repo.files import edit_in_place, read_file
 from demur.repo.git import Repository
@@ -26,6 +27,7 @@ def install(repository: Repository, agent: str) -> bool:
         return False
     settings.setdefault("hooks", {})["Stop"] = [*groups, {"hooks": [HOOK]}]
     _write(repository, SETTINGS[agent], settings)
+    end_turn(repository)  # so that the first turn has a start
     return True
 
 

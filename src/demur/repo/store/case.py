@@ -58,7 +58,16 @@ class Case:
         self.folder = folder
         self._lines = self._read_log()
         self.history: list[Event] = [msgspec.json.decode(line.event, type=Event) for line in self._lines]
-        self.name = next((event.case for event in self.history if isinstance(event, Opened)), name)
+        self.name = name or (self.opened.case if self.opened else "")
+
+    @property
+    def opened(self) -> Opened | None:
+        """Under its newest name."""
+        return next((event for event in reversed(self.history) if isinstance(event, Opened)), None)
+
+    @property
+    def born(self) -> str | None:
+        return self.opened.born if self.opened else None
 
     def append(self, event: Event) -> None:
         event = masked(event)
@@ -89,7 +98,8 @@ class Case:
         """Copy another case's records and events, to continue its history."""
         shutil.copytree(other.folder / "records", self.folder / "records", dirs_exist_ok=True)
         for event in other.history[len(self.history) :]:
-            self.append(event)
+            if not isinstance(event, Opened):
+                self.append(event)
 
     def keep(self, record: Record) -> str:
         """Store a record, and give the hash by which an event names it."""

@@ -1,18 +1,16 @@
-"""Where records live, what runs were granted, and which case a change belongs to."""
+"""Where records live, and what runs were granted."""
 
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 
-from demur.core.events import Opened, Reviewed
 from demur.core.record import Record, digest
 from demur.core.rules.paths import is_private
-from demur.repo.commits import branch_of, creation_of, is_ancestor
 from demur.repo.files import close_to_others, locked, make_private_folder, require_writable, write_atomically, writing
 from demur.repo.git import Repository
 from demur.repo.masking import learn_environment, learn_settings
@@ -52,39 +50,20 @@ def require_writable_state(state: Path) -> None:
         require_writable(folder, "DEMUR_STATE_DIR")
 
 
-def case_name(repository: Repository, base: str, head: str | None) -> str:
-    """The branch, or on the default branch or a detached head the base commit."""
-    return branch_of(repository, head or "HEAD") or f"base-{base[:12]}"
-
-
 def read_case(state: Path, name: str) -> Case:
     return Case(name, state / "cases" / _folder_name(name))
 
 
-def all_cases(state: Path, *prefixes: str, mentioning: str = "") -> Iterator[Case]:
-    """The one that was used last comes first. `prefixes` narrow them by their folders' names."""
+def case_folders(state: Path, *prefixes: str) -> list[Path]:
+    """The one that was used last comes first. `prefixes` narrow them by their names."""
     # By either file, so that a case which lost the other is not passed over.
     files = [*state.glob("cases/*/head.json"), *state.glob("cases/*/log.jsonl")]
     used = {file.parent: file.stat().st_mtime_ns for file in files if file.parent.name.startswith(prefixes or "")}
-    for folder in sorted(used, key=used.__getitem__, reverse=True):
-        if may_mention(folder, mentioning):
-            yield Case("", folder)
+    return sorted(used, key=used.__getitem__, reverse=True)
 
 
-@contextmanager
-def open_case(
-    repository: Repository, state: Path, name: str, on_wait: Callable[[], None] = lambda: None, base: str = ""
-) -> Iterator[Case]:
-    """The case, locked for writing. A branch that was merged or recreated starts a new one."""
-    prepare_state(state)
-    with case_lock(state, name, on_wait):
-        case, born = read_case(state, name), creation_of(repository, name)
-        if case.history and _is_over(repository, case, born, base):
-            archive(state, case)
-            case = read_case(state, name)
-        if not case.history:
-            case.append(Opened(name, born))
-        yield case
+def all_cases(state: Path, *prefixes: str, mentioning: str = "") -> Iterator[Case]:
+    return (Case("", folder) for folder in case_folders(state, *prefixes) if may_mention(folder, mentioning))
 
 
 def case_lock(state: Path, name: str, on_wait: Callable[[], None] = lambda: None) -> AbstractContextManager[None]:
@@ -99,20 +78,6 @@ def archive(state: Path, case: Case) -> Path:
 
 def _folder_name(name: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[:60]}-{digest(name)[:8]}"
-
-
-def _is_over(repository: Repository, case: Case, born: str | None, base: str) -> bool:
-    opened = case.history[0]
-    if isinstance(opened, Opened) and opened.born and born and opened.born != born:
-        return True
-    last = next((event for event in reversed(case.history) if isinstance(event, Reviewed)), None)
-    if not last or last.head == last.base or case.name.startswith(("base-", "artifact-")):
-        return False
-    if last.base == base:  # merged or not, the same commits are under review again
-        return False
-    # Against the default branch and not this run's base, or `--base HEAD~1` would shed the case's findings.
-    default = repository.default_branch()
-    return bool(default) and is_ancestor(repository, last.head, default or "")
 
 
 class _Grants(Record, frozen=True):

@@ -1,0 +1,134 @@
+"""A case follows its work. `test_days.py` plays the same moves at random."""
+
+import pytest
+from harness import Project
+from sample import BASE, BUGGY, CHANGE, FIXED, NEW_TESTS, finding, reproduction
+
+DROP = {"db/0002.sql": "DROP TABLE coupons;\n"}
+TABLE = (
+    "import pytest\nimport shop\n\n\n@pytest.mark.parametrize('prices, expected', [\n"
+    "    ([1, 1], 2),\n    ([2, 1], 3),\n    ([], 0),\n])\ndef test_total(prices, expected):\n"
+    "    assert shop.total(prices) == expected\n"
+)
+
+
+@pytest.fixture
+def shop(tmp_path):
+    """Its tests pass at once."""
+    return Project(tmp_path, BASE, "true")
+
+
+def ticket(project, command="false", name="ticket.md"):
+    return "--contract", project.outside(name, f"## Done when\n- It works. `command: {command}`\n")
+
+
+def allow(project, code):
+    done = project.run("decide", "directed", "--overrule", code, "--reason", "Meant.", config=False)
+    assert done.returncode != 2, done.stderr
+    return done.stdout
+
+
+@pytest.mark.slow
+def test_a_pull_on_main_keeps_the_case_until_the_work_is_committed(shop):
+    shop.git("checkout", "-q", "main")
+    shop.write(CHANGE)
+    assert shop.review("--tier", "M", "--attended", *ticket(shop)).codes >= {"criterion_failed"}
+    shop.git("stash", "-q")
+    shop.commit({"NEWS.md": "A teammate's commit.\n"})
+    shop.check("--no-run")
+    shop.git("stash", "pop", "-q")
+    after = shop.check()
+    assert (after.codes, after["tier"]) == ({"criterion_failed"}, "M")
+    shop.commit({})
+    shop.write({"shop.py": FIXED})
+    assert shop.check("--no-run")["pin"]["contract"] is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("then", ["reset -q --hard main", "merge -q main", "status"])
+def test_a_squash_merge_ends_the_case(shop, then):
+    shop.commit(CHANGE)
+    assert shop.check("--no-run", *ticket(shop))["pin"]["contract"]
+    shop.commit({"shop.py": FIXED})
+    shop.git("checkout", "-q", "main")
+    shop.git("merge", "--squash", "work")
+    shop.commit({})
+    shop.git("checkout", "-q", "work")
+    shop.git(*then.split())
+    shop.commit({"shop.py": FIXED + "\nOTHER = 1\n"})
+    assert shop.check("--no-run")["pin"]["contract"] is None
+
+
+@pytest.mark.slow
+def test_a_stacked_branch_has_its_own_ticket_and_outlives_the_one_beneath(shop):
+    shop.commit(CHANGE)
+    shop.git("checkout", "-q", "-b", "upper")
+    shop.commit({"other.py": "OTHER = 1\n"})
+    contract = shop.check("--no-run", *ticket(shop))["pin"]["contract"]
+    shop.git("checkout", "-q", "work")
+    assert shop.check("--no-run")["pin"]["contract"] is None
+    shop.git("checkout", "-q", "main")
+    shop.git("merge", "--squash", "work")
+    shop.commit({})
+    shop.git("rebase", "-q", "--onto", "main", "work", "upper")
+    shop.commit({"other.py": "OTHER = 2\n"})
+    assert shop.check("--no-run")["pin"]["contract"] == contract
+
+
+@pytest.mark.slow
+def test_the_gate_opens_for_a_branch_that_answers_to_the_ticket_beneath(shop):
+    shop.commit(CHANGE)
+    contract = shop.check("--no-run", *ticket(shop, "true"))["pin"]["contract"]
+    shop.git("checkout", "-q", "-b", "upper")
+    shop.commit({"shop.py": FIXED})
+    assert shop.review()["pin"]["contract"] == contract and shop.run("gate").returncode == 0
+
+
+def test_a_ruling_holds_above_its_branch_and_not_beside_it(shop):
+    shop.commit(DROP)
+    shop.git("checkout", "-q", "-b", "upper")
+    shop.commit({"other.py": "OTHER = 1\n"})
+    assert shop.check("--no-run").codes == {"dangerous_operation"}
+    shop.git("checkout", "-q", "work")
+    shop.check("--no-run")
+    shop.git("branch", "-m", "renamed")
+    allow(shop, "dangerous_operation")
+    shop.git("checkout", "-q", "upper")
+    assert shop.check("--no-run").codes == set()
+    shop.git("checkout", "-q", "-b", "beside", "main")
+    shop.commit(DROP, "The same, for another reason")
+    assert shop.check("--no-run").codes == {"dangerous_operation"}
+
+
+@pytest.mark.slow
+def test_decide_and_show_act_on_the_branch_that_is_checked_out(tmp_path):
+    project = Project(tmp_path, BASE | {"test_shop.py": TABLE})
+
+    def change(value):
+        source = f"def total(prices):\n    return sum(prices) or {value}\n"
+        return {"test_shop.py": TABLE.replace("([], 0)", f"([], {value})")}, {"shop.py": source}
+
+    (test, code), own = change(None), change(-1)
+    project.reviewer("openai")
+    project.writer(test=[test], code=[code])
+    project.write(own[0] | own[1])
+    assert project.review().codes == {"test_changed"}
+    build = project.outcome("build", "Fix the empty total", "--pattern", "quick-fix")
+    assert build.codes == {"test_changed"} and '"case": "work"' in project.run("show", "--json").stdout
+    assert f"--case {build['case']}" in project.run("decide").stderr
+    assert project.outcome("decide", "directed", "--overrule", "test_changed", "--reason", "Meant.")["case"] == "work"
+    assert project.outcome("decide", "--case", build["case"]).codes == {"test_changed"}
+
+
+@pytest.mark.slow
+def test_check_runs_an_open_reproduction(shop):
+    shop.commit(CHANGE)
+    shop.reviewer("openai", findings=[finding(reproduction=reproduction())])
+    assert shop.review().codes == {"finding_confirmed"}
+    shop.write({"shop.py": BUGGY + "# Not fixed.\n"})
+    assert "R1-F1" in shop.run("check", "--no-run").stdout and "exactly 50" in shop.run("show", "R1-F1").stdout
+    assert shop.check().id_of("finding_confirmed") == "R1-F1"
+    shop.write({"shop.py": FIXED.replace("shipping", "fee"), "test_shop.py": NEW_TESTS.replace("shipping", "fee")})
+    assert shop.check().codes == {"finding_unverified"}
+    shop.write(CHANGE | {"shop.py": FIXED})
+    assert shop.check()["status"] == "passed" and len(shop.calls()) == 1
