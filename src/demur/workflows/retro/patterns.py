@@ -40,7 +40,8 @@ def patterns(log: Log, since: datetime | None = None) -> list[Pattern]:
 def _in_blockers(rounds: Sequence[LoggedRound]) -> Iterator[Pattern]:
     by_code = defaultdict(list)
     for cause, each in blockers(rounds):
-        if cause.code not in (*ROUTINE, "seat_failed"):  # a failed seat is told by its reviewer's name, below
+        # A failed seat is told by its reviewer's name, below.
+        if cause.code not in (*ROUTINE, "seat_waiting", "seat_failed"):
             by_code[cause.code].append((cause, each))
     for code, raised in by_code.items():
         overruled = [each for cause, each in raised if cause.ruling == "OVERRULED"]
