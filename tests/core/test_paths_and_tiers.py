@@ -36,7 +36,6 @@ def test_a_path_has_a_kind(kind, names):
         (paths.is_settings, "demur.toml .claude/settings.local.json web/.mcp.json", "web/demur.toml"),
         (paths.is_instructions, "CLAUDE.md web/AGENTS.md .claude/skills/a.py", "README.md"),
         (paths.is_paperwork, "engagement/handoff.md engagement/screens/a.png", "engagement/tasks/run.py"),
-        (paths.is_build_document, "docs/dev/login/spec.json", "docs/dev/login/run.py"),
         (stacks.is_code, "shop.py tests/test_shop.py", "tests/data.json"),
         (paths.is_picture, "a.png a.JPG a.jpeg a.gif a.webp", "a.svg"),
         (paths.stays_inside, "a src/.gitignore a..b", "/a a/ ../a a/./b .GIT/config a\0b"),

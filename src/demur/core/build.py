@@ -95,6 +95,15 @@ class Build(Record, frozen=True, kw_only=True):
     def branch(self) -> str:
         return f"demur/{self.id}"
 
+    def path_of(self, name: str) -> str:
+        return f"docs/dev/{self.id}/{name}"
+
+    @property
+    def paperwork(self) -> dict[str, str]:
+        """The brief, the spec and the plan as they were committed, by path."""
+        files = {"align": "brief.md", "spec": "spec.json", "plan": "plan.json"}
+        return {self.path_of(files[phase]): f"{text}\n" for phase, text in self.documents.items() if phase in files}
+
     @property
     def trunk(self) -> Lane:
         """The build's own lane, into which its tasks are merged."""

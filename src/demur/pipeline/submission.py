@@ -1,7 +1,7 @@
 """Pin what is to be reviewed, and open its case. Nothing after this reads a flag."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec.structs import replace
 
 from demur.core.contract import Contract
+from demur.core.events import Built
 from demur.core.options import Options
 from demur.core.pin import PAPERWORK, SYMLINK, ChangedFile, Edit
 from demur.core.policy import Policy
 from demur.core.record import digest
-from demur.core.rules.paths import is_build_document, is_paperwork
+from demur.core.rules.paths import is_paperwork
 from demur.pipeline.contract import contract_in_force, given_contract
 from demur.pipeline.settings import Settings, policy_for, settings_of, under
 from demur.repo.artifact import find_artifact, pin_artifact
@@ -65,6 +66,7 @@ def open_submission(
 
         waiting = partial(progress.say, f"waiting for another run on {name}")
         case, beneath = stack.enter_context(open_case(change, state, options.case or name, options.head, waiting))
+        change = _without_build_documents(change, case)
         account = "\n\n".join(filter(None, (options.description, handed)))
         submission = Submission(change, case, *contract_in_force(case, given, beneath), engagement, account, beneath)
         settings = settings_of(policy, options, budget)
@@ -94,11 +96,28 @@ def _without_paperwork(change: Change, handoff: Path | None, agency: bool) -> Ch
 
     def is_about_the_work(file: ChangedFile) -> bool:
         is_handoff = file.kind == "prose" and handoff in (Path(change.pin.root, file.path), change.on_disk / file.path)
-        return file.change != "renamed" and (
-            is_handoff or is_build_document(file.path) or (agency and is_paperwork(file.path))
-        )
+        return is_handoff or (agency and is_paperwork(file.path))
 
-    files = tuple(replace(file, not_reviewed=PAPERWORK) if is_about_the_work(file) else file for file in change.files)
+    return _marked_as_paperwork(change, is_about_the_work)
+
+
+def _without_build_documents(change: Change, case: Case) -> Change:
+    """Mark the brief, the spec and the plan, as long as they are as this case's build wrote them."""
+    if not (built := next((event for event in reversed(case.history) if isinstance(event, Built)), None)):
+        return change
+    from demur.core.build import Build
+
+    written = case.record(built.record, Build).paperwork
+    return _marked_as_paperwork(
+        change, lambda file: file.path in written and change.text(file.blob) == written[file.path]
+    )
+
+
+def _marked_as_paperwork(change: Change, is_one: Callable[[ChangedFile], bool]) -> Change:
+    files = tuple(
+        replace(file, not_reviewed=PAPERWORK) if file.change != "renamed" and is_one(file) else file
+        for file in change.files
+    )
     if files == change.files:
         return change
     patch = patch_of([file for file in files if file.not_reviewed != PAPERWORK], change.diffs)

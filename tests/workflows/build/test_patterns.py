@@ -100,6 +100,14 @@ def test_standard(tmp_path):
     assert "2 * n" not in tests["prompt"] and "NotImplementedError" in tests["prompt"]
     assert "✓ finish" in project.run("build", "--status").stdout
 
+    def spared(*flags):
+        files = project.outcome("check", "--base", "main", "--no-run", *flags)["files"]
+        return {file["path"].rpartition("/")[2] for file in files if file["not_reviewed"]}
+
+    project.git("checkout", "-q", outcome["branch"])
+    project.commit({f"docs/dev/{outcome['branch'][6:]}/spec.json": "{}\n", "docs/dev/api/spec.json": "{}\n"})
+    assert spared() == {"brief.md", "plan.json"} and spared("--case", "another") == set()
+
 
 def test_parallel_merges_one_by_one_and_a_conflict_is_a_decision(tmp_path):
     names = ["alpha", "beta"]

@@ -70,10 +70,6 @@ def is_paperwork(path: str) -> bool:
     return bool(_PAPERWORK.search(path))
 
 
-def is_build_document(path: str) -> bool:
-    return bool(re.fullmatch(r"docs/dev/[^/]+/(brief\.md|(spec|plan)\.json)", path))
-
-
 def is_picture(path: str) -> bool:
     """Whether it is a picture in a format that models can see."""
     return extension_of(path) in ("png", "jpg", "jpeg", "gif", "webp")

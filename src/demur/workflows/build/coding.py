@@ -102,7 +102,7 @@ def _frozen_touched(state: BuildState, stages: Stages, lane: Lane, change: Chang
     lanes = [each for each in state.build.lanes.values() if each.frozen]
     frozen = {file.path for each in lanes for file in stages.change(each.start, each.frozen or each.start).files}
     for file in change.files:
-        is_document = file.path.startswith(state.path_of(""))
+        is_document = file.path.startswith(state.build.path_of(""))
         is_old_test = file.old_path and kind_of(file.old_path) == "test"
         may_be_mended = lane.phase == "repair" and file.old_path not in frozen
         if is_document or (is_old_test and not may_be_mended):

@@ -87,7 +87,7 @@ def _keep_document(
     """Add the text to the build, and commit it if the phase has a file. The writer's edits to its copy are dropped."""
     text = masked(text).replace("\0", "")  # which would make it binary, with no diff to review
     if phase.file:
-        tree = tree_with(state.repository, lane.head, {state.path_of(phase.file): f"{text}\n"})
+        tree = tree_with(state.repository, lane.head, {state.build.path_of(phase.file): f"{text}\n"})
         lane = replace(lane, head=state.commit(lane, tree, done.report.summary))
 
     def keep(build: Build) -> Build:

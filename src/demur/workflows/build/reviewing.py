@@ -86,7 +86,7 @@ def _ask(state: BuildState, stages: Stages, lane: Lane, phase: Phase, departures
     change = stages.change(start, lane.head)
     facts = stages.facts(change, "check", None if source.does == "spec" else state.contract_for(lane))
     if source.file:  # it is read even if the policy leaves out docs/; the other documents are only context
-        own = (file for file in facts.files if file.path == state.path_of(source.file))
+        own = (file for file in facts.files if file.path == state.build.path_of(source.file))
         facts = replace(facts, files=tuple(replace(file, not_reviewed=None) for file in own))
     focus = Focus(lane.phase or "", "\n\n".join(_question(state, lane, phase, departures)), PhaseReview)
     with_tests = source.does == "code" and bool(lane.task or lane.frozen)

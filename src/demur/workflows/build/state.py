@@ -62,9 +62,6 @@ class BuildState:
             return contract
         return replace(contract, criteria=tuple(each for each in contract.criteria if each.id in task.covers_ac))
 
-    def path_of(self, name: str) -> str:
-        return f"docs/dev/{self.build.id}/{name}"
-
     def update(self, change: Callable[[Build], Build]) -> None:
         """Change the build and save it. The branch moves last, so that a crash can only leave it behind the record."""
         with self._saving, writable(self.repository, self.case) as case:
