@@ -38,6 +38,7 @@ def review_command(as_json: bool, **flags: Any) -> int:
 @click.command
 @change_flags
 @click.option("--no-run", is_flag=True, help="Execute nothing: only read the change.")
+@click.option("--quick", is_flag=True, help="Run only the tests that reach your edits since the last whole run.")
 @click.option("--history", type=click.IntRange(1), metavar="N", help="Say which of the last N commits it would stop.")
 def check_command(as_json: bool, history: int | None, **flags: Any) -> int:
     """Run the scans and the tests, with no model and no verdict."""

@@ -17,6 +17,7 @@ class Options(Record, frozen=True, forbid_unknown_fields=True):
     test_command: str | None = None
     contract: str | None = None
     no_run: bool = False
+    quick: bool = False
     probe: bool = False
     refactor: bool = False
     author: str | None = None

@@ -8,9 +8,11 @@ from demur.core.errors import UsageError
 from demur.core.objection import Objection
 from demur.core.options import Options
 from demur.core.outcome import Outcome
+from demur.core.runs import Evidence
 from demur.pipeline.facts import first_facts, record
+from demur.pipeline.quick import run_looking_ahead, run_quickly
 from demur.pipeline.reproductions import rerun_reproductions
-from demur.pipeline.stages import assess_criteria, compare_behaviour, run_experiments, scan_submission
+from demur.pipeline.stages import assess_criteria, compare_behaviour, scan_submission
 from demur.pipeline.submission import open_submission
 from demur.sandbox.progress import Progress
 
@@ -19,15 +21,15 @@ def review(options: Options, progress: Progress, batch: Sequence[Objection] = ()
     """`batch` holds objections that the caller has raised. A build gives what is left of its `budget`."""
     from demur.pipeline.panel import choose_panel, consult_panel, reason_to_halt
 
-    if options.no_run:
-        raise UsageError("A review has to run the tests.", "To only read the change, use `check` with `no_run`.")
+    if options.no_run or options.quick:
+        raise UsageError("A review has to run all the tests.", "Use `check` with `no_run` or `quick`.")
     started = time.monotonic()
     with open_submission(options, progress, budget) as (submission, settings, runner):
         facts = first_facts("review", submission, settings).adding(batch)
         facts, runner = scan_submission(facts, submission, settings.policy, runner)
         if facts.files:
             panel = choose_panel(facts, submission, settings, progress)  # first, so that a question waits for no test
-            facts, evidence = run_experiments(facts, submission, runner)
+            facts, evidence = run_looking_ahead(facts, submission, settings, runner)
             facts = compare_behaviour(facts, submission, settings, runner, evidence)
             halt = reason_to_halt(facts, submission, settings)
             if runner and not halt:  # the panel claims defects, and demur tries to prove each
@@ -41,12 +43,19 @@ def check(options: Options, progress: Progress, batch: Sequence[Objection] = ())
     """A review without the panel: no model, no verdict, no round."""
     if options.no_run and options.refactor:
         raise UsageError("--refactor has to run the old and the new code.", "Leave out --no-run.")
+    if options.quick and (options.no_run or options.refactor or options.probe):
+        raise UsageError("--quick runs a few tests and nothing else.", "Leave out --no-run, --refactor and --probe.")
     started = time.monotonic()
     with open_submission(options, progress, math.inf) as (submission, settings, runner):
         facts = first_facts("check", submission, settings).adding(batch)
         facts, runner = scan_submission(facts, submission, settings.policy, runner)
-        if facts.files:
-            facts, evidence = run_experiments(facts, submission, runner)
+        if facts.files and options.quick and runner:
+            facts = run_quickly(facts, submission, runner)
+        if facts.checks:  # the tests that were left out could meet a criterion
+            facts = rerun_reproductions(facts, submission, runner, Evidence())
+            facts = assess_criteria(facts, submission.change, settings.policy, None, Evidence(), final=False)
+        elif facts.files:
+            facts, evidence = run_looking_ahead(facts, submission, settings, runner, renews_calls=options.quick)
             facts = compare_behaviour(facts, submission, settings, runner, evidence)
             facts = rerun_reproductions(facts, submission, runner, evidence)
             facts = assess_criteria(facts, submission.change, settings.policy, runner, evidence, final=False)

@@ -91,7 +91,9 @@ def _compare(
     places = {path: place(each) for path, each in {each.path: each for each in edited.functions}.items()}
     for (driver, number), group in grouped((places[each.path], each) for each in edited.functions).items():
         suite, calls = None if number is None else suites[number], runner.policy.behaviour.calls
-        box = Box(calls, functions=10, tests=20, seconds=max(10, int(suite.head.run.seconds / 2) if suite else 0))
+        # About half the suite's time, in steps, so that a run which was started ahead of the suite's end is recalled.
+        doublings = int(suite.head.run.seconds // 30).bit_length() if suite else 0
+        box = Box(calls, functions=10, tests=20, seconds=10 * 2**doublings)
         box = replace(_WIDE, calls=max(calls, _WIDE.calls)) if is_wide else box
         changed, callers = [each for each in group if each.changed], [each for each in group if not each.changed]
         if not driver or not changed or not (suite or is_refactoring):

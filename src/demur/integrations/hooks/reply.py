@@ -106,7 +106,8 @@ def _examine(repository: Repository, options: Options, event: dict[str, object])
         author = policy.review.author or family_of(str(event.get("model") or ""))
         outcome = review(replace(options, author=author), Progress())
     else:
-        outcome = check(replace(options, no_run=policy.hook.run == "no-run"), Progress())
+        runs_tests = policy.hook.run == "check"
+        outcome = check(replace(options, no_run=not runs_tests, quick=runs_tests), Progress())
     case, pulled = read_case(state, name), turn.pulled_paths(repository, tree) if turn else ()
     own = (raised for raised in outcome.standing if raised.code not in _UNSAID and raised.path not in pulled)
     standing = {digest(case.id, raised.key)[:16]: raised for raised in own}

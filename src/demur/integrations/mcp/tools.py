@@ -59,6 +59,7 @@ class CheckTool(McpTool, frozen=True):
     server_flags = ("base", "config", "contract")
 
     no_run: Annotated[bool, Meta(description="Execute nothing: only read the change.")] = False
+    quick: Annotated[bool, Meta(description="Run only the tests that reach your latest edits.")] = False
     probe: Probe = False
     refactor: Refactor = False
 

@@ -16,7 +16,7 @@ from os import open as open_descriptor  # tests may replace what is in `os`
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType, FrameType
+    from types import FrameType
     from typing import Any
 
 _LOG = os.environ.get("DEMUR_CALLS", "")
@@ -78,9 +78,10 @@ class Calls(dict):  # type: ignore[type-arg]
                     self.share(path, line)
                     continue
                 probe = ast.parse(f"{_PROBE}[{path!r}, {line}]").body[0]
+                at = int(ast.get_docstring(node, clean=False) is not None)
                 for part in ast.walk(probe):
-                    ast.copy_location(part, node.body[0])
-                node.body.insert(ast.get_docstring(node, clean=False) is not None, probe)
+                    ast.copy_location(part, node.body[min(at, len(node.body) - 1)])
+                node.body.insert(at, probe)
             elif not isinstance(node, ast.expr):
                 self.add_probes(node, path)
 
@@ -88,7 +89,7 @@ class Calls(dict):  # type: ignore[type-arg]
         """Whether later tests may get the result without a call: from an import, a shared fixture or a cache."""
         while frame:
             code = frame.f_code
-            if code.co_name == "_find_and_load" or (code.co_filename in self._memoised and self._keeps(code)):
+            if code.co_name == "_find_and_load" or (code.co_filename in self._memoised and self._keeps(frame)):
                 return True
             fixture = frame.f_locals.get("fixturedef") if code.co_name == "pytest_fixture_setup" else None
             if fixture and fixture.scope not in ("function", "class"):
@@ -96,13 +97,13 @@ class Calls(dict):  # type: ignore[type-arg]
             frame = frame.f_back
         return False
 
-    def _keeps(self, code: "CodeType") -> bool:
-        place = code.co_filename, code.co_firstlineno
-        if place not in self._keeping:
-            has_cache = _STORE_GLOBAL in code.co_code[::2] or any(
-                name.lower().endswith("cache") for name in code.co_names
-            )
-            self._keeping[place] = place[1] in self._memoised[place[0]] or (has_cache and code.co_name != "<module>")
+    def _keeps(self, frame: "FrameType") -> bool:
+        """Whether a function of the tree is memoised, sets a global, or uses a global dictionary as a cache."""
+        code = frame.f_code
+        if (place := (code.co_filename, code.co_firstlineno)) not in self._keeping:
+            caches = (frame.f_globals.get(name) for name in code.co_names if re.search("(?i)cache|memo", name))
+            has_state = _STORE_GLOBAL in code.co_code[::2] or any(isinstance(each, dict) for each in caches)
+            self._keeping[place] = place[1] in self._memoised[place[0]] or (has_state and code.co_name != "<module>")
         return self._keeping[place]
 
     def _audit(self, event: str, arguments: "tuple[Any, ...]") -> None:
