@@ -8,7 +8,7 @@ from posixpath import dirname
 
 from demur.core.record import Record
 from demur.repo.pin import Change
-from demur.scans.syntax import is_literal
+from demur.scans.syntax import is_literal, is_word
 from demur.scans.tests.assertions import Assertion, TestContents, read
 from demur.scans.tests.inventory import TestFile, Unit, inventory_of
 from demur.scans.tests.successors import had_no_subject, likeness, successor, was_a_duplicate
@@ -142,6 +142,20 @@ class Comparison:
         if gain("is_conditional") > 0 and (not changed or gain("is_optional") > 0):
             return "has an assertion made conditional", []
         return None, []
+
+    def is_missed(self, row: tuple[str, ...], new: Unit) -> bool:
+        """Whether no other test took over the values of a row that this one lost, though their subject remains."""
+        words = set(filter(is_word, row))
+        heirs = (unit for unit in self.fresh if unit is not new)
+        return not self._names_the_vanished(row) and not any(words <= self._news_in(unit) for unit in heirs)
+
+    def _news_in(self, unit: Unit) -> set[str]:
+        old = self._former.get(unit)
+        return set(Counter(unit.tokens) - Counter(old.tokens if old else ()))
+
+    @cached_property
+    def _former(self) -> dict[Unit | None, Unit]:
+        return {self.inventory.kept(old): old for old in self._touched}
 
     def _lost(self, assertions: Iterable[Assertion], after: TestContents | None) -> list[Assertion]:
         return [each for each in assertions if self._missing([each], after)]

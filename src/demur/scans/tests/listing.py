@@ -1,23 +1,16 @@
 """Hold the tests that a tree's files declare against the results of a run."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
-
-from ast_grep_py import SgNode
 
 from demur.core.runs import TestCase
 from demur.repo.pin import Change
-from demur.scans.syntax import bound_name, of_kind, parse
 from demur.scans.tests.inventory import TestFile, Unit, inventory_of, read_tests
+from demur.scans.tests.tables import has_open_table
 from demur.stacks import kind_of, stack_of
 from demur.stacks.common.product import is_sample
-from demur.stacks.common.syntax import grammar_of, syntax_of
-
-_TABLES = tomllib.loads(Path(__file__).with_name("tables.toml").read_text(encoding="utf-8"))
-_LISTS = ("list", "tuple", "dictionary", "array", "template_string", "composite_literal")
+from demur.stacks.common.syntax import syntax_of
 
 
 def unit_of(case: TestCase, files: Mapping[str, TestFile]) -> Unit | None:
@@ -110,23 +103,4 @@ class Listing:
     def _has_open_table(self, path: str) -> bool:
         """Whether, on the base, it made tests from rows that it does not spell out."""
         text = self._change.repository.text(self._change.base, path) or self._files[path].text
-        root, rule = parse(text, grammar_of(path)), _TABLES.get(syntax_of(path).name)
-        tables = root.find_all(**rule) if rule else []
-        bindings = of_kind(root, self._files[path].language.bindings) if tables else []
-
-        def values(table: SgNode) -> list[SgNode]:
-            name = re.escape(table.text())
-            if table.kind() != "identifier" or re.search(
-                rf"\b{name}(\.(append|extend|push)| \+=)|append\({name}", text
-            ):
-                return [table]
-            named = (each.field("value") or each.field("right") for each in bindings if bound_name(each) == name)
-            return list(filter(None, named)) or [table]
-
-        return not all(_is_spelled_out(value) for table in tables for value in values(table))
-
-
-def _is_spelled_out(rows: SgNode) -> bool:
-    if rows.kind() in ("expression_list", "as_expression"):
-        return _is_spelled_out(rows.named_children()[0])
-    return rows.kind() in _LISTS and not any(re.search("splat|spread", row.kind()) for row in rows.children())
+        return has_open_table(read_tests(path, text, self._files[path].language))

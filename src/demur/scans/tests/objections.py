@@ -12,6 +12,7 @@ from demur.core.runs import TestCase
 from demur.repo.pin import Change
 from demur.scans.tests.comparison import Comparison, Pair
 from demur.scans.tests.inventory import Unit
+from demur.scans.tests.tables import RowChanges
 from demur.stacks.common.locator import function_of
 
 _ACTIONS = {
@@ -27,7 +28,8 @@ def from_syntax(change: Change, comparison: Comparison) -> Iterator[Objection]:
     for path in comparison.inventory.unparsed:
         message = "does not parse, so it was analysed only in part"
         yield objection("not_analysed", message, "Mend its syntax.", path=path, subject="syntax")
-    for pair in comparison.pairs.values():
+    thinned = _with_deleted_rows(comparison)
+    for pair in (thinned | comparison.pairs).values():
         if pair.old in comparison.judged or (comparison.judged and not pair.old.is_test):
             continue
         what = pair.switched_off or (pair.weakened if pair.new else "is removed")
@@ -35,8 +37,23 @@ def from_syntax(change: Change, comparison: Comparison) -> Iterator[Objection]:
             yield about(change, "test_rewritten", f"{what} along with its subject", pair, is_removed=not pair.new)
         elif what:
             yield about(change, "test_changed", what, pair, is_removed=not pair.new)
+        elif pair.old in thinned:
+            yield about(change, "test_changed", "lost a row of its table", pair)
         elif pair.has_new_values:
             yield about(change, "test_rewritten", "expects new values", pair)
+
+
+def _with_deleted_rows(comparison: Comparison) -> dict[Unit, Pair]:
+    """The tests that lost a row, unless it moved to another test or its subject is gone."""
+    inventory = comparison.inventory
+    tests = (unit for file in inventory.old.values() for unit in file.units.values() if unit.is_test)
+    pairs = (comparison.pairs.get(old) or Pair(old, inventory.kept(old)) for old in tests)
+    return {
+        pair.old: pair
+        for pair in pairs
+        if pair.new
+        and any(comparison.is_missed(sum(row, ()), pair.new) for row in RowChanges(pair.old, pair.new).deleted)
+    }
 
 
 def about(
@@ -58,6 +75,9 @@ def about(
     # A ruling covers this version of the test. Where the cause lies elsewhere, it covers this version of that.
     changed_lines = [line for line in diffs.splitlines() if line.startswith(("+", "-"))]
     content = digest(pair and (pair.old.tokens, pair.new and pair.new.tokens), changed_lines)
+    rows = RowChanges(pair.old, pair.new) if pair and pair.new else None
+    if rows and rows.lost and rows.lie_outside and not changed_lines:
+        content = digest(content, list(rows.lost.items()))
     snapshot = any("snap" in path or "golden" in path for path in causes)
     raised = objection(
         code,
