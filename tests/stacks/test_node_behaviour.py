@@ -150,9 +150,13 @@ def test_each_kind_of_difference_is_found_and_shows_when_pasted(tmp_path):
 
 
 def test_only_a_line_that_no_call_ran_stops_a_sound_refactoring_whose_calls_hang_exit_or_delete_files(tmp_path):
-    source = (
-        "function rare(n) {\n  if (n === n + 0.5 && n < 9) {\n    /* é😀 */ return «1¦2»;\n  }\n  return «n¦+n»;\n}"
-    )
+    source = """function rare(n) {
+      switch (typeof n) {
+        /* é😀 */ case 'symbol': return «1¦2»;
+        case «'number'¦"number"»:
+          return «n¦+n»;
+      }
+    }"""
     outcome = changed(tmp_path, {"rare": Edit(source, "rare(1)"), **SOUND}, "cjs").check("--refactor")
     stopping = [each["message"] for each in outcome["objections"] if each["effect"] != "note"]
     assert stopping == ["rare was not compared: no compared call ran line 3"]

@@ -145,17 +145,20 @@ def _tests_concerned(
     """The likeliest test files and passing tests. Each function gets its first test before any gets a second."""
     homes = [each.name.partition(".")[0] for each in functions]
     homes += (posixpath.basename(each.path).partition(".")[0] for each in functions)
-    words = list(dict.fromkeys([*(called_as(each.name) for each in functions), *homes]))
+    called = [called_as(each.name) for each in functions]
+    words = list(dict.fromkeys([*called, *homes]))
 
     def mentioning(names: list[str]) -> list[str]:
         return [path for path in change.repository.mentioning(change.head.hash, *names) if kind_of(path) == "test"]
 
-    files = mentioning(homes) or mentioning(words)  # a method's name alone, such as `pop`, is in many other tests
+    # A method's name alone, such as `pop`, is in many other tests.
+    calling = mentioning(called)
+    files = sorted(mentioning(homes), key=lambda path: path not in calling) or calling
     passing = {(test.path, test.name): test for test in suite.head.tests or () if test.status == "passed"}
     texts = [pair for path in files for pair in _sources(change, path, passing)]
     rank: dict[TestCase, tuple[bool, int]] = {}
     for word in words:
-        pattern, is_wider = re.compile(rf"\b{re.escape(word)}\b"), all(called_as(f.name) != word for f in functions)
+        pattern, is_wider = re.compile(rf"\b{re.escape(word)}\b"), word not in called
         for number, test in enumerate(test for test, text in texts if word in text and pattern.search(text)):
             rank[test] = min(rank.get(test, (is_wider, number)), (is_wider, number))
     tests = (sorted(rank, key=rank.__getitem__) or [test for test, _ in texts] or list(passing.values()))[:most]

@@ -21,7 +21,7 @@ class Statement(NamedTuple):
     scope: tuple[str, ...]
     """The names of the types and functions around it."""
     column: int
-    """Where it starts on its first line, in characters."""
+    """Where it starts on its first line, in characters. After a `case` label, where the statement behind it does."""
 
 
 @lru_cache(256)
@@ -33,6 +33,7 @@ def statements_of(path: str, text: str) -> list[Statement]:
     syntax, rows = syntax_of(path).code, ["", *text.split("\n")]
     named = (*syntax.functions, *syntax.types) if syntax else ()
     nodes: dict[int, SgNode] = {}
+    columns: dict[int, int] = {}
     scopes: dict[int, tuple[str, ...]] = {}
     for node, is_statement in _walk(parse(text, grammar_of(path)), meter.blocks):
         kind, lines = node.kind(), lines_of(node)
@@ -41,6 +42,8 @@ def statements_of(path: str, text: str) -> list[Statement]:
                 rows[line] = rows[line].replace(part, "")
         elif is_statement or kind in meter.clauses:
             nodes.setdefault(lines.start, node)
+            if kind.endswith(("statement", "declaration")):
+                columns.setdefault(lines.start, node.range().start.column)
         if kind in named and (name := bound_name(node)):
             scopes |= dict.fromkeys(lines[1:], (*scopes.get(lines.start, ()), name))
     found = []
@@ -48,7 +51,8 @@ def statements_of(path: str, text: str) -> list[Statement]:
         if not re.match(meter.inert, nodes[first].text()):
             lines = range(first, min(following, lines_of(nodes[first]).stop))
             code = frozenset(line for line in lines if re.search(r"\w", rows[line]))
-            found.append(Statement(lines, code, scopes.get(first, ()), nodes[first].range().start.column))
+            column = columns.get(first, nodes[first].range().start.column)
+            found.append(Statement(lines, code, scopes.get(first, ()), column))
     return found
 
 

@@ -20,8 +20,9 @@ function withProbes(file, content) {
   const rows = String(content).split("\n");
   for (const [number, { lines, column }] of probes) {
     const letters = [...rows[lines[0] - 1]];
-    letters.splice(column, 0, `globalThis.__demurRan?.add(${number});`);
-    rows[lines[0] - 1] = letters.join("");
+    const before = letters.splice(0, column).join("");
+    const separator = /\bcase\s*$/.test(before) ? "," : ";"; // a label is an expression
+    rows[lines[0] - 1] = `${before} globalThis.__demurRan?.add(${number})${separator}${letters.join("")}`;
   }
   return rows.join("\n");
 }

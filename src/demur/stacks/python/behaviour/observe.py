@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from .project import is_own
 
-ADDRESS = r" at 0x[0-9a-f]+"
+ADDRESS = r" at 0x[0-9a-f]+| @ [0-9]{9,}(?=>)"
 _MOST_ITEMS, _MOST_PARTS, _DEEPEST = 100, 3000, 6
 SOME_ITEMS = f"list(islice({{}}, {_MOST_ITEMS}))"
 HELPERS = {

@@ -166,7 +166,11 @@ class _Recorder:
         named.update(values[further] if further else {})
         if not all(name.isidentifier() for name in named):
             raise Unwritable
-        return ", ".join([*words, *map(write, more), *(f"{name}={write(value)}" for name, value in named.items())])
+        words += map(write, more)
+        for name, value in named.items():
+            with suppress(Unwritable):  # such as a test's own clock, for which the default can stand
+                words.append(f"{name}={write(value)}")
+        return ", ".join(words)
 
     def _log(self, entry: dict[str, Any]) -> None:
         """At once, since the tests may be stopped at any time."""
