@@ -125,6 +125,7 @@ def test_check_runs_an_open_reproduction(shop):
     shop.commit(CHANGE)
     shop.reviewer("openai", findings=[finding(reproduction=reproduction())])
     assert shop.review().codes == {"finding_confirmed"}
+    shop.git("checkout", "-q", "-b", "upper")
     shop.write({"shop.py": BUGGY + "# Not fixed.\n"})
     assert "R1-F1" in shop.run("check", "--no-run").stdout and "exactly 50" in shop.run("show", "R1-F1").stdout
     assert shop.check().id_of("finding_confirmed") == "R1-F1"

@@ -29,8 +29,9 @@ def rerun_reproductions(facts: Facts, submission: Submission, runner: "Runner | 
 
     findings = list(filter(is_held, earlier_findings(submission)))
     if not runner:
-        ids = ", ".join(finding.id for finding in findings if not finding.closed)
-        return facts.adding((), [f"still open, and not run again: {ids}"] if ids else [])
+        unmended = tuple(finding for finding in findings if not finding.closed)
+        ids = ", ".join(finding.id for finding in unmended)
+        return replace(facts, findings=unmended).adding((), [f"still open, and not run again: {ids}"] if ids else [])
     from demur.sandbox.threads import side_by_side
 
     results = side_by_side(partial(_rerun, submission.change, runner, evidence), findings)

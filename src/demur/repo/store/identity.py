@@ -87,9 +87,15 @@ class _Lineage:
         return next((work.case for work in self._moved_here), None)
 
     def cases_beneath(self) -> list[Case]:
-        stacked = (work for work in self._others if self._commits_of(work) & self._commits)
-        found = [*(work for work in stacked if work.is_part_of(self._change)), *self._moved_here]
+        found = [*filter(self._is_stacked_on, self._others), *self._moved_here]
         return list(dict.fromkeys(work.case for work in found if work.case.folder.exists()))
+
+    def _is_stacked_on(self, work: Work) -> bool:
+        """A change that has the work's commits may rewrite their lines. One that only had them needs the lines."""
+        theirs = self._commits_of(work)
+        if theirs & self._own_commits and work.goes_on_in(self._change, self._target):
+            return True
+        return bool(theirs & self._commits) and work.is_part_of(self._change)
 
     @cached_property
     def _target(self) -> str:
@@ -109,10 +115,13 @@ class _Lineage:
         return list(filter(None, found))
 
     @cached_property
+    def _own_commits(self) -> set[str]:
+        return {commit.hash for commit in log(self._repository, f"{self._change.pin.base}..{self._revision}")}
+
+    @cached_property
     def _commits(self) -> set[str]:
-        """Those that the change has, and those that its branch had before a rebase or an amend."""
-        now = log(self._repository, f"{self._change.pin.base}..{self._revision}")
-        return {commit.hash for commit in now} | former_commits(self._repository, self._name, self._change.pin.base)
+        """With those that its branch had before a rebase or an amend."""
+        return self._own_commits | former_commits(self._repository, self._name, self._change.pin.base)
 
     def _commits_of(self, work: Work) -> set[str | None]:
         """Without the one on which its branch started, which is the work of the branch beneath that."""
