@@ -23,11 +23,11 @@ def bare_clone(tmp_path, files):
     return project
 
 
-def after(project, files, path, old, new):
-    """The outcome for one edit of the base."""
+def after(project, files, path, old, new, others=()):
+    """The outcome for one edit of the base, with any `others` as further files."""
     assert old in files[path]
     project.git("reset", "-q", "--hard", "main")
-    project.commit({path: files[path].replace(old, new)})
+    project.commit({path: files[path].replace(old, new), **dict(others)})
     done = subprocess.run(
         project.command("check", "--base", "main", "--json"), cwd=project.root, env=project.env, capture_output=True
     )
@@ -37,6 +37,10 @@ def after(project, files, path, old, new):
 def assert_passes(outcome, tests):
     assert outcome["status"] == "passed", outcome["objections"]
     assert sum(check["passed"] for check in outcome["checks"]) == tests
+
+
+def assert_lines(outcome, ran, missed):
+    assert [(each["ran"], each["missed"], each["unmeasured"]) for each in outcome["lines"]] == [(ran, missed, "")]
 
 
 def assert_fails(outcome, words):
@@ -60,7 +64,9 @@ GO = {
 @needs("go")
 def test_go(tmp_path):
     project = bare_clone(tmp_path, GO)
-    assert_passes(after(project, GO, "tax/tax.go", "16", "8 * 2"), 1)
+    outcome = after(project, GO, "tax/tax.go", "return 16", "\nif n := 1; n < 0 {\npanic(n)\n}\nreturn 8 * 2\n")
+    assert_passes(outcome, 1)
+    assert_lines(outcome, [3, 6], [4])
     assert_fails(after(project, GO, "tax/tax.go", "16", "17"), "TestRate")
     assert not (tmp_path / "home/go").exists()
 
@@ -78,10 +84,23 @@ CARGO = {
 }
 
 
+def has_llvm_tools():
+    """Only those of the compiler's own LLVM version can read its profiles."""
+    version = re.search(r"LLVM version: (\d+)", subprocess.getoutput("rustc -vV"))[1]
+    tools = '"$(rustc --print target-libdir)/../bin/llvm-cov"', f"llvm-cov-{version}", "llvm-cov"
+    return any(f"version {version}." in subprocess.getoutput(f"{tool} --version") for tool in tools)
+
+
 @needs("cargo")
 def test_cargo(tmp_path):
     project = bare_clone(tmp_path, CARGO)
-    assert_passes(after(project, CARGO, "app/shop/Cargo.toml", "1.0.11", "1.0.10"), 1)
+    source = CARGO["app/shop/src/lib.rs"].replace("{ ", '{\nif std::env::var("NO").is_ok() {\npanic!();\n}\n')
+    outcome = after(project, CARGO, "app/shop/Cargo.toml", "1.0.11", "1.0.10", {"app/shop/src/lib.rs": source})
+    assert_passes(outcome, 1)
+    if has_llvm_tools():
+        assert_lines(outcome, [2, 5], [3])
+    else:
+        assert "rustup component add llvm-tools" in outcome["lines"][0]["unmeasured"]
     assert_fails(after(project, CARGO, "app/shop/src/lib.rs", "16", "17"), "rate fails")
 
 
@@ -116,7 +135,10 @@ MAVEN = JAVA | {
 def test_maven(tmp_path):
     project = bare_clone(tmp_path, MAVEN)
     project.policy["sandbox"]["kind"] = "landlock"
-    assert_passes(after(project, MAVEN, "pom.xml", "4.13.1", "4.13.2"), 2)
+    source = JAVA[TAX].replace("return 16;", '\nif (Boolean.getBoolean("no")) {\nreturn 0;\n}\nreturn 16;\n')
+    outcome = after(project, MAVEN, "pom.xml", "4.13.1", "4.13.2", {TAX: source})
+    assert_passes(outcome, 2)
+    assert_lines(outcome, [3, 6], [4])
     # Surefire 2 exits with 0 after this, when it is told to go on after a failure.
     assert_fails(after(project, MAVEN, TAX, "return", "System.exit(1); return"), "forked VM terminated")
 
