@@ -239,6 +239,7 @@ FUNCTIONS = {
         ("a.rs", "touch(x);", "if 9 > x.len() { touch(x); }", "9 > x.len()"),
         ("A.java", "touch(x);", 'if (x.startsWith("demo")) touch(x);', 'x.startsWith("demo")'),
         ("a.py", "touch(x)", "if x is not None and len(x) > 0 and isinstance(y, str): touch(x)", None),
+        ("a.py", "touch(x)", "if x - 1 >= 0: touch(x)", None),
         ("a.py", "touch(x)", "if 'key' in x: touch(x['key'])", None),
         ("a.py", "touch(x)", "if sys.platform == 'linux': touch(x)", None),
         ("a.py", "if x <= 9: touch(x)", "if y < 10: touch(y)", None),

@@ -109,11 +109,10 @@ def _is_narrow(node: SgNode, source: Source, language: CodeSyntax, removed: str)
     if any(sign[0] in new and sign[0] not in removed and not re.search(_ORDINARY, sign[0]) for sign in signs):
         return True
     if is_match:
-        values = [value for value in _values(node, source) if not is_edge([value])]
-    else:
-        limit = parts[-1:] if operators & _BELOW else parts[:1] if operators & _ABOVE else []
-        values = [value for part in limit for value in _values(part, source) if isinstance(value, float) and value > 0]
-    return any(_is_foreign(value, source, removed) for value in values)
+        return any(_is_foreign(value, source, removed) for value in _values(node, source) if not is_edge([value]))
+    limit = parts[-1] if operators & _BELOW else parts[0] if operators & _ABOVE else None
+    bounds = _values(limit, source) if limit and limit.is_leaf() else []
+    return any(isinstance(bound, float) and bound > 0 and _is_foreign(bound, source, removed) for bound in bounds)
 
 
 def _values(node: SgNode, source: Source) -> list[Value]:
