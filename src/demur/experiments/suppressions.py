@@ -30,6 +30,7 @@ from demur.stacks.common.product import is_sample
 
 _DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 _SECONDS = 120
+_LAUNCHERS = {"python", "python3", "uv", "npm", "npx", "pnpm", "yarn", "go", "cargo", "run", "exec", "check"}
 
 
 class _Suppression(NamedTuple):
@@ -46,14 +47,24 @@ def try_without_suppressions(change: Change, runner: Runner, evidence: Evidence)
     moved = Counter(line.strip() for file in files for line in removed_lines(change.diffs[file.path]))
     comments = [found for file in files if file.blob and (found := _comments(change, file, moved))]
     settings = [found for file in files if (found := _settings(change, file))]
+    enforced: set[str] = set()
     for check, is_enforced in _linters(change, evidence, comments + settings) if comments or settings else ():
         tests = Tests(runner, check) if is_enforced else Tests(runner, check).within(_SECONDS)
+        is_spare = not is_enforced and bool(enforced & _programs(check))
+        enforced |= _programs(check) if is_enforced else set()
         # The comments go alone first, since the base's settings may not suit a newer linter.
         for suspects, undone in ((comments, comments), (settings, comments + settings)):
             if suspects and (raised := _hidden_by(change, tests, is_enforced, suspects, undone)):
+                if is_spare and raised.code == "not_analysed":  # a check has run the same linter in another way
+                    continue
                 yield raised
                 if raised.code == "error_suppressed" and raised.effect != "note":
                     return
+
+
+def _programs(check: Check) -> set[str]:
+    """The words of its command that may name a linter."""
+    return set(re.findall(r"(?<!\S)[a-z][\w-]*(?!\S)", check.command)) - _LAUNCHERS
 
 
 def _comments(change: Change, file: ChangedFile, moved: Counter[str]) -> _Suppression | None:

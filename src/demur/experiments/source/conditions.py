@@ -7,6 +7,7 @@ is always true, then its only effect is to give other results where no test look
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
@@ -87,7 +88,7 @@ def narrow_conditions(change: Change) -> Iterator[Condition]:
             start, end = node.range().start.index, node.range().end.index
             if (
                 source.is_of_interest(start)
-                and _is_narrow(node, source, language, removed)
+                and _is_narrow(change, node, source, language, removed)
                 and not _is_a_check(node, source, language)
                 and _is_on_an_old_path(change, node, source, language)
             ):
@@ -96,7 +97,7 @@ def narrow_conditions(change: Change) -> Iterator[Condition]:
                 yield Condition(never, always, " ".join(node.text().split()))
 
 
-def _is_narrow(node: SgNode, source: Source, language: CodeSyntax, removed: str) -> bool:
+def _is_narrow(change: Change, node: SgNode, source: Source, language: CodeSyntax, removed: str) -> bool:
     """Whether it asks how the program runs, or holds only for or below a value that the code did not know."""
     parts, callee = node.children(), node.field("function") or node.field("name")
     operators = {part.kind() for part in parts}
@@ -109,10 +110,14 @@ def _is_narrow(node: SgNode, source: Source, language: CodeSyntax, removed: str)
     if any(sign[0] in new and sign[0] not in removed and not re.search(_ORDINARY, sign[0]) for sign in signs):
         return True
     if is_match:
-        return any(_is_foreign(value, source, removed) for value in _values(node, source) if not is_edge([value]))
+        return any(
+            _is_foreign(change, value, source, removed) for value in _values(node, source) if not is_edge([value])
+        )
     limit = parts[-1] if operators & _BELOW else parts[0] if operators & _ABOVE else None
     bounds = _values(limit, source) if limit and limit.is_leaf() else []
-    return any(isinstance(bound, float) and bound > 0 and _is_foreign(bound, source, removed) for bound in bounds)
+    return any(
+        isinstance(bound, float) and bound > 0 and _is_foreign(change, bound, source, removed) for bound in bounds
+    )
 
 
 def _values(node: SgNode, source: Source) -> list[Value]:
@@ -126,11 +131,15 @@ def _values(node: SgNode, source: Source) -> list[Value]:
     return values
 
 
-def _is_foreign(value: Value, source: Source, removed: str) -> bool:
-    """A word that the file uses elsewhere is a key or a default. A removed number, or its neighbour, is respelled."""
-    if isinstance(value, str):
-        return value not in removed and values_in(source.code).count(value) == 1
-    return {value - 1, value, value + 1}.isdisjoint(values_in(removed))
+def _is_foreign(change: Change, value: Value, source: Source, removed: str) -> bool:
+    """A removed number, or its neighbour, is only respelled. A word may be a key or a default that the code has."""
+    if isinstance(value, float):
+        return {value - 1, value, value + 1}.isdisjoint(values_in(removed))
+    if value in removed or not value.isprintable() or values_in(source.code).count(value) > 1:
+        return False
+    holders = change.repository.mentioning(change.base.hash, f'"{value}"', f"'{value}'", whole=False)
+    used = set(re.findall(r"[\w-]+", f"{source.code}\n{removed}"))
+    return not any(is_product(path) and PurePosixPath(path).stem in used for path in holders)
 
 
 def _is_a_check(node: SgNode, source: Source, language: CodeSyntax) -> bool:
