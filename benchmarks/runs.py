@@ -88,13 +88,13 @@ def times(subject: Subject, runs: int) -> Iterator[bool]:
 
 
 def misses(subject: Subject, wanted: int) -> Iterator[bool]:
-    """Mutants of the file's indented lines, in a seeded order. A bug is one that the suite alone catches."""
+    """Mutants of the file's indented lines, in a seeded order. A bug fails the suite alone, with no hang."""
     project, text, bugs, missed, narrowed = subject.project, subject.original, 0, 0, 0
     places = list(re.finditer(rf"(?m)^ {{4,}}[^#>\"'\n]*?({'|'.join(map(re.escape, SWAPS))})", text))
     subject.check()
     for place in random.Random(1).sample(places, len(places)):
         subject.source.write_text(text[: place.start(1)] + SWAPS[place[1]] + text[place.end(1) :])
-        suite = f"PYTHONDONTWRITEBYTECODE=1 PYTEST_ADDOPTS=-x timeout 60 {subject.options.command} >/dev/null; echo $?"
+        suite = f"PYTHONDONTWRITEBYTECODE=1 timeout 60 {subject.options.command} >/dev/null; echo $?"
         if project.measure("/bin/sh", "-c", suite)[1] == b"1\n":
             outcome = json.loads(project.measure(*subject.argv("--quick"))[1])
             bugs, narrowed = bugs + 1, narrowed + any(check["narrowed"] for check in outcome["checks"])
