@@ -1,6 +1,7 @@
 """The oracle guard beyond the acceptance cases: other runners, other tricks, and honest work."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -288,11 +289,11 @@ def test_line_endings_change_nothing(tmp_path):
     assert (outcome.codes, outcome.notes) == (set(), {"editing_accident"})
 
 
-def test_show_puts_old_and_new_side_by_side(tmp_path):
+def test_show_gives_the_edit_and_how_the_original_fails(tmp_path):
     project = Project(tmp_path, SHOP)
     project.commit({"shop.py": BROKEN, "test_shop.py": NEW_TESTS.replace("== 5", "== 6")})
     shown = project.run("show", project.check().id_of("test_changed"), config=False).stdout
-    assert any("== 5" in line and "== 6" in line for line in shown.splitlines()) and "assert 6 == 5" in shown
+    assert re.search(r"\n  - .*== 5\n  \+ .*== 6\n", shown) and "assert 6 == 5" in shown
 
 
 def test_a_renamed_keyword_is_followed_only_where_the_change_follows_it(tmp_path):

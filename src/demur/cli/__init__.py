@@ -13,12 +13,15 @@ from demur.core.errors import UsageError
 from demur.repo.files import REFUSALS
 from demur.views.text import inert
 
-# In the order of `--help`. The command NAME is the function `NAME_command` of a module that is loaded only when used.
-_COMMANDS = (
-    *("review", "check", "show", "gaps", "decide", "gate", "publish", "ci", "case"),
-    *("build", "fix", "resume", "backlog", "retro", "dashboard"),
-    *("hook", "mcp", "worker", "init", "doctor", "demo"),
-)
+# As `--help` lists them. The command NAME is the function `NAME_command` of a module that is loaded only when used.
+_GROUPS = {
+    "Every day": ("check", "review", "show", "decide", "gate"),
+    "Setting up": ("demo", "init", "doctor", "hook", "mcp"),
+    "Tickets and builds": ("gaps", "case", "build", "fix", "resume"),
+    "Pull requests and fleets": ("publish", "ci", "worker"),
+    "Looking back": ("retro", "backlog", "dashboard"),
+}
+_COMMANDS = [name for names in _GROUPS.values() for name in names]
 _UNLISTED = ("run-tool",)
 # A command's module has its name, except for these.
 _MODULES = {"check": "review", "ci": "publish", "fix": "build", "resume": "build", "mcp": "hook", "dashboard": "retro"}
@@ -26,7 +29,16 @@ _MODULES = {"check": "review", "ci": "publish", "fix": "build", "resume": "build
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return _COMMANDS
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _GROUPS.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{name:9}", each.get_short_help_str(80)) for name, each in commands.items() if each]
+                )
+        click.Command.format_options(self, ctx, formatter)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in (*_COMMANDS, *_UNLISTED):
@@ -36,15 +48,15 @@ class _Commands(click.Group):
         return cast(click.Command, getattr(module, f"{name}_command"))
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+_EXIT_CODES = """Exits with 0 when it passed, 1 when it failed, 2 on bad input, 3 when validation is incomplete, and 4
+when a person has to decide."""
+
+
+@click.group(cls=_Commands, epilog=_EXIT_CODES, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("-C", "folder", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Run as if in there.")
 @click.version_option(package_name="demur")
 def demur(folder: Path | None) -> None:
-    """Decide whether a change may be accepted, without taking its author's word.
-
-    Exits with 0 when it passed, 1 when it failed, 2 on bad input, 3 when validation is incomplete, and 4 when a
-    person has to decide.
-    """
+    """Decide whether a change may be accepted, without taking its author's word."""
     if folder:
         os.chdir(folder)
 

@@ -27,6 +27,12 @@ class ProposedTest(Record, frozen=True):
     content: str
 
 
+class DifferingCall(Record, frozen=True):
+    call: str
+    was: str
+    now: str
+
+
 class Objection(Record, frozen=True):
     id: str
     code: str
@@ -40,7 +46,9 @@ class Objection(Record, frozen=True):
     detail: str = ""
     before: str = ""
     after: str = ""
-    """The old and the new test, to be shown side by side."""
+    """The old and the new test."""
+    calls: tuple[DifferingCall, ...] = ()
+    """Those on which the behaviour diff saw a difference."""
     ruling: str | None = None
     """SUSTAINED, OVERRULED or WAIVED, when that is why it has this effect."""
     waivable: str | None = None

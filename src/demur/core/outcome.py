@@ -96,8 +96,14 @@ class Result(Record, frozen=True, kw_only=True):
     disclosures: tuple[str, ...] = ()
     refactoring: Comparison | None = None
     """Set when the change was held to leave behaviour as it is."""
+    compared: Comparison | None = None
+    """Set when its behaviour was compared all the same."""
     seconds: float = 0
     cost: float | None = None
+
+    @property
+    def exit_code_disclosures(self) -> list[str]:
+        return [f"{check.name} judged by exit code alone" for check in self.checks if check.by_exit_code]
 
     @property
     def lines_ran(self) -> str:

@@ -13,11 +13,11 @@ from demur.core.objection import Objection
 from demur.core.outcome import Outcome, Seat
 from demur.core.report import Citation
 from demur.core.runs import CheckSummary, Run
-from demur.views.listing import side_by_side
+from demur.views.edits import edits_between, edits_text
 from demur.views.packet import duration, place_of
 from demur.views.text import count, inert, one_line, wrapped
 
-_LAST_LINES, _AROUND = 25, 5
+_LAST_LINES, _AROUND, _OF_A_FAILURE, _MOST_NAMED = 25, 5, 8, 3
 
 
 def report_text(outcome: Outcome) -> str:
@@ -51,10 +51,36 @@ def report_text(outcome: Outcome) -> str:
 def objection_text(outcome: Outcome, raised: Objection, width: int | None = None, action: bool = True) -> str:
     finding = next((finding for finding in outcome.findings if finding.id == raised.id), None)
     blocks = [_summary(outcome, raised), *(_finding(finding) if finding else ())]
-    blocks += [side_by_side(raised.before, raised.after, width or 120), _block("", said_once(raised.detail))]
+    detail = said_once(raised.detail)
+    if raised.before != raised.after:
+        blocks += [edits_text(edits_between(raised.before, raised.after), width), _block("", _start_of(detail))]
+    else:
+        blocks += [_block("", _start_of(raised.before)), _block("", detail)]
     if action:
         blocks.append(_block("Next", raised.action))
     return wrapped("\n\n".join(filter(None, blocks)), width)
+
+
+def changed_tests_text(outcome: Outcome, changes: Sequence[Objection], width: int | None) -> str:
+    """Several at once, so that an edit which many tests share is read only once."""
+    edited = [raised for raised in changes if raised.before != raised.after and raised.after]
+    edits = (
+        edit
+        for raised in edited
+        for edit in edits_between(raised.before, raised.after, f"{one_line(raised.id)}  {place_of(outcome, raised)}")
+    )
+    removed = [_summary(outcome, raised) for raised in changes if raised.before and not raised.after]
+    others = [objection_text(outcome, raised, width, False) for raised in changes if raised.before == raised.after]
+    named = [_summary(outcome, raised) for raised in edited[:_MOST_NAMED]]
+    named += [f"and {len(edited) - _MOST_NAMED:,} more"] if len(edited) > _MOST_NAMED else []
+    blocks = [*others, "\n".join(removed), "\n".join(named), edits_text(edits, width)]
+    return wrapped("\n\n".join(filter(None, blocks)), width)
+
+
+def _start_of(text: str) -> str:
+    lines = [line for line in text.splitlines() if line.strip()]
+    rest = [f"… {count(len(lines) - _OF_A_FAILURE, 'more line')} with --json"] if len(lines) > _OF_A_FAILURE else []
+    return "\n".join([*lines[:_OF_A_FAILURE], *rest])
 
 
 def said_once(detail: str) -> str:

@@ -1,19 +1,13 @@
-"""Code and diffs as rows for a page, and an old and a new text side by side for a terminal."""
+"""Code and diffs as rows for a page."""
 
-from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import groupby, takewhile, zip_longest
+from itertools import takewhile
 from typing import NamedTuple
-
-from click import style
 
 from demur.core.pin import ShownCode
 from demur.repo.diff import diff_lines
-from demur.views.text import inert
 
 _AROUND = 6
-_NARROWEST = 70
-_MARKS = {"removed": ("-", "red"), "added": ("+", "green")}
 _SIGNS = {"+": "added", "-": "removed", " ": "same"}
 
 
@@ -68,40 +62,7 @@ def _in_the_hunk(rows: list[Row]) -> list[Row]:
 def compared(before: str, after: str) -> list[Row]:
     old, new = before.splitlines(), after.splitlines()
     rows = []
-    for action, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+    for action, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
         rows += [Row("same" if action == "equal" else "removed", text) for text in old[start:end]]
         rows += [Row("added", text) for text in new[new_start:new_end] if action != "equal"]
     return rows
-
-
-def side_by_side(before: str, after: str, width: int) -> str:
-    if before == after:
-        return inert(before)
-    old, new = (inert(text).expandtabs(4) for text in (before, after or "(gone)"))
-    rows = compared(old, new)
-    if width >= _NARROWEST:
-        return "\n".join(_two_columns(rows, width - 9))
-    return "\n".join(f"  {_cell(piece, row.kind)}" for row in rows for piece in _folded([row], max(width - 4, 10)))
-
-
-def _two_columns(rows: list[Row], room: int) -> Iterator[str]:
-    longest = max((len(row.text) for row in rows if row.kind != "added"), default=0)
-    left_width = max(min(longest, room // 2), 20)
-    yield style(f"    {'Before':{left_width}} │   After", bold=True)
-    for is_same, group in groupby(rows, lambda row: row.kind == "same"):
-        block, (left_kind, right_kind) = list(group), ("same", "same") if is_same else ("removed", "added")
-        left = _folded([row for row in block if row.kind == left_kind], left_width)
-        right = _folded([row for row in block if row.kind == right_kind], max(room - left_width, 20))
-        for one, other in zip_longest(left, right):
-            yield f"  {_cell(one, left_kind, left_width)} │ {_cell(other, right_kind)}"
-
-
-def _folded(rows: list[Row], width: int) -> Iterator[str]:
-    return (row.text[start : start + width] for row in rows for start in range(0, len(row.text) or 1, width))
-
-
-def _cell(line: str | None, kind: str, width: int = 0) -> str:
-    if line is None or kind == "same":
-        return f"  {(line or '').ljust(width)}"
-    sign, colour = _MARKS[kind]
-    return style(f"{sign} {line.ljust(width)}", fg=colour)

@@ -14,7 +14,7 @@ from demur.views.text import cells, clipped, count, one_line, wrapped
 
 COLOURS = {"passed": "green", "failed": "red", "incomplete": "red", "pending": "yellow"}
 _LEAST_MESSAGE = 40
-_MOST_LISTED = 3
+_MOST_LISTED, _MOST_BUGS = 3, 12
 # How line 1 counts each code. One with no number is said once.
 _CAUSES = {
     "reproduced": "{n} bug{s} reproduced",
@@ -56,12 +56,15 @@ class Packet:
 def packet_of(outcome: Outcome) -> Packet:
     # The halt follows from another objection, so it is news only when it stands alone.
     blocking = [raised for raised in outcome.standing if raised.code != "review_halted"] or outcome.standing
+    reproduced = {finding.id for finding in outcome.findings if finding.evidence == "reproduced"}
+    bugs = [raised for raised in blocking if raised.id in reproduced]
+    blocking = [*bugs, *_varied([raised for raised in blocking if raised.id not in reproduced])]
     notes = [raised for raised in outcome.objections if raised.effect == "note" and not raised.ruling]
     notes = sorted(
         (raised for raised in notes if not _is_disclosed(raised)), key=lambda note: note.code == "not_covered"
     )
-    listed = _varied(blocking)[:_MOST_LISTED] if blocking else notes[:2]
-    cause = _cause(outcome, blocking) if blocking else _basis(outcome)
+    listed = blocking[: max(_MOST_LISTED, len(bugs[:_MOST_BUGS]))] if blocking else notes[:2]
+    cause = _cause(outcome, blocking, reproduced) if blocking else _basis(outcome)
     return Packet(
         word=outcome.verdict or outcome.status.upper(),
         cause=", ".join(filter(None, [cause, _criteria(outcome)])),
@@ -115,8 +118,7 @@ def _varied(objections: list[Objection]) -> list[Objection]:
     return sorted(objections, key=lambda raised: next(ranks[raised.code]))
 
 
-def _cause(outcome: Outcome, blocking: list[Objection]) -> str:
-    reproduced = {finding.id for finding in outcome.findings if finding.evidence == "reproduced"}
+def _cause(outcome: Outcome, blocking: list[Objection], reproduced: set[str]) -> str:
     as_reproduced = {"finding_confirmed": "reproduced", "behaviour_changed": "regression"}
     codes = Counter(
         as_reproduced.get(raised.code, raised.code) if raised.id in reproduced else raised.code
@@ -134,20 +136,29 @@ def _basis(outcome: Outcome) -> str:
     commands = sum(check.by_exit_code and check.exit_code == 0 for check in outcome.checks)
     seats = [seat for seat in outcome.seats if seat.role == "discover"]
     basis = [f"{count(passed, 'test')} passed"] if passed else []
-    basis += [f"{count(commands, 'command')} passed"] if commands else []
+    basis += [f"{count(commands, 'command')} exited with 0"] if commands else []
     has_tests = not outcome.pin.artifact and all(raised.code != "no_tests" for raised in outcome.objections)
     if not basis and has_tests and not outcome.verdict and not outcome.refactoring:
         # The line starts with PASSED, which must not be taken to speak of the tests.
         return f"the scans alone, on {count(len(outcome.files), 'file')}"
     basis = basis or ["no tests run"]
-    if (compared := outcome.refactoring) and all(raised.code != "behaviour_changed" for raised in outcome.objections):
-        same = f"no difference in {count(compared.calls, 'call')} to {count(compared.functions, 'function')}"
-        basis.append(same if compared.calls else "no function compared")
+    basis += filter(None, [outcome.lines_ran, _calls(outcome)])
     if seats:
         basis.append(f"{count(len(seats), 'reviewer')} heard ({', '.join(dict.fromkeys(s.family for s in seats))})")
     elif outcome.mode == "check":
         basis.append(f"scans clear on {count(len(outcome.files), 'file')}")
     return one_line(", ".join(basis))
+
+
+def _calls(outcome: Outcome) -> str:
+    differs = any(raised.code == "behaviour_changed" for raised in outcome.objections)
+    if not (compared := outcome.refactoring or outcome.compared):
+        return ""
+    if not compared.calls:
+        return "no function compared" if outcome.refactoring else ""
+    if differs or not outcome.refactoring:
+        return f"{count(compared.calls, 'call')} compared"
+    return f"no difference in {count(compared.calls, 'call')} to {count(compared.functions, 'function')}"
 
 
 def _criteria(outcome: Outcome) -> str:
@@ -172,10 +183,11 @@ def _disclosures(outcome: Outcome, blocking: list[Objection]) -> Iterator[str]:
             yield f"not evaluated: {raised.message}" if raised.code == "not_evaluated" else raised.message
     if lowered := sum(raised.ruling in ("OVERRULED", "WAIVED") for raised in outcome.objections):
         yield f"{count(lowered, 'objection')} overruled or waived"
-    yield from filter(None, [outcome.lines_ran])
+    yield from filter(None, [outcome.lines_ran if blocking else ""])
     for reason, paths in grouped((file.unmeasured, file.path) for file in outcome.lines if file.unmeasured).items():
         yield f"lines not measured in {paths[0] if len(paths) == 1 else count(len(paths), 'file')}: {reason}"
-    yield from outcome.disclosures
+    # How a check is judged is the same for every change to the project, and `doctor` says it.
+    yield from (each for each in outcome.disclosures if each not in outcome.exit_code_disclosures)
 
 
 def _is_disclosed(raised: Objection) -> bool:

@@ -191,6 +191,8 @@ def _judge(check: Check, suite: SuiteRun, seconds: float) -> Diagnosis:
         remedy = causes.remedy(run.output, causes.DOCTOR)
         return Diagnosis(subject, "fail" if is_suite(check) else "note", message, remedy)
     result = f"{count(len(passes(suite)), 'test')} passed" if suite.tests else "exits with 0"
+    if is_suite(check) and not suite.tests:
+        result = f"is judged by its exit code alone, and {result}"
     return Diagnosis(subject, "ok", f"{result} in {run.seconds:.1f} s: {check.command}")
 
 
