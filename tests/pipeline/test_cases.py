@@ -101,6 +101,22 @@ def test_a_ruling_holds_above_its_branch_and_not_beside_it(shop):
 
 
 @pytest.mark.slow
+def test_a_confirmed_row_stays_confirmed_when_other_rows_change(tmp_path):
+    project = Project(tmp_path, BASE | {"test_shop.py": TABLE})
+    table = TABLE.replace("([], 0)", "([], None)")
+    project.commit({"shop.py": "def total(prices):\n    return sum(prices) or None\n", "test_shop.py": table})
+    assert project.check().codes == {"test_changed"}
+    said = allow(project, "test_changed")
+    assert "1 test change confirmed" in said and "overrul" not in said + project.run("show", "--all").stdout
+    project.commit({"test_shop.py": table.replace("([2, 1], 3),", "([2, 2], 4),\n    ([5], 5),")})
+    assert project.check().codes == set()
+    project.commit(
+        {"shop.py": "def total(prices):\n    return sum(prices) or -1\n", "test_shop.py": table.replace("None", "-1")}
+    )
+    assert project.check().codes == {"test_changed"}
+
+
+@pytest.mark.slow
 def test_decide_and_show_act_on_the_branch_that_is_checked_out(tmp_path):
     project = Project(tmp_path, BASE | {"test_shop.py": TABLE})
 

@@ -2,7 +2,11 @@
 
 import pytest
 from harness import Project
+from msgspec.structs import replace
+from values import facts
 
+from demur.core.rules.deciding import Decision, decide
+from demur.core.rules.verdict import settle
 from demur.experiments.replay import guard_oracle
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
@@ -61,3 +65,16 @@ def test_a_deleted_row_is_seen_in_every_form(raised_by, rows, is_stopped):
 def test_a_row_may_become_a_test_of_its_own(raised_by):
     text = written(ROWS[:3])["test_marked.py"] + "\n\ndef test_free():\n    assert shop.fee(80) == 0\n"
     assert raised_by(written(ROWS) | {"test_marked.py": text}) == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "holds"),
+    [([*ROWS[:2], (7, 7)], True), (ROWS[:3], True), (ROWS[:1], False), ([(10, 6), ROWS[1]], False)],
+    ids=["a row is added", "a row is back", "another goes", "another changes"],
+)
+def test_a_ruling_covers_its_rows(raised_by, rows, holds):
+    ruled = replace(facts(), objections=tuple(raised_by(written(ROWS[:2]))))
+    ruling = decide(ruled, [], Decision("directed", "Dev", "Meant.", overrule=["test_changed"]))
+    later = settle(replace(ruled, objections=tuple(raised_by(written(rows)))), [ruling])
+    assert len(later.objections) == len(FORMS)
+    assert {each.path for each in later.standing} == (set() if holds else set(FORMS))

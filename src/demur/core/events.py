@@ -53,6 +53,8 @@ class Ruling(Record, frozen=True):
     """The objection's code, or the signal's kind."""
     marker: str
     """SUSTAINED or OVERRULED; for a signal, one of its kind's markers."""
+    parts: tuple[str, ...] = ()
+    """The objection's."""
 
 
 class Ruled(Record, frozen=True, tag="ruled"):

@@ -55,6 +55,18 @@ class Objection(Record, frozen=True):
     """The class of oracle update that a work order may waive it as."""
     test: ProposedTest | None = None
     """A new file that passes on the base and fails on the head."""
+    parts: tuple[str, ...] = ()
+    """For a test with a table, a key for each changed row and one for the rest. A ruling on all of them covers it."""
+
+    @property
+    def ruled_as(self) -> str:
+        """Its ruling, in the word that a person reads."""
+        return "confirmed" if is_confirmation(self.code, self.ruling) else (self.ruling or "").lower()
+
+
+def is_confirmation(code: str, ruling: str | None) -> bool:
+    """demur only asks whether a test change was meant, so a yes overrules nothing."""
+    return (code, ruling) == ("test_changed", "OVERRULED")
 
 
 def objection(

@@ -127,7 +127,7 @@ def _use_text(use: ToolUse) -> str:
 
 
 def _summary(outcome: Outcome, raised: Objection) -> str:
-    code = f"{raised.code} ({raised.ruling.lower()})" if raised.ruling else raised.code
+    code = f"{raised.code} ({raised.ruled_as})" if raised.ruling else raised.code
     heading = [style(one_line(raised.id), bold=True), code, style(place_of(outcome, raised), fg="cyan")]
     return f"{'  '.join(heading)}\n  {one_line(raised.message, 2000)}"
 

@@ -181,7 +181,10 @@ def _disclosures(outcome: Outcome, blocking: list[Objection]) -> Iterator[str]:
     for raised in outcome.objections:
         if _is_disclosed(raised):
             yield f"not evaluated: {raised.message}" if raised.code == "not_evaluated" else raised.message
-    if lowered := sum(raised.ruling in ("OVERRULED", "WAIVED") for raised in outcome.objections):
+    rulings = [raised.ruled_as for raised in outcome.objections]
+    if confirmed := rulings.count("confirmed"):
+        yield f"{count(confirmed, 'test change')} confirmed"
+    if lowered := rulings.count("overruled") + rulings.count("waived"):
         yield f"{count(lowered, 'objection')} overruled or waived"
     yield from filter(None, [outcome.lines_ran if blocking else ""])
     for reason, paths in grouped((file.unmeasured, file.path) for file in outcome.lines if file.unmeasured).items():

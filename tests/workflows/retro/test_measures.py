@@ -90,14 +90,14 @@ def test_a_newer_log_is_refused(tmp_path):
 
 
 def test_each_metric_before_and_after(tmp_path):
-    blockers = Cause("test_changed", "a", ruling="OVERRULED"), Cause("tests_failed", "b"), Cause("sign_off", "c")
+    blockers = Cause("oracle_rule", "a", ruling="OVERRULED"), Cause("tests_failed", "b"), Cause("sign_off", "c")
     lines = [line("too old", -31, cost=99), line("too new", 30, cost=99)]
     for n in range(5):
         lines += [
             line(f"old {n}", -9, 1, "incomplete", cost=1),
             line(f"old {n}", -9, 1, "failed", cost=2, blockers=blockers),
             line(f"old {n}", 1, 2, cost=1, blockers=blockers[:1]),
-            line(f"new {n}", 2, cost=4, blockers=(Cause("test_changed", "a"),)),
+            line(f"new {n}", 2, cost=4, blockers=(Cause("oracle_rule", "a"),)),
         ]
     log = logged(tmp_path, lines)
     for metric, expected in {
@@ -139,8 +139,9 @@ def test_patterns(tmp_path):
     troubled = {
         "blockers": (
             Cause("tests_failed", "a"),
-            Cause("test_changed", "b", ruling="OVERRULED"),
+            Cause("oracle_rule", "b", ruling="OVERRULED"),
             Cause("sign_off", "c"),
+            Cause("test_changed", "f", ruling="OVERRULED"),
         ),
         "pre_existing": (Cause("pre_existing", "d", "old.py", "It is off by one."),),
         "seats": (
@@ -152,7 +153,7 @@ def test_patterns(tmp_path):
     log = logged(tmp_path, [line(n, n, **troubled) for n in range(3)])
     assert {(found.kind, found.target, found.count) for found in patterns(log)} == {
         ("recurring_cause", "tests_failed", 3),
-        ("overruled_rule", "test_changed", 3),
+        ("overruled_rule", "oracle_rule", 3),
         ("overruled_reviewer", "reviewers.loud", 3),
         ("pre_existing", "old.py", 1),
         ("failing_backend", "reviewers.down", 3),
@@ -163,7 +164,7 @@ def test_patterns(tmp_path):
 
 
 def test_a_rule_that_mostly_stands_is_not_called_overruled(tmp_path):
-    lines = [line(n, blockers=(Cause("test_changed", "a", ruling="OVERRULED" if n < 3 else None),)) for n in range(10)]
+    lines = [line(n, blockers=(Cause("oracle_rule", "a", ruling="OVERRULED" if n < 3 else None),)) for n in range(10)]
     assert [found.kind for found in patterns(logged(tmp_path, lines))] == ["recurring_cause"]
 
 

@@ -80,7 +80,7 @@ def _on_objections(outcome: Outcome, names: Sequence[str], marker: str) -> Itera
         for raised in found:
             if why := beyond_ruling(raised):
                 raise UsageError(f"{raised.id} ({raised.code}) cannot be {marker.lower()}.", why)
-            yield Ruling(raised.key, raised.id, raised.code, marker)
+            yield Ruling(raised.key, raised.id, raised.code, marker, raised.parts)
 
 
 def _on_signals(outcome: Outcome, given: str) -> Iterator[Ruling]:

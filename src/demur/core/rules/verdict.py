@@ -35,7 +35,7 @@ def settle(facts: Facts, history: History) -> Outcome:
     raised: dict[tuple[str, str], Objection] = {}
     for each in sorted((*facts.objections, *_rejections(facts, said)), key=_gravest_first):
         raised.setdefault((each.key, each.id), each)
-    objections = [_ruled(each, markers.get(each.key), facts) for each in raised.values()]
+    objections = [_ruled(each, markers.get(each.key) or _by_parts(each, said), facts) for each in raised.values()]
     if facts.mode == "build" and any(event.patch == facts.pin.patch for event in said):
         # Answered, but not accepted: the work that it asked about is still to be done.
         objections = [_answered(each) if each.code in ("approval", "build_stopped") else each for each in objections]
@@ -95,6 +95,12 @@ def unruled(signals: Iterable[Signal]) -> list[Signal]:
 
 def _gravest_first(raised: Objection) -> int:
     return [*_STATUS_OF_EFFECT, "note"].index(raised.effect)
+
+
+def _by_parts(raised: Objection, said: list[Ruled]) -> str | None:
+    """The newest ruling on another version of a test, if it was given for every row that this objection is about."""
+    rulings = (ruling for event in reversed(said) for ruling in event.rulings) if raised.parts else ()
+    return next((ruling.marker for ruling in rulings if set(raised.parts) <= set(ruling.parts)), None)
 
 
 def _ruled(raised: Objection, marker: str | None, facts: Facts) -> Objection:

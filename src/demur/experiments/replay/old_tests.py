@@ -58,7 +58,8 @@ class OldTests:
             if rows[0].status == "unloadable":
                 yield from self._unloadable(rows[0]) if rows[0].id in self._hidden else ()
             elif (test := self._old_test(name, rows)) and (found := self._code_and_reason(test)):
-                yield about(self.change, *found, test.pair, test.failing or rows, self.edits, test.is_removed)
+                fails = [row.id in self._hidden for row in rows]
+                yield about(self.change, *found, test.pair, test.failing or rows, self.edits, test.is_removed, fails)
 
     def _code_and_reason(self, test: OldTest) -> tuple[str, str] | None:
         return self._failed(test) if test.failing else self._passed(test)

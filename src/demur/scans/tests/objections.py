@@ -20,7 +20,7 @@ _ACTIONS = {
     "test_changed": "If that is meant, a person confirms it with `demur decide`; if not, restore the test.",
     "test_rewritten": "Check that you meant it.",
 }
-_MOST_SHOWN = 6000
+_MOST_OF_A_DIFF, _MOST_OF_A_TEST = 6000, 200_000
 
 
 def from_syntax(change: Change, comparison: Comparison) -> Iterator[Objection]:
@@ -64,8 +64,12 @@ def about(
     cases: Sequence[TestCase] = (),
     edits: Sequence[Edit] = (),
     is_removed: bool = False,
+    failing_rows: Sequence[bool] = (),
 ) -> Objection:
-    """`what` follows the test's name in the message. `edits` are shown as the cause if the test's text is unchanged."""
+    """`what` follows the test's name in the message. `edits` are shown as the cause if the test's text is unchanged.
+
+    `failing_rows` says of each row of the original, in order, whether it fails on the new source.
+    """
     name = pair.old.title if pair else function_of(cases[0]).removeprefix(f"{cases[0].path}::")
     before, after = (_source(pair.old), _source(pair.new)) if pair else ("", "")
     unit = (pair.new or pair.old) if pair else None
@@ -86,10 +90,21 @@ def about(
         path=unit.path if unit else cases[0].path,
         line=unit.line if pair and pair.new and unit else None,
         subject=f"{name} {content}",
-        detail="\n\n".join(filter(None, (failure, diffs[:_MOST_SHOWN]))),
+        detail="\n\n".join(filter(None, (failure, diffs[:_MOST_OF_A_DIFF]))),
         waivable="test-delete" if is_removed else "snapshot" if snapshot else None,
     )
-    return replace(raised, before=before, after=after)
+    parts = _parts(rows, changed_lines, failing_rows) if rows and rows.before else ()
+    return replace(
+        raised, before=before, after=after, parts=tuple(digest(code, raised.path, name, part)[:16] for part in parts)
+    )
+
+
+def _parts(rows: RowChanges, changed_lines: list[str], failing: Sequence[bool]) -> Iterator[object]:
+    """Each row that changed, and the rest of the test. A row whose original still passes hides nothing."""
+    yield rows.frames, [line for line in changed_lines if line[1:].strip() not in rows.lines]
+    failed = [row for row, fails in zip(rows.before, failing, strict=False) if fails]
+    is_known = failed and len(failing) == len(rows.before) and all(row in rows.lost for row in failed)
+    yield from ((row, rows.lost[row]) for row in (failed if is_known else rows.lost))
 
 
 def _source(unit: Unit | None) -> str:
@@ -97,5 +112,5 @@ def _source(unit: Unit | None) -> str:
         return ""
     indent = " " * unit.column
     return textwrap.dedent(textwrap.indent(unit.marks, indent) + indent + unit.text.removeprefix(unit.marks))[
-        :_MOST_SHOWN
+        :_MOST_OF_A_TEST
     ]

@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from demur.core.errors import UsageError
+from demur.core.objection import is_confirmation
 from demur.core.record import fields_of
 from demur.repo.store.metrics import METRICS_FILE, SCHEMA, Cause, Claimed, Line, SeatUsage
 
@@ -82,9 +83,13 @@ def first_accepted(case: Iterable[LoggedRound]) -> LoggedRound | None:
 
 
 def blockers(rounds: Iterable[LoggedRound]) -> list[tuple[Cause, LoggedRound]]:
-    """Each once for its case, however many rounds it stood, as it last stood."""
+    """Each once for its case, however many rounds it stood, as it last stood.
+
+    A test change that a person confirmed is none: demur only asked whether it was meant.
+    """
     ordered = sorted(rounds, key=lambda each: each.updated)
-    return list({(each.case_id, cause.key): (cause, each) for each in ordered for cause in each.blockers}.values())
+    last = {(each.case_id, cause.key): (cause, each) for each in ordered for cause in each.blockers}
+    return [(cause, each) for cause, each in last.values() if not is_confirmation(cause.code, cause.ruling)]
 
 
 def claims(rounds: Iterable[LoggedRound]) -> list[Attributed]:
