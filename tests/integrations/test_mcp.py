@@ -1,6 +1,7 @@
 """`demur mcp`, through the SDK's own client, which holds each result to its tool's schema."""
 
 import asyncio
+import json
 import os
 import subprocess
 import sys
@@ -42,6 +43,41 @@ def test_an_author_gets_a_review_and_its_details(project):
     assert (checked["status"], checked["checks"], reviewed["verdict"]) == ("passed", [], "REJECT")
     assert (shown, objection["code"], gaps["gaps"]) == (reviewed, "finding_confirmed", [])
     assert any("R1" in message for message in heard)
+
+
+def test_the_tools_and_a_verdict_cost_few_tokens(project):
+    project.commit({f"drop{n}.sql": f"DROP TABLE orders{n};\n" for n in range(60)})
+
+    async def talk():
+        async with connected(project) as session:
+            calls = [("check", {"no_run": True}), ("show", {"all": True})]
+            return await session.list_tools(), *[await session.call_tool(*call) for call in calls]
+
+    tools, short, whole = asyncio.run(talk())
+    assert len(tools.model_dump_json(by_alias=True, exclude_none=True)) < 6000 and len(short.content[0].text) < 4000
+    listed, every = json.loads(short.content[0].text), whole.structured_content["objections"]
+    assert len(listed["objections"]) + listed["omitted"]["objections"] == len(every) >= 60
+    assert listed["status"] == "failed" and listed["objections"][0].items() <= every[0].items()
+
+
+def test_a_review_outlasts_the_call_and_is_collected(project):
+    started, go = project.folder / "started", project.folder / "go"
+    command = f"echo >> {started}; until [ -e {go} ]; do sleep 0.05; done"
+    project.policy |= {"sandbox": {"kind": "none"}, "tests": {"command": command}}
+    project.reviewer("openai")
+
+    async def talk():
+        async with connected(project, "--author", "anthropic") as session:
+            call = asyncio.create_task(session.call_tool("review"))
+            while not started.exists():
+                await asyncio.sleep(0.05)
+            call.cancel()
+            await session.list_tools()
+            go.touch()
+            return [(await session.call_tool(tool)).structured_content for tool in ("show", "review")]
+
+    shown, again = asyncio.run(asyncio.wait_for(talk(), 120))
+    assert (shown["verdict"], again["verdict"], len(project.calls())) == ("ACCEPT", "ACCEPT", 1)
 
 
 def test_an_author_cannot_choose_the_rules(project):

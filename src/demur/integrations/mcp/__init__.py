@@ -1,4 +1,4 @@
-"""The MCP server. Each call is a process of its own, so that it can be cancelled just as Ctrl-C would."""
+"""The MCP server. Each call is a process of its own, so that it can be cancelled, or go on without its caller."""
 
 import asyncio
 import json
@@ -16,6 +16,7 @@ from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
+from demur.integrations.mcp.brief import brief
 from demur.integrations.mcp.tools import TOOLS, command_line, schema_of
 from demur.repo import unconfined
 from demur.repo.masking import masked
@@ -42,7 +43,7 @@ def serve(flags: dict[str, str | bool | None]) -> None:
         version=version("demur"),
         instructions=_INSTRUCTIONS,
         on_list_tools=_list_tools,
-        on_call_tool=partial(_call_tool, flags),
+        on_call_tool=partial(_call_tool, flags, {}),
     )
 
     async def run() -> None:
@@ -58,7 +59,7 @@ async def _list_tools(*_: object) -> types.ListToolsResult:
             name=name,
             description=" ".join(str(tool.__doc__).split()),
             input_schema=schema_of(tool),
-            output_schema=schema_of(*tool.results),
+            output_schema={"type": "object", "required": list(tool.returns)},
             annotations=types.ToolAnnotations(read_only_hint=tool.only_reads, destructive_hint=False),
         )
         for name, tool in TOOLS.items()
@@ -67,45 +68,68 @@ async def _list_tools(*_: object) -> types.ListToolsResult:
 
 
 async def _call_tool(
-    flags: dict[str, str | bool | None], context: ServerRequestContext[Any], call: types.CallToolRequestParams
+    flags: dict[str, str | bool | None],
+    lasting: dict[tuple[str, ...], "_Command"],
+    context: ServerRequestContext[Any],
+    call: types.CallToolRequestParams,
 ) -> types.CallToolResult:
     """A verdict is a result, even REJECT. An error is a call that gave none."""
-    if call.name not in TOOLS:
+    if not (tool := TOOLS.get(call.name)):
         return _error(f"There is no tool called {call.name}. The tools are: {', '.join(TOOLS)}.")
+    # An earlier outcome must not be taken for that of the review which is still going on.
+    if tool.only_reads and lasting:
+        await asyncio.wait([command.task for command in lasting.values()])
     try:
-        output, said = await _run(command_line(call.name, call.arguments or {}, flags), context)
+        words = command_line(call.name, call.arguments or {}, flags)
+        command = lasting[words] if words in lasting and not lasting[words].task.done() else _Command(words)
+        command.context = context
+        if tool.outlasts_a_timeout:
+            lasting[words] = command
+        output = await (asyncio.shield(command.task) if tool.outlasts_a_timeout else command.task)
     except (ValueError, OSError) as error:
         return _error(f"{call.name} cannot take these arguments: {error}.")
     try:
         result = json.loads(output)
     except ValueError:
+        said = "".join(command.said)
         return _error(said[max(said.rfind("demur: "), 0) :].strip() or f"{call.name} ended without a result.")
+    result = brief(result) if "objections" in result and "--all" not in words[:3] else result
     text = types.TextContent(type="text", text=json.dumps(result, ensure_ascii=False, separators=(",", ":")))
     return types.CallToolResult(content=[text], structured_content=result)
 
 
-async def _run(arguments: list[str], context: ServerRequestContext[Any]) -> tuple[bytes, str]:
-    """The command's output, and what it said on standard error, which goes to the client as progress."""
+class _Command:
+    """A running command. What it says on standard error goes as progress to the latest call that waits for it."""
+
+    context: ServerRequestContext[Any]
+
+    def __init__(self, words: tuple[str, ...]) -> None:
+        self.said: list[str] = []
+        self.task = asyncio.create_task(self._run(words))
+
+    async def _run(self, words: tuple[str, ...]) -> bytes:
+        process = await _start(words)
+        assert process.stdout and process.stderr
+        output = asyncio.create_task(process.stdout.read())
+        try:
+            async for line in process.stderr:
+                self.said.append(line.decode(errors="replace"))
+                await self.context.session.report_progress(len(self.said), message=self.said[-1].strip())
+            await process.wait()
+            return await output
+        finally:
+            with suppress(ProcessLookupError):
+                process.send_signal(signal.SIGINT)
+                await process.wait()
+
+
+async def _start(words: tuple[str, ...]) -> asyncio.subprocess.Process:
     # Without -P, a module in the working tree could stand in for one of demur's.
-    argv = (sys.executable, "-P", "-m", "demur", *arguments)
+    argv = (sys.executable, "-P", "-m", "demur", *words)
     # PATH stays whole, since the project's tests take their tools from it.
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     env |= {name: value for name, value in unconfined.environment().items() if name.startswith("PYTHON")}
-    process = await asyncio.create_subprocess_exec(
-        *argv, env=env, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, limit=1 << 24
-    )
-    assert process.stdout and process.stderr
-    output, said = asyncio.create_task(process.stdout.read()), []
-    try:
-        async for line in process.stderr:
-            said.append(line.decode(errors="replace"))
-            await context.session.report_progress(len(said), message=said[-1].strip())
-        await process.wait()
-        return await output, "".join(said)
-    finally:
-        with anyio.CancelScope(shield=True), suppress(ProcessLookupError):
-            process.send_signal(signal.SIGINT)
-            await process.wait()
+    return await asyncio.create_subprocess_exec(*argv, env=env, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, limit=1 << 24)
 
 
 def _error(message: str) -> types.CallToolResult:

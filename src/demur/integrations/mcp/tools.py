@@ -8,11 +8,6 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 from msgspec import Meta
 
-from demur.core.build import BuildOutcome
-from demur.core.contract import CriterionResult
-from demur.core.finding import Finding
-from demur.core.objection import Objection
-from demur.core.outcome import Outcome, Seat
 from demur.core.record import Record, Tier
 from demur.workflows.build.table import choices
 
@@ -21,29 +16,26 @@ Refactor = Annotated[bool, Meta(description="Behaviour must not change: a call t
 Pattern = Annotated[str, Meta(description=f"{', '.join(choices())}; by default chosen from the request.")]
 
 
-class Gaps(Record, frozen=True):
-    schema: int
-    case: str
-    total: int
-    gaps: tuple[CriterionResult, ...]
-
-
 class McpTool(Record, frozen=True, forbid_unknown_fields=True):
     """A subclass is a tool, and its fields are the tool's arguments."""
 
-    results: ClassVar[tuple[type[Record], ...]] = (Outcome,)
+    returns: ClassVar[tuple[str, ...]] = ("status", "objections")
+    """The fields that its result is sure to have."""
     server_flags: ClassVar[tuple[str, ...]] = ()
     """Those of the server's own flags that the command takes."""
     fixed_flags: ClassVar[tuple[str, ...]] = ()
     positional: ClassVar[str | None] = None
     only_reads: ClassVar[bool] = False
+    outlasts_a_timeout: ClassVar[bool] = False
 
 
 class ReviewTool(McpTool, frozen=True):
     """Have the working tree reviewed: scans, tests, independent reviewers and a verdict. May take minutes and cost
     money. Only the status `passed` is acceptance. For `failed`, do what each objection's `action` says and review
-    again. For `pending`, `incomplete` or an `escalation`, stop and tell the user."""
+    again. For `pending`, `incomplete` or an `escalation`, stop and tell the user. If the call times out, the review
+    goes on: call it again."""
 
+    outlasts_a_timeout = True
     server_flags = ("base", "config", "contract", "author", "same_family")
 
     handoff: Annotated[str, Meta(description="The path of a file with your account of the work.")] | None = None
@@ -67,17 +59,18 @@ class CheckTool(McpTool, frozen=True):
 class ShowTool(McpTool, frozen=True):
     """Give the last outcome, or one of its objections, findings or seats in full."""
 
-    results = (Outcome, Objection, Finding, Seat)
+    returns = ()
     positional = "id"
     only_reads = True
 
     id: Annotated[str, Meta(description="An id from the last outcome, such as R1-F1.")] | None = None
+    all: Annotated[bool, Meta(description="The whole outcome, which can be long.")] = False
 
 
 class GapsTool(McpTool, frozen=True):
     """List the criteria that the last outcome left open, and what would close each."""
 
-    results = (Gaps,)
+    returns = ("gaps",)
     only_reads = True
 
 
@@ -85,7 +78,7 @@ class BuildTool(McpTool, frozen=True):
     """Have demur's own writer take a request or a ticket to a reviewed branch. The checkout is left alone. May take
     an hour and cost money. The status `pending` waits for a person; call `resume` once they have decided."""
 
-    results = (BuildOutcome,)
+    outlasts_a_timeout = True
     server_flags = ("config", "same_family")
     fixed_flags = ("--from-author",)  # or a contract in the request could waive objections
     positional = "request"
@@ -97,7 +90,7 @@ class BuildTool(McpTool, frozen=True):
 class ResumeTool(McpTool, frozen=True):
     """Go on with a build after a person's decision or an interruption. No finished phase is repeated."""
 
-    results = (BuildOutcome,)
+    outlasts_a_timeout = True
     server_flags = ("config",)
     positional = "branch"
 
@@ -107,7 +100,7 @@ class ResumeTool(McpTool, frozen=True):
 TOOLS = {tool.__name__.removesuffix("Tool").lower(): tool for tool in McpTool.__subclasses__()}
 
 
-def command_line(name: str, arguments: dict[str, Any], server_flags: dict[str, str | bool | None]) -> list[str]:
+def command_line(name: str, arguments: dict[str, Any], server_flags: dict[str, str | bool | None]) -> tuple[str, ...]:
     """The arguments for `demur` that make this call, written so that no value can be read as a flag."""
     tool = TOOLS[name]
     values = msgspec.structs.asdict(msgspec.convert(arguments, tool))
@@ -118,12 +111,10 @@ def command_line(name: str, arguments: dict[str, Any], server_flags: dict[str, s
         flag = f"--{key.replace('_', '-')}"
         if value:
             words.append(flag if value is True else f"{flag}={value}")
-    return [*words, "--", last] if last else words
+    return (*words, "--", last) if last else tuple(words)
 
 
-def schema_of(*kinds: type[Record]) -> dict[str, Any]:
-    """MCP wants an object at the top, where msgspec puts a reference."""
-    references, definitions = msgspec.json.schema_components(kinds)
-    top = definitions.pop(kinds[0].__name__) if len(kinds) == 1 else {"type": "object", "anyOf": list(references)}
-    top.pop("description", None)
-    return top | ({"$defs": definitions} if definitions else {})
+def schema_of(tool: type[McpTool]) -> dict[str, Any]:
+    """Of its arguments. MCP wants an object at the top, where msgspec puts a reference."""
+    schema = msgspec.json.schema_components([tool])[1][tool.__name__]
+    return {key: value for key, value in schema.items() if key not in ("title", "description")}
