@@ -1,5 +1,6 @@
 """What a person must read to decide."""
 
+import pytest
 from harness import Project
 
 from demur.views.edits import edits_between, edits_text
@@ -8,6 +9,7 @@ TABLE = "import pytest\nimport shop\n\n\n@pytest.mark.parametrize('n, text', [\n
 TABLE += "def test_label(n, text):\n    assert shop.label(n) == text\n"
 
 
+@pytest.mark.slow
 def test_the_odd_edit_stands_first_and_those_alike_are_counted(tmp_path):
     rows = "".join(f"    ({n}, '{n} mins'),\n" for n in range(80))
     project = Project(
@@ -29,3 +31,18 @@ def test_a_long_line_is_folded_so_that_its_end_is_seen():
 def test_help_opens_with_the_commands_of_every_day(bare):
     everyday = bare.run("--help", config=False).stdout.split("\n\n")[2].splitlines()
     assert [line.split()[0] for line in everyday] == ["Every", "check", "review", "show", "decide", "gate"]
+
+
+def test_plain_words_rule_and_the_list_follows_the_work(project):
+    def listed():
+        return project.run("case", "list").stdout.split()[0]
+
+    project.commit({"drop.sql": "DROP TABLE orders;\n"})
+    id = project.check("--no-run").id_of("dangerous_operation")
+    assert project.run("decide", "allow", "--reason", "meant").returncode == 2
+    assert (project.run("decide", "allow", id, "--reason", "meant").returncode, listed()) == (0, "passed")
+    assert (project.run("decide", "block", id, "--reason", "no").returncode, listed()) == (1, "failed")
+    project.write({"notes.txt": "more\n"})
+    assert listed() == "changed"
+    project.git("branch", "-f", "main", "HEAD")
+    assert listed() == "merged"

@@ -43,23 +43,26 @@ def case_command() -> None:
 @ignored_config_flag
 @json_flag
 def list_cases(as_json: bool) -> None:
-    """List the open cases, the newest first."""
+    """List the open cases as they stand now, the newest first."""
     with Repository.around(Path()) as repository:
-        cases = [(case, case.latest("review") or case.latest("check")) for case in all_cases(state_folder(repository))]
-    outcomes = [case.outcome(facts) for case, facts in cases if facts]
-    listing = "\n".join(map(_line, outcomes)) or "No case is open."
-    print_result({"schema": 1, "cases": list(map(_row, outcomes))}, listing, as_json)
+        cases = (case for case in all_cases(state_folder(repository)) if case.latest("review", "check"))
+        last = [(case, recorded.facts_to_decide(case)) for case in cases]
+        rows = [(case.outcome(facts), recorded.news_of(repository, case, facts)) for case, facts in last]
+    listing = "\n".join(_line(*row) for row in rows) or "No case is open."
+    print_result({"schema": 1, "cases": [_row(*row) for row in rows]}, listing, as_json)
 
 
-def _row(outcome: Outcome) -> dict[str, object]:
+def _row(outcome: Outcome, news: str) -> dict[str, object]:
     fields = {name: getattr(outcome, name) for name in ("case", "status", "verdict", "tier", "round")}
-    return fields | {"waiting": len(waiting(outcome))}
+    return fields | {"waiting": len(waiting(outcome)), "since": news or None}
 
 
-def _line(outcome: Outcome) -> str:
-    decisions = f"  {count(len(waiting(outcome)), 'decision')} waiting" if waiting(outcome) else ""
-    word = outcome.verdict or outcome.status
-    return f"{word:10}  tier {outcome.tier}  round {outcome.round}  {one_line(outcome.case)}{decisions}"
+def _line(outcome: Outcome, news: str) -> str:
+    word, name = str(outcome.verdict or outcome.status), one_line(outcome.case)
+    note = f"{count(len(waiting(outcome)), 'decision')} waiting" if waiting(outcome) else ""
+    if news:
+        word, note = news, f"was {word}"
+    return f"{word:10}  tier {outcome.tier}  round {outcome.round}  {name}  {note}".rstrip()
 
 
 @case_command.command()

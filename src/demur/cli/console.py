@@ -25,6 +25,14 @@ def echo(text: str, *, nl: bool = True, err: bool = False) -> None:
     click.echo(masked(text), nl=nl, err=err, color=False if os.environ.get("NO_COLOR") else None)
 
 
+def page(text: str) -> None:
+    """Through the pager, if it is longer than the terminal."""
+    if not at_a_terminal() or text.count("\n") + 2 < shutil.get_terminal_size().lines:
+        echo(text)
+    else:
+        click.echo_via_pager(masked(text), color=False if os.environ.get("NO_COLOR") else None)
+
+
 def echo_json(value: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(masked(value)), indent=2))
 

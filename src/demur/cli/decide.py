@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from demur.cli.console import ask_key, at_a_terminal, echo, echo_json, print_outcome, terminal_width
+from demur.cli.console import ask_key, at_a_terminal, echo, echo_json, page, print_outcome, terminal_width
 from demur.cli.flags import recorded_case_flags
 from demur.core.errors import UsageError
 from demur.core.events import DIRECTIVES
@@ -20,40 +20,57 @@ from demur.pipeline.shown_code import shown_code_of
 from demur.repo.git import Repository
 from demur.repo.store.case import Case
 from demur.repo.store.state import all_cases, state_folder
-from demur.views.detail import excerpt, finding_text, objection_text
+from demur.views.detail import changed_tests_text, excerpt, finding_text, objection_text
 from demur.views.text import count, one_line
 
 _REASON = "Decided at the terminal, with the evidence on the screen."
 _DIRECTIVES = {"a": DIRECTIVES["proceed"], "d": DIRECTIVES["directed"], "r": DIRECTIVES["reject"]}
 _CHOICES = {"a": "accept it", "r": "reject it", "l": "later"}
+_RULINGS = {"allow": "overrule", "block": "sustain"}
+_EXAMPLE = 'For example: `demur decide allow T-3fa21 --reason "The wording was meant to change."`'
 
 
 @click.command
 @click.argument(
-    "directive",
+    "word",
     required=False,
-    type=click.Choice(list(DIRECTIVES), False),
-    metavar="[proceed|reject|directed]",
-    help="Sign off, reject the change, or only give the rulings below.",
+    type=click.Choice(["allow", "block", *DIRECTIVES], False),
+    metavar="[allow|block|proceed|reject|directed]",
+    help="Rule on the IDs; or sign off, reject the change, or only give the rulings below.",
 )
-@click.option("--sustain", multiple=True, metavar="ID", help="Let it fail the review. ID may also be a code.")
-@click.option("--overrule", multiple=True, metavar="ID", help="Lower it to a note. ID may also be a code.")
+@click.argument("ids", nargs=-1, metavar="[ID]...", help="Objections, by id or by code.")
+@click.option("--sustain", multiple=True, metavar="ID", help="The same as `block ID`, beside another word.")
+@click.option("--overrule", multiple=True, metavar="ID", help="The same as `allow ID`, beside another word.")
 @click.option("--rule", multiple=True, metavar="ID=MARKER", help="Rule on a signal, for sign-off.")
 @click.option("--reason", default="", help="Why, for the record.")
 @click.option("--all", "every_case", is_flag=True, help="Walk through the waiting decisions of every case.")
 @recorded_case_flags
 def decide_command(
-    directive: str | None, reason: str, every_case: bool, case: str | None, as_json: bool, **rulings: tuple[str, ...]
+    word: str | None,
+    ids: tuple[str, ...],
+    reason: str,
+    every_case: bool,
+    case: str | None,
+    as_json: bool,
+    **rulings: tuple[str, ...],
 ) -> int:
-    """Rule on objections, sign off or reject.
+    """Allow or block what waits for a person, sign off or reject.
 
     On a terminal, with no arguments, it takes one key for each waiting decision.
 
-    `proceed` goes on with the findings as they stand and signs off; it overrules nothing.
+    `allow ID` lowers an objection to a note, and `block ID` lets it fail the review. `proceed` goes on with the
+    findings as they stand and signs off; it allows nothing.
     """
-    scripted = bool(directive or any(rulings.values()))
+    if (word in _RULINGS) != bool(ids):
+        raise UsageError("`allow` and `block` take ids, and no other word does.", _EXAMPLE)
+    if word in _RULINGS:
+        rulings[_RULINGS[word]] += ids
+    scripted = bool(word or any(rulings.values()))
     if every_case and (scripted or case):
-        raise UsageError("--all is for a sitting at the terminal.", "Rule on one case at a time, with `--case ID`.")
+        raise UsageError(
+            "--all only works at a terminal, with one key for each decision.",
+            "Rule on one case at a time, with `--case ID`.",
+        )
     with Repository.around(Path()) as repository:
         if every_case:
             return _walk_all(repository, as_json)
@@ -61,7 +78,7 @@ def decide_command(
         if not case and (build := waiting_build(repository, found)):
             echo(one_line(f"This is about {found.name}. For the build, add `--case {build.name}`."), err=True)
         if scripted:
-            decision = Decision(DIRECTIVES[directive or "directed"], person(repository), reason, **rulings)
+            decision = Decision(DIRECTIVES.get(word or "", "directed"), person(repository), reason, **rulings)
             return print_outcome(record_decision(repository, found, decision), as_json)
         return print_outcome(_walk(repository, found, as_json), as_json)
 
@@ -91,9 +108,7 @@ def _walk(repository: Repository | None, case: Case, as_json: bool) -> Outcome:
         return outcome
     by = person(repository)
     for group in _decisions(outcome):
-        for raised in group:
-            echo(f"\n{objection_text(outcome, raised, terminal_width(), action=False)}")
-            echo(_code(repository, outcome, raised.path, raised.line) if not raised.before else "")
+        page(f"\n{_evidence(repository, outcome, group)}\n")
         ids = [raised.id for raised in group]
         for key, chosen in _answers(ids):
             if key == "a" and group[0].code == "contract_changed":
@@ -112,6 +127,13 @@ def _walk(repository: Repository | None, case: Case, as_json: bool) -> Outcome:
         outcome = _sign_off(repository, case, outcome, by)
     echo("")
     return outcome
+
+
+def _evidence(repository: Repository | None, outcome: Outcome, group: list[Objection]) -> str:
+    if len(group) > 1:
+        return changed_tests_text(outcome, group, terminal_width())
+    code = "" if (raised := group[0]).before else _code(repository, outcome, raised.path, raised.line)
+    return f"{objection_text(outcome, raised, terminal_width(), action=False)}\n{code}".rstrip()
 
 
 def _decisions(outcome: Outcome) -> list[list[Objection]]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from demur.cli.console import echo, echo_json, print_outcome, print_result, terminal_width
+from demur.cli.console import echo_json, page, print_outcome, terminal_width
 from demur.cli.flags import recorded_case_flags
 from demur.core.errors import UsageError
 from demur.core.outcome import Facts, Outcome
@@ -17,6 +17,7 @@ from demur.repo.git import Repository
 from demur.repo.store.state import state_folder
 from demur.views.detail import finding_text, objection_text, report_text, seat_text
 from demur.views.markdown import markdown_of
+from demur.views.packet import packet_text
 from demur.views.report import html_of
 from demur.views.sarif import sarif_of
 from demur.views.text import inert, wrapped
@@ -44,9 +45,10 @@ def show_command(id: str | None, everything: bool, form: str, patch: bool, case:
         outcome, as_json = found.outcome(facts), as_json or form == "json"
         if id and patch:
             _print_patch(repository, outcome, id)
+        elif id and as_json:
+            echo_json(_find(facts, outcome, id)[0])
         elif id:
-            record, text = _find(facts, outcome, id)
-            print_result(record, wrapped(text, terminal_width()), as_json)
+            page(wrapped(_find(facts, outcome, id)[1], terminal_width()))
         elif form == "sarif":
             echo_json(sarif_of(outcome))
         elif form == "markdown":
@@ -54,10 +56,10 @@ def show_command(id: str | None, everything: bool, form: str, patch: bool, case:
         elif form == "html":
             with _repository_of(repository, outcome) as trees:
                 click.echo(html_of(outcome, shown_code_of(trees, outcome)).encode())
+        elif everything and not as_json:
+            page(f"{packet_text(outcome, terminal_width())}\n\n{wrapped(report_text(outcome), terminal_width())}")
         else:
             print_outcome(outcome, as_json)
-            if everything and not as_json:
-                echo(wrapped(f"\n{report_text(outcome)}", terminal_width()))
 
 
 def _find(facts: Facts, outcome: Outcome, id: str) -> tuple[object, str]:

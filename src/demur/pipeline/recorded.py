@@ -11,13 +11,15 @@ from demur.core.errors import UsageError
 from demur.core.outcome import Facts, Outcome
 from demur.core.rules.deciding import Decision, decide, waiting
 from demur.pipeline.contract import freeze, load_contract, stored_contract
+from demur.repo.branches import target_of
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
 from demur.repo.store.case import Case
-from demur.repo.store.identity import checked_out_case
+from demur.repo.store.identity import case_name, checked_out_case
 from demur.repo.store.metrics import append_metrics
 from demur.repo.store.state import all_cases, case_lock, read_case, state_folder
 from demur.repo.store.work import work_of
+from demur.repo.worktree import WorkingTree
 
 
 class Stored(NamedTuple):
@@ -81,6 +83,20 @@ def facts_to_decide(case: Case) -> Facts:
     if review and last.mode == "check" and (review.pin.tree, review.pin.base) == (last.pin.tree, last.pin.base):
         return review
     return last
+
+
+def news_of(repository: Repository | None, case: Case, facts: Facts) -> str:
+    """What has happened to the work since these facts were found. One word, or empty if nothing has."""
+    if not repository or facts.pin.artifact or not (work := work_of(repository, case)):
+        return ""
+    tip = repository.commit(f"refs/heads/{case.name}")
+    if (target := target_of(repository, case.name if tip else "HEAD")) and work.is_mostly_in(target):
+        return "merged"
+    if case.name == case_name(repository, facts.pin.base, None):
+        return "changed" if WorkingTree(repository, facts.pin.base).tree() != facts.pin.tree else ""
+    if not tip:
+        return "deleted" if case.born else ""
+    return "changed" if tip != facts.pin.head and repository.peeled(tip, "tree") != facts.pin.tree else ""
 
 
 def facts_with(case: Case, id: str) -> Facts:

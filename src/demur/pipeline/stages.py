@@ -84,10 +84,9 @@ def run_tests(
 
 
 def with_evidence(facts: Facts, runner: "Runner", evidence: Evidence) -> Facts:
-    disclosures = [f"{check.name} judged by exit code alone" for check in evidence.summaries if check.by_exit_code]
-    if evidence.summaries and runner.policy.sandbox.kind == "none":
-        disclosures.append("no sandbox")
-    return replace(facts, checks=evidence.summaries, lines=evidence.lines).adding(evidence.objections, disclosures)
+    facts = replace(facts, checks=evidence.summaries, lines=evidence.lines)
+    is_unconfined = bool(evidence.summaries) and runner.policy.sandbox.kind == "none"
+    return facts.adding(evidence.objections, [*facts.exit_code_disclosures, *["no sandbox"] * is_unconfined])
 
 
 def _cover_lines(change: Change, runner: "Runner", evidence: Evidence) -> tuple[list[Objection], Evidence]:
@@ -143,7 +142,8 @@ def compare_behaviour(
 
         is_wide = is_refactoring or settings.max_effort
         found = diff_behaviour(change, runner, suites_of(runner, evidence), is_refactoring, is_wide)
-        facts = replace(facts, refactoring=found.comparison if is_refactoring else None).adding((), found.disclosures)
+        counts = {"refactoring" if is_refactoring else "compared": found.comparison}
+        facts = replace(facts, **counts).adding((), found.disclosures)
         yield from found.objections
 
     objections = list(guarded("behaviour diff", compare))

@@ -51,7 +51,7 @@ CHECKS = (
     _Check("S", folder.whitelist, "Move it out of the folder, or name it among the deliverables."),
     _Check("S", folder.preflight, "Install it, or amend tools_required."),
     _Check("S", folder.handoff_paths, "Correct handoff.md."),
-    _Check("S", records.danger_scan, "Remove it, or approve it: `demur decide directed --overrule ID --reason TEXT`."),
+    _Check("S", records.danger_scan, "Remove it, or approve it: `demur decide allow ID --reason TEXT`."),
     _Check("S", records.verdict_canonical, _RECORD),
     _Check("M", folder.handoff_sections, 'Write that section of handoff.md; "None." will do where it is true.'),
     _Check("M", folder.self_acceptance, "Name two real concerns, one of them about a criterion (crit-n) or the scope."),

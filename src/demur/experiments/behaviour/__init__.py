@@ -132,7 +132,7 @@ def _changed(result: Compared, line: int | None, is_refactoring: bool) -> Object
         detail="\n".join([*filter(None, [result.setup.strip()]), *rows]),
         effect="pending" if is_refactoring else None,
     )
-    return replace(raised, test=result.test)
+    return replace(raised, test=result.test, calls=tuple(differences))
 
 
 def _not_compared(change: Change, result: Compared, line: int | None) -> Objection:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import msgspec
 
-from demur.core.objection import ProposedTest
+from demur.core.objection import DifferingCall, ProposedTest
 from demur.core.pin import Edit
 from demur.core.record import Record
 from demur.core.runs import JUNIT, Run, RunJob, TestCase
@@ -62,12 +62,6 @@ class Job(Record, frozen=True):
     added: list[str]
     functions: Sequence[Function]
     statements: Sequence[Watched]
-
-
-class DifferingCall(Record, frozen=True):
-    call: str
-    was: str
-    now: str
 
 
 class Compared(Record, frozen=True):

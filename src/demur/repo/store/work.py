@@ -60,10 +60,13 @@ class Work:
                 return False
             if self.is_committed:
                 return True
+        return self.is_mostly_in(target) and not self.goes_on_in(change, target)
+
+    def is_mostly_in(self, target: str) -> bool:
         gained = self._gained_by(target)
-        if not gained or not self.repository.peeled(last.tree, "tree"):
-            return False
-        return 2 * len(self._own & gained) > len(self._own) and not self.goes_on_in(change, target)
+        return bool(gained and self.repository.peeled(self.last.tree, "tree")) and 2 * len(self._own & gained) > len(
+            self._own
+        )
 
     @cached_property
     def _paths(self) -> set[str]:
