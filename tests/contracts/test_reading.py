@@ -120,6 +120,14 @@ def test_ordinary_words_are_no_id_level_or_evidence(text):
         "**Acceptance criteria**\n\n- a\n\n**Errors**\n\n- b\n\n**Additional context**\nc\n\nd\n",
         "Acceptance criteria:\n- a\n\nError handling:\n- b\n",
         "## Done when\n- a\n\nNote:\nc\n\n- b\n\nNote: d\n",
+        "## Done when\n- a\n\n**Notes**\n- [ ] b\n",
+        "## Done when\n- a\n\n### Notes\nc\n\n- [ ] b\n\n### Open questions\n- [ ] d\n",
+        "## Done when\n- a\n\n**Note**\nc\n\nError handling:\n- b\n",
+        "## Done when\n- a\n\nNote:\n- c\n\nb\n",
+        "## Done when\n- a\n\n> **Note**\n> It is versioned.\n\n- b\n",
+        "## Done when\nWhat must be true for this to be done?\n\n- a\n- b\n",
+        "## Done when\nPlease list the conditions that must be met.\n\n- a\n- b\n",
+        "## Done when\n- a\n- b\n\n---\nThanks!\ncc @ann, @bob\n\nCloses #12\n",
         "## Done when\n- a\n\n| # | criterion |\n| - | - |\n| 2 | b |\n",
         "## Done when\n_Say what must hold._\n\n[] a\n[x] b\n",
         "## ✅ Success criteria\n<ul><li>a</li><li>b</li></ul>\n",
@@ -147,6 +155,17 @@ def test_where_the_criteria_stand(text):
 )
 def test_criteria_in_other_shapes_than_a_list(text, expected):
     assert [f"{each.id} {each.level} {each.text}" for each in read(f"## Done when\n{text}").criteria] == expected
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        *("Search criteria are saved between visits.", "List the terms and conditions at checkout."),
+        *("What is typed is kept.", "Does it work offline?", "Thanks are shown after payment.", "@ann is notified."),
+    ],
+)
+def test_a_criterion_is_not_taken_for_a_lead_in_or_a_hint(sentence):
+    assert texts(f"## Done when\n{sentence}\n\n- b\n") == [sentence, "b"]
 
 
 SHAPES = [
@@ -189,6 +208,7 @@ def test_a_criterion_is_read_or_the_file_refused(heading, entries):
     [
         "# Free shipping\n\nFifty  or more *ships free*.\n\n- [x] I searched the issues\n\nSet `command: up`",
         "# Free shipping\n\n### Acceptance criteria\n\n_No response_",
+        "# Free shipping\n\n### Acceptance criteria\n\n_What must be true for this to be done?_",
         "# Free shipping",
     ],
 )

@@ -26,9 +26,20 @@ _LEVELS: dict[Level, str] = {
     "MAY": r"(may|could)([ -]haves?)?|nice[ -]to[ -]haves?|optional|stretch( goals?)?",
 }
 _GROUP_NAME = re.compile(r"[^`]*:[*_]*|\*\*[^*]+\*\*")
-_LEAD_IN = re.compile(r"(?i).*:[*_]*|.*\b(the following|all of these|criteria)\b.*|[*_][^*_]+[*_]")
+_LEAD_IN = re.compile(
+    r"(?i).*:[*_]*|[*_][^*_]+[*_]|.*\b(the following|all of these|(the|these|all|acceptance) criteria)\b.*"
+)
+# An issue template's question to the author, and what people write under a ticket.
+_HINT = re.compile(
+    r"""(?ix)[*_(\[]*(
+        (what|how|which)\b[^.?]*\?
+        | (please\ )?(list|describe|define|specify|state|outline|provide)\ [^.]{0,60}\b(criteria|conditions|what)\b
+          [^.]{0,100}\b(be|is|considered)\ (met|true|done|completed?|resolved)\b[^.]{0,60}
+        | ((thanks|thank\ you|cheers|/?cc:?|(closes|fixes|related(\ to)?|see):?\ \#\d+|@[\w/-]++)[\s,.!]*+)++
+    )[.*_)\]]*"""
+)
 _NOT_FILLED_IN = re.compile(r"(?i)[\W_]*+(no response|n/?a|none|tb[cd]|todo)?[\W_]*")
-_NOTE = re.compile(r"(?i)[*_]*(notes?|nb|out of scope|non-goals?)[*_]*:|\[!\w+\]")
+_NOTE = re.compile(r"(?i)[*_]*(notes?|nb|out of scope|non-goals?)[*_]*:|\[!\w+\]|\*\*note\*\* ")
 # A line goes on with the one above if it starts in lower case or with code, or if that one is long and unfinished.
 _NEW_LINE = re.compile(r"(?<![^\n]{69}[^\n.`])\n(?![a-z`(])")
 _START_IN_CODE = re.compile(r"(?m)^[ \t]*(?:(?=Scenario\b|AC-?\d)|[-*] (?=\[[ xX]\]|AC-?\d|.*`))")
@@ -63,11 +74,11 @@ def _letter(piece: _Piece) -> str:
 
 
 def _is_remark(piece: _Piece, following: _Piece | None) -> bool:
-    """Whether it is a note, a lead-in to a list, or a part of a template that nobody filled in."""
+    """Whether it is a note, a hint, a lead-in to a list, or a part of a template that nobody filled in."""
     text = piece.entry.text
     if piece.kind == _PROSE and not evidence_in(text)[1]:
         is_before_a_list = following and following.kind == _ITEM
-        if _NOTE.match(text) or (is_before_a_list and _LEAD_IN.fullmatch(text)):
+        if _NOTE.match(text) or _HINT.fullmatch(text) or (is_before_a_list and _LEAD_IN.fullmatch(text)):
             return True
     return not piece.depth and bool(_NOT_FILLED_IN.fullmatch(text))
 
@@ -120,7 +131,7 @@ def _heading(block: Node) -> _Piece:
 
 
 def _sentences(line: int, text: str) -> Iterator[_Piece]:
-    for part in [text] if text.startswith("[!") else _NEW_LINE.split(text):
+    for part in [text] if text.startswith(("[!", "**Note**\n")) else _NEW_LINE.split(text):
         words = " ".join(part.split())
         is_picture = re.fullmatch(r"!\[[^\]]*\]\([^)]*\)", words)
         yield _Piece(_ITEM if ID.match(words) else _EXAMPLE if is_picture else _PROSE, Entry(line, words))

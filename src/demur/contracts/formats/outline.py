@@ -53,30 +53,31 @@ class _Open(NamedTuple):
 
     level: int
     part: str
+    name: str = ""
 
 
 def outline(text: str, name: str) -> Outline:
     lines, label_levels = _with_headings(text)
     found, within = Outline(), [_Open(0, "")]
     for node in Node(parser().parse("\n".join(lines))).children:
+        if _resumes_criteria(within, node):
+            within.pop()
         if node.type == "heading":
             level = label_levels.get(line_of(node), int(node.tag[1]))
             named = _part_named(inline(node), may_be_title=level == 1 and not found.title)
-            if _enter(within, level, named):
+            if _enter(within, level, named, inline(node)):
                 if named in ("criteria", "aside"):
                     found.blocks[named].append(node)
                 continue
             if level == 1 and not found.title:
                 found.title = inline(node)
-        elif _resumes_criteria(within, node):
-            within.pop()
         found.blocks[within[-1].part].append(node)
     for block in found.blocks["criteria"]:
         _check_whole(block, lines, name)
     return found
 
 
-def _enter(within: list[_Open], level: int, named: str | None) -> bool:
+def _enter(within: list[_Open], level: int, named: str | None, heading: str) -> bool:
     """Close the parts that a heading ends. True if it opens one. A label of no known name ends no criteria."""
     while level <= within[-1].level or (named and within[-1].level >= _BOLD):
         is_group = level >= _BOLD and named in (None, "aside")
@@ -85,16 +86,28 @@ def _enter(within: list[_Open], level: int, named: str | None) -> bool:
         within.pop()
     if not named or (within[-1].part, named) in _SUBHEADINGS:
         return False
-    within.append(_Open(level, named))
+    within.append(_Open(level, named, plain(heading)))
     return True
 
 
 def _resumes_criteria(within: list[_Open], node: Node) -> bool:
-    """Whether this is a list or a table that follows the text of a note among the criteria."""
-    is_note = [each.part for each in within[-2:]] == ["criteria", "aside"] and within[-1].level >= _BOLD
-    if not is_note or not node.type.endswith(("_list", "table")) or not (before := node.previous_sibling):
+    """Whether this ends a note among the criteria. A box to tick does, and under a label so does a later list or table.
+
+    A single "Note" is one block long.
+    """
+    if [each.part for each in within[-2:]] != ["criteria", "aside"] or not (before := node.previous_sibling):
         return False
-    return before.type != "heading" and not written([before]).endswith(":")
+    level, _, name = within[-1]
+    if name in ("note", "notes") and any(map(_is_unticked, node.children)):
+        return True
+    if level < _BOLD or before.type == "heading" or written([before]).endswith(":"):
+        return False
+    return node.type.endswith(("_list", "table")) or (name == "note" and node.type in ("paragraph", "heading"))
+
+
+def _is_unticked(item: Node) -> bool:
+    texts = (node.content for node in item.walk() if node.type == "inline")
+    return item.type == "list_item" and next(texts, "").startswith(("[ ]", "[]", "☐"))
 
 
 def _check_whole(block: Node, lines: list[str], name: str) -> None:
