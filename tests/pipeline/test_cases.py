@@ -101,6 +101,21 @@ def test_a_ruling_holds_above_its_branch_and_not_beside_it(shop):
 
 
 @pytest.mark.slow
+def test_a_rejection_holds_above_its_branch_until_a_person_signs_off(shop):
+    shop.reviewer("openai")
+    shop.commit(CHANGE)
+    assert shop.review()["verdict"] == "ACCEPT"
+    assert shop.outcome("decide", "reject", "--reason", "Not this way.").codes == {"rejected_by_person"}
+    shop.git("checkout", "-q", "-b", "upper")
+    assert shop.check("--no-run").codes == {"rejected_by_person"}
+    shop.commit({"other.py": "OTHER = 1\n"})
+    assert shop.review().codes == {"sign_off"}
+    assert shop.outcome("decide", "proceed")["verdict"] == "ACCEPT"
+    shop.commit({"other.py": "OTHER = 2\n"})
+    assert shop.review()["verdict"] == "ACCEPT"
+
+
+@pytest.mark.slow
 def test_a_confirmed_row_stays_confirmed_when_other_rows_change(tmp_path):
     project = Project(tmp_path, BASE | {"test_shop.py": TABLE})
     table = TABLE.replace("([], 0)", "([], None)")

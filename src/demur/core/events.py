@@ -112,3 +112,9 @@ def frozen_contract(history: History) -> Frozen | None:
 
 def last_ruling(history: History, patch: str) -> Ruled | None:
     return next((event for event in reversed(history) if isinstance(event, Ruled) and event.patch == patch), None)
+
+
+def last_word(history: History) -> Ruled | None:
+    """The newest sign-off or rejection."""
+    said = (event for event in reversed(history) if isinstance(event, Ruled))
+    return next((event for event in said if event.signs_off or event.directive == "reject"), None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from demur.core.errors import UsageError
-from demur.core.events import Directive, History, Ruled, Ruling
+from demur.core.events import Directive, History, Ruled, Ruling, last_word
 from demur.core.finding import Signal
 from demur.core.objection import Objection
 from demur.core.outcome import Facts, Outcome
@@ -60,7 +60,14 @@ def decide(facts: Facts, history: History, decision: Decision) -> Ruled:
 
 
 def borrowed_rulings(history: History, beneath: Sequence[History]) -> Iterator[Ruled]:
-    """The rulings of the cases beneath that a case lacks. Its own come first, and then those of the first case."""
+    """The rulings of the cases beneath that a case lacks. Its own come first, and then those of the first case.
+
+    A rejection that stands is taken over once, so that a sign-off here can answer it.
+    """
+    standing = (event for event in map(last_word, beneath) if event and not event.signs_off)
+    rejections = dict.fromkeys(Ruled("reject", event.patch, event.by, event.reason) for event in standing)
+    own = {(event.directive, event.patch) for event in history if isinstance(event, Ruled)}
+    yield from (event for event in rejections if ("reject", event.patch) not in own)
     latest = {key: pair for other in reversed(beneath) for key, pair in _latest_rulings(other).items()}
     known = _latest_rulings(history)
     for key, (ruling, event) in latest.items():

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from demur.core.events import History, Ruled, frozen_contract
+from demur.core.events import History, Ruled, frozen_contract, last_word
 from demur.core.finding import Signal
 from demur.core.objection import EFFECTS, Effect, Objection, objection
 from demur.core.outcome import Facts, Outcome, Result, Status
@@ -141,9 +141,9 @@ def _upheld(
 
 
 def _sign_off(facts: Facts, said: list[Ruled], signals: Iterable[Signal]) -> list[Objection]:
-    last_word = next((event for event in reversed(said) if event.signs_off or event.directive == "reject"), None)
+    last = last_word(said)
     # Work that a person rejected goes back to a person, or an edit to white space would undo their decision.
-    was_rejected = bool(last_word and not last_word.signs_off and last_word.patch != facts.pin.patch)
+    was_rejected = bool(last and not last.signs_off and last.patch != facts.pin.patch)
     signed = any(e.signs_off and (e.patch, e.contract) == (facts.pin.patch, facts.pin.contract) for e in said)
     if facts.mode != "review" or not (facts.needs_sign_off or was_rejected) or (signed and not unruled(signals)):
         return []
