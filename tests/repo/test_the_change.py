@@ -55,6 +55,27 @@ def test_the_base_is_where_the_branch_left(cloned, steps, is_beneath):
     assert changed(cloned) == set(CHANGE if is_beneath else CHANGE | DROP)
 
 
+@pytest.mark.parametrize(
+    ("committer", "message", "is_beneath"),
+    [
+        ("noreply@github.com", "Merge pull request #7 from shop/coupons", True),
+        ("noreply@github.com", "Drop the coupons (#7)\n\nNobody uses them.", True),
+        ("ann@example.com", "Merge branch 'coupons' into 'sprint-12'\n\nSee merge request shop/shop!7", True),
+        ("ann@example.com", "Drop the coupons (#7)", False),
+    ],
+)
+def test_a_branch_that_takes_pull_requests_is_a_base_by_any_name(cloned, committer, message, is_beneath):
+    cloned.commit(DROP)
+    amend = ["git", "commit", "-q", "--amend", "-m", message]
+    subprocess.run(amend, cwd=cloned.root, env=cloned.env | {"GIT_COMMITTER_EMAIL": committer}, check=True)
+    cloned.git("push", "origin", "work:sprint-12")
+    cloned.git("checkout", "-q", "-b", "topic", "--track", "origin/sprint-12")
+    cloned.commit(CHANGE)
+    assert changed(cloned) == set(CHANGE if is_beneath else CHANGE | DROP)
+    cloned.git("push", "origin", "topic:sprint-12")
+    assert changed(cloned) == set(CHANGE | DROP)
+
+
 def test_a_pull_requests_job_names_the_target(cloned, monkeypatch):
     cloned.commit(DROP)
     cloned.git("push", "origin", "work:lower")

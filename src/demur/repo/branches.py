@@ -10,11 +10,15 @@ from demur.repo.git import Repository
 
 _TARGET_VARIABLES = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
 # The base supplies the policy and is not reviewed. A branch may also track its own published copy, or a stranger's
-# work, so only these names on the project's own remotes count.
+# work, so only the project's own remotes count, and there only these names or a branch that takes pull requests.
 _INTEGRATION = re.compile(
     r"main|master|trunk|dev(el(op(ment)?)?)?|integration|next|beta|canary|stag(e|ing)|stable|prod(uction)?"
     r"|(releases?|maint(enance)?|stable|support)(/.+|-v?\d.*)?|v?\d+(\.(\d+|x))+|v\d+"
 )
+_MERGED_REQUEST = re.compile(
+    r"\A(\S* Merge pull request #\d|noreply@github\.com .*\(#\d+\)$)|^See merge request ", re.M
+)
+"""A commit that a forge made, as its committer's address and its message."""
 _SHARED = ("develop", "trunk")
 """Work that is done on one of these, as on the default branch, is compared with the remote's copy."""
 _REMOTES = ("origin", "upstream")
@@ -34,8 +38,8 @@ def target_of(repository: Repository, revision: str = "HEAD") -> str | None:
     settings = _settings(repository)
     remotes = [settings.get(f"{default}.remote", "origin"), *_REMOTES]
     tracked = settings.get(f"{own}.merge", "").removeprefix("refs/heads/")
-    is_trusted = settings.get(f"{own}.remote") in (".", *remotes)
-    is_integration = is_trusted and _INTEGRATION.fullmatch(tracked) and (tracked != own or own in _SHARED)
+    may_count = settings.get(f"{own}.remote") in (".", *remotes) and (tracked != own or own in _SHARED)
+    is_integration = may_count and (_INTEGRATION.fullmatch(tracked) or _left_at_a_merge(repository, own, tracked))
     requested = [*map(os.environ.get, _TARGET_VARIABLES), settings.get(f"{own}.gh-merge-base")]
     for name in filter(None, [*requested, tracked if is_integration else None, default]):
         copies = [f"{remote}/{name}" for remote in dict.fromkeys(remotes)] + [name] * (name != own)
@@ -69,6 +73,15 @@ def former_commits(repository: Repository, branch: str, base: str) -> set[str]:
             query = ("for-each-ref", "--format=%(refname:lstrip=2)", "--points-at", moves[-1].commit, "refs/heads")
             branches += [each for each in repository.line(*query).split() if each not in branches]
     return commits
+
+
+def _left_at_a_merge(repository: Repository, branch: str | None, tracked: str) -> bool:
+    """Whether a branch was cut from the one that it tracks, and leaves it where a pull request was merged."""
+    moves, upstream = moves_of(repository, f"refs/heads/{branch}"), repository.commit(f"{branch}@{{upstream}}")
+    if not (moves and upstream and re.fullmatch(rf"branch: Created from (.+/)?{re.escape(tracked)}", moves[-1].reason)):
+        return False
+    fork = merge_base(repository, moves[0].commit, upstream)
+    return bool(fork and _MERGED_REQUEST.search(repository.line("log", "-1", "--format=%ce %B", fork, "--")))
 
 
 def _branch(repository: Repository, revision: str) -> str | None:
