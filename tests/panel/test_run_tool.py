@@ -40,7 +40,10 @@ class Question:
 
 
 def test_an_inbox_waits_and_its_reviewer_tries_a_reproduction_meanwhile(project):
+    project.env |= {"SIGNING_SALT": "/k3Yq/9xT2", "TOOL_HOME": "/usr/absent"}
     question = Question(project, runs=1)
+    program = (question.folder / "run").read_text()
+    assert "k3Yq" not in program and "TOOL_HOME=/usr/absent" in program
     assert question.done.returncode == 3
     assert "failed" not in question.done.stdout and str(question.folder) in question.done.stdout
     assert question.request["run"] in (question.folder / "prompt.md").read_text()

@@ -110,7 +110,7 @@ class RunTool:
     def install(self, folder: Path) -> str:
         """Write a program that is this tool with its count in `folder`, and give its name. It outlives this process."""
         root = self.runner.repository.root
-        places = {name: value for name, value in os.environ.items() if value.startswith("/") or name in ("PATH", "CI")}
+        places = {name: value for name, value in os.environ.items() if _is_path(value) or name in ("PATH", "CI")}
         variables = places | find_toolchains(root).env | {"DEMUR_STATE_DIR": str(self.runner.state)}
         exported = (f"{name}={value}" for name, value in masked(variables).items() if variables.get(name) == value)
         command = shlex.join(["env", *exported, sys.executable, "-P", "-m", "demur", "-C", str(root), "run-tool"])
@@ -160,6 +160,11 @@ def open_tool(grant: RunGrant, repository: Repository, folder: Path) -> Iterator
             fleet = stack.enter_context(open_fleet(change, policy, Progress()))
         runner = stack.enter_context(open_runner(change, policy, state_folder(repository), Progress(), fleet))
         yield RunTool(grant, runner, folder)
+
+
+def _is_path(value: str) -> bool:
+    """A key in base64 may start with a slash too, but not with a folder of this machine."""
+    return value.startswith("/") and os.path.isdir("/" + value.lstrip("/").partition("/")[0])  # noqa: PTH112
 
 
 def _parsed(request: bytes) -> Trial:
