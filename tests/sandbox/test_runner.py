@@ -1,7 +1,9 @@
 import pytest
+from changes import needs
 from harness import PYTHON, Project
 from runs import KINDS, run_once, runs_of
 
+from demur.core.runs import Run, RunJob
 from demur.repo.masking import learn
 from demur.sandbox.threads import side_by_side
 
@@ -89,6 +91,21 @@ def test_a_kept_run_is_recalled_until_its_inputs_change(project, kind, monkeypat
 def test_identical_jobs_run_once(run):
     assert len({done.output for done in side_by_side(lambda _: run(UNIQUE, keep=False), range(4))}) == 1
     assert run.steps == ["run"]
+
+
+def test_runs_that_could_meet_take_turns(project):
+    command = f"mkdir {project.folder}/port && sleep 0.3 && rmdir {project.folder}/port"
+    with runs_of(project, "none") as run:
+        assert [done.exit_code for done in side_by_side(lambda name: run(f"{command} # {name}"), "ab")] == [0, 0]
+
+
+@needs("go")
+def test_runs_that_lack_a_download_together_each_get_the_next_environment(tmp_path):
+    project = Project(tmp_path, {"go.mod": "module shop\n\ngo 1.20\n\nrequire example.com/absent v1.0.0\n"})
+    with runs_of(project, "none") as run:
+        runner, job = run.opened.runner, RunJob(run.opened.change.head, "go test", 60)
+        chosen, lacking = runner.environments(job), Run(1, "go: module lookup disabled by GOPROXY=off")
+        assert all(runner._environments.has_another(job, chosen, lacking) for _ in range(3))
 
 
 @pytest.mark.parametrize("kind", KINDS)

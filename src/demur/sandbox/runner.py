@@ -90,7 +90,7 @@ class Runner:
         self._folders, self._slots = RunFolders(scratch), threading.Semaphore(_runs_at_once())
         self._bytecode = cache(partial(Bytecode, repository, base, self.cache))
         self._with_secrets: list[str] = []
-        self._choosing = threading.Lock()
+        self._choosing, self._alone = threading.Lock(), threading.Lock()
 
     @cached_property
     def sandbox(self) -> str:
@@ -99,7 +99,7 @@ class Runner:
 
     @property
     def keeps_runs_apart(self) -> bool:
-        """Whether runs at the same time cannot meet, as on a port or in a database."""
+        """Whether runs at the same time cannot meet, as on a port or in a database. Otherwise they take turns."""
         settings = self.policy.sandbox
         with suppress(UsageError):  # each run will tell of it
             return not (settings.network or settings.ports) and (bool(self.engine) or self.sandbox == "bubblewrap")
@@ -188,7 +188,8 @@ class Runner:
         bytecode = self._bytecode(digest(self.sandbox, str(self.repository.root), packages.identity))
         # A build tool goes by times, so the sources must not be older than any build that the run is given.
         builds = repr((packages.homes, compiled))
-        with self._slots, self._step(label, job), self._new_sandbox(job.timeout, builds=builds) as (sandbox, snapshot):
+        turn = self._slots if self.keeps_runs_apart else self._alone
+        with turn, self._step(label, job), self._new_sandbox(job.timeout, builds=builds) as (sandbox, snapshot):
             workspace = self._prepare(sandbox, snapshot, job, packages)
             for folder in compiled:
                 place(folder, sandbox)

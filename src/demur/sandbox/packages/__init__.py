@@ -36,6 +36,8 @@ class Chosen(NamedTuple):
     """What demur made for it; None if it was found."""
     is_needed: bool = True
     """False for that of another project in the tree, which a run gets if it is there."""
+    misses: int = 0
+    """How many of the project's environments had been found to lack a dependency when this one was chosen."""
 
 
 class Packages(NamedTuple):

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -34,10 +34,10 @@ class Environments:
         self._setups = Setups(installer, cache, command) if (command := installer.policy.tests.setup) else None
         self._installer, self._repository = installer, installer.repository
         self._base = Sources(self._repository, base)
-        self._misses: Counter[tuple[str, str, Tree, str]] = Counter()
-        """How many of a project's environments its own tool has found to lack a dependency.
+        self._misses: defaultdict[tuple[str, str, Tree, str], set[int]] = defaultdict(set)
+        """Which of a project's environments, in the order tried, its own tool has found to lack a dependency.
 
-        What a reviewer's job prints is not believed for any other job, so that is counted under the job's own hash.
+        What a reviewer's job prints is not believed for any other job, so that is kept under the job's own hash.
         """
 
     def for_job(self, job: RunJob) -> Packages | Run:
@@ -67,16 +67,17 @@ class Environments:
     def has_another(self, job: RunJob, chosen: list[Chosen], run: Run) -> bool:
         """Whether the run lacked a download, and there is a further environment to try it in."""
         text = "\n".join((run.output, *run.reports.values())) if run.exit_code else ""
-        for stack, project, _, built, is_needed in chosen:
+        for stack, project, _, built, is_needed, misses in chosen:
             sign = stack.signs.not_downloaded
             recipe = stack.recipe(project) if is_needed and sign and re.search(sign, text, re.M) else None
             if recipe and (not built or built != self._made(stack, project, recipe)):
-                self._misses[stack.name, project.folder, project.sources.tree, _scope(job)] += 1
-                return self._misses_of(stack, project, job) <= 2  # the one that was found, and the base's
+                self._misses[stack.name, project.folder, project.sources.tree, _scope(job)].add(misses)
+                return misses < 2  # the one that was found, and the base's
         return False
 
     def _misses_of(self, stack: Stack, project: Project, job: RunJob) -> int:
-        return sum(self._misses[stack.name, project.folder, project.sources.tree, scope] for scope in {"", _scope(job)})
+        shared, own = (self._misses[stack.name, project.folder, project.sources.tree, at] for at in ("", _scope(job)))
+        return len(shared | own)
 
     def _choose_all(self, job: RunJob, setup: CachedBuild | None, also: Collection[str] = ()) -> list[Chosen] | Run:
         """The nearest to the job's folder come first. `also` names stacks that are needed whatever the command."""
@@ -102,7 +103,7 @@ class Environments:
             made = stack.environment(project, [self._place(built.folder / "tree", built)])
             if made.lacks:
                 return Run(None, problem=made.lacks, remedy=_INSTALL)
-            return Chosen(stack, project, made, built, is_needed)
+            return Chosen(stack, project, made, built, is_needed, misses)
 
         places = [self._place(setup.folder / "tree", setup)] if setup else []
         places += map(self._place, self._repository.checkouts)
