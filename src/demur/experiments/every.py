@@ -34,7 +34,7 @@ def every_experiment(
         "canary": partial(try_canary, change, ran),
         "production": partial(try_production, change, ran),
         "spoil": partial(try_spoiled, change, ran),
-        "conditions": partial(try_conditions, change, suites),
+        "conditions": partial(try_conditions, change, ran),
         "reach": partial(try_reach, change, ran, evidence.lines),
         "fresh install": partial(try_fresh_install, change, runner, evidence),
         "suppressions": partial(try_without_suppressions, change, runner, evidence),

@@ -93,7 +93,7 @@ def test_the_case_survives_and_a_ruling_needs_a_person_with_write_access(project
     assert forge.status == "failure", "the finding is carried"
     edited = forge.say("maintainer", "Thanks")
     edited.update(body="/demur reject no", updated_at=forge.now(), editor={"id": 3})
-    ruling = forge.say("maintainer", "/demur overrule R1-F1 fifty is meant to pay\r\n")
+    ruling = forge.say("maintainer", "/demur allow R1-F1 fifty is meant to pay\r\n")
     if isinstance(forge, GitLab):
         ruling["updated_at"] = forge.now()  # as a thumbs-up does
     job(project, forge), job(project, forge)

@@ -16,7 +16,7 @@ from demur.repo.store.case import Case
 from demur.views.text import one_line
 
 _COMMAND = re.compile(r"^/demur(?!\S)", re.IGNORECASE | re.MULTILINE)
-_USAGE = "Write `/demur overrule ID reason`, `rule ID MARKER`, `proceed`, `reject reason` or `review`."
+_USAGE = "Write `/demur allow ID reason`, `block ID reason`, `rule ID MARKER`, `proceed`, `reject reason` or `review`."
 _TIME_TO_READ = timedelta(minutes=1)
 
 
@@ -96,8 +96,10 @@ def _decision_in(by: str, text: str) -> Decision | None:
             return Decision("proceed", by, " ".join(words))
         case "reject", _ if words:
             return Decision("reject", by, " ".join(words))
-        case "overrule", [id, *reason] if reason:
+        case "allow" | "overrule", [id, *reason] if reason:
             return Decision("directed", by, " ".join(reason), overrule=[id.strip("`")])
+        case "block", [id, *reason] if reason:
+            return Decision("directed", by, " ".join(reason), sustain=[id.strip("`")])
         case "rule", [id, *marker] if marker:
             return Decision("directed", by, rule=[f"{id.strip('`')}={' '.join(marker)}"])
     raise UsageError("That is not a whole command.", _USAGE)
