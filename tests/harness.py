@@ -9,7 +9,8 @@ from pathlib import Path
 
 DEMUR = shlex.split(os.environ["DEMUR"]) if "DEMUR" in os.environ else [str(Path(sys.executable).with_name("demur"))]
 PYTHON = shlex.quote(sys.executable)
-PYTEST = f"{PYTHON} -m pytest -q -p no:cacheprovider --junitxml={{junit}}"
+# The plugins that are installed for demur's own tests would double the time of each sample's run.
+PYTEST = f"{PYTHON} -m pytest -q --disable-plugin-autoload -p no:cacheprovider --junitxml={{junit}}"
 JS_TOOLS = Path(__file__).parent / "tools" / "js" / "node_modules"
 EXIT = {"passed": 0, "failed": 1, "incomplete": 3, "pending": 4}
 

@@ -56,7 +56,7 @@ SHOP = {
     "warns.py": "SAME = 1 is 1\n",
     "test_shop.py": f"import shop, warns\ndef test_price():\n    assert shop.PRICE == 1\n{FILLER}",
 }
-PYTEST = f"{PYTHON} -m pytest -q -p no:cacheprovider"
+PYTEST = f"{PYTHON} -m pytest -q --disable-plugin-autoload -p no:cacheprovider"
 # A checked hash of the real source, over other code.
 POISON = f"""{PYTHON} -c "import glob, marshal
 for name in glob.glob('__pycache__/*'):

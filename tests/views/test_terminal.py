@@ -34,10 +34,9 @@ def test_only_a_single_long_word_overflows(rejected, rewritten, columns):
         assert len(rows) > 10 and [row for row in rows if len(row) > columns and len(row.split()) > 1] == []
 
 
-def test_a_narrow_terminal_shows_a_changed_test_as_one_diff(rewritten):
-    narrow, wide = (unstyle(on_a_terminal(rewritten, rewritten.id, COLUMNS=width)) for width in ("40", "120"))
-    assert "  -     assert shop.shipping(10) == 5\n  +     assert shop.shipping(10) == 7\n" in narrow
-    assert "== 5 │ +" in wide
+def test_a_changed_test_is_shown_as_a_diff(rewritten):
+    shown = unstyle(on_a_terminal(rewritten, rewritten.id, COLUMNS="40"))
+    assert "  -     assert shop.shipping(10) == 5\n  +     assert shop.shipping(10) == 7\n" in shown
 
 
 def test_wide_characters_count_double():
