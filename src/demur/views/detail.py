@@ -17,7 +17,7 @@ from demur.views.edits import edits_between, edits_text
 from demur.views.packet import duration, place_of
 from demur.views.text import count, inert, one_line, wrapped
 
-_LAST_LINES, _AROUND, _OF_A_FAILURE, _MOST_NAMED = 25, 5, 8, 3
+_LAST_LINES, _AROUND, _OF_A_FAILURE, _MOST_NAMED = 25, 5, 6, 3
 
 
 def report_text(outcome: Outcome) -> str:
@@ -51,11 +51,11 @@ def report_text(outcome: Outcome) -> str:
 def objection_text(outcome: Outcome, raised: Objection, width: int | None = None, action: bool = True) -> str:
     finding = next((finding for finding in outcome.findings if finding.id == raised.id), None)
     blocks = [_summary(outcome, raised), *(_finding(finding) if finding else ())]
-    detail = said_once(raised.detail)
     if raised.before != raised.after:
-        blocks += [edits_text(edits_between(raised.before, raised.after), width), _block("", _start_of(detail))]
+        edits = edits_between(raised.before, raised.after)
+        blocks += [edits_text(edits, width), _block("", _start_of(raised.detail))]
     else:
-        blocks += [_block("", _start_of(raised.before)), _block("", detail)]
+        blocks += [_block("", _start_of(raised.before)), _block("", said_once(raised.detail))]
     if action:
         blocks.append(_block("Next", raised.action))
     return wrapped("\n\n".join(filter(None, blocks)), width)

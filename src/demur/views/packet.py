@@ -13,7 +13,7 @@ from demur.core.outcome import Outcome
 from demur.views.text import cells, clipped, count, one_line, wrapped
 
 COLOURS = {"passed": "green", "failed": "red", "incomplete": "red", "pending": "yellow"}
-_LEAST_MESSAGE = 40
+_LONGEST_MESSAGE = 140
 _MOST_LISTED, _MOST_BUGS = 3, 12
 # How line 1 counts each code. One with no number is said once.
 _CAUSES = {
@@ -76,7 +76,7 @@ def packet_of(outcome: Outcome) -> Packet:
 
 
 def packet_text(outcome: Outcome, width: int | None = None) -> str:
-    """For a terminal. An objection keeps to one row where enough of its message fits; the next step is never cut."""
+    """For a terminal. A message that does not fit beside its place goes below it. The next step is never cut."""
     packet = packet_of(outcome)
     verdict = f"{style(packet.word, fg=COLOURS[outcome.status], bold=True)}  {packet.cause}"
     used = cells(verdict + packet.facts) if width else 0
@@ -87,11 +87,10 @@ def packet_text(outcome: Outcome, width: int | None = None) -> str:
         lead = f"  {style(id.ljust(column), bold=True)}  "
         if place:
             lead += style(place, fg="cyan") + "  "
-        room = width - cells(lead) if width else len(message)
-        if room >= min(len(message), _LEAST_MESSAGE):
-            lines.append(lead + clipped(message, room))
+        if not width or cells(lead + message) <= width:
+            lines.append(lead + message)
         else:
-            lines += [lead, f"    {clipped(message, 3 * _LEAST_MESSAGE)}"]
+            lines += [lead, f"    {clipped(message, _LONGEST_MESSAGE)}"]
     if packet.next:
         lines.append(f"  {packet.next}")
     if packet.disclosures:
@@ -146,7 +145,7 @@ def _basis(outcome: Outcome) -> str:
     if seats:
         basis.append(f"{count(len(seats), 'reviewer')} heard ({', '.join(dict.fromkeys(s.family for s in seats))})")
     elif outcome.mode == "check":
-        basis.append(f"scans clear on {count(len(outcome.files), 'file')}")
+        basis.append("scans clear")
     return one_line(", ".join(basis))
 
 

@@ -17,7 +17,7 @@ from demur.stacks.common.locator import function_of
 
 _ACTIONS = {
     "test_tampering": "Restore the test, and fix the code so that it passes.",
-    "test_changed": "If that is meant, a person confirms it with `demur decide`; if not, restore the test.",
+    "test_changed": "Restore the test, or have a person confirm it with `demur decide`.",
     "test_rewritten": "Check that you meant it.",
 }
 _MOST_OF_A_DIFF, _MOST_OF_A_TEST = 6000, 200_000
