@@ -76,6 +76,8 @@ class Writer:
                 self._runner.cache.put(key, _CachedWork(tree, msgspec.to_builtins(report), answer.usage))
         if report.status != "COMPLETE":
             return SentBack(lane, "the writer gave up", report.summary)
+        if not _ABOUT_ENDINGS.search(self._state.build.request):
+            tree = with_old_endings(self._state.repository, tree_of(self._state.repository, lane.head), tree)
         return Delivery(tree, report)
 
     def _with_retries(self, lane: Lane, request: Request, prompt: str, copies: ExitStack) -> tuple[str, Answer]:
@@ -88,9 +90,7 @@ class Writer:
                 self._state.spend(self._agent, answer.usage)
             self._state.log_spending(answer.usage)
             if isinstance(answer, Answer):
-                if _ABOUT_ENDINGS.search(self._state.build.request):
-                    return written.tree, answer
-                return with_old_endings(self._state.repository, tree, written.tree), answer
+                return written.tree, answer
             if not (answer.transient and pauses):
                 message, action = f"the writer failed: {answer.message}", f"{answer.remedy} Then `demur resume`."
                 code = "budget_exhausted" if answer.code == "budget" else "seat_failed"
