@@ -82,7 +82,7 @@ def test_the_same_crash_twice(world, fault, stage):
 
 @pytest.mark.parametrize("story", ["vetoed"])
 def test_no_question_to_git_is_answered_by_its_death(world, fault):
-    for point in world.chosen("pin", 4, "git", "start repo.commits:(branch_of|_reflog)"):
+    for point in world.chosen("pin", 4, "git", "start repo.branches:"):
         with fault(world, "killed child", "pin", point):
             all_hold(world, world.run(*world.command, fault=f"child at {point}"))
 
