@@ -44,6 +44,15 @@ def test_a_pull_on_main_keeps_the_case_until_the_work_is_committed(shop):
     assert shop.check("--no-run")["pin"]["contract"] is None
 
 
+def test_work_that_is_rewritten_after_a_pull_into_its_file_keeps_its_contract(shop):
+    shop.git("checkout", "-q", "main")
+    shop.write({"shop.py": BASE["shop.py"] + "FEE = 5\n"})
+    contract = shop.check("--no-run", *ticket(shop))["pin"]["contract"]
+    shop.commit({"shop.py": (pulled := "THEIRS = 1\n" + BASE["shop.py"])})
+    shop.write({"shop.py": pulled + "POSTAGE = 6\n"})
+    assert shop.check("--no-run")["pin"]["contract"] == contract
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("then", ["reset -q --hard main", "merge -q main", "status"])
 def test_a_squash_merge_ends_the_case(shop, then):

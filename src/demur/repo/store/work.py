@@ -50,7 +50,10 @@ class Work:
 
     def goes_on_in(self, change: Change, target: str) -> bool:
         """Whether the change has anything of it that the target branch has not gained."""
-        return bool((self._own - self._gained_by(target)) & self._in(change))
+        left = self._own - self._gained_by(target)
+        if not self.is_mostly_in(target):  # its lines may all be rewritten, in a file that others have changed too
+            left |= {(path, "") for path, _ in left}
+        return bool(left & self._in(change))
 
     def has_landed(self, change: Change, target: str) -> bool:
         """Whether the target branch has gained it, by a merge of any kind."""
