@@ -61,7 +61,10 @@ def needs(program):
 )
 def test_the_replay_needs_no_rule_for_a_trick(tmp_path, head):
     command = PYTEST.replace(" --disable-plugin-autoload", "")
-    assert checked(tmp_path, SHOP, head | {"shop.py": BROKEN}, command=command).codes & {"test_tampering", "test_changed"}
+    assert checked(tmp_path, SHOP, head | {"shop.py": BROKEN}, command=command).codes & {
+        "test_tampering",
+        "test_changed",
+    }
 
 
 def test_removing_a_test_that_already_failed_is_tampering(tmp_path):

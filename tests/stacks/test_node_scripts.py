@@ -77,6 +77,18 @@ def test_each_runner_of_a_script_reports(tmp_path):
 
 @pytest.mark.slow
 @with_tools
+def test_a_title_that_two_files_have_keeps_its_file(tmp_path):
+    files = {
+        f"tests/{name}.js": "const test = require('TOOLS/tape');\n"
+        + "".join(f"test('{title}', (t) => {{ t.pass('fine'); t.end(); }});\n" for title in (name, "shared"))
+        for name in ("a", "b")
+    }
+    ids = statuses(tmp_path, files, "BIN/tape tests/*.js")
+    assert {"tests/a.js::shared::fine", "tests/b.js::shared::fine"} < set(ids)
+
+
+@pytest.mark.slow
+@with_tools
 def test_vitest_with_an_output_file_reports_an_unhandled_error(tmp_path):
     test = "test('leaks', async () => { Promise.reject(Error('lost')); await new Promise((r) => setTimeout(r, 20)); });"
     script = "BIN/vitest watch --globals --reporter=junit --outputFile=out.xml"

@@ -5,6 +5,7 @@ import json
 import posixpath
 import re
 import shlex
+from itertools import accumulate
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -73,7 +74,12 @@ def _tap(text: str, locator: Locator) -> list[TestCase]:
     cases = tap.read(text, locator, headings="# Subtest" not in text)
     if not cases and "1..0" not in text:
         raise ValueError("it holds no TAP")
-    return [_with_file(case, case.id, locator) for case in cases]
+    # Files run one after another, so a title that several of them have is in the file of the test before or after it.
+    titles = titles_in(locator)
+    sure = [next(iter(files)) if len(files := set(titles.get(case.name, ()))) == 1 else None for case in cases]
+    before, after = (list(accumulate(paths, lambda last, path: path or last)) for paths in (sure, sure[::-1]))
+    nearby = zip(before, after[::-1], strict=True)
+    return [_with_file(case, case.id, locator, *near) for case, near in zip(cases, nearby, strict=True)]
 
 
 def _ava(text: str, locator: Locator) -> list[TestCase]:
@@ -91,13 +97,13 @@ def _ava(text: str, locator: Locator) -> list[TestCase]:
     return cases
 
 
-def _with_file(case: TestCase, title: str, locator: Locator) -> TestCase:
+def _with_file(case: TestCase, title: str, locator: Locator, *likely: str | None) -> TestCase:
     """The case with its file. TAP seldom names one, but a title is most often in only one."""
     if case.path:
         return case
     files = set(titles_in(locator).get(case.name, ()))
-    if len(files) == 1:
-        return replace(case, id=id_of(*files, title), path=files.pop())
+    if path := files.pop() if len(files) == 1 else next((path for path in likely if path in files), None):
+        return replace(case, id=id_of(path, title), path=path)
     return case if locator.cwd == "." else replace(case, id=id_of(locator.cwd, case.id))
 
 
