@@ -5,7 +5,6 @@ import json
 import posixpath
 import re
 import shlex
-from itertools import accumulate
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -77,9 +76,15 @@ def _tap(text: str, locator: Locator) -> list[TestCase]:
     # Files run one after another, so a title that several of them have is in the file of the test before or after it.
     titles = titles_in(locator)
     sure = [next(iter(files)) if len(files := set(titles.get(case.name, ()))) == 1 else None for case in cases]
-    before, after = (list(accumulate(paths, lambda last, path: path or last)) for paths in (sure, sure[::-1]))
-    nearby = zip(before, after[::-1], strict=True)
+    nearby = zip(_last_known(sure), _last_known(sure[::-1])[::-1], strict=True)
     return [_with_file(case, case.id, locator, *near) for case, near in zip(cases, nearby, strict=True)]
+
+
+def _last_known(paths: list[str | None]) -> list[str | None]:
+    known: list[str | None] = [None]
+    for path in paths:
+        known.append(path or known[-1])
+    return known[1:]
 
 
 def _ava(text: str, locator: Locator) -> list[TestCase]:
