@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from demur.core.record import digest
 from demur.integrations.hooks import memory_folder
 from demur.repo.branches import Move, moves_of
 from demur.repo.commits import Commit, is_ancestor, log
@@ -66,7 +67,7 @@ def _moves(repository: Repository, event: dict[str, object]) -> list[Move]:
         last = msgspec.json.decode((memory_folder(repository.git_dir) / _FILE).read_bytes(), type=Move)
     since = max(last.time if last else 0, 0 if event.get("stop_hook_active") else _start_of(event))
     moves = moves_of(repository, "HEAD", _MOST_MOVES)
-    own = list(takewhile(lambda move: since and move != last and move.time >= since, moves))
+    own = list(takewhile(lambda move: since and _as_kept(move) != last and move.time >= since, moves))
     _mark(repository, moves[len(own) :])  # an agent that is sent back goes on with the same turn
     return own
 
@@ -74,7 +75,12 @@ def _moves(repository: Repository, event: dict[str, object]) -> list[Move]:
 def _mark(repository: Repository, before: list[Move]) -> None:
     """Keep the newest of the moves that came before a turn."""
     if before:
-        write_atomically(memory_folder(repository.git_dir) / _FILE, msgspec.json.encode(before[0]))
+        write_atomically(memory_folder(repository.git_dir) / _FILE, msgspec.json.encode(_as_kept(before[0])))
+
+
+def _as_kept(move: Move) -> Move:
+    """Its reason quotes a commit's message, which may hold a secret."""
+    return move._replace(reason=digest(move.reason))
 
 
 def _start_of(event: dict[str, object]) -> int:
