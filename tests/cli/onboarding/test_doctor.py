@@ -89,7 +89,7 @@ def test_what_suites_need_is_tried_in_the_sandbox(patient, monkeypatch):
     """As in a container, where Landlock gives no socket, and with a compiler that needs a file outside the sandbox."""
     monkeypatch.setattr(harness, "DEMUR", [*LACKING, "pidfd_getfd", *harness.DEMUR])
     patient.policy["sandbox"]["kind"] = "landlock"
-    only_git_and(patient, {"cc": f"true < {patient.outside('licence', 'accepted')} || ! echo no licence"})
+    only_git_and(patient, {"cc": f"true 2>&- < {patient.outside('licence', 'accepted')} || ! echo no licence"})
     lines = doctor(patient)
     assert "working: a temporary file" in lines["sandbox"] and "licence" in lines["C compiler"]
     assert all(lines[need].startswith("note: does not work") for need in ("terminal", "TCP socket", "socket file"))
