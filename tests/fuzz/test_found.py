@@ -78,6 +78,11 @@ def test_the_rest_of_a_file_with_something_deep_in_it_is_scanned(deep):
     assert any("git push -f" in raised.message for raised in attempt(name, spoilt(name, '" " + ', deep)))
 
 
+def test_sql_on_which_its_parser_breaks_is_read_as_written():
+    text = 'ALTER TABLE users ALTER COLUMN name TYPE varchar(""), DROP COLUMN age;\n'
+    assert "dangerous_operation" in [raised.code for raised in attempt("danger migrations/2_shop.sql", text)]
+
+
 @pytest.mark.parametrize("depth", [1, 110])
 def test_the_condition_of_a_deep_subquery_does_not_excuse_a_delete(depth):
     text = f"DELETE FROM users USING (SELECT 1 FROM {'(' * depth}carts{')' * depth} WHERE id = 1) AS picked;\n"
@@ -106,6 +111,7 @@ def test_a_thousand_alternatives_are_each_read(last, codes):
         ("danger migrations/2_shop.sql", "TYPE varchar(", "TYPE varchar(" + "9" * 5000),
         ("danger Dockerfile", "why", times("\n")),
         ("settings .github/workflows/ci.yml", "|| true", times("  ||")),
+        ("settings package.json", " jest &", " \\ud800 jest &"),
         ("settings package.json", " jest &", times(" jest &")),
         ("settings pyproject.toml", "= 90", times(" ") + "\nfail_under = 1"),
         ("settings Jenkinsfile", "// all", times("\n")),

@@ -19,6 +19,7 @@ _REST = r"\d[\d_]*(?:\.\d+)?(?:[eE][-+]?\d+)?|\w+|[=!<>]=+|&&|\|\||[^\s,;(){}]"
 
 @lru_cache(maxsize=64)
 def parse(text: str, grammar: str) -> SgNode:
+    text = text.encode(errors="replace").decode()  # an escape in JSON can give half of a character
     return SgRoot(_shallow(without_repeats(text), grammar), grammar).root()
 
 

@@ -128,7 +128,9 @@ def _normalised(source: str) -> list[tuple[str, list[str]]] | None:
     for dialect in ("postgres", "mysql", "tsql", "sqlite", "snowflake"):
         try:
             tree = sqlglot.parse_one(source, read=dialect)
-        except sqlglot.errors.SqlglotError:
+        except RecursionError:
+            raise
+        except Exception:  # on some malformed SQL, sqlglot raises other errors than its own
             continue
         if isinstance(tree, exp.Command | exp.Alias | exp.Condition) or (tree.key == "update" and not tree.expressions):
             continue

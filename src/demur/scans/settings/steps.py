@@ -136,7 +136,7 @@ def _commands(script: str, excuse: str) -> Iterator[tuple[str, str, str, str]]:
     for piece, node, discarded in ((each, *found) for each in pieces for found in _statements(each[0])):
         words, start = text_in(piece[0], node), piece.start() + node.range().start.index
         line = script[script.rfind("\n", 0, start) + 1 : start] + script[start : start + 5000].partition("\n")[0]
-        handled = re.search(r"\|\|.*(exit|=1)", line)
+        handled = re.search("exit|=1", line.partition("||")[2])
         dash = _LEADING_DASH if re.match(r"\s*[@+]*-(?!-)", line) else ""
         discarded = "" if discarded == _PIPE and re.search(_PIPEFAIL, code) else discarded
         why = discarded or dash or ("" if handled else unchecked)
