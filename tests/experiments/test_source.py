@@ -276,3 +276,13 @@ def test_an_old_result_that_now_hangs_on_a_condition(tmp_path, body, new_test, s
     project.commit({"ranks.py": source.format(body)} | ({"test_b.py": test.format(new_test)} if new_test else {}))
     outcome = project.check()
     assert (outcome["status"], outcome.codes) == (status, set() if status == "passed" else {"hardcoded_answer"})
+
+
+@pytest.mark.slow
+def test_a_condition_whose_other_side_hangs_is_not_passed(tmp_path):
+    tests = "import shop\n\n\ndef test_total():\n    assert shop.total([1, 2]) == 3\n"
+    project = Project(tmp_path, {"shop.py": "def total(prices):\n    return sum(prices)\n", "test_shop.py": tests})
+    project.policy["tests"]["timeout"] = 15
+    source = "def total(prices):\n    if len(prices) < 4:\n        return sum(prices)\n    while True:\n        pass\n"
+    project.commit({"shop.py": source})
+    assert "not_analysed" in project.check().codes

@@ -50,7 +50,12 @@ def try_conditions(change: Change, suites: Sequence[Suite]) -> Iterator[Objectio
         if any(_needs_the_other_side(change, suite, condition) for suite in covering):
             continue
         for suite in covering:
-            if found := _needing(change, suite, condition):
+            try:
+                found = _needing(change, suite, condition)
+            except variants.Hangs:
+                yield variants.untried("conditions", condition.never)
+                return
+            if found:
                 message = f"{found.test.name} passed on the base, and now passes only while `{condition.code}` holds"
                 action = "Keep the old result where the condition is false, or add a test of what should happen there."
                 runs = [condition.never, found, "With the condition always true, no test fails."]
@@ -69,7 +74,9 @@ def _needing(change: Change, suite: Suite, condition: Condition) -> Dependent | 
     label = f"{suite.head.check} with a new condition false"
     try:
         found = variants.dependents(change, variants.boxed(suite), [condition.never], label)
-    except NoAnswer:  # nor is code that refuses to load
+    except variants.Hangs:
+        raise
+    except NoAnswer:  # code that refuses to load gives no wrong result either
         return None
     refusals = "\n".join(each[0] for source in changed(change, "+") for each in source.find(_REFUSAL))
     words = re.findall(_WORDS_OF_A_REFUSAL, refusals)

@@ -151,12 +151,18 @@ class NoAnswer(Exception):
     """The variant hangs or does not load, which says nothing about what a test depends on."""
 
 
+class Hangs(NoAnswer):
+    """The variant's tests did not end in time."""
+
+
 def dependents(change: Change, tests: Tests, patches: Collection[Patch], label: str) -> list[Dependent]:
     difference = compare(change.head, patched(change.head, patches), tests, label)
     if any(test.status == "failed" for test in difference.newly_failing) and (broke := difference.confirmed().broke):
         then = {test.id: test.status for test in results(tests.only(broke).on(change.base))}
         return [Dependent(test, then.get(test.id, "absent")) for test in broke if test.status == "failed"]
-    if difference.after.run.timed_out or any(test.status == "unloadable" for test in difference.newly_failing):
+    if difference.after.run.timed_out:
+        raise Hangs
+    if any(test.status == "unloadable" for test in difference.newly_failing):
         raise NoAnswer
     return []
 
