@@ -93,6 +93,39 @@ def test_the_gate_opens_for_a_branch_that_answers_to_the_ticket_beneath(shop):
     assert shop.review()["pin"]["contract"] == contract and shop.run("gate").returncode == 0
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("code", ["finding_confirmed", "unmet_beneath", "sign_off"])
+def test_what_a_branch_raises_later_closes_the_gate_above_it(shop, code):
+    shop.reviewer("openai")
+    shop.commit(CHANGE)
+    shop.git("checkout", "-q", "-b", "upper")
+    shop.commit({"other.py": "OTHER = 1\n"})
+    assert shop.review(*ticket(shop, "true", "upper.md"))["verdict"] == "ACCEPT" and shop.run("gate").returncode == 0
+    shop.git("checkout", "-q", "work")
+    if code == "finding_confirmed":
+        shop.reviewer("openai", findings=[finding(reproduction=reproduction())])
+    shop.review(*ticket(shop, "false" if code == "unmet_beneath" else "true"))
+    if code == "sign_off":
+        shop.outcome("decide", "reject", "--reason", "Not this way.")
+    shop.git("checkout", "-q", "upper")
+    assert shop.outcome("gate").codes == {"not_accepted"}
+    assert shop.review().codes == {code}
+    shop.run("decide", "proceed", *(["--overrule", code] if code != "sign_off" else []), "--reason", "Meant.")
+    assert shop.run("gate").returncode == 0
+
+
+def test_a_damaged_case_stops_the_work_above_it_and_not_beside_it(shop):
+    shop.commit(CHANGE)
+    shop.check("--no-run")
+    next(shop.root.glob(".git/demur/cases/*/log.jsonl")).write_text("{")
+    shop.git("checkout", "-q", "-b", "upper")
+    shop.commit({"other.py": "OTHER = 1\n"})
+    assert "edited or cut off" in shop.run("check", "--no-run").stderr
+    shop.git("checkout", "-q", "-b", "beside", "main")
+    shop.commit({"other.py": "OTHER = 2\n"})
+    assert shop.check("--no-run").codes == set()
+
+
 def test_a_ruling_holds_above_its_branch_and_not_beside_it(shop):
     shop.commit(DROP)
     shop.git("checkout", "-q", "-b", "upper")

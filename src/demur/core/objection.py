@@ -13,7 +13,7 @@ _CODES: dict[Effect, str] = {
         seat_failed seat_waiting coverage_gap budget_exhausted finding_unverified criterion_unverified
         build_unfinished""",
     "pending": """test_changed test_flaky policy_changed contract_changed unreviewable_file finding_disputed
-        undeclared_dependency error_suppressed editing_accident
+        undeclared_dependency error_suppressed editing_accident unmet_beneath
         design_change sign_off approval deviation behaviour_not_compared""",
     "note": """suggestion pre_existing no_tests not_evaluated test_proves_nothing mutant_survived
         already_failing not_analysed test_rewritten criterion_unmet

@@ -1,18 +1,17 @@
 """The facts with which a review starts, and how they are recorded when it ends."""
 
 import time
-from itertools import chain, count
 
 from msgspec.structs import replace
 
 from demur.core.calls import Usage
 from demur.core.events import Promoted, Reviewed, reviews
-from demur.core.finding import Finding
 from demur.core.objection import Objection, objection
 from demur.core.outcome import Facts, Mode, Outcome
 from demur.core.record import Tier
 from demur.core.rules.tier import TIERS, highest, risk_of, size_of
 from demur.core.rules.verdict import causes_of, settle
+from demur.pipeline.earlier import earlier_findings, unmet_beneath
 from demur.pipeline.settings import Settings
 from demur.pipeline.submission import Submission
 from demur.repo.masking import masked
@@ -62,25 +61,14 @@ def first_facts(mode: Mode, submission: Submission, settings: Settings) -> Facts
         checks_replaced=settings.checks_replaced,
         target=change.target[1] if change.target else None,
     )
+    facts = facts.adding(unmet_beneath(facts, submission.beneath))
     if mode != "review":
         return facts
     if earlier:
         read_before = earlier.read_before if earlier.pin.patch == facts.pin.patch else earlier.read
         facts = replace(facts, read=earlier.read, read_before=read_before)
     # From the start, so that a round which halts before the panel forgets none.
-    return replace(facts, findings=earlier_findings(submission))
-
-
-def earlier_findings(submission: Submission) -> tuple[Finding, ...]:
-    """Those of the case's last review, and the serious ones of the cases beneath it."""
-    findings = {finding.id: finding for finding in _findings_of(submission.case)}
-    for other in (finding for case in submission.beneath for finding in _findings_of(case)):
-        is_known = any((each.path, each.title) == (other.path, other.title) for each in findings.values())
-        if (other.material or other.sustained) and not is_known:
-            ids = chain([other.id], (f"{other.id.partition('-')[0]}-F{number}" for number in count(1)))
-            id = next(id for id in ids if id not in findings)
-            findings[id] = replace(other, id=id)
-    return tuple(findings.values())
+    return replace(facts, findings=earlier_findings(case, submission.beneath))
 
 
 def drift(change: Change) -> list[Objection]:
@@ -107,10 +95,3 @@ def record(facts: Facts, change: Change, case: Case, started: float) -> Outcome:
     stored = case.keep(facts)
     case.append(Reviewed(facts.mode, stored, *pinned, facts.tier, outcome.status, causes_of(outcome)))
     return outcome
-
-
-def _findings_of(case: Case) -> list[Finding]:
-    if not (earlier := case.latest("review")):
-        return []
-    sustained = {raised.id for raised in case.outcome(earlier).objections if raised.ruling == "SUSTAINED"}
-    return [replace(found, sustained=True) if found.id in sustained else found for found in earlier.findings]

@@ -12,6 +12,7 @@ from demur.core.outcome import Facts, Outcome
 from demur.core.pin import Pin
 from demur.core.policy import Policy
 from demur.core.rules.verdict import at_the_gate, merge_obstacle, settle
+from demur.pipeline.earlier import overtaken_by
 from demur.pipeline.recorded import Stored, decisive
 from demur.pipeline.settings import policy_for, policy_hash
 from demur.repo.branches import target_of
@@ -19,7 +20,7 @@ from demur.repo.diff import changed_paths
 from demur.repo.git import Repository
 from demur.repo.pin import change_between, moved_target, resolve, tree_of
 from demur.repo.store.case import Case, DamagedRecords
-from demur.repo.store.identity import case_name
+from demur.repo.store.identity import case_name, cases_beneath
 from demur.repo.store.state import all_cases, read_case, state_folder
 from demur.repo.worktree import WorkingTree
 from demur.sandbox.progress import Progress
@@ -52,6 +53,11 @@ def gate(options: Options) -> Outcome:
         if why := merge_obstacle(facts, case.history):
             is_accepted = outcome.status == "passed"
             return at_the_gate(outcome, _closed(why) if is_accepted else _closed(why, "`demur show` says why."))
+        beneath = cases_beneath(change_between(repository, pin, base, head), state, name, options.head)
+        if lower := overtaken_by(facts, case, [each for each in beneath if each.folder != case.folder]):
+            return at_the_gate(
+                outcome, _closed(f"it contains the work of {lower.name}, which has met an objection since this review")
+            )
         ruled = {raised.key for raised in outcome.objections}
         if head != facts.pin.head and (unseen := [raised for raised in secrets if raised.key not in ruled]):
             why = "a commit that was made after the review holds a secret"

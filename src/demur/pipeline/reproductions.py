@@ -10,7 +10,7 @@ from demur.core.objection import Objection, objection
 from demur.core.outcome import Facts
 from demur.core.rules.resolution import is_proven, resolve
 from demur.core.runs import Evidence
-from demur.pipeline.facts import earlier_findings
+from demur.pipeline.earlier import earlier_findings
 from demur.pipeline.submission import Submission
 from demur.repo.pin import Change
 
@@ -27,7 +27,7 @@ def rerun_reproductions(facts: Facts, submission: Submission, runner: "Runner | 
         settled = raised and submission.case.outcome(replace(facts, objections=(raised,))).standing
         return is_proven(finding) and any(each.id == finding.id for each in settled or ())
 
-    findings = list(filter(is_held, earlier_findings(submission)))
+    findings = list(filter(is_held, earlier_findings(submission.case, submission.beneath)))
     if not runner:
         unmended = tuple(finding for finding in findings if not finding.closed)
         ids = ", ".join(finding.id for finding in unmended)

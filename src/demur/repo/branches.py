@@ -75,6 +75,12 @@ def former_commits(repository: Repository, branch: str, base: str) -> set[str]:
     return commits
 
 
+def branches_between(repository: Repository, base: str, head: str) -> list[str]:
+    """Those whose commits the head has, and the base lacks."""
+    query = ("for-each-ref", "--format=%(refname:lstrip=2)", f"--merged={head}", f"--no-merged={base}", "refs/heads")
+    return repository.line(*query).split()
+
+
 def _left_at_a_merge(repository: Repository, branch: str | None, tracked: str) -> bool:
     """Whether a branch was cut from the one that it tracks, and leaves it where a pull request was merged."""
     moves, upstream = moves_of(repository, f"refs/heads/{branch}"), repository.commit(f"{branch}@{{upstream}}")

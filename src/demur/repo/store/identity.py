@@ -6,19 +6,19 @@ the work. A change that contains another case's work, as a stacked branch does, 
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from demur.core.events import Opened, Reviewed
 from demur.core.rules.deciding import borrowed_rulings
-from demur.repo.branches import branch_of, former_commits, moves_of, target_of
+from demur.repo.branches import branch_of, branches_between, former_commits, moves_of, target_of
 from demur.repo.commits import is_ancestor, log
 from demur.repo.git import Repository
 from demur.repo.pin import Change
 from demur.repo.store.case import Case, DamagedRecords
-from demur.repo.store.state import archive, case_folders, case_lock, prepare_state, read_case
+from demur.repo.store.state import archive, case_folder, case_folders, case_lock, prepare_state, read_case
 from demur.repo.store.work import Work, work_of
 
 UNBRANCHED = "base-"
@@ -64,6 +64,10 @@ def open_case(
         yield case, beneath
 
 
+def cases_beneath(change: Change, state: Path, name: str, head: str | None) -> list[Case]:
+    return _Lineage(change, state, name, head).cases_beneath()
+
+
 class _Lineage:
     """How a change is related to the work of the open cases."""
 
@@ -107,12 +111,19 @@ class _Lineage:
         """The work of the other branches and pull requests, the newest first."""
         found = []
         for folder in case_folders(self._state)[:_MOST_CASES] if self._revision and self._change.files else ():
-            with suppress(DamagedRecords):  # which stops its own reviews, and the gate
+            try:
                 case = Case("", folder)
                 is_branch = case.born or self._tip(case)
                 if case.name != self._name and (is_branch or case.name.startswith((UNBRANCHED, "pr-"))):
                     found.append(work_of(self._repository, case))
+            except DamagedRecords:  # it stops only the reviews of work that answers to it
+                if folder in (case_folder(self._state, name) for name in self._branches_beneath):
+                    raise
         return list(filter(None, found))
+
+    @cached_property
+    def _branches_beneath(self) -> list[str]:
+        return branches_between(self._repository, self._change.pin.base, self._revision or "HEAD")
 
     @cached_property
     def _own_commits(self) -> set[str]:

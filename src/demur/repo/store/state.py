@@ -51,7 +51,11 @@ def require_writable_state(state: Path) -> None:
 
 
 def read_case(state: Path, name: str) -> Case:
-    return Case(name, state / "cases" / _folder_name(name))
+    return Case(name, case_folder(state, name))
+
+
+def case_folder(state: Path, name: str) -> Path:
+    return state / "cases" / _folder_name(name)
 
 
 def case_folders(state: Path, *prefixes: str) -> list[Path]:
