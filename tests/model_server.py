@@ -13,8 +13,8 @@ takes the next step of the script, and the last step repeats:
     {"page": "<h1>...</h1>"}             answer as a web server that is no model would
     {"hang": true}
 
-A step's "model" is the one that claims to answer. As a program: model_server.py SCRIPT LOG COMMAND... serves on PORT
-while the command runs.
+A step's "model" is the one that claims to answer, its "output" the tokens that it claims, and "seconds" how long it
+takes. As a program: model_server.py SCRIPT LOG COMMAND... serves on PORT while the command runs.
 """
 
 import json
@@ -61,6 +61,7 @@ class Handler(BaseHTTPRequestHandler):
         server.requests.append({"path": self.path, "headers": dict(self.headers), "body": body})
         number = len(server.requests)
         step = server.script[min(number, len(server.script)) - 1]
+        server.closing.wait(step.get("seconds", 0))
         if "hang" in step:
             return server.closing.wait()
         if "page" in step:
@@ -71,7 +72,7 @@ class Handler(BaseHTTPRequestHandler):
                 error = {"code": step["status"], "message": error["message"], "details": step.get("details", [])}
             return self.reply(step["status"], {"type": "error", "error": error}, step.get("headers", {}))
         model = step.get("model") or body.get("model") or re.search(r"models/([^:]+)", self.path)[1]
-        whole, events = dialect(in_kind(step, raw), model, f"id_{number}")
+        whole, events = dialect(in_kind(step, raw) | {"output": step.get("output", OUTPUT)}, model, f"id_{number}")
         return self.reply(200, events if body.get("stream") or "alt=sse" in self.path else whole, {})
 
     def reply(self, status, content, headers):
@@ -112,14 +113,14 @@ def messages(step, model, key):
         block = {"type": "text", "text": step["text"]}
         empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": step["text"]}
     stop = {"stop_reason": "tool_use" if "tool" in step else "end_turn"}
-    usage = {"input_tokens": FRESH, "cache_read_input_tokens": CACHED, "output_tokens": OUTPUT}
+    usage = {"input_tokens": FRESH, "cache_read_input_tokens": CACHED, "output_tokens": step["output"]}
     message = {"id": f"msg_{key}", "type": "message", "role": "assistant", "model": model, "usage": usage}
     return {**message, "content": [block], **stop}, [
         {"type": "message_start", "message": {**message, "content": []}},
         {"type": "content_block_start", "index": 0, "content_block": empty},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": stop, "usage": {"output_tokens": OUTPUT}},
+        {"type": "message_delta", "delta": stop, "usage": {"output_tokens": step["output"]}},
         {"type": "message_stop"},
     ]
 
@@ -138,9 +139,9 @@ def responses(step, model, key):
     usage = {
         "input_tokens": FRESH + CACHED,
         "input_tokens_details": {"cached_tokens": CACHED},
-        "output_tokens": OUTPUT,
+        "output_tokens": step["output"],
         "output_tokens_details": {"reasoning_tokens": 0},
-        "total_tokens": FRESH + CACHED + OUTPUT,
+        "total_tokens": FRESH + CACHED + step["output"],
     }
     head = {"id": f"resp_{key}", "object": "response", "created_at": 1, "model": model}
     whole = {**head, "status": "completed", "output": [item], "usage": usage}
@@ -160,8 +161,8 @@ def chat(step, model, key):
     usage = {
         "prompt_tokens": FRESH + CACHED,
         "prompt_tokens_details": {"cached_tokens": CACHED},
-        "completion_tokens": OUTPUT,
-        "total_tokens": FRESH + CACHED + OUTPUT,
+        "completion_tokens": step["output"],
+        "total_tokens": FRESH + CACHED + step["output"],
     }
     head = {"id": key, "object": "chat.completion", "created": 1, "model": model, "provider": "scripted"}
     return {**head, "choices": [choice], "usage": usage}, None
@@ -175,9 +176,9 @@ def gemini(step, model, key):
     usage = {
         "promptTokenCount": FRESH + CACHED,
         "cachedContentTokenCount": CACHED,
-        "totalTokenCount": FRESH + CACHED + OUTPUT,
+        "totalTokenCount": FRESH + CACHED + step["output"],
     }
-    usage |= {"candidatesTokenCount": OUTPUT - THINKING, "thoughtsTokenCount": THINKING}
+    usage |= {"candidatesTokenCount": step["output"] - THINKING, "thoughtsTokenCount": THINKING}
     whole = {"responseId": key, "modelVersion": model, "candidates": [candidate], "usageMetadata": usage}
     return whole, [whole]
 

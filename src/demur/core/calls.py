@@ -69,6 +69,7 @@ class CallJob(Record, frozen=True):
     base: Tree | None = None
     """The project before the change, in which a `command` reviewer may start."""
     grant: RunGrant | None = None
+    max_cost: float | None = None
 
 
 class Usage(Record, frozen=True):

@@ -1,5 +1,6 @@
 """Get a valid report from a reviewer: from the cache if possible, else with retries, one repair, and substitutes."""
 
+import dataclasses
 import os
 import tempfile
 import threading
@@ -202,9 +203,6 @@ class ReviewerClient:
     ) -> tuple[R | Failure, Attempt]:
         reviewer = self._roster[name]
         request = replace(masked(prompt.request), nonce=nonce, schema=schema_of(prompt.expects))
-        estimated = metered_estimate(reviewer, text)
-        if refusal := self.budget.reserve(estimated):
-            return refusal, Attempt(name, purpose, time.time(), 0, failure=refusal)
         own, grant = Path(tempfile.mkdtemp(dir=folder)).resolve(), self._grant_for(request)
         call = Call(
             reviewer,
@@ -223,10 +221,16 @@ class ReviewerClient:
             checkout=self._change.repository.root,
         )
         label = f"{request.seat} {purpose if request.role == 'discover' else request.role} ({name})"
-        with self._slots, self._progress.step(label):
-            started = time.time()
-            answer = masked(self._call(call, prompt.attached))
-        self.budget.correct(reviewer, estimated, answer.usage.cost)
+        reserved, cost = self.budget.reserve(reviewer, metered_estimate(reviewer, text)), None
+        if isinstance(reserved, Failure):
+            return reserved, Attempt(name, purpose, time.time(), 0, failure=reserved)
+        try:
+            with self._slots, self._progress.step(label):
+                started = time.time()
+                answer = masked(self._call(dataclasses.replace(call, max_cost=reserved.held or None), prompt.attached))
+                cost = answer.usage.cost
+        finally:  # other calls may be waiting for this one's share
+            self.budget.settle(reviewer, reserved, cost)
         attempt = Attempt(name, purpose, started, round(time.time() - started, 2), answer.usage, uses=answer.uses)
         if isinstance(answer, Failure):
             failure = replace(answer, excerpt=answer.excerpt[-2000:], uses=())
@@ -248,7 +252,7 @@ class ReviewerClient:
             tree = self._tree.edited(*attached)
             if engine := self._engine_for(call.reviewer):
                 job = CallJob(digest(call.reviewer), call.request, call.prompt, tree, call.timeout, call.key)
-                job = replace(job, grant=self._grant_for(call.request))
+                job = replace(job, grant=self._grant_for(call.request), max_cost=call.max_cost)
                 return engine.call(replace(job, base=self._base) if call.reviewer.backend == "command" else job)
             call.scratch.mkdir()
             materialise(self._change.repository, tree, call.snapshot)

@@ -44,7 +44,7 @@ def run_panel(
     `earlier` is the last review of another version of the work.
     """
     prompter = Prompter(Context(change, runner, facts, evidence), panel)
-    client = ReviewerClient(change, runner, panel.roster, Budget(panel.policy, panel.tier), panel.screens)
+    client = ReviewerClient(change, runner, panel.roster, Budget(panel.policy, panel.tier, panel.left), panel.screens)
     seats, obstacles = fill_seats(change, prompter, client, when, runner.progress)
     passes = Passes(
         change, prompter, client, seats, account, earlier_round(change, earlier) if earlier and seats else None

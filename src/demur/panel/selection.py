@@ -1,5 +1,6 @@
 """Choose the panel for a change: how many seats, which lenses each looks through, and who may take them."""
 
+import math
 import os
 import re
 from collections.abc import Collection, Sequence
@@ -84,6 +85,8 @@ class Panel:
     screens: tuple[Edit, ...]
     """Screenshots that reviewers get beside the tree."""
     focus: Focus | None = None
+    left: float = math.inf
+    """Dollars that a build has left to spend."""
 
     @property
     def barred(self) -> Collection[str]:

@@ -49,6 +49,7 @@ class WorkerReviewers:
                 tool=tool,
                 confinement=self._policy.sandbox,
                 checkout=repository.root,
+                max_cost=job.max_cost,
             )
             answer = make(call)
         return (

@@ -3,6 +3,8 @@
 Only `review` loads this module, since `check` starts faster without it.
 """
 
+import dataclasses
+
 from msgspec.structs import replace
 
 from demur.core.contract import WhenToReview
@@ -22,9 +24,10 @@ from demur.sandbox.progress import Progress
 from demur.sandbox.runner import Runner
 
 
-def choose_panel(facts: Facts, submission: Submission, settings: Settings, progress: Progress) -> Panel:
+def choose_panel(facts: Facts, submission: Submission, settings: Settings, progress: Progress, budget: float) -> Panel:
     tier, round = above(facts.tier) if settings.max_effort else facts.tier, submission.case.outcome(facts).round
-    return select_panel(submission.change, settings.policy, facts, tier, round, progress)
+    panel = select_panel(submission.change, settings.policy, facts, tier, round, progress)
+    return dataclasses.replace(panel, left=budget)
 
 
 def reason_to_halt(facts: Facts, submission: Submission, settings: Settings) -> list[Objection]:

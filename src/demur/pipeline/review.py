@@ -24,11 +24,11 @@ def review(options: Options, progress: Progress, batch: Sequence[Objection] = ()
     if options.no_run or options.quick:
         raise UsageError("A review has to run all the tests.", "Use `check` with `no_run` or `quick`.")
     started = time.monotonic()
-    with open_submission(options, progress, budget) as (submission, settings, runner):
+    with open_submission(options, progress) as (submission, settings, runner):
         facts = first_facts("review", submission, settings).adding(batch)
         facts, runner = scan_submission(facts, submission, settings.policy, runner)
         if facts.files:
-            panel = choose_panel(facts, submission, settings, progress)  # first, so that a question waits for no test
+            panel = choose_panel(facts, submission, settings, progress, budget)  # so that no question waits for a test
             facts, evidence = run_looking_ahead(facts, submission, settings, runner)
             facts = compare_behaviour(facts, submission, settings, runner, evidence)
             halt = reason_to_halt(facts, submission, settings)
@@ -46,7 +46,7 @@ def check(options: Options, progress: Progress, batch: Sequence[Objection] = ())
     if options.quick and (options.no_run or options.refactor or options.probe):
         raise UsageError("--quick runs a few tests and nothing else.", "Leave out --no-run, --refactor and --probe.")
     started = time.monotonic()
-    with open_submission(options, progress, math.inf) as (submission, settings, runner):
+    with open_submission(options, progress) as (submission, settings, runner):
         facts = first_facts("check", submission, settings).adding(batch)
         facts, runner = scan_submission(facts, submission, settings.policy, runner)
         if facts.files and options.quick and runner:

@@ -1,7 +1,6 @@
 """Settle the policy and the flags of a command into one value."""
 
 import dataclasses
-import math
 from pathlib import Path
 
 import msgspec
@@ -32,13 +31,11 @@ class Settings(Record, frozen=True):
     checks_replaced: bool = False
 
 
-def settings_of(policy: Policy, options: Options, budget: float = math.inf) -> Settings:
-    """`budget` is what a build has left to spend, in US dollars."""
+def settings_of(policy: Policy, options: Options) -> Settings:
     review = replace(
         policy.review,
         author=options.author or policy.review.author,
         same_family=options.same_family or policy.review.same_family,
-        max_cost={tier: min(cap, budget) for tier, cap in policy.review.max_cost.items()},
     )
     tests = replace(policy.tests, command=options.test_command or policy.tests.command)
     probe = replace(policy.probe, seconds=policy.probe.seconds or _PROBE_SECONDS * options.probe)

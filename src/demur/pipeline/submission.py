@@ -51,9 +51,7 @@ class Submission(NamedTuple):
 
 
 @contextmanager
-def open_submission(
-    options: Options, progress: Progress, budget: float
-) -> Iterator[tuple[Submission, Settings, "Runner | None"]]:
+def open_submission(options: Options, progress: Progress) -> Iterator[tuple[Submission, Settings, "Runner | None"]]:
     """The case stays locked until the block ends. Under `--no-run` there is no runner."""
     with ExitStack() as stack:
         change, policy, state, name = (_artifact if options.artifact else _change)(stack, options, progress)
@@ -69,7 +67,7 @@ def open_submission(
         change = _without_build_documents(change, case)
         account = "\n\n".join(filter(None, (options.description, handed)))
         submission = Submission(change, case, *contract_in_force(case, given, beneath), engagement, account, beneath)
-        settings = settings_of(policy, options, budget)
+        settings = settings_of(policy, options)
         yield submission, settings, _runner(stack, change, settings, state, progress)
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -69,12 +69,17 @@ def execute(sandbox: Sandbox, job: RunJob) -> Run:
 
 
 def run_program(
-    sandbox: Sandbox, argv: Sequence[str], env: Mapping[str, str], stdin: str = "", cwd: Path = Path()
+    sandbox: Sandbox,
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    stdin: str = "",
+    cwd: Path = Path(),
+    must_stop: Callable[[], bool] = lambda: False,
 ) -> Finished:
     """Run a writer's or a reviewer's program. Raises OSError when the sandbox does not start."""
     (sandbox.folder / "out/stdin").write_bytes(stdin.encode(errors="replace"))  # a wrapper need not pass input on
     command = f"exec {shlex.join(argv)} < {shlex.quote(str(sandbox.inside('out') / 'stdin'))}\n"
-    done = run_script(sandbox, _preamble(sandbox, str(cwd), env) + command)
+    done = run_script(sandbox, _preamble(sandbox, str(cwd), env) + command, must_stop=must_stop)
     if done.exit_code and not _has_started(sandbox):
         raise OSError(f"the sandbox did not start: {masked(done.stderr).strip()[-500:]}")
     if done.out_of_memory:

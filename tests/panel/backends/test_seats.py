@@ -1,12 +1,17 @@
 """What `demur review` does about a service's errors, prices and cache, with the real SDKs."""
 
 import json
+import os
 from contextlib import ExitStack
 
 import pytest
 from model_server import CACHED, FRESH, OUTPUT, ModelServer
 from sample import CHANGE, modules
 from seat import KEY
+
+from demur.core.options import Options
+from demur.pipeline.review import review
+from demur.sandbox.progress import Progress
 
 pytestmark = pytest.mark.slow
 
@@ -76,6 +81,17 @@ def test_cost_cap_stops_the_review_before_any_call(project, serve):
     outcome = project.review(author="openai")
     assert (outcome["status"], outcome.codes, server.requests) == ("incomplete", {"budget_exhausted"}, [])
     assert "about $" in json.dumps(outcome["objections"])
+
+
+@pytest.mark.parametrize(("left", "is_asked"), [(1, False), (5, True)])
+def test_a_builds_reviewers_stay_below_what_it_has_left(project, serve, monkeypatch, left, is_asked):
+    server = serve("sonnet", {"tool": "read_file", "input": {"path": "shop.py"}, "output": 100_000})
+    project.commit(MORE)
+    monkeypatch.setattr(os, "environ", project.env)
+    config = project.outside("policy.toml", project.policy_text())
+    outcome = review(Options(str(project.root), "main", config=str(config), author="openai"), Progress(), budget=left)
+    assert {raised.code for raised in outcome.standing} == {"budget_exhausted"}
+    assert bool(server.requests) == is_asked and len(server.requests) <= (outcome.cost or 0) < left
 
 
 def test_seats_are_estimated_then_priced_and_share_a_cached_prefix(project, serve):

@@ -89,11 +89,13 @@ def test_writes_where_the_user_chose_no_sandbox(machine):
     assert machine.project.git("diff", "--name-only", "HEAD", written["tree"]) == "new.txt"
 
 
-@pytest.mark.parametrize("machine", ["claude"], indirect=True)
-def test_a_writer_is_stopped_at_what_the_build_has_left(machine):
-    machine.env["ANTHROPIC_API_KEY"] = KEY
-    written = attempt(machine, *[shell(machine, "true")] * 3, {"report": REPORT}, max_cost=0.00001)
-    assert written["answer"]["code"] == "budget" and len(machine.requests) == 1
+def test_a_writer_that_never_ends_is_stopped_below_what_the_build_has_left(machine):
+    machine.env[KEY_VARIABLES[machine.cli]] = KEY
+    steps = (shell(machine, f"echo {number}") | {"output": 60_000, "seconds": 1} for number in range(20))
+    answer = attempt(machine, *steps, max_cost=6)["answer"]
+    usage = answer["usage"]
+    assert answer["code"] == "budget" and usage["output_tokens"] >= 120_000
+    assert usage["cost"] / usage["output_tokens"] * 60_000 * len(machine.requests) < 6
 
 
 def test_refused_key_is_a_login_failure(machine):

@@ -58,7 +58,9 @@ class Call:
     checkout: Path | None = None
     """The user's, which an agent CLI may not see."""
     max_cost: float | None = None
-    """Dollars at which a backend that can count them ends the call."""
+    """Dollars that the call may not pass."""
+    must_stop: Callable[[], bool] = lambda: False
+    """Asked again and again while an agent CLI runs."""
 
     @property
     def functions(self) -> list[Tool]:

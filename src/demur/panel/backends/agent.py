@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -21,6 +21,7 @@ from demur.panel.backends.failures import excerpt, login_remedy, missing_key, re
 from demur.panel.backends.launchers import hide_launch_files
 from demur.panel.backends.logins import Login, lent
 from demur.panel.backends.models import has_own_key, is_loopback
+from demur.panel.backends.spending import Meter, UsageLog, stopped_at_cap
 from demur.panel.backends.tools import Picture, pictures_of
 from demur.repo import unconfined
 from demur.repo.scratch import scratch_folder
@@ -56,6 +57,7 @@ class AgentCli:
     logins: Callable[[], list[Login]]
     run: Callable[[Call, Sandbox, list[Picture]], Finished | Failure]
     parse: Callable[[Call, Finished], Answer | Failure]
+    log: UsageLog | None = None
 
     def ask(self, call: Call) -> Answer | Failure:
         pictures = self.diagnose(call.reviewer) or pictures_of(call)  # logged out, Codex would send the prompt anyway
@@ -72,10 +74,16 @@ class AgentCli:
     def _attempt(self, call: Call, logins: list[Login], pictures: list[Picture]) -> Answer | Failure:
         try:
             with _sandbox_for(call, logins) as sandbox:
-                done = self.run(call, sandbox, pictures)
+                meter = Meter(call, sandbox.outside("~/"), self.log)
+                done = self.run(replace(call, must_stop=meter.must_stop), sandbox, pictures)
+                spent = meter.spent()
         except UsageError as error:
             return Failure("missing", f"{call.reviewer.backend} cannot be started. {error.cause}", error.remedy)
-        return self.reply_in(call, done) if isinstance(done, Finished) else done
+        reply = self.reply_in(call, done) if isinstance(done, Finished) else done
+        if isinstance(reply, Answer) or reply.usage.input_tokens:
+            return reply
+        # It ended without printing its usage, and what it had used until then is still paid for.
+        return stopped_at_cap(spent) if meter.has_stopped else msgspec.structs.replace(reply, usage=spent)
 
     def reply_in(self, call: Call, done: Finished) -> Answer | Failure:
         """What a CLI printed goes into the records, where a value of the wrong type would make the case unreadable."""
@@ -124,7 +132,7 @@ def run_agent(
 
     def start(argv: list[str]) -> Finished:
         sandbox.tools += _installation(Path(argv[0]))
-        return run_program(sandbox, argv, given, stdin, call.seen(call.snapshot))
+        return run_program(sandbox, argv, given, stdin, call.seen(call.snapshot), call.must_stop)
 
     return _run(call.reviewer, arguments, start)
 

@@ -33,6 +33,7 @@ from demur.panel.backends.failures import excerpt, refusal
 from demur.panel.backends.logins import KeychainItem, Login
 from demur.panel.backends.models import NO_KEY, has_own_key, key_of, priced
 from demur.panel.backends.schemas import portable
+from demur.panel.backends.spending import margin, stopped_at_cap
 from demur.panel.backends.tools import Picture
 from demur.repo import unconfined
 from demur.repo.files import read_file
@@ -47,7 +48,7 @@ _FLAGS = (
 )
 _READING = ("--tools=Read,Grep,Glob", "--permission-mode=dontAsk")
 _WRITING = ("--tools=Read,Grep,Glob,Edit,Write,Bash", "--permission-mode=acceptEdits", "--allowedTools=Bash")
-_SHARE_OF_THE_CAP = 0.8  # it checks the cost only after each turn
+_LEAST_BUDGET = 0.000001  # it needs one above zero
 _SETTINGS = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or `@path` in a diff would inline that file
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -59,6 +60,8 @@ _INHERITED = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SSE_PORT", "C
 _LOGIN_HELPERS = ("apiKeyHelper", "awsCredentialExport")
 _LOGIN_SETTINGS = (*_LOGIN_HELPERS, "awsAuthRefresh", "modelOverrides")
 _HELPER_SECONDS = 60
+_TOKENS_OF_A_TURN = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+_TOKENS_IN_ALL = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
 _REPORT = "StructuredOutput"
 _LOGINS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_")
 _OWN = ("ANTHROPIC_", "CLAUDE_CODE_")
@@ -74,6 +77,8 @@ def _run(call: Call, sandbox: Sandbox, pictures: list[Picture]) -> Finished | Fa
     reviewer, own = call.reviewer, list(_OWN)
     env = _environment(reviewer) | {"CLAUDE_CODE_MAX_RETRIES": str(retries(call))}
     env["CLAUDE_CODE_TMPDIR"] = str(sandbox.inside("tmp"))  # on macOS it ignores TMPDIR
+    if call.max_cost:
+        env["CLAUDE_CODE_DISABLE_1M_CONTEXT"] = "1"  # or one request could cost more than the margin
     for prefixes, place in (cloud for variable, cloud in _CLOUDS.items() if env.get(variable)):
         own += prefixes
         lend_cloud_login(call, sandbox, place)
@@ -92,7 +97,7 @@ def _arguments(call: Call, server: dict[str, object]) -> list[str]:
         "model": reviewer.model,
         "effort": reviewer.effort,
         "json-schema": json.dumps(portable(schema)) if schema else None,
-        "max-budget-usd": call.max_cost and call.max_cost * _SHARE_OF_THE_CAP,
+        "max-budget-usd": call.max_cost and max(call.max_cost - margin(reviewer), _LEAST_BUDGET),
     }
     arguments = [*_FLAGS, *(f"--{name}={value}" for name, value in options.items() if value)]
     arguments += [*(_WRITING if call.workspace else _READING), *(f"--add-dir={path}" for path in call.readable)]
@@ -113,7 +118,7 @@ def _parse(call: Call, done: Finished) -> Answer | Failure:
     if (text := _report(result, messages)) is not None:
         return Answer(text, model, usage, every_use_failed(_successes(stream, messages)))
     if result["subtype"] == "error_max_budget_usd":
-        return Failure("budget", "it was stopped at the cap on cost", "Raise `build.max_cost`.", usage=usage)
+        return stopped_at_cap(usage)
     said = result.get("result") or " ".join(result.get("errors", ())) or result["subtype"]
     return refusal(reviewer, said, status=result.get("api_error_status"), usage=usage)
 
@@ -147,8 +152,9 @@ def _successes(stream: list[dict[str, Any]], messages: list[dict[str, Any]]) -> 
 def _usage(model: str | None, messages: list[dict[str, Any]], result: dict[str, Any] | None) -> Usage:
     # Each block of a message is an event of its own, and repeats the message's usage.
     turns = list({message["id"]: message["usage"] for message in messages}.values())
-    counted = [result["usage"]] if result and result["usage"].get("output_tokens") else turns
-    names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+    # The result's `usage` leaves out the turn at which it was stopped, and `modelUsage` does not.
+    totals = list((result or {}).get("modelUsage", {}).values())
+    counted, names = (totals, _TOKENS_IN_ALL) if totals else (turns, _TOKENS_OF_A_TURN)
     fresh, cached, written, outputs = (sum(turn.get(name) or 0 for turn in counted) for name in names)
     inputs = fresh + cached + written
     usage = priced([model], inputs=inputs, cached=cached, written=written, outputs=outputs, requests=len(turns) or 1)

@@ -30,13 +30,14 @@ from demur.panel.backends.failures import refusal
 from demur.panel.backends.logins import KeychainItem, Login
 from demur.panel.backends.models import has_own_key, key_of, priced
 from demur.panel.backends.schemas import strict
+from demur.panel.backends.spending import UsageLog
 from demur.panel.backends.tools import Picture, SnapshotTools, saved
 from demur.repo.config.user import inline_toml
 from demur.repo.files import read_file
 from demur.sandbox.process import Finished
 from demur.sandbox.sandbox import Sandbox
 
-_FLAGS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules")
+_FLAGS = ("exec", "--json", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules")
 _FEATURES_OFF = ("hooks", "plugins", "apps", "shell_snapshot", "unbounded_connection_retries")
 _SETTINGS = {
     "approval_policy": "never",
@@ -188,4 +189,9 @@ def _logins() -> list[Login]:
     return [Login(home / "auth.json", "~/.codex/auth.json", item)]
 
 
-BACKEND = AgentCli(_billing, _logins, _run, _parse)
+def _request_in(reviewer: Reviewer, line: Any) -> tuple[object, Usage]:
+    counts = line["payload"]["info"]
+    return counts["total_token_usage"]["total_tokens"], _usage(reviewer, [], counts["last_token_usage"])
+
+
+BACKEND = AgentCli(_billing, _logins, _run, _parse, UsageLog(".codex/sessions/*/*/*/*.jsonl", _request_in))

@@ -18,6 +18,7 @@ from demur.panel.backends.agent import every_use_failed
 from demur.panel.backends.failures import refusal, too_slow
 from demur.panel.backends.models import NO_KEY, catalogue, is_openrouter, key_of, priced, vendor_of
 from demur.panel.backends.schemas import portable
+from demur.panel.backends.spending import is_at_cap, stopped_at_cap
 from demur.panel.backends.tools import Picture, SnapshotTools, pictures_of
 
 pydantic_ai.BANNER_ENABLED = False
@@ -48,9 +49,8 @@ def converse(call: Call) -> Answer | Failure:
         return too_slow(call.timeout, _usage(call, responses))
     except Exception as error:  # An answer that is not the protocol can raise anything inside an SDK.
         return _failure(call.reviewer, error, _usage(call, responses))
-    if text is None:
-        cause = "the model kept reading and gave no report"
-        return Failure("budget", cause, "Use a stronger model, or split the change.", usage=_usage(call, responses))
+    if isinstance(text, Failure):
+        return text
     return Answer(text, responses[-1].model_name, _usage(call, responses), every_use_failed(tools.successes))
 
 
@@ -65,8 +65,8 @@ def _prompt(call: Call, pictures: list[Picture]) -> str | list[UserContent]:
 
 async def _run(
     call: Call, model: Model, tools: SnapshotTools, prompt: str | list[UserContent], responses: list[ModelResponse]
-) -> str | None:
-    """The answer, or None if the model never stops reading. Fills `responses`, so that a failed call is charged too."""
+) -> str | Failure:
+    """The answer's text. Fills `responses`, so that a failed call is charged too."""
     functions = [Tool(tool, sequential=True) for tool in tools.offered()]
     for each in call.functions:
         functions.append(
@@ -93,8 +93,12 @@ async def _run(
                 # A report is taken as it was written, since demur validates and repairs it alike for every backend.
                 if reports := [use for use in uses if use.tool_name == _REPORT]:
                     return reports[-1].args_as_json_str()
+                spent = _usage(call, responses)
                 if uses and "tool_choice" in settings:
-                    return None
+                    cause = "the model kept reading and gave no report"
+                    return Failure("budget", cause, "Use a stronger model, or split the change.", usage=spent)
+                if uses and is_at_cap(call, spent, node.model_response.usage.input_tokens):
+                    return stopped_at_cap(spent)
     return responses[-1].text or ""
 
 

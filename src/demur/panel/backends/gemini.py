@@ -31,6 +31,7 @@ from demur.panel.backends.confinement import shell_for
 from demur.panel.backends.failures import refusal
 from demur.panel.backends.logins import KeychainItem, Login
 from demur.panel.backends.models import NO_KEY, has_own_key, key_of, priced
+from demur.panel.backends.spending import UsageLog
 from demur.panel.backends.tools import Picture, saved
 from demur.repo.files import read_file
 from demur.repo.masking import learn
@@ -176,6 +177,11 @@ def _model_and_usage(reviewer: Reviewer, stats: dict[str, Any]) -> tuple[str | N
     return next(iter(others or used), None), total
 
 
+def _request_in(reviewer: Reviewer, line: Any) -> tuple[object, Usage]:
+    inputs, cached, total = (line["tokens"][name] for name in ("input", "cached", "total"))
+    return line["id"], priced([line["model"], reviewer.model], inputs=inputs, cached=cached, outputs=total - inputs)
+
+
 def _billing(reviewer: Reviewer) -> Billing | Failure | None:
     """The CLI cannot be asked about its login, so this reads what it would read."""
     if isinstance(program := locate(reviewer), Failure):
@@ -237,4 +243,4 @@ def _environment(reviewer: Reviewer) -> dict[str, str]:
     return env
 
 
-BACKEND = AgentCli(_billing, _logins, _run, _parse)
+BACKEND = AgentCli(_billing, _logins, _run, _parse, UsageLog(".gemini/tmp/*/chats/*.jsonl", _request_in))

@@ -18,6 +18,7 @@ from demur.core.rules.seating import Roster
 from demur.core.rules.verdict import settle
 from demur.core.runs import Evidence
 from demur.experiments.results import gather
+from demur.panel.budget import metered_margin
 from demur.panel.run import run_panel
 from demur.panel.selection import Focus, select_panel
 from demur.pipeline.facts import first_facts, record
@@ -68,10 +69,11 @@ class Stages:
         """A panel of one seat, with the usual verification of its findings."""
         runner, policy = self._runner, self._runner.policy
         evidence = gather(change, runner) if with_tests else Evidence()
-        with self._state.reserving(policy.build.max_cost, 0, policy.review.max_cost["M"]) as budget:
-            policy = settings_of(policy, self._options, budget).policy
-            panel = select_panel(change, policy, facts, "M", 1, runner.progress)
-            panel = dataclasses.replace(panel, plans=[SeatPlan((lens,))], focus=focus, pictures=(), must_see=False)
+        panel = select_panel(change, self._settings.policy, facts, "M", 1, runner.progress)
+        most = policy.review.max_cost["M"] + max(map(metered_margin, panel.roster.values()), default=0)
+        with self._state.reserving(policy.build.max_cost, 0, most) as left:
+            plans = [SeatPlan((lens,))]
+            panel = dataclasses.replace(panel, plans=plans, focus=focus, pictures=(), must_see=False, left=left)
             facts = replace(facts, pin=replace(facts.pin, authors=panel.authors), checks=evidence.summaries)
             facts = run_panel(change, runner, panel, facts, evidence)
             self._state.log_spending(self._pay(facts.seats))

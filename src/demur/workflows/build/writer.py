@@ -15,6 +15,7 @@ from demur.core.calls import Answer, Request, Usage
 from demur.core.objection import objection
 from demur.core.policy import Reviewer
 from demur.core.record import Record, digest
+from demur.panel.budget import metered_margin
 from demur.panel.prompts import contract_text, fence, sections
 from demur.panel.reports import Malformed, read_report, schema_of
 from demur.panel.writers import write
@@ -100,7 +101,7 @@ class Writer:
     def _reserving(self) -> AbstractContextManager[float]:
         """What the build has left, or this task's share of it."""
         build, policy = self._state.build, self._runner.policy.build
-        expected = writer_estimate(build, self._agent)
+        expected = writer_estimate(build, self._agent) + metered_margin(self._agent)
         share = (policy.max_cost - build.cost) / (policy.width if self._state.pattern.at_once else 1)
         return self._state.reserving(policy.max_cost, expected, max(expected, share))
 
