@@ -11,7 +11,7 @@ from sample import BASE, CHANGE
 
 from demur.contracts.evidence.criteria import assess
 from demur.contracts.evidence.named_tests import NamedTests
-from demur.contracts.evidence.requirements import requirements, screens, trace_problems
+from demur.contracts.evidence.requirements import requirements, screens, trace_objections
 from demur.core.contract import Contract, Criterion, Named
 from demur.core.report import Assessment, Citation
 from demur.core.runs import Evidence
@@ -42,6 +42,8 @@ FILES = {
     "go/a.go": 'package a\n\nfunc f() {\n\tfmt.Println("a")\n}\n',
     "java/A.java": "class A { void f() { System.exit(1); } }\n",
     "web/a.ts": "console.log(1);\n",
+    "app/(shop)/cart.ts": "alert(1);\n",
+    "app/$id.ts": "alert(1);\n",
     "odd/a.js": "function ( {{\n",
 }
 CITED = (Citation("shop.py", 5, "def shipping(amount):"),)
@@ -68,13 +70,15 @@ STATUSES = {
     "pass": """test: test_shop.py::test_shipping | test: test_shipping | test: *shipping* | test: test_shop.py
         | test: TestRows | test: test_more.py::test_ac_4_row | test: TestRows::test_ac_4_row[2] | test: test_ac_*
         | command: test -f shop.py | rule: sum($A) | rule: no print($$$) in *.py | rule: def shipping($$$) in shop.py
-        | rule: no console.log($$$) in *.ts, *.go, !web/ | rule: fmt.Println($A) in go/""",
+        | rule: no console.log($$$) in *.ts, *.go, !web/ | rule: fmt.Println($A) in go/
+        | rule: no print($$$) in tests, web | rule: no $A in prices in *.py""",
     "fail": """test: test_ship | test: other.py::test_shipping | test: test_broken | test: test_* | command: exit 3
         | test: TestRows::test_ac_4_row[12] | rule: no sum($A) in ./shop.py | rule: print($$$) in *.py
         | rule: no fmt.Println($A) in go/ | rule: no System.exit($A) in java/ | rule: no console.log($$$)
-        | file: docs/none.md""",
+        | file: docs/none.md | rule: no console.log($$$) in web | rule: no alert($A) in app/(shop)/cart.ts
+        | rule: no alert($A) in app/$id.ts""",
     "not_verified": """test: test_ac_2_skipped | command: no-such-program | rule: no print($$$) in typo/**
-        | rule: no print((( in *.py | rule: no eval($A) in odd/ | file: shop.py""",
+        | rule: no print((( in *.py | rule: no eval($A) in odd/ | rule: no sum($A) in typo | file: shop.py""",
 }
 
 
@@ -147,7 +151,7 @@ def test_requirements(run, tmp_path):
 
     def trace(verdict):
         step = {"action": "Pay", "expected": "Thanks", "observed": "Thanks", "verdict": verdict}
-        save("traces/iter-2/pay.json", json.dumps({"steps": [step]}).encode("utf-8-sig"))
+        save("Traces/iter-2/pay.json", json.dumps({"steps": [step]}).encode("utf-8-sig"))
 
     assert codes("false", tools=("Git", "no-such-program")) == ["tool_missing"]
     save("screens/2/dark/cart.png", b"")
@@ -158,10 +162,10 @@ def test_requirements(run, tmp_path):
     trace("FAIL")
     assert codes("true") == ["paperwork"]
     trace("PASS")
-    assert (codes("true"), len(screens(tmp_path, 2)), trace_problems(tmp_path, 2)) == ([], 2, [])
+    assert (codes("true"), len(screens(tmp_path, 2)), list(trace_objections(tmp_path, 2))) == ([], 2, [])
     assert codes("true", round=3) == ["coverage_gap"] * 2
-    save("traces/iter-2/empty.json", b'{"steps": []}')
-    assert codes("true") == ["coverage_gap"] and "empty.json" in trace_problems(tmp_path, 2)[0]
+    save("Traces/iter-2/empty.json", b'{"steps": []}')
+    assert codes("true") == ["coverage_gap"] and "empty.json" in next(trace_objections(tmp_path, 2)).message
 
 
 def test_gaps(project):

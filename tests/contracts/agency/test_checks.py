@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from sample import CHANGE
 
 from demur.contracts.agency.checks import CHECKS, run_checks
+from demur.contracts.agency.citations import citations
 from demur.contracts.agency.engagement import Engagement
 from demur.contracts.agency.plan import planned_size
-from demur.contracts.agency.reading import citations, passages
+from demur.contracts.agency.reading import passages
 from demur.core.events import Reviewed, Ruled, Ruling
 from demur.core.finding import Signal
 from demur.core.objection import objection

@@ -110,7 +110,7 @@ def test_a_work_order_halts_when_the_tree_changes_after_the_verdict(work):
     report = json.loads((work.root / "verify.json").read_text())
     assert (report["verdict"], report["criteria"][0]["ac_id"]) == ("pass", "AC-1")
     assert "blocking=false" in case(work, "export", "--as", "work-order")["summary"]
-    work.write({"shop.py": FIXED + "# later\n"})
+    work.write({"settings/verify.json": '{"signatures": false}'})  # the project's own, and no export
     assert "blocking=true" in case(work, "export", "--as", "work-order")["summary"]
     assert (work.folder / "wo-03.HALT").exists()
 

@@ -80,7 +80,7 @@ def run_check(check: _Check, engagement: Engagement) -> Checked:
     try:
         problems.extend(check.problems(engagement))
     except NotYetDue as later:
-        if not problems:
+        if not problems:  # what it found before it had to wait fails already
             return Checked(check.name, "not-yet-due", (later.reason,), later.step)
     if not problems:
         return Checked(check.name, "pass")

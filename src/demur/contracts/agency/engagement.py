@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from demur.contracts.agency.reading import Cited, citations, handoff_sections, labelled, passages, read
+from demur.contracts.agency.citations import Cited, citations
+from demur.contracts.agency.reading import handoff_sections, labelled, passages, read
 from demur.contracts.formats.contract import read_contract
 from demur.contracts.formats.markdown import Section, lines_of, sections
 from demur.core.contract import Contract
@@ -19,6 +20,7 @@ from demur.repo.files import read_file
 
 _ITERATION = re.compile(r"iteration\W*(\d{1,9})")
 _MARKER = re.compile(r"\b(SUSTAINED|OVERRULED|SIDED WITH [\w-]+|SPLIT|REAL|FALSE_POSITIVE|ACKNOWLEDGED)\b")
+_NOT_REVIEWED = ("the work as it stands has not been reviewed", "Run `demur review`.")
 PAGES = (
     "plan.md",
     "handoff.md",
@@ -33,6 +35,8 @@ ENTRIES = ("criteria.md", *PAGES, "iteration", "validation-outputs", "executor-r
 
 @dataclass(frozen=True)
 class LogEntry:
+    """What acceptance-log.md says of one round."""
+
     round: int
     """0 when it gives none. It is then taken to be of the present round."""
     verdict: str | None
@@ -120,13 +124,13 @@ class Engagement:
         return last_ruling(self.history, self.outcome.pin.patch) if self.outcome else None
 
     def wait_for_the_review(self) -> None:
-        """During a review, the files still speak of the round before."""
+        """Raises NotYetDue during a review, when the files still describe the round before."""
         if self.reviewing:
-            self.reviewed()
+            raise NotYetDue(*_NOT_REVIEWED)
 
     def reviewed(self) -> Outcome:
         if not self.outcome:
-            raise NotYetDue("the work as it stands has not been reviewed", "Run `demur review`.")
+            raise NotYetDue(*_NOT_REVIEWED)
         return self.outcome
 
     def criteria_cited(self, text: str) -> set[str]:
@@ -144,9 +148,9 @@ class Engagement:
         if not found:
             found += [self.root / name for name in self.tree if name.endswith(f"/{cited.path}")]
             found += [path for path in self.folder.rglob("*") if path.name == cited.path]
-        return [path for path in found if path.exists() and self._holds(path)]
+        return [path for path in found if path.exists() and self._is_inside(path)]
 
-    def phantoms(self, cited: Iterable[Cited]) -> Iterator[str]:
+    def broken_citations(self, cited: Iterable[Cited]) -> Iterator[str]:
         for one in dict.fromkeys(cited):
             places = self.places(one)
             if not places and not self._is_known_to_git(one.path):
@@ -154,7 +158,7 @@ class Engagement:
             elif places and one.last is not None and not any(0 < one.last <= _length(path) for path in places):
                 yield f"{one.path} has no line {one.last}"
 
-    def _holds(self, path: Path) -> bool:
+    def _is_inside(self, path: Path) -> bool:
         return any(path.resolve().is_relative_to(start.resolve()) for start in (self.root, self.folder))
 
     def _is_known_to_git(self, cited: str) -> bool:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from demur.contracts.agency.citations import citations
 from demur.contracts.agency.engagement import ENTRIES, PAGES, Engagement, NotYetDue, contract_in
-from demur.contracts.agency.reading import SECTIONS, citations, files_in, passages, prose_of
+from demur.contracts.agency.reading import SECTIONS, files_in, passages, prose_of
 from demur.contracts.evidence.requirements import missing_tools
 from demur.contracts.exports.pages import without_blocks
 from demur.contracts.formats.front_matter import front_matter
@@ -67,7 +68,7 @@ def handoff_paths(it: Engagement) -> Iterator[str]:
         return
     if deferrals := it.handoff.get("11"):  # what was put off need not exist
         text = text.replace(deferrals.text, "")
-    yield from it.phantoms(cited for passage in prose_of(text) for cited in citations(passage.text))
+    yield from it.broken_citations(cited for passage in prose_of(text) for cited in citations(passage.text))
     if it.tier == "S" and not _concerns(it):  # S has no self-acceptance check of its own
         yield "handoff.md names no real concern under Self-attestation"
 

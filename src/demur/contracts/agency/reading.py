@@ -1,7 +1,6 @@
-"""Read an engagement's Markdown, however it was typed and saved: its sections, its passages and the paths it cites."""
+"""Read an engagement's Markdown, however it was typed and saved: its sections and its passages."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -9,9 +8,7 @@ from pathlib import Path
 from markdown_it.token import Token
 
 from demur.contracts.formats.markdown import Section, entry, parser, sections, unix_lines
-from demur.core.rules.paths import extension_of
 from demur.repo.files import decode, read_file
-from demur.stacks import kind_of
 
 _MOST_BYTES = 2_000_000
 SECTIONS = {
@@ -29,11 +26,6 @@ SECTIONS = {
     "11": "Known deferrals",
 }
 _OTHER_TITLES = {"1": "diff", "2": "deliverables?", "7": "self attestation", "10": "iteration", "11": "deferrals"}
-_LINES = r"(?:(?::L?|#L| L| lines? )(\d{1,9})(?:[-\u2013]L?(\d{1,9}))?)?"
-_IN_PROSE = re.compile(rf"(?<![\w/.:@~*\\}}>$-])([\w.@-]+(?:/[\w.@-]+)*\.\w+)(?![\w/*(@-]){_LINES}")
-_IN_CODE = re.compile(rf"([\w.@][\w.@/()\[\]+ -]*?){_LINES}(?::\d+|::.*|#.*)?")
-_NOT_PATHS = re.compile(r"(application|audio|font|image|multipart|text|video)/[^/]*$|[\w-]+(\.[\w-]+)+/|.*\.\.\.")
-_SPAN = re.compile(r"`([^`]*)`")
 
 
 @dataclass(frozen=True)
@@ -133,39 +125,3 @@ def labelled(text: str, label: str) -> list[str]:
 
 def _words(heading: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", heading.lower()))
-
-
-@dataclass(frozen=True)
-class Cited:
-    path: str
-    first: int | None = None
-    last: int | None = None
-
-    def __str__(self) -> str:
-        return self.path + (f":{self.last}" if self.last is not None else "")
-
-
-def citations(text: str) -> Iterator[Cited]:
-    """In the order of a passage's text."""
-    for index, part in enumerate(_SPAN.split(text)):
-        in_code = index % 2 == 1
-        for found in filter(None, [_IN_CODE.fullmatch(part)]) if in_code else _IN_PROSE.finditer(part):
-            path, first, last = found[1].removeprefix("./"), found[2], found[3] or found[2]
-            if _is_path(path, in_code, bool(first)):
-                yield Cited(path, int(first) if first else None, int(last) if last else None)
-
-
-def _is_path(path: str, in_code: bool, has_line: bool) -> bool:
-    # A space before the first slash, or before a flag, makes it a command.
-    if _NOT_PATHS.match(path) or " " in path.partition("/")[0] or re.search(r" -| \S*/|\.\w+ ", path):
-        return False
-    if path.endswith("/"):
-        return in_code
-    kind = kind_of(f"name.{extension_of(path)}")
-    if kind == "unknown":
-        return False
-    if "/" in path:  # but not a pair such as React/Next.js
-        return in_code or has_line or not re.search(r"^[A-Z].*/[A-Z]\w+\.js$", path)
-    # By itself, `response.json` is more often a call, `self.c` a field, and Node.js a product.
-    doubtful = kind == "config" or len(extension_of(path)) < 2 or (path.endswith(".js") and not in_code)
-    return has_line or not (doubtful or re.fullmatch(r"[A-Z]\w+\.js|(self|this)\..*|.*\.org", path))

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from demur.contracts.agency.citations import Cited, citations
 from demur.contracts.agency.engagement import Engagement, NotYetDue
-from demur.contracts.agency.reading import Cited, citations, labelled, passages
+from demur.contracts.agency.reading import labelled, passages
 from demur.contracts.exports.pages import DECISIONS
 from demur.core.events import DIRECTIVES, Directive, Ruled
 from demur.core.outcome import Outcome
@@ -78,7 +79,7 @@ def acceptance_log_paths(it: Engagement) -> Iterator[str]:
     cited = evidence_paths(outcome, "file", "test") if outcome.verdict == "ACCEPT" else []
     if it.logged and it.logged.verdict == "ACCEPT":
         cited += it.logged.evidence()
-    yield from it.phantoms(cited)
+    yield from it.broken_citations(cited)
 
 
 def evidence_paths(outcome: Outcome, *kinds: str) -> list[Cited]:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import msgspec
 
+from demur.contracts.agency.citations import Cited, citations
 from demur.contracts.agency.engagement import Engagement
-from demur.contracts.agency.reading import Cited, Passage, citations, files_in, passages
-from demur.contracts.evidence.requirements import trace_problems, traces
+from demur.contracts.agency.reading import Passage, files_in, passages
+from demur.contracts.evidence.requirements import trace_objections, traces
 from demur.contracts.formats.markdown import sections
 from demur.repo.files import decode, read_file
 
@@ -103,7 +104,7 @@ def specialist_criteria_ack(it: Engagement) -> Iterator[str]:
 
 def trace_schema(it: Engagement) -> Iterator[str]:
     if it.contract.ux_heavy == "true" or traces(it.folder, it.round):
-        yield from trace_problems(it.folder, it.round)
+        yield from (raised.message for raised in trace_objections(it.folder, it.round))
 
 
 def cross_val_quotes(it: Engagement) -> Iterator[str]:
@@ -116,7 +117,7 @@ def cross_val_quotes(it: Engagement) -> Iterator[str]:
         quotes = _quotes(passage, has_citation=bool(own))
         for index, quote in enumerate(quotes):
             places = [cited[index]] if len(cited) == len(quotes) else cited
-            if not any(_stands(it, quote, place) for place in places):
+            if not any(_is_quoted_from(it, quote, place) for place in places):
                 where = f"does not stand at {' or '.join(map(str, places))}" if places else "has no path and line"
                 yield f'"{_bare(quote)[:60]}" {where}'
 
@@ -132,13 +133,11 @@ def _quotes(passage: Passage, has_citation: bool) -> list[str]:
     return [passage.text] if "blockquote" in passage.within else []
 
 
-def _stands(it: Engagement, quote: str, cited: Cited) -> bool:
-    """It has to start near the cited lines, and may run on past them."""
+def _is_quoted_from(it: Engagement, quote: str, cited: Cited) -> bool:
+    """Whether the file has the quote. It has to start near the cited lines, and may run on past them."""
     start, end, wanted = max((cited.first or 0) - 1 - _LEEWAY, 0), (cited.last or 0) + _LEEWAY, _bare(quote)
-    for path in it.places(cited):
-        lines = (
-            [_bare(decode(line)) for line in read_file(path, remedy=_CITE_LESS).splitlines()] if path.is_file() else []
-        )
+    for path in (path for path in it.places(cited) if path.is_file()):
+        lines = [_bare(decode(line)) for line in read_file(path, remedy=_CITE_LESS).splitlines()]
         near = " ".join(filter(None, lines[start:end]))
         after = " ".join(filter(None, lines[end : end + len(wanted)]))
         if 0 <= f"{near} {after}".find(wanted) < len(near):

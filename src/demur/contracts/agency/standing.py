@@ -1,4 +1,4 @@
-"""How a case's last outcome stands to the work as it is now."""
+"""Compare a case's last review with the work as it is now, for `demur case check`, `export` and `archive`."""
 
 import re
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from demur.contracts.agency.engagement import Engagement, contract_in
 from demur.contracts.agency.plan import planned_size
+from demur.contracts.exports.verify import is_verify_report
 from demur.core.contract import Contract
 from demur.core.errors import UsageError
 from demur.core.events import History, frozen_contract
@@ -26,7 +27,7 @@ from demur.repo.store.case import Case
 from demur.repo.store.state import state_folder
 from demur.repo.worktree import WorkingTree
 
-_EXPORTED = re.compile(r"(^|/)(verify\.json|wo-\d+\.(_critique\.json|HALT))$")
+_OF_A_WORK_ORDER = re.compile(r"wo-\d+\.(_critique\.json|HALT)")
 
 
 def engagement_of(repository: Repository, case: Case, folder: Path) -> Engagement:
@@ -37,12 +38,12 @@ def engagement_of(repository: Repository, case: Case, folder: Path) -> Engagemen
         facts = None
     tree = WorkingTree(repository, facts.pin.base if facts else "HEAD").tree()
     outcome = None
-    if facts and not has_new_contract(facts, case.history) and not _has_moved(repository, case, facts, folder):
+    if facts and not has_new_contract(facts, case.history) and not _has_changed(repository, case, facts, folder):
         outcome = _unless_unmergeable(facts, case.history)
-        files, round = _work(facts.files, repository.root, folder), outcome.round
+        files, round = _work(repository, facts.files, folder), outcome.round
     else:
         changed, diffs = changed_files(repository, _base(repository, facts), tree)
-        files = _work(changed, repository.root, folder)
+        files = _work(repository, changed, folder)
         round = len(rounds_before(patch_of(files, diffs), case.history)) + 1
     frozen = frozen_contract(case.history)
     floors = [_declared_tier(folder), facts.tier if facts else None, planned_size(folder)[0]]
@@ -62,7 +63,7 @@ def engagement_of(repository: Repository, case: Case, folder: Path) -> Engagemen
 def outcome_now(repository: Repository | None, case: Case, facts: Facts, folder: Path) -> Outcome:
     """An ACCEPT holds only if the reviewed work may be merged, and is still the work that is here."""
     outcome = _unless_unmergeable(facts, case.history)
-    if outcome.verdict == "ACCEPT" and _has_moved(repository, case, facts, folder):
+    if outcome.verdict == "ACCEPT" and _has_changed(repository, case, facts, folder):
         return _withheld(facts, case.history, "the work changed after its review")
     return outcome
 
@@ -74,10 +75,11 @@ def _unless_unmergeable(facts: Facts, history: History) -> Outcome:
 
 
 def _withheld(facts: Facts, history: History, why: str) -> Outcome:
+    """The outcome with an objection added, so that it is no longer an ACCEPT."""
     return settle(facts.adding([objection("drift", why, "Run `demur review`.")]), history)
 
 
-def _has_moved(repository: Repository | None, case: Case, facts: Facts, folder: Path) -> bool:
+def _has_changed(repository: Repository | None, case: Case, facts: Facts, folder: Path) -> bool:
     pin = facts.pin
     if pin.artifact:
         with Repository.create(state_folder(repository) / "artifacts") as store:
@@ -85,7 +87,7 @@ def _has_moved(repository: Repository | None, case: Case, facts: Facts, folder: 
     if not repository:
         return True
     edits, _ = changed_files(repository, pin.tree, _newest_tree(repository, case, facts))
-    return bool(_work(edits, repository.root, folder))
+    return bool(_work(repository, edits, folder))
 
 
 def _newest_tree(repository: Repository, case: Case, facts: Facts) -> str:
@@ -100,15 +102,22 @@ def _newest_tree(repository: Repository, case: Case, facts: Facts) -> str:
     return head if merged else WorkingTree(repository, facts.pin.base).tree()
 
 
-def _work(files: Iterable[ChangedFile], root: Path, folder: Path) -> tuple[ChangedFile, ...]:
+def _work(repository: Repository, files: Iterable[ChangedFile], folder: Path) -> tuple[ChangedFile, ...]:
     """Without the paperwork and demur's own exports. A rename may have moved work in among them."""
 
     def is_work(file: ChangedFile) -> bool:
-        path = root / file.path
+        path = repository.root / file.path
         name = f"engagement/{path.relative_to(folder)}" if path.is_relative_to(folder) else file.path
-        return file.change == "renamed" or not (is_paperwork(name) or _EXPORTED.search(name))
+        return file.change == "renamed" or not (is_paperwork(name) or _is_export(repository, file))
 
     return tuple(filter(is_work, files))
+
+
+def _is_export(repository: Repository, file: ChangedFile) -> bool:
+    """A project may have a verify.json of its own, so demur's is known by its content."""
+    if (name := Path(file.path).name) == "verify.json":
+        return all(is_verify_report(repository.blob(blob) or b"") for blob in (file.old_blob, file.blob) if blob)
+    return bool(_OF_A_WORK_ORDER.fullmatch(name))
 
 
 def _base(repository: Repository, facts: Facts | None) -> str:

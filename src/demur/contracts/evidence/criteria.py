@@ -21,6 +21,7 @@ from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
 
 _CANNOT_START = (126, 127)  # the shell's exit codes
+_STATES = {"not_verified": "is not verified", "partial": "is met only in part", "fail": "is not met"}
 _TO_MEND = {
     "test": "Make the test {} exist and pass.",
     "command": "Make `{}` exit with 0.",
@@ -109,7 +110,7 @@ def _citations(view: Assessment, within: set[str] | None = None) -> list[Shown]:
 
 
 def _unnamed(tests: NamedTests, criterion: Criterion, views: list[Assessment]) -> list[Shown]:
-    """Tagged tests and what reviewers propose. A proposal that cannot be checked takes nothing from one that can."""
+    """Tagged tests and what reviewers propose. A proposal that cannot be checked is dropped, if another can be."""
     offers = [tests.tagged(criterion.id), *(_proposed(tests, view) for view in views)]
     checked = [offer for offer in offers if offer and all(shown.holds is not None for shown in offer)]
     return list(dict.fromkeys(shown for offer in checked or offers for shown in offer))
@@ -147,13 +148,12 @@ def _status(shown: list[Shown], views: list[Assessment]) -> CriterionStatus:
 
 def _objection(result: CriterionResult, final: bool) -> Objection:
     unverified = result.status == "not_verified"
-    code = "criterion_unmet" if result.level != "MUST" else "criterion_unverified" if unverified else "criterion_failed"
-    state = "is not verified" if unverified else "is met only in part" if result.status == "partial" else "is not met"
+    code = "criterion_unverified" if unverified else "criterion_failed"
     # A ruling on one failure does not cover another, but a command's output or a moved line changes nothing.
     lacking = sorted({re.sub(r":\d+$", "", each.text) for each in result.evidence if not each.holds})
     return objection(
-        code,
-        f"{result.id} {state}: {result.gap}",
+        code if result.level == "MUST" else "criterion_unmet",
+        f"{result.id} {_STATES[result.status]}: {result.gap}",
         result.action,
         subject=" ".join([result.id, result.text, *lacking]),
         detail=result.text,

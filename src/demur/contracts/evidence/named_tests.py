@@ -1,4 +1,4 @@
-"""Find the tests that a contract or a reviewer speaks of, in demur's own run."""
+"""Find the tests that a contract or a reviewer names, in demur's own run."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -21,13 +21,18 @@ class NamedTests:
         self._cases = [case for run in evidence.head if ended(run) for case in run.tests or ()]
 
     def named(self, name: str, tag: str = "") -> Shown:
-        """By its id or the end of it, its bare name, its file or group, or a glob. One with `tag` in it is a tag."""
-        pattern = name.replace("[", "[[]")  # brackets hold a test's parameters
+        """The name is a test's id or the end of it, its bare name, its file or group, or a glob.
+
+        A glob that holds the criterion's id, `tag`, matches only the change's own tests, as a tag does.
+        """
         if cases := self._called(name):
             return _shown(name, cases)
+        pattern = name.replace("[", "[[]")  # brackets hold a test's parameters
         cases = [case for case, names in self._names if any(fnmatchcase(each, pattern) for each in names)]
-        if cases and _has_tag(_words(name), tag) and not (cases := list(filter(self._is_written, cases))):
-            return Shown("test", name, False, detail="matches only tests that the change neither adds nor edits")
+        if cases and _has_tag(_words(name), tag):
+            cases = list(filter(self._is_written, cases))
+            if not cases:
+                return Shown("test", name, False, detail="matches only tests that the change neither adds nor edits")
         if cases:
             return _shown(name, cases)
         if self._saw_every_test:
@@ -72,6 +77,7 @@ class NamedTests:
 
 
 def _names_of(case: TestCase) -> set[str]:
+    """Every run of whole parts of its id: `a/b.py::C::t` is also `b.py`, `C::t` and `t`."""
     names = {case.name}
     for id in {case.id, function_of(case), id_of(case.path, case.name), re.sub(r" #\d+$", "", case.id)}:
         id = id.replace(" > ", "::")
@@ -87,7 +93,7 @@ def _has_tag(words: str, id: str) -> bool:
 
 @cache
 def _tag(id: str) -> str:
-    """A bare number is no tag."""
+    """The id as words. Empty for a bare number, which would be found in too many names."""
     return _words(id) if re.search(r"[^\W\d]\D*\d", id) else ""
 
 

@@ -3,12 +3,14 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 
+from demur.contracts.formats.markdown import entry
 from demur.core.contract import Contract
 from demur.core.errors import UsageError
 from demur.core.objection import Objection, objection
@@ -19,21 +21,21 @@ from demur.stacks import all_stacks
 _THEMES = ("light", "dark")
 _PNG = b"\x89PNG\r\n\x1a\n"
 _PASSING = ("pass", "passed", "ok")
-_Said = Annotated[str, msgspec.Meta(pattern=r"\S")]
+_NotBlank = Annotated[str, msgspec.Meta(pattern=r"\S")]
 
 
 class _Step(Record, frozen=True):
-    action: _Said
+    action: _NotBlank
     expected: object
     observed: object
-    verdict: _Said
+    verdict: _NotBlank
 
 
 class _Trace(Record, frozen=True):
     steps: Annotated[tuple[_Step, ...], msgspec.Meta(min_length=1)]
 
 
-def requirements(root: Path, contract: Contract, engagement: Path | None, round: int) -> Iterable[Objection]:
+def requirements(root: Path, contract: Contract, engagement: Path | None, round: int) -> Iterator[Objection]:
     for tool in missing_tools(contract, root):
         yield objection("tool_missing", f"The contract requires {tool}, which is not installed", f"Install {tool}.")
     if contract.ux_heavy == "false":
@@ -41,12 +43,8 @@ def requirements(root: Path, contract: Contract, engagement: Path | None, round:
     folder = engagement or ((root / contract.source).parent if contract.source else root)
     for lack in _screen_problems(folder, round, contract.ux_heavy == "true"):
         yield objection("coverage_gap", lack, f"Save screens as {folder}/screens/{round}/<theme>/<surface>.png.")
-    for failing, problem in _trace_problems(folder, round) if contract.ux_heavy == "true" else ():
-        record = (
-            f"Record each flow as {folder}/traces/{round}/<flow>.json: steps with action, expected, observed, verdict."
-        )
-        action = "Mend the flow, and record it again." if failing else record
-        yield objection("paperwork" if failing else "coverage_gap", problem, action)
+    if contract.ux_heavy == "true":
+        yield from trace_objections(folder, round)
 
 
 def missing_tools(contract: Contract, root: Path) -> list[str]:
@@ -57,17 +55,12 @@ def missing_tools(contract: Contract, root: Path) -> list[str]:
 
 
 def screens(folder: Path, round: int) -> list[Path]:
-    """This round's pictures. A file that only has the name of one is none."""
-    return [path for path in _files(folder / "screens", round, ".png") if _is_png(path)]
+    """This round's pictures. A file that is named .png and holds something else does not count."""
+    return [path for path in _files(entry(folder, "screens"), round, ".png") if _is_png(path)]
 
 
 def traces(folder: Path, round: int) -> list[Path]:
-    return _files(folder / "traces", round, ".json")
-
-
-def trace_problems(folder: Path, round: int) -> list[str]:
-    """Empty when this round has traces, and each is well formed and passing."""
-    return [problem for _, problem in _trace_problems(folder, round)]
+    return _files(entry(folder, "traces"), round, ".json")
 
 
 def _screen_problems(folder: Path, round: int, in_both_themes: bool) -> Iterator[str]:
@@ -80,23 +73,25 @@ def _screen_problems(folder: Path, round: int, in_both_themes: bool) -> Iterator
             yield f"Round {round} has no screen in the {theme} theme of: {', '.join(lacking)}"
 
 
-def _trace_problems(folder: Path, round: int) -> Iterator[tuple[bool, str]]:
-    """Each with whether it is a step that failed."""
-    paths = traces(folder, round)
-    if not paths:
-        yield False, f"There are no traces from round {round}"
+def trace_objections(folder: Path, round: int) -> Iterator[Objection]:
+    """There are none when this round has traces, and each is well formed and passing."""
+    action = f"Record each flow as {folder}/traces/{round}/<flow>.json: steps with action, expected, observed, verdict."
+    gap = partial(objection, "coverage_gap", action=action)
+    if not (paths := traces(folder, round)):
+        yield gap(f"There are no traces from round {round}")
     for path in paths:
         name = path.relative_to(folder)
         try:
             steps = msgspec.json.decode(read_file(path).decode("utf-8-sig"), type=_Trace).steps
         except (UsageError, ValueError, msgspec.DecodeError) as error:
-            yield False, f"{name} is not a trace: {getattr(error, 'cause', error)}"
+            yield gap(f"{name} is not a trace: {getattr(error, 'cause', error)}")
             continue
         for number, step in enumerate(steps, 1):
             if step.verdict.strip().lower() not in _PASSING:
-                yield True, f"{name}: step {number} ({step.action}) has the verdict {step.verdict}"
+                message = f"{name}: step {number} ({step.action}) has the verdict {step.verdict}"
+                yield objection("paperwork", message, "Mend the flow, and record it again.")
             elif step.expected in (None, "") or step.observed in (None, ""):
-                yield False, f"{name}: step {number} does not say what was expected and what was observed"
+                yield gap(f"{name}: step {number} does not say what was expected and what was observed")
 
 
 def _files(folder: Path, round: int, suffix: str) -> list[Path]:

@@ -12,10 +12,13 @@ from demur.repo.pin import Change
 from demur.scans.syntax import is_broken, line_of, parse
 from demur.stacks.common.syntax import grammar_of
 
-_GLOB = r"(?=[^\s,]*[/*.])[^\s,$()]++"
+# `f() in src` is also code in several languages, and as a pattern it would match nothing, so that a `no` rule held.
+# So what follows the last `in` is a list of globs, unless it has a metavariable, a call or a block.
+_GLOB = r"(?!in\s)(?:[^\s,$():]|\$(?![A-Z_$])|(?<!\w)\([\w.-]+\))++"
 _RULE = re.compile(rf"(?s)(?P<no>(?i:no)\s+)?(?P<pattern>.+?)(?:\s+in\s+(?P<globs>{_GLOB}(?:[\s,]+{_GLOB})*))?")
 # Where a pattern may stand, as a piece of code is seldom a whole program.
 _CONTEXTS = ("%s", "%s;", "%s: x", "%s {}", "func f() { %s }", "class C { %s }", "class C { void f() { %s; } }")
+_NO_FILES = "names no file that demur parses; if `in` belongs to the pattern, end the rule with `in *`"
 
 
 def check_rule(change: Change, text: str) -> Shown:
@@ -27,7 +30,7 @@ def check_rule(change: Change, text: str) -> Shown:
     sources = _sources(change, (rule["globs"] or "*").replace(",", " ").split())
     queries = {language: _query(rule["pattern"], language) for language in set(sources.values())}
     if not any(queries.values()):
-        return shown(None, "is not a pattern in the files' language" if sources else "names no file that demur parses")
+        return shown(None, "is not a pattern in the files' language" if sources else _NO_FILES)
     unparsed = None
     for path, language in sources.items():
         if query := queries[language]:
@@ -39,11 +42,10 @@ def check_rule(change: Change, text: str) -> Shown:
 
 
 def _sources(change: Change, globs: list[str]) -> dict[str, str]:
-    everything = ["*"] if globs[0].startswith("!") else []
+    """The grammar of each file that the globs choose."""
+    lines = [re.sub(r"^(!?)\./", r"\1/", glob) for glob in globs]
     try:
-        chosen = PathSpec.from_lines(
-            "gitignore", [*everything, *(glob.removeprefix(".") if glob[:2] == "./" else glob for glob in globs)]
-        )
+        chosen = PathSpec.from_lines("gitignore", ["*", *lines] if lines[0].startswith("!") else lines)
     except ValueError:
         return {}
     files = (path for path, mode in change.repository.modes(change.head).items() if mode in (REGULAR, EXECUTABLE))

@@ -23,8 +23,16 @@ class Export(Record, frozen=True, kw_only=True):
     summary: str = ""
 
 
+def json_object(content: bytes) -> dict[str, object]:
+    """Empty unless the content is an object."""
+    try:
+        return msgspec.json.decode(decode(content), type=dict[str, object])
+    except (msgspec.DecodeError, RecursionError):
+        return {}
+
+
 class Target:
-    """A folder that is only touched where it differs."""
+    """The folder that an export writes to. A file that already has the right content is not touched."""
 
     def __init__(self, folder: Path, now: datetime) -> None:
         self.folder, self.now = folder, now
@@ -40,13 +48,6 @@ class Target:
 
     def read(self, name: str) -> bytes:
         return read_file(self.path(name)) if self.path(name).exists() else b""
-
-    def read_json(self, name: str) -> dict[str, object]:
-        """Empty unless the file holds an object."""
-        try:
-            return msgspec.json.decode(decode(self.read(name)), type=dict[str, object])
-        except (msgspec.DecodeError, RecursionError):
-            return {}
 
     def write(self, name: str, content: bytes) -> None:
         if content == self.read(name):
@@ -64,7 +65,7 @@ class Target:
 
     def replace_json(self, name: str, value: Mapping[str, object]) -> None:
         """Other systems write files of the same names. An earlier export is known by its fields."""
-        if self.read(name).strip() and self.read_json(name).keys() != value.keys():
+        if self.read(name).strip() and json_object(self.read(name)).keys() != value.keys():
             cause = f"{self.path(name)} exists, and demur did not write it."
             raise UsageError(cause, "Remove it, or name another folder with --to.")
         self.write_json(name, value)

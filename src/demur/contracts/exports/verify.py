@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from demur.contracts.exports import Export, Target
+from demur.contracts.exports import Export, Target, json_object
 from demur.core.contract import CriterionResult
 from demur.core.finding import Finding
 from demur.core.outcome import Outcome, Seat
@@ -16,6 +16,10 @@ def verify_report(outcome: Outcome) -> dict[str, Any]:
         "summary": {status: statuses.count(status) for status in ("pass", "fail", "partial", "not_verified")},
         "blockers": blockers(outcome),
     }
+
+
+def is_verify_report(content: bytes) -> bool:
+    return json_object(content).keys() == {"verdict", "criteria", "summary", "blockers"}
 
 
 def export_verify(target: Target, outcome: Outcome) -> Export:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from demur.contracts.exports import Export, Target
+from demur.contracts.exports import Export, Target, json_object
 from demur.contracts.exports.verify import blockers, finding_entry, open_findings
 from demur.contracts.formats import work_order
 from demur.core.contract import Contract
@@ -42,7 +42,7 @@ def export_work_order(target: Target, outcome: Outcome, contract: Contract | Non
     halt, file = f"{name}.HALT", f"{name}._critique.json"
     # In this order, a crash leaves the loop halted.
     marker = {"wo_id": name, "reason": reason, "at": f"{target.now:%Y-%m-%dT%H:%M:%SZ}"}
-    before = target.read_json(halt)
+    before = json_object(target.read(halt))
     is_ours = not target.path(halt).exists() or (before.keys() == marker.keys() and before["reason"] in _ALL_REASONS)
     if not is_ours:  # someone else halted the loop, for a reason of their own
         target.kept.append(halt)

@@ -12,20 +12,20 @@ from demur.core.errors import UsageError
 
 _SPAN = re.compile(r"(?<!`)(`++)(.+?)(?<!`)\1(?!`)")
 _EVIDENCE = re.compile(r"\s*(test|command|rule|file)\s?:(?!//)(.*)", re.IGNORECASE)
-_MARK = r"[*_]*+"
-_PAUSE = rf"{_MARK}(?:\s*:|[.)](?=[\s*_])|\s*[\u2013\u2014]|\s-(?=\s)){_MARK}\s*"
+_MARK = r"[*_]*+"  # emphasis
+_SEP = rf"{_MARK}(?:\s*:|[.)](?=[\s*_])|\s*[\u2013\u2014]|\s-(?=\s)){_MARK}\s*"
 _LEVEL = r"(MUST|SHOULD|MAY)"
-# It takes a known prefix, a pause or a level to make an id: "UTF-8 is accepted" has none.
+# It takes a known prefix, a separator or a level to make an id: "UTF-8 is accepted" has none.
 ID = re.compile(
-    rf"""{_MARK}[\[(`]?(?=(?:AC|CRIT|REQ|N?FR)[- ]?\d | [A-Z]+-[\d.]+\] | [\w.-]{{1,40}}[\]`]?{_PAUSE}
+    rf"""{_MARK}[\[(`]?(?=(?:AC|CRIT|REQ|N?FR)[- ]?\d | [A-Z]+-[\d.]+\] | [\w.-]{{1,40}}[\]`]?{_SEP}
         | [\w.-]{{1,40}}[\]`]?{_MARK}\s*{_MARK}[(\[]{_LEVEL}[)\]])
-    (?P<id>AC\ \d+|[A-Z]{{1,8}}(?:[-_][A-Z]+)?[-_]?\d+(?:\.\d+)*[a-z]?)\b[\])`]?(?:{_PAUSE}|{_MARK}\s*)""",
+    (?P<id>AC\ \d+|[A-Z]{{1,8}}(?:[-_][A-Z]+)?[-_]?\d+(?:\.\d+)*[a-z]?)\b[\])`]?(?:{_SEP}|{_MARK}\s*)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_LEADING_LEVEL = re.compile(rf"{_MARK}(?:[(\[]{_LEVEL}[)\]](?:{_PAUSE}|{_MARK}\s*)|{_LEVEL}{_PAUSE})", re.IGNORECASE)
+_LEADING_LEVEL = re.compile(rf"{_MARK}(?:[(\[]{_LEVEL}[)\]](?:{_SEP}|{_MARK}\s*)|{_LEVEL}{_SEP})", re.IGNORECASE)
 _LEVEL_AS_VERB = re.compile(rf"{_MARK}{_LEVEL}(?![A-Za-z])")
 _TRAILING_LEVEL = re.compile(rf"\s{_MARK}[(\[]{_LEVEL}[)\]]{_MARK}\.?$", re.IGNORECASE)
-_OWN_ID = re.compile(rf"(?i){_MARK}[\[(`]?(AC|CRIT)[- ]?\d[\d.]*[\])`]?({_PAUSE}|{_MARK} ?[(\[]{_LEVEL})")
+_OWN_ID = re.compile(rf"(?i){_MARK}[\[(`]?(AC|CRIT)[- ]?\d[\d.]*[\])`]?({_SEP}|{_MARK} ?[(\[]{_LEVEL})")
 _EVIDENCE_AFTER_A_SENTENCE = re.compile(r"(?i)\. `+(test|command|rule|file):")
 
 
@@ -35,7 +35,7 @@ class Entry(NamedTuple):
     line: int
     text: str
     level: Level | None = None
-    """That of its group."""
+    """The level of the group that it stands in."""
     is_listed: bool = False
 
 

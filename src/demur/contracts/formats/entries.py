@@ -16,8 +16,9 @@ from demur.contracts.formats.outline import LABEL_DEPTH, after_name, inline, ite
 from demur.core.contract import Level
 
 # A piece's kind is one letter, so that one pattern can say which pieces belong together.
-_HEADING, _ITEM, _PROSE, _EXAMPLE = "hipx"
+_HEADING, _ITEM, _PROSE, _EXAMPLE = "h", "i", "p", "x"
 _STEPS = {"scenario": "s", "given": "g", "when": "w", "then": "t", "and": "a", "but": "a"}
+# An entry is a scenario with an optional title, a heading with its text, or any one piece. Its examples follow it.
 _ONE_ENTRY = re.compile(r"(?:h?s?(?:ga*+)?(?:wa*+)?ta*+|h[psgw]|.)x*")
 
 _LEVELS: dict[Level, str] = {
@@ -121,7 +122,7 @@ def _pieces(block: Node) -> Iterator[_Piece]:
 
 
 def _heading(block: Node) -> _Piece:
-    """One that is a whole sentence, or has evidence, stands by itself."""
+    """A heading that is a whole sentence, or has evidence, is a criterion by itself."""
     whole, depth = inline(block), int(block.tag[1])
     text = re.sub(r"^(\*\*|__)(.*)\1$", r"\2", after_name(whole))
     if text.endswith(".") or evidence_in(text)[1]:

@@ -1,4 +1,4 @@
-"""Markdown files and their sections, whatever their line endings and the letter case of their names."""
+"""Find a Markdown file in any letter case, and divide it into sections with any line endings."""
 
 import re
 from dataclasses import dataclass

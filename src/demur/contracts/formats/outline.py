@@ -91,9 +91,9 @@ def _enter(within: list[_Open], level: int, named: str | None, heading: str) -> 
 
 
 def _resumes_criteria(within: list[_Open], node: Node) -> bool:
-    """Whether this ends a note among the criteria. A box to tick does, and under a label so does a later list or table.
+    """Whether the block ends a note that stands among the criteria, and is a criterion again.
 
-    A single "Note" is one block long.
+    An unticked box ends any note. A note under a label also ends at a later list or table, and "Note" after one block.
     """
     if [each.part for each in within[-2:]] != ["criteria", "aside"] or not (before := node.previous_sibling):
         return False

@@ -1,4 +1,4 @@
-"""What a work order has beside its criteria: an id, a risk, a waiver and a dial."""
+"""What a work order has beside its criteria: an id, a risk, a waiver, and its dial: when to review it."""
 
 import re
 from typing import Any
