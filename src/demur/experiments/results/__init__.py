@@ -17,7 +17,7 @@ from demur.experiments.compare import Tests
 from demur.experiments.coverage.head import run_on_head
 from demur.experiments.earlier import EarlierRuns, recall, remember
 from demur.experiments.results.check_result import CheckResult
-from demur.experiments.results.exit_codes import judge_exit
+from demur.experiments.results.exit_codes import judge_exit, judge_good_exit
 from demur.experiments.results.failing_tests import judge_tests
 from demur.repo.pin import Change
 from demur.sandbox.checkouts import UPDATE_SUBMODULES
@@ -143,6 +143,8 @@ def _judged(result: CheckResult) -> CheckResult:
             judge_exit(result)
         elif not failures(head) and (output := result.flakiness.earlier_failure()):
             result.flakiness.judge_command(head, output)
+        else:
+            judge_good_exit(result)
         judge_tests(result)
     result.objections += result.flakiness.found.values()
     if head.tests is not None and all(raised.effect == "note" for raised in result.objections):

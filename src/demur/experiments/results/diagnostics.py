@@ -19,6 +19,10 @@ _ERROR = r"(?i)\W*(\w*error|\w*exception|fatal)\b(\[\w+\])?:(?! (could not compi
 _BESIDE = r"""(?ix) \s*\d*\s*[|│] | \s*[>$]\s | \s*(?:at|=|help:|note:)\s | \s*File\ " | .*:\ note:
     | \s*(?:checking|compiling|listing|linting|analy[sz]ing)\b | .*\b(?:ok|passed|unchanged)\W*$"""
 _COUNT = r"(?i)\b(\d{1,9}) (error|problem|failure|failed|failing|offense|issue|violation)"
+# One test's verdict, as a hand-written runner prints it, or a count of such verdicts that is not zero.
+_FAILURE = r"""(?x) \bFAIL(?:ED|URE)?\b(?!\ to\b) | ^\W*F: | ^\s*not\ ok\b
+    | (?i: \bfail(?:ed|ures?)\ *[:=]\ *[1-9]\d*\s*(?:$|[,;]) | \b[1-9]\d*\ (?:tests?\ )?(?:failed|failures?)\b )"""
+_NO_FAILURE = r"(?i)\b0 (tests? )?fail\w*|\bfail\w* *[:=] *0\b"
 _SHORTFALL = r"(?i)(?=.*\bcover(age|ed)\b)(?=.*(not me[et]|not reached|less than|below|fail.under|expected minimum))"
 
 
@@ -36,6 +40,17 @@ def new_diagnostics(old: str, new: str, base: Locator, head: Locator, old_paths:
     found = found or list(_swapped(before, after, base, head, old_paths))
     counts = _counts(old)
     return found or [f"{n} {what}s, from {counts[what]}" for what, n in _counts(new).items() if n > counts.get(what, n)]
+
+
+def failure_lines(output: str) -> list[str]:
+    return [line.strip() for line in output.splitlines() if re.search(_FAILURE, re.sub(_NO_FAILURE, "", line[:500]))]
+
+
+def new_failure_lines(old: str, new: str) -> list[str]:
+    """Empty unless the head prints more of them than the base, since their values may differ from run to run."""
+    before, after = failure_lines(old), failure_lines(new)
+    known = set(map(_plain, before))
+    return sorted(after, key=lambda line: _plain(line) in known) if len(after) > len(before) else []
 
 
 def has_positions(output: str) -> bool:

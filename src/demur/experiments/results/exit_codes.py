@@ -1,4 +1,4 @@
-"""Judge a bad exit that no failing test explains: a crash, a linter's diagnostics, a coverage threshold."""
+"""Judge an exit that no test explains: a crash, a linter's diagnostics, a coverage threshold, a printed failure."""
 
 import re
 
@@ -39,6 +39,27 @@ def judge_exit(result: CheckResult) -> None:
     if causes.never_started(run) or result.head.tests == ():
         return result.not_run(f"could not run: {causes.last_words(run)}")
     return _on_both_sides(result, base)
+
+
+def judge_good_exit(result: CheckResult) -> None:
+    """Many a hand-written runner prints its failures and exits with 0 all the same."""
+    head, tests, change = result.head, result.tests, result.change
+    if head.tests is not None or not is_suite(result.check):
+        return
+    if not diagnostics.failure_lines(COLOUR.sub("", head.run.output)):
+        return
+    old = COLOUR.sub("", whole_output(tests, change.base, result.on_base()))
+
+    def new_in(suite: SuiteRun) -> list[str]:
+        return diagnostics.new_failure_lines(old, COLOUR.sub("", whole_output(tests, change.head, suite)))
+
+    if not (new := new_in(head)):
+        return
+    if (again := tests.again().on(change.head)).run.exit_code == 0 and not new_in(again):
+        result.flakiness.judge_command(again, "\n".join(new)[:OUTPUT_SHOWN])
+    else:
+        action = f"Mend what it reports, or have it write JUnit XML to {JUNIT} if that line tells of no failure."
+        result.failed(f"exits with 0, but newly prints: {causes.headline(new[0])}", action, "\n".join(new))
 
 
 def judge_exit_behind_old_failures(result: CheckResult, base: SuiteRun) -> None:
