@@ -37,6 +37,11 @@ def ci(command):
 
 GO = {"go.mod": "module a\n", "a_test.go": ""}
 CRATE = {"Cargo.toml": "[package]\n[features]\nfast = []\n", "src/lib.rs": "#[test]"}
+FEATURES = {
+    "Cargo.toml": CRATE["Cargo.toml"] + "big = []\nsmall = []\ngpu = []\ndrop = []\nfull = ['drop']\n",
+    "src/lib.rs": '#![cfg_attr(feature = "drop", feature(dropck_eyepatch))]\n'
+    '#[cfg(all(feature = "big", feature = "small"))]\ncompile_error!("choose one");\n#[test]',
+}
 CARGO, MAVEN, GRADLE = "cargo test --workspace", "mvn --batch-mode --offline test", "gradle --offline test"
 
 
@@ -58,6 +63,9 @@ def under(folder, files):
         ),
         (CRATE | ci("cargo test --features fast"), "src/a.rs", {".": f"{CARGO} --features fast"}),
         (CRATE | ci("cargo +nightly test --all-features"), "src/a.rs", {".": CARGO}),
+        (FEATURES | ci("cargo test --all-features"), "src/a.rs", {".": f"{CARGO} --features fast,big,small,gpu"}),
+        (FEATURES | ci("cargo test -F drop"), "src/a.rs", {".": CARGO}),
+        (FEATURES | ci("cargo hack --each-feature test --skip gpu"), "src/a.rs", {".": f"{CARGO} --features fast"}),
         (CRATE | under("derive", CRATE), "derive/src/a.rs", {".": CARGO, "derive": CARGO}),
         (CRATE | under("derive", CRATE), "src/a.rs", {".": CARGO}),
         (

@@ -17,13 +17,9 @@ from demur.stacks.common.project import Project
 from demur.stacks.common.runner import ARGUMENTS, RunPlan, Selection, TestRunner, names_of
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
 from demur.stacks.common.workflows import lines_running
-from demur.stacks.rust import crates, report
+from demur.stacks.rust import crates, features, report
 
-_FEATURES = r"""(?<= )(?:--all-features|(?:--features|-F)[= ](?:[\w,/-]+|"[\w,/ -]+"|'[\w,/ -]+'))(?!\S)"""
-# A run of one part, or one that needs more than the usual toolchain, does not say what the whole suite is run with.
-_SPECIAL = r"\+nightly|\$|--no-default-features|--target\b|--manifest-path|-p |--package|--test |--doc\b|-Z"
-_UNSTABLE = r"(?i)nightly|unstable|simd"
-_FLAGS = rf"{_FEATURES}|(?<= )(?:--(?:workspace|all|no-default-features|release)|-p[= ][\w-]+)(?!\S)"
+_FLAGS = rf"{features.FLAG}|(?<= )(?:--(?:workspace|all|no-default-features|release)|-p[= ][\w-]+)(?!\S)"
 # Cargo goes by dates, so the result is made older than any file of a snapshot. The stubs' own programs are dropped.
 _PRECOMPILE = r"""
 keep_manifests ! \( -type f -name '*.rs' \)
@@ -129,7 +125,7 @@ class Rust(Stack):
         if project.has("Cargo.toml"):
             marks = re.compile(r"#\[(\w+::)*\w*test\b|//[/!] ```")
             if any(marks.search(project.text(path)) for path in project.having(r"\.rs$")):
-                yield "tests", " ".join([_own_runner(project), "--workspace", *_own_features(project)])
+                yield "tests", " ".join([_own_runner(project), "--workspace", *features.flags_of(project)])
             if project.having(r"^\.?clippy\.toml$") or "lints.clippy" in project.text("Cargo.toml"):
                 yield "lint", "cargo clippy --workspace"
 
@@ -179,17 +175,6 @@ def _own_runner(project: Project) -> str:
     """nextest skips the examples in documentation, so it is chosen only where the project uses nothing else."""
     used = {line.split()[1] for line in lines_running(project, "cargo (?:test|nextest)")}
     return "cargo nextest run" if used == {"nextest"} and project.sources.which("cargo-nextest") else "cargo test"
-
-
-def _own_features(project: Project) -> list[str]:
-    """The feature flags of the project's first plain run of its tests that has any."""
-    declared = " ".join(name for name, _ in parse_toml(project.text("Cargo.toml"))["features"].items())
-    for line in lines_running(project, r"cargo (?:\+\S+ )?(?:test|nextest run)"):
-        flags = re.findall(_FEATURES, line)
-        named = declared if "--all-features" in flags else " ".join(flags)
-        if flags and not re.search(_SPECIAL, line) and not re.search(_UNSTABLE, named):
-            return flags
-    return []
 
 
 STACK = Rust()
