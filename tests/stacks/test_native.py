@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+import shlex
 import subprocess
 import tarfile
 from contextlib import suppress
@@ -65,6 +66,16 @@ COMMANDS = [
     ({"CMakeLists.txt": CMAKE + CTEST, "test/CMakeLists.txt": CMAKE + "find_package(shop)\n" + CTEST}, cmake()),
     ({"CMakeLists.txt": CMAKE + "add_subdirectory(test)", "test/CMakeLists.txt": CTEST}, cmake(tested="build/test")),
     ({"CMakeLists.txt": CMAKE + "# add_test(a a)", "extern/zip/CMakeLists.txt": CMAKE + CTEST}, None),
+    ({"CMakeLists.txt": CMAKE + CTEST, "test/gtest-1.8/CMakeLists.txt": options("gtest_build_tests")}, cmake()),
+    (
+        {
+            "CMakeLists.txt": f"{CMAKE}add_executable(A_TESTS a.c)\n"
+            "set_target_properties(A_TESTS PROPERTIES OUTPUT_NAME b)"
+        },
+        f"cmake -S . -B build && cmake --build build {JOBS} "
+        '&& "$(find build . -type f -name b -perm -u+x | head -n 1)"',
+    ),
+    ({"CMakeLists.txt": CMAKE + CTEST, "test/write_tests.sh": ""} | workflow("bazel test //..."), cmake()),
     ({"deps/zip/CMakeLists.txt": CMAKE + CTEST}, None),
     ({"CMakeLists.txt": CMAKE + "pybind11_add_module(a a.cpp)\n" + CTEST}, None),
     (
@@ -83,6 +94,12 @@ COMMANDS = [
     ({"Makefile": "check:\n\t./run\n", "test/e2e/Gemfile": "", "test/e2e/a_test.rb": ""}, "make check"),
     ({"Makefile": "shop: shop.c\n\t$(CC) -o $@ $<\ntest:\n\t./test.sh\n"}, "make && make test"),
     ({"Makefile": "test: test.c\n\t$(CC) -o $@ $<\n"}, "make test && ./test"),
+    ({"Makefile": "a-test: a.c\n\t$(CC) -o a-test a.c\ntest-all:\n\t./deploy\n"}, "make a-test && ./a-test"),
+    ({"test/shop.bats": "", "test/bats/test/own.bats": ""}, "bats test"),
+    (
+        workflow("CC='gcc -g' cmake .", "./run_tests.sh"),
+        f"bash -e -o pipefail -c {shlex.quote('''CC='gcc -g' cmake .''')} && ./run_tests.sh",
+    ),
     ({"Makefile": "all:\n\ttrue\n", "test/Makefile": "check: a\n\t./a\n"}, "cd test && make check"),
     ({"Makefile.in": "check: a\n\t./a\n", "configure": ""}, "./configure && make check"),
     ({"Makefile": "test := 1\n.PHONY: test\n"}, None),
@@ -129,6 +146,14 @@ RAKEFILE = 'require "rake/testtask"\nRake::TestTask.new { |t| t.pattern = "test/
 RUNS = {
     "make": (SHELL | EXITS | {"Makefile": "test:\n\t./tests/run.sh\n"}, None),
     "make and TAP": (SHELL | {"Makefile": "test:\n\tsh tests/run.sh\n", "tests/run.sh": TAP}, (2, 1)),
+    "make, which exits with 0 whatever it prints": (
+        SHELL
+        | {
+            "Makefile": "test:\n\t@sh tests/run.sh\n",
+            "tests/run.sh": "echo FAIL: old $$; echo 0 FAILED; [ $(sh shop.sh 2) = 6 ] || echo total - FAIL\n",
+        },
+        None,
+    ),
     "just": (SHELL | EXITS | {"justfile": "test:\n    ./tests/run.sh\n"}, None),
     "CI and JUnit": (
         SHELL

@@ -16,6 +16,7 @@ _ADDS_TESTS = r"(?i)\b\w*(add_tests?|discover_tests|ParseAndAddCatchTests)\s*\("
 _ENABLES_TESTS = r"(?i)\benable_testing\s*\(|\binclude\s*\(\s*CTest\b"
 _PROJECT = r"""(?i)\bproject\s*\(\s*"?([\w.${}+-]+)"""
 _OPTION = r"(?i)\b\w*option\s*\(\s*(\w+)|\bset\s*\(\s*(\w+)\s+\w+\s+CACHE\s+BOOL"
+_RENAMED = r"""(?i)\bset_target_properties\s*\(\s*([\w-]+)\s[^)]*?\bOUTPUT_NAME\s+"?([\w.-]+)["\s)]"""
 _MESON_ON = {"boolean": "true", "feature": "enabled"}
 _TESTS = {"test", "tests", "testing", "unittest", "unittests", "testsuite", "developer"}
 _NEUTRAL = {"build", "enable", "with", "unit", "opt", "option", "mode", "suite", "regress", "self", "all", "make"}
@@ -46,7 +47,8 @@ def with_programs(project: Project, build: str) -> str | None:
     """The command for a project that builds test programs and does not tell CTest of them."""
     code = code_of(project) if project.has(LISTS) else ""
     names = sorted(set(re.findall(r"(?i)\badd_executable\s*\(\s*((?:[\w-]*(?:[_-]|unit))?tests?(?:[_-]\w+)?)\s", code)))
-    runs = (f'"$(find . -type f -name {name} -perm -u+x | head -n 1)"' for name in names)
+    renamed = dict(re.findall(_RENAMED, code))
+    runs = (f'"$(find {build} . -type f -name {renamed.get(name, name)} -perm -u+x | head -n 1)"' for name in names)
     return " && ".join([_building(project, build), *runs]) if names else None
 
 

@@ -13,6 +13,8 @@ from demur.stacks.common.stack import Stack
 _NOT_A_PROJECT = re.compile(
     r"(^|/)(\.[^/]+|node_modules|vendor|third_party|examples?|samples?|templates?|fixtures)/|^(docs|bench\w*|fuzz)/"
 )
+# Often kept among a project's own tests. It brings tests, options and Python scripts of its own.
+_COPIED_FRAMEWORK = re.compile(r"(^|/)(googletest|gtest|gmock|[Cc]atch2)-\d[^/]*/|/googletest/google(test|mock)/")
 
 
 def projects_of(stack: Stack, sources: Sources) -> list[Project]:
@@ -34,7 +36,7 @@ def _projects_in(sources: Sources, folders: frozenset[str]) -> list[Project]:
     for folder, paths in by_folder.items():
         owner = next(filter(folders.__contains__, folders_above(folder)), ".")
         # Only at the top: com/example/ is a Java project's own code.
-        if not _NOT_A_PROJECT.match(paths[0].removeprefix(f"{owner}/")):
+        if not _NOT_A_PROJECT.match(paths[0].removeprefix(f"{owner}/")) and not _COPIED_FRAMEWORK.search(paths[0]):
             files[owner] += (path.removeprefix(f"{owner}/") for path in paths)
 
     def within(folder: str) -> tuple[str, ...]:

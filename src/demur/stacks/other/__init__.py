@@ -1,5 +1,6 @@
 """Any other project: the test target of a Makefile or justfile, or the test step of its CI."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ from demur.stacks.common.environment import Toolchain
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.planning import all_hints, plan_for, runner_in
 from demur.stacks.common.project import Project, Sources
-from demur.stacks.common.runner import PROCESSORS, RunPlan, Selection
+from demur.stacks.common.runner import PROCESSORS, WORD, RunPlan, Selection
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
 from demur.stacks.common.targets import Targets, targets_in
 from demur.stacks.common.workflows import CiStep, jobs_of
@@ -29,8 +30,12 @@ _SHOW = f"tail -c 1000000 {JUNIT}; [ $(wc -l <{JUNIT}) -lt 500000 ] || : >{JUNIT
 _STOPPED = "a step ended the command, and any later ones did not run"
 _TESTS = r"(?i)(?<![a-z])(?:run|unit)?tests?(?![a-z])|\b(prove|bats|phpunit|pest|busted|shellspec|spec|make check)\b"
 _BUILDS = (
-    r"(\./(configure|autogen|bootstrap|build)|autoreconf|make|cmake|g?cc|[cg]\+\+|clang|chmod)\b|\w+ (build|compile)\b"
+    r"(\./(configure|autogen|bootstrap|build)|autoreconf|make|cmake|meson|ninja|g?cc|[cg]\+\+|clang|chmod)\b"
+    r"|\w+ (build|compile)\b"
 )
+# Beside CMake, these build the same tests once more, for the sake of those who depend on the project.
+_OTHER_BUILD = r"\b(bazel(isk)?|buck2?|xmake|conan) +(test|create)\b"
+_ASSIGNMENTS = rf"^(\w+=({WORD})? +)+"
 # Steps that set up CI's own machine, or report to it.
 _NOT_LOCAL = (
     r"\$\{\{|\$\{?(GITHUB|RUNNER|CI|TRAVIS)_|^(sudo|apt|apt-get|apk|brew|curl|wget|docker|git|gh)\b"
@@ -69,7 +74,8 @@ class Other(Stack):
     signs = Signs(cut_short=_STOPPED)
 
     def commands(self, project: Project) -> Commands:
-        if command := _target(project) or _autotools(project) or _perl(project) or _from_ci(project.sources):
+        stated = _target(project) or _autotools(project) or _perl(project) or _from_ci(project.sources)
+        if command := stated or _test_programs(project) or _bats(project):
             yield "tests", command
 
     def scripts(self, project: Project) -> Iterable[tuple[str, str]]:
@@ -114,6 +120,20 @@ def _target(project: Project) -> str | None:
     return None
 
 
+def _test_programs(project: Project) -> str | None:
+    """For a Makefile that links programs such as `shop-test`, and has no target that runs them."""
+    targets = Targets(project, "make")
+    named = filter(re.compile(r"tests?[-_]\w+|\w[\w-]*[-_]tests?").fullmatch, targets.by_name)
+    names = list(filter(targets.only_builds, named))
+    steps = [*_configuring(project), f"make {' '.join(names)}", *(f"./{name}" for name in names)]
+    return " && ".join(steps) if names else None
+
+
+def _bats(project: Project) -> str | None:
+    folders = sorted({posixpath.dirname(path) for path in project.having(r"^(tests?|spec)/[^/]+\.bats$")})
+    return " ".join(["bats", *folders]) if folders else None
+
+
 def _configuring(project: Project) -> list[str]:
     if project.has("configure"):
         return ["./configure"]
@@ -144,6 +164,8 @@ def _perl(project: Project) -> str | None:
 def _from_ci(sources: Sources) -> str | None:
     """The test steps of the first CI job that has any, after its steps that build."""
     for job in jobs_of(sources):
+        if "CMakeLists.txt" in sources.paths and any(re.search(_OTHER_BUILD, step.script) for step in job):
+            continue
         steps = [local for step in job if (local := _local(step))]
         if tests := [index for index, step in enumerate(steps) if _runs_tests(step.script)]:
             wanted = (step for step in steps[: tests[-1] + 1] if _runs_tests(step.script) or _builds(step.script))
@@ -160,14 +182,14 @@ def _local(step: CiStep) -> CiStep | None:
 
 def _runs_tests(script: str) -> bool:
     """Judged by each command's first words, so that a linter that is given the folder of tests does not count."""
-    commands = (re.sub(r"^(\w+=\S* +)+", "", command.strip()) for command in re.split(r"[\n;&|]", script))
+    commands = (re.sub(_ASSIGNMENTS, "", command.strip()) for command in re.split(r"[\n;&|]", script))
     others = r"(test|\[+|if|echo|cd|mkdir|cp|mv|rm|ls|cat|chmod|export|grep|\S*(lint|check|fmt|format)\S*)\s"
     starts = (" ".join(command.split()[:3]) for command in commands if not re.match(others, command))
     return any(re.search(_TESTS, start) for start in starts)
 
 
 def _builds(script: str) -> bool:
-    return any(re.match(_BUILDS, line.strip()) for line in script.splitlines())
+    return any(re.match(_BUILDS, re.sub(_ASSIGNMENTS, "", line.strip())) for line in script.splitlines())
 
 
 def _as_command(step: CiStep) -> str:
