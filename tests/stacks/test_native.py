@@ -304,6 +304,12 @@ def test_a_program_that_crashed_or_was_not_built_saw_nothing():
     }
 
 
+def test_ctest_behind_make_keeps_what_a_failing_test_said():
+    text = "1/2 Test #1: a ...***Failed 0.01 sec\n6 != 8\n\n    Start 2: b\n2/2 Test #2: b ...***Failed 0.01 sec\n"
+    cases = printed.read(f"{text}7 != 9\n\n0% tests passed\n", Locator(Files(), Tree("0"), "."))
+    assert [case.message for case in cases] == ["6 != 8", "7 != 9"]
+
+
 @pytest.mark.parametrize("read", [printed.read, meson_log, ruby_report])
 def test_any_output_is_read_or_refused(read):
     lines = [*PRINTED.splitlines(), "Testsuite summary", "FAIL: a.test 1 - b", "====", "", "t/a.t .. ", "1..2", "ok"]

@@ -56,6 +56,7 @@ class C(Stack):
     toolchain = Toolchain(
         parts={"bin/cmake": "share/cmake*"},
         variables=("CC", "CXX", "CMAKE_PREFIX_PATH", "PKG_CONFIG_PATH"),
+        always={"CTEST_OUTPUT_ON_FAILURE": "1"},  # or else any two failures of a test would look the same
     )
     signs = Signs(
         not_downloaded=r"Manually specified source directory is missing|Failed to clone repository"

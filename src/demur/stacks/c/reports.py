@@ -14,6 +14,11 @@ from demur.stacks.common.locator import Locator, id_of
 from demur.stacks.common.runner import Status
 
 _CTEST = r" *\d+/\d+ +Test +#(\d+): (.+?) \.+ *(Passed|.*\*\*\*.*?) +[\d.]+ sec"
+# Without --verbose, as behind a Makefile, a failing test's output follows its result.
+_ON_FAILURE = (
+    r"(?m)^ *\d+/\d+ +Test +#(\d+): .*\*\*\*.*\n"
+    r"((?:(?! *(?:Start +\d+: |\d+/\d+ +Test +#|\d+% tests passed|test \d+$|\d+: Test command)).*\n)*)"
+)
 _CTEST_STATUS: dict[str, Status] = {"Passed": "passed", r"Disabled|\*Skipped": "skipped", r"\*Not Run": "unloadable"}
 _MESON_STATUS: dict[str, Status] = {"OK": "passed", "EXPECTEDFAIL": "passed", "SKIP": "skipped", "IGNORED": "skipped"}
 _GOOGLETEST_STATUS: dict[str, Status] = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
@@ -31,6 +36,7 @@ def ctest(text: str, locator: Locator) -> list[TestCase]:
     """Read what CTest prints, since its JUnit report needs CMake 3.21 and cuts each program's output short."""
     printed: dict[str, list[str]] = defaultdict(list)
     cases = []
+    following = dict(re.findall(_ON_FAILURE, text))
     for line in text.splitlines():
         if output := re.match(r"(\d+): (?!Test command: |Working Directory: |Test timeout computed )(.*)", line):
             printed[output[1]].append(output[2])
@@ -38,7 +44,10 @@ def ctest(text: str, locator: Locator) -> list[TestCase]:
             number, name, outcome = result.groups()
             status: Status = next((each for sign, each in _CTEST_STATUS.items() if re.search(sign, outcome)), "failed")
             said = "\n".join(printed.pop(number, [])).strip()
-            cases += _program(name, status, said or outcome.replace("***", " ").strip(), locator)
+            # A program that passes shows no tests without --verbose, so one that fails must not either.
+            brief = following.get(number, "").strip() or outcome.replace("***", " ").strip()
+            whole = TestCase(name, name, status, None, "" if status == "passed" else brief)
+            cases += _program(name, status, said, locator) if said else [whole]
     return cases
 
 
