@@ -53,6 +53,13 @@ def under(folder, files):
     ("files", "edited", "checks"),
     [
         (GO | {"Makefile": "test:\r\n\tgo test -v -tags fast ./...\r\n"}, "a.go", {".": "go test -tags fast ./..."}),
+        (GO | ci("go test -short ./..."), "a.go", {".": "go test -short ./..."}),
+        (GO | ci("go test -short ./... && go test ./slow"), "a.go", {".": "go test ./..."}),
+        (
+            {"build.gradle.kts": "kotlin { jvm() }", "src/commonTest/kotlin/A.kt": ""},
+            "src/commonMain/kotlin/B.kt",
+            {".": "gradle --offline jvmTest"},
+        ),
         (GO | ci("go test -tags=integration ./..."), "a.go", {".": "go test ./..."}),
         (
             under("a", GO)

@@ -39,7 +39,7 @@ def lines_running(project: Project, program: str) -> Iterator[str]:
     ]
     steps = (step for job in jobs_of(project.sources) for step in job)
     for script in chain(scripts, (step.script for step in steps if posixpath.normpath(step.folder) == project.folder)):
-        yield from re.findall(rf"(?m)^[^#\n]*?\b((?:{program})(?!\S)[^#;&|\n]*)", script)
+        yield from re.findall(rf"\b(?:{program})(?!\S)[^;&|\n]*", re.sub("#.*", "", script))
 
 
 def _steps(workflow: Parsed, job: Parsed) -> Iterator[CiStep]:

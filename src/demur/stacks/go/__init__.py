@@ -178,8 +178,10 @@ def _settings(names: str) -> dict[str, str]:
 
 def _own_flags(project: Project) -> list[str]:
     """The build flags of the project's first run of all its tests, less tags for tests that need services."""
-    line = next((line for line in lines_running(project, "go test") if "./..." in line), "")
-    flags = re.findall(_BUILD_FLAGS, line)
+    lines = list(lines_running(project, "go test"))
+    flags = re.findall(_BUILD_FLAGS, next((line for line in lines if "./..." in line), ""))
+    if lines and all("-short" in line.split() for line in lines):  # then nobody keeps the long tests passing
+        flags.append("-short")
     unwanted = "integration|e2e|acceptance" + ("" if project.sources.which("cc") else "|race")
     return [flag for flag in flags if not re.search(unwanted, flag)]
 

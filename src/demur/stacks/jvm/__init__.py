@@ -77,7 +77,7 @@ class Jvm(Stack):
             if _is_maven(project):
                 yield "tests", "mvn --batch-mode --offline test"
             elif project.has(*gradle.MANIFESTS):
-                yield "tests", "gradle --offline test"
+                yield "tests", f"gradle --offline {gradle.test_tasks(project)}"
 
     def includes(self, outer: Project, inner: Project) -> bool:
         if outer.has("pom.xml") and inner.has("pom.xml"):

@@ -41,6 +41,16 @@ if (chosen) allprojects {
     }
 }
 """
+# Tests that are a program of their own leave no report. The log tells only if they fail.
+_PROGRAMS = """allprojects {
+    [JavaExec, Exec].each { type ->
+        tasks.withType(type).configureEach { task ->
+            def line = "Test program passed: $task.path".toString()
+            if (task.name ==~ /(?i)(run|unit|all)*tests?(suite|runner)?/) task.doLast { println "\\n$line" }
+        }
+    }
+}
+"""
 _RESOLVING = """allprojects { project ->
     project.tasks.register('downloadForTests') {
         doLast {
@@ -99,12 +109,21 @@ _REPOSITORY = r"""\bmaven\s*(?:\(|\{[^{}]*?\b(?:url|setUrl))[\s=(]*(?:url *= *)?
 _PUBLISHING = r"(?ms)^([ \t]*)publishing *\{ *$.*?^\1\}"
 
 
+def test_tasks(project: Project) -> str:
+    """Kotlin Multiplatform has no `test`, but a task for each target."""
+    scripts = project.text(*project.having(r"\.gradle(\.kts)?$"))
+    if project.having(r"(^|/)src/(common|jvm)Test/") and re.search(r"\bjvm *(\(\)|\{)", scripts):
+        return "test jvmTest" if project.having(r"(^|/)src/test/") else "jvmTest"
+    return "test"
+
+
 def environment(project: Project, places: Sequence[Place]) -> Environment:
     env = {
         "GRADLE_USER_HOME": f"{{home}}/{RUN_HOME}",
         "GRADLE_RO_DEP_CACHE": "{home}/.gradle/caches",
         f"~/{RUN_HOME}/gradle.properties": _PROPERTIES,
         f"~/{RUN_HOME}/init.d/select.gradle": _SELECTING,
+        f"~/{RUN_HOME}/init.d/programs.gradle": _PROGRAMS,
     }
     if not (found := WRAPPER.installed(project, places)):
         return Environment(env=env)
@@ -150,7 +169,8 @@ def read(text: str, locator: Locator) -> list[TestCase]:
     if junit.is_report(text):
         return junit.read(text, locator)
     complaints = "".join(f"{line}\n" for line in re.findall(_COMPLAINT, text)[:10])
-    return [
+    passed = [TestCase(task, task, "passed", None, "") for task in re.findall(r"(?m)^Test program passed: (\S+)", text)]
+    return passed + [
         TestCase(task, task, "error", None, complaints * ("ompil" in task) + cause.lstrip("> "))
         for task, cause in re.findall(_FAILED_TASK, text)
         if not cause.startswith("> There were failing tests")
