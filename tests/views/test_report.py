@@ -60,8 +60,8 @@ def test_an_artifact_is_read_from_its_own_store(bare):
 
 @pytest.mark.parametrize(("line", "quote", "cited"), [(2, "", "new"), (2, "old", "old"), (4, "far", "far")])
 def test_an_excerpt_marks_the_line_that_was_meant(line, quote, cited):
-    exhibits = ShownCode({"a": "@@ -1,2 +1,2 @@\n top\n-old\n+new\n"}, {"a": "top\nnew\n\nfar\n"})
-    assert [row.text for row in Listing(exhibits, "a").around(line, quote) if row.cited] == [cited]
+    code = ShownCode({"a": "@@ -1,2 +1,2 @@\n top\n-old\n+new\n"}, {"a": "top\nnew\n\nfar\n"})
+    assert [row.text for row in Listing(code, "a").around(line, quote) if row.cited] == [cited]
 
 
 @pytest.mark.slow

@@ -33,6 +33,10 @@ def test_help_opens_with_the_commands_of_every_day(bare):
     assert [line.split()[0] for line in everyday] == ["Every", "check", "review", "show", "decide", "gate"]
 
 
+def test_a_misspelt_command_is_answered_with_the_nearest(bare):
+    assert "Did you mean 'check'" in bare.run("chek", config=False).stderr
+
+
 def test_plain_words_rule_and_the_list_follows_the_work(project):
     def listed():
         return project.run("case", "list").stdout.split()[0]

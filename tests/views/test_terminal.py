@@ -39,6 +39,10 @@ def test_a_changed_test_is_shown_as_a_diff(rewritten):
     assert "  -     assert shop.shipping(10) == 5\n  +     assert shop.shipping(10) == 7\n" in shown
 
 
+def test_a_command_that_fits_a_row_is_not_broken():
+    assert wrapped("Restore the test. See `demur show T-1`.", 36) == "Restore the test. See\n  `demur show T-1`."
+
+
 def test_wide_characters_count_double():
     assert [cells(row) for row in wrapped("送料 送料 送料", 10).split("\n")] == [9, 6]
 

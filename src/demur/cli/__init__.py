@@ -4,6 +4,7 @@ import errno
 import importlib
 import io
 import os
+import sys
 from pathlib import Path
 from typing import cast
 
@@ -11,7 +12,7 @@ import click
 
 from demur.core.errors import UsageError
 from demur.repo.files import REFUSALS
-from demur.views.text import inert
+from demur.views.text import inert, width_of, wrapped
 
 # As `--help` lists them. The command NAME is the function `NAME_command` of a module that is loaded only when used.
 _GROUPS = {
@@ -24,7 +25,7 @@ _GROUPS = {
 _COMMANDS = [name for names in _GROUPS.values() for name in names]
 _UNLISTED = ("run-tool",)
 # A command's module has its name, except for these.
-_MODULES = {"check": "review", "ci": "publish", "fix": "build", "resume": "build", "mcp": "hook", "dashboard": "retro"}
+_MODULES = {"check": "review", "ci": "publish", "fix": "build", "resume": "build"}
 
 
 class _Commands(click.Group):
@@ -40,6 +41,14 @@ class _Commands(click.Group):
                 )
         click.Command.format_options(self, ctx, formatter)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as error:  # click suggests only commands that are loaded
+            raise click.NoSuchCommand(error.command_name, possibilities=_COMMANDS, ctx=ctx) from None
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in (*_COMMANDS, *_UNLISTED):
             return None
@@ -53,7 +62,12 @@ when a person has to decide."""
 
 
 @click.group(cls=_Commands, epilog=_EXIT_CODES, context_settings={"help_option_names": ["-h", "--help"]})
-@click.option("-C", "folder", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Run as if in there.")
+@click.option(
+    "-C",
+    "folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Run as if started in this folder.",
+)
 @click.version_option(package_name="demur")
 def demur(folder: Path | None) -> None:
     """Decide whether a change may be accepted, without taking its author's word."""
@@ -89,5 +103,5 @@ def main() -> int:
 
 
 def _complain(exit_code: int, cause: str, remedy: str) -> int:
-    click.echo(inert(f"demur: {cause}\n{remedy}"), err=True)
+    click.echo(wrapped(inert(f"demur: {cause}\n{remedy}"), width_of(sys.stderr)), err=True)
     return exit_code

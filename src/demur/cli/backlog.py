@@ -24,7 +24,6 @@ from demur.workflows.retro.cards import SWEEP_DAYS, Card, Category, Hypothesis, 
 from demur.workflows.retro.journal import to_yaml
 from demur.workflows.retro.log import read_log
 from demur.workflows.retro.measures import Metric
-from demur.workflows.retro.operations import closings
 from demur.workflows.retro.text import card_line
 
 _KINDS: dict[str, type[Card]] = {"hypothesis": Hypothesis, "proposal": Proposal, "task": Task}
@@ -155,7 +154,7 @@ def link(id: str, task: str, as_json: bool) -> None:
 def sweep(days: int, as_json: bool) -> None:
     """Close stale cards. Those are old proposals with no cost, and thrice-refuted hypotheses."""
     with _opened() as (_, backlog):
-        cards = operations.apply_all(backlog, list(closings(backlog, days)))
+        cards = operations.apply_all(backlog, list(operations.closings(backlog, days)))
         backlog.commit()
     _print_all(backlog, cards, as_json, "Nothing to sweep.")
 
@@ -190,7 +189,7 @@ def _shown(backlog: Backlog, card: Card) -> dict[str, Any]:
 
 def _print(shown: dict[str, Any], as_json: bool) -> None:
     readable = {name: value for name, value in shown.items() if value and name not in ("schema", "key")}
-    print_result(shown, inert(to_yaml(readable)).rstrip(), as_json)
+    print_result(shown, inert(to_yaml(readable)).rstrip(), as_json, wrap=False)
 
 
 def _print_all(backlog: Backlog, cards: list[Card], as_json: bool, otherwise: str) -> None:

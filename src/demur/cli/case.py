@@ -48,7 +48,7 @@ def list_cases(as_json: bool) -> None:
         cases = (case for case in all_cases(state_folder(repository)) if case.latest("review", "check"))
         last = [(case, recorded.facts_to_decide(case)) for case in cases]
         rows = [(case.outcome(facts), recorded.news_of(repository, case, facts)) for case, facts in last]
-    listing = "\n".join(_line(*row) for row in rows) or "No case is open."
+    listing = "\n".join(_line(*row) for row in rows) or "No case is open. `demur check` or `demur review` opens one."
     print_result({"schema": 1, "cases": [_row(*row) for row in rows]}, listing, as_json)
 
 

@@ -14,23 +14,30 @@ import msgspec
 from demur.core.outcome import Outcome
 from demur.repo.masking import masked
 from demur.sandbox.progress import Progress
-from demur.views.packet import duration, packet_text
-from demur.views.text import inert, one_line
+from demur.views.packet import packet_text
+from demur.views.text import duration, inert, one_line, width_of, wrapped
 
 _REMINDER_SECONDS = 30
 
 
-def echo(text: str, *, nl: bool = True, err: bool = False) -> None:
-    """Print with secrets masked. All styled text goes through here, since click does not heed NO_COLOR."""
-    click.echo(masked(text), nl=nl, err=err, color=False if os.environ.get("NO_COLOR") else None)
+def echo(text: str, *, err: bool = False, wrap: bool = True) -> None:
+    """Print with secrets masked, and wrapped to a terminal."""
+    width = width_of(sys.stderr if err else sys.stdout) if wrap else None
+    click.echo(wrapped(masked(text), width), err=err, color=_colour())
 
 
 def page(text: str) -> None:
-    """Through the pager, if it is longer than the terminal."""
-    if not at_a_terminal() or text.count("\n") + 2 < shutil.get_terminal_size().lines:
-        echo(text)
+    """Like `echo`, but through the pager if it is longer than the terminal."""
+    text = wrapped(masked(text), terminal_width())
+    if at_a_terminal() and text.count("\n") + 2 >= shutil.get_terminal_size().lines:
+        click.echo_via_pager(text, color=_colour())
     else:
-        click.echo_via_pager(masked(text), color=False if os.environ.get("NO_COLOR") else None)
+        click.echo(text, color=_colour())
+
+
+def _colour() -> bool | None:
+    """All styled text is printed in this module, since click does not heed NO_COLOR."""
+    return False if os.environ.get("NO_COLOR") else None
 
 
 def echo_json(value: object) -> None:
@@ -42,14 +49,14 @@ def at_a_terminal() -> bool:
 
 
 def terminal_width() -> int | None:
-    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    return width_of(sys.stdout)
 
 
-def print_result(value: object, text: str, as_json: bool) -> None:
+def print_result(value: object, text: str, as_json: bool, wrap: bool = True) -> None:
     if as_json:
         echo_json(value)
     else:
-        echo(text)
+        echo(text, wrap=wrap)
 
 
 def print_outcome(outcome: Outcome, as_json: bool) -> int:
@@ -60,7 +67,7 @@ def print_outcome(outcome: Outcome, as_json: bool) -> int:
 def ask_key(question: str, choices: Mapping[str, str]) -> str:
     """Ask a question that one key answers. `choices` has each key's label."""
     options = "  ".join(f"{click.style(f'[{key}]', bold=True)} {one_line(label)}" for key, label in choices.items())
-    echo(f"{question}  {options} ", nl=False)
+    click.echo(masked(f"{question}  {options} "), nl=False, color=_colour())
     while (key := click.getchar().lower()) not in choices:
         pass
     echo(f"→ {one_line(choices[key])}")

@@ -186,6 +186,6 @@ def _markers(signal: Signal, outcome: Outcome) -> dict[str, str]:
 
 
 def _code(repository: Repository | None, outcome: Outcome, path: str | None, line: int | None) -> str:
-    exhibits = shown_code_of(repository, outcome) if path and line else None
-    text = exhibits.sources.get(path or "") if exhibits else None
-    return f"\n{excerpt(text, line)}\n" if text and line else ""
+    if path and line and (code := shown_code_of(repository, outcome)) and (text := code.sources.get(path)):
+        return f"\n{excerpt(text, line)}\n"
+    return ""

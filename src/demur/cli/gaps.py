@@ -52,7 +52,7 @@ def _listing(gaps: list[CriterionResult], met: int, total: int) -> str:
 
 def _text(result: CriterionResult) -> str:
     head = f"{result.id} ({result.level}) {result.status.replace('_', ' ')}: {result.text}"
-    return "\n  ".join(one_line(line, 1000) for line in (head, f"Gap: {result.gap}", f"Do:  {result.action}"))
+    return "\n  ".join(one_line(line, 1000) for line in (head, f"Gap: {result.gap}", f"Do: {result.action}"))
 
 
 class _Proposal(Record, frozen=True):

@@ -1,15 +1,13 @@
-"""`demur hook` and `demur mcp`: the ways in for coding agents."""
+"""`demur hook`: check the work when a coding agent stops, or before a commit."""
 
 import shutil
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
 
 from demur.cli.console import echo, print_outcome, showing_progress
-from demur.cli.flags import base_flag, config_flag, contract_flag, ignored_config_flag, same_family_flag
-from demur.core.errors import UsageError
+from demur.cli.flags import base_flag, config_flag, ignored_config_flag
 from demur.core.options import Options
 from demur.integrations import hooks
 from demur.integrations.hooks import settings as hook_settings
@@ -65,22 +63,3 @@ def pre_commit(run: bool, **flags: Any) -> int:
     with showing_progress() as progress:
         outcome = check_staged(Options(no_run=not run, **flags), progress)
     return print_outcome(outcome, as_json=False) if outcome else 0
-
-
-@click.command
-@base_flag
-@config_flag
-@contract_flag
-@click.option("--author", metavar="FAMILY", help="Whose model the client is: anthropic, openai, google, ...")
-@same_family_flag
-def mcp_command(**flags: str | bool | None) -> None:
-    """Serve review, check, show, gaps, build and resume to an agent.
-
-    It speaks MCP on standard input and output. These flags are yours to set: no tool takes them as arguments.
-    """
-    if not find_spec("mcp"):
-        remedy = "Install demur again with it: `uv tool install '.[mcp]'` in demur's checkout."
-        raise UsageError("`demur mcp` needs the `mcp` extra, which is not installed.", remedy)
-    from demur.integrations.mcp import serve
-
-    serve(flags)

@@ -1,4 +1,4 @@
-"""`demur retro` and `demur dashboard`: learn from past reviews."""
+"""`demur retro`: learn from past reviews."""
 
 from contextlib import suppress
 from functools import partial
@@ -13,22 +13,18 @@ from demur.cli.flags import config_flag, json_flag
 from demur.cli.retro_walk import walk
 from demur.core.errors import UsageError
 from demur.pipeline.recorded import person
-from demur.repo.files import read_file, read_given, text_of, write_atomically
+from demur.repo.files import read_given, text_of
 from demur.repo.git import Repository
-from demur.repo.store.state import state_folder
 from demur.views.text import inert, one_line
 from demur.workflows.retro.audit import audit, inventory, keep, latest_draft
 from demur.workflows.retro.backlog import Backlog, open_backlog, read_backlog
-from demur.workflows.retro.dashboard import dashboard
 from demur.workflows.retro.draft import RetroDraft, RetroJudgement, inbox_of
 from demur.workflows.retro.journal import parse, to_yaml
 from demur.workflows.retro.judgement import check_report, conclude
-from demur.workflows.retro.log import read_log
 from demur.workflows.retro.text import card_line, draft_text
 
 _PENDING = 4
 _WAITING = "A person has to judge. Run this at a terminal, or edit `demur retro --template` and pass it to `--apply`."
-_HEAD = b"""style-src 'unsafe-inline'">\n<title>Reviews of """
 
 
 @click.command
@@ -76,7 +72,9 @@ def retro_command(
         if audit_only:
             return _done(draft, f"{draft_text(draft)}\n\nNext: `demur retro`, to judge it.", as_json)
         if template:
-            return _done(RetroJudgement(draft.mutations), to_yaml(RetroJudgement(draft.mutations)).rstrip(), as_json)
+            drafted = RetroJudgement(draft.mutations)
+            print_result(drafted, to_yaml(drafted).rstrip(), as_json, wrap=False)
+            return 0
         if not as_json:
             _show_inbox(backlog, draft, question, days)
         if judgement:
@@ -151,29 +149,3 @@ def _show_inbox(backlog: Backlog, draft: RetroDraft, question: str, days: int) -
         lines = dict.fromkeys(line for line in draft_text(draft).splitlines() if line.startswith("- "))
         found = [line for line in lines if any(word in line.casefold() for word in words)]
         echo(f'\nIn the draft, on "{one_line(question)}":\n' + ("\n".join(found) or "(nothing)"))
-
-
-@click.command
-@click.option(
-    "--output",
-    metavar="FILE",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write it here.  [default: dashboard.html, with demur's records]",
-)
-def dashboard_command(output: Path | None) -> None:
-    """Chart past reviews and score the reviewers, in one HTML file."""
-    with Repository.around(Path()) as repository:
-        state, project = state_folder(repository), repository.root.name if repository else "artifacts"
-    page, path = dashboard(read_log(state), project).encode(errors="replace"), output or state / "dashboard.html"
-    remedy = "Name another file with --output."
-    # An empty file, as `mktemp` leaves, may be written over too.
-    if path.is_file() and (content := read_file(path, remedy=remedy)) and _HEAD not in content[:1000]:
-        raise UsageError(f"{path} exists, and demur did not write it.", f"Remove it, or {remedy.lower()}")
-    try:
-        if output:  # it may be a link or a pipe, which replacing would destroy
-            output.write_bytes(page)
-        else:
-            write_atomically(path, page)
-    except OSError as error:
-        raise UsageError(f"{path} cannot be written: {error.strerror}.", remedy) from None
-    echo(inert(f"Wrote {path.absolute()}"))

@@ -1,12 +1,11 @@
 """The judgement at a terminal: one key for each decision, and nothing written until the last."""
 
-import textwrap
 from typing import Any
 
 import click
 from msgspec.structs import replace
 
-from demur.cli.console import ask_key, echo, terminal_width
+from demur.cli.console import ask_key, echo
 from demur.views.text import count, one_line
 from demur.workflows.retro.backlog import Backlog
 from demur.workflows.retro.cards import Hypothesis, Proposal, Task
@@ -132,7 +131,7 @@ def _heading(title: str, lead: str = "", **facts: str) -> None:
 
 
 def _line(text: str) -> None:
-    echo(textwrap.fill(one_line(text, 4000), terminal_width() or 100, initial_indent="  ", subsequent_indent="    "))
+    echo(f"  {one_line(text, 4000)}")
 
 
 def _say(question: str) -> str:

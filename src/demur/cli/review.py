@@ -8,6 +8,7 @@ from demur.cli.console import print_outcome, print_result, showing_progress, ter
 from demur.cli.flags import change_flags, same_family_flag
 from demur.core.options import Options
 from demur.pipeline.review import check, review
+from demur.views.history import history_text
 
 
 @click.command
@@ -51,7 +52,6 @@ def check_command(as_json: bool, history: int | None, **flags: Any) -> int:
 
 def _check_history(options: Options, count: int, as_json: bool) -> int:
     from demur.pipeline.history import check_history
-    from demur.views.build import history_text
 
     with showing_progress() as progress:
         history = check_history(options, count, progress)

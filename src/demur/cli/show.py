@@ -20,7 +20,7 @@ from demur.views.markdown import markdown_of
 from demur.views.packet import packet_text
 from demur.views.report import html_of
 from demur.views.sarif import sarif_of
-from demur.views.text import inert, wrapped
+from demur.views.text import inert
 
 _DOCUMENTS = ("html", "markdown", "sarif")
 
@@ -48,7 +48,7 @@ def show_command(id: str | None, everything: bool, form: str, patch: bool, case:
         elif id and as_json:
             echo_json(_find(facts, outcome, id)[0])
         elif id:
-            page(wrapped(_find(facts, outcome, id)[1], terminal_width()))
+            page(_find(facts, outcome, id)[1])
         elif form == "sarif":
             echo_json(sarif_of(outcome))
         elif form == "markdown":
@@ -57,7 +57,7 @@ def show_command(id: str | None, everything: bool, form: str, patch: bool, case:
             with _repository_of(repository, outcome) as trees:
                 click.echo(html_of(outcome, shown_code_of(trees, outcome)).encode())
         elif everything and not as_json:
-            page(f"{packet_text(outcome, terminal_width())}\n\n{wrapped(report_text(outcome), terminal_width())}")
+            page(f"{packet_text(outcome, terminal_width())}\n\n{report_text(outcome)}")
         else:
             print_outcome(outcome, as_json)
 

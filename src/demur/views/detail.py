@@ -14,10 +14,11 @@ from demur.core.outcome import Outcome, Seat
 from demur.core.report import Citation
 from demur.core.runs import CheckSummary, Run
 from demur.views.edits import edits_between, edits_text
-from demur.views.packet import duration, place_of
-from demur.views.text import count, inert, one_line, wrapped
+from demur.views.packet import place_of
+from demur.views.text import count, duration, inert, one_line, wrapped
 
-_LAST_LINES, _AROUND, _OF_A_FAILURE, _MOST_NAMED = 25, 5, 6, 3
+_LINES_OF_A_RUN, _LINES_OF_A_FAILURE, _LINES_AROUND = 25, 6, 5
+_MOST_NAMED = 3
 
 
 def report_text(outcome: Outcome) -> str:
@@ -79,8 +80,9 @@ def changed_tests_text(outcome: Outcome, changes: Sequence[Objection], width: in
 
 def _start_of(text: str) -> str:
     lines = [line for line in text.splitlines() if line.strip()]
-    rest = [f"… {count(len(lines) - _OF_A_FAILURE, 'more line')} with --json"] if len(lines) > _OF_A_FAILURE else []
-    return "\n".join([*lines[:_OF_A_FAILURE], *rest])
+    if rest := lines[_LINES_OF_A_FAILURE:]:
+        lines[_LINES_OF_A_FAILURE:] = [f"… {count(len(rest), 'more line')} with --json"]
+    return "\n".join(lines)
 
 
 def said_once(detail: str) -> str:
@@ -106,8 +108,9 @@ def _finding_title(finding: Finding) -> str:
 
 
 def excerpt(text: str, line: int) -> str:
-    rows = list(enumerate(inert(text).expandtabs(4).split("\n"), 1))[max(line - _AROUND - 1, 0) : line + _AROUND]
-    return "\n".join(style(f"{'>' * (at == line):>3} {at:4}  {row[:200]}", bold=at == line) for at, row in rows)
+    numbered = enumerate(inert(text).expandtabs(4).split("\n"), 1)
+    rows = ((at, row) for at, row in numbered if abs(at - line) <= _LINES_AROUND)
+    return "\n".join(style(f"{'>' if at == line else '':>3} {at:4}  {row[:200]}", bold=at == line) for at, row in rows)
 
 
 def seat_text(seat: Seat) -> str:
@@ -182,7 +185,7 @@ def _run(title: str, run: Run | None) -> str:
     if not run or run.problem:
         return ""
     ending = "timed out" if run.timed_out else f"exit {run.exit_code}"
-    return _block(f"{title}: {ending}", "\n".join(run.output.strip().splitlines()[-_LAST_LINES:]) or "(no output)")
+    return _block(f"{title}: {ending}", "\n".join(run.output.strip().splitlines()[-_LINES_OF_A_RUN:]) or "(no output)")
 
 
 def _block(title: str, text: str) -> str:
@@ -202,7 +205,8 @@ def _check(check: CheckSummary) -> str:
 
 
 def _criterion(criterion: CriterionResult) -> str:
-    lines = [f"{style(one_line(criterion.id), bold=True)}  {criterion.status}  {one_line(criterion.text)}"]
+    status = criterion.status.replace("_", " ")
+    lines = [f"{style(one_line(criterion.id), bold=True)}  {status}  {one_line(criterion.text)}"]
     for each in criterion.evidence:
         kind = f"{each.kind} (judged)" if each.judged else each.kind
         lines.append(f"  {kind}: {one_line(each.text)}")

@@ -49,11 +49,14 @@ def edits_text(edits: Iterable[LineEdit], width: int | None) -> str:
     summed = {edit for group in many for edit in group}
     rows, owner = list[str](), ""
     for edit in (edit for edit in listed if edit not in summed):
-        rows += [style(edit.owner, bold=True)] if edit.owner != owner else []
+        if edit.owner != owner:
+            rows.append(style(edit.owner, bold=True))
         rows += _rows(edit._replace(above=()) if many else edit, width)
         owner = edit.owner
     for group in many:
-        rows += [""] * bool(rows) + [style(_title(group), bold=True), *_rows(group[0]._replace(above=()), width)]
+        if rows:
+            rows.append("")
+        rows += [style(_title(group), bold=True), *_rows(group[0]._replace(above=()), width)]
     return "\n".join(rows)
 
 

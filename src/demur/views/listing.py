@@ -33,9 +33,9 @@ def diff_rows(hunks: str) -> list[Row]:
 class Listing:
     """One file, read once however many objections point into it."""
 
-    def __init__(self, exhibits: ShownCode, path: str) -> None:
-        self._changed = diff_rows(exhibits.diffs.get(path, ""))
-        source = exhibits.sources[path].removesuffix("\n").split("\n") if path in exhibits.sources else []
+    def __init__(self, code: ShownCode, path: str) -> None:
+        self._changed = diff_rows(code.diffs.get(path, ""))
+        source = code.sources[path].removesuffix("\n").split("\n") if path in code.sources else []
         self._whole = [Row("same", text.removesuffix("\r"), None, number) for number, text in enumerate(source, 1)]
         self._new = {row.new: at for at, row in enumerate(self._changed)}
         self._old = {row.old: at for at, row in enumerate(self._changed)}

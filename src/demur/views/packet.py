@@ -10,7 +10,7 @@ from click import style
 from demur.core.grouping import grouped
 from demur.core.objection import Objection
 from demur.core.outcome import Outcome
-from demur.views.text import cells, clipped, count, one_line, wrapped
+from demur.views.text import cells, clipped, count, duration, one_line, wrapped
 
 COLOURS = {"passed": "green", "failed": "red", "incomplete": "red", "pending": "yellow"}
 _LONGEST_MESSAGE = 140
@@ -59,15 +59,13 @@ def packet_of(outcome: Outcome) -> Packet:
     reproduced = {finding.id for finding in outcome.findings if finding.evidence == "reproduced"}
     bugs = [raised for raised in blocking if raised.id in reproduced]
     blocking = [*bugs, *_varied([raised for raised in blocking if raised.id not in reproduced])]
-    notes = [raised for raised in outcome.objections if raised.effect == "note" and not raised.ruling]
-    notes = sorted(
-        (raised for raised in notes if not _is_disclosed(raised)), key=lambda note: note.code == "not_covered"
-    )
+    notes = [each for each in outcome.objections if each.effect == "note" and not (each.ruling or _is_disclosed(each))]
+    notes.sort(key=lambda note: note.code == "not_covered")
     listed = blocking[: max(_MOST_LISTED, len(bugs[:_MOST_BUGS]))] if blocking else notes[:2]
-    cause = _cause(outcome, blocking, reproduced) if blocking else _basis(outcome)
+    cause = _cause(outcome, blocking, reproduced) if blocking else _joined(_basis(outcome), _criteria(outcome))
     return Packet(
         word=outcome.verdict or outcome.status.upper(),
-        cause=", ".join(filter(None, [cause, _criteria(outcome)])),
+        cause=cause,
         facts=" · ".join(_facts(outcome)),
         objections=[(one_line(raised.id), place_of(outcome, raised), one_line(raised.message)) for raised in listed],
         next=one_line(_next(outcome, blocking, len(blocking or notes) - len(listed))),
@@ -78,10 +76,7 @@ def packet_of(outcome: Outcome) -> Packet:
 def packet_text(outcome: Outcome, width: int | None = None) -> str:
     """For a terminal. A message that does not fit beside its place goes below it. The next step is never cut."""
     packet = packet_of(outcome)
-    verdict = f"{style(packet.word, fg=COLOURS[outcome.status], bold=True)}  {packet.cause}"
-    used = cells(verdict + packet.facts) if width else 0
-    gap = "\n  " if width and used + 3 > width else " " * max(3, min(width or 0, 100) - used)
-    lines = [verdict + gap + style(packet.facts, dim=True)]
+    lines = [_first_line(packet, COLOURS[outcome.status], width)]
     column = max((len(id) for id, _, _ in packet.objections), default=0)
     for id, place, message in packet.objections:
         lead = f"  {style(id.ljust(column), bold=True)}  "
@@ -98,17 +93,21 @@ def packet_text(outcome: Outcome, width: int | None = None) -> str:
     return wrapped("\n".join(lines), width)
 
 
+def _first_line(packet: Packet, colour: str, width: int | None) -> str:
+    """The facts stand at the right end of the verdict's last row, or below it if they do not fit."""
+    verdict = wrapped(f"{style(packet.word, fg=colour, bold=True)}  {packet.cause}", width)
+    gap = "   "
+    if width:
+        used = cells(verdict.rpartition("\n")[2] + packet.facts)
+        gap = "\n  " if used + len(gap) > width else gap.ljust(min(width, 100) - used)
+    return verdict + gap + style(packet.facts, dim=True)
+
+
 def place_of(outcome: Outcome, raised: Objection) -> str:
     """Its file and line, after its severity if it is a reviewer's finding."""
     severity = [each.confirmed_severity or each.claimed_severity for each in outcome.findings if each.id == raised.id]
     place = [one_line(raised.path) + (f":{raised.line}" if raised.line else "")] if raised.path else []
     return "  ".join([*severity, *place])
-
-
-def duration(seconds: float) -> str:
-    if seconds < 10:
-        return f"{seconds:.1f} s"
-    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
 
 
 def _varied(objections: list[Objection]) -> list[Objection]:
@@ -125,8 +124,13 @@ def _cause(outcome: Outcome, blocking: list[Objection], reproduced: set[str]) ->
         if not raised.code.startswith("criterion_")
     )
     causes = [_CAUSES.get(code, code.replace("_", " ")).format(n=n, s="s" * (n > 1)) for code, n in codes.items()]
-    lead = "validation incomplete" if outcome.status == "incomplete" else ""
-    return ": ".join(filter(None, [lead, ", ".join(causes[:3])]))
+    at = 0 if blocking[0].code.startswith("criterion_") else 3  # the gravest cause comes first
+    said = _joined(*causes[:at], _criteria(outcome), *causes[at:3])
+    return _joined("validation incomplete", said, between=": ") if outcome.status == "incomplete" else said
+
+
+def _joined(*parts: str, between: str = ", ") -> str:
+    return between.join(filter(None, parts))
 
 
 def _basis(outcome: Outcome) -> str:
@@ -185,7 +189,8 @@ def _disclosures(outcome: Outcome, blocking: list[Objection]) -> Iterator[str]:
         yield f"{count(confirmed, 'test change')} confirmed"
     if lowered := rulings.count("overruled") + rulings.count("waived"):
         yield f"{count(lowered, 'objection')} overruled or waived"
-    yield from filter(None, [outcome.lines_ran if blocking else ""])
+    if blocking and outcome.lines_ran:
+        yield outcome.lines_ran
     for reason, paths in grouped((file.unmeasured, file.path) for file in outcome.lines if file.unmeasured).items():
         yield f"lines not measured in {paths[0] if len(paths) == 1 else count(len(paths), 'file')}: {reason}"
     # How a check is judged is the same for every change to the project, and `doctor` says it.

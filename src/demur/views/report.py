@@ -1,19 +1,18 @@
 """The report that people pass around: one HTML file, with no script and nothing to fetch."""
 
 import re
-from collections import defaultdict
 from typing import NamedTuple
 
 from markupsafe import Markup
 
-from demur.core.objection import Objection
+from demur.core.grouping import grouped
 from demur.core.outcome import Attempt, Outcome
 from demur.core.pin import ChangedFile, ShownCode
 from demur.views.detail import said_once
 from demur.views.html import render
 from demur.views.listing import Listing, Row, compared, diff_rows
-from demur.views.packet import duration, packet_of
-from demur.views.text import clipped, count, inert
+from demur.views.packet import packet_of
+from demur.views.text import clipped, count, duration, inert
 
 _MOST_ROWS_OF_A_FILE, _MOST_ROWS = 2_000, 20_000
 
@@ -25,14 +24,11 @@ class Bar(NamedTuple):
     """In percent of the time line."""
 
 
-def html_of(outcome: Outcome, exhibits: ShownCode | None) -> str:
+def html_of(outcome: Outcome, code: ShownCode | None) -> str:
     bars, span = _time_line(outcome)
     findings = {finding.id: finding for finding in outcome.findings}
-    remarks: dict[tuple[str, int], list[Objection]] = defaultdict(list)
-    for raised in outcome.objections:
-        if raised.path and raised.line:
-            remarks[raised.path, raised.line].append(raised)
-    listings = {path: Listing(exhibits, path) for path in {path for path, _ in remarks}} if exhibits else {}
+    remarks = grouped(((each.path, each.line), each) for each in outcome.objections if each.path and each.line)
+    listings = {path: Listing(code, path) for path in {path for path, _ in remarks}} if code else {}
     excerpts = {
         raised.id: listings[path].around(line, getattr(findings.get(raised.id), "quote", "") or "")
         for (path, line), here in remarks.items()
@@ -49,8 +45,8 @@ def html_of(outcome: Outcome, exhibits: ShownCode | None) -> str:
         remarks=remarks,
         missed={(file.path, line) for file in outcome.lines for line in file.missed},
         excerpts=excerpts,
-        is_pruned=exhibits is None,
-        files=_files(outcome, exhibits.diffs if exhibits else {}),
+        is_pruned=code is None,
+        files=_files(outcome, code.diffs if code else {}),
         bars=bars,
         span=span,
         prose=_prose,

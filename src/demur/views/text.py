@@ -1,6 +1,8 @@
 """Make text from a change or a model safe to print, and fit it to a terminal."""
 
 import re
+import shutil
+from typing import TextIO
 
 from click import unstyle
 
@@ -23,6 +25,11 @@ def clipped(line: str, width: int) -> str:
     return line if len(line) <= width else line[: max(width - 1, 0)] + "…"
 
 
+def width_of(stream: TextIO) -> int | None:
+    """None unless it is a terminal."""
+    return shutil.get_terminal_size().columns if stream.isatty() else None
+
+
 def cells(text: str) -> int:
     """How many columns of a terminal it takes."""
     from rich.cells import cell_len  # only a terminal needs it, and it would slow a check in a script
@@ -31,15 +38,19 @@ def cells(text: str) -> int:
 
 
 def wrapped(text: str, width: int | None) -> str:
-    """Styled text, broken between words and hung under its own indent. A path stays whole, so it can be clicked."""
-    rows = []
+    """Styled text, broken between words and hung under its own indent.
+
+    A path stays whole, so that it can be clicked. So does a command in backticks that fits a row, to be copied.
+    """
+    if not width:
+        return text
+    words, rows = re.compile(rf" *(?:`[^`]{{1,{max(width - 16, 1)}}}`|[^ ])+"), []
     for line in text.split("\n"):
         plain = unstyle(line)
         hang = " " * min(len(plain) - len(plain.lstrip()) + 2, 8)
         rows.append("")
-        for word in re.findall(r" *[^ ]+", line):
-            overflows = width and cells(rows[-1] + word) > width
-            if overflows and unstyle(rows[-1]).strip() and unstyle(word).strip():
+        for word in words.findall(line.rstrip(" ")):
+            if cells(rows[-1] + word) > width and unstyle(rows[-1]).strip() and unstyle(word).strip():
                 rows.append(hang + word.lstrip())
             else:
                 rows[-1] += word
@@ -53,3 +64,9 @@ def paragraph(text: str, width: int | None) -> list[str]:
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

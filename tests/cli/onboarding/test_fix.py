@@ -21,7 +21,7 @@ import pytest
 from changes import needs
 from harness import PYTHON, Project
 
-from demur.cli.onboarding.fix.secrecy import path_is_secret
+from demur.cli.doctor.fix.secrecy import path_is_secret
 from demur.experiments.results.services import ports_in, sockets_in
 
 slow = pytest.mark.slow

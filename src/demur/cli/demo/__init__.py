@@ -70,7 +70,7 @@ class Scene(Record, frozen=True, forbid_unknown_fields=True):
     """What the stored reviewer reports. Each must end up reproduced."""
 
     def ended_as_captioned(self, outcome: Outcome) -> bool:
-        codes = frozenset(raised.code for raised in outcome.objections if raised.effect != "note")
+        codes = frozenset(raised.code for raised in outcome.standing)
         reproduced = sum(finding.evidence == "reproduced" for finding in outcome.findings)
         survivors = sum(raised.code == "mutant_survived" for raised in outcome.objections)
         promised = self.status, self.codes, len(self.findings), self.survivors or 0
@@ -190,7 +190,7 @@ def _show(sample: SampleProject, scene: Scene, as_json: bool) -> Outcome:
     if as_json:
         return sample.review(scene, Progress())
     echo("\n" + style(f"{sample.scenes.index(scene) + 1}. {scene.title}", bold=True))
-    typed = "$ demur review" + " --probe" * scene.probes + " --refactor" * scene.refactor
+    typed = "$ demur review" + (" --probe" if scene.probes else "") + (" --refactor" if scene.refactor else "")
     echo("\n".join([_filled(scene.caption), "", *_changed_lines(diffs), "", style(typed, bold=True)]))
     with showing_progress() as progress:
         outcome = sample.review(scene, progress)

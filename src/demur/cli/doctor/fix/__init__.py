@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from demur.cli.onboarding.doctor import CHECK_SECONDS
-from demur.cli.onboarding.fix.blindness import Obstacle, causes_of, never_run_entries
-from demur.cli.onboarding.fix.candidates import Candidates
-from demur.cli.onboarding.fix.search import SearchResult, search
-from demur.cli.onboarding.fix.trials import WHOLE_CHECK, TrialResult, Trials
+from demur.cli.doctor.diagnosis import CHECK_SECONDS
+from demur.cli.doctor.fix.blindness import Obstacle, causes_of, never_run_entries
+from demur.cli.doctor.fix.candidates import Candidates
+from demur.cli.doctor.fix.search import SearchResult, search
+from demur.cli.doctor.fix.trials import WHOLE_CHECK, TrialResult, Trials
 from demur.core.policy import Check, Policy
 from demur.core.record import Record
 from demur.core.runs import Run, RunJob
@@ -30,7 +30,7 @@ from demur.stacks import declares_dependencies, is_code, kind_of
 from demur.stacks.common.project import Sources
 from demur.views.text import count
 
-Answer = Literal["agreed", "declined", "waiting"]
+Consent = Literal["agreed", "declined", "waiting"]
 
 
 class Offer(Record, frozen=True):
@@ -47,7 +47,7 @@ class Offer(Record, frozen=True):
 
 class Answered(Record, frozen=True):
     offer: Offer
-    answer: Answer
+    answer: Consent
 
 
 class Tally(Record, frozen=True):
@@ -80,7 +80,7 @@ Ask = Callable[[Offer], bool | None]
 """The answer to an offer; None when there is nobody to give one."""
 
 
-def fix(folder: Path, base: str | None, config: Path | None, ask: Ask, progress: Progress) -> FixReport:
+def run_fix(folder: Path, base: str | None, config: Path | None, ask: Ask, progress: Progress) -> FixReport:
     with Repository(folder) as repository, scratch_folder("doctor") as state:
         change = pin_change(repository, base)
         policy = load_policy(repository, change.pin.base, config)
@@ -164,7 +164,7 @@ class _Fixing(Progress):
         asked: set[Grant] = set()
         refused: dict[Grant, TrialResult] = {}
 
-        def offered(what: str, grant: Grant, effect: str, wins: int = 0) -> Answer:
+        def offered(what: str, grant: Grant, effect: str, wins: int = 0) -> Consent:
             exposes = _exposure(grant, candidates, self._policy)
             return self._answer(Offer(what, exposes, effect, wins, candidates.holds_secret(grant)))
 
@@ -175,22 +175,23 @@ class _Fixing(Progress):
                 return True
             return offered(f"a trial of {grant}", grant, "It runs on the base, to see whether it helps.") == "agreed"
 
-        while True:
-            found = search(trials, candidates, refused, may_try)
+        def first_declined(found: SearchResult) -> Grant | None:
+            """Offer the grants in turn, secrets first."""
             for grant in sorted(found.gains, key=lambda grant: not candidates.holds_secret(grant)):
                 passed, sighted = found.gains[grant]
                 effect = _effect(passed, sighted, WHOLE_CHECK in found.result.passed)
                 asked.add(grant)
                 if offered(str(grant), grant, effect, passed) == "declined":
-                    refused[grant] = found.result
-                    break
-            else:
-                break
+                    return grant
+            return None
+
+        while declined := first_declined(found := search(trials, candidates, refused, may_try)):
+            refused[declined] = found.result
         for grant in asked.difference(found.gains, refused):
             self._answers.pop(str(grant))
         return found, refused
 
-    def _answer(self, offer: Offer) -> Answer:
+    def _answer(self, offer: Offer) -> Consent:
         """Nobody is asked the same thing twice."""
         if earlier := self._answers.get(offer.what):
             answer = earlier.answer

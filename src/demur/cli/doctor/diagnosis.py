@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from demur.cli.onboarding.needs import try_needs
+from demur.cli.doctor.needs import try_needs
 from demur.core.errors import UsageError
 from demur.core.policy import Check, Policy, Reviewer, SandboxPolicy
 from demur.core.record import Record
@@ -35,6 +35,12 @@ from demur.views.text import count
 CHECK_SECONDS = 60
 
 _ADD_A_REVIEWER = f"Log in to claude, codex or gemini, set a vendor's API key, or list one in {POLICY_FILE}."
+_SANDBOXES = {
+    "landlock": "a run writes only to its own folder and reaches no server of yours. Tests cannot use /tmp or UDP",
+    "bubblewrap": "a run has its own processes, /tmp and loopback, and writes only to its own folder",
+    "sandbox-exec": "a run writes only to its own folder, and shares your loopback. Tests cannot use /tmp",
+    "wrapper": "a run is as confined as `sandbox.wrapper` makes it",
+}
 
 
 class Diagnosis(Record, frozen=True):
@@ -113,7 +119,7 @@ def _sandbox(settings: SandboxPolicy, root: Path) -> Iterator[Diagnosis]:
         yield Diagnosis("sandbox", "note", "none: tests and reviewers' code run unconfined", "Remove `sandbox.kind`.")
         return
     faults = dict(try_needs(kind, settings, root))
-    message = f"{kind}, with the network {'open' if settings.network else 'closed'}: {_sandbox_gives(kind)}"
+    message = f"{kind}, with the network {'open' if settings.network else 'closed'}: {_SANDBOXES[kind]}"
     if working := [need for need, fault in faults.items() if not fault]:
         message += f". Tried and working: {', '.join(working)}"
     if kind == "landlock" and (trouble := diagnose("bubblewrap", settings)):
@@ -124,15 +130,6 @@ def _sandbox(settings: SandboxPolicy, root: Path) -> Iterator[Diagnosis]:
     for need, fault in faults.items():
         if fault:
             yield Diagnosis(need.removeprefix("a "), "note", f"does not work in the sandbox: {fault}", remedy)
-
-
-def _sandbox_gives(kind: str) -> str:
-    return {
-        "landlock": "a run writes only to its own folder and reaches no server of yours. Tests cannot use /tmp or UDP",
-        "bubblewrap": "a run has its own processes, /tmp and loopback, and writes only to its own folder",
-        "sandbox-exec": "a run writes only to its own folder, and shares your loopback. Tests cannot use /tmp",
-        "wrapper": "a run is as confined as `sandbox.wrapper` makes it",
-    }[kind]
 
 
 def _checks(change: Change, policy: Policy, progress: Progress) -> Iterator[Diagnosis]:
@@ -164,7 +161,7 @@ def _described(chosen: Chosen) -> str:
     if not chosen.is_needed or not (chosen.built or places):
         return ""
     how = f"made in {chosen.built.folder}" if chosen.built else f"found in {places[0]}"
-    return f"{chosen.stack.name}{f' for {folder}' * (folder != '.')}, {how}"
+    return f"{chosen.stack.name}, {how}" if folder == "." else f"{chosen.stack.name} for {folder}, {how}"
 
 
 def _judge(check: Check, suite: SuiteRun, seconds: float) -> Diagnosis:
@@ -235,7 +232,7 @@ def _ready(name: str, reviewer: Reviewer, how: str) -> Diagnosis:
 def _author(change: Change, policy: Policy, roster: Roster) -> Diagnosis:
     review = policy.review
     if not review.author:
-        remedy = f"Set `review.author` in {POLICY_FILE}, or pass `--author`. A terminal is asked once."
+        remedy = f"Set `review.author` in {POLICY_FILE}, or pass `--author`. Otherwise a review at a terminal asks."
         return Diagnosis("author", "note", "not set, so no family can be excluded", remedy)
     try:
         families = author_families(change, review.author, roster)

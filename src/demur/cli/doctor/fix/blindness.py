@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from demur.cli.onboarding.fix.candidates import CANNOT_CONNECT, Candidates
-from demur.cli.onboarding.fix.search import SearchResult
-from demur.cli.onboarding.fix.trials import WHOLE_CHECK, TrialResult
+from demur.cli.doctor.fix.candidates import CANNOT_CONNECT, Candidates
+from demur.cli.doctor.fix.search import SearchResult
+from demur.cli.doctor.fix.trials import WHOLE_CHECK, TrialResult
 from demur.core.record import Record
 from demur.experiments.checks import causes
 from demur.experiments.results.blind import Blind

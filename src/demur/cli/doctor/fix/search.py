@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from demur.cli.onboarding.fix.candidates import Candidates
-from demur.cli.onboarding.fix.trials import WHOLE_CHECK, TrialResult, Trials
+from demur.cli.doctor.fix.candidates import Candidates
+from demur.cli.doctor.fix.trials import WHOLE_CHECK, TrialResult, Trials
 from demur.repo.config.grants import Grant
 
 MOST_TRIALS = 12

@@ -1,4 +1,4 @@
-"""Whether a variable or a file holds a secret, as against a stock value that anyone with the repository has."""
+"""Whether a variable or a file holds a secret, as against a value from a committed example, which is in `stock`."""
 
 import os
 import re

@@ -46,6 +46,10 @@ class TrialResult:
         return [test for test in self.tests.values() if test.status != "passed"]
 
     @cached_property
+    def messages(self) -> str:
+        return "\n".join(dict.fromkeys(test.message for test in self.troubled))
+
+    @cached_property
     def complaints(self) -> set[str]:
         """What the failures say, without the numbers and temporary paths that differ from run to run."""
         lines = (line for test in self.troubled for line in said(test.message))
@@ -85,7 +89,7 @@ class Trials:
 
     def _run(self, grants: tuple[Grant, ...], only: Sequence[TestCase]) -> TrialResult:
         check, policy = self.check, with_grants(self.policy, grants)
-        label = f"{check.name} on the base" + f", with {', '.join(map(str, grants))}" * bool(grants)
+        label = f"{check.name} on the base" + (f", with {', '.join(map(str, grants))}" if grants else "")
         with open_runner(self.base, policy, self.state, self.progress) as runner:
             every = Tests(runner, check)
             suite = every.only(only).on(self.base.base, label)

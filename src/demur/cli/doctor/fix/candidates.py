@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from demur.cli.onboarding.fix.secrecy import path_is_secret, start_of, variable_is_secret
-from demur.cli.onboarding.fix.trials import TrialResult
+from demur.cli.doctor.fix.secrecy import path_is_secret, start_of, variable_is_secret
+from demur.cli.doctor.fix.trials import TrialResult
 from demur.core.policy import Check, Policy, Preparation
 from demur.core.rules.paths import folders_above, is_ci
 from demur.experiments.results.services import PORT_LINES, is_listening, ports_in, services_in, sockets_in
@@ -46,7 +46,7 @@ class Candidates:
 
     def for_result(self, result: TrialResult) -> Iterator[Bundle]:
         """Grants come in bundles, since some win only together. Each bundle is tried on top of the result's own."""
-        said = self._said(result)
+        said = result.messages
         named = list(self._named(result))
         # Generating code afresh comes before carrying a copy that a change can leave stale.
         generated = [grant for grant in named if grant.key == "carry" and is_code(str(grant.value))]
@@ -64,7 +64,7 @@ class Candidates:
 
     def ports_of(self, result: TrialResult) -> list[int]:
         """The ports that the failures name, or else those that the project's files and services suggest."""
-        said = self._said(result)
+        said = result.messages
         if named := ports_in(said):
             return named
         if not (services := services_in(said)) and not re.search(CANNOT_CONNECT, said):
@@ -74,8 +74,8 @@ class Candidates:
 
     def holds_secret(self, grant: Grant) -> bool:
         if grant.key == "env":
-            return variable_is_secret(str(grant.value), self._stock)
-        return any(path_is_secret(path, self._stock) for path in self.paths_of(grant))
+            return variable_is_secret(str(grant.value), self._example_settings)
+        return any(path_is_secret(path, self._example_settings) for path in self.paths_of(grant))
 
     def migrates(self, grant: Grant) -> bool:
         return grant in self._all_steps("migrate")
@@ -86,9 +86,6 @@ class Candidates:
             paths = (root / str(grant.value) for root in self._repository.checkouts)
             return [path for path in paths if path.exists()][:1]
         return [self._repository.root / Path(str(grant.value)).expanduser()] if grant.key == "read" else []
-
-    def _said(self, result: TrialResult) -> str:
-        return "\n".join(dict.fromkeys(test.message for test in result.troubled))
 
     def _named(self, result: TrialResult) -> Iterator[Grant]:
         for kind, name in result.withheld:
@@ -122,8 +119,9 @@ class Candidates:
         """The variables that are set here, and that the project or the client of a named service reads."""
         implied = "|".join(service.variables for service in services_in(said))
         for name in sorted(os.environ):
-            if name in self._project_variables or re.fullmatch(implied, name):
-                yield from [Grant("env", name)] * (not re.fullmatch(_NEVER_PASSED, name))
+            is_read = name in self._project_variables or re.fullmatch(implied, name)
+            if is_read and not re.fullmatch(_NEVER_PASSED, name):
+                yield Grant("env", name)
 
     def _copies(self, result: TrialResult) -> Iterator[tuple[Grant, str]]:
         """For each `.env` that a run lacks, the step that copies its committed example, and that example's text."""
@@ -147,7 +145,7 @@ class Candidates:
         return {path: match[1] for path in self._sources.paths if (match := re.fullmatch(_EXAMPLE, path))}
 
     @cached_property
-    def _stock(self) -> set[tuple[str, str]]:
+    def _example_settings(self) -> set[tuple[str, str]]:
         return {pair for path in self._examples for pair in settings_in(self._sources.text(path))}
 
     @cached_property
@@ -157,7 +155,7 @@ class Candidates:
     @cached_property
     def _project_variables(self) -> set[str]:
         lines = re.findall(r"(?m)^.*(?:(?i:env)|\$\{?[A-Z]).*$", self._text_matching(r"env|Env|ENV|\$\{?[A-Z]"))
-        return {*re.findall(r"\b[A-Z][A-Z0-9_]+\b", "\n".join(lines)), *(name for name, _ in self._stock)}
+        return {*re.findall(r"\b[A-Z][A-Z0-9_]+\b", "\n".join(lines)), *(name for name, _ in self._example_settings)}
 
     def _text_matching(self, pattern: str) -> str:
         paths = self._repository.matching(self._sources.tree.hash, [pattern])

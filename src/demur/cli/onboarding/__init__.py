@@ -1,1 +1,0 @@
-"""What `demur doctor` examines, and what its `--fix` mends."""
