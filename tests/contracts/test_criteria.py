@@ -44,6 +44,7 @@ FILES = {
     "web/a.ts": "console.log(1);\n",
     "app/(shop)/cart.ts": "alert(1);\n",
     "app/$id.ts": "alert(1);\n",
+    "run.sh": "echo a\n",
     "odd/a.js": "function ( {{\n",
 }
 CITED = (Citation("shop.py", 5, "def shipping(amount):"),)
@@ -71,14 +72,15 @@ STATUSES = {
         | test: TestRows | test: test_more.py::test_ac_4_row | test: TestRows::test_ac_4_row[2] | test: test_ac_*
         | command: test -f shop.py | rule: sum($A) | rule: no print($$$) in *.py | rule: def shipping($$$) in shop.py
         | rule: no console.log($$$) in *.ts, *.go, !web/ | rule: fmt.Println($A) in go/
-        | rule: no print($$$) in tests, web | rule: no $A in prices in *.py""",
+        | rule: no print($$$) in tests, web | rule: no $A in prices in *.py | rule: no rm -rf $A in *.sh""",
     "fail": """test: test_ship | test: other.py::test_shipping | test: test_broken | test: test_* | command: exit 3
         | test: TestRows::test_ac_4_row[12] | rule: no sum($A) in ./shop.py | rule: print($$$) in *.py
         | rule: no fmt.Println($A) in go/ | rule: no System.exit($A) in java/ | rule: no console.log($$$)
         | file: docs/none.md | rule: no console.log($$$) in web | rule: no alert($A) in app/(shop)/cart.ts
         | rule: no alert($A) in app/$id.ts""",
     "not_verified": """test: test_ac_2_skipped | command: no-such-program | rule: no print($$$) in typo/**
-        | rule: no print((( in *.py | rule: no eval($A) in odd/ | rule: no sum($A) in typo | file: shop.py""",
+        | rule: no print((( in *.py | rule: no eval($A) in odd/ | rule: no sum($A) in typo
+        | rule: no calls to sum in *.py, *.sh | file: shop.py""",
 }
 
 

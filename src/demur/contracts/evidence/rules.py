@@ -18,6 +18,9 @@ _GLOB = r"(?!in\s)(?:[^\s,$():]|\$(?![A-Z_$])|(?<!\w)\([\w.-]+\))++"
 _RULE = re.compile(rf"(?s)(?P<no>(?i:no)\s+)?(?P<pattern>.+?)(?:\s+in\s+(?P<globs>{_GLOB}(?:[\s,]+{_GLOB})*))?")
 # Where a pattern may stand, as a piece of code is seldom a whole program.
 _CONTEXTS = ("%s", "%s;", "%s: x", "%s {}", "func f() { %s }", "class C { %s }", "class C { void f() { %s; } }")
+# These parse a sentence as a call, so one script among the files would let "no calls to print" hold.
+_PARSE_PROSE = ("bash", "kotlin", "ruby")
+_NO_PATTERN = "is not a pattern in the language of most of its files; mend it, or narrow the globs"
 _NO_FILES = "names no file that demur parses; if `in` belongs to the pattern, end the rule with `in *`"
 
 
@@ -29,8 +32,8 @@ def check_rule(change: Change, text: str) -> Shown:
         return shown(None, "is empty")
     sources = _sources(change, (rule["globs"] or "*").replace(",", " ").split())
     queries = {language: _query(rule["pattern"], language) for language in set(sources.values())}
-    if not any(queries.values()):
-        return shown(None, "is not a pattern in the files' language" if sources else _NO_FILES)
+    if not any(query and _counts(language, sources) for language, query in queries.items()):
+        return shown(None, _NO_PATTERN if sources else _NO_FILES)
     unparsed = None
     for path, language in sources.items():
         if query := queries[language]:
@@ -39,6 +42,11 @@ def check_rule(change: Change, text: str) -> Shown:
                 return shown(not rule["no"], f"matches at {path}:{line_of(match)}")
             unparsed = unparsed or (path if is_broken(root) else None)
     return shown(None, f"cannot be checked in {unparsed}") if unparsed else shown(bool(rule["no"]), "matches nowhere")
+
+
+def _counts(language: str, sources: dict[str, str]) -> bool:
+    """Whether a pattern that this language parses can be taken to be code."""
+    return language not in _PARSE_PROSE or 2 * list(sources.values()).count(language) > len(sources)
 
 
 def _sources(change: Change, globs: list[str]) -> dict[str, str]:
