@@ -121,7 +121,7 @@ def test_parallel_merges_one_by_one_and_a_conflict_is_a_decision(tmp_path):
 
 def test_a_material_deviation_joins_the_batch(tmp_path):
     project = site(
-        tmp_path, **script(["alpha"], code=[green("alpha") | {"requirements.txt": "x\n", "more.py": "A = 1\n"}])
+        tmp_path, **script(["alpha"], code=[green("alpha") | {"requirements.txt": "# x\n", "more.py": "A = 1\n"}])
     )
     project.reviewer("openai", report={"advice": "revert"})
     outcome = through_approvals(project, "standard")
@@ -182,6 +182,15 @@ def test_a_bad_test_phase_goes_back_and_then_escalates(tmp_path, attempt, cause)
     outcome = project.outcome("build", "Fix doubling")
     assert steps(outcome) == ["test!", "test!"] and cause in outcome["escalation"]["message"]
     assert project.calls() == [] and not (tmp_path / "outside.py").exists()
+    assert project.git("rev-parse", outcome["branch"]) == project.git("rev-parse", "HEAD")
+
+
+def test_no_commit_joins_the_branch_unscanned(tmp_path):
+    project = site(tmp_path, test=[red("alpha")])
+    project.git("checkout", "-q", "main")
+    project.commit({"demur.toml": project.policy_text() + "\n[[danger.rules]]\ndoes = 'wipes'\ncommand = '('\n"})
+    outcome = project.outcome("build", "Fix doubling", config=False)
+    assert outcome.codes == {"gate_error"}
     assert project.git("rev-parse", outcome["branch"]) == project.git("rev-parse", "HEAD")
 
 

@@ -11,10 +11,10 @@ from sample import BASE, CHANGE, FIXED, finding, reproduction
 
 from demur.core.errors import UsageError
 from demur.repo.store.metrics import METRICS_FILE, Cause, Claimed, SeatUsage
-from demur.workflows.retro.dashboard import scorecard
 from demur.workflows.retro.log import read_log
 from demur.workflows.retro.measures import Sample, Window, measure
 from demur.workflows.retro.patterns import patterns
+from demur.workflows.retro.scorecard import scorecard
 
 MONTH = Window(30, "days")
 

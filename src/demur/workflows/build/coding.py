@@ -1,16 +1,13 @@
-"""The phases that change the project: failing tests, code that leaves them alone, and a comparison with the plan."""
+"""The phases that change the project: failing tests, code that leaves them alone, and the check of both."""
 
-import posixpath
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from demur.core.build import BuildTask, Lane, Work
+from demur.core.build import Lane, Work
 from demur.core.objection import objection
 from demur.core.pin import ChangedFile
-from demur.core.rules.paths import sensitive_area
 from demur.experiments.checks.suite import failures, passes
 from demur.experiments.compare import CouldNotRun
 from demur.experiments.red_tests import NotRed, red_tests, tests_for
@@ -18,7 +15,7 @@ from demur.experiments.replay import guard_oracle
 from demur.repo.diff import added_lines
 from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
-from demur.stacks import declares_dependencies, kind_of
+from demur.stacks import kind_of
 from demur.workflows.build.results import Passed, SentBack, Stopped, not_run, sent_back
 from demur.workflows.build.stages import Stages
 from demur.workflows.build.state import BuildState
@@ -27,7 +24,7 @@ from demur.workflows.build.writer import Writer
 _STUB_LINES = (
     r"(#|//|/?\*|@).*|[{}()\[\];,]*",  # comments, marks and brackets
     r"(async )?(def|class) .*[:(]( (\.\.\.|pass))?|\) ->.*:( \.\.\.)?|[*\w]+(: [^(]*|=\w+),?",  # Python's signatures
-    r"(\w+ )*(function|fn|func|class|struct|type|[\w<>\[\]]*\w\().*\{\}?",  # those that open a brace
+    r"(\w+ )*(function|fn|func|class|struct|type|[\w<>\[\]]*\w\().*\{\}?",  # signatures that open a brace
     r"""(import|from|package|use|(pub )?mod) .*|export \{.*|(module\.)?exports\b[\w.]* = [\w{}, ]+;?""",
     r"""(__all__ \+?= [(\[])?(['"]\w+['"],? ?)+[)\]]?|[\w, ]+,""",  # names in a list of imports or exports
     r"(?P<name>\w+) = [\w.(]*\b(?P=name)\)*",  # a name handed on, as in `f = curry(core.f)`
@@ -35,7 +32,6 @@ _STUB_LINES = (
 )
 _STUB_LINE = re.compile(rf"\s*({'|'.join(_STUB_LINES)})\s*")
 _DOCSTRING = re.compile(r'(?s)""".*?"""')
-_MOST_MECHANICAL = 2
 
 
 def test(state: BuildState, writer: Writer, stages: Stages, runner: Runner, lane: Lane) -> Passed | SentBack:
@@ -46,7 +42,7 @@ def test(state: BuildState, writer: Writer, stages: Stages, runner: Runner, lane
     if not stages.change(lane.head, head).files:
         return SentBack(lane, "the test phase changed nothing")
     change = stages.change(lane.start, head)
-    if source := [file.path for file in change.files if file.kind != "test" and not is_stub(change, file)]:
+    if source := [file.path for file in change.files if file.kind != "test" and not _is_stub(change, file)]:
         return SentBack(lane, f"the test phase changed {source[0]}, beyond an empty stub")
     if back := sent_back(lane, [*stages.scan(change), *guard_oracle(change)]):
         return back
@@ -75,9 +71,8 @@ def code(state: BuildState, writer: Writer, stages: Stages, lane: Lane) -> Passe
         return back
     has_test_phase = "test" in state.pattern.phases or bool(lane.task)
     if lane.is_prose and has_test_phase and any(file.kind == "code" for file in change.files):
-        return SentBack(
-            replace(lane, is_prose=False), "it changes code, so it needs tests first", to="test", counts=False
-        )
+        lane = replace(lane, is_prose=False)
+        return SentBack(lane, "it changes code, so it needs tests first", to="test", counts=False)
     return Passed(replace(lane, head=head, declared=(*lane.declared, *done.report.deviations)), done.report.summary)
 
 
@@ -109,7 +104,7 @@ def _frozen_touched(state: BuildState, stages: Stages, lane: Lane, change: Chang
             yield file.path
 
 
-def is_stub(change: Change, file: ChangedFile) -> bool:
+def _is_stub(change: Change, file: ChangedFile) -> bool:
     if file.kind != "code" or file.path not in change.diffs or file.change not in ("added", "modified"):
         return False
     old, new = change.text(file.old_blob), change.text(file.blob)
@@ -120,46 +115,3 @@ def is_stub(change: Change, file: ChangedFile) -> bool:
     # An import or an export list has to be rewritten to gain a name.
     removed = [line for line in old.splitlines() if line not in kept]
     return all(map(_STUB_LINE.fullmatch, [*written, *removed]))
-
-
-class Deviations(NamedTuple):
-    mechanical: list[str]
-    """Small ones, which are only noted."""
-    material: list[str]
-    """Those that a person must accept."""
-
-
-def deviations_of(state: BuildState, stages: Stages, lane: Lane) -> Deviations:
-    mechanical: list[str] = []
-    material: list[str] = []
-    declared = list(dict.fromkeys(lane.declared))
-    if task := state.task_of(lane):
-        planned = {file.path for file in task.files}
-        for file in stages.change(lane.start, lane.head).files:
-            if file.path in planned:
-                continue
-            # What the writer declares about a file that is measured anyway is the same deviation.
-            declared = [said for said in declared if posixpath.basename(file.path) not in said]
-            what = f"{file.change} {file.path}, which its plan does not list"
-            if why := _why_material(state, task, file):
-                material.append(f"{what} and which {why}")
-            elif len(mechanical) >= _MOST_MECHANICAL:
-                material.append(f"{what} and which is a third departure")
-            else:
-                mechanical.append(what)
-    return Deviations(mechanical, [*(f"declares: {said}" for said in declared), *material])
-
-
-def _why_material(state: BuildState, task: BuildTask, file: ChangedFile) -> str | None:
-    contract, planned = state.contract, {each.path for each in task.files}
-    if area := sensitive_area(file.path):
-        return f"concerns {area}"
-    if file.kind == "lock" or declares_dependencies(file.path):
-        return "declares dependencies"
-    if owner := next((each.id for each in state.build.tasks if any(f.path == file.path for f in each.files)), None):
-        return f"belongs to {owner}"
-    for criterion in contract.criteria if contract else ():
-        if any(file.path in text for text in (criterion.text, *(named.text for named in criterion.evidence))):
-            return f"{criterion.id} names"
-    is_sibling = posixpath.dirname(file.path) in {posixpath.dirname(path) for path in planned}
-    return None if file.old_path in planned or is_sibling or file.kind in ("test", "prose") else "is far from its files"

@@ -18,7 +18,9 @@ from demur.workflows.build.results import Passed, SentBack, Stopped, deferring, 
 from demur.workflows.build.stages import Stages
 from demur.workflows.build.state import BuildState
 
-_APPLIES = re.compile(r"\b(apply|destroy|deploy|up|install|upgrade|delete)\b(?!.*--(dry-run|check|preview))")
+_APPLIES = re.compile(
+    r"\b(apply|destroy|deploy|up|(un)?install|upgrade|rollback|delete)\b(?!.*--(dry-run|check|preview))"
+)
 
 
 def preview_command(policy: Policy) -> str:

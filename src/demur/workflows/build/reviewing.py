@@ -20,7 +20,7 @@ from demur.panel.selection import Focus
 from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
 from demur.stacks import is_oracle
-from demur.workflows.build.coding import deviations_of
+from demur.workflows.build.deviations import deviations_of
 from demur.workflows.build.results import (
     Passed,
     SentBack,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from demur.core.rules.rounds import escalation
 from demur.core.rules.tier import risk_of
 from demur.sandbox.runner import Runner
 from demur.workflows.build import coding, documents, finishing, regression, reviewing
-from demur.workflows.build.coding import deviations_of
+from demur.workflows.build.deviations import deviations_of
 from demur.workflows.build.results import Passed, SentBack, Stopped
 from demur.workflows.build.stages import Stages
 from demur.workflows.build.state import BuildState, with_lane
@@ -36,7 +37,7 @@ class Router:
         while lane.phase:
             self._check_stall(lane.task)
             name, phase = lane.phase, table().phases[lane.phase]
-            following = next(iter(phases[phases.index(name) + 1 :]), None)
+            following = dict(pairwise(phases)).get(name)
             if phase.when and not self._holds(phase.when, lane):
                 lane = replace(lane, phase=following)
                 continue
@@ -46,7 +47,7 @@ class Router:
             except Stopped as stop:
                 if phase.does != "tasks":  # whose lanes have each saved their own stop
                     step = Step(name, stop.status, lane.task or None)
-                    self._state.update(partial(_stepped, replace(lane, is_asking=stop.asks), step))
+                    self._state.update(partial(_with_step, replace(lane, is_asking=stop.asks), step))
                 raise
             counted = phase.prompt or name
             attempts = lane.attempts | {counted: lane.attempts.get(counted, 0) + 1}
@@ -124,12 +125,12 @@ class Router:
         raise Stopped([blocker], escalation(reason, [blocker], language, is_build=True), asks=True)
 
     def _record(self, lane: Lane, step: Step, keep: Callable[[Build], Build]) -> None:
-        self._state.update(lambda build: _stepped(lane, step, keep(build)))
+        self._state.update(lambda build: _with_step(lane, step, keep(build)))
         mark = "✓" if step.status == "passed" else "↩"
         self._runner.progress.say(" ".join(filter(None, (mark, step.task, step.name, step.note and f"· {step.note}"))))
 
 
-def _stepped(lane: Lane, step: Step, build: Build) -> Build:
+def _with_step(lane: Lane, step: Step, build: Build) -> Build:
     """The build with this step added, in the place of an earlier entry that only said it was waiting."""
 
     def is_replaced(old: Step) -> bool:

@@ -148,7 +148,7 @@ def _continue(state: BuildState, router: Router, stages: Stages, progress: Progr
         router.walk(state.pattern.phases, state.build.trunk)
     except Stopped as stop:
         return outcome_of(state.build, stop.outcome) if stop.outcome else _conclude(state, stages, stop)
-    return _conclude(state, stages, Stopped(state.build.batch))  # a pattern with no finish
+    return _conclude(state, stages, Stopped(state.build.batch))  # only a pattern with no final review gets here
 
 
 def _unsaved_question(state: BuildState) -> str | None:

@@ -30,6 +30,7 @@ from demur.pipeline.submission import Submission
 from demur.repo.pin import Change, pin_change
 from demur.repo.store.state import read_case
 from demur.sandbox.runner import Runner
+from demur.workflows.build.results import Stopped
 from demur.workflows.build.state import BuildState
 
 
@@ -51,8 +52,10 @@ class Stages:
         return first_facts(mode, Submission(change, self._state.case, contract), self._settings)
 
     def scan(self, change: Change) -> list[Objection]:
-        """The scans alone. They run before a commit joins the branch, so that no secret ever reaches it."""
+        """The scans alone, before a commit joins the branch. Raises Stopped if one breaks, as it may miss a secret."""
         facts = run_scans(self.facts(change, "check"), change, self._runner.policy)
+        if broken := [raised for raised in facts.objections if raised.code == "gate_error"]:
+            raise Stopped(broken)
         return list(settle(facts, self._state.case.history).objections)
 
     def check(self, change: Change) -> tuple[list[Objection], Evidence]:
@@ -60,9 +63,8 @@ class Stages:
         facts = run_scans(self.facts(change, "check"), change, self._runner.policy)
         facts, evidence = run_tests(facts, change, self._runner)
         if self._settings.refactor:
-            facts = compare_behaviour(
-                facts, Submission(change, self._state.case), self._settings, self._runner, evidence
-            )
+            submission = Submission(change, self._state.case)
+            facts = compare_behaviour(facts, submission, self._settings, self._runner, evidence)
         return list(settle(facts, self._state.case.history).objections), evidence
 
     def ask_reviewer(self, change: Change, facts: Facts, lens: str, focus: Focus, with_tests: bool) -> Facts:
@@ -109,9 +111,8 @@ class Stages:
 
     @property
     def _options(self) -> Options:
-        return Options(
-            author=self.author, same_family=self._state.build.same_family, refactor=self._state.pattern.refactor
-        )
+        state = self._state
+        return Options(author=self.author, same_family=state.build.same_family, refactor=state.pattern.refactor)
 
     @property
     def _settings(self) -> Settings:

@@ -1,4 +1,4 @@
-"""A build as it is saved, and how it stands."""
+"""Save and load a build, keep it under its cost cap, and give its status."""
 
 import textwrap
 import threading
@@ -129,7 +129,7 @@ def status_of(repository: Repository, name: str | None) -> BuildOutcome:
     case, build = build_of(repository, name)
     lane, facts = build.trunk, case.latest("review", "build")
     is_running = is_locked(lock_of(repository, build))
-    # Whenever a build stops by itself, the last thing that it saves is preceded by its facts.
+    # A build that stops by itself stores its facts, and saves at most once more. An interrupted one stores none.
     concluded = any(isinstance(event, Reviewed) for event in case.history[-2:]) or isinstance(case.history[-1], Ruled)
     if is_running or not facts or not concluded:
         places = [f"{each.task} {each.phase}" for each in build.lanes.values() if each.task and each.phase]

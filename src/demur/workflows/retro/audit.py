@@ -58,6 +58,7 @@ def audit(repository: Repository, backlog: Backlog, days: int) -> RetroDraft:
 
 
 def keep(repository: Repository, draft: RetroDraft) -> RetroDraft:
+    """Store the draft, with the operations that it implies, for a person to judge."""
     draft = replace(draft, mutations=list(draft.implied(draft.inbox.noise)))
     state = state_folder(repository)
     prepare_state(state)
@@ -66,7 +67,7 @@ def keep(repository: Repository, draft: RetroDraft) -> RetroDraft:
 
 
 def latest_draft(repository: Repository, backlog: Backlog, days: int) -> RetroDraft | None:
-    """Unless it has been judged, and without its advice on cards that have moved on."""
+    """The stored draft, without its advice on cards that have been closed since. None once it has been judged."""
     try:
         draft = msgspec.json.decode((state_folder(repository) / _DRAFT).read_bytes(), type=RetroDraft)
     except (FileNotFoundError, msgspec.DecodeError):
@@ -82,7 +83,7 @@ def latest_draft(repository: Repository, backlog: Backlog, days: int) -> RetroDr
 
 
 def verdict_on(card: Hypothesis, log: Log) -> AddVerdict:
-    """Every measurement is the case `log`: reading the same rounds again is no independent refutation."""
+    """All measured verdicts share the case "log", since reading the same rounds again refutes nothing anew."""
     if not card.metric:
         return AddVerdict(card.id, "inconclusive", "keep", "it names no metric, so the log cannot tell")
     length, unit = card.window.split()

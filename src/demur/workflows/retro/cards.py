@@ -109,7 +109,7 @@ class Proposal(Card, kw_only=True, tag="proposal", tag_field="kind"):
     auto: bool = False
     """Drafted by the audit, from incidents in the log."""
     cases: list[str] = field(default_factory=list)
-    """Those that it was filed from, which have had their say."""
+    """The cases that it was filed from, which cannot vote for it too."""
     votes: list[str] = field(default_factory=list)
     tasks: list[str] = field(default_factory=list)
     """By name, whose key still finds a task that a merge has renumbered."""

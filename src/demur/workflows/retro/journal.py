@@ -1,6 +1,7 @@
 """The files under `.demur`: YAML that people edit and merge, changed all or not at all.
 
-One atomic write, that of the journal, is the commit. Readers see through it, and the next writer finishes it.
+One atomic write, that of the journal, is the commit. Readers apply a journal that is left over to what they read,
+and the next writer finishes it.
 """
 
 import re

@@ -20,7 +20,7 @@ ROUTINE = ("sign_off", "approval")
 
 
 class LoggedRound(Line, frozen=True, kw_only=True):
-    """The last word on a round, dated by its first, with the seats, time and cost of all its runs."""
+    """A round as its last line has it, dated by its first line, with the seats, time and cost of all its lines."""
 
     updated: datetime
     was_incomplete: bool
@@ -68,7 +68,7 @@ def read_log(state: Path) -> Log:
             damaged += 1
         else:
             key = line.mode, line.case_id, line.round, line.patch
-            rounds[key] = _after(rounds.get(key), line)
+            rounds[key] = _merged(rounds.get(key), line)
     ordered = sorted(rounds.values(), key=lambda each: each.at)
     reviews = tuple(each for each in ordered if each.mode == "review")
     return Log(reviews, tuple(each for each in ordered if each.mode != "review"), damaged)
@@ -83,9 +83,9 @@ def first_accepted(case: Iterable[LoggedRound]) -> LoggedRound | None:
 
 
 def blockers(rounds: Iterable[LoggedRound]) -> list[tuple[Cause, LoggedRound]]:
-    """Each once for its case, however many rounds it stood, as it last stood.
+    """Each blocker once for its case, however many rounds it stood, as it last stood.
 
-    A test change that a person confirmed is none: demur only asked whether it was meant.
+    A test change that a person confirmed does not count: demur only asked whether it was meant.
     """
     ordered = sorted(rounds, key=lambda each: each.updated)
     last = {(each.case_id, cause.key): (cause, each) for each in ordered for cause in each.blockers}
@@ -93,7 +93,7 @@ def blockers(rounds: Iterable[LoggedRound]) -> list[tuple[Cause, LoggedRound]]:
 
 
 def claims(rounds: Iterable[LoggedRound]) -> list[Attributed]:
-    """Each once for its case and its reviewer. It stays with the reviewer who made it when the seat changes hands."""
+    """Each claim once for its case and reviewer. It stays with the reviewer who made it if another takes the seat."""
     authors: dict[tuple[str, str, str], SeatUsage] = {}
     found: dict[tuple[str, str, str], Attributed] = {}
     for each in rounds:
@@ -126,7 +126,7 @@ def _lines(path: Path) -> Iterator[Line | None]:
                 yield None
 
 
-def _after(earlier: LoggedRound | None, line: Line) -> LoggedRound:
+def _merged(earlier: LoggedRound | None, line: Line) -> LoggedRound:
     last = LoggedRound(**fields_of(line, Line), updated=line.at, was_incomplete=line.status == "incomplete")
     if not earlier:
         return last

@@ -88,7 +88,7 @@ METRICS: dict[Metric, _Definition] = {
 
 
 def _is_about_the_work(cause: Cause) -> bool:
-    """And not a routine question, or validation that did not happen."""
+    """False for a routine question, and for validation that did not happen."""
     did_not_happen = EFFECTS.get(cause.code) == "incomplete" and cause.code != "finding_unverified"
     return cause.code not in ROUTINE and not did_not_happen
 

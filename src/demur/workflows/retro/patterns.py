@@ -26,7 +26,6 @@ class Pattern(Record, frozen=True):
 
 def patterns(log: Log, since: datetime | None = None) -> list[Pattern]:
     """In what was reviewed or ruled on since then. The most frequent come first."""
-
     recent = log.since(since)
     found = [
         *_in_blockers([*recent.rounds, *recent.other_rulings]),
@@ -40,7 +39,7 @@ def patterns(log: Log, since: datetime | None = None) -> list[Pattern]:
 def _in_blockers(rounds: Sequence[LoggedRound]) -> Iterator[Pattern]:
     by_code = defaultdict(list)
     for cause, each in blockers(rounds):
-        # A failed seat is told by its reviewer's name, below.
+        # `_failing_backends` reports failed seats, by reviewer.
         if cause.code not in (*ROUTINE, "seat_waiting", "seat_failed"):
             by_code[cause.code].append((cause, each))
     for code, raised in by_code.items():
@@ -64,9 +63,8 @@ def _overruled_reviewers(log: Log, since: datetime | None) -> Iterator[Pattern]:
         overruled = [made.round for made in own if made.claim.fate == "overruled"]
         if _is_repeated(overruled) and len(overruled) >= _OVERRULED_OFTEN * len(own):
             text = f"People overruled {len(overruled)} of {len(own)} serious claims by {reviewer}. Guide or replace it."
-            yield Pattern(
-                "overruled_reviewer", "rule", f"reviewers.{reviewer}", text, len(overruled), _names(overruled)
-            )
+            target = f"reviewers.{reviewer}"
+            yield Pattern("overruled_reviewer", "rule", target, text, len(overruled), _names(overruled))
 
 
 def _pre_existing(rounds: Sequence[LoggedRound]) -> Iterator[Pattern]:
