@@ -34,7 +34,7 @@ from demur.core.rules.deciding import decide
 from demur.core.runs import Run
 from demur.experiments.checks import causes
 from demur.integrations.ci import rulings
-from demur.integrations.tickets.jira import to_markdown
+from demur.integrations.tickets.jira_text import to_markdown
 from demur.panel.backends import Call, claude, codex, gemini
 from demur.panel.reports import Malformed, read_report
 from demur.repo.config.policy import load_policy

@@ -11,7 +11,7 @@ from demur.cli.flags import base_flag, config_flag, ignored_config_flag
 from demur.core.options import Options
 from demur.integrations import hooks
 from demur.integrations.hooks import settings as hook_settings
-from demur.integrations.hooks.reply import check_staged
+from demur.integrations.hooks.pre_commit import check_staged
 from demur.integrations.hooks.settings import SETTINGS
 from demur.repo.git import Repository
 

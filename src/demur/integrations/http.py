@@ -126,7 +126,7 @@ class Api:
         raise self._error(method, url, reply)
 
     def _exchange(self, method: str, url: str, body: bytes | None) -> _Reply:
-        import httpx2 as httpx
+        import httpx2 as httpx  # slow to load, and most builds and `demur gaps` make no request
 
         if _origin(url) != _origin(self.url):
             cause = f"{self.name} points from {self.url} to {_origin(url)}, which may not see its token."

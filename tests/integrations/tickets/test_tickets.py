@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from demur.contracts.formats.contract import read_contract
 from demur.core.errors import UsageError
 from demur.core.rules.paths import is_settings
-from demur.integrations.tickets.jira import to_markdown
+from demur.integrations.tickets.jira_text import to_markdown
 
 BODY = "Buyers ask.\r\n\r\n## Acceptance criteria\r\n- Paid back.\r\n"
 

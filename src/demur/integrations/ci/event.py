@@ -28,6 +28,8 @@ class Request(NamedTuple):
 
 
 class _Part(Record, frozen=True):
+    """The fields that demur reads of a pull request, an issue or a comment, under both services' names."""
+
     number: int | None = None
     iid: int | None = None
     body: str | None = None

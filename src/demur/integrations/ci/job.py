@@ -80,7 +80,7 @@ def review_queued(
 
 @contextmanager
 def _started(forge: Forge, pull: Pull) -> Iterator[Path]:
-    """Gives an empty state folder. The commit's status is pending meanwhile, and a failure if the job breaks."""
+    """Yields an empty state folder. The commit's status is pending meanwhile, and a failure if the job breaks."""
     name = status_name(forge, pull)
     forge.set_status(pull, name, "pending", "Being reviewed.")
     try:

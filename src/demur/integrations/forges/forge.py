@@ -97,10 +97,11 @@ class Forge(ABC):
     variables: tuple[str, ...]
     """Those that may hold its token."""
     _id_prefix: ClassVar[str]
-    _issue: ClassVar[type[Issue]]
-    _comment: ClassVar[type[Comment]]
-    _body_key: ClassVar[str]
-    _edit_method: ClassVar[str]
+    # As GitHub has them. GitLab has its own.
+    _issue: ClassVar[type[Issue]] = Issue
+    _comment: ClassVar[type[Comment]] = Comment
+    _body_key: ClassVar[str] = "body"
+    _edit_method: ClassVar[str] = "PATCH"
 
     def __init__(self, api: Api, site: str, repository: Repository | None, project: str | None) -> None:
         self.api, self.site = api, site

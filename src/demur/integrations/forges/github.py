@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from demur.core.errors import UsageError
 from demur.core.record import Record
-from demur.integrations.forges.forge import Comment, DiffRange, Forge, Issue, Pull, Sha, State, User
+from demur.integrations.forges.forge import Comment, DiffRange, Forge, Pull, Sha, State, User
 from demur.integrations.http import Api, address, token
 from demur.repo.git import Repository
 
@@ -53,7 +53,7 @@ class _Viewer(Record, frozen=True):
 
 
 class GitHub(Forge):
-    _id_prefix, _issue, _comment, _body_key, _edit_method = "gh", Issue, Comment, "body", "PATCH"
+    _id_prefix = "gh"
 
     def __init__(self, repository: Repository | None, project: str | None = None) -> None:
         site = address("GITHUB_SERVER_URL", "GH_HOST", default="https://github.com")
@@ -75,15 +75,15 @@ class GitHub(Forge):
         return login
 
     def pull(self, number: int) -> Pull:
-        return self._plain(self.api.get(f"{self.path()}/pulls/{number}", _Pull))
+        return self._as_pull(self.api.get(f"{self.path()}/pulls/{number}", _Pull))
 
     def pull_from(self, branch: str) -> Pull | None:
         head = f"{(self.project or '').partition('/')[0]}:{branch}"
-        return next(map(self._plain, self.api.pages(f"{self.path()}/pulls", _Pull, head=head)), None)
+        return next(map(self._as_pull, self.api.pages(f"{self.path()}/pulls", _Pull, head=head)), None)
 
     def open_pull(self, branch: str, target: str, title: str, text: str) -> Pull:
         body = {"head": branch, "base": target, "title": title, "body": text}
-        return self._plain(self.api.send("POST", f"{self.path()}/pulls", _Pull, body))
+        return self._as_pull(self.api.send("POST", f"{self.path()}/pulls", _Pull, body))
 
     def comments(self, pull: Pull, *, inline: bool = False) -> list[Comment]:
         return list(self.api.pages(f"{self.path()}/{'pulls' if inline else 'issues'}/{pull.number}/comments", Comment))
@@ -115,7 +115,7 @@ class GitHub(Forge):
     def _issues_since(self, time: str) -> dict[str, str]:
         return {"state": "all", "since": time}
 
-    def _plain(self, pull: _Pull) -> Pull:
+    def _as_pull(self, pull: _Pull) -> Pull:
         # `base.sha` stays where it was at the pull request's last push.
         is_open, target = pull.state == "open", quote(pull.base.ref)
         branch = self.api.get_if_there(f"{self.path()}/branches/{target}", _Branch) if is_open else None

@@ -85,7 +85,11 @@ class _Branch(Record, frozen=True):
 
 class GitLab(Forge):
     variables = ("GITLAB_TOKEN",)
-    _id_prefix, _issue, _comment, _body_key, _edit_method = "gl", _Issue, _Note, "description", "PUT"
+    _id_prefix = "gl"
+    _issue = _Issue
+    _comment = _Note
+    _body_key = "description"
+    _edit_method = "PUT"
 
     def __init__(self, repository: Repository | None, project: str | None = None) -> None:
         site = address("GITLAB_HOST", "CI_SERVER_URL", default="https://gitlab.com")
@@ -98,7 +102,7 @@ class GitLab(Forge):
         return login
 
     def pull(self, number: int) -> Pull:
-        return self._plain(self.api.get(self._at(number), _Request))
+        return self._as_pull(self.api.get(self._at(number), _Request))
 
     def pull_from(self, branch: str) -> Pull | None:
         listed = self.api.pages(f"{self.path()}/merge_requests", _Request, source_branch=branch, state="opened")
@@ -106,7 +110,7 @@ class GitLab(Forge):
 
     def open_pull(self, branch: str, target: str, title: str, text: str) -> Pull:
         body = {"source_branch": branch, "target_branch": target, "title": title, "description": text}
-        return self._plain(self.api.send("POST", f"{self.path()}/merge_requests", _Request, body))
+        return self._as_pull(self.api.send("POST", f"{self.path()}/merge_requests", _Request, body))
 
     def comments(self, pull: Pull, *, inline: bool = False) -> list[Comment]:
         notes = self.api.pages(self._comment_path(pull, None), _Note, sort="asc", order_by="created_at")
@@ -185,7 +189,7 @@ class GitLab(Forge):
             tested = self.api.get(f"{self.path()}/repository/commits/{pipeline.sha}", _Commit).parent_ids[1:]
         return pipeline if pull.head in tested else None
 
-    def _plain(self, request: _Request) -> Pull:
+    def _as_pull(self, request: _Request) -> Pull:
         if request.diff_refs and request.state != "opened":
             base = request.diff_refs.start_sha
         else:

@@ -1,4 +1,4 @@
-"""What the Stop hook and git's pre-commit hook say of a tree that has changed, and to whom."""
+"""What the Stop hook says of a tree that has changed, and whether to the agent or to the person."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,20 +10,20 @@ from msgspec.structs import replace
 from demur.core.errors import UsageError
 from demur.core.objection import Objection
 from demur.core.options import Options
-from demur.core.outcome import Escalation, Outcome
+from demur.core.outcome import Escalation, Facts, Outcome
+from demur.core.policy import Policy
 from demur.core.record import Record, digest
 from demur.integrations.hooks.turn import end_turn, merged_turn
 from demur.pipeline.review import check, review
 from demur.pipeline.settings import policy_for, policy_hash
-from demur.repo.branches import target_of
-from demur.repo.commits import commit
 from demur.repo.files import write_atomically
 from demur.repo.git import Repository
-from demur.repo.pin import resolve, tree_of
+from demur.repo.pin import resolve
 from demur.repo.secrets import secrets_in_commits
+from demur.repo.store.case import Case
 from demur.repo.store.identity import case_name
 from demur.repo.store.state import read_case, state_folder
-from demur.repo.worktree import WorkingTree, refuse_merge_in_progress, staged_tree
+from demur.repo.worktree import WorkingTree, refuse_merge_in_progress
 from demur.sandbox.progress import Progress
 from demur.views.packet import place_of
 from demur.views.text import one_line
@@ -92,16 +92,10 @@ def _examine(repository: Repository, options: Options, event: dict[str, object])
     state, name = state_folder(repository), case_name(repository, base, None)
     refuse_merge_in_progress(repository)
     tree, case = WorkingTree(repository, base).tree(), read_case(state, name)
-    now = base, tree, policy_hash(policy)
-    # Where this very tree has had a closer look, a lesser one would only take its place in `demur show`.
-    closer = map(case.latest, ("review", "check") if policy.hook.run == "no-run" else ("review",))
-    known = next((f for f in closer if f and (f.pin.base, f.pin.tree, f.pin.policy) == now), None)
-    if known and (
-        known.pin.head == head or _secrets(repository, base, head) == _secrets(repository, base, known.pin.head)
-    ):
+    if known := _checked_already(repository, case, policy, base, head, tree):
         outcome = case.outcome(known)
     elif policy.hook.run == "review":
-        from demur.panel.backends.models import family_of
+        from demur.panel.backends.models import family_of  # the default hook starts faster without it
 
         author = policy.review.author or family_of(str(event.get("model") or ""))
         outcome = review(replace(options, author=author), Progress())
@@ -113,6 +107,17 @@ def _examine(repository: Repository, options: Options, event: dict[str, object])
     standing = {digest(case.id, raised.key)[:16]: raised for raised in own}
     reviewed = case.latest("review")
     return _Examined(outcome, standing, case.outcome(reviewed).escalation if reviewed else None)
+
+
+def _checked_already(
+    repository: Repository, case: Case, policy: Policy, base: str, head: str, tree: str
+) -> Facts | None:
+    """A closer look at this very tree than the hook would take. A new one would only replace it in `demur show`."""
+    for facts in map(case.latest, ("review", "check") if policy.hook.run == "no-run" else ("review",)):
+        if facts and (facts.pin.base, facts.pin.tree, facts.pin.policy) == (base, tree, policy_hash(policy)):
+            old = facts.pin.head
+            return facts if old == head or _secrets(repository, base, old) == _secrets(repository, base, head) else None
+    return None
 
 
 def _secrets(repository: Repository, base: str, head: str) -> set[str] | None:
@@ -155,17 +160,3 @@ def _listed(outcome: Outcome, objections: Sequence[Objection]) -> str:
     if unlisted := len(objections) - len(lines):
         lines.append(f"- {unlisted} more: `demur show --all`")
     return "\n".join(lines)
-
-
-def check_staged(options: Options, progress: Progress) -> Outcome | None:
-    """None for a first commit, a merge, or an index that is the same as the base: there is no change to check."""
-    with Repository(Path(options.cwd)) as repository:
-        if not repository.commit("HEAD") or repository.commit("MERGE_HEAD"):
-            return None
-        target = options.base or target_of(repository)
-        base, _ = resolve(repository, target, None)
-        if (tree := staged_tree(repository)) == tree_of(repository, base):
-            return None
-        # On the base, or a secret in an earlier commit would stop the `--amend` that takes it out.
-        staged, case = commit(repository, tree, "Staged work\n", base), case_name(repository, base, None)
-    return check(replace(options, base=target, head=staged, case=case), progress)

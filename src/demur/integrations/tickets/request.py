@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+from demur.contracts.formats.markdown import unix_lines
 from demur.core.build import Ticket
 from demur.core.errors import UsageError
 from demur.integrations.tickets.providers import Provider, load_providers
@@ -39,7 +40,7 @@ def _bounded(text: str, name: str) -> str:
     content = text.encode(errors="replace")
     if len(content) > MAX_BYTES:
         raise UsageError(f"{name} is over {MAX_BYTES:,} bytes.", "Keep what is wanted and its criteria.")
-    return re.sub(r"\r\n?", "\n", content.decode()).strip()
+    return unix_lines(content.decode()).strip()
 
 
 def _plain(words: str) -> Ticket:
