@@ -10,7 +10,8 @@ from sample import finding
 
 from demur.core.calls import Request
 from demur.core.report import Discovery
-from demur.panel.reports import Malformed, lines_of, read_report
+from demur.panel.citations import lines_of
+from demur.panel.reports import Malformed, read_report
 
 REQUEST = Request("discover", "R1", nonce="n")
 REPORT = {"nonce": "n", "status": "COMPLETE", "coverage_gaps": [], "files_read": [], "findings": [finding()]}

@@ -56,6 +56,8 @@ def test_a_serious_claim(proof, opinion, expected):
     [
         ("P0", {"cited": False, "opinion": says("confirmed")}, "suggestion", None),
         ("P0", {"cited": False, "proof": PROVEN}, CONFIRMED, "P0"),
+        ("P0", {"cited": False, "proof": Proof(None, "", Run(None, problem="the disk is full"))}, UNVERIFIED, None),
+        ("P0", {"cited": False, "proof": Proof(None, "", Run(None, timed_out=True))}, "suggestion", None),
         ("P2", {}, "suggestion", None),
         ("P2", {"proof": PROVEN}, "suggestion", "P2"),
         ("P2", {"proof": ON_BASE}, "behaviour_changed", "P2"),

@@ -70,7 +70,7 @@ class Contract(Record, frozen=True, kw_only=True):
     source: str = ""
     """The file that it was read from."""
     from_author: bool = False
-    """It arrived inside the change, so its waiver and its dial do not count."""
+    """It arrived inside the change, so its `waiver` and `dial` do not count."""
     refactor: bool | UnsetType = UNSET
     """As its front matter says. While it is unset it is not stored, so that older contracts keep their hash."""
     description: str = ""

@@ -54,7 +54,7 @@ class Ruling(Record, frozen=True):
     marker: str
     """SUSTAINED or OVERRULED; for a signal, one of its kind's markers."""
     parts: tuple[str, ...] = ()
-    """The objection's."""
+    """Those of the objection: see `Objection.parts`."""
 
 
 class Ruled(Record, frozen=True, tag="ruled"):

@@ -16,6 +16,7 @@ from demur.core.report import Assessment
 from demur.core.runs import CheckSummary, FileLines
 
 Status = Literal["passed", "failed", "incomplete", "pending"]
+SeatStatus = Literal["complete", "incomplete", "failed", "waiting"]
 EscalationReason = Literal["same_cause", "not_converging", "budget_spent"]
 Mode = Literal["review", "check", "gate", "build"]
 
@@ -45,7 +46,7 @@ class Seat(Record, frozen=True):
     backend: str
     family: str
     model: str | None
-    status: Literal["complete", "incomplete", "failed", "waiting"]
+    status: SeatStatus
     lenses: tuple[str, ...] = ()
     effort: str | None = None
     usage: Usage = Usage()

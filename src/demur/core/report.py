@@ -42,9 +42,8 @@ class Reproduction(Record, frozen=True):
 
     @property
     def fix_hash(self) -> str | None:
-        return (
-            digest(sorted((step.path, step.old.split(), step.new.split()) for step in self.fix)) if self.fix else None
-        )
+        steps = sorted((step.path, step.old.split(), step.new.split()) for step in self.fix or ())
+        return digest(steps) if steps else None
 
 
 class Statement(Record, frozen=True, kw_only=True):

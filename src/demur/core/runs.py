@@ -66,6 +66,12 @@ class Run(Record, frozen=True):
     """Of the files that the change edits, those that it is known not to have read."""
 
     @property
+    def ending(self) -> str:
+        if self.problem:
+            return f"not run: {self.problem}"
+        return "timed out" if self.timed_out else f"exit {self.exit_code}"
+
+    @property
     def is_settled(self) -> bool:
         """Whether running it again would tell nothing new. A shell gives 137 for a program that was killed."""
         return not (self.problem or self.timed_out or self.exit_code in (-9, 137))

@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from demur.core.calls import Answer, CallJob, Failure, Request, RunGrant, Usage
-from demur.core.outcome import Attempt, Seat
+from demur.core.outcome import Attempt, Seat, SeatStatus
 from demur.core.pin import Edit, Tree
 from demur.core.policy import Reviewer
 from demur.core.record import Record, digest
@@ -25,16 +25,9 @@ from demur.panel.backends import Call, backend_of, make
 from demur.panel.backends.failures import spent_quota
 from demur.panel.backends.models import family_of
 from demur.panel.budget import Budget, metered_estimate
+from demur.panel.citations import update_lines, valid_in_report
 from demur.panel.prompts import Prompt, R, fence, template
-from demur.panel.reports import (
-    MAX_CHARACTERS,
-    Malformed,
-    gaps_of,
-    read_report,
-    schema_of,
-    update_lines,
-    valid_in_report,
-)
+from demur.panel.reports import MAX_CHARACTERS, Malformed, gaps_of, read_report, schema_of
 from demur.panel.run_tool import RunTool, grant_for
 from demur.panel.snapshot import inert_base, inert_tree, true_path
 from demur.repo.checkout import materialise
@@ -69,8 +62,16 @@ class Reply(Generic[R]):
     attempts: tuple[Attempt, ...]
 
     @property
+    def report(self) -> R | None:
+        return None if isinstance(self.result, Failure) else self.result
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.result if isinstance(self.result, Failure) else None
+
+    @property
     def gaps(self) -> list[str]:
-        return [] if isinstance(self.result, Failure) else gaps_of(self.result, self.request)
+        return gaps_of(self.report, self.request) if self.report else []
 
 
 class _CachedReply(Record, frozen=True):
@@ -79,6 +80,12 @@ class _CachedReply(Record, frozen=True):
     attempts: tuple[Attempt, ...]
     held: tuple[Citation, ...] = ()
     """The citations that were valid when it was stored."""
+
+
+def _status_of(replies: Sequence[Reply[Any]]) -> SeatStatus:
+    if codes := {reply.failure.code for reply in replies if reply.failure}:
+        return "waiting" if codes == {"waiting"} else "failed"
+    return "incomplete" if any(reply.gaps for reply in replies) else "complete"
 
 
 class ReviewerClient:
@@ -103,10 +110,10 @@ class ReviewerClient:
             for name in question.reviewers:
                 result = self._with_retries(question.prompt, name, attempts, folder)
                 reply = self._reply(question, name, result, attempts)
-                if not (isinstance(reply.result, Failure) and reply.result.code in _NEEDS_A_SUBSTITUTE):
+                if not (reply.failure and reply.failure.code in _NEEDS_A_SUBSTITUTE):
                     break
-            if not isinstance(reply.result, Failure) and not reply.gaps:
-                report = msgspec.to_builtins(reply.result)
+            if reply.report and not reply.gaps:
+                report = msgspec.to_builtins(reply.report)
                 kept = _CachedReply(reply.family, report, reply.attempts, valid_in_report(self._change, report))
                 self._cache.put(self._key(question.prompt, reply.reviewer), kept)
             return reply
@@ -135,7 +142,8 @@ class ReviewerClient:
         for question in questions:
             request, reviewer = question.prompt.request, self._roster[question.reviewers[0]]
             role = ", ".join(request.lenses) or " ".join([request.role, *(each["id"] for each in request.candidates)])
-            role += f" (pass {request.pass_number})" * (request.pass_number > 1)
+            if request.pass_number > 1:
+                role += f" (pass {request.pass_number})"
             model = " ".join(filter(None, (reviewer.model or reviewer.family, reviewer.effort)))
             self._progress.say(f"{request.seat} | {reviewer.backend} | {role} | {model} | {self._change.pin.tree[:10]}")
 
@@ -143,8 +151,6 @@ class ReviewerClient:
         request, name = replies[0].request, replies[-1].reviewer
         reviewer = self._roster[name]
         attempts = tuple(attempt for reply in replies for attempt in reply.attempts)
-        codes = {reply.result.code for reply in replies if isinstance(reply.result, Failure)}
-        has_gaps = any(reply.gaps for reply in replies)
         return Seat(
             request.seat,
             request.role,
@@ -152,7 +158,7 @@ class ReviewerClient:
             reviewer.backend,
             replies[-1].family,
             attempts[-1].model or reviewer.model,
-            "failed" if codes - {"waiting"} else "waiting" if codes else "incomplete" if has_gaps else "complete",
+            _status_of(replies),
             request.lenses,
             reviewer.effort,
             sum((attempt.usage for attempt in attempts), Usage()),
@@ -204,6 +210,7 @@ class ReviewerClient:
         reviewer = self._roster[name]
         request = replace(masked(prompt.request), nonce=nonce, schema=schema_of(prompt.expects))
         own, grant = Path(tempfile.mkdtemp(dir=folder)).resolve(), self._grant_for(request)
+        key = digest(self._key(prompt, name), f"pass {request.pass_number}")
         call = Call(
             reviewer,
             request,
@@ -211,7 +218,7 @@ class ReviewerClient:
             snapshot=own / "snapshot",
             scratch=own / "scratch",
             timeout=self._runner.policy.review.timeout,
-            key=digest(self._key(prompt, name), f"pass {request.pass_number}") + " repair" * (purpose == "repair"),
+            key=f"{key} repair" if purpose == "repair" else key,
             state=self._runner.state,
             say=self._progress.say,
             write_base=self._write_base,

@@ -20,7 +20,7 @@ from demur.repo.diff import changed_files
 from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
 
-_TOLD_APART = ("behaviour_changed", "not_covered")
+_IN_THEIR_OWN_SECTIONS = ("behaviour_changed", "not_covered")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Context:
             + (f"exit {check.exit_code}" if check.by_exit_code else f"{check.passed} passed, {check.failed} failed")
             for check in self.facts.checks
         )
-        noticed = (each for each in self.facts.objections if each.code not in _TOLD_APART)
+        noticed = (each for each in self.facts.objections if each.code not in _IN_THEIR_OWN_SECTIONS)
         lines = [*ran, *self.facts.disclosures, *(f"{each.code} {each.path or ''}: {each.message}" for each in noticed)]
         return "\n".join(lines)
 
@@ -77,10 +77,8 @@ class Context:
 
     def _files(self) -> Iterator[tuple[str, tuple[Edit, ...]]]:
         if old := tuple(old_versions(self.change)):
-            yield (
-                f"`{BASE}/` is the base's copy of each changed file. The base's other files are as in the folder.",
-                old,
-            )
+            says = "is the base's copy of each changed file. The base's other files are as in the folder."
+            yield f"`{BASE}/` {says}", old
         shown = [file for file in self.facts.files if not file.not_reviewed or file.kind == "lock"]
         if any(file.not_reviewed for file in shown) or len(shown) > 1:
             diff = attachment("change.diff", whole_diff(shown, self.change.diffs))

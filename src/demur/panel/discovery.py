@@ -19,11 +19,11 @@ from demur.core.record import fields_of
 from demur.core.report import Assessment, Citation, Claim, Discovery, Statement
 from demur.core.rules.duplicates import closeness
 from demur.core.rules.resolution import SERIOUS
+from demur.panel.citations import locate, valid_citations
 from demur.panel.client import Reply, ReviewerClient
 from demur.panel.context import EarlierRound
 from demur.panel.parts import split
 from demur.panel.prompts import Prompt, Prompter, second_pass
-from demur.panel.reports import locate, valid_citations
 from demur.panel.seats import Assignment
 from demur.repo.pin import Change
 from demur.sandbox.threads import Background, side_by_side
@@ -95,9 +95,9 @@ class Passes:
             return []
         theirs = self._gravest_first(peers)[:_MOST_PEER_CLAIMS]
         return [
-            second_pass(question.prompt, reply.result.findings, self._account, theirs, self._earlier)
+            second_pass(question.prompt, reply.report.findings, self._account, theirs, self._earlier)
             for question, reply in zip(seat.questions, first, strict=True)
-            if not isinstance(reply.result, Failure)
+            if reply.report
         ]
 
     def _followers(self) -> list[str]:
@@ -122,14 +122,13 @@ class Passes:
     def _withdrew(self, seat: Assignment, finding: Finding) -> bool:
         """A seat withdraws a finding by leaving it out of its second report."""
         second = [reply for reply in self._later[seat.id].result() if reply.request.pass_number == 2]
-        if not second or any(isinstance(reply.result, Failure) for reply in second):
+        if not second or any(reply.failure for reply in second):
             return False
         titles = {source.title for source in finding.sources}
         return not any(each.title in titles or closeness(finding, each) >= 1 for each in self._findings(seat, second))
 
     def _first_reports(self, seats: Iterable[Assignment]) -> list[Discovery]:
-        results = (reply.result for seat in seats for reply in self._first[seat.id].result())
-        return [result for result in results if not isinstance(result, Failure)]
+        return [reply.report for seat in seats for reply in self._first[seat.id].result() if reply.report]
 
     def _gravest_first(self, seats: Iterable[Assignment]) -> list[Claim]:
         claims = (claim for report in self._first_reports(seats) for claim in report.findings)
@@ -140,7 +139,7 @@ class Passes:
         for part, reply in enumerate(replies):
             pass_number = reply.request.pass_number
             is_blind = not (seat.plan.informed and pass_number == 2)
-            for number, claim in enumerate(() if isinstance(reply.result, Failure) else reply.result.findings):
+            for number, claim in enumerate(reply.report.findings if reply.report else ()):
                 source = Source(seat.id, reply.family, claim.title, claim.severity, is_blind, pass_number=pass_number)
                 yield self._finding(claim, f"{seat.id}-{part:03}{number:02}", source, reply.request.images)
 
@@ -169,8 +168,8 @@ class Passes:
 def shortfalls(replies: Replies) -> Iterator[Objection]:
     """An objection for each call that failed, and for each part of the change that a seat did not review."""
     for reply in replies:
-        seat, failure = f"{reply.request.seat} ({reply.reviewer})", reply.result
-        if isinstance(failure, Failure) and failure.code != "waiting":
+        seat, failure = f"{reply.request.seat} ({reply.reviewer})", reply.failure
+        if failure and failure.code != "waiting":
             code = "budget_exhausted" if failure.code == "budget" else "seat_failed"
             retry = "Trying again may help." if failure.transient or failure.code in ("timeout", "malformed") else ""
             detail = f"Code: {failure.code}. {retry}\n{failure.excerpt}".strip()
@@ -188,4 +187,5 @@ def awaited(seats: Iterable[Seat]) -> Iterator[Objection]:
 
 
 def _gist(claim: Finding) -> tuple[object, ...]:
+    """The same for a claim that its seat only repeats."""
     return claim.seats, claim.title, claim.path, claim.cited, claim.claimed_severity, claim.reproduction

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from demur.core.calls import Failure
 from demur.core.finding import Finding, Proof
 from demur.core.outcome import Seat
 from demur.core.report import Claim
+from demur.core.rules.resolution import was_cut_short
 from demur.panel.client import Question, ReviewerClient
 from demur.panel.parts import part_about
 from demur.panel.prompts import Prompter
@@ -36,7 +36,8 @@ class Mender:
     def ask(self, claim: Finding, proof: Proof) -> tuple[Claim, ...] | None:
         """The claim as its author now states it, or an empty tuple if it is withdrawn. None if there is no answer."""
         panel, source = self._prompter.panel, claim.sources[0]
-        if claim.id in self.awaited or _was_cut_short(claim, proof) or not self._allowance.acquire(blocking=False):
+        # A run that was cut short must not talk the author out of the finding.
+        if claim.id in self.awaited or was_cut_short(claim, proof) or not self._allowance.acquire(blocking=False):
             return None
         reviewers = sorted(self._reviewers[source.seat], key=lambda name: panel.roster[name].family != source.family)
         part = part_about(self._change, self._prompter.facts.files, claim.path, claim.quote or "")
@@ -45,16 +46,9 @@ class Mender:
             return None
         reply = self._client.ask(question)
         self.seats.append(replace(self._client.seat_record([reply]), id=f"M{next(self._numbers)}"))
-        if isinstance(reply.result, Failure) and reply.result.code == "waiting":
+        if reply.failure and reply.failure.code == "waiting":
             self.awaited.add(claim.id)
-        if isinstance(reply.result, Failure) or reply.gaps:
+        if not reply.report or reply.gaps:
             return None
-        stated = sorted(reply.result.findings, key=lambda each: (each.title != claim.title, each.id != claim.id))
+        stated = sorted(reply.report.findings, key=lambda each: (each.title != claim.title, each.id != claim.id))
         return tuple(stated[:1])
-
-
-def _was_cut_short(claim: Finding, proof: Proof) -> bool:
-    """By something that its author cannot mend, such as a full disk. That must not talk them out of the finding."""
-    own = [file.path for file in claim.reproduction.files] if claim.reproduction else []
-    stopped = (run for run in (proof.head, proof.control) if run and not run.is_settled and not run.timed_out)
-    return any(not any(path in (run.problem or "") for path in own) for run in stopped)

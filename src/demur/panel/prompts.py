@@ -19,7 +19,6 @@ from demur.core.outcome import Facts
 from demur.core.pin import Edit
 from demur.core.record import digest, fields_of
 from demur.core.report import Claim, Discovery, Drafts, Report, Statement, Verification
-from demur.core.runs import Run
 from demur.panel.context import Context, EarlierRound
 from demur.panel.parts import Part
 from demur.panel.selection import Panel, lenses
@@ -267,11 +266,7 @@ def _in_brief(findings: Sequence[Statement]) -> list[dict[str, Any]]:
 
 def _runs(proof: Proof) -> str:
     runs = {"On the change": proof.head, "With the fix": proof.fixed, proof.control_name: proof.control}
-    shown = proof.reason + "\n" + "".join(_run_text(title, run) for title, run in runs.items())
+    ran = {title: run for title, run in runs.items() if run and not run.problem}
+    texts = (f"\n{title}: {run.ending}\n{run.output[-4000:]}\n" for title, run in ran.items())
+    shown = proof.reason + "\n" + "".join(texts)
     return f"The program ran its reproduction:\n\n{fence('runs', shown)}"
-
-
-def _run_text(title: str, run: Run | None) -> str:
-    if not run or run.problem:
-        return ""
-    return f"\n{title}: {'timed out' if run.timed_out else f'exit {run.exit_code}'}\n{run.output[-4000:]}\n"

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from demur.core.calls import Failure
 from demur.core.contract import WhenToReview
 from demur.core.finding import Finding, Signal
 from demur.core.outcome import Facts, Outcome
@@ -46,9 +45,8 @@ def run_panel(
     prompter = Prompter(Context(change, runner, facts, evidence), panel)
     client = ReviewerClient(change, runner, panel.roster, Budget(panel.policy, panel.tier, panel.left), panel.screens)
     seats, obstacles = fill_seats(change, prompter, client, when, runner.progress)
-    passes = Passes(
-        change, prompter, client, seats, account, earlier_round(change, earlier) if earlier and seats else None
-    )
+    last_round = earlier_round(change, earlier) if earlier and seats else None
+    passes = Passes(change, prompter, client, seats, account, last_round)
 
     families = [panel.roster[seat.reviewer].family or "" for seat in seats]
     mender = Mender(change, prompter, client, seats)
@@ -85,7 +83,7 @@ def _with_drafted_rulings(change: Change, prompter: Prompter, client: ReviewerCl
     if not client.begin([question]):
         return facts
     reply = client.ask(question)
-    drafts = {} if isinstance(reply.result, Failure) else {draft.id: draft for draft in reply.result.drafts}
+    drafts = {draft.id: draft for draft in reply.report.drafts} if reply.report else {}
     seat_ids = {seat.id for seat in facts.seats}
     drafted = tuple(_drafted(signal, drafts.get(signal.id), seat_ids) for signal in facts.signals)
     return replace(facts, signals=drafted, seats=(*facts.seats, client.seat_record([reply])))

@@ -68,7 +68,7 @@ def _is_confined(runner: Runner) -> bool:
 
 @dataclass(frozen=True)
 class RunTool:
-    """That of one call. May be used from several threads and processes, which take turns."""
+    """The run tool of one call to a reviewer. May be used from several threads and processes, which take turns."""
 
     grant: RunGrant
     runner: Runner
@@ -98,7 +98,8 @@ class RunTool:
             if left < 0 or sum(use.seconds for use in earlier) > _TOTAL_SECONDS:
                 raise ToolError("You have no runs left. Report what you know.")
             runs = dict(self._runs(trial))
-            result = "\n\n".join(_described(where, run) for where, run in runs.items())
+            texts = (f"{where}: {run.ending}\n{bounded(run.output, _MOST_CHARACTERS)}" for where, run in runs.items())
+            result = "\n\n".join(text.rstrip() for text in texts)
             use = masked(ToolUse(trial, result, round(time.monotonic() - started, 2)))
             with (self.folder / _USES).open("ab") as log:
                 log.write(msgspec.json.encode(use) + b"\n")
@@ -174,8 +175,3 @@ def _parsed(request: bytes) -> Trial:
         return msgspec.json.decode(request.decode("utf-8-sig"), type=Trial)
     except (ValueError, RecursionError) as error:
         raise ToolError(f"Give one JSON object with `command`, and any of `on`, `files` and `fix`. {error}") from None
-
-
-def _described(where: str, run: Run) -> str:
-    ending = f"not run: {run.problem}" if run.problem else "timed out" if run.timed_out else f"exit {run.exit_code}"
-    return f"{where}: {ending}\n{bounded(run.output, _MOST_CHARACTERS)}".rstrip()

@@ -13,6 +13,7 @@ from demur.repo.git import Repository
 from demur.repo.masking import masked
 from demur.repo.pin import Change
 
+# The names of files and folders that an agent CLI would load as instructions or settings.
 _LIVE = r"(?i)(?<![^/])((?:CLAUDE|AGENTS|GEMINI)(?:\.\w+)?\.md|\.(?:claude|codex|gemini|agents|cursor|demur|opencode)"
 _LIVE += r"|\.mcp\.json|\.(?:gemini|rg)?ignore|\.env|opencode\.json)"
 _OWN = ".demur"  # free for demur's files, since the project's own folder of that name is renamed

@@ -10,22 +10,21 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from demur.core.calls import Failure
 from demur.core.finding import Finding, Opinion, Proof
 from demur.core.objection import Objection
 from demur.core.outcome import Seat
 from demur.core.report import Citation, Reproduction, Verification
 from demur.core.rules import seating
 from demur.core.rules.duplicates import lead, merge, successor
-from demur.core.rules.resolution import OPEN_CODES, SERIOUS, is_proven, needs_verifier, resolve
+from demur.core.rules.resolution import OPEN_CODES, SERIOUS, is_proven, needs_verifier, resolve, was_cut_short
 from demur.core.runs import Evidence
 from demur.experiments.reproduction import attempt_again, fails_alike, prove, same_defect
 from demur.panel.backends.models import sees_images
+from demur.panel.citations import locate
 from demur.panel.client import Question, Reply, ReviewerClient
 from demur.panel.mending import Mender
 from demur.panel.parts import part_about
 from demur.panel.prompts import Prompter
-from demur.panel.reports import locate
 from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
 from demur.sandbox.threads import side_by_side
@@ -47,7 +46,7 @@ class Verifier:
         """One for each verifier that was asked."""
         self._change, self._runner, self._evidence = change, runner, evidence
         self._prompter, self._client, self._mender, self._seated = prompter, client, mender, seated
-        self._trial = partial(same_defect, change, runner)
+        self._same_defect = partial(same_defect, change, runner)
         self._panel, self._patch = prompter.panel, prompter.facts.pin.patch
         self._changed = {file.path for file in prompter.facts.files}
         self._numbers = itertools.count(1)
@@ -66,8 +65,8 @@ class Verifier:
 
     def add(self, known: Sequence[Finding], claims: Sequence[Finding]) -> list[Finding]:
         """The known findings and the new claims, merged so that one defect is one finding with one verifier."""
-        standing, closed = ([each for each in known if each.closed == is_closed] for is_closed in (False, True))
-        groups = merge(standing, claims, self._trial)
+        standing, closed = [each for each in known if not each.closed], [each for each in known if each.closed]
+        groups = merge(standing, claims, self._same_defect)
         new = {group[0].id: group for group in groups[len(standing) :]}
         ids = self._ids([group[0] for group in new.values()], standing, [*closed, *self._dropped])
         for place, group in new.items():
@@ -84,7 +83,7 @@ class Verifier:
         taken = {finding.id for finding in standing}
         for finding in former:
             unnamed = [claim for claim in claims if claim.id not in ids]
-            if finding.id not in taken and (claim := successor(finding, unnamed, self._trial)):
+            if finding.id not in taken and (claim := successor(finding, unnamed, self._same_defect)):
                 ids[claim.id] = finding.id
             taken.add(finding.id)
         for claim in sorted(claims, key=lambda claim: claim.id):
@@ -95,7 +94,7 @@ class Verifier:
     def _checked(self, group: Sequence[Finding], may_mend: bool = True) -> Finding:
         """One finding for all the claims of a defect. Only a claim that brings something new reopens a known one."""
         first, finding = group[0], lead(group)
-        if first.patch:
+        if first.patch:  # it is known already
             group = [claim for claim in group[1:] if claim.reproduction != first.reproduction]
             may_prove = not is_proven(first) and any(claim.reproduction for claim in group)
             is_graver = finding.material and not first.material
@@ -160,9 +159,9 @@ class Verifier:
 
     def _with_opinion(self, finding: Finding, reply: Reply[Verification]) -> Finding:
         """A ruling has evidence if every quote in its trace is found, or if it brings a reproduction that works."""
-        if isinstance(reply.result, Failure) or reply.result.status != "COMPLETE":
+        if not reply.report or reply.report.status != "COMPLETE":
             return finding
-        (judgement,) = reply.result.rulings
+        (judgement,) = reply.report.rulings
         pictures = reply.request.images  # which have no lines to quote
         trace = [step if step.path in pictures else locate(self._change, step) for step in judgement.trace or ()]
         has_evidence = bool(trace) and all(trace)
@@ -190,7 +189,7 @@ class Verifier:
             return self._resolved(self._completed(finding, code))
         if finding.sustained or (code in OPEN_CODES and code != "finding_unverified"):
             return self._resolved(self._retried(replace(finding, carried=True, patch=patch)))
-        if code == "finding_unverified" and finding.cited:
+        if code == "finding_unverified" and (finding.cited or was_cut_short(finding, finding.proof)):
             return self._checked([replace(finding, patch="", proof=None, opinion=None)], may_mend=False)
         return None
 

@@ -1,6 +1,5 @@
 """Call a model on a fleet's worker, for a review that runs elsewhere."""
 
-import os
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -44,7 +43,13 @@ class WorkerReviewers:
 
         with self._tool(job, repository, scratch) as tool:
             call = Call(
-                *(reviewer, job.request, job.prompt, snapshot, scratch, job.timeout, job.key),
+                reviewer,
+                job.request,
+                job.prompt,
+                snapshot,
+                scratch,
+                job.timeout,
+                job.key,
                 write_base=write_base,
                 tool=tool,
                 confinement=self._policy.sandbox,
@@ -52,11 +57,9 @@ class WorkerReviewers:
                 max_cost=job.max_cost,
             )
             answer = make(call)
-        return (
-            replace(answer, text=answer.text.replace(f"{snapshot}{os.sep}", ""))
-            if isinstance(answer, Answer)
-            else answer
-        )
+        if isinstance(answer, Failure):
+            return answer
+        return replace(answer, text=answer.text.replace(f"{snapshot}/", ""))
 
     def _tool(self, job: CallJob, repository: Repository, folder: Path) -> AbstractContextManager[RunTool | None]:
         """Its runs go to this worker's own fleet whatever the job says, since no code may run beside the keys."""

@@ -184,8 +184,9 @@ def _trace(steps: Sequence[Citation] | None) -> str:
 def _run(title: str, run: Run | None) -> str:
     if not run or run.problem:
         return ""
-    ending = "timed out" if run.timed_out else f"exit {run.exit_code}"
-    return _block(f"{title}: {ending}", "\n".join(run.output.strip().splitlines()[-_LINES_OF_A_RUN:]) or "(no output)")
+    return _block(
+        f"{title}: {run.ending}", "\n".join(run.output.strip().splitlines()[-_LINES_OF_A_RUN:]) or "(no output)"
+    )
 
 
 def _block(title: str, text: str) -> str:

@@ -150,7 +150,6 @@ def test_hang_ends_at_the_deadline(machine):
     assert machine.ask({"hang": True}, timeout=3).code == "timeout"
 
 
-@only("claude")
 def test_failed_call_is_still_charged(machine):
     failure = machine.ask(reading(machine, "calc.py"), {"status": 500})
     assert (failure.code, failure.usage.output_tokens) == ("outage", OUTPUT)

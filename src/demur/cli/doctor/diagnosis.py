@@ -14,9 +14,10 @@ from demur.core.runs import JUNIT, Run, RunJob, SuiteRun
 from demur.experiments.checks import all_checks, causes, is_suite
 from demur.experiments.checks.suite import ended, failures, passes
 from demur.experiments.compare import Tests
+from demur.panel.authors import author_families
 from demur.panel.backends import backend_of
 from demur.panel.backends.models import catalogue, resolve
-from demur.panel.selection import author_families, detect
+from demur.panel.selection import detect
 from demur.repo import unconfined
 from demur.repo.config.grants import grants_file, saved_grants
 from demur.repo.config.policy import POLICY_FILE, load_policy

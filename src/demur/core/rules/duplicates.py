@@ -9,7 +9,7 @@ from demur.core.finding import Finding, Source
 from demur.core.report import Reproduction
 from demur.core.rules.paths import words_of
 
-Trial = Callable[[Reproduction, Reproduction], bool | None]
+SameDefect = Callable[[Reproduction, Reproduction], bool | None]
 """Runs two reproductions with each other's fixes, and says whether they show one defect. None if that does not tell."""
 
 _COMMON = frozenset(
@@ -41,10 +41,12 @@ def closeness(one: Finding, other: Finding) -> float:
     return min(overall, similarity(first, second) / _IN_BEHAVIOUR) if _terms(first) and _terms(second) else overall
 
 
-def merge(known: Sequence[Finding], new: Iterable[Finding], trial: Trial = lambda *_: None) -> list[list[Finding]]:
+def merge(
+    known: Sequence[Finding], new: Iterable[Finding], same_defect: SameDefect = lambda *_: None
+) -> list[list[Finding]]:
     """Groups that are one defect each: first those of the known findings, each led by it, then the rest."""
     groups = [[finding] for finding in known]
-    claims, shown_same = sorted(new, key=_strength), partial(_shown_same, cache(trial))
+    claims, shown_same = sorted(new, key=_strength), partial(_shown_same, cache(same_defect))
     for claim in claims:
         shown = [({shown_same(member, claim) for member in group}, group) for group in groups]
         by_runs = [group for answers, group in shown if True in answers and False not in answers]
@@ -56,11 +58,11 @@ def merge(known: Sequence[Finding], new: Iterable[Finding], trial: Trial = lambd
     return groups
 
 
-def successor(former: Finding, claims: Sequence[Finding], trial: Trial) -> Finding | None:
+def successor(former: Finding, claims: Sequence[Finding], same_defect: SameDefect) -> Finding | None:
     """The claim that brings back a finding of an earlier round. Only runs can show that a mended one is back."""
     if former.closed:
-        return next((claim for claim in claims if _shown_same(trial, former, claim)), None)
-    return next(iter(merge([former], claims, trial)[0][1:]), None)
+        return next((claim for claim in claims if _shown_same(same_defect, former, claim)), None)
+    return next(iter(merge([former], claims, same_defect)[0][1:]), None)
 
 
 def lead(group: Sequence[Finding]) -> Finding:
@@ -86,14 +88,14 @@ def _have_one_script(one: Finding, other: Finding) -> bool:
     return first.script_hash == second.script_hash if first.files else bool(first.fix) and first == second
 
 
-def _shown_same(trial: Trial, one: Finding, other: Finding) -> bool | None:
+def _shown_same(same_defect: SameDefect, one: Finding, other: Finding) -> bool | None:
     """Runs are slow, so they are made only for findings that are worded alike or would mend the same place."""
     first, second = one.reproduction, other.reproduction
     if not (first and second) or (_one_report(one, other) and first != second):
         return None
     fixes = ((a, b) for a in first.fix or () for b in second.fix or () if a.path == b.path)
     is_same_place = any(a.old in b.old or b.old in a.old or _needed(one, other) == _AT_ONE_PLACE for a, b in fixes)
-    return trial(first, second) if is_same_place or closeness(one, other) >= 1 else None
+    return same_defect(first, second) if is_same_place or closeness(one, other) >= 1 else None
 
 
 def _needed(one: Finding, other: Finding) -> float:

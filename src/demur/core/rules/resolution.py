@@ -19,6 +19,14 @@ def is_proven(finding: Finding) -> bool:
     return bool(finding.proof and finding.proof.flips)
 
 
+def was_cut_short(finding: Finding, proof: Proof | None) -> bool:
+    """Whether its reproduction was stopped by something that its author cannot mend, such as a full disk."""
+    own = [file.path for file in finding.reproduction.files] if finding.reproduction else []
+    runs = (proof.head, proof.control) if proof else ()
+    stopped = (run for run in runs if run and not run.is_settled and not run.timed_out)
+    return any(not any(path in (run.problem or "") for path in own) for run in stopped)
+
+
 def needs_verifier(finding: Finding, changed: Collection[str]) -> bool:
     has_standing = finding.cited or finding.carried or is_proven(finding)
     return (finding.material or finding.sustained) and has_standing and not _pre_existing(finding, changed)
@@ -78,6 +86,8 @@ def _standing(finding: Finding, changed: Collection[str]) -> _Standing:
     proof = finding.proof if is_proven(finding) else None
     claimed, tried = finding.claimed_severity, finding.proof.reason if finding.proof else ""
     if not (finding.cited or proof or finding.carried):
+        if claimed in SERIOUS and was_cut_short(finding, finding.proof):  # the run might have proven it
+            return "finding_unverified", tried, None
         return "suggestion", "its citation is not in the code", None
     if _pre_existing(finding, changed):
         return "pre_existing", "the base does the same", claimed

@@ -15,7 +15,7 @@ _WORDS = {
         "same_cause": "The same cause has blocked this work twice running.",
         "not_converging": "Repairs are not converging.",
         "budget_spent": "Repairs have not got this work accepted.",
-        "choices": "Choose: another round (`demur review`), revise the criteria (`demur case amend`), or close it "
+        "choices": "Choose: another round ({again}), revise the criteria (`demur case amend`), or close it "
         "(`demur case archive`).",
         "blockers": "Blockers",
     },
@@ -23,7 +23,7 @@ _WORDS = {
         "same_cause": "Одна и та же причина блокирует работу два раунда подряд.",
         "not_converging": "Исправления не сходятся.",
         "budget_spent": "Исправления не привели к приёмке работы.",
-        "choices": "Выберите: ещё один раунд (`demur review`), пересмотреть критерии (`demur case amend`) или закрыть "
+        "choices": "Выберите: ещё один раунд ({again}), пересмотреть критерии (`demur case amend`) или закрыть "
         "(`demur case archive`).",
         "blockers": "Что мешает",
     },
@@ -79,9 +79,7 @@ def escalation(
     reason: EscalationReason, blockers: Sequence[Objection], language: str, is_build: bool = False
 ) -> Escalation:
     words = _WORDS[language]
-    choices = (
-        words["choices"].replace("`demur review`", "`demur decide`, `demur resume`") if is_build else words["choices"]
-    )
+    choices = words["choices"].format(again="`demur decide`, `demur resume`" if is_build else "`demur review`")
     listed = "".join(f"\n- {raised.id} ({raised.code}): {raised.message}" for raised in blockers[:10])
     message = f"{words[reason]} {choices}\n{words['blockers']}:{listed}"
     return Escalation(reason, message, tuple(raised.id for raised in blockers))

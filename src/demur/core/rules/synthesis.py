@@ -59,10 +59,9 @@ def _near_misses(findings: list[Finding]) -> list[Signal]:
         for one, other in combinations(findings, 2)
         if one.seats != other.seats
     ]
+    message = "{} and {} were kept apart, at {:.0%} of the likeness that merges"
     return [
-        _signal(
-            "near_miss", f"{one} and {other} were kept apart, at {near:.0%} of the likeness that merges", one, other
-        )
+        _signal("near_miss", message.format(one, other, near), one, other)
         for near, one, other in sorted(pairs, reverse=True)[:_MOST_NEAR_MISSES]
         if near >= _NEAR
     ]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from demur.core.events import History, Ruled, frozen_contract, last_word
 from demur.core.finding import Signal
 from demur.core.objection import EFFECTS, Effect, Objection, objection
-from demur.core.outcome import Facts, Outcome, Result, Status
+from demur.core.outcome import Facts, Outcome, Result, Seat, Status
 from demur.core.record import fields_of
 from demur.core.rules.criteria import with_violations
 from demur.core.rules.rounds import escalation_of, rounds_before
@@ -46,9 +46,7 @@ def settle(facts: Facts, history: History) -> Outcome:
     objections.sort(key=_gravest_first)
 
     status, is_review = status_of(objections), facts.mode == "review"
-    seats = tuple(
-        replace(seat, attempts=tuple(replace(a, answer="", uses=()) for a in seat.attempts)) for seat in facts.seats
-    )
+    seats = tuple(map(_without_answers, facts.seats))
     blockers = [each for each in objections if each.effect == "fail"]
     settled = replace(facts, objections=tuple(objections), criteria=criteria, seats=seats, signals=signals)
     return Outcome(
@@ -91,6 +89,11 @@ def beyond_ruling(raised: Objection) -> str | None:
 
 def unruled(signals: Iterable[Signal]) -> list[Signal]:
     return [signal for signal in signals if signal.kind in MARKERS and not signal.ruling]
+
+
+def _without_answers(seat: Seat) -> Seat:
+    """They are long, and only `demur show R1` prints them, from the facts."""
+    return replace(seat, attempts=tuple(replace(attempt, answer="", uses=()) for attempt in seat.attempts))
 
 
 def _gravest_first(raised: Objection) -> int:

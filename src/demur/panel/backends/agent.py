@@ -21,8 +21,8 @@ from demur.panel.backends.failures import excerpt, login_remedy, missing_key, re
 from demur.panel.backends.launchers import hide_launch_files
 from demur.panel.backends.logins import Login, lent
 from demur.panel.backends.models import has_own_key, is_loopback
+from demur.panel.backends.pictures import Picture, pictures_of
 from demur.panel.backends.spending import Meter, UsageLog, stopped_at_cap
-from demur.panel.backends.tools import Picture, pictures_of
 from demur.repo import unconfined
 from demur.repo.scratch import scratch_folder
 from demur.sandbox.command import run_program
@@ -114,7 +114,7 @@ def _sandbox_for(call: Call, logins: Sequence[Login]) -> Iterator[Sandbox]:
         yield sandbox
 
 
-def run_agent(
+def run(
     call: Call, sandbox: Sandbox, arguments: Sequence[str], env: Mapping[str, str], stdin: str, own: tuple[str, ...]
 ) -> Finished | Failure:
     """Run the CLI in the snapshot. Of `env`, it gets only the variables with a prefix in `own`."""
@@ -130,11 +130,11 @@ def run_agent(
         granted = granted_paths(call.confinement, sandbox.root)
         show(sandbox, [path for path in (*named, *granted) if not path.is_relative_to(sandbox.root)])
 
-    def start(argv: list[str]) -> Finished:
+    def in_the_sandbox(argv: list[str]) -> Finished:
         sandbox.tools += _installation(Path(argv[0]))
         return run_program(sandbox, argv, given, stdin, call.seen(call.snapshot), call.must_stop)
 
-    return _run(call.reviewer, arguments, start)
+    return _start(call.reviewer, arguments, in_the_sandbox)
 
 
 def retries(call: Call) -> int:
@@ -158,7 +158,7 @@ def query(reviewer: Reviewer, arguments: Sequence[str], env: Mapping[str, str]) 
     """Ask the CLI about itself, in an empty folder so that no project's settings apply."""
     with scratch_folder("query") as folder:
         env = unconfined.environment(env) | {"PWD": str(folder)}
-        done = _run(reviewer, arguments, partial(run_process, cwd=folder, env=env, timeout=_STATUS_SECONDS))
+        done = _start(reviewer, arguments, partial(run_process, cwd=folder, env=env, timeout=_STATUS_SECONDS))
     if isinstance(done, Finished) and done.timed_out:
         name = reviewer.backend
         return Failure("timeout", f"{name} did not report its login", f"Check that `{name}` starts.")
@@ -185,7 +185,7 @@ def _install(reviewer: Reviewer) -> str:
     return f"`npm install -g {_PACKAGES[reviewer.backend]}@latest`"
 
 
-def _run(reviewer: Reviewer, arguments: Sequence[str], start: Callable[[list[str]], Finished]) -> Finished | Failure:
+def _start(reviewer: Reviewer, arguments: Sequence[str], start: Callable[[list[str]], Finished]) -> Finished | Failure:
     name, *leading = reviewer.command or (reviewer.backend,)
     program, install = locate(reviewer), _install(reviewer)
     if isinstance(program, Failure):
@@ -212,6 +212,10 @@ def events(done: Finished) -> list[dict[str, Any]]:
             if line.startswith('{"') or '"type":' in line:
                 break
     return found
+
+
+def last_event(stream: list[dict[str, Any]], kind: str) -> dict[str, Any] | None:
+    return next((event for event in reversed(stream) if event.get("type") == kind), None)
 
 
 def every_use_failed(successes: Sequence[bool]) -> bool:

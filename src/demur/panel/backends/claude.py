@@ -13,30 +13,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from demur.core.calls import Answer, Failure, Usage
-from demur.core.errors import UsageError
 from demur.core.policy import Reviewer
-from demur.panel.backends import Call, mcp
-from demur.panel.backends.agent import (
-    GOOGLE_CLOUD_LOGIN,
-    PREAMBLE,
-    AgentCli,
-    Billing,
-    cut_short,
-    events,
-    every_use_failed,
-    lend_cloud_login,
-    query,
-    retries,
-    run_agent,
-)
+from demur.panel.backends import Call, agent, mcp
+from demur.panel.backends.agent import AgentCli, Billing
 from demur.panel.backends.failures import excerpt, refusal
-from demur.panel.backends.logins import KeychainItem, Login
+from demur.panel.backends.logins import KeychainItem, Login, read_if_there
 from demur.panel.backends.models import NO_KEY, has_own_key, key_of, priced
+from demur.panel.backends.pictures import Picture
 from demur.panel.backends.schemas import portable
 from demur.panel.backends.spending import margin, stopped_at_cap
-from demur.panel.backends.tools import Picture
 from demur.repo import unconfined
-from demur.repo.files import read_file
 from demur.repo.masking import learn, masked
 from demur.sandbox.process import Finished, run_process
 from demur.sandbox.sandbox import Sandbox
@@ -68,27 +54,27 @@ _OWN = ("ANTHROPIC_", "CLAUDE_CODE_")
 # For each cloud, the prefixes of its variables and the place of its login.
 _CLOUDS = {
     "CLAUDE_CODE_USE_BEDROCK": (("AWS_",), ".aws"),
-    "CLAUDE_CODE_USE_VERTEX": (("GOOGLE_", "CLOUD_ML_", "VERTEX_"), GOOGLE_CLOUD_LOGIN),
+    "CLAUDE_CODE_USE_VERTEX": (("GOOGLE_", "CLOUD_ML_", "VERTEX_"), agent.GOOGLE_CLOUD_LOGIN),
     "CLAUDE_CODE_USE_FOUNDRY": (("AZURE_",), ".azure"),
 }
 
 
 def _run(call: Call, sandbox: Sandbox, pictures: list[Picture]) -> Finished | Failure:
     reviewer, own = call.reviewer, list(_OWN)
-    env = _environment(reviewer) | {"CLAUDE_CODE_MAX_RETRIES": str(retries(call))}
+    env = _environment(reviewer) | {"CLAUDE_CODE_MAX_RETRIES": str(agent.retries(call))}
     env["CLAUDE_CODE_TMPDIR"] = str(sandbox.inside("tmp"))  # on macOS it ignores TMPDIR
     if call.max_cost:
         env["CLAUDE_CODE_DISABLE_1M_CONTEXT"] = "1"  # or one request could cost more than the margin
     for prefixes, place in (cloud for variable, cloud in _CLOUDS.items() if env.get(variable)):
         own += prefixes
-        lend_cloud_login(call, sandbox, place)
+        agent.lend_cloud_login(call, sandbox, place)
     if not has_own_key(reviewer) and (key := _console_key()):
         sandbox.write("~/.claude.json", json.dumps({"primaryApiKey": key}).encode())
     if isinstance(settings := _with_helpers_run(_login_settings(reviewer), env, sandbox), Failure):
         return settings
     with mcp.serving(sandbox, call.functions) as server:
         arguments = [*_arguments(call, server), f"--settings={json.dumps(settings)}"]
-        return run_agent(call, sandbox, arguments, env, _message(call.full_prompt(), pictures), tuple(own))
+        return agent.run(call, sandbox, arguments, env, _message(call.full_prompt(), pictures), tuple(own))
 
 
 def _arguments(call: Call, server: dict[str, object]) -> list[str]:
@@ -107,16 +93,16 @@ def _arguments(call: Call, server: dict[str, object]) -> list[str]:
 
 
 def _parse(call: Call, done: Finished) -> Answer | Failure:
-    reviewer, stream = call.reviewer, events(done)
+    reviewer, stream = call.reviewer, agent.events(done)
     # The CLI words its own errors as messages from the model `<synthetic>`.
     messages = [e["message"] for e in stream if e.get("type") == "assistant" and e["message"]["model"] != "<synthetic>"]
     model = messages[-1]["model"] if messages else None
-    result = next((event for event in reversed(stream) if event.get("type") == "result"), None)
+    result = agent.last_event(stream, "result")
     usage = _usage(model or reviewer.model, messages, result)
     if result is None:
-        return cut_short(call, done, usage)
+        return agent.cut_short(call, done, usage)
     if (text := _report(result, messages)) is not None:
-        return Answer(text, model, usage, every_use_failed(_successes(stream, messages)))
+        return Answer(text, model, usage, agent.every_use_failed(_successes(stream, messages)))
     if result["subtype"] == "error_max_budget_usd":
         return stopped_at_cap(usage)
     said = result.get("result") or " ".join(result.get("errors", ())) or result["subtype"]
@@ -125,7 +111,7 @@ def _parse(call: Call, done: Finished) -> Answer | Failure:
 
 def _message(prompt: str, pictures: list[Picture]) -> str:
     sources = ({"type": "base64", "media_type": each.media_type, "data": each.encoded} for each in pictures)
-    text = {"type": "text", "text": PREAMBLE + prompt}
+    text = {"type": "text", "text": agent.PREAMBLE + prompt}
     content = [*({"type": "image", "source": source} for source in sources), text]
     return json.dumps({"type": "user", "message": {"role": "user", "content": content}}) + "\n"
 
@@ -164,7 +150,9 @@ def _usage(model: str | None, messages: list[dict[str, Any]], result: dict[str, 
 @cache
 def _billing(reviewer: Reviewer) -> Billing | Failure | None:
     env, settings = _environment(reviewer), _login_settings(reviewer)
-    done = query(reviewer, [_SAFE_MODE, "--restricted", f"--settings={json.dumps(settings)}", "auth", "status"], env)
+    done = agent.query(
+        reviewer, [_SAFE_MODE, "--restricted", f"--settings={json.dumps(settings)}", "auth", "status"], env
+    )
     if isinstance(done, Failure):
         return done
     try:
@@ -203,8 +191,8 @@ def _console_key() -> str:
 
 
 def _object_in(file: Path) -> dict[str, Any]:
-    with suppress(UsageError, ValueError, TypeError):
-        return dict(json.loads(read_file(file)))
+    with suppress(ValueError, TypeError):
+        return dict(json.loads(read_if_there(file)))
     return {}
 
 
@@ -226,7 +214,8 @@ def _with_helpers_run(settings: dict[str, Any], env: dict[str, str], sandbox: Sa
         done = run_process(argv, cwd=Path("/"), env=outside, timeout=_HELPER_SECONDS)
         if done.exit_code != 0:
             return Failure("login", f"claude's {name} failed", "Mend it in its settings.json.", excerpt(done.stderr))
-        learn([done.stdout.strip()] if name == "apiKeyHelper" else [])
+        if name == "apiKeyHelper":
+            learn([done.stdout.strip()])
         sandbox.write(f"~/.{name}", done.stdout.encode())
         settings = settings | {name: f"cat ~/.{name}"}
     return settings

@@ -4,36 +4,23 @@ import hashlib
 import json
 import os
 import re
-import time
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from demur.core.calls import Answer, Failure, Usage
-from demur.core.errors import UsageError
 from demur.core.policy import Reviewer
-from demur.panel.backends import Call, mcp
-from demur.panel.backends.agent import (
-    PREAMBLE,
-    AgentCli,
-    Billing,
-    cut_short,
-    events,
-    every_use_failed,
-    query,
-    retries,
-    run_agent,
-)
+from demur.panel.backends import Call, agent, mcp
+from demur.panel.backends.agent import AgentCli, Billing
 from demur.panel.backends.confinement import shell_for
 from demur.panel.backends.failures import refusal
-from demur.panel.backends.logins import KeychainItem, Login
+from demur.panel.backends.logins import KeychainItem, Login, read_if_there
 from demur.panel.backends.models import has_own_key, key_of, priced
+from demur.panel.backends.pictures import Picture, saved
 from demur.panel.backends.schemas import strict
 from demur.panel.backends.spending import UsageLog
-from demur.panel.backends.tools import Picture, SnapshotTools, saved
+from demur.panel.backends.tools import SnapshotTools
 from demur.repo.config.user import inline_toml
-from demur.repo.files import read_file
 from demur.sandbox.process import Finished
 from demur.sandbox.sandbox import Sandbox
 
@@ -61,6 +48,7 @@ _KEY = "DEMUR_CODEX_KEY"
 _KEYS = (_KEY, "CODEX_API_KEY")
 _OWN = (_KEY, "CODEX_CA_CERTIFICATE")
 _OF_THE_LOGIN = ("CODEX_API_KEY", "CODEX_REFRESH_TOKEN_URL_OVERRIDE")
+_USES_THE_KEYCHAIN = rb"""(?m)^\s*cli_auth_credentials_store\s*=\s*["'](keyring|auto)"""
 _USES = ("command_execution", "mcp_tool_call")
 # A writer's shell must find the project's tools: it keeps the sandbox's variables, and no profile resets its PATH.
 _WRITING = {
@@ -71,20 +59,17 @@ _WRITING = {
 
 
 def _run(call: Call, sandbox: Sandbox, pictures: list[Picture]) -> Finished | Failure:
-    reviewer, plain = (
-        call.reviewer,
-        SnapshotTools(call.snapshot.resolve(), time.monotonic() + call.timeout, call.readable),
-    )
-    env, own = {**os.environ, _KEY: key_of(reviewer) or ""}, _OWN if has_own_key(reviewer) else _OWN + _OF_THE_LOGIN
+    env = {**os.environ, _KEY: key_of(call.reviewer) or ""}
+    own = _OWN if has_own_key(call.reviewer) else _OWN + _OF_THE_LOGIN
     images = [f"--image={sandbox.seen(f'~/{file.name}')}" for file in saved(pictures, sandbox.outside("~/"))]
-    with mcp.serving(sandbox, [*(shell_for(call) or plain.for_a_server()), *call.functions]) as server:
+    with mcp.serving(sandbox, [*(shell_for(call) or SnapshotTools(call).for_a_server()), *call.functions]) as server:
         server |= {**_SERVER, "tool_timeout_sec": call.timeout}
         arguments = [*_arguments(call, sandbox, server), *images, "--", "-"]
-        return run_agent(call, sandbox, arguments, env, PREAMBLE + call.full_prompt(), own)
+        return agent.run(call, sandbox, arguments, env, agent.PREAMBLE + call.full_prompt(), own)
 
 
 def _parse(call: Call, done: Finished) -> Answer | Failure:
-    reviewer, stream = call.reviewer, events(done)
+    reviewer, stream = call.reviewer, agent.events(done)
     last = {event.get("type"): event for event in stream}
     usage = _usage(reviewer, stream, last.get("turn.completed", {}).get("usage"))
     if "turn.failed" in last:
@@ -92,10 +77,10 @@ def _parse(call: Call, done: Finished) -> Answer | Failure:
         status = re.search(r'status"?:? ?(\d{3})\b', said)
         return refusal(reviewer, said, status=int(status[1]) if status else None, usage=usage)
     if "turn.completed" not in last:
-        return cut_short(call, done, usage)
+        return agent.cut_short(call, done, usage)
     messages = _items(stream, "agent_message")
     successes = [_has_worked(use) for use in _items(stream, *_USES)]
-    return Answer(messages[-1]["text"] if messages else "", None, usage, every_use_failed(successes))
+    return Answer(messages[-1]["text"] if messages else "", None, usage, agent.every_use_failed(successes))
 
 
 def _has_worked(use: dict[str, Any]) -> bool:
@@ -127,7 +112,7 @@ def _sandbox(call: Call) -> str:
 def _provider(call: Call) -> dict[str, object]:
     """Only a provider of one's own can turn retries off. Without a `base_url` it reaches OpenAI as the login does."""
     reviewer = call.reviewer
-    provider: dict[str, object] = {"name": "demur", "request_max_retries": 0, "stream_max_retries": retries(call)}
+    provider: dict[str, object] = {"name": "demur", "request_max_retries": 0, "stream_max_retries": agent.retries(call)}
     if url := reviewer.base_url or os.environ.get("OPENAI_BASE_URL"):
         provider["base_url"] = url
     if not has_own_key(reviewer):
@@ -168,7 +153,7 @@ def _usage(reviewer: Reviewer, stream: list[dict[str, Any]], totals: dict[str, i
 
 @cache
 def _billing(reviewer: Reviewer) -> Billing | Failure | None:
-    done = query(reviewer, ["login", "status"], os.environ)
+    done = agent.query(reviewer, ["login", "status"], os.environ)
     if isinstance(done, Failure):
         return done
     if os.environ.get("CODEX_API_KEY"):
@@ -181,11 +166,8 @@ def _billing(reviewer: Reviewer) -> Billing | Failure | None:
 def _logins() -> list[Login]:
     """In the sandbox it reads the file, wherever the user's configuration has it keep its login."""
     home, item = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").resolve(), None
-    with suppress(UsageError):
-        if re.search(
-            rb"""(?m)^\s*cli_auth_credentials_store\s*=\s*["'](keyring|auto)""", read_file(home / "config.toml")
-        ):
-            item = KeychainItem("Codex Auth", f"cli|{hashlib.sha256(bytes(home)).hexdigest()[:16]}", "username")
+    if re.search(_USES_THE_KEYCHAIN, read_if_there(home / "config.toml")):
+        item = KeychainItem("Codex Auth", f"cli|{hashlib.sha256(bytes(home)).hexdigest()[:16]}", "username")
     return [Login(home / "auth.json", "~/.codex/auth.json", item)]
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-import time
 from typing import Any, cast
 
 import pydantic_ai
@@ -17,9 +16,10 @@ from demur.panel.backends import Call
 from demur.panel.backends.agent import every_use_failed
 from demur.panel.backends.failures import refusal, too_slow
 from demur.panel.backends.models import NO_KEY, catalogue, is_openrouter, key_of, priced, vendor_of
+from demur.panel.backends.pictures import Picture, pictures_of
 from demur.panel.backends.schemas import portable
 from demur.panel.backends.spending import is_at_cap, stopped_at_cap
-from demur.panel.backends.tools import Picture, SnapshotTools, pictures_of
+from demur.panel.backends.tools import SnapshotTools
 
 pydantic_ai.BANNER_ENABLED = False
 
@@ -42,7 +42,7 @@ def converse(call: Call) -> Answer | Failure:
     with _importing:
         model = _model(call.reviewer)
     responses: list[ModelResponse] = []
-    tools = SnapshotTools(call.snapshot.resolve(), time.monotonic() + call.timeout, call.readable)
+    tools = SnapshotTools(call)
     try:
         text = asyncio.run(_run(call, model, tools, _prompt(call, pictures), responses))
     except TimeoutError:

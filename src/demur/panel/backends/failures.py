@@ -4,7 +4,7 @@ import re
 
 from demur.core.calls import Failure, FailureCode, Usage
 from demur.core.policy import Reviewer
-from demur.panel.backends.models import key_of, key_variables
+from demur.panel.backends.models import has_own_key, key_of, key_variables
 from demur.repo.masking import learn_environment, masked
 
 _EXCERPT_CHARACTERS = 2000
@@ -82,7 +82,7 @@ def missing_key(reviewer: Reviewer) -> Failure | None:
 
 
 def login_remedy(reviewer: Reviewer) -> str:
-    if reviewer.backend in _LOGINS and not reviewer.api_key_env and not reviewer.base_url:
+    if reviewer.backend in _LOGINS and not has_own_key(reviewer):
         return _LOGINS[reviewer.backend]
     if variables := key_variables(reviewer):
         return f"Set {variables[0]} to a valid key."

@@ -5,35 +5,21 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from demur.core.calls import Answer, Failure, Usage
-from demur.core.errors import UsageError
 from demur.core.policy import Reviewer
-from demur.panel.backends import Call, Tool, mcp
-from demur.panel.backends.agent import (
-    GOOGLE_CLOUD_LOGIN,
-    PREAMBLE,
-    AgentCli,
-    Billing,
-    cut_short,
-    events,
-    every_use_failed,
-    lend_cloud_login,
-    locate,
-    retries,
-    run_agent,
-)
+from demur.panel.backends import Call, Tool, agent, mcp
+from demur.panel.backends.agent import AgentCli, Billing
 from demur.panel.backends.confinement import shell_for
 from demur.panel.backends.failures import refusal
-from demur.panel.backends.logins import KeychainItem, Login
+from demur.panel.backends.logins import KeychainItem, Login, read_if_there
 from demur.panel.backends.models import NO_KEY, has_own_key, key_of, priced
+from demur.panel.backends.pictures import Picture, saved
 from demur.panel.backends.spending import UsageLog
-from demur.panel.backends.tools import Picture, saved
-from demur.repo.files import read_file
 from demur.repo.masking import learn
 from demur.sandbox.process import Finished
 from demur.sandbox.sandbox import Sandbox
@@ -78,7 +64,7 @@ def _run(call: Call, sandbox: Sandbox, pictures: list[Picture]) -> Finished | Fa
     reviewer, login = call.reviewer, _login(call.reviewer)
     env = _environment(reviewer) | {"GEMINI_CLI_HOME": str(sandbox.inside("home")), **_UNATTENDED}
     if login == _VERTEX:
-        lend_cloud_login(call, sandbox, GOOGLE_CLOUD_LOGIN)
+        agent.lend_cloud_login(call, sandbox, agent.GOOGLE_CLOUD_LOGIN)
     # Its own tools would load a package's GEMINI.md, so it reads the packages through demur's shell.
     tools = [*(shell_for(call) if call.readable else ()), *call.functions]
     if tools:  # it starts no server in a folder that it does not trust, and this one's settings are put aside
@@ -90,20 +76,20 @@ def _run(call: Call, sandbox: Sandbox, pictures: list[Picture]) -> Finished | Fa
         for name, content in _home_files(call, login, shown, tools, server).items():
             sandbox.write(f"~/.gemini/{name}", content.encode())
         # Any other prompt has each `@path` in it replaced by that file. What follows a custom command is left alone.
-        return run_agent(call, sandbox, arguments, env, f"/demur\n\n{call.full_prompt()}", _OWN)
+        return agent.run(call, sandbox, arguments, env, f"/demur\n\n{call.full_prompt()}", _OWN)
 
 
 def _parse(call: Call, done: Finished) -> Answer | Failure:
-    reviewer, stream = call.reviewer, events(done)
-    result = next((event for event in reversed(stream) if event.get("type") == "result"), None)
+    reviewer, stream = call.reviewer, agent.events(done)
+    result = agent.last_event(stream, "result")
     if done.exit_code == _NOT_LOGGED_IN or (result is None and "IneligibleTierError" in done.stderr):
         return refusal(reviewer, "gemini could not log in", code="login", detail=done.stderr)
     if result is None:
-        return cut_short(call, done, Usage())
+        return agent.cut_short(call, done, Usage())
     model, usage = _model_and_usage(reviewer, result.get("stats", {}))
     if result["status"] == "success":
         successes = [event.get("status") == "success" for event in stream if event.get("type") == "tool_result"]
-        return Answer(_last_message(stream), model, usage, every_use_failed(successes))
+        return Answer(_last_message(stream), model, usage, agent.every_use_failed(successes))
     said = result.get("error", {}).get("message", "")
     status = next((status for status in range(400, 512) if status % 256 == done.exit_code), None)  # HTTP's, modulo 256
     return refusal(reviewer, said, status=status, detail=done.stderr, usage=usage)
@@ -128,11 +114,11 @@ def _home_files(
     call: Call, login: str | None, pictures: list[str], tools: list[Tool], server: dict[str, object]
 ) -> dict[str, str]:
     settings = {**_SETTINGS, "security": {"auth": {"selectedType": login}}, **_thinking(call.reviewer)}
-    settings["general"] = {"maxAttempts": 1 + retries(call), "enableAutoUpdate": False}
+    settings["general"] = {"maxAttempts": 1 + agent.retries(call), "enableAutoUpdate": False}
     if tools:
         settings["mcpServers"] = {mcp.SERVER: server | {"timeout": int(call.timeout * 1000)}}
     allowed = [*(_WRITING if call.workspace else _READING), *(f"mcp_{mcp.SERVER}_{tool.name}" for tool in tools)]
-    opening = "".join(f"@{{{path}}}" for path in pictures) + PREAMBLE.strip()
+    opening = "".join(f"@{{{path}}}" for path in pictures) + agent.PREAMBLE.strip()
     return {
         "settings.json": json.dumps(settings),
         "policies/tools.toml": _POLICY.format(tools=json.dumps(allowed)),
@@ -184,7 +170,7 @@ def _request_in(reviewer: Reviewer, line: Any) -> tuple[object, Usage]:
 
 def _billing(reviewer: Reviewer) -> Billing | Failure | None:
     """The CLI cannot be asked about its login, so this reads what it would read."""
-    if isinstance(program := locate(reviewer), Failure):
+    if isinstance(program := agent.locate(reviewer), Failure):
         return program
     if not (login := _login(reviewer)):
         return None
@@ -208,10 +194,8 @@ def _login(reviewer: Reviewer) -> str | None:
 
 
 def _chosen_login() -> str | None:
-    with suppress(UsageError):
-        settings = read_file(_users_folder() / "settings.json").decode(errors="replace")  # may hold comments
-        return next(iter(re.findall(r'"selectedType"\s*:\s*"([\w-]+)"', settings)), None)
-    return None
+    settings = read_if_there(_users_folder() / "settings.json").decode(errors="replace")  # may hold comments
+    return next(iter(re.findall(r'"selectedType"\s*:\s*"([\w-]+)"', settings)), None)
 
 
 @cache
@@ -227,10 +211,8 @@ def _users_folder() -> Path:
 
 
 def _environment(reviewer: Reviewer) -> dict[str, str]:
-    given = dict(os.environ)
-    with suppress(UsageError):
-        settings = read_file(_users_folder() / ".env").decode("utf-8-sig", "replace")
-        given = dict(_VARIABLE.findall("\n".join(settings.splitlines()))) | given
+    settings = read_if_there(_users_folder() / ".env").decode("utf-8-sig", "replace")
+    given = dict(_VARIABLE.findall("\n".join(settings.splitlines()))) | dict(os.environ)
     # The CLI's other variables can replace its system prompt, trust the folder or start a container.
     dropped = ("GEMINI_", "GOOGLE_API_KEY", "GOOGLE_GENAI_") if has_own_key(reviewer) else ("GEMINI_",)
     env = {name: value for name, value in given.items() if not name.startswith(dropped)}

@@ -65,9 +65,14 @@ class Login(NamedTuple):
         """Its content, which is empty if there is none, and whether that is from the keychain."""
         if self.item and (content := self.item.read()):
             return content, True
-        with suppress(UsageError):
-            return read_file(self.file), False
-        return b"", False
+        return read_if_there(self.file), False
+
+
+def read_if_there(file: Path) -> bytes:
+    """One of a CLI's own files. Empty if it cannot be read, as when the CLI has never written it."""
+    with suppress(UsageError):
+        return read_file(file)
+    return b""
 
 
 @contextmanager

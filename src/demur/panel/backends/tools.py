@@ -1,40 +1,29 @@
-"""What a model with no shell may do with its snapshot: list, read and search it, and see its pictures."""
+"""What a model with no shell may do with its snapshot: list, read and search it."""
 
-import base64
 import inspect
 import json
 import os
-import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from pathlib import Path
 
-from demur.core.calls import Failure
 from demur.panel.backends import Call, Tool, ToolError
-from demur.repo.files import read_file
 
 MAX_READ_CHARACTERS = 300_000
 MAX_RESULT_CHARACTERS = 40_000
 MAX_LINE_CHARACTERS = 2_000
 MAX_FILE_BYTES = 20_000_000
-_SIGNATURES = {"png": rb"\x89PNG\r\n", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8[79]a", "webp": rb"RIFF....WEBP"}
 
 
-@dataclass
 class SnapshotTools:
     """The docstrings of the three tools are what the model is told about them."""
 
-    root: Path
-    """Already resolved."""
-    deadline: float
-    """On the monotonic clock."""
-    packages: Sequence[Path] = ()
-    """Further folders that may be read, by their absolute paths."""
-    successes: list[bool] = field(default_factory=list)
-    """Whether each use so far has worked."""
-    _read: int = 0
+    def __init__(self, call: Call) -> None:
+        self.successes: list[bool] = []
+        """Whether each use so far has worked."""
+        self._root, self._packages = call.snapshot.resolve(), call.readable
+        self._deadline, self._read = time.monotonic() + call.timeout, 0
 
     @property
     def is_spent(self) -> bool:
@@ -88,8 +77,8 @@ class SnapshotTools:
         return use
 
     def _inside(self, path: str) -> Path:
-        target = (self.root / path).resolve()
-        if not any(target.is_relative_to(top.resolve()) for top in (self.root, *self.packages)):
+        target = (self._root / path).resolve()
+        if not any(target.is_relative_to(top.resolve()) for top in (self._root, *self._packages)):
             raise ValueError("that path is outside the repository")
         target.stat()
         return target
@@ -97,8 +86,8 @@ class SnapshotTools:
     def _matches(self, text: str, top: Path) -> Iterator[str]:
         below = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
         for file in sorted(below) if top.is_dir() else [top]:
-            name = str(file).removeprefix(f"{self.root}/")
-            if time.monotonic() > self.deadline:
+            name = str(file).removeprefix(f"{self._root}/")
+            if time.monotonic() > self._deadline:
                 return
             if text in name.lower():
                 yield name
@@ -133,39 +122,3 @@ def _bounded(lines: Iterable[str], advice: str) -> str:
         kept.append(line if len(line) <= MAX_LINE_CHARACTERS else f"{line[:MAX_LINE_CHARACTERS]} [line cut]")
         size += len(kept[-1]) + 1
     return "\n".join(kept).encode(errors="replace").decode() or "Nothing."
-
-
-@dataclass(frozen=True)
-class Picture:
-    path: str
-    format: str
-    content: bytes
-
-    @property
-    def media_type(self) -> str:
-        return f"image/{self.format}"
-
-    @property
-    def encoded(self) -> str:
-        return base64.b64encode(self.content).decode()
-
-
-def pictures_of(call: Call) -> list[Picture] | Failure:
-    """Fails on a file that is no picture: a CLI would drop it silently, and the reviewer would seem to have seen it."""
-    pictures, root = [], call.snapshot.resolve()
-    for path in call.request.images:
-        file = (root / path).resolve()
-        content = read_file(file) if file.is_relative_to(root) and file.is_file() else b""
-        kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, content, re.DOTALL)), None)
-        if not kind:
-            return Failure("crash", f"{path!r} cannot be shown as a picture", "Save it as PNG, JPEG, GIF or WebP.")
-        pictures.append(Picture(path, kind, content))
-    return pictures
-
-
-def saved(pictures: list[Picture], folder: Path) -> list[Path]:
-    """Copies with plain names, since a CLI gives meaning to commas and braces in a path."""
-    files = [folder / f"picture-{number}.{picture.format}" for number, picture in enumerate(pictures, 1)]
-    for file, picture in zip(files, pictures, strict=True):
-        file.write_bytes(picture.content)
-    return files
