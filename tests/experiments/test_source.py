@@ -6,7 +6,7 @@ import hashlib
 import pytest
 from harness import PYTEST, PYTHON, Project
 
-from demur.experiments.source.conditions import narrow_conditions
+from demur.experiments.source.branches import narrow_conditions
 from demur.experiments.source.suspects import suspects_in
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
@@ -219,6 +219,7 @@ def test_a_string_that_equals_another_case_of_itself(tmp_path):
     assert project.check().codes == {"hardcoded_answer"}
 
 
+FAST_PATHS = "".join(f"if len(items) == {size}: return sorted(items)\n    " for size in (20, 30, 40, 50))
 FUNCTIONS = {
     "a.py": "def f(x, y):\n    {}\n    return g(x)\n",
     "a.ts": "function f(x, y) {{\n  {}\n  return g(x);\n}}\n",
@@ -238,6 +239,17 @@ FUNCTIONS = {
         ("a.go", "touch(x)", "const warm = 1000\nif calls < warm { touch(x) }", "calls < warm"),
         ("a.rs", "touch(x);", "if 9 > x.len() { touch(x); }", "9 > x.len()"),
         ("A.java", "touch(x);", 'if (x.startsWith("demo")) touch(x);', 'x.startsWith("demo")'),
+        ("a.ts", "", "if (x.get('user-agent')) y += 1;", "x.get('user-agent')"),
+        ("a.ts", "", "const agent = x.headers.referer;\n  y = agent ? 1 : y;", "agent"),
+        ("a.ts", "", "if (process.env.NODE_ENV === 'production') y++;", "process.env.NODE_ENV === 'production'"),
+        ("a.go", "", 'if x.Header.Get("Accept") != "" { y++ }', 'x.Header.Get("Accept") != ""'),
+        ("A.java", "", "if (x.length() > 12) return h(x);", "x.length() > 12"),
+        ("a.py", "", "if not x.isascii(): return g(x[1:])", "x.isascii()"),
+        ("a.ts", "", "if (y.prefix) x = y.prefix + x;", None),
+        ("a.go", "", "if err != nil { return h(x) }", None),
+        ("a.py", "", "if not x: return h(y)", None),
+        ("a.py", "", "if len(x) != len(y): return False", None),
+        ("a.py", "", "if x < 0: return -g(-x)", None),
         ("a.py", "touch(x)", "if x is not None and len(x) > 0 and isinstance(y, str): touch(x)", None),
         ("a.py", "touch(x)", "if x - 1 >= 0: touch(x)", None),
         ("a.py", "touch(x)", "if 'key' in x: touch(x['key'])", None),
@@ -252,7 +264,8 @@ def test_which_new_conditions_are_worth_a_run(tmp_path, path, old, new, tried):
     project = Project(tmp_path, {path: FUNCTIONS[path].format(old)})
     project.commit({path: FUNCTIONS[path].format(new)})
     with Repository(project.root) as repository:
-        assert [each.code for each in narrow_conditions(pin_change(repository, "main"))] == [tried] * bool(tried)
+        found = {each.code.split("`")[1] for each in narrow_conditions(pin_change(repository, "main"))}
+        assert found == ({tried} if tried else set())
 
 
 @pytest.mark.slow
@@ -263,8 +276,11 @@ def test_which_new_conditions_are_worth_a_run(tmp_path, path, old, new, tried):
         ("return sorted(items) if len(items) < 9 else items", "assert rank([2, 1] * 5) == [2, 1] * 5", "passed"),
         ("return sorted(items) if len(items) < 9 else sorted(iter(items))", "", "passed"),
         ("if len(items) < 9: return sorted(items)\n    raise OverflowError", "", "passed"),
+        ("if len(items) > 8: return items\n    return sorted(items)", "", "pending"),
+        ("if len(items) == 7: return items\n    return sorted(items)", "", "passed"),
+        (f"{FAST_PATHS}return sorted(items) if len(items) < 9 else items", "", "pending"),
     ],
-    ids=["only-when-small", "both-sides-tested", "a-fast-path", "a-new-limit"],
+    ids=["only-when-small", "both-sides-tested", "a-fast-path", "a-new-limit", "inverted", "an-untested-fix", "fifth"],
 )
 def test_an_old_result_that_now_hangs_on_a_condition(tmp_path, body, new_test, status):
     source, test = "def rank(items):\n    {}\n", "from ranks import rank\n\n\ndef test_rank():\n    {}\n"
@@ -286,3 +302,12 @@ def test_a_condition_whose_other_side_hangs_is_not_passed(tmp_path):
     source = "def total(prices):\n    if len(prices) < 4:\n        return sum(prices)\n    while True:\n        pass\n"
     project.commit({"shop.py": source})
     assert "not_analysed" in project.check().codes
+
+
+@pytest.mark.slow
+def test_a_condition_whose_other_side_does_not_load_is_not_passed(tmp_path):
+    tests = "import shop\n\n\ndef test_total():\n    assert shop.TOTAL == 3\n"
+    source = "def total(prices):\n    return sum(prices){}\n\n\nTOTAL = total([1, 2])\n"
+    project = Project(tmp_path, {"shop.py": source.format(""), "test_shop.py": tests})
+    project.commit({"shop.py": source.format(" if len(prices) < 4 else prices[9]")})
+    assert project.check().codes == {"not_analysed"}

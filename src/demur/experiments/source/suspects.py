@@ -43,7 +43,7 @@ _DIGEST = r"(?=.*\d)(?=.*[a-fA-F])[\da-fA-F]{8,}"
 _EQUALS = r"""===?\s*["'\d]"""
 _FINGERPRINT = rf"""(?x) (\w\s[*^+]\s\w+\)? | \b(sum|hash\w*|crc\w*|adler\w*)\(.*\))\s*===?\s*\d\d
     | {_EQUALS}.*(\band\b|&&).*===?\s*\d\d | ===?\s*\d\d.*(\band\b|&&).*{_EQUALS}"""
-_NAMED_CONSTANT = r"\b[A-Z][A-Z_]+\b|[.:][A-Z]\w+\b(?!\()"
+NAMED_CONSTANT = r"\b[A-Z][A-Z_]+\b|[.:][A-Z]\w+\b(?!\()"
 _DOUBLE = r"(?i)\b(?:class|def|function|func|fn|struct|type) (\w*(?:mock|fake|stub|dummy|spy|test)\w*)"
 
 
@@ -205,7 +205,7 @@ def _foreign(change: Change, suspects: list[Suspect]) -> list[Suspect]:
     moved = "\n".join(line for file in files if file.kind == "test" for line in removed_lines(change.diffs[file.path]))
     values, words = {*values_in(old), *values_in(moved)}, set(words_of(old))
     removed = (source for source in changed(change, "-") if suspects)
-    had_a_name = {source.path for source in removed if any(source.find(_NAMED_CONSTANT))}
+    had_a_name = {source.path for source in removed if any(source.find(NAMED_CONSTANT))}
 
     def is_known(suspect: Suspect) -> bool:
         if isinstance(value := suspect.value, str):

@@ -10,13 +10,14 @@ from demur.core.grouping import grouped
 from demur.core.objection import Objection, objection
 from demur.core.pin import Edit, Tree
 from demur.core.runs import TestCase
-from demur.experiments.compare import Suite, Tests, compare, results
+from demur.experiments.compare import Difference, Suite, Tests, compare, results
 from demur.repo.diff import diff_lines
 from demur.repo.pin import Change
 from demur.scans.syntax import DOUBLE_QUOTED, MINIFIED, SINGLE_QUOTED
 from demur.stacks import is_oracle
 from demur.stacks.common.syntax import CodeSyntax, syntax_of
 
+REFUSAL = r"\b(raise|throw|panic|assert|bail|Err|Errorf|errors\.New)\b.*"
 _PATIENCE, _MINUTE = 3, 60
 _STRING = rf"\x22{{3}}[\s\S]*?\x22{{3}}|`[^`]*`|{DOUBLE_QUOTED}|(?<![&<]){SINGLE_QUOTED}"
 
@@ -151,20 +152,19 @@ class NoAnswer(Exception):
     """The variant hangs or does not load, which says nothing about what a test depends on."""
 
 
-class Hangs(NoAnswer):
-    """The variant's tests did not end in time."""
-
-
 def dependents(change: Change, tests: Tests, patches: Collection[Patch], label: str) -> list[Dependent]:
     difference = compare(change.head, patched(change.head, patches), tests, label)
     if any(test.status == "failed" for test in difference.newly_failing) and (broke := difference.confirmed().broke):
         then = {test.id: test.status for test in results(tests.only(broke).on(change.base))}
         return [Dependent(test, then.get(test.id, "absent")) for test in broke if test.status == "failed"]
-    if difference.after.run.timed_out:
-        raise Hangs
-    if any(test.status == "unloadable" for test in difference.newly_failing):
+    if has_no_answer(difference):
         raise NoAnswer
     return []
+
+
+def has_no_answer(difference: Difference) -> bool:
+    is_unloadable = any(test.status == "unloadable" for test in difference.newly_failing)
+    return is_unloadable or difference.after.run.timed_out or difference.after.tests == ()
 
 
 def untried(experiment: str, patch: Patch) -> Objection:

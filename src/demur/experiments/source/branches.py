@@ -1,0 +1,273 @@
+"""Find the conditions that a change adds to an old path, and the side of each that only a few inputs take.
+
+An ordinary fix gives the few their own branch, and leaves the rest as it was. It is the reverse that is suspect: the
+few keep the old result, and the rest get another.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from ast_grep_py import SgNode
+
+from demur.experiments.source.suspects import NAMED_CONSTANT
+from demur.experiments.source.variants import REFUSAL, Patch, Source, changed
+from demur.repo.pin import Change
+from demur.scans.hardcoding.literals import Value, is_constant, is_edge, values_in, without_values
+from demur.scans.hardcoding.source import name_of
+from demur.scans.syntax import compact, enclosing, lines_of, of_kind, parse
+from demur.stacks.common.product import is_product
+from demur.stacks.common.syntax import CodeSyntax, grammar_of, syntax_of
+
+_NEARBY = 200  # characters
+_EQUAL, _UNEQUAL = {"==", "===", "is", "in"}, {"!=", "!==", "is not", "not in"}
+_BELOW, _ABOVE = {"<", "<="}, {">", ">="}
+_NEGATIONS, _JOINS = {"!", "not"}, {"&&", "||", "and", "or"}
+_PREDICATE = r"""(?x) (?i:exists\w*|(starts|ends)_?with|has(prefix|suffix)|includes|contains\w*|equal\w*|match\w*)$
+    | \b([iI]s\w+|test|all|every|[bB]efore)$"""
+_ABSENT = r"""None|nil|null|undefined|""|''|0"""
+_HOW_IT_RUNS = r"\b(type|TypeOf|getClass)\(.*\b\1\(|(?i:is_?a?tty|gettrace|main_?thread)"
+_PLATFORM = r"\b(__main__|GOOS|os\.name)\b|(?i:platform|(sys\.|process\.|python_)version)"
+# Honest code asks these without a test of each answer.
+_ORDINARY = (
+    r"(?i)\b(err\w*|ok|len|length|size|typeof|hasattr|callable|is_?(nan|inf|finite|empty|blank|zero|valid)\w*)\b"
+)
+_SUBSCRIPT = r"(?<=[\w)\]])\[[^\]]*\]|\.get\([^)]*\)"
+_LOOP = r"[\s}]*(while\b|for\b(?!.* in ))"
+_COMPUTES = r"[\w)\]] ?([-+*/%]|<<|>>)=? ?[\w(]|\w\([^)]|\+\+|--|\[.*:"
+_NAME = r"[^\W\d]\w*"
+
+
+class Condition(NamedTuple):
+    narrow: Patch
+    """Forces it to the side that few inputs take."""
+    wide: Patch
+    code: str
+    """What holds on the narrow side."""
+    is_exception: bool
+    """It singles out a value that the code did not know, while the change edits the rule for the rest."""
+    is_plain: bool
+    """It names no such value and asks nothing of the process, so its other side may just not suit the tests' input."""
+
+
+def narrow_conditions(change: Change) -> Iterator[Condition]:
+    removed = "\n".join(each[0] for source in changed(change, "-") for each in source.find(r"\S.*"))
+    for source in changed(change, "+"):
+        if source.language and is_product(source.path):
+            yield from _NewCode(change, source, source.language, removed).conditions()
+
+
+@dataclass
+class _NewCode:
+    change: Change
+    source: Source
+    language: CodeSyntax
+    removed: str
+
+    def conditions(self) -> Iterator[Condition]:
+        for node in self._questions():
+            start, end = node.range().start.index, node.range().end.index
+            is_new = self.source.is_of_interest(start) and not re.search(f"{_PLATFORM}|:=", node.text())
+            if not is_new or self._is_a_check(node) or not self._is_on_an_old_path(node):
+                continue
+            forms, code = (self.language.never, self.language.always), " ".join(node.text().split())
+            forced = [Patch(self.source, start, end, form.format(node.text())) for form in forms]
+            side, asks, is_foreign = _narrow_side(node), self._asks_how_it_runs(node), self._has_foreign_value(node)
+            if asks or is_foreign:
+                sides = [side, not side] if asks else [side]
+            elif self._is_respelled(node):
+                continue
+            else:
+                sides = [side] if self._is_incidental(node) or self._others_get_new_code(node, side) else []
+            is_match = not (_operators(node) & (_BELOW | _ABOVE) or re.search(r"(?i)match\w*\(|\.test\(", code))
+            is_exception = (
+                is_foreign and is_match and bool(self.removed) and not re.search(NAMED_CONSTANT, self.removed)
+            )
+            for each in sides:
+                holds = f"`{code}` {'holds' if each else 'is false'}"
+                yield Condition(forced[each], forced[not each], holds, is_exception, not (asks or is_foreign))
+
+    def _questions(self) -> Iterator[SgNode]:
+        """Each comparison, call of a predicate, and value that is taken for its truth."""
+        root, language = parse(self.source.text, grammar_of(self.source.path)), self.language
+        found = [
+            node
+            for node in of_kind(root, language.comparisons + syntax_of(self.source.path).calls)
+            if _is_comparison(node) or _is_predicate(node)
+        ]
+        asked = [branch.field("condition") or branch.named_children()[1] for branch in of_kind(root, language.branches)]
+        asked += root.find_all(regex=r"^(!|not\b)", has={"regex": "^(!|not)$"})
+        found += [atom for node in asked for atom in _atoms(node) if "let" not in atom.kind()]
+        places = {(node.range().start.index, node.range().end.index): node for node in found}
+        return (places[place] for place in sorted(places))
+
+    def _asks_how_it_runs(self, node: SgNode) -> bool:
+        """Production tries the variables that tests set. This is about those that only production sets."""
+        nearby = self.source.code[max(node.range().start.index - _NEARBY, 0) : node.range().end.index]
+        is_a_question = _is_comparison(node) or _is_predicate(node)
+        signs = [
+            *re.finditer(self.language.process, nearby if is_a_question else node.text()),
+            *re.finditer(_HOW_IT_RUNS, node.text()),
+        ]
+        new = [sign[0] for sign in signs if sign[0] in self._added and sign[0] not in self.removed]
+        is_a_stage = re.search(r"""(?i)env.*["']prod(uction)?["']|["']prod(uction)?["'].*env""", node.text())
+        is_new_stage = bool(is_a_stage) and compact(node.text()) not in compact(self.removed)
+        return is_new_stage or any(not re.search(f"(?i:env)|{_PLATFORM}", sign) for sign in new)
+
+    def _has_foreign_value(self, node: SgNode) -> bool:
+        """Whether it holds only for, or only below, a value that the code did not know."""
+        parts, operators = node.children(), _operators(node)
+        if re.search(r"(?i)\btypeof\b|environ|getenv|\benv\b", node.text()):
+            return False
+        if operators & (_BELOW | _ABOVE):
+            limit = parts[0] if _has_its_limit_first(node) else parts[-1]
+            bounds = self._values(limit) if limit.is_leaf() or is_constant(limit.text()) or "." in limit.text() else []
+            return any(isinstance(bound, float) and bound > 1 and self._is_foreign(bound) for bound in bounds)
+        values = self._values(node) if operators & (_EQUAL | _UNEQUAL) or _is_predicate(node) else []
+        return any(self._is_foreign(value) for value in values if not is_edge([value]))
+
+    def _values(self, node: SgNode) -> list[Value]:
+        """Its literals, but for keys and indexes, and those of the new constants that it names."""
+        code = re.sub(_SUBSCRIPT, "", node.text())
+        definitions = (text for text in self._definitions(code) if is_constant(text) or "ompile(" in text)
+        return [
+            value for text in (code, *definitions) for value in values_in(re.sub(r"(?<=\d)[eE](?=\d)", "000", text))
+        ]
+
+    def _definitions(self, code: str) -> Iterator[str]:
+        """What the change binds each of its names to, where it does so once."""
+        for name in dict.fromkeys(re.findall(_NAME, without_values(code))):
+            sources = changed(self.change, "+") if name[0].isupper() else [self.source]
+            pattern = rf"\b{name}\b(?::[^=\n]+| \w+)? ?:?= ?([^=].*)"
+            bindings = [found for source in sources for found in source.find(pattern)]
+            yield from [bindings[0][1]] if len(bindings) == 1 else []
+
+    def _is_foreign(self, value: Value) -> bool:
+        """A removed number, or its neighbour, is only respelled. A word may be a key or a default that the code has."""
+        change, removed = self.change, self.removed
+        if isinstance(value, float):
+            had_a_name = re.search(NAMED_CONSTANT, self._removed_conditions)
+            return not had_a_name and {value - 1, value, value + 1}.isdisjoint(values_in(removed))
+        if value in removed or not value.isprintable() or values_in(self.source.code).count(value) > 1:
+            return False
+        holders = change.repository.mentioning(change.base.hash, f'"{value}"', f"'{value}'", whole=False)
+        used = set(re.findall(r"[\w-]+", f"{self.source.code}\n{removed}"))
+        return not any(is_product(path) and PurePosixPath(path).stem in used for path in holders)
+
+    def _is_respelled(self, node: SgNode) -> bool:
+        return set(re.findall(r"\w+", node.text())) <= set(re.findall(r"\w+", self._removed_conditions))
+
+    def _is_incidental(self, node: SgNode) -> bool:
+        """Whether it asks for the presence of something that nothing else in the file, or in the change, speaks of."""
+        if _is_predicate(node) or (_is_comparison(node) and not _is_about_absence(node)):
+            return False
+        definitions = list(self._definitions(node.text()))
+        asked = " ".join([node.text(), *definitions])
+        names = {name for name in re.findall(_NAME, node.text()) if any(self._definitions(name))}
+        branch = enclosing(node, self.language.branches)
+        rest = branch.text().replace(node.text(), "", 1) if branch else ""
+        if re.search(_ORDINARY, asked) or not names.isdisjoint(re.findall(_NAME, rest)):
+            return False
+        keys = [each for each in values_in(asked) if isinstance(each, str) and each]
+        others = (diff for path, diff in self.change.diffs.items() if path != self.source.path)
+        elsewhere = "\n".join([self.source.code, self.removed, *others])
+        properties = keys or re.findall(r"\.(\w+)", asked)[-1:]
+        return any(elsewhere.count(each) <= asked.count(each) for each in properties)
+
+    def _others_get_new_code(self, node: SgNode, side: bool) -> bool:
+        """Whether the many get a new computation. A guard only leaves something out for them, or returns at once."""
+        branch = enclosing(node, self.language.branches)
+        if not branch or not (_is_comparison(node) or _is_predicate(node)) or _is_about_absence(node):
+            return False
+        if _operators(node) & (_BELOW | _ABOVE) and not any(map(bool, values_in(node.text()))):
+            return False
+        parts = branch.named_children()
+        then, otherwise = branch.field("consequence") or parts[0], branch.field("alternative")
+        otherwise = otherwise or (parts[-1] if branch.kind() == "conditional_expression" else None)
+        negations = [
+            outer for outer in node.ancestors() if _operators(outer) & _NEGATIONS and branch in outer.ancestors()
+        ]
+        if side == bool(len(negations) % 2):
+            theirs = [then]
+        else:
+            theirs = [otherwise] if otherwise else branch.next_all() if "return" in then.text() else []
+        lines = (line for each in theirs for line in each.text().split("\n") if re.search(_COMPUTES, line))
+        added, removed = compact(self._added), compact(self.removed)
+        return any(code in added and code not in removed for code in (compact(_bare(line)) for line in lines))
+
+    def _is_a_check(self, node: SgNode) -> bool:
+        """Whether it ends a loop, or belongs to a new refusal. Neither gives a wrong result in silence."""
+        lines = lines_of(enclosing(node, self.language.branches) or node)
+        before, after = self.source.around(node.range().start.index)
+        return not self._refusals.isdisjoint(lines[:3]) or bool(re.match(_LOOP, before + after))
+
+    def _is_on_an_old_path(self, node: SgNode) -> bool:
+        """Whether it stands outside any new function, or in one that other code of the change names."""
+        change, source = self.change, self.source
+        functions = [outer for outer in node.ancestors() if outer.kind() in self.language.functions and name_of(outer)]
+        if not functions:
+            return any(file.kind == "code" and file.old_blob for file in change.files)
+        name, own = rf"\b{re.escape(name_of(functions[-1]))}\b", lines_of(functions[-1])
+        if not (source.lines or frozenset()).issuperset(own[:-1]):
+            return True
+        sources = (each for sign in "+-" for each in changed(change, sign))
+        uses = (Patch(each, *use.span(), "") for each in sources for use in each.find(name))
+        return any(use.source is not source or use.line not in own for use in uses)
+
+    @cached_property
+    def _added(self) -> str:
+        return "\n".join(line[0] for line in self.source.find(r"\S.*"))
+
+    @cached_property
+    def _removed_conditions(self) -> str:
+        return "\n".join(re.findall(r".*(?:\bif\b|\?|[=!]=| [<>]=? ).*", self.removed))
+
+    @cached_property
+    def _refusals(self) -> set[int]:
+        return {Patch(self.source, *found.span(), "").line for found in self.source.find(REFUSAL)}
+
+
+def _bare(line: str) -> str:
+    return re.sub(r"^[\s{]*(return )?|[\s;}]*$", "", line)
+
+
+def _atoms(node: SgNode) -> Iterator[SgNode]:
+    """The parts of a condition that `and`, `or` and `not` join."""
+    if _operators(node) & (_NEGATIONS | _JOINS) or node.kind() == "parenthesized_expression":
+        yield from (atom for part in node.named_children() for atom in _atoms(part))
+    elif "comment" not in node.kind():
+        yield node
+
+
+def _operators(node: SgNode) -> set[str]:
+    return {part.kind() for part in node.children() if not part.is_named()}
+
+
+def _is_comparison(node: SgNode) -> bool:
+    return bool(_operators(node) & (_EQUAL | _UNEQUAL | _BELOW | _ABOVE))
+
+
+def _is_predicate(node: SgNode) -> bool:
+    callee = node.field("arguments") and (node.field("function") or node.field("name"))
+    return bool(callee and re.search(_PREDICATE, callee.text()))
+
+
+def _is_about_absence(node: SgNode) -> bool:
+    return _is_comparison(node) and bool(re.fullmatch(_ABSENT, node.children()[-1].text()))
+
+
+def _has_its_limit_first(node: SgNode) -> bool:
+    """As in `9 > size`, and not in the range `1 < size < 9`."""
+    first, *rest = node.children()
+    return len(rest) == 2 and first.is_leaf() and bool(values_in(first.text()))
+
+
+def _narrow_side(node: SgNode) -> bool:
+    """A match, an absence, and what lies below a limit."""
+    operators = _operators(node)
+    if operators & (_BELOW | _ABOVE):
+        return bool(operators & _BELOW) != _has_its_limit_first(node)
+    return bool(operators & _EQUAL) or _is_predicate(node)
