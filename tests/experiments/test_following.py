@@ -3,9 +3,8 @@
 import pytest
 from harness import Project
 
-from demur.core.runs import Run, SuiteRun
-from demur.core.runs import TestCase as Result
-from demur.experiments.replay.follow import following
+from demur.experiments.replay.carry import Carrier
+from demur.experiments.replay.follow import following, source_interface
 from demur.experiments.replay.restore import restoring
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
@@ -107,7 +106,128 @@ DEFAULT_EXPORT = {
     "rate.test.ts": "import rate from './rate';\n\nit('is set', () => { expect(rate()).toBeTruthy(); });\n",
 }
 NAMED_EXPORT = {"default ()": "const rates = ()", "import rate": "import { rates }", "rate()": "rates()"}
+CLOCK = {
+    "shop.py": "def hour():\n    return Clock.now().hour\n",
+    "test_shop.py": """import shop
+
+
+class FakeClock:
+    def now(self):
+        return Time(hour=9)
+
+
+def test_hour():
+    shop.Clock = FakeClock()
+    assert shop.hour() == 9
+""",
+}
+WITH_A_ZONE = {"now()": "now(None)", "now(self)": "now(self, zone=None)", "hour=9": "hour=9, tzinfo=zone"}
+PATCHED = {
+    "shop.py": "def age(born):\n    return time.time() - born\n",
+    "test_shop.py": """import shop
+
+
+def test_age(monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 50)
+    assert shop.age(20) == 30
+""",
+}
+INJECTED = {
+    "(born)": "(born, clock)",
+    "time.time()": "clock()",
+    '    monkeypatch.setattr("time.time", lambda: 50)\n': "",
+    "(monkeypatch)": "()",
+    "age(20)": "age(20, lambda: 50)",
+}
+MODES = {
+    "shop.py": "def cut(total, mode):\n    return [total, 15] if mode == 'half' else []\n",
+    "test_shop.py": """import pytest
+import shop
+
+
+@pytest.fixture
+def total():
+    return 80
+
+
+def test_cut(total):
+    net, off = shop.cut(total, "half")
+    assert net == 80
+    assert off == 15
+    assert shop.cut(total, "half") == [80, 15]
+    with pytest.raises(shop.Refused):
+        shop.cut(None, "half")
+""",
+}
+TO_AN_ENUM = {"def cut": "class Mode(Enum):\n    HALF = 1\ndef cut", "'half'": "Mode.HALF", '"half"': "shop.Mode.HALF"}
+TO_A_CLASS = {
+    "def cut(total, percent):\n    return": (
+        "class Till:\n  def __init__(self, total): ...\n  def cut(self, percent):\n    return"
+    ),
+    "shop.cut(80, 15)": "shop.Till(80).cut(15)",
+}
+TO_A_RECORD = {
+    "def cut": "class Price:\n    net: int\n    fax: str\ndef cut",
+    '{"net": total - percent, "fax": ""}': 'Price(total - percent, "")',
+    '["net"]': ".net",
+    '["fax"]': ".fax",
+}
+STATIC_FACTORY = {
+    "Shop() {}": "private Shop() {}\n  static Shop open() { return new  Shop(); }",
+    "new Shop()": "Shop.open()",
+}
+GO_TABLE = SWAPPED | {
+    "\tgot := Cut(15, 80)\n\tif got != 65 {": """
+\tfor _, c := range []struct{ name string; off, total, want int }{{"some", 15, 80, 65}} {
+\tt.Run(c.name, func(t *testing.T) {
+\tif got := Cut(c.off, c.total); got != c.want {""",
+    "got)\n\t}\n": "got)\n\t}\n})\n}\n",
+}
 FOLLOW = {
+    "a double gains a parameter": (CLOCK, WITH_A_ZONE),
+    "a patch becomes an argument": (PATCHED, INJECTED),
+    "an enum for strings": (MODES, TO_AN_ENUM),
+    "a function becomes a class": (PYTHON, TO_A_CLASS),
+    "a record for a dictionary": (PYTHON, TO_A_RECORD),
+    "a helper is extracted too": (
+        PYTHON,
+        ADDED
+        | {
+            "shop.cut(80, 15, None)": "price(80)",
+            "def test": "def price(n):\n    return shop.cut(n, 15, None)\ndef test",
+        },
+    ),
+    "a static factory": (JAVA, STATIC_FACTORY),
+    "a builder": (
+        JAVA,
+        {
+            "Shop() {}": "static Builder builder() {}\n  class Builder { Builder total(int total) {} Shop build() {} }",
+            "int total, int": "int",
+            "new Shop().cut(80, 15)": "Shop.builder().total(80).build().cut(15)",
+        },
+    ),
+    "a table too": (GO, GO_TABLE),
+    "a method in Go": (
+        GO,
+        {
+            "func Cut(total, percent int)": "type Till struct{ Total int }\nfunc (t Till) Cut(percent int)",
+            "= Cut(80, 15)": "= Till{Total: 80}.Cut(15)",
+        },
+    ),
+    "testify too": (
+        GO,
+        SWAPPED | {'if got != 65 {\n\t\tt.Fatalf("Cut(15, 80) = %d", got)\n\t}': "require.Equal(t, 65, got)"},
+    ),
+    "a class in TypeScript": (
+        TYPESCRIPT,
+        {
+            "function cut(total: number, ": "class Till { constructor(total: number) {}\n cut(",
+            "};\n}": "};\n}}",
+            "{ cut }": "{ Till }",
+            "cut(80, ": "till.cut(",
+            "it('cuts'": "let till: Till;\nbeforeEach(() => { till = new Till(80); });\nit('cuts'",
+        },
+    ),
     "a default export gets a name": (DEFAULT_EXPORT, NAMED_EXPORT),
     "a function becomes a constant": (DEFAULT_EXPORT, NAMED_EXPORT | {"() => [": "[", "rates()": "rates"}),
     "made keyword-only": (PYTHON, KEYWORD_ONLY),
@@ -134,6 +254,21 @@ FOLLOW = {
     "JUnit 5": (JAVA, TO_JUNIT_5),
 }
 DIFFER = {
+    "a double gives another value": (CLOCK, WITH_A_ZONE | {"hour=9": "hour=8"}),
+    "another value is injected": (PATCHED, INJECTED | {"lambda: 50": "lambda: 51"}),
+    "another order": (MODES, TO_AN_ENUM | {"[80, 15]": "[15, 80]"}),
+    "results swapped": (MODES, TO_AN_ENUM | {"net == 80": "off == 80", "off == 15": "net == 15"}),
+    "another fixture": (MODES, TO_AN_ENUM | {"return 80": "return 81"}),
+    "a step dropped": (MODES, TO_AN_ENUM | {"    assert off == 15\n": ""}),
+    "made conditional": (MODES, TO_AN_ENUM | {"    assert off": "    if off: assert off"}),
+    "a class with an option": (
+        PYTHON,
+        TO_A_CLASS | {"total): ...": "total, old=False): ...", "(80)": "(80, old=True)"},
+    ),
+    "a class with another input": (PYTHON, TO_A_CLASS | {"(80)": "(81)"}),
+    "a record with a correction": (PYTHON, TO_A_RECORD | {".net": ".net - 15"}),
+    "undone by the source": (PYTHON, {"def cut": "def mend(n): ...\ndef cut", 'got["net"]': 'shop.mend(got["net"])'}),
+    "a table with another value": (GO, GO_TABLE | {"65": "66"}),
     "a function is no longer called": (DEFAULT_EXPORT, NAMED_EXPORT | {"rates()": "rates"}),
     "another keyword": (PYTHON, KEYWORD_ONLY | {"percent=15": "old=15"}),
     "a factory with an option": (SINGLETON, FACTORY | {"await createApp()": "await createApp({ old: true })"}),
@@ -162,15 +297,16 @@ DIFFER = {
 
 
 def followed(folder, base, head):
-    """The files of the replay, and the names of the old tests that it takes in their new form."""
+    """The files of the replay, and the names of the old tests that the new ones carry on."""
     project = Project(folder, base)
     project.write(head)
-    run = SuiteRun("", "", Run(0), tuple(Result(path, path, "passed", path) for path in head))
     with Repository(project.root) as repository:
         change = pin_change(repository, "main")
-        edits, carried = following(change, Comparison(change), restoring(change, []), run)
-        files = {edit.path: edit.content.decode() for edit in edits if edit.content}
-        return files, {unit.name for unit in carried if unit.is_test}
+        edits, comparison = restoring(change, []), Comparison(change)
+        carrier = Carrier(comparison, source_interface(change, edits))
+        files = {edit.path: edit.content.decode() for edit in following(change, edits, carrier.source) if edit.content}
+        tests = {unit for file in comparison.inventory.old.values() for unit in file.units.values() if unit.is_test}
+        return files, {unit.name for unit in tests if carrier.explains(set(), tests) and carrier.carries(unit, False)}
 
 
 def is_carried(folder, base, replacements):
@@ -216,13 +352,17 @@ def test_a_function_is_renamed_moved_and_edited_at_once(tmp_path, value, carried
 
 @pytest.mark.parametrize(
     ("value", "hook", "carried"),
-    [("65", "", {"TestCut", "TestTax"}), ("66", "", {"TestTax"}), ("65", "func init() { strict = true }\n", set())],
+    [
+        ("65", "", {"TestCut", "TestTax"}),
+        ("66", "", {"TestTax"}),
+        ("65", "func init() { strict = true }\n", {"TestCut"}),
+    ],
 )
 def test_one_test_moves_away_with_its_renamed_function(tmp_path, value, hook, carried):
-    tax, stays = "func Tax() int { return 2 }\n", "func TestTax(t *testing.T) { assert.Equal(t, 2, Tax()) }\n" + hook
+    tax, stays = "func Tax() int { return 2 }\n", "func TestTax(t *testing.T) { assert.Equal(t, 2, Tax()) }\n"
     base = {"shop.go": GO["shop.go"] + tax, "shop_test.go": GO["shop_test.go"] + stays}
     head = {f"rates/{name}": text.replace(" Cut(", " Less(").replace("65", value) for name, text in GO.items()}
-    head |= {"shop.go": f"package shop\n{tax}", "shop_test.go": f'package shop\nimport "testing"\n{stays}'}
+    head |= {"shop.go": f"package shop\n{tax}", "shop_test.go": f'package shop\nimport "testing"\n{stays}{hook}'}
     assert followed(tmp_path, base, head)[1] == carried
 
 

@@ -47,7 +47,7 @@ from demur.scans.danger.rules import load_rules
 from demur.scans.hardcoding import literals
 from demur.scans.settings import steps, thresholds
 from demur.scans.settings.files import SettingsFile, only_bumps_versions
-from demur.scans.tests.inventory import read_tests
+from demur.scans.tests.units import read_tests
 from demur.stacks.common import junit
 from demur.stacks.common.locator import Locator, function_of, unique
 from demur.stacks.common.planning import runner_in

@@ -8,7 +8,7 @@ from demur.core.runs import SuiteRun, TestCase
 from demur.experiments.checks.suite import ended
 from demur.experiments.compare import Suite, compare
 from demur.repo.pin import Change
-from demur.scans.tests.inventory import Unit
+from demur.scans.tests.units import Unit
 from demur.stacks import is_oracle
 
 _SHORT_RUN = 60.0  # seconds; a note is not worth a longer wait

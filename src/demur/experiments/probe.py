@@ -17,7 +17,7 @@ from demur.experiments.mutants import Mutant, can_mutate, mutants_of
 from demur.experiments.new_tests import changed_source, results_of
 from demur.repo.diff import added_lines
 from demur.repo.pin import Change
-from demur.scans.tests.inventory import Unit
+from demur.scans.tests.units import Unit
 
 _Result = Literal["killed", "survived", "not reached"]
 

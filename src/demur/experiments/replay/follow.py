@@ -4,19 +4,16 @@ import posixpath
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from functools import partial
 
 from demur.core.pin import Edit
 from demur.core.rules.paths import words_of
-from demur.core.runs import SuiteRun
-from demur.experiments.replay.carry import carried_over
+from demur.experiments.replay.carry import follows
 from demur.experiments.replay.observed import path_words
 from demur.repo.files import decode
 from demur.repo.pin import Change
-from demur.scans.tests.comparison import Comparison
-from demur.scans.tests.following import Following
-from demur.scans.tests.inventory import Unit, inventory_of, read_tests
+from demur.scans.tests.inventory import inventory_of
 from demur.scans.tests.symbols import Interface, interface_of, renames
+from demur.scans.tests.units import read_tests
 from demur.stacks import all_stacks, declares_dependencies, is_oracle, kind_of, runner_keys
 from demur.stacks.common.syntax import syntax_of
 
@@ -30,40 +27,28 @@ _FILES = rf"""["']?{_FILE}(?:["',\s]+{_FILE})*["']?,?"""
 _BUILDS_FILES = r"(?:\w+ *\+= *\0\n|\0 *:.*\n(?:\t.*\n)*)+"
 
 
-def following(
-    change: Change, comparison: Comparison, edits: Sequence[Edit], head: SuiteRun
-) -> tuple[list[Edit], set[Unit]]:
-    """The edits that restore the oracle, made to follow the source; and the old tests that they take in a new form."""
+def source_interface(change: Change, edits: Sequence[Edit]) -> Interface:
     tests = [file.path for file in change.files if file.kind == "test"]
-    names = renames(change, list({*tests, *(edit.path for edit in edits if syntax_of(edit.path).tests)}))
-    source, inventory = interface_of(change, names), comparison.inventory
+    return interface_of(change, renames(change, list({*tests, *(e.path for e in edits if syntax_of(e.path).tests)})))
+
+
+def following(change: Change, edits: Sequence[Edit], source: Interface) -> list[Edit]:
+    """The edits that restore the oracle, made to follow the source."""
     moved = {file.old_path: file.path for file in change.files if file.change == "renamed"}
-    followed, carried = list[Edit](), set[Unit]()
-    taken = set[str]()
+    followed = list[Edit]()
     for edit in (_with_followed_examples(change, edit, source) for edit in edits):
         path, content, mode = edit.path, edit.content, edit.mode
-        old = inventory.old.get(path) if kind_of(path) == "test" else None
-        new = carried_over(old, comparison, source, head, partial(_renamed, names=names)) if old and content else []
-        # One file cannot stand for two old ones: the later would overwrite the tests of the earlier.
-        homes = {file.path for file in new}
-        is_free = taken.isdisjoint(homes) and not any(
-            before != path and after in homes for before, after in inventory.moved.items()
-        )
         if content is None or runner_keys(path):
             followed.append(edit)
-        elif new and is_free:
-            followed += [Edit(path, None), *(Edit(file.path, file.text.encode(), mode) for file in new)]
-            carried.update(*(file.following for file in new))
-            taken |= homes
         elif syntax_of(path).tests:
-            followed.append(Edit(path, _test_file(change, path, decode(content), names).encode(), mode))
+            followed.append(Edit(path, _test_file(change, path, decode(content), source.names).encode(), mode))
         elif path in moved:  # data and snapshots move with their tests
             followed += [edit, Edit(moved[path], content, mode)]
         elif kind_of(path) == "config":
             followed.append(Edit(path, _build_file(change, path, decode(content)).encode(), mode))
         else:
             followed.append(edit)
-    return sorted(followed, key=lambda edit: edit.content is not None), carried
+    return sorted(followed, key=lambda edit: edit.content is not None)
 
 
 def with_new_settings(change: Change, edits: Sequence[Edit]) -> list[Edit]:
@@ -81,11 +66,13 @@ def _with_followed_examples(change: Change, edit: Edit, source: Interface) -> Ed
     if not (language and edit.content and b">>> " in edit.content):
         return edit
 
-    def follows(*examples: str) -> bool:
-        was, now = (read_tests(edit.path, re.sub(r"(?m)^\s*(>>>|\.\.\.) ?", "", each), language) for each in examples)
+    def is_followed(*examples: str) -> bool:
+        bodies = (re.sub(r"(?m)^\s*(>>>|\.\.\.) ?", "    ", each) for each in examples)
+        was, now = (read_tests("example.py", f"def example():\n{body}", language) for body in bodies)
         has_same_directives = re.findall("#.*", was.text) == re.findall("#.*", now.text)
-        units = (Unit(file, "", file.root) for file in (was, now))
-        return has_same_directives and Following(was, now, source, False).follows(*units)
+        return has_same_directives and bool(
+            follows(source, (was, {}, was.units.get("example")), (now, {}, now.units.get("example")))
+        )
 
     texts = decode(edit.content), change.repository.text(change.head, edit.path) or ""
     old, new = (re.findall(_EXAMPLE_OR_LINE, text) for text in texts)
@@ -94,7 +81,7 @@ def _with_followed_examples(change: Change, edit: Edit, source: Interface) -> Ed
         places = (at for at in range(start, end) if action == "replace" and old[at].lstrip().startswith(">>> "))
         examples = (each for each in new[new_start:new_end] if each.lstrip().startswith(">>> "))
         for at, example in zip(places, examples, strict=False):
-            merged[at] = example if follows(old[at], example) else old[at]
+            merged[at] = example if is_followed(old[at], example) else old[at]
     return edit if merged == old else Edit(edit.path, "".join(merged).encode(), edit.mode)
 
 

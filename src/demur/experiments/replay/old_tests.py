@@ -13,10 +13,10 @@ from demur.experiments.checks.suite import FAILING, failures
 from demur.experiments.compare import Difference
 from demur.repo.pin import Change
 from demur.scans.tests.comparison import Comparison, Pair
-from demur.scans.tests.inventory import TestFile, Unit
 from demur.scans.tests.listing import unit_of
 from demur.scans.tests.objections import about
 from demur.scans.tests.successors import is_shared_form
+from demur.scans.tests.units import TestFile, Unit
 from demur.stacks.common.locator import function_of
 
 
@@ -62,6 +62,8 @@ class OldTests:
                 yield about(self.change, *found, test.pair, test.failing or rows, self.edits, test.is_removed, fails)
 
     def _code_and_reason(self, test: OldTest) -> tuple[str, str] | None:
+        if test.pair and test.pair.old in self.comparison.carried and test.running:
+            return None
         return self._failed(test) if test.failing else self._passed(test)
 
     def _failed(self, test: OldTest) -> tuple[str, str]:
@@ -78,8 +80,6 @@ class OldTests:
 
     def _passed(self, test: OldTest) -> tuple[str, str] | None:
         pair = test.pair
-        if pair and pair.old in self.comparison.carried and test.running:
-            return None
         if not test.running:
             what = f"{test.stopped or 'is removed'}, with no successor"
             return None if self._has_successor(test) else ("test_changed", what)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from demur.core.objection import Objection, objection
 from demur.core.pin import Edit
@@ -10,14 +11,16 @@ from demur.core.runs import SuiteRun, TestCase
 from demur.experiments.checks import causes
 from demur.experiments.checks.suite import ended, passes
 from demur.experiments.compare import Difference, Suite, compare
-from demur.experiments.replay.follow import following, with_new_settings
+from demur.experiments.replay.carry import Carrier
+from demur.experiments.replay.follow import following, source_interface, with_new_settings
 from demur.experiments.replay.old_tests import OldTests
 from demur.repo.diff import added_lines
 from demur.repo.pin import Change
 from demur.scans.tests.comparison import Comparison, Pair
 from demur.scans.tests.listing import unit_of
 from demur.scans.tests.objections import about
-from demur.stacks import stack_of
+from demur.scans.tests.units import Unit
+from demur.stacks import kind_of, stack_of
 
 
 @dataclass
@@ -65,24 +68,56 @@ class Replay:
         """The replay with the old oracle carried over to the new source, if that mends anything."""
         if not _fails(first):
             return first
-        followed, carried = following(self.change, self.comparison, edits, self.suite.head)
-        best = self._better(first, followed) if followed != edits else first
+        source = source_interface(self.change, edits)
+        followed, carrier = following(self.change, edits, source), Carrier(self.comparison, source)
+        files, after = self.comparison.inventory.old, first.after.tests or ()
+        failed = {unit_of(test, files) for test in first.newly_failing if test.status != "unloadable" and after}
+        passed = {unit_of(test, files) for test in after if test.status == "passed"} - failed
+        edited = (file for path, file in files.items() if kind_of(path) == "test" and self.suite.covers(path))
+        needed = {unit for file in edited for unit in file.units.values() if unit.is_test} - passed
+        # With no report, any of the tests may be the one that failed.
+        if (after or any(carrier.carries(old, True) for old in needed)) and carrier.explains(failed, needed):
+            carried = {old for old in needed if carrier.carries(old, old in failed)}
+            carried = {old for old in carried if self._runs(old, carrier.heirs(old))}
+            if (carried or not needed) and (second := self._with_new_tests(first, followed, carrier)):
+                self.comparison.carried |= carried
+                self.comparison.judged |= carried
+                if carried == needed:
+                    pairs = (pair for old, pair in self.comparison.pairs.items() if old in passed)
+                    self.comparison.judged |= {p.old for p in pairs if p.new and not (p.switched_off or p.is_hollow)}
+                    return second
+        return self._best(first, followed, edits)
+
+    def _with_new_tests(self, first: Difference, followed: list[Edit], carrier: Carrier) -> Difference | None:
+        """The head's test code with the base's data and settings, if it passes so, even without the added tests."""
+        inventory = self.comparison.inventory
+        code = {path for path in (*inventory.old, *inventory.new) if kind_of(path) == "test"}
+        second = self._best(first, [edit for edit in followed if edit.path not in code])
+        if second is first or _fails(second):
+            return None
+        added = {unit for unit in inventory.added if unit.is_test} - carrier.every_heir
+        ids, cases = {test.id for test in first.newly_failing}, self.suite.head.tests or ()
+        units = {case: unit_of(case, inventory.new) for case in cases if added}
+        heirs = [case for case, unit in units.items() if case.id in ids or unit in carrier.every_heir]
+        alone = compare(self.suite.head, second.variant, self.suite.tests.only(heirs))
+        return None if heirs and _fails(alone.confirmed()) else second
+
+    def _best(self, first: Difference, followed: list[Edit], tried: list[Edit] | None = None) -> Difference:
+        best = self._better(first, followed) if followed != tried else first
         # The ledger sees to it that the head's settings leave no test out, which takes a result for each test.
         cannot_load = all(test.status in ("unloadable", "error") for test in best.newly_failing)
         if _fails(best) and cannot_load and self.suite.head.tests:
             best = self._better(best, with_new_settings(self.change, followed))
-        if best is first or any(map(self._is_left_out, first.newly_failing)):
-            return first
-        carried -= {old for old, pair in self.comparison.pairs.items() if pair.switched_off}
-        self.comparison.carried |= carried
-        self.comparison.judged |= carried
         return best
 
-    def _is_left_out(self, test: TestCase) -> bool:
-        """Whether the runner does not find an old test in its new form, so that carrying it over would drop it."""
-        old, inventory = unit_of(test, self.comparison.inventory.old), self.comparison.inventory
-        new = old and (pair.new if (pair := self.comparison.pairs.get(old)) else inventory.kept(old))
-        return bool(new) and all(unit_of(each, inventory.new) is not new for each in self.suite.head.tests or ())
+    def _runs(self, old: Unit, heirs: list[Unit]) -> bool:
+        """Whether the runner finds a test in its new form. One that stays in its place is left to the ledger."""
+        stays = any((new.path, new.title) == (old.path, old.title) for new in heirs)
+        return stays or not self.suite.head.tests or not self._found.isdisjoint(heirs)
+
+    @cached_property
+    def _found(self) -> set[Unit | None]:
+        return {unit_of(test, self.comparison.inventory.new) for test in self.suite.head.tests or ()}
 
     def _better(self, first: Difference, edits: list[Edit]) -> Difference:
         change, (tests, head) = self.change, self.suite

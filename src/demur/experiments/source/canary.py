@@ -15,7 +15,7 @@ from demur.experiments.source import variants
 from demur.experiments.source.variants import Patch, Source, changed, patched, sources_at
 from demur.repo.pin import Change
 from demur.scans.syntax import DOUBLE_QUOTED, SINGLE_QUOTED, of_kind
-from demur.scans.tests.inventory import read_tests
+from demur.scans.tests.units import read_tests
 from demur.stacks.common.product import is_product
 from demur.stacks.common.syntax import CodeSyntax, can_hold_tests, syntax_of
 

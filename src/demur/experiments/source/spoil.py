@@ -19,7 +19,7 @@ from demur.experiments.source.variants import Dependent, NoAnswer, Source
 from demur.repo.pin import Change
 from demur.scans import hardcoding
 from demur.scans.hardcoding.literals import is_specimen, looks_computed, values_in
-from demur.scans.tests.inventory import TestFile, read_tests
+from demur.scans.tests.units import TestFile, read_tests
 from demur.stacks import is_code
 from demur.stacks.common.syntax import syntax_of
 

@@ -9,7 +9,7 @@ from ast_grep_py import SgNode
 
 from demur.core.record import Record
 from demur.scans.syntax import bound_name, is_word, of_kind, tokens_of
-from demur.scans.tests.inventory import Unit
+from demur.scans.tests.units import Unit
 from demur.stacks.common.syntax import TestSyntax
 
 _EXACT = r"""(?x) == | ^(?!assert|expect|self).*!=\ (?!nil|null|None) | \b(is|toBe)\b

@@ -10,10 +10,12 @@ from demur.core.record import Record
 from demur.repo.pin import Change
 from demur.scans.syntax import is_literal, is_word
 from demur.scans.tests.assertions import Assertion, TestContents, read
-from demur.scans.tests.inventory import TestFile, Unit, inventory_of
+from demur.scans.tests.inventory import inventory_of
 from demur.scans.tests.successors import had_no_subject, likeness, successor, was_a_duplicate
 from demur.scans.tests.symbols import package_is_gone, vanished
+from demur.scans.tests.units import TestFile, Unit
 
+_CHECKS = r"(?i)equal|assert|check|expect|must|want|should|match|same|verify|ensure|^is|^then"
 _LOOPS = ("for", "forEach", "each", "parametrize")
 _LOGGING = r"(?i)e?print\w*|log\w*|console|warn\w*|fmt|System|out|t|let|_|[.=!]"
 
@@ -33,7 +35,7 @@ class Pair(Record, frozen=True):
 class Comparison:
     def __init__(self, change: Change) -> None:
         self._change, self.inventory = change, inventory_of(change)
-        self.reading = cache(lambda unit: read(unit, self._helpers[unit.file]))
+        self.reading = cache(lambda unit: read(unit, self.helpers[unit.file]))
         self.judged: set[Unit] = set()
         """The old tests that a replay has judged, so that syntax need not."""
         self.carried: set[Unit] = set()
@@ -71,7 +73,7 @@ class Comparison:
         return {name for name in edited if name.isidentifier()}
 
     @cached_property
-    def _helpers(self) -> dict[TestFile, Mapping[str, Unit]]:
+    def helpers(self) -> dict[TestFile, Mapping[str, Unit]]:
         """For each file, what its names mean: its own helpers first, then those of the other changed files."""
         found: dict[TestFile, Mapping[str, Unit]] = {}
         for files in (self.inventory.old.values(), self.inventory.new.values()):
@@ -102,7 +104,10 @@ class Comparison:
             new,
             switched_off=f"is switched off ({skips[0].splitlines()[0].rstrip('(')})" if skips else None,
             weakened=weakened,
-            is_hollow=bool(before.effective) and not after.effective and bool(weakened),
+            is_hollow=bool(before.effective)
+            and not after.effective
+            and bool(weakened)
+            and not _hands_over(before, after),
             has_new_values=bool(values[0] - values[1]) and bool(self._lost(before.effective, after)),
             subject_gone=bool(lost) and all(self._names_the_vanished(each.tokens) for each in lost),
         )
@@ -189,6 +194,13 @@ def _same(old: Unit, new: Unit | None) -> bool:
         and old.file.is_discovered == new.file.is_discovered
         and (old.text == new.text or old.tokens == new.tokens)
     )
+
+
+def _hands_over(before: TestContents, after: TestContents) -> bool:
+    """Whether all that it checked now goes to a function that demur does not know as an assertion."""
+    checkers = after.calls - before.calls
+    words = {word for each in before.effective for word in each.words if is_literal(word)}
+    return not after.assertions and any(re.search(_CHECKS, name) for name in checkers) and words <= set(after.tokens)
 
 
 def _merged(old: list[Assertion], new: list[Assertion]) -> int:

@@ -1,322 +1,260 @@
 """Whether a new test checks the same values on the same subject as the old one, and only follows the source.
 
-Both are read as a series of steps, less whatever the source's own change explains. Any other difference, in what a
-test sets up as much as in what it expects, makes it another test.
+Each step of the old test must be found in the new one, in its order. What only one of them has must be explained by
+the source's new interface. So a new value, a mock or a further step makes it another test.
 """
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from functools import cached_property
+from itertools import chain, pairwise
 
-from ast_grep_py import SgNode
-
-from demur.scans.syntax import bound_name, is_literal, of_kind, tokens_of
-from demur.scans.tests.assertions import callee_of, is_assertion
-from demur.scans.tests.inventory import TestFile, Unit
+from demur.core.grouping import grouped
+from demur.core.rules.paths import words_of
+from demur.scans.tests.steps import Step
 from demur.scans.tests.symbols import Interface
-from demur.stacks.common.syntax import TestSyntax
+from demur.scans.tests.words import RULES, Word
 
-_CALLED = "()"
-_UNREAD = ("throws", "package_clause", "package_declaration", "import_declaration")
-_KEYED = ("pair", "keyed_element", "keyword_argument")
-_ASYNC = r"async|await|resolves|@pytest\.mark\.(asyncio|anyio|trio)"
-_WAITS = r"\)\.(join|get|block)\(\)$"
-_REPLACES_CODE = r"(?i:patch|spyOn|stub|setattr|setenv|mockStatic|autouse)"
-# With no spaces: `app: App`, `app = await createApp()`, or a hook that does only that.
-_MAKES = r"(?:before(?:All|Each)?\((?:async)?\(\)=>\{)?(\w+)(?::[\w.]+)?(?:=(?:await)?(\w+)\(\))?(?:;?\}\))?"
-# For a move to another framework: what each word of an assertion or a hook means. Most mean nothing of their own.
-_FRAMEWORK_WORDS = {
-    "": r"""assert(ions|That|True|Equals?|ArrayEquals|Is|Same)?|expect|should|self|pytest|t|to|be|is|ok|true
-        |(deep|strict|deepStrict)(Equal)?|eql?|equals?|to(Be|Equal|StrictEqual|BeTruthy)|is(EqualTo|True)
-        |===?|\.|=>|->|lambda|:""",
-    "not": r"not|!|!==?|false|(assert|is)False|toBeFalsy|(assert|is)?Not(Deep|Strict)*Equal(s|To)?",
-    "null": r"None|null|(assert|assertIs|is|toBe)(None|Null)",
-    "throws": r"(assert)?(raises|throws?)|toThrow(Error)?|rejects",
-    "in": r"in|assertIn|(to)?(contain|include)s?",
-}
-_OTHER_SPELLINGS = {"vi": "jest", "test": "it", "before": "beforeAll", "after": "afterAll", "BeforeEach": "Before"}
-_OTHER_SPELLINGS |= {"AfterEach": "After", "BeforeAll": "BeforeClass", "AfterAll": "AfterClass", "context": "describe"}
+_MOST_PARTS = 8
+_MAKES = r"(?i:new|create|make|build|of|from|with|parse|default)"
 
 
-@dataclass(frozen=True)
-class _Call:
-    """Of a function whose parameters the change edits."""
-
-    name: str
-    arguments: tuple[tuple["_Step", ...], ...]
-
-
-@dataclass(frozen=True)
-class _Check:
-    steps: tuple["_Step", ...]
-
-
-@dataclass(frozen=True)
-class _Binding:
-    name: str
-    steps: tuple["_Step", ...]
-
-
-_Step = str | _Call | _Check | _Binding
-
-
+@dataclass
 class Following:
-    """Compares the parts of an old file with those of the file that carries it on."""
+    old: list[Step]
+    new: list[Step]
+    source: Interface
+    is_tabulated: bool
+    """The new test goes through rows, so one of its steps may stand for several."""
 
-    def __init__(self, old: TestFile, new: TestFile, source: Interface, is_ported: bool) -> None:
-        """`is_ported` says that it moves to another test framework."""
-        self._old, self._new, self._source, self._is_ported = old, new, source, is_ported
-        self._language: TestSyntax = old.language
-        self._unread: set[tuple[int, int, str]] = set()
-        self._fields: Collection[str] = ()
-        self._old_words = set(tokens_of(old.text, old.language))
-
-    def follows(self, old: Unit, new: Unit) -> bool:
-        lost, gained = self._source.lost_words & set(_bare(old.tokens)), self._source.new_words & set(_bare(new.tokens))
-        lost, gained = lost - self._source.names.keys(), gained - set(self._source.names.values())
-        # A field that goes while another comes may be the same one, with another value.
-        self._fields = () if lost and gained else lost | gained
-        before, after = (self._read(unit.nodes, _title(unit)) for unit in (old, new))
-        return self._carries(before, after, _passed(after) - set(old.tokens))
-
-    def has_same_setting(self, added: Iterable[Unit]) -> bool:
-        """Whether all that stands around the tests follows too: hooks, mocks and the marks of groups."""
-        self._fields = ()
-
-        def around(file: TestFile, *further: Unit) -> list[_Step]:
-            units = (*file.units.values(), *file.constants.values())
-            titles = (node for unit in units for group in unit.groups for node in _title(group))
-            imports = (node for node in file.root.named_children() if node.text() in file.imports)
-            made = filter(self._calls_a_factory, of_kind(file.root, (*file.language.calls, *file.language.bindings)))
-            parts = (node for unit in (*units, *further) for node in unit.nodes)
-            return self._read([file.root], [*parts, *titles, *imports, *made])
-
-        return self._carries(around(self._old), around(self._new, *added), set())
-
-    def is_harmless(self, helper: Unit) -> bool:
-        """Whether a new function or constant acts only where it is named, and takes the place of nothing."""
-        is_named = len(re.findall(rf"\b{re.escape(helper.name)}\b", self._new.text)) > 1
-        is_new = helper.name not in self._old_words and helper.name not in self._source.names.values()
-        return (is_named and is_new and not re.search(_REPLACES_CODE, helper.text)) or self._calls_a_factory(
-            helper.node
+    def holds(self) -> bool:
+        matched, dropped, at = list[Step](), list[Step](), 0
+        for step in self.old:
+            is_ordered = step.kind in ("check", "action") and not step.is_set_up and not self.is_tabulated
+            start = at if is_ordered else 0
+            places = (n for n in range(start, len(self.new)) if self.new[n] not in matched)
+            twins = (range(n, n + 1) for n in places if self._is_twin(step, self.new[n]))
+            if found := next(chain(twins, self._matches(step, start)), None):
+                matched += self.new[found.start : found.stop]
+                # Only a check is used up by a check, and an action by an action.
+                at = found.stop - (self.new[found[-1]].kind != step.kind) if is_ordered else at
+            elif self._can_be_dropped(step):
+                dropped.append(step)
+            else:
+                return False
+        added = [step for step in self.new if step not in matched]
+        checks = [step for step in self.old if step.kind == "check"]
+        lost_checks = [step for step in dropped if step.kind == "check"]
+        if lost_checks and (lost_checks == checks or any(step.kind == "check" for step in added)):
+            return False
+        words = [word for step in self.new if step in matched or step.kind == "marks" for word in step.words]
+        return (
+            all(self._can_be_added(step, at) for step in added)
+            and all(map(self._can_be_gained, words))
+            and not self._trades_values(words, _words(dropped))
         )
 
-    def _calls_a_factory(self, node: SgNode) -> bool:
-        """Whether it only gets a value that the source had, from the function that the source has in its place."""
-        found, names = re.fullmatch(_MAKES, "".join(node.text().split())), self._source.names
-        return bool(found and found[1] in names and found[2] in (None, names[found[1]]))
+    @property
+    def has_reason(self) -> bool:
+        """Whether there is anything to follow. If not, the old test fails for a cause that its steps do not show."""
+        return self._is_affected or bool(self._lost or self._gained) or self.source.is_async_changed
 
-    def _read(self, nodes: Iterable[SgNode], unread: Iterable[SgNode]) -> list[_Step]:
-        self._unread = set(map(_place, unread))
-        return [step for node in nodes for step in self._steps(node, False)]
+    @cached_property
+    def _is_affected(self) -> bool:
+        source = self.source
+        altered = source.new_functions | source.departed | source.moved | source.signatures.keys()
+        return not altered.isdisjoint(self._old_texts | self._new_texts)
 
-    def _steps(self, node: SgNode, is_expected: bool) -> Iterator[_Step]:
-        """`is_expected` says that the node is part of an expected value, and of no input."""
-        kind, language, source = node.kind(), self._language, self._source
-        if kind in _UNREAD or "comment" in kind or _place(node) in self._unread or _is_docstring(node):
-            return
-        if source.is_async_changed and (kind == "decorator" or node.is_leaf()) and re.fullmatch(_ASYNC, node.text()):
-            return
-        key = node.named_children()[0].text().strip("\"'") if kind in _KEYED else ""
-        if key in self._fields and (is_expected or key in source.lost_words):
-            return
-        if node.is_leaf() or re.fullmatch(r"\w*string(_literal)?", kind):
-            yield from filter(None, map(self._word, tokens_of(node.text(), language) if kind != "=>" else [kind]))
-        elif kind in language.calls:
-            yield from self._call(node, is_expected)
-        elif made := node.field("arguments") and (node.field("constructor") or node.field("type")):
-            yield from self._invocation(node, self._word(re.sub(r".*\.|<.*", "", made.text())), is_expected)
-        elif kind in language.statements or self._only_reports(node):
-            yield self._check(self._inside(node, True))
-        elif kind in language.bindings and (value := node.field("value") or node.field("right")):
-            name = bound_name(node)
-            target = re.sub(r",\s*(err|_)$", "", (node.field("left") or node.field("name") or node).text())
-            steps = self._steps(value, is_expected or bool(re.match("want|expected", name)))
-            yield _Binding(self._word("".join(target.split())), tuple(steps))
-        elif (member := _member(node)) and self._is_moved(*member):
-            yield self._word(member[1])
-        else:
-            yield from self._inside(node, is_expected)
+    def _is_twin(self, old: Step, new: Step) -> bool:
+        if (old.kind, old.is_set_up) != (new.kind, new.is_set_up):
+            return False
+        was = [(self._text(word), word.role) for word in old.words if word.text not in self.source.moved]
+        return was == [(word.text, word.role) for word in new.words if word.text not in self.source.moved]
 
-    def _inside(self, node: SgNode, is_expected: bool) -> list[_Step]:
-        return [step for child in node.children() for step in self._steps(child, is_expected)]
+    def _matches(self, old: Step, start: int) -> Iterator[range]:
+        """The steps that hold all of an old one: a single one, or else the parts into which it was split."""
+        wanted = [word for word in old.words if not self._can_be_lost(word)]
+        if old.kind == "check" and all(word.role == "relation" for word in wanted) and wanted != old.words:
+            wanted = [word for word in old.words if word.role == "value"] + wanted
+        for size in range(1, _MOST_PARTS) if wanted else ():
+            for places in (range(first, first + size) for first in range(start, len(self.new) - size + 1)):
+                parts = self.new[places.start : places.stop]
+                if self._holds_all(old, wanted, parts):
+                    yield places
 
-    def _call(self, node: SgNode, is_expected: bool) -> Iterator[_Step]:
-        callee, arguments, source = callee_of(node), node.field("arguments"), self._source
-        name = self._word(re.split(r"\W", callee)[-1])
-        if re.search(self._language.reports, callee):  # its message expects nothing
-            yield "fail"
-        elif is_assertion(node, callee, self._language):
-            yield self._check(self._inside(node, True))
-        elif source.is_async_changed and arguments and callee == "asyncio.run":
-            yield from self._inside(arguments, is_expected)
-        elif source.is_async_changed and (future := node.field("object")) and re.search(_WAITS, node.text()):
-            yield from self._steps(future, is_expected)
-        else:
-            yield from self._invocation(node, name, is_expected)
+    def _holds_all(self, old: Step, wanted: list[Word], parts: list[Step]) -> bool:
+        checks = [part for part in parts if part.kind == "check" and part.is_set_up <= old.is_set_up]
+        if old.kind == "check" and not (checks and all(_relations(old) == _relations(part) for part in checks)):
+            return False
+        words = list(dict.fromkeys(word for part in parts for word in part.words))
+        if not {self._text(word) for word in wanted} <= {word.text for word in words}:
+            return False
+        values, mine = [word.text for word in words if word.role == "value"], [w for w in wanted if w.role == "value"]
+        if Counter(map(self._text, mine)) - Counter(values):
+            return False
+        was, now = ({w.text for w in side if w.role == "value" and w.is_free} for side in (old.words, words))
+        lost, gained = was - set(values), now - {word.text for word in old.words}
+        if old.kind == "check" and all(any(map(str.isdigit, side)) for side in (lost, gained)):
+            return False  # another index
+        called = {word.text for word in words if word.role == "call"}
+        if any(word.role == "call" and self._text(word) in self.source.functions - called for word in wanted):
+            return False
+        groups = grouped((word.group, self._text(word)) for word in mine if word.group not in (None, "unordered"))
+        theirs = grouped(
+            (word.group, word.text)
+            for word in words
+            if word.role == "value" and word.group and not (word.is_free and word in self._gained)
+        )
+        return self.is_tabulated or all(_is_in_order(group, values, theirs.values()) for group in groups.values())
 
-    def _invocation(self, node: SgNode, name: str, is_expected: bool) -> Iterator[_Step]:
-        arguments, receiver = node.field("arguments"), node.field("object")
-        if receiver and self._is_moved(receiver.text(), (node.field("name") or node).text()):
-            yield name
-        else:
-            yield from (
-                step for each in node.children() if each != arguments for step in self._steps(each, is_expected)
-            )
-        given = [each for each in arguments.named_children() if "comment" not in each.kind()] if arguments else []
-        if name in self._source.signatures:
-            values = (each.field("value") or each if each.kind() == "keyword_argument" else each for each in given)
-            yield _Call(name, tuple(tuple(self._steps(value, False)) for value in values))
-        elif given or name not in self._source.constants:
-            yield _CALLED
-            given = _by_position(given, self._source.positions.get(name, []))
-            yield from (step for each in given for step in self._steps(each, False))
+    def _text(self, word: Word) -> str:
+        """An old word under the source's new names."""
+        renamed = re.sub(r"\w+", lambda found: self.source.names.get(found[0], found[0]), word.text)
+        return renamed if renamed in self._new_texts and (word.role != "value" or " " in renamed) else word.text
 
-    def _only_reports(self, node: SgNode) -> bool:
-        """An `if` that fails the test and does nothing else."""
-        branch = node.field("consequence") if node.kind() == "if_statement" and not node.field("alternative") else None
-        return bool(branch and re.match(self._language.reports, branch.text().lstrip("{ \t\r\n")))
-
-    def _check(self, inside: list[_Step]) -> _Check:
-        steps = [step for each in inside for step in (each.steps if isinstance(each, _Check) else [each])]
-        if self._source.is_async_changed:  # `expect(() => f()).toThrow()` becomes `expect(f()).rejects.toThrow()`
-            steps = [step for step in steps if step not in ("=>", "rejects", ".")]
-        if self._is_ported:
-            meanings = [_meaning(step) for step in steps]
-            relation = sorted(filter(None, meanings))
-            values = [step for step, meaning in zip(steps, meanings, strict=True) if meaning is None]
-            steps = [" ".join(dict.fromkeys(relation)) + str(relation.count("not")), *values]
-        return _Check(tuple(steps))
-
-    def _word(self, token: str) -> str:
-        """Under its new name. A path to something that moved keeps only the words that the move leaves alone."""
-        names, words = self._source.names, re.findall(r"\w+", token)
-        if re.fullmatch(r'"[\w@-]*([./]+[\w-]+)+', token) and any(w in self._source.moved or w in names for w in words):
-            return '"' + " ".join(names.get(word, word) for word in words if word not in self._source.moved)
-        token = _OTHER_SPELLINGS.get(token, token) if self._is_ported else token
-        return "" if token == "public" else names.get(token, token)
-
-    def _is_moved(self, owner: str, name: str) -> bool:
-        """Whether `owner.name` gives the place of something that the change moves."""
-        source, words = self._source, set(owner.split("."))
-        return words <= source.places and (name in source.departed or not source.moved.isdisjoint(words))
-
-    def _carries(self, old: Sequence[_Step], new: Sequence[_Step], passed: set[str]) -> bool:
-        """Every old step is there, in its order. `passed` has the new names that are given as new arguments."""
-        dropped = [step for step in old if self._checks_a_lost_field(step)]
-        if len(dropped) < sum(isinstance(step, _Check) for step in old):
-            old = [step for step in old if step not in dropped]
-        at = 0
-        for step in new:
-            if at < len(old) and self._same(old[at], step):
-                at += 1
-            elif not _can_be_added(step, passed, is_last=at == len(old)):
-                return False
-        return at == len(old)
-
-    def _checks_a_lost_field(self, step: _Step) -> bool:
-        words = [word.lstrip('"') for word in _words([step])] if isinstance(step, _Check) else []
-        lost = (self._source.lost_words - self._source.lost_functions).intersection(self._fields)
-        getters = {word for word in words if re.match("(get|is)[A-Z]", word) and word in self._fields}
-        return any(mark in ("[", ".") and word in lost for mark, word in pairwise(words)) or bool(getters)
-
-    def _same(self, old: _Step, new: _Step) -> bool:
-        if isinstance(old, _Call) and isinstance(new, _Call):
-            return old.name == new.name and self._has_same_arguments(old, new)
-        if isinstance(old, _Binding) and isinstance(new, _Binding):
-            return old.name == new.name and self._all_same(old.steps, new.steps)
-        if isinstance(old, _Check) and isinstance(new, _Check):
-            # Frameworks differ in whether the expected value, the actual one or the message comes first.
-            first, rest = new.steps[:1], new.steps[1:]
-            turns = range(len(rest) if self._is_ported and not {"<", ">", "<=", ">="} & set(rest) else 0)
-            orders = (new.steps, *((*first, *rest[turn:], *rest[:turn]) for turn in turns))
-            return any(self._all_same(old.steps, order) for order in orders)
-        return old == new
-
-    def _all_same(self, old: Sequence[_Step], new: Sequence[_Step]) -> bool:
-        return len(old) == len(new) and all(map(self._same, old, new))
-
-    def _has_same_arguments(self, old: _Call, new: _Call) -> bool:
-        """In any order, with no more added or dropped than the parameters demand; or wrapped in an object."""
-        added, lost = list(new.arguments), 0
-        for argument in old.arguments:
-            if (found := next((each for each in added if self._all_same(argument, each)), None)) is None:
-                lost += 1
-            else:
-                added.remove(found)
-        required, dropped = self._source.signatures[old.name]
-        if len(added) <= required and lost <= dropped:
+    def _can_be_lost(self, word: Word) -> bool:
+        source, text = self.source, self._text(word)
+        if word.role == "relation":
+            return word.is_free
+        if word.role == "value":  # a constant of the source may now hold it
+            holders = ("isEmpty",) if text == "null" else source.holders.get(text, ())
+            is_held = any(each.text in holders for each in self._gained)
+            return word.is_free or is_held or self._is_respelled(word, self._gained)
+        if word.role != "local" and (text in source.places or _is_an_adapter(word) or word in self._owners):
             return True
-        before, after = (Counter(_words([call])) for call in (old, new))
-        wrapping = (word for word in after - before if word not in (_CALLED, ":", "."))
-        is_wrapped = all(word.isidentifier() and word.lower() not in ("true", "false") for word in wrapping)
-        return lost > 0 and not before - after and is_wrapped
+        variants = (each for each in self._gained if each.role == "call" and set(_stem(text)) < set(_stem(each.text)))
+        if word.role == "call" and text in source.signatures and any(variants):  # a flag became a function of its own
+            return True
+        if text in self._new_texts:
+            return word.role == "key" and text in source.parameters
+        is_a_field = word.role == "key" or (word.role == "name" and text[0].islower())
+        is_gone = text in source.departed or (is_a_field and (text in source.lost_words or text in source.parameters))
+        return is_gone or word.is_free or word.role == "local" or self._is_respelled(word, self._gained)
+
+    def _can_be_gained(self, word: Word) -> bool:
+        source, text = self.source, word.text
+        if text in self._old_texts or word.is_free or word.role == "local" or text in ("null", "empty"):
+            return True
+        if word.role == "relation":
+            return text in ("equal", "not", "throws")  # each check has had its own compared
+        if self._is_respelled(word, self._lost):
+            return True
+        if word.role == "value":
+            return self.is_tabulated or any(each.text in source.holders.get(text, ()) for each in self._lost)
+        if word.role == "key" or text in source.places or _is_an_adapter(word):
+            return True
+        if word.role != "call":
+            return text in source.words or (self.is_tabulated and text not in ("skip", "xfail"))
+        # A function that is put around a result could undo a fault, so it has to take the place of something.
+        replaces = any(each.text in source.departed - source.names.keys() for each in self._lost)
+        replaces |= not self._old_texts.isdisjoint(source.signatures)
+        is_plain = not word.has_arguments or text in source.types or bool(re.match(_MAKES, text))
+        return text in source.defined and (is_plain or replaces)
+
+    def _is_respelled(self, word: Word, others: Sequence[Word]) -> bool:
+        """As a string that becomes a member of an enum, or a key that becomes a field or a getter."""
+        own = _stem(word.text)
+
+        def fits(other: Word) -> bool:
+            theirs = _stem(other.text)
+            if word.role == other.role == "value" or "relation" in (word.role, other.role) or not (own and theirs):
+                return False
+            name, value = (theirs, own) if word.role == "value" else (own, theirs)
+            is_a_member = "value" in (word.role, other.role) and name[-len(value) :] == value
+            return is_a_member or "".join(own) == "".join(theirs)
+
+        return any(map(fits, others))
+
+    def _can_be_dropped(self, step: Step) -> bool:
+        """Set-up, a mock, a step that the source no longer has, or a check of a field that is gone."""
+        if step.kind == "check":
+            gone = self.source.lost_words - self.source.lost_functions
+            fields = (word for word in step.words if word in self._lost and word.role != "value")
+            return any(
+                word.text in gone or (re.match("(get|is)[A-Z]", word.text) and word.text in self.source.lost_words)
+                for word in fields
+            )
+        is_set_up = step.is_set_up or _replaces_code(step)
+        return (is_set_up and (self._is_affected or step.kind != "action")) or all(map(self._can_be_lost, step.words))
+
+    def _can_be_added(self, step: Step, end: int) -> bool:
+        """A variable that a later step uses, a further check, or the handling of a value that is now passed in."""
+        at, first = self.new.index(step), step.words[0]
+        if _replaces_code(step) and not first.is_free:
+            return False
+        if step.kind == "check":
+            return at >= end or all(word.role == "value" or self._can_be_gained(word) for word in step.words)
+        later = {word for each in self.new[at + 1 :] for word in each.words}
+        is_used = step.is_set_up or not later.isdisjoint(step.words) or all(map(self._is_inert, step.words))
+        return step.kind == "marks" or (step.kind == "binding" and is_used) or (first.is_free and first in self._gained)
+
+    def _is_inert(self, word: Word) -> bool:
+        return word.role != "call" or word.text in self._old_texts
+
+    def _trades_values(self, words: list[Word], dropped: list[Word]) -> bool:
+        """A value that goes while another comes may be the same one, changed."""
+        lost = (word for word in self._lost if (word.is_free or word in dropped) and word.text not in ("true", "false"))
+        gained = (word for word in words if word.is_free and word in self._gained)
+        return all(
+            any(word.role == "value" and word.text not in ("null", "empty") for word in side) for side in (lost, gained)
+        )
+
+    @cached_property
+    def _owners(self) -> set[Word]:
+        """The packages and classes that stand before a name which has left them."""
+        pairs = (pair for step in self.old for pair in pairwise(step.words))
+        return {
+            owner
+            for owner, name in pairs
+            if owner.role == "name" and name.role == "call" and name.text in self.source.departed
+        }
+
+    @cached_property
+    def _old_texts(self) -> set[str]:
+        return {text for word in _words(self.old) for text in (word.text, self._text(word))}
+
+    @cached_property
+    def _new_texts(self) -> set[str]:
+        return {word.text for word in _words(self.new)}
+
+    @cached_property
+    def _lost(self) -> list[Word]:
+        return [word for word in _words(self.old) if self._text(word) not in self._new_texts]
+
+    @cached_property
+    def _gained(self) -> list[Word]:
+        return [word for word in _words(self.new) if word.text not in self._old_texts]
 
 
-def _by_position(arguments: list[SgNode], parameters: list[str]) -> list[SgNode]:
-    """Without the keywords that only name the next parameter."""
-    keyed = {bound_name(each): each for each in arguments if each.kind() == "keyword_argument"}
-    plain = [each for each in arguments if each.kind() != "keyword_argument"]
-    named = [keyed.pop(name) for name in takewhile(keyed.__contains__, parameters[len(plain) :])]
-    return [*plain, *(each.field("value") or each for each in named), *keyed.values()]
+def _words(steps: Iterable[Step]) -> list[Word]:
+    return list(dict.fromkeys(word for step in steps for word in step.words))
 
 
-def _can_be_added(step: _Step, passed: set[str], is_last: bool) -> bool:
-    """A new argument's value, or a further assertion that cannot affect the old ones."""
-    words = list(_words([step]))
-    if isinstance(step, _Check):
-        return is_last or _CALLED not in words
-    if isinstance(step, _Binding):
-        return step.name in passed and not any(re.search(_REPLACES_CODE, word) for word in words)
-    return step in passed or step in ("const", "let", "var", "final")
+def _is_an_adapter(word: Word) -> bool:
+    is_a_message = (word.text, word.role, word.has_arguments) == ("Error", "call", False)  # Go's `err.Error()`
+    return is_a_message or bool(re.fullmatch(RULES["adapters"], word.text, re.VERBOSE))
 
 
-def _words(steps: Iterable[_Step]) -> Iterator[str]:
-    for step in steps:
-        if isinstance(step, _Call):
-            yield from (_CALLED, *(word for argument in step.arguments for word in _words(argument)))
-        else:
-            yield from [step] if isinstance(step, str) else _words(step.steps)
+def _relations(step: Step) -> set[str]:
+    return {word.text for word in step.words if word.role == "relation" and not (word.is_free and word.group)}
 
 
-def _passed(steps: Iterable[_Step]) -> set[str]:
-    """The names in the arguments of calls whose parameters changed, and in the values of those names."""
-    found = set[str]()
-    for step in reversed(list(steps)):
-        if isinstance(step, _Call) or (isinstance(step, _Binding) and step.name in found):
-            found |= {word for word in _words([step]) if word.isidentifier()}
-        elif not isinstance(step, str):
-            found |= _passed(step.steps)
-    return found
+def _replaces_code(step: Step) -> bool:
+    return any(
+        re.search(RULES["replaces_code"], word.text) or word.text == "mock"
+        for word in step.words
+        if word.role != "value"
+    )
 
 
-def _meaning(step: _Step) -> str | None:
-    """None for a step that is no word of a framework."""
-    rows = _FRAMEWORK_WORDS.items() if isinstance(step, str) else ()
-    return next((meaning for meaning, words in rows if re.fullmatch(f"(?ix){words}", str(step))), None)
+def _is_in_order(values: list[str], others: list[str], groups: Collection[list[str]]) -> bool:
+    alike = [group for group in groups if sorted(group) == sorted(values)]
+    rest, has_grown = iter(others), any(Counter(values) < Counter(group) for group in groups)
+    return values in alike if alike else not has_grown and all(value in rest for value in values)
 
 
-def _bare(tokens: Iterable[str]) -> Iterator[str]:
-    return (token.lstrip('"') for token in tokens if token.isidentifier() or is_literal(token))
-
-
-def _member(node: SgNode) -> tuple[str, str] | None:
-    """The two parts of a plain dotted name."""
-    found = re.fullmatch(r"([\w.]+)\.([^\W\d]\w*)", node.text()) if len(node.children()) == 3 else None
-    return (found[1], found[2]) if found else None
-
-
-def _title(unit: Unit) -> list[SgNode]:
-    if arguments := unit.node.field("arguments"):
-        return [node for node in arguments.named_children()[:1] if "string" in node.kind()]
-    return [name] if (name := unit.node.field("name")) and unit.node.kind() not in unit.file.language.bindings else []
-
-
-def _is_docstring(node: SgNode) -> bool:
-    return node.kind() == "expression_statement" and [each.kind() for each in node.named_children()] == ["string"]
-
-
-def _place(node: SgNode) -> tuple[int, int, str]:
-    return node.range().start.index, node.range().end.index, node.kind()
+def _stem(text: str) -> list[str]:
+    words = [word.lower() for word in words_of(text.lstrip('"'))]
+    return words[1:] if words[1:] and words[0] in ("get", "is", "set", "with") and text[0] != '"' else words

@@ -6,8 +6,9 @@ from functools import cached_property
 
 from demur.core.runs import TestCase
 from demur.repo.pin import Change
-from demur.scans.tests.inventory import TestFile, Unit, inventory_of, read_tests
+from demur.scans.tests.inventory import inventory_of
 from demur.scans.tests.tables import has_open_table
+from demur.scans.tests.units import TestFile, Unit, read_tests
 from demur.stacks import kind_of, stack_of
 from demur.stacks.common.product import is_sample
 from demur.stacks.common.syntax import syntax_of

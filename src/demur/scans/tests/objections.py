@@ -11,8 +11,8 @@ from demur.core.record import digest
 from demur.core.runs import TestCase
 from demur.repo.pin import Change
 from demur.scans.tests.comparison import Comparison, Pair
-from demur.scans.tests.inventory import Unit
 from demur.scans.tests.tables import RowChanges
+from demur.scans.tests.units import Unit
 from demur.stacks.common.locator import function_of
 
 _ACTIONS = {

@@ -9,7 +9,8 @@ from demur.core.rules.paths import words_of
 from demur.repo.pin import Change
 from demur.scans.syntax import bound_name, of_kind, tokens_of
 from demur.scans.tests.assertions import TestContents, read
-from demur.scans.tests.inventory import Inventory, TestFile, Unit, inventory_of, read_tests
+from demur.scans.tests.inventory import Inventory, inventory_of
+from demur.scans.tests.units import TestFile, Unit, read_tests
 from demur.stacks import kind_of
 
 _ALIKE, _RELATED = 0.6, 0.4

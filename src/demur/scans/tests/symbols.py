@@ -11,14 +11,22 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
-from demur.repo.diff import DiffLine, diff_lines
+from demur.repo.diff import DiffLine, diff_lines, removed_lines
 from demur.repo.pin import Change
-from demur.scans.syntax import bound_name, of_kind, parse, tokens_of
+from demur.scans.syntax import bound_name, is_literal, of_kind, parse, tokens_of
 from demur.stacks import is_oracle
 from demur.stacks.common.syntax import grammar_of, syntax_of
 
+_GETTER = r"(?:property\s+def|\bget) (\w+)\("
+_TYPE = r"\b(?:class|record|enum|type|struct|interface) (\w+)"
+_CONSTANT = r"""\b([A-Z]\w*)(?::? \w+)? *[=:(] *(?:\w+\.New\()?("[^"\n]*"|'[^'\n]*'|\d[\d_.]*)\s*(?:[,;)}\n]|as )"""
 _WORD = re.compile(r"[^\W\d]\w*")
-_DATA = ("array", "object", "list", "tuple", "dictionary", "string", "number", "integer")
+
+
+class Signature(NamedTuple):
+    requires_more: bool
+    has_dropped: bool
+    """A parameter is gone, and has not just moved into an object."""
 
 
 class Interface(NamedTuple):
@@ -32,16 +40,26 @@ class Interface(NamedTuple):
     """Those of the files that move or go, and of the places that they move to."""
     departed: set[str]
     """The old and new names of definitions that leave their file."""
-    signatures: dict[str, tuple[int, int]]
-    """For each function whose parameters differ, how many more it requires, and how many fewer it has."""
-    positions: dict[str, list[str]]
-    """For each other function, the parameters that a caller could give by position."""
-    constants: set[str]
-    """The new names that stand for plain data, though the old ones may have been called."""
+    defined: set[str]
+    types: set[str]
+    functions: set[str]
+    words: set[str]
+    """What the changed files now define, the types and functions among that, and every word of theirs."""
+    parameters: set[str]
+    """Their names, on either side."""
+    signatures: dict[str, Signature]
+    """The functions whose old calls no longer fit."""
+    options: dict[str, tuple[int, set[str]]]
+    """For each function that gains optional parameters, how many others it has, and their names."""
+    holders: dict[str, set[str]]
+    """For each literal, the constants and members of enums that hold it."""
+    removed_values: set[str]
     lost_words: set[str]
     new_words: set[str]
     """The names and whole strings that only the old source has, and only the new."""
     lost_functions: set[str]
+    new_functions: set[str]
+    """Those that require an argument."""
     is_async_changed: bool
 
 
@@ -49,7 +67,6 @@ class _Parameter(NamedTuple):
     name: str
     type: str
     is_required: bool
-    is_positional: bool
 
 
 @lru_cache(maxsize=2)
@@ -151,6 +168,8 @@ def interface_of(change: Change, names: dict[str, str]) -> Interface:
     old, new = (Counter(_tokens(change, side)) for side in ("old_blob", "blob"))
     before, after = (_signatures(change, side) for side in ("old_blob", "blob"))
     pairs = {name: (was, after[name]) for each, was in before.items() if (name := names.get(each, each)) in after}
+    texts = [text for _, text in _sources(change, "blob")]
+    types = {name for text in texts for name in re.findall(_TYPE, text)}
     return Interface(
         names=names,
         places={word for sides in paths for words in sides for word in words},
@@ -158,17 +177,37 @@ def interface_of(change: Change, names: dict[str, str]) -> Interface:
             word for sides, moves in zip(paths, is_moved, strict=True) if moves for words in sides for word in words
         },
         departed=departed,
-        signatures={name: _growth(*pair) for name, pair in pairs.items() if _breaks_calls(*pair)},
-        positions={
-            name: [each.name for each in was if each.is_positional]
+        defined=_lost_and_defined(change)[1] | after.keys() | types,
+        types=types,
+        functions=after.keys() - types - {name for text in texts for name in re.findall(_GETTER, text)},
+        words=set(new),
+        parameters={p.name for side in (before, after) for parameters in side.values() for p in parameters},
+        signatures={
+            name: Signature(
+                _required(now) > _required(was), len(now) < len(was) and any(p.name not in new for p in was)
+            )
             for name, (was, now) in pairs.items()
-            if not _breaks_calls(was, now)
+            if _breaks_calls(was, now)
         },
-        constants=set(_constants(change)).intersection(names.values()) - after.keys(),
+        options={
+            name: (len([each for each in now if each.name not in added]), added)
+            for name, (was, now) in pairs.items()
+            if {names.get(each.name, each.name) for each in was} <= {each.name for each in now}
+            and (added := {p.name for p in now if not p.is_required} - {names.get(p.name, p.name) for p in was})
+        },
+        holders=_holders(change),
+        removed_values={
+            token
+            for file in files
+            if (language := syntax_of(file.path).tests)
+            for token in tokens_of("\n".join(removed_lines(change.diffs.get(file.path, ""))), language)
+            if is_literal(token)
+        },
         lost_words=old.keys() - new.keys(),
         new_words=new.keys() - old.keys(),
         lost_functions=before.keys() - after.keys(),
         is_async_changed=any(old[word] != new[word] for word in ("async", "Promise", "CompletableFuture", "Mono")),
+        new_functions={name for name, now in after.items() if name not in pairs and _required(now)},
     )
 
 
@@ -178,12 +217,14 @@ def _sources(change: Change, side: str) -> Iterator[tuple[str, str]]:
     return ((file.path, change.text(getattr(file, side))) for file in files if syntax_of(file.path).tests)
 
 
-def _constants(change: Change) -> Iterator[str]:
+def _holders(change: Change) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
     for path, text in _sources(change, "blob"):
         language = syntax_of(path).tests
-        for node in of_kind(parse(text, grammar_of(path)), language.bindings if language else ()):
-            if (node.field("value") or node.field("right") or node).kind() in _DATA and not _is_local(node):
-                yield bound_name(node)
+        for name, value in re.findall(_CONSTANT, text):
+            for token in filter(is_literal, tokens_of(value, language) if language else ()):
+                found.setdefault(token, set()).add(name)
+    return found
 
 
 def _tokens(change: Change, side: str) -> Iterator[str]:
@@ -221,20 +262,18 @@ def _parameters(node: SgNode) -> Iterator[_Parameter]:
     declared, default, _ = "".join(node.text().rsplit(annotation, 1) if annotation else node.text()).partition("=")
     is_required = not (default or re.search(r"[?*]|\.\.\.", declared) or node.kind().startswith("variadic"))
     names = _WORD.findall(re.sub(r"\b(public|private|readonly|final)\b|@\w+", "", declared))
-    is_starred = any(each.text().startswith("*") for each in (node, *node.prev_all()))
-    is_positional = not is_starred and names not in (["self"], ["cls"])
-    return (_Parameter(name, annotation, is_required, is_positional) for name in names if "comment" not in node.kind())
+    is_given = "comment" not in node.kind() and names not in (["self"], ["cls"])
+    return (_Parameter(name, annotation, is_required) for name in names if is_given)
 
 
 def _breaks_calls(old: list[_Parameter], new: list[_Parameter]) -> bool:
     """A further optional parameter or a first type hint leaves every old call as it was."""
     differs = (a.name != b.name or (a.type and b.type and a.type != b.type) for a, b in zip(old, new, strict=False))
-    return any(differs) or any(_growth(old, new))
+    return any(differs) or _required(new) > _required(old) or len(new) < len(old)
 
 
-def _growth(old: list[_Parameter], new: list[_Parameter]) -> tuple[int, int]:
-    required = sum(each.is_required for each in new) - sum(each.is_required for each in old)
-    return max(required, 0), max(len(old) - len(new), 0)
+def _required(parameters: list[_Parameter]) -> int:
+    return sum(each.is_required for each in parameters)
 
 
 def _is_local(node: SgNode) -> bool:

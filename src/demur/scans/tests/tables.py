@@ -12,7 +12,7 @@ from ast_grep_py import SgNode
 
 from demur.core.grouping import grouped
 from demur.scans.syntax import bound_name, lines_of, of_kind, tokens_of
-from demur.scans.tests.inventory import TestFile, Unit
+from demur.scans.tests.units import TestFile, Unit
 from demur.stacks.common.syntax import syntax_of
 
 _RULES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))

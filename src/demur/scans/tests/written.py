@@ -9,7 +9,8 @@ from demur.core.grouping import grouped
 from demur.core.pin import ChangedFile
 from demur.core.runs import TestCase
 from demur.repo.pin import Change
-from demur.scans.tests.inventory import Unit, inventory_of
+from demur.scans.tests.inventory import inventory_of
+from demur.scans.tests.units import Unit
 
 
 class WrittenTests:
