@@ -12,7 +12,7 @@ from sample import BASE, CHANGE
 from demur.contracts.evidence.criteria import assess
 from demur.contracts.evidence.named_tests import NamedTests
 from demur.contracts.evidence.requirements import requirements, screens, trace_objections
-from demur.core.contract import Contract, Criterion, Named
+from demur.core.contract import AS_ASKED, Contract, Criterion, Named
 from demur.core.report import Assessment, Citation
 from demur.core.runs import Evidence
 from demur.experiments.checks import all_checks
@@ -58,8 +58,8 @@ def run(tmp_path_factory):
         yield opened, gather(opened.change, opened.runner)
 
 
-def judge(run, *named, id="AC-1", level="MUST", views=(), final=True):
-    criterion = Criterion(id, "It holds.", level, tuple(Named(*each.split(": ", 1)) for each in named))
+def judge(run, *named, id="AC-1", level="MUST", views=(), final=True, text="It holds."):
+    criterion = Criterion(id, text, level, tuple(Named(*each.split(": ", 1)) for each in named))
     opened, evidence = run
     tests = NamedTests(all_checks(opened.change, opened.policy), evidence, WrittenTests(opened.change))
     (result,), objections = assess(Contract(criteria=(criterion,)), opened.change, opened.runner, tests, views, final)
@@ -80,7 +80,7 @@ STATUSES = {
         | rule: no alert($A) in app/$id.ts""",
     "not_verified": """test: test_ac_2_skipped | command: no-such-program | rule: no print($$$) in typo/**
         | rule: no print((( in *.py | rule: no eval($A) in odd/ | rule: no sum($A) in typo
-        | rule: no calls to sum in *.py, *.sh | file: shop.py""",
+        | rule: no calls to sum in *.py, *.sh | rule: no sum($A) in tests, shpo.py | file: shop.py""",
 }
 
 
@@ -102,6 +102,12 @@ def test_objections(run):
     assert judge(run)[1] == [("AC-1", "criterion_unverified", "incomplete")]
     assert judge(run, final=False)[1] == [("AC-1", "criterion_unverified", "note")]
     assert judge(run, "test: test_broken", level="MAY")[1] == [("AC-1", "criterion_unmet", "note")]
+
+
+@pytest.mark.parametrize(("text", "status"), [("It holds.", "pass"), (AS_ASKED.text, "partial")])
+def test_a_reviewer_can_fail_a_whole_request_whose_tests_pass(run, text, status):
+    views = [Assessment("AC-1", "fail", citations=CITED)]
+    assert judge(run, "test: test_shipping", views=views, text=text)[0].status == status
 
 
 def test_what_was_not_run_is_not_verified(run):

@@ -33,6 +33,11 @@ class Criterion(Record, frozen=True):
     level: Level = "MUST"
     evidence: tuple[Named, ...] = ()
 
+    @property
+    def needs_judging(self) -> bool:
+        """Whether no test, command or rule settles it. No list of tests shows that all of a request was met."""
+        return not self.evidence or self.text == AS_ASKED.text or any(each.kind == "file" for each in self.evidence)
+
 
 AS_ASKED = Criterion("AC-1", "It does what the ticket asks.")
 """The one criterion of a ticket in prose."""

@@ -81,11 +81,8 @@ class Prompter:
 
     @property
     def to_judge(self) -> list[str]:
-        """The criteria that no test, command or rule settles."""
         criteria = self.facts.contract.criteria if self.facts.contract else ()
-        return [
-            each.id for each in criteria if not each.evidence or any(named.kind == "file" for named in each.evidence)
-        ]
+        return [each.id for each in criteria if each.needs_judging]
 
     def discovery(self, request: Request, part: Part, reruns: Sequence[str] = ()) -> Prompt[Discovery]:
         """`reruns` are the lenses through which this seat may ask for another look at a file."""

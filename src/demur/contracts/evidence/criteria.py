@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from demur.contracts.evidence.named_tests import NamedTests
 from demur.contracts.evidence.rules import check_rule
-from demur.core.contract import Contract, Criterion, CriterionResult, CriterionStatus, Named, Shown
+from demur.core.contract import AS_ASKED, Contract, Criterion, CriterionResult, CriterionStatus, Named, Shown
 from demur.core.objection import Objection, objection
 from demur.core.report import Assessment
 from demur.core.rules.paths import is_within
@@ -64,6 +64,8 @@ def assess(
     for criterion in contract.criteria:
         views = sorted({view for view in assessments if view.id.strip().lower() == criterion.id.lower()}, key=repr)
         shown = [each for named in criterion.evidence for each in check(named, criterion.id, views)]
+        if shown and criterion.text == AS_ASKED.text:  # the tests are a build's own, so a reviewer can still fail it
+            shown += [each for view in views if view.status != "pass" for each in _citations(view)]
         results.append(_result(criterion, shown or _unnamed(tests, criterion, views), views))
     unmet = (result for result in results if result.status != "pass")
     return tuple(results), [_objection(result, final and bool(runner)) for result in unmet]

@@ -30,7 +30,7 @@ def check_rule(change: Change, text: str) -> Shown:
 
     if not (rule := _RULE.fullmatch(text)):
         return shown(None, "is empty")
-    sources = _sources(change, (rule["globs"] or "*").replace(",", " ").split())
+    sources = _sources(change, globs := (rule["globs"] or "*").replace(",", " ").split())
     queries = {language: _query(rule["pattern"], language) for language in set(sources.values())}
     if not any(query and _counts(language, sources) for language, query in queries.items()):
         return shown(None, _NO_PATTERN if sources else _NO_FILES)
@@ -41,6 +41,8 @@ def check_rule(change: Change, text: str) -> Shown:
             if match := root.find(**query):
                 return shown(not rule["no"], f"matches at {path}:{line_of(match)}")
             unparsed = unparsed or (path if is_broken(root) else None)
+    if idle := next((glob for glob in globs if _names_nothing(change, glob)), None):
+        return shown(None, f"names no file with {idle}, before or after the change")
     return shown(None, f"cannot be checked in {unparsed}") if unparsed else shown(bool(rule["no"]), "matches nowhere")
 
 
@@ -51,13 +53,22 @@ def _counts(language: str, sources: dict[str, str]) -> bool:
 
 def _sources(change: Change, globs: list[str]) -> dict[str, str]:
     """The grammar of each file that the globs choose."""
-    lines = [re.sub(r"^(!?)\./", r"\1/", glob) for glob in globs]
-    try:
-        chosen = PathSpec.from_lines("gitignore", ["*", *lines] if lines[0].startswith("!") else lines)
-    except ValueError:
-        return {}
+    chosen = _spec(globs)
     files = (path for path, mode in change.repository.modes(change.head).items() if mode in (REGULAR, EXECUTABLE))
     return {path: language for path in sorted(files) if (language := grammar_of(path)) and chosen.match_file(path)}
+
+
+def _names_nothing(change: Change, glob: str) -> bool:
+    paths = (path for tree in (change.head, change.base) for path in change.repository.entries(tree.hash))
+    return not glob.startswith("!") and not any(map(_spec([glob]).match_file, paths))
+
+
+def _spec(globs: list[str]) -> PathSpec[Any]:
+    lines = [re.sub(r"^(!?)\./", r"\1/", glob) for glob in globs]
+    try:
+        return PathSpec.from_lines("gitignore", ["*", *lines] if lines[0].startswith("!") else lines)
+    except ValueError:
+        return PathSpec([])
 
 
 @cache
