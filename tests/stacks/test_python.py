@@ -207,7 +207,7 @@ def test_a_registry_that_the_change_adds_waits_for_a_person(tmp_path):
 
 def without_uv(project):
     (programs := project.folder / "programs").mkdir()
-    for name in ("git", "bwrap", "sh", "dirname", "basename", "cut", "tr", "sed", "grep", "rm", "env"):
+    for name in ("git", "bwrap", "sh", "dirname", "basename", "cut", "tr", "sed", "grep", "rm", "env", "cat", "cp"):
         if found := shutil.which(name):
             (programs / name).symlink_to(found)
     project.env["PATH"] = f"{Path(sys.base_prefix, 'bin')}:{programs}"
@@ -254,6 +254,17 @@ def test_no_code_of_a_package_runs_while_the_network_is_open(tmp_path, installer
         project.commit({"requirements.txt": "demur-source\n"})
         assert "with the network open" in status(project)
         assert not select.select([server], [], [], 0)[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("installer", [pytest.param("uv", marks=needs("uv")), "pip"])
+def test_a_tool_that_cannot_be_installed_is_left_out(tmp_path, installer):
+    project = make(tmp_path, {"requirements-dev.txt": "demur-tool\n", "requirements.txt": ""})
+    if installer == "pip":
+        without_uv(project)
+    project.env |= {"PIP_NO_INDEX": "1"}
+    project.commit({"shop.py": HONEST, "requirements.txt": "# none\n"})
+    assert status(project) == "passed"
 
 
 EXTENSION = """#include <Python.h>

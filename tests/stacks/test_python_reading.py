@@ -13,6 +13,7 @@ from demur.stacks.python import STACK
 PYTEST = {"tests/test_a.py": "def test_a(): pass\n"}
 CASE = "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): pass\n"
 DJANGO = {"manage.py": "import django\n", "shop/tests.py": CASE}
+TEST_SETTINGS = {"site/settings/test.py": "from .base import *\n"}
 NAMED = '[project]\nname = "shop"\nversion = "1"\n'
 
 
@@ -97,6 +98,38 @@ COMMANDS = [
     ({"runtests.py": "import django\n", "tests/test_a.py": CASE}, "python3 runtests.py"),
     (PYTEST | {"Makefile": "test:\n\tdocker compose run web pytest web\n"}, "python3 -m pytest"),
     (PYTEST | {"Makefile": "test:\n\tpython -m pip install pytest mock\n\tpytest tests\n"}, "python3 -m pytest tests"),
+    (
+        PYTEST | {"justfile": 'export A := "b"\nexport C := `pwd`\ntest *args:\n  uv run pytest -m fast {{args}}\n'},
+        "A=b python3 -m pytest -m fast",
+    ),
+    (PYTEST | {"scripts/test.sh": 'set -e\nexport A="b"\npytest tests "$@"\n'}, "A=b python3 -m pytest tests"),
+    (PYTEST | {"scripts/test.sh": "cd web\npytest tests\n"}, "python3 -m pytest"),
+    (PYTEST | {"shop/test.py": 'TEMPLATE = """\ndef test_a(): pass\n"""\n'}, "python3 -m pytest"),
+    (
+        PYTEST | {"shop/test.py": "", "shop/tests.py": CASE},
+        "python3 -m pytest -o 'python_files=test_*.py shop/tests.py *_test.py'",
+    ),
+    (
+        {"tests/test_a.py": "from django import test\n" + CASE, "test_settings.py": "DATABASES = django"},
+        "DJANGO_SETTINGS_MODULE=test_settings python3 -m django test",
+    ),
+    (DJANGO | TEST_SETTINGS, "python3 manage.py test"),
+    (
+        DJANGO | TEST_SETTINGS | {"README.md": "./manage.py test --settings=site.settings.test"},
+        "DJANGO_SETTINGS_MODULE=site.settings.test python3 manage.py test",
+    ),
+    (
+        PYTEST | {"manage.py": 'default("DJANGO_SETTINGS_MODULE", "a") # django', "requirements.txt": "pytest-django"},
+        "DJANGO_SETTINGS_MODULE=a python3 -m pytest",
+    ),
+    (
+        {"tests/test_a.py": CASE, "tests/modes.py": "TextTestRunner", ".travis.yml": "- python -m tests.modes all\n"},
+        "python3 -m tests.modes all",
+    ),
+    (
+        {"tests/test_a.py": CASE + "unittest.main()", ".travis.yml": "- python -m tests.test_a\n"},
+        "python3 -m unittest discover -s tests",
+    ),
 ]
 
 
@@ -153,6 +186,21 @@ WANTED = [
         {"pyproject.toml": '[tool.pytest.ini_options]\nasyncio_mode = "auto"\nrequired_plugins = ["a>=1"]\n'} | PYTEST,
         "a>=1 pytest pytest-asyncio",
     ),
+    (
+        {
+            "pyproject.toml": NAMED + 'optional-dependencies = {yaml = ["PyYAML>=6"], other = ["b"]}\n',
+            "requirements-oldest.txt": "c==1\nd==1\n",
+            "requirements-private.txt": "--extra-index-url https://wheels.example\ng\n",
+            "tox.ini": "[testenv]\ndeps =\n  new: e>=2\n  new: f\n",
+            "tests/test_a.py": "import yaml\nimport c\nimport e\nimport g\ndef test_a(mocker): pass\n",
+        },
+        "c e pytest pytest-mock pyyaml>=6",
+    ),
+    (
+        {"requirements.txt": "a\n", "tests/test_a.py": "import core\ndef test_a(): pass\n", "lib/core.py": ""}
+        | {"lib/requirements.txt": "b\n", "other/requirements.txt": "c\n"},
+        "a b pytest",
+    ),
 ]
 
 
@@ -170,6 +218,30 @@ def test_a_workspace_is_installed_as_one_and_never_from_a_registry():
         "packages/core/pyproject.toml": '[project]\nname = "core"\noptional-dependencies.fast = ["b"]\n',
     }
     assert listed(files, folder="packages/web") == ["a", "b"]
+
+
+def test_a_list_for_development_covers_the_folder_that_it_includes():
+    files = {"pyproject.toml": "", "requirements-dev.txt": "-r web/requirements.txt\nb\n", "web/requirements.txt": "a"}
+    assert listed(files, folder="web") == ["a", "b"]
+
+
+def test_only_a_tool_that_no_test_names_can_be_left_out():
+    files = {"requirements.txt": "a\n", "requirements-dev.txt": "b\nPillow\npytest-c\n"}
+    assert listed(files | {"tests/test_a.py": 'importorskip("PIL")'}, "dispensable") == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("image", "requirement", "expected"),
+    [("3", "a==1", "3.11"), ("3.13-slim", "a", "3.13"), ("3.7", "a==1", "3.9"), ("3.7", "a", "3.11")],
+)
+def test_the_python_is_one_that_the_project_uses(image, requirement, expected, tmp_path, monkeypatch):
+    for name in ("python3.9", "python3.11", "python3.13"):
+        (tmp_path / name).touch(0o755)
+    (tmp_path / "python3").symlink_to("python3.11")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("UV_PYTHON_INSTALL_DIR", str(tmp_path))
+    made = recipe({"Dockerfile": f"FROM python:{image}\n", "requirements.txt": requirement})
+    assert made.build.endswith(f"/python{expected} build")
 
 
 LOCKS = {

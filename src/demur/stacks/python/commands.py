@@ -10,8 +10,8 @@ from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Commands
 from demur.stacks.python.dependencies import Dependencies, workspace_of
 from demur.stacks.python.manifest import Manifest, name_in
-from demur.stacks.python.runners import SETTINGS
-from demur.stacks.python.tasks import ToolTask, tasks_for_tests
+from demur.stacks.python.runners import OWN_RUNNER, SETTINGS, runs_unittest
+from demur.stacks.python.tasks import ToolTask, steps_of, tasks_for_tests
 
 _STARTS = {
     r"(?:^|.* )(?:\S*/)?py\.?test(?= |$)": "python3 -m pytest",
@@ -25,6 +25,7 @@ _RUNS = r"(?<![\w.-])(py\.?test|unittest|doctest|(django|django-admin|manage\.py
 _NO_RUN = r"^(#|echo )| (install|add) "
 _LAUNCHER = r"(\S*/)?(python[\d.]*|\{env_?python\}|coverage|uv|poetry|pdm|pipenv|hatch|env|django-admin)"
 _PLACEHOLDERS = {
+    r"""\{\{ *(?i:args|options|flags) *\}\}|"?\$(@|\{@\})"?""": "",
     r"\{(?:posargs|args)(?::([^{}]*))?\}|\[\]": r"\1",
     r"\{env:\w+:([^{}]*)\}": r"\1",
     r"\{(tox_?inidir|tox_root|root)\}": ".",
@@ -36,6 +37,7 @@ _NEEDLESS = (
     r"([= ] *(?!-)\S+)?(?= |$)"
     r"| (--cov-\w+|--no-cov\S*|-n(auto|\d+))(?= |$)"
 )
+_SETTINGS_NAME = r"""(?:DJANGO_SETTINGS_MODULE["']? *[=:,]|--settings|--ds)[= ]*["']?([\w.]+)"""
 
 
 def commands_of(project: Project) -> Commands:
@@ -54,6 +56,33 @@ def commands_of(project: Project) -> Commands:
 
 
 def command_for_tests(project: Project) -> str | None:
+    command = _as_given(project)
+    if not command or not re.search(r"-m pytest|(manage\.py|django) test", command):
+        return command
+    is_pytest = "-m pytest" in command
+    places = (*SETTINGS, *project.having(r"(^|/)(conftest|tests/__init__)\.py$")) if is_pytest else ()
+    if re.search(r"DJANGO_SETTINGS_MODULE|--(ds|settings)\b|settings\.configure", command + project.text(*places)):
+        return command
+    module = _django_settings(project)
+    if not module and is_pytest and project.has("manage.py") and "pytest-django" in _declared(project):
+        module = "".join(re.findall(_SETTINGS_NAME, project.text("manage.py"))[:1])
+    return command.replace("python3 ", f"DJANGO_SETTINGS_MODULE={module} python3 ") if module else command
+
+
+def _django_settings(project: Project) -> str:
+    """The module of settings for tests that the project names, or its only one if no manage.py names another."""
+    guides = project.having(r"(?i)^(\.github/)?(readme|contributing)[^/]*$")
+    files = project.having(r"^(?=.*test).*settings[\w/]*\.py$")
+    files = [path for path in files if re.search(r"INSTALLED_APPS|DATABASES|import \*", project.text(path))]
+    if not files or not (project.has("manage.py") or "django" in project.text(*files, *SETTINGS).lower()):
+        return ""
+    modules = [path.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for path in files]
+    named = re.findall(_SETTINGS_NAME, steps_of(project) + project.text(*guides))
+    only = modules if len(modules) == 1 and not project.has("manage.py") else []
+    return next((name for name in (*named, *only) if name in modules and re.fullmatch(r"[\w.]+", name)), "")
+
+
+def _as_given(project: Project) -> str | None:
     """The runner's command as the project's own tasks give it, or else the usual one."""
     tasks = list(tasks_for_tests(Manifest(project)))
     usual = _usual(project)
@@ -102,8 +131,8 @@ def _usual(project: Project) -> str | None:
     """The command of the runner that the tests are written for."""
     settings = project.text(*SETTINGS)
     named = project.having(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
-    others = sorted(set(project.having(r"(^|/)test[^/]*\.py$")) - set(named))
-    others = [path for path in others if re.search(r"TestCase\):|(?m:^def test_)", project.text(path))]
+    alike = sorted(set(project.having(r"(^|/)test[^/]*\.py$")) - set(named))
+    others = [path for path in alike if _has_tests(project.text(path))]
     configured = re.search(r"python_files|--doctest-", settings)
     within = (path for path in project.sources.paths if any(is_within(path, project.path(at)) for at in project.inner))
     if not (named or others) and (not configured or "test" in map(kind_of, within)):
@@ -112,28 +141,52 @@ def _usual(project: Project) -> str | None:
     if scripts or "django" in project.text("manage.py"):
         if "pytest-django" not in _declared(project) and not re.search(r"DJANGO_SETTINGS_MODULE|--ds\b", settings):
             return f"python3 {scripts[0]}" if scripts else "python3 manage.py test"
-    elif not re.search(r"\[(tool[.:])?pytest", settings) and (command := _unittest(project, [*named, *others])):
-        return command
+    elif not re.search(r"\[(tool[.:])?pytest", settings):
+        if _django_settings(project) and not _needs_pytest(project, named):
+            return "python3 -m django test"
+        if command := _unittest(project, [*named, *others]):
+            return _own_runner(project) or command
     words = [f"--ignore={folder}" for folder in project.inner]
-    words += ["-o", "python_files=test*.py *_test.py"] if others and not configured else []
+    # pytest imports each file that matches, which goes wrong for source that is only named like a test.
+    patterns = ["test*.py"] if others == alike else ["test_*.py", *others]
+    words += ["-o", f"python_files={' '.join(patterns)} *_test.py"] if others and not configured else []
     return shlex.join(["python3", "-m", "pytest", *words])
+
+
+def _has_tests(source: str) -> bool:
+    """Whether it defines any, outside a long string such as a template's."""
+    return bool(re.search(r"TestCase\):|(?m:^(async )?def test_)", re.sub(r"(?s)(\"{3}|'{3}).*?\1", "", source)))
+
+
+def _own_runner(project: Project) -> str | None:
+    """The project's own program around unittest, which may add tests or run them in several modes."""
+    for start, arguments in re.findall(rf"(?m)python[\d.]* ({OWN_RUNNER})((?: [\w./=-]+)*)$", steps_of(project)):
+        if not re.search(r"[ ./]test_", f" {start}") and runs_unittest(start, project.text):
+            return f"python3 {start}{arguments}"
+    return None
 
 
 def _declared(project: Project) -> set[str]:
     return set(map(name_in, Dependencies(workspace_of(project)).all))
 
 
+def _needs_pytest(project: Project, tests: list[str]) -> bool:
+    if project.having(r"(^|/)conftest\.py$") or any("pytest" in project.text(path) for path in tests):
+        return True
+    return any(name.startswith("pytest") for name in _declared(project))
+
+
 def _unittest(project: Project, tests: list[str]) -> str | None:
     """The command for unittest, if every test is written for it and its discovery finds them all."""
-    if not tests or project.inner or project.having(r"(^|/)conftest\.py$"):
+    if not tests or project.inner:
         return None
     for path in tests:
         text = project.text(path)
-        if re.search(r"(?m)pytest|^(async )?def test|^class Test\w*(\((object)?\))?:", text):
+        if re.search(r"(?m)^(async )?def test|^class Test\w*(\((object)?\))?:", text):
             return None
         if not posixpath.basename(path).startswith("test") or not re.search(r"unittest|TestCase|class \w+\(", text):
             return None
-    if "pytest" in _declared(project):
+    if _needs_pytest(project, tests):
         return None
     # Discovery enters only packages, so it must start in the nearest folder that is none.
     above = (folders_above(posixpath.dirname(path) or ".") for path in tests)

@@ -5,9 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Literal
 
 from demur.core.rules.paths import is_within
+from demur.stacks import kind_of
 from demur.stacks.common.parsing import Parsed, parse_toml
 from demur.stacks.common.project import Project
 from demur.stacks.python import tasks
@@ -19,7 +21,7 @@ NeededTo = Literal["run", "test", "develop"]
 _TEST = r"(unit-?)?test(s|ing)?"
 _DEVELOP = r"dev(el|elop|elopment)?|local"
 _NOT_FOR_TESTS = r"doc|lint|style|release|publish|bench|typ(e|ing)|mypy|format|pre-commit|build|gpu|cuda|min|example"
-_MAIN_FILE = r"requirements\.txt|requirements/(base|main|common|requirements)\.txt"
+_MAIN_FILE = r"requirements\.txt|requirements/(base|main|common|requirements|app|runtime)\.txt"
 _GROUP_FILE = (
     r"(?:requirements[-_./]({0})|(?:requirements/)?({0})[-_./]requirements|requirements/requirements[-_]({0}))\.txt"
 )
@@ -31,9 +33,18 @@ def workspace_of(project: Project) -> Project:
     """The uv workspace that it is a member of; or, if it declares nothing itself, the nearest folder that does."""
     declares = project.has(*_DECLARING) and not project.has("__init__.py")
     for above in project.above()[1:]:
-        if _is_member(project.folder, above) or (not declares and above.has(*_DECLARING)):
+        if _is_member(project.folder, above) or (not declares and above.has(*_DECLARING)) or _extends(above, project):
             return workspace_of(Project.at(project.sources, above.folder))
     return project
+
+
+def _extends(above: Project, project: Project) -> bool:
+    """Whether all that a project declares is a list, which a folder above includes in its own for development."""
+    if project.has("pyproject.toml", "setup.py", "setup.cfg", "Pipfile"):
+        return False
+    path = re.escape(posixpath.relpath(project.path("requirements.txt"), above.folder))
+    lists = ("requirements-dev.txt", "requirements_dev.txt", "dev-requirements.txt", "requirements-test.txt")
+    return bool(re.search(rf"(?m)^-r *(\./)?{path}", above.text(*lists)))
 
 
 def _is_member(folder: str, root: Project) -> bool:
@@ -68,7 +79,40 @@ class Dependencies:
         for member in members:
             self._add_package(member, (), "run")
             self._add_development(member)
+        for folder in project.inner:
+            inner = Manifest(Project.at(project.sources, project.path(folder)))
+            if inner.project.folder not in self.packages and self._is_tested_from_here(inner):
+                self._add_package(inner, (), "develop")
         self._add_indexes()
+
+    @cached_property
+    def imports(self) -> set[str]:
+        """What the tests import as they load."""
+        tests = (self.project.text(path) for path in self.project.having(r"\.py$") if kind_of(path) == "test")
+        return imports_in(tests)
+
+    def _is_tested_from_here(self, inner: Manifest) -> bool:
+        """Whether a project within this one has no tests of its own, and this one's import it."""
+        files = inner.project.having(r"\.py$")
+        names = {inner.name, *(canonical(re.split(r"[/.]", path.removeprefix("src/"))[0]) for path in files)}
+        names.add(canonical(posixpath.relpath(inner.project.folder, self.project.folder).partition("/")[0]))
+        return "test" not in map(kind_of, files) and not self.imports.isdisjoint(names)
+
+    @property
+    def offered(self) -> list[str]:
+        """The plain requirements of every extra, group and list, whether or not anything asks for it."""
+        tables = (table for package in self.packages.values() for table in (extras_of(package), groups_of(package)))
+        lines = [
+            line for table in tables for name in table if not re.search(_NOT_FOR_TESTS, name) for line in table[name]
+        ]
+        # Another list may be for other versions, such as the oldest that work, so only its names count.
+        for text in map(self.project.text, self.project.having(r"requirements.*\.(txt|in)$")):
+            if not re.search(r"(?m)^-(i|f|-\S*index|-find-links)", text):
+                lines += re.findall(r"(?m)^\w[\w.-]*(?= *(?:$|[<>=~!#]))", text)
+        # The registry may have a stranger's package under the name of one that comes from elsewhere.
+        elsewhere = {canonical(name) for each in self.packages.values() for name, _ in each.tool["uv.sources"].items()}
+        plain = (line for line in lines if re.fullmatch(r"\w[^@/]*", line))
+        return [line for line in plain if name_in(line) not in elsewhere and name_in(line) not in self._named]
 
     @property
     def all(self) -> list[str]:
@@ -76,7 +120,9 @@ class Dependencies:
 
     @property
     def python(self) -> str:
-        return self.manifest.python or specifier(self.manifest.tool["poetry.dependencies.python"].text)
+        packages = self.packages.values() if self.project.has(*_DECLARING) else ()
+        stated = (at.python or specifier(at.tool["poetry.dependencies.python"].text) for at in packages)
+        return ",".join(dict.fromkeys(filter(None, stated)))
 
     def _members(self) -> list[str]:
         """The folders of the workspace's members. If it declares nothing, those are the projects within it."""
@@ -192,6 +238,10 @@ class Dependencies:
             is_default = index["default"].value is True or "pypi" in words or "default" in words
             if re.fullmatch(r"https?://\S+", url := index["url"].text):
                 self.indexes.append(("--index-url" if is_default else "--extra-index-url", url))
+
+
+def imports_in(sources: Iterable[str]) -> set[str]:
+    return {canonical(name) for text in sources for name in re.findall(r"(?m)^(?:import|from) (\w+)", text)}
 
 
 def _included(paths: Iterable[str]) -> list[str]:

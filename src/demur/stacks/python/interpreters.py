@@ -122,6 +122,7 @@ def installed_pythons(project: Project, place: Place) -> Iterator[Interpreter]:
     programs = [each.program for each in on_path(project, place)]
     for folder in _path():
         if folder.name == "shims":
+            programs.append(folder.parent / "versions" / read_file(folder.parent / "version").strip() / "bin/python3")
             for name in ("versions", "installs/python"):
                 programs += (prefix / "bin/python3" for prefix in _named(folder.parent / name, r"3[\d.]+"))
         else:

@@ -14,7 +14,7 @@ from demur.stacks.common.project import Project
 from demur.stacks.common.targets import linters_in_test_target
 from demur.stacks.python import STACK
 from demur.stacks.python.commands import command_for_tests
-from demur.stacks.python.dependencies import Dependencies, NeededTo, workspace_of
+from demur.stacks.python.dependencies import Dependencies, NeededTo, imports_in, workspace_of
 from demur.stacks.python.manifest import canonical, name_in
 from demur.stacks.python.runners import LINTER_NAMES, LINTERS, SETTINGS, added_options
 
@@ -36,6 +36,21 @@ _PLUGIN_OPTIONS = {
     "pytest-timeout": r"--timeout\b",
 }
 _PLUGIN_KEYS = {"django_settings_module": "pytest-django", "asyncio_mode": "pytest-asyncio", "env": "pytest-env"}
+# What tests use without importing it.
+_USES = {
+    "pytest-asyncio": r"mark\.asyncio\b",
+    "pytest-django": r"mark\.django_db\b",
+    "pytest-mock": r"[(,]\s*mocker[,:)]",
+    "httpx": r"from (fastapi|starlette)\.testclient",
+}
+_MODULES = {
+    "pillow": "pil",
+    "beautifulsoup4": "bs4",
+    "scikit-learn": "sklearn",
+    "djangorestframework": "rest-framework",
+    "factory-boy": "factory",
+    "attrs": "attr",
+}
 
 
 class Installed:
@@ -87,13 +102,29 @@ class Needs:
         used = [name for name in unknown if name.startswith("pytest-") or self._is_imported(name)]
         return self.declared.wanted | {"develop": [*self.declared.wanted["develop"], *used]}
 
+    @cached_property
+    def _implied(self) -> list[str]:
+        """What nothing asks for, though the tests or pytest's settings are written for it."""
+        offered = {name_in(line): line for line in reversed(self.declared.offered)}
+        lines = [line for name, line in offered.items() if self._is_imported(name)]
+        used = (name for name, use in _USES.items() if any(re.search(use, text) for text in self._tests))
+        lines += (offered.get(name, name) for name in used)
+        lines += (name for project in self._tested for name in _implied_plugins(project) if "pytest" in self.runners)
+        known = {*(name_in(line) for each in self._wanted.values() for line in each), *self.own}
+        return [line for line in lines if name_in(line) not in known]
+
+    def is_dispensable(self, name: str) -> bool:
+        """Whether it is only a contributor's tool, for all that the tests show."""
+        needed = (*self._wanted["run"], *self._wanted["test"], *self.runners, *self._implied)
+        if name.startswith("pytest") or name in map(name_in, needed):
+            return False
+        return self._named_modules.isdisjoint(_modules_of(name))
+
     def to_install(self, python: str) -> list["Requirement"]:
         wanted = self._wanted
         tools = (*wanted["test"], *wanted["develop"])
         useful = (line for line in tools if not re.fullmatch(_CHORES, name := name_in(line)) or self._is_imported(name))
-        plugins = (name for project in self._tested for name in _implied_plugins(project) if "pytest" in self.runners)
-        implied = (line for line in plugins if name_in(line) not in self.own)
-        return list(applying((*wanted["run"], *useful, *self.runners, *implied), python))
+        return list(applying((*wanted["run"], *useful, *self.runners, *self._implied), python))
 
     def lack(self, installed: Installed, python: str, is_own: bool) -> str:
         """The first thing that keeps an environment from judging this tree; empty if there is none.
@@ -105,6 +136,7 @@ class Needs:
         if not allows(self.declared.python, python):
             return f"Python {self.declared.python} is needed, and the environment has {python}"
         waiting = [*applying((*self.declared.wanted["run"], *self.runners * bool(self.declared.constraints)), python)]
+        waiting += applying(() if is_own else self._implied, python)
         for purpose in ("test", "develop"):
             for wanted in applying(self._wanted[purpose], python):
                 name = canonical(wanted.name)
@@ -137,12 +169,27 @@ class Needs:
             waiting += ((each, True) for extra in wanted.extras for each in applying(optional, python, extra))
 
     def _is_imported(self, name: str) -> bool:
-        return any(name.removeprefix(start) in self._imports for start in ("", "python-", "django-", "py"))
+        return not self._imports.isdisjoint(_modules_of(name))
+
+    @cached_property
+    def _tests(self) -> list[str]:
+        return [each.text(path) for each in self._tested for path in each.having(r"\.py$") if kind_of(path) == "test"]
 
     @cached_property
     def _imports(self) -> set[str]:
-        tests = (each.text(path) for each in self._tested for path in each.having(r"\.py$") if kind_of(path) == "test")
-        return {canonical(name) for text in tests for name in re.findall(r"(?m)^(?:import|from) (\w+)", text)}
+        return imports_in(self._tests)
+
+    @cached_property
+    def _named_modules(self) -> set[str]:
+        """Those too that tests import late or name in a string, as when they skip without one."""
+        pattern = r"""(?:\b(?:import|from) |["'])(\w+)"""
+        return {canonical(name) for text in self._tests for name in set(re.findall(pattern, text))}
+
+
+def _modules_of(name: str) -> set[str]:
+    """The names by which a package may be imported."""
+    shorter = (re.sub(r"^(python-|django-|py)|-(binary|python)$", "", name), re.sub(r"-binary$", "", name))
+    return {name, _MODULES.get(name, name), *shorter}
 
 
 def _implied_plugins(project: Project) -> list[str]:

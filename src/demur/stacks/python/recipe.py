@@ -13,13 +13,17 @@ from demur.stacks.common.project import Project
 from demur.stacks.python.interpreters import UV_PYTHONS, Interpreter, installed_pythons, pinned_version
 from demur.stacks.python.manifest import canonical
 from demur.stacks.python.needs import Needs, allows, applying
+from demur.stacks.python.tasks import steps_of
+
+_OLDEST = 9  # the minor version of the oldest Python on which all of demur's own scripts run
 
 
 def recipe_for(project: Project) -> Recipe | None:
     """The recipe has no inputs: the lists that it writes hold all that matters, so other edits cost nothing."""
     needs = Needs(project)
-    if not (python := _python(needs)):
+    if not (pythons := _pythons(needs)):
         return None
+    python = pythons[0]
     declared, version = needs.declared, python.version
     wanted, tools = needs.to_install(version), list(applying(needs.to_build, version))
     pins = [pin for pin in applying(declared.constraints, version) if canonical(pin.name) not in needs.own]
@@ -30,6 +34,8 @@ def recipe_for(project: Project) -> Recipe | None:
     options = "".join(f"{option} {url}\n" for option, url in dict.fromkeys(declared.indexes))
     lists = {
         "wanted": options + _listed(wanted, from_urls),
+        "dispensable": _listed((each for each in wanted if needs.is_dispensable(canonical(each.name))), from_urls),
+        "pythons": "".join(f"{each.program}\n" for each in pythons[1:]),
         "locked": "".join(f"{pin.name}{pin.specifier}\n" for pin in pins if not pin.url),
         "hashes": "".join(_with_hashes((*pins, *wanted), declared.hashes)),
         "overrides": _listed(overrides, {}),
@@ -65,13 +71,38 @@ def _user_indexes() -> str:
     return "".join(f'[ -n "${name}" ] || export {name}={value}; ' for name, value in quoted.items())
 
 
-def _python(needs: Needs) -> Interpreter | None:
+def _pythons(needs: Needs) -> list[Interpreter]:
+    """The Python to use, and then the newer ones, for when a package asks for more than the project says."""
     nowhere = Path("/nowhere")
-    pythons = installed_pythons(needs.project, Place(nowhere, Path.home(), nowhere, False, False, False))
+    pythons = list(installed_pythons(needs.project, Place(nowhere, Path.home(), nowhere, False, False, False)))
     allowed = [python for python in pythons if allows(needs.declared.python, python.version)]
     stated = needs.declared.manifest.pipfile["requires.python_version"].text or needs.project.text("runtime.txt")
     pinned = f"{pinned_version(needs.project) or stated.strip().removeprefix('python-')}."
-    return min(allowed, key=lambda python: not pinned.startswith(f"{python.version}."), default=None)
+    used = _used_versions(needs.project)
+    # Settings that have gone stale are common, and only versions that were fixed back then call for an old Python.
+    specifiers = (line.partition(";")[0] for line in needs.declared.wanted["run"])
+    is_fixed = needs.declared.constraints or any("==" in line for line in specifiers)
+
+    def distance(python: Interpreter) -> tuple[bool, int, int]:
+        minor = _minor(python)
+        beyond = max(min(used) - minor, minor - max(used) if is_fixed else 0, 0) if used else 0
+        is_pinned = pinned.startswith(f"{python.version}.") and (is_fixed or minor >= _OLDEST)
+        return not is_pinned, beyond if minor >= _OLDEST else 100, abs(minor - _minor(pythons[0]))
+
+    chosen = sorted(allowed, key=distance)[:1]
+    newer = {_minor(python): python for python in reversed(allowed) if _minor(python) > _minor(chosen[0])}
+    return chosen + [newer[minor] for minor in sorted(newer)]
+
+
+def _minor(python: Interpreter) -> int:
+    return int(python.version.partition(".")[2])
+
+
+def _used_versions(project: Project) -> list[int]:
+    """The minor versions of Python 3 that the project's CI, image and version managers name."""
+    files = project.text("Dockerfile", ".tool-versions", "mise.toml", ".mise.toml", "environment.yml", "tox.ini")
+    pattern = r"(?:(?<![\w.=])3\.|python=?3\.|\bpy(?:3|\{3))([5-9]|[12]\d)(?!\d)"
+    return [int(minor) for minor in re.findall(pattern, f"{steps_of(project)}\n{files}")]
 
 
 def _listed(requirements: Iterable[Requirement], urls: dict[str, str]) -> str:

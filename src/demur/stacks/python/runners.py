@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 import msgspec
@@ -19,6 +19,8 @@ INSIDE = ".python"
 """The folder, in a run's home, of the scripts from `inside/` and of what they make."""
 LINTER_NAMES = "ruff|flake8|pylint|pycodestyle|pyflakes|mypy|pyright|black|isort"
 LINTERS = rf"(?!ruff format|black|isort)(?:{LINTER_NAMES})|(?:ruff format|black|isort)(?=.* --check)"
+OWN_RUNNER = r"-m [\w.]*\btests?\b[\w.]*|(?:[\w./-]*/)?(?:run_?|all_?)?tests?\.py"
+"""What follows `python` to start a test runner of the project's own."""
 
 _PYTHON = rf"""(?:{FOLDER}|['"][^'"]*/)python[\d.]*['"]?(?: +-[WX] +\S+)*"""
 _LAUNCHERS = rf"{_PYTHON}|(?:uv|poetry|pdm|hatch|pipenv|{FOLDER}coverage) run"
@@ -127,12 +129,24 @@ DRIVER = _Driver(Path(__file__).with_name("behaviour"), f'-c "{_START}" "$DEMUR_
 
 def plan_script(command: str, locator: Locator, only: Selection) -> RunPlan | None:
     """The plan for a script of the project's own that starts unittest or Django's runner."""
-    runner = _Reported("script", rf"(?:run_?)?tests?\.py(?!\S){ARGUMENTS}", _read, launchers=_LAUNCHERS)
+    runner = _Reported("script", rf"(?:{OWN_RUNNER})(?!\S){ARGUMENTS}", _read, launchers=_LAUNCHERS)
     if len(ends := runner.find(command)) != 1:
         return None
-    text = locator.text(locator.under_cwd(re.findall(r"\S*tests?\.py", command)[0]))
+    start = re.findall(OWN_RUNNER, command)[0]
+    is_known = runs_unittest(start, lambda path: locator.text(locator.under_cwd(path)))
+    return runner.plan(command, ends[0], locator, only) if is_known else None
+
+
+def runs_unittest(start: str, read: Callable[[str], str]) -> bool:
+    """Whether the script or module that matched `OWN_RUNNER` starts unittest or Django's runner."""
+    paths = [start]
+    if start.startswith("-m "):
+        module = start[3:].replace(".", "/")
+        paths = [f"{module}.py", f"{module}/__main__.py"]
+        paths += (posixpath.join(posixpath.dirname(path), "__init__.py") for path in paths[:] if read(path))
+    text = "".join(map(read, paths))
     starts = re.search(r"unittest\.main|TextTestRunner|get_runner|DiscoverRunner|execute_from_command_line", text)
-    return runner.plan(command, ends[0], locator, only) if starts and "pytest" not in text else None
+    return bool(starts) and "pytest" not in text
 
 
 def amend_pytest(cases: Iterable[JunitCase], locator: Locator) -> Iterator[JunitCase]:

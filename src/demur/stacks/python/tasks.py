@@ -1,4 +1,4 @@
-"""What a project tells make, Poe, PDM, Pipenv, Hatch, tox and its CI about running its tests."""
+"""What a project tells make, just, Poe, PDM, Pipenv, Hatch, tox, its scripts and its CI about running its tests."""
 
 import re
 import shlex
@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from demur.stacks.common.parsing import Parsed, parse_ini, parse_toml
-from demur.stacks.common.targets import Targets
+from demur.stacks.common.project import Project
+from demur.stacks.common.targets import targets_in
 from demur.stacks.python.manifest import Manifest, canonical
 
 _NAMES = ("test", "tests")
 _NOX_SESSION = r"(?m)^def (?:test|unit)\w*\(.*\n((?:[ \t].*\n|\s*\n)*)"
 _MAX_REFERENCES = 3
+_SCRIPT = r"^((scripts?|bin|tools)/)?(run[-_]?)?tests?(\.sh)?$"
+_CI = r"\.github/(workflows|actions)/.*|\.circleci/config\.yml|\.(gitlab-ci|travis)\.yml|azure-pipelines\.yml"
 
 
 class ToolTask(NamedTuple):
@@ -29,26 +32,44 @@ class TestInstalls(NamedTuple):
     """The names of extras and groups."""
     files: list[str]
     packages: list[str]
-    """Like `files`, these are from the steps of CI and nox, and not all of them are for the tests."""
+    """Like `files`, these are from steps and from tox's factors, and not all of them are for the tests."""
 
 
 def tasks_for_tests(package: Manifest) -> Iterator[ToolTask]:
     """Each tool's task for the tests, the likeliest to be what a contributor types first. tox's is last."""
     tool = package.tool
-    make = Targets(package.project, "make")
-    name = next(filter(make.by_name.__contains__, _NAMES), "")
-    yield ToolTask([line for _, line in make.likely_lines(name)], make.exported())
+    for targets in targets_in(package.project):
+        name = next(filter(targets.by_name.__contains__, _NAMES), "")
+        exported = targets.exported() if targets.program == "make" else _quoted(targets.exported())
+        yield ToolTask([line for _, line in targets.likely_lines(name)], exported)
     yield _script(tool["poe.tasks"], tool["poe.env"])
     yield _script(tool["pdm.scripts"], tool["pdm.scripts._.env"])
     yield _script(tool["taskipy.tasks"], Parsed())
     yield _script(package.pipfile["scripts"], Parsed())
     for environment in _hatch(package):
         yield _script(environment["scripts"], environment["env-vars"], (*_NAMES, "run"))
+    for path in package.project.having(_SCRIPT):
+        text = re.sub(r"\\\n\s*", " ", package.project.text(path))
+        if not re.search(r"(?m)^\s*(cd|pushd) |<<", text):
+            exports = re.findall(r"""(?m)^export (\w+)=(["']?)([^"'`\s]*)\2$""", text)
+            yield ToolTask(text.splitlines(), {name: value for name, _, value in exports})
     tox = _tox(package)
     lines = [line for command in tox["commands"] for line in _unconditional(command) or [_joined(command)]]
     pairs = (line.partition("=") for line in _unconditional(tox["setenv"]) + _unconditional(tox["set_env"]))
     env = tox["set_env"].texts | {name.strip(): value.strip() for name, _, value in pairs}
     yield ToolTask([] if tox["changedir"] or tox["change_dir"] else lines, env)
+
+
+def _quoted(values: dict[str, str]) -> dict[str, str]:
+    """Those of just's values that are plain text, and no expression."""
+    return {name: value[1:-1] for name, value in values.items() if re.fullmatch(r"""(["'])[^"']*\1""", value)}
+
+
+def steps_of(project: Project) -> str:
+    """The text of the CI settings, task files and shell scripts that speak of tests."""
+    texts = [project.sources.text(path) for path in project.sources.paths if re.fullmatch(_CI, path)]
+    texts += map(project.text, project.having(rf"^(Makefile|[jJ]ustfile|(scripts?/)?[^/]*\.sh)$|{_SCRIPT}"))
+    return "\n".join(text for text in texts if re.search(r"pytest|unittest|\btests?\b", text))
 
 
 def installed_for_tests(package: Manifest) -> TestInstalls:
@@ -60,9 +81,9 @@ def installed_for_tests(package: Manifest) -> TestInstalls:
         r"[\w.-]+", " ".join([*_unconditional(tox["extras"]), *_unconditional(tox["dependency_groups"])])
     )
     names += (name for at in hatch for key in ("features", "dependency-groups") for name in at[key].lines)
-    sources = package.project.sources
-    workflows = [sources.text(path) for path in sources.paths if path.startswith(".github/workflows/")]
-    steps = "\n".join(text for text in workflows if re.search(r"pytest|unittest|\btest\b", text))
+    steps = "\n".join([steps_of(package.project), *tox["commands_pre"].lines, *tox["commands"].lines])
+    for name in re.findall(r"(?m)^[\w{}!,.-]+: +([\w-]+)(?![\w:+-])", "\n".join(tox["deps"].lines)):
+        steps += f"\npip install {name}"
     for session in re.findall(_NOX_SESSION, package.project.text("noxfile.py")):
         calls = re.findall(r"\.install\(([^)]*)", session)
         steps += "".join("\npip install " + " ".join(re.findall(r"""["']([^"']+)["']""", call)) for call in calls)

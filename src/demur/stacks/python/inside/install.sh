@@ -4,6 +4,7 @@
 # The tools that build the project itself go to .venv/build, where their versions cannot clash with the tests'.
 set -eu
 python=$1 step=$2 lists=$(dirname "$0")
+[ ! -f "$lists/chosen" ] || python=$(cat "$lists/chosen")
 [ -x "$python" ] || python=python3
 unset PIP_REQUIRE_VIRTUALENV
 
@@ -57,9 +58,50 @@ install_wheels() {
     pip --python .venv/bin/python install -q --no-index --no-deps --no-compile "$@" "$lists/$list"/*.whl
 }
 
+# In a shell of its own, since `set -e` does not hold inside a condition.
+attempt() {
+    rm -rf .venv "$lists/wanted" "$lists/tools" "$lists/pip" "$lists/checked.txt"
+    sh "$0" "$python" "only-$step" </dev/null 2>"$lists/errors"
+}
+
+with_any_python() {
+    attempt && return
+    while read -r newer && grep -qE 'Python ?>' "$lists/errors"; do
+        python=$newer && echo "$python" >"$lists/chosen"
+        attempt && return
+    done <"$lists/pythons.txt"
+    return 1
+}
+
+has_wheels() {
+    if can_use_uv; then
+        UV_NO_CACHE=1 uv pip install -q --dry-run --no-build --python "$python" --target "$lists/probe" "$@"
+    else
+        pip download -q --only-binary :all: --dest "$lists/probe" "$@"
+    fi
+}
+
+# A tool that no test uses, and that cannot be built here, is no reason to run no test.
+without_unbuilt_tools() {
+    cp "$lists/wanted.txt" "$lists/all.txt"
+    while read -r line; do
+        { grep '^-' "$lists/all.txt"; echo "$line"; } >"$lists/one.txt"
+        has_wheels -r "$lists/one.txt" -c "$lists/locked.txt" </dev/null 2>/dev/null || echo "$line"
+    done <"$lists/dispensable.txt" >"$lists/dropped.txt"
+    [ -s "$lists/dropped.txt" ] || return 1
+    grep -vxFf "$lists/dropped.txt" "$lists/all.txt" >"$lists/wanted.txt"
+    attempt
+}
+
 case $step in
-wheels) if can_use_uv; then with_uv --no-build; else with_pip download --only-binary :all: --dest; fi ;;
-sources) if can_use_uv; then with_uv; else with_pip wheel --wheel-dir; fi ;;
+wheels | sources)
+    with_any_python || { [ "$step" = sources ] && without_unbuilt_tools; } || {
+        cat "$lists/errors" >&2
+        exit 1
+    }
+    ;;
+only-wheels) if can_use_uv; then with_uv --no-build; else with_pip download --only-binary :all: --dest; fi ;;
+only-sources) if can_use_uv; then with_uv; else with_pip wheel --wheel-dir; fi ;;
 build)
     install_wheels tools --target .venv/build
     install_wheels wanted
