@@ -99,6 +99,21 @@ def test_a_dependency_loads_the_snapshots_workspace_package(tmp_path, kind):
     assert run_once(project, kind, "node -r plugin -e 0", {"core/index.js": "console.log('new')"}).output == "new\n"
 
 
+@pytest.mark.parametrize("kind", SANDBOXES)
+def test_a_pnpm_that_pnpm_installed_can_start(tmp_path, monkeypatch, kind):
+    project, tools = Project(tmp_path, {"package.json": "{}"}), tmp_path / "tools/node_modules"
+    for name, text in {
+        ".bin/pnpm": '#!/bin/sh\nbasedir=${0%/*}\nexec node  "$basedir/../pnpm/bin/pnpm.cjs" "$@"',
+        "pnpm/bin/pnpm.cjs": "require('../dist/pnpm.cjs')",
+        "pnpm/dist/pnpm.cjs": "console.log('started')",
+    }.items():
+        (tools / name).parent.mkdir(parents=True, exist_ok=True)
+        (tools / name).write_text(text)
+        (tools / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tools}/.bin", prepend=":")
+    assert run_once(project, kind, "pnpm test").output == "started\n"
+
+
 def test_the_download_gets_no_setting_that_starts_a_program(tmp_path):
     files = {
         "package.json": "{}",

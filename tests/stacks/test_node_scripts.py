@@ -99,6 +99,67 @@ def test_vitest_with_an_output_file_reports_an_unhandled_error(tmp_path):
 
 
 @pytest.mark.slow
+@with_tools
+@pytest.mark.parametrize(
+    ("script", "name", "settings", "start"),
+    [
+        ("BIN/vitest --changed", "vitest.config.mjs", "{ test: { bail: 1, globals: true } }", ""),
+        (
+            "BIN/ava --serial",
+            "ava.config.mjs",
+            "{ failFast: true }",
+            "test = require('TOOLS/ava/entrypoints/main.cjs');",
+        ),
+    ],
+)
+def test_a_runner_whose_settings_stop_it_runs_past_its_first_failure(tmp_path, script, name, settings, start):
+    tests = "test('old', () => { throw Error(); }); test('new', () => { throw Error(); });"
+    files = {name: f"export default {settings};", "a.test.js": start + tests}
+    assert statuses(tmp_path, files, script) == {"a.test.js::old": "failed", "a.test.js::new": "failed"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("manager", "script", "code"),
+    [("pnpm@9.15.9", "pnpm -r test", "tests_failed"), ("yarn@1.22.22", "yarn workspaces run test", "tests_not_run")],
+)
+def test_one_packages_old_failure_does_not_hide_the_next_package(tmp_path, manager, script, code):
+    scripts, own = {"test": f"true && {script}"}, {"version": "1.0.0", "scripts": {"test": "node --test"}}
+    test = "const test = require('node:test'); test('runs', () => {});"
+    test += "test('%s', () => require('node:assert').equal(require('./rate'), 3));"
+    files = {
+        "package.json": package(private=True, workspaces=["a", "b"], packageManager=manager, scripts=scripts),
+        "pnpm-workspace.yaml": "packages: [a, b]",
+        "a/package.json": package(name="a", **own),
+        "b/package.json": package(name="b", dependencies={"a": "workspace:*" if "pnpm" in manager else "1"}, **own),
+    }
+    for name, rate in (("a", 0), ("b", 3)):
+        files |= {f"{name}/rate.test.js": test % name, f"{name}/rate.js": f"module.exports = {rate};"}
+    project = Project(tmp_path, files, None)
+    del project.policy["tests"]
+    project.commit({"b/rate.js": "module.exports = 4;"})
+    assert code in [each["code"] for each in project.check()["objections"]]
+
+
+@pytest.mark.parametrize(
+    ("fields", "files", "is_built"),
+    [
+        ({"bin": "dist/cli.js"}, {"test/run.js": "spawn(join(root, 'dist', 'cli.js'))"}, True),
+        ({}, {"test/run.js": "exec(`node ${root}/dist/cli.js`)"}, True),
+        ({"bin": "./cli.js"}, {"cli.js": "require('./dist/main')"}, True),
+        ({"ava": {"files": ["build/**/*.spec.js"]}}, {}, True),
+        ({"main": "dist/index.js"}, {"test/run.js": "require('../src'); run('build')"}, False),
+    ],
+)
+def test_a_package_is_built_if_its_tests_use_the_output(tmp_path, fields, files, is_built):
+    files = files | {"package.json": package(scripts={"test": "ava", "build": "tsc"}, **fields)}
+    with Repository(Project(tmp_path, files).root) as repository:
+        assert (
+            "npm run build" in STACK.plan("npm test", Locator(repository, Tree("HEAD"), "."), ()).command
+        ) == is_built
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SANDBOXES)
 def test_a_siblings_build_is_made_from_the_change(tmp_path, kind):
     core = {"build": "cp -r src dist", "prepare": "husky && cp rate.txt src/rate.json"}
@@ -141,6 +202,7 @@ BOTH = {"packages/a": "npm test", "packages/b": "npm test"}
         ({"package.json": package(scripts={"test": "ava"}), "pnpm-lock.yaml": ""}, {".": "pnpm test"}),
         ({"package.json": package(scripts={"test": "ava"}, packageManager="yarn@4.1.0")}, {".": "yarn test"}),
         ({"package.json": package(scripts={"test:unit": "ava"}), "bun.lock": ""}, {".": "bun run test:unit"}),
+        ({"package.json": package(scripts={"jest": "TZ=UTC jest"})}, {".": "npm run jest"}),
         (workspace(test="lerna run test"), BOTH),
         (workspace(test="turbo run test"), {".": "npm test"}),
         (workspace(pretest="tsc -b", test="npm test --workspaces"), {".": "npm test"}),

@@ -24,6 +24,7 @@ _BUILT_IN = """assert async_hooks buffer bun child_process cluster console const
     dns domain events fs http http2 https inspector module net os path perf_hooks process punycode querystring readline
     repl stream string_decoder sys timers tls trace_events tty url util v8 vm wasi worker_threads zlib"""
 _SUFFIXES = ("", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".json", ".vue", ".svelte")
+_MAX_SCRIPT_BYTES = 10_000
 
 
 class Node(Stack):
@@ -56,7 +57,7 @@ class Node(Stack):
         },
     )
     toolchain = Toolchain(
-        parts={"bin/volta-shim": "tools layout.*"},
+        parts={"bin/volta-shim": "tools layout.*", "bin/pnpm.cjs": "dist package.json", "bin/yarn.js": "package.json"},
         managers={"VOLTA_HOME": ".volta"},
         stores={".cache/node/corepack": ("COREPACK_HOME",), ".cache/ms-playwright": ("PLAYWRIGHT_BROWSERS_PATH",)},
         project_programs=("node_modules/.bin",),
@@ -69,6 +70,7 @@ class Node(Stack):
     signs = Signs(
         missing=r"""(?:Cannot find (?:module|package)|Failed to (?:resolve import|load url)) """
         r"""['"]?((?:@[\w.-]+/)?\w[\w.-]*)""",
+        cut_short=r"^Arguments: \S*yarn\S* run test.*",  # Yarn 1 cannot be told to go on to the next package
         in_set_up="^hookFailed$",
         frames=r"^\s*\u276f .*",
         heading="●",
@@ -90,6 +92,13 @@ class Node(Stack):
             elif _may_be_own(specifier, locator):
                 return None
         return found
+
+    def programs_behind(self, folder: Path) -> Iterator[Path]:
+        """pnpm installs a program, and so itself, as a shell script that names the real one."""
+        for script in (folder / "pnpm", folder / "yarn"):
+            if script.is_file() and script.stat().st_size < _MAX_SCRIPT_BYTES:
+                named = re.findall(r'"\$basedir/([^"$]+)" +"\$@"', read_file(script))
+                yield from (Path(posixpath.normpath(folder / each)) for each in named)
 
     def commands(self, project: Project) -> Commands:
         from demur.stacks.node.scripts import commands

@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from demur.core.rules.paths import is_within
 from demur.stacks import kind_of
 from demur.stacks.common.project import Project
-from demur.stacks.node.manifest import call, manifest_of, members_of, root_of
+from demur.stacks.node.manifest import MANIFEST, call, manifest_of, members_of, root_of
 from demur.stacks.node.scripts import chain, delegated, with_scripts
 
 NODE_HEADERS = """export npm_config_nodedir="$(node -p 'path.resolve(process.execPath, "../..")')\""""
@@ -23,6 +23,7 @@ _NOT_GENERATING = (
 _FORGET_PRISMA = "rm -rf node_modules/.prisma/client node_modules/.[bp]*/@prisma*/node_modules/.prisma/client"
 _BUILD_SCRIPTS = ("build", "compile")
 _OUTPUT_FOLDERS = ("dist", "build", "lib", "out")
+_TEST_FILE_KEYS = (("mocha", "spec"), ("ava", "files"), ("tap", "files"))
 _MAX_TESTS_READ = 200
 
 
@@ -109,26 +110,34 @@ def _in_order(packages: list[Project]) -> list[Project]:
         return [by_folder[folder] for folder in graph]
 
 
+def _entries(package: Project) -> list[str]:
+    """The files that its manifest offers to others."""
+    named = (text for key in ("main", "exports", "module", "bin") for text in manifest_of(package)[key].walk())
+    return [posixpath.normpath(entry) for entry in named if "*" not in entry and not entry.endswith(MANIFEST)]
+
+
 def _missing_entries(package: Project) -> Iterator[str]:
-    """The files that its manifest offers to others and that git does not have."""
-    for entry in (text for key in ("main", "exports", "module", "bin") for text in manifest_of(package)[key].walk()):
-        if "*" not in entry and not package.has(*(f"{entry}{end}" for end in ("", ".js", ".ts", "/index.js"))):
-            yield posixpath.normpath(entry)
+    ends = ("", ".js", ".ts", "/index.js")
+    return (entry for entry in _entries(package) if not package.has(*(entry + end for end in ends)))
 
 
 def _imported_output(package: Project, commands: str) -> str | None:
-    """Something that the build makes, if the package's commands or tests name it."""
+    """Something that the build makes, if the package's commands, tests or committed entry points name it."""
     paths = [path for path in package.sources.paths if is_within(path, package.folder)]
-    entry = next(_missing_entries(package), None)
+    manifest, missing = manifest_of(package), list(_missing_entries(package))
     folders = [name for name in _OUTPUT_FOLDERS if not any(is_within(path, package.path(name)) for path in paths)]
     tests = [path for path in paths if path.endswith(("js", "ts", "jsx", "tsx")) and kind_of(path) == "test"]
-    name = re.escape(manifest_of(package).name) or "(?!)"
+    name = re.escape(manifest.name) or "(?!)"
     output = "|".join(folders) or "(?!)"
-    if named := re.search(rf"""[ '"](?:\./)?({output})/""", commands):
+    # A path may be put together from parts, as in `join(root, "dist", "cli.js")`.
+    offered = "|".join(each for each in folders if any(is_within(entry, each) for entry in missing)) or "(?!)"
+    chosen = (text for runner, key in _TEST_FILE_KEYS for text in manifest[runner][key].walk())
+    if named := re.search(rf"""[ '"](?:\./)?({output})/""", " ".join((commands, *chosen))):
         return f"{named[1]}/"
-    for text in map(package.sources.text, tests[:_MAX_TESTS_READ]):
-        if entry and re.search(rf"""(?:from|import|require)[ (]+['"](?:{name}[/'"]|[./]+['"])""", text):
-            return entry
-        if imported := re.search(rf"""['"]\.[./]*/({output})[/'"]""", text):
-            return f"{imported[1]}/"
+    texts = map(package.sources.text, tests[:_MAX_TESTS_READ])
+    for text in (*texts, *map(package.text, _entries(package))):
+        if missing and re.search(rf"""(?:from|import|require)[ (]+['"](?:{name}[/'"]|[./]+['"])""", text):
+            return missing[0]
+        if imported := re.search(rf"""(?:['"`]\.|\}})[./]*/({output})[/'"`]|['"`]({offered})[/'"`]""", text):
+            return f"{imported[1] or imported[2]}/"
     return None

@@ -37,6 +37,8 @@ _AS_INSTALLED = {
     "pnpm": {
         "pnpm_config_verify_deps_before_run": "false",
         "npm_config_verify_deps_before_run": "false",
+        # As a file too, since pnpm hands a false one down as empty to a script that calls it again.
+        "~/.config/pnpm/rc": "manage-package-manager-versions=false\npackage-manager-strict=false\n",
         "npm_config_manage_package_manager_versions": "false",
         "npm_config_package_manager_strict": "false",
     },

@@ -82,10 +82,11 @@ class Manager(NamedTuple):
     """As `packageManager` gives it, such as `sha512.1f0c`."""
 
 
+_NPM_INSTALL = "npm install --ignore-scripts --include=dev --no-audit --no-fund"
 NPM = Manager(
     "npm",
     ("npm-shrinkwrap.json", "package-lock.json"),
-    "npm install --ignore-scripts --include=dev --no-audit --no-fund",
+    f"{_NPM_INSTALL} || {_NPM_INSTALL} --legacy-peer-deps",  # as developers do when peer dependencies conflict
     "npm rebuild",
     "npm",
 )

@@ -138,7 +138,8 @@ def _tests(project: Project) -> str | None:
 
 def _test_script(project: Project) -> str | None:
     scripts = manifest_of(project).scripts
-    real = (name for name in _TEST_SCRIPTS if scripts.get(name) and not re.fullmatch(_PLACEHOLDER, scripts[name]))
+    names = (*_TEST_SCRIPTS, *(f"{prefix}{runner}" for prefix in ("test:", "") for runner in _WITHOUT_SCRIPT))
+    real = (name for name in names if scripts.get(name) and not re.fullmatch(_PLACEHOLDER, scripts[name]))
     return next(real, None)
 
 

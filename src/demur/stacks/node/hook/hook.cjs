@@ -15,11 +15,12 @@ const withoutHook = (folders) => folders.split(":").filter((folder) => folder !=
 const filters = (spell) => (only.length ? ["--passWithNoTests", ...only.map((file) => spell(path.basename(file)))] : []);
 
 // `program` matches the runner's script, `other` a call that runs no tests, and `drop` the arguments that would make
-// it watch or stop early. `report` and `select` give further arguments.
+// it watch, stop early or test only what git shows as changed.
+// `report` and `select` give further arguments.
 const JEST = {
   format: "jest",
   other: /--(listTests|clearCache|showConfig|init)\b/,
-  drop: / (--watch(All)?|--bail|-b)(=\S*| \d+| true| false)?(?= )/g,
+  drop: / (--watch(All)?|--bail|-b|--onlyChanged|-o|--lastCommit)(=\S*| \d+| true| false)?(?= )| --changedSince[= ]\S+/g,
   report(file, args) {
     const named = / --outputFile[= ](\S+)/.exec(` ${args.join(" ")}`);
     if (named) fs.symlinkSync(path.resolve(named[1]), file);
@@ -39,7 +40,7 @@ const RUNNERS = [
     program: /\/vitest\/(vitest|dist\/cli)\.m?js$/,
     format: "jest",
     other: /^(list|bench|init)\b/,
-    drop: /^ (watch|dev)(?= )| (--watch|-w|--ui|--bail)(=\S*| \d+)?(?= )/g,
+    drop: /^ (watch|dev)(?= )| (--watch|-w|--ui|--bail)(=\S*| \d+)?(?= )| --changed([= ][^-\s]\S*)?(?= )/g,
     report: (file, args) => [
       ...(args.some((word) => word.startsWith("--reporter")) ? [] : ["--reporter=default"]),
       `--reporter=${ownReporter("vitest.mjs", file)}`,
@@ -57,11 +58,11 @@ const RUNNERS = [
     format: "ava",
     other: /^reset-cache\b/,
     drop: / (--watch|-w|--fail-fast|--tap|-t)(?= )/g,
-    report: (file) => (copyOutput(() => file), ["--tap"]),
+    report: (file) => (copyOutput(() => file), ["--tap", "--no-fail-fast"]),
   },
-  { ...TAP, program: /\/tap\/bin\/run\.js$/, report: (file) => [`--output-file=${file}`] },
+  { ...TAP, program: /\/tap\/bin\/run\.js$/, report: (file) => ["--no-bail", `--output-file=${file}`] },
   // From version 18, tap exits before its output file has the plan.
-  { ...TAP, program: /\/tap\/dist\/\w+\/run\.m?js$/, report: (file) => (copyOutput(() => file), ["--reporter=tap"]) },
+  { ...TAP, program: /\/tap\/dist\/\w+\/run\.m?js$/, report: (file) => (copyOutput(() => file), ["--no-bail", "--reporter=tap"]) },
   { program: /\/tape\/bin\/tape$/, format: "tap", report: (file) => (copyOutput(() => file), []) },
   {
     program: /\/borp\/borp\.js$/,
@@ -69,6 +70,14 @@ const RUNNERS = [
     drop: / (--watch|-w)(?= )/g,
     report: (file) => ["--reporter=spec", `--reporter=tap:${file}`],
   },
+];
+
+// Without `option`, each of these leaves the other packages untested after one failure. Its arguments match `call`.
+const ORCHESTRATORS = [
+  { program: /\/turbo\/bin\/turbo$/, call: /^(?!.* --continue)/, option: "--continue" },
+  { program: /\/lerna\/(dist\/)?cli\.js$/, call: / run /, option: "--no-bail" },
+  // Only for a call that spans packages: in any other, the option makes pnpm hide the failure.
+  { program: /\/pnpm(\.[cm]?js)?$/, call: /^( -\S+| run)* (-r|--recursive|--filter|-F)[ =]/, option: "--no-bail" },
 ];
 
 // Reports are joined in the order of their names, each after a line with its format and folder.
@@ -128,6 +137,14 @@ function askRunner(runner, args) {
   process.argv.splice(2, Infinity, ...kept);
 }
 
+function keepGoing(script) {
+  const end = process.argv.includes("--") ? process.argv.indexOf("--") : process.argv.length;
+  const line = ` ${process.argv.slice(2, end).join(" ")} `;
+  const found = / test\b/.test(line) && ORCHESTRATORS.find(({ program, call }) => program.test(script) && call.test(line));
+  // pnpm gives the script whatever follows its name.
+  if (found) process.argv.splice(/\/pnpm[^/]*$/.test(script) ? 2 : end, 0, found.option);
+}
+
 // Package managers and wrappers put another `node` first on PATH, or start Node by its full path.
 function followChildren() {
   const { spawn } = ChildProcess.prototype;
@@ -140,6 +157,8 @@ function followChildren() {
     options.envPairs = options.envPairs.map((pair) =>
       pair.startsWith("PATH=") && pair.includes(__dirname) ? `PATH=${lead}${withoutHook(pair.slice(5))}` : pair,
     );
+    // pnpm hands its options down, and `--no-bail` is only for the call that got it.
+    options.envPairs = options.envPairs.filter((pair) => !/^p?npm_config_bail=/.test(pair));
     if (isYarnWrapper(options)) {
       const given = options.envPairs.find((pair) => pair.startsWith("NODE_OPTIONS=")) || "NODE_OPTIONS=";
       options.envPairs = [...options.envPairs.filter((pair) => pair !== given), given + PRELOAD];
@@ -175,10 +194,7 @@ if (require.main === module) {
     askRunner(runner, process.argv.slice(2));
   } else if (/\/node_modules\/|\/(yarn|pnpm|npm|corepack)[^/]*$/.test(script)) {
     followChildren();
-    // Without this, Turborepo leaves the other packages untested after one failure.
-    if (/\/turbo\/bin\/turbo$/.test(script) && !process.argv.some((word) => /^--(continue|$)/.test(word))) {
-      if (process.argv.some((word) => /^test\b/.test(word))) process.argv.push("--continue");
-    }
+    keepGoing(script);
   } else if (reporting) {
     copyOutput((text) => /^TAP version \d/.test(text) && ((process.env.PATH = withoutHook(process.env.PATH || "")), newReport("tap")));
   }

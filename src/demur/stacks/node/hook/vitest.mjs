@@ -20,7 +20,8 @@ function* results(parent, ancestorTitles) {
 }
 
 export default class Reporter {
-  onInit() {
+  onInit(vitest) {
+    for (const { config } of [vitest, ...(vitest.projects ?? [])]) config.bail = 0;
     // Some versions tell no reporter when they pass for having no tests.
     process.on("exit", (code) => code || existsSync(SETTINGS.file) || write([]));
   }
