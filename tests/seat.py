@@ -22,8 +22,8 @@ from demur.core.pin import Pin
 from demur.core.policy import Policy, Reviewer, SandboxPolicy
 from demur.panel.backends import Call, backend_of
 from demur.panel.backends.models import resolve
+from demur.panel.roster import detect
 from demur.panel.run_tool import RunTool
-from demur.panel.selection import detect
 
 AGENTS = Path(__file__).parent / "tools/agents/node_modules/.bin"
 URL = f"http://127.0.0.1:{PORT}"

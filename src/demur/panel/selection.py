@@ -1,7 +1,6 @@
 """Choose the panel for a change: how many seats, which lenses each looks through, and who may take them."""
 
 import math
-import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -15,21 +14,18 @@ from demur.contracts.evidence.requirements import screens
 from demur.core.errors import UsageError
 from demur.core.outcome import Facts
 from demur.core.pin import PAPERWORK, ChangedFile, Edit, Kind
-from demur.core.policy import Policy, Reviewer, ReviewPolicy, SeatPlan
+from demur.core.policy import Policy, ReviewPolicy, SeatPlan
 from demur.core.record import Record, Tier
 from demur.core.report import Discovery
 from demur.core.rules.paths import is_picture
 from demur.core.rules.seating import Roster, eligible
 from demur.panel.authors import ask_for_author, author_families
-from demur.panel.backends import backend_of
-from demur.panel.backends.models import catalogue, resolve
 from demur.panel.guidance import Guide, guides_for
-from demur.repo import unconfined
+from demur.panel.roster import roster_of
 from demur.repo.diff import BINARY
 from demur.repo.files import read_file
 from demur.repo.pin import Change
 from demur.sandbox.progress import Progress
-from demur.sandbox.threads import side_by_side
 
 _DOMAIN_LENSES = {"dev": (), "design": ("ui-critique", "accessibility"), "marketing": ("sceptic", "data-claims")}
 _MOST_PICTURES = 8  # of those that only come along with a change
@@ -150,25 +146,3 @@ def _screenshots(change: Change, facts: Facts, round: int) -> tuple[Edit, ...]:
         return ()
     folder = change.on_disk / "engagement" if facts.engagement else Path(facts.contract.source).parent
     return tuple(Edit(f"demur-{path.relative_to(folder)}", read_file(path)) for path in screens(folder, round))
-
-
-def roster_of(policy: Policy) -> Roster:
-    return {name: resolve(reviewer) for name, reviewer in policy.reviewers.items()} or detect()
-
-
-def detect() -> dict[str, Reviewer]:
-    """One reviewer for each vendor: its logged-in CLI or, failing that, its API key."""
-    if os.environ.get("DEMUR_DETECT") == "0":
-        return {}
-    return dict(filter(None, side_by_side(_detected, catalogue().vendors)))
-
-
-def _detected(family: str) -> tuple[str, Reviewer] | None:
-    vendor = catalogue().vendors[family]
-    if vendor.cli and unconfined.which(vendor.cli):
-        reviewer = resolve(Reviewer(vendor.cli))
-        if backend_of(reviewer).diagnose(reviewer) is None:
-            return vendor.cli, reviewer
-    if any(os.environ.get(name, "").strip() for name in vendor.keys):
-        return family, resolve(Reviewer("api", vendor.defaults["strong"]))
-    return None

@@ -12,7 +12,7 @@ from demur.core.policy import Policy, Reviewer
 from demur.core.record import Record
 from demur.panel.backends import Call, backend_of
 from demur.panel.backends.models import resolve
-from demur.panel.selection import detect
+from demur.panel.roster import detect
 from demur.repo.capture import capture
 from demur.repo.masking import masked
 from demur.sandbox.isolation import choose_sandbox

@@ -67,7 +67,7 @@ def packet_of(outcome: Outcome) -> Packet:
         word=outcome.verdict or outcome.status.upper(),
         cause=cause,
         facts=" · ".join(_facts(outcome)),
-        objections=[(one_line(raised.id), place_of(outcome, raised), one_line(raised.message)) for raised in listed],
+        objections=[(one_line(raised.id), place_of(outcome, raised), _message(raised)) for raised in listed],
         next=one_line(_next(outcome, blocking, len(blocking or notes) - len(listed))),
         disclosures=one_line(" · ".join(_disclosures(outcome, blocking)), 600),
     )
@@ -108,6 +108,11 @@ def place_of(outcome: Outcome, raised: Objection) -> str:
     severity = [each.confirmed_severity or each.claimed_severity for each in outcome.findings if each.id == raised.id]
     place = [one_line(raised.path) + (f":{raised.line}" if raised.line else "")] if raised.path else []
     return "  ".join([*severity, *place])
+
+
+def _message(raised: Objection) -> str:
+    """Without the id that stands before it anyway, as a criterion's does."""
+    return one_line(raised.message.removeprefix(f"{raised.id} is "))
 
 
 def _varied(objections: list[Objection]) -> list[Objection]:

@@ -70,6 +70,12 @@ def test_a_state_folder_that_cannot_be_written(patient):
     assert line.startswith("fail: Cannot write to") and "DEMUR_STATE_DIR" in line
 
 
+def test_a_setting_that_stops_the_checks_is_not_blamed_on_git(patient):
+    patient.policy["tests"]["carry"] = ["../elsewhere"]
+    lines = doctor(patient)
+    assert lines["check"].startswith("fail: tests.carry") and lines["git"].startswith("ok") and "author" in lines
+
+
 def test_a_long_suite_is_cut_short(patient):
     patient.policy["tests"] = {"command": "sleep 60", "timeout": 0.5}
     assert doctor(patient)["check tests"].startswith("note: starts")

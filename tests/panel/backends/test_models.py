@@ -9,7 +9,7 @@ from demur.core.policy import Reviewer
 from demur.panel.authors import families_in
 from demur.panel.backends.models import catalogue, estimate, family_of, resolve, sees_images
 from demur.panel.backends.schemas import strict
-from demur.panel.selection import detect
+from demur.panel.roster import detect
 
 LOCAL = "http://localhost:11434/v1"
 

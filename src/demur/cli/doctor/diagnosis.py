@@ -17,7 +17,7 @@ from demur.experiments.compare import Tests
 from demur.panel.authors import author_families
 from demur.panel.backends import backend_of
 from demur.panel.backends.models import catalogue, resolve
-from demur.panel.selection import detect
+from demur.panel.roster import detect
 from demur.repo import unconfined
 from demur.repo.config.grants import grants_file, saved_grants
 from demur.repo.config.policy import POLICY_FILE, load_policy
@@ -27,7 +27,7 @@ from demur.repo.git import Repository, git_version
 from demur.repo.pin import Change, pin_change
 from demur.repo.scratch import scratch_folder
 from demur.repo.store.state import require_writable_state, state_folder
-from demur.sandbox.isolation import choose_sandbox, diagnose
+from demur.sandbox.isolation import NoSandbox, choose_sandbox, diagnose
 from demur.sandbox.packages import Chosen
 from demur.sandbox.progress import Progress
 from demur.sandbox.startup import open_runner
@@ -76,7 +76,12 @@ def _in_repository(change: Change, config: Path | None, progress: Progress) -> I
         yield Diagnosis("grants", "ok", f"{', '.join(map(str, saved))}; saved in {grants_file(change.repository)}")
     yield from _state(change.repository)
     yield from _sandbox(policy.sandbox, change.repository.root)
-    yield from _checks(change, policy, progress)
+    try:
+        yield from _checks(change, policy, progress)
+    except NoSandbox:
+        yield Diagnosis("check", "fail", "none can start without the chosen sandbox", "Mend the sandbox first.")
+    except UsageError as error:
+        yield _fault("check", error)
     with progress.step("reviewers"):
         lines, roster = _listed(policy) if policy.reviewers else _detected()
     yield from lines
@@ -135,24 +140,18 @@ def _sandbox(settings: SandboxPolicy, root: Path) -> Iterator[Diagnosis]:
 
 def _checks(change: Change, policy: Policy, progress: Progress) -> Iterator[Diagnosis]:
     # With records of its own, so that every check really runs.
-    with (
-        scratch_folder("doctor") as state,
-        open_runner(change, policy, state, progress) as runner,
-    ):
+    with scratch_folder("doctor") as state, open_runner(change, policy, state, progress) as runner:
         checks, seconds = all_checks(change, policy), min(CHECK_SECONDS, policy.tests.timeout)
         if not any(map(is_suite, checks)):
             yield Diagnosis("check", "note", "no tests were found", f"Set `tests.command` in {POLICY_FILE}.")
-        try:
-            used: dict[str, None] = {}
-            for check in checks:
-                # Making an environment is bounded by `tests.timeout`, and not by these seconds.
-                yield _judge(check, Tests(runner, check).within(seconds).on(change.head), seconds)
-                chosen = runner.environments(RunJob(change.head, check.command, seconds, check.cwd))
-                used |= dict.fromkeys(_described(each) for each in ([] if isinstance(chosen, Run) else chosen))
-            if described := "; ".join(filter(None, used)):
-                yield Diagnosis("environment", "ok", described)
-        except UsageError:
-            yield Diagnosis("check", "fail", "none can start without the chosen sandbox", "Mend the sandbox first.")
+        used: dict[str, None] = {}
+        for check in checks:
+            # Making an environment is bounded by `tests.timeout`, and not by these seconds.
+            yield _judge(check, Tests(runner, check).within(seconds).on(change.head), seconds)
+            chosen = runner.environments(RunJob(change.head, check.command, seconds, check.cwd))
+            used |= dict.fromkeys(_described(each) for each in ([] if isinstance(chosen, Run) else chosen))
+        if described := "; ".join(filter(None, used)):
+            yield Diagnosis("environment", "ok", described)
 
 
 def _described(chosen: Chosen) -> str:

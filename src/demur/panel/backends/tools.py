@@ -10,10 +10,10 @@ from pathlib import Path
 
 from demur.panel.backends import Call, Tool, ToolError
 
-MAX_READ_CHARACTERS = 300_000
-MAX_RESULT_CHARACTERS = 40_000
-MAX_LINE_CHARACTERS = 2_000
-MAX_FILE_BYTES = 20_000_000
+_MAX_READ_CHARACTERS = 300_000
+_MAX_RESULT_CHARACTERS = 40_000
+_MAX_LINE_CHARACTERS = 2_000
+_MAX_FILE_BYTES = 20_000_000
 
 
 class SnapshotTools:
@@ -27,7 +27,7 @@ class SnapshotTools:
 
     @property
     def is_spent(self) -> bool:
-        return self._read >= MAX_READ_CHARACTERS
+        return self._read >= _MAX_READ_CHARACTERS
 
     def offered(self) -> list[Callable[..., str]]:
         return [self._guarded(tool) for tool in (self.list_files, self.read_file, self.search)]
@@ -107,8 +107,8 @@ def _as_tool(function: Callable[..., str]) -> Tool:
 
 
 def _lines(file: Path) -> list[str]:
-    if not file.is_file() or file.stat().st_size > MAX_FILE_BYTES or b"\0" in (content := file.read_bytes()):
-        raise ValueError(f"that is not a text file of at most {MAX_FILE_BYTES:,} bytes")
+    if not file.is_file() or file.stat().st_size > _MAX_FILE_BYTES or b"\0" in (content := file.read_bytes()):
+        raise ValueError(f"that is not a text file of at most {_MAX_FILE_BYTES:,} bytes")
     # Only a line feed ends a line, as in git, so that line numbers agree with the diff.
     return [line.removesuffix("\r") for line in content.decode("utf-8-sig", "replace").removesuffix("\n").split("\n")]
 
@@ -116,9 +116,9 @@ def _lines(file: Path) -> list[str]:
 def _bounded(lines: Iterable[str], advice: str) -> str:
     kept, size = [], 0
     for line in lines:
-        if size > MAX_RESULT_CHARACTERS:
+        if size > _MAX_RESULT_CHARACTERS:
             kept.append(f"[There is more. {advice}]")
             break
-        kept.append(line if len(line) <= MAX_LINE_CHARACTERS else f"{line[:MAX_LINE_CHARACTERS]} [line cut]")
+        kept.append(line if len(line) <= _MAX_LINE_CHARACTERS else f"{line[:_MAX_LINE_CHARACTERS]} [line cut]")
         size += len(kept[-1]) + 1
     return "\n".join(kept).encode(errors="replace").decode() or "Nothing."

@@ -51,8 +51,7 @@ def experiment(state: BuildState, stages: Stages, runner: Runner, lane: Lane) ->
         run = attempt(runner, each, head, "an experiment")
         if run.problem:  # or a report would be written on hypotheses that nothing tested
             return SentBack(lane, f"an experiment could not be run: {run.problem}", each.command, to="hypothesise")
-        ending = "timed out" if run.timed_out else f"exit {run.exit_code}"
-        results.append(f"$ {each.command}\n{run.output[-3000:]}\n[{ending}]")
+        results.append(f"$ {each.command}\n{run.output[-3000:]}\n[{run.ending}]")
     document = {"experiment": "\n\n".join(results)}
     return Passed(lane, f"{len(results)} run", lambda build: replace(build, documents=build.documents | document))
 

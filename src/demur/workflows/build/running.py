@@ -15,7 +15,7 @@ from demur.core.options import Options
 from demur.core.record import digest
 from demur.core.rules.seating import eligible
 from demur.core.rules.verdict import settle
-from demur.panel.selection import roster_of
+from demur.panel.roster import roster_of
 from demur.panel.writers import choose_writer
 from demur.pipeline.contract import load_contract
 from demur.pipeline.recorded import current_case, facts_to_decide, writable

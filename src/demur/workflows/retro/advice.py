@@ -11,7 +11,7 @@ from demur.core.report import Report
 from demur.panel.budget import Budget
 from demur.panel.client import Question, ReviewerClient
 from demur.panel.prompts import Prompt, fence, sections
-from demur.panel.selection import roster_of
+from demur.panel.roster import roster_of
 from demur.repo.config.policy import load_policy
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
