@@ -121,7 +121,13 @@ def test_hour():
     assert shop.hour() == 9
 """,
 }
-WITH_A_ZONE = {"now()": "now(None)", "now(self)": "now(self, zone=None)", "hour=9": "hour=9, tzinfo=zone"}
+WITH_A_ZONE = {
+    "import shop\n": "import shop  # in any zone\n",
+    "        return T": "        if zone:\n            return zone\n        return T",
+    "now()": "now(None)",
+    "now(self)": "now(self, zone=None)",
+    "hour=9": "hour=9, tzinfo=zone",
+}
 PATCHED = {
     "shop.py": "def age(born):\n    return time.time() - born\n",
     "test_shop.py": """import shop
@@ -198,6 +204,10 @@ FOLLOW = {
         },
     ),
     "a static factory": (JAVA, STATIC_FACTORY),
+    "a static factory with arguments": (
+        {name: text.replace("Shop()", "Shop(int n)" if "{}" in text else "Shop(3)") for name, text in JAVA.items()},
+        {"Shop(int n) {}": "private Shop(int n) {}\n  static Shop open(int n) {}", "new Shop(3)": "Shop.open(3)"},
+    ),
     "a builder": (
         JAVA,
         {

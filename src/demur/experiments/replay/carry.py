@@ -108,8 +108,10 @@ def follows(
     new: tuple[TestFile, Mapping[str, Unit], Unit | None],
 ) -> Following | None:
     """None unless the new one follows. Each side is a file, what its names mean, and the unit to read."""
-    known = set(re.findall(r"\w+", old[0].text)) if old else set()
-    idle = frozenset("".join(name) for name in re.findall(_OPTIONAL, new[0].text)) - known
+    known, optional = (
+        {"".join(name) for name in re.findall(_OPTIONAL, side[0].text if side else "")} for side in (old, new)
+    )
+    idle = frozenset(optional - known)
     renamed = {*source.names, *source.names.values()}
     try:
         before = old and Reader(*old[:2], renamed, partial(_old_call, source), partial(_old_field, source)).read(old[2])

@@ -71,7 +71,7 @@ class Replay:
         source = source_interface(self.change, edits)
         followed, carrier = following(self.change, edits, source), Carrier(self.comparison, source)
         files, after = self.comparison.inventory.old, first.after.tests or ()
-        failed = {unit_of(test, files) for test in first.newly_failing if test.status != "unloadable" and after}
+        failed = {unit_of(test, files) for test in first.newly_failing if after and _has_loaded(test)}
         passed = {unit_of(test, files) for test in after if test.status == "passed"} - failed
         edited = (file for path, file in files.items() if kind_of(path) == "test" and self.suite.covers(path))
         needed = {unit for file in edited for unit in file.units.values() if unit.is_test} - passed
@@ -139,6 +139,11 @@ class Replay:
 
 def _fails(difference: Difference) -> bool:
     return bool(difference.newly_failing or (difference.after.run.exit_code and not difference.after.tests))
+
+
+def _has_loaded(test: TestCase) -> bool:
+    """A build that fails is reported as an error with no file."""
+    return test.status == "failed" or (test.status == "error" and bool(test.path))
 
 
 def _is_module(path: str) -> bool:

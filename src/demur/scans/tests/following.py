@@ -150,6 +150,8 @@ class Following:
         # A function that is put around a result could undo a fault, so it has to take the place of something.
         replaces = any(each.text in source.departed - source.names.keys() for each in self._lost)
         replaces |= not self._old_texts.isdisjoint(source.signatures)
+        was, now = ({each.text for each in _words(side) if each.role == "call"} for side in (self.old, self.new))
+        replaces |= not source.types.isdisjoint(was - now)  # a constructor
         is_plain = not word.has_arguments or text in source.types or bool(re.match(_MAKES, text))
         return text in source.defined and (is_plain or replaces)
 

@@ -235,7 +235,8 @@ class Reader:
         found = part and re.fullmatch(
             r"\(?(?:self\.|this\.)?(\w+)(?: is not None| !==? (?:null|undefined))?\)?", part.text()
         )
-        return bool(found and found[1] in self.idle)
+        name = found[1] if found else ""
+        return name in self.idle and all(word.text == "null" for word in self._scope.get(name, ()))
 
     def _all(self, nodes: Iterable[SgNode]) -> list[Word]:
         return [word for node in nodes for word in self._words(node)]
