@@ -13,6 +13,7 @@ from demur.experiments.compare import Tests
 from demur.repo.git import Repository
 from demur.stacks import go, jvm, rust
 from demur.stacks.common.locator import Locator
+from demur.stacks.common.messages import first_line
 from demur.stacks.common.project import Project as Folder
 from demur.stacks.jvm import gradle, maven
 from demur.stacks.rust import report as libtest
@@ -143,6 +144,10 @@ def test_maven_gets_the_users_mirrors_and_no_login(tree, tmp_path, monkeypatch):
     settings = recipe.files["~/.m2/settings.xml"]
     assert "<url>https://corp.example/m2</url>" in settings and "proxy.example" in settings and "secret" not in settings
     assert recipe.registries == ("a.example", "https://${host}")
+
+
+def test_a_go_failure_is_not_summed_up_by_its_position_alone():
+    assert first_line("a_test.go:9: \n    have: 8\n    want: 6") == "have: 8"
 
 
 MAVEN_LOG = """[ERROR] Tests run: 1, Failures: 1

@@ -84,7 +84,7 @@ class Go(Stack):
         r'|^(?:go: |[^\s"]+\.go:\d+:\d+: |\{"ImportPath":).*/pkg/mod/cache\S*: (?:read-only file|permission denied)',
         cut_short="^panic: .*",
         frames=r"^goroutine \d+ \[(?s:.*)",
-        heading=r"# \S+",
+        heading=r"# \S+|\S+\.go:\d+:$",
         exception=r"^\s*panic: ",
     )
 
