@@ -12,6 +12,7 @@ from demur.core.pin import Tree
 from demur.core.policy import Check
 from demur.experiments.checks import all_checks
 from demur.experiments.compare import Tests
+from demur.experiments.results.blind import never_asserted
 from demur.repo.git import Repository
 from demur.stacks.common.locator import Locator
 from demur.stacks.node import STACK
@@ -55,6 +56,13 @@ def test_mocha_behind_other_steps_runs_past_its_first_failure(tmp_path):
         "test/b.js::path::is clean": "passed",
     }
     assert list(statuses(tmp_path / "some", MOCHA, script, ["test/b.js"], unit=unit)) == ["test/b.js::path::is clean"]
+
+
+def test_a_prompt_takes_the_keys_that_a_test_presses(tmp_path):
+    test = """const prompt = require('readline').createInterface({ input: new (require('stream').PassThrough)(),
+        terminal: true }); prompt.write('ab'); prompt.write('', { name: 'left' });
+        require('node:test')('moves', () => require('assert').equal(prompt.cursor, 1));"""
+    assert statuses(tmp_path, {"a.test.js": test}, "node --test") == {"a.test.js::moves": "passed"}
 
 
 @pytest.mark.slow
@@ -116,6 +124,25 @@ def test_a_runner_whose_settings_stop_it_runs_past_its_first_failure(tmp_path, s
     tests = "test('old', () => { throw Error(); }); test('new', () => { throw Error(); });"
     files = {name: f"export default {settings};", "a.test.js": start + tests}
     assert statuses(tmp_path, files, script) == {"a.test.js::old": "failed", "a.test.js::new": "failed"}
+
+
+@pytest.mark.slow
+@with_tools
+@pytest.mark.parametrize(
+    ("script", "test"),
+    [
+        ("ava --timeout 4s", "require('TOOLS/ava/entrypoints/main.cjs')('waits', () => new Promise(WAIT));"),
+        ("mocha --timeout 10 --exit", "it('waits', () => new Promise(WAIT));"),
+        ("jest --testTimeout 10 --forceExit", "it('waits', () => new Promise(WAIT));"),
+        ("jest", "it('starts', async () => { expect.assertions(1); await Promise.reject(); });"),
+    ],
+)
+def test_a_test_that_hangs_or_asserts_nothing_is_blind(tmp_path, script, test):
+    test = test.replace("TOOLS", str(JS_TOOLS)).replace("WAIT", "(done) => setTimeout(done, 60000)")
+    files = {"test/a.test.js": test, "package.json": package(scripts={"test": f"{JS_TOOLS}/.bin/{script}"})}
+    with open_change(Project(tmp_path, files)) as opened:
+        suite = Tests(opened.runner, Check("tests", "npm test")).on(opened.change.head)
+    assert [never_asserted(test) for test in suite.tests if test.name in ("waits", "starts")] == [True], suite
 
 
 @pytest.mark.slow

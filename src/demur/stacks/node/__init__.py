@@ -71,7 +71,9 @@ class Node(Stack):
         missing=r"""(?:Cannot find (?:module|package)|Failed to (?:resolve import|load url)) """
         r"""['"]?((?:@[\w.-]+/)?\w[\w.-]*)""",
         cut_short=r"^Arguments: \S*yarn\S* run test.*",  # Yarn 1 cannot be told to go on to the next package
-        in_set_up="^hookFailed$",
+        in_set_up="^hookFailed$|to be called but received zero assertion calls",
+        exception=r"^(?:Error: )?(?:thrown: |Timeout of \d|[Tt]est timed out )"
+        "|No test ended in time|no new tests completed",
         frames=r"^\s*\u276f .*",
         heading="●",
     )

@@ -40,6 +40,7 @@ def plan(command: str, locator: Locator, only: Selection) -> RunPlan:
         *(f"printf %s {shlex.quote(path.read_text())} >{_HOOK}/{path.name}" for path in sorted(hooked)),
         f"printf '%s\\n' \"$(pwd -P)\" {shlex.quote(json.dumps(files))} >{_HOOK}/only",
         f"chmod +x {_HOOK}/*",
+        '[ "$TERM" != dumb ] || unset TERM',  # Node's readline would ignore the keys that a test presses
         f'(PATH={_HOOK}:{f"{chosen[1]}:" if chosen else ""}"$PATH"\n{chosen[2] if chosen else command}\n)',
     ]
     if is_own_report:

@@ -58,7 +58,12 @@ const RUNNERS = [
     format: "ava",
     other: /^reset-cache\b/,
     drop: / (--watch|-w|--fail-fast|--tap|-t)(?= )/g,
-    report: (file) => (copyOutput(() => file), ["--tap", "--no-fail-fast"]),
+    report(file) {
+      // AVA 6's TAP reporter crashes on a timeout, whose error lacks this field. Tests run in other threads.
+      Object.defineProperty(Error.prototype, "originalError", { value: new Error("No test ended in time"), writable: true });
+      copyOutput(() => file);
+      return ["--tap", "--no-fail-fast"];
+    },
   },
   { ...TAP, program: /\/tap\/bin\/run\.js$/, report: (file) => ["--no-bail", `--output-file=${file}`] },
   // From version 18, tap exits before its output file has the plan.
