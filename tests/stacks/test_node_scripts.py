@@ -133,6 +133,7 @@ def test_a_runner_whose_settings_stop_it_runs_past_its_first_failure(tmp_path, s
     [
         ("ava --timeout 4s", "require('TOOLS/ava/entrypoints/main.cjs')('waits', () => new Promise(WAIT));"),
         ("mocha --timeout 10 --exit", "it('waits', () => new Promise(WAIT));"),
+        ("vitest --globals --testTimeout 10", "it('waits', () => new Promise(WAIT));"),
         ("jest --testTimeout 10 --forceExit", "it('waits', () => new Promise(WAIT));"),
         ("jest", "it('starts', async () => { expect.assertions(1); await Promise.reject(); });"),
     ],

@@ -3,7 +3,8 @@
 import { existsSync, writeFileSync } from "node:fs";
 
 const write = (testResults) => writeFileSync(SETTINGS.file, JSON.stringify({ testResults }));
-const describe = (error) => String(error?.stack || error?.message || error);
+// The stack of a timeout has a placeholder where its message would be.
+const describe = (error) => String(error?.stack || error?.message || error).replace("STACK_TRACE_ERROR", () => error.message);
 const errorsOf = (task) => (task.result?.errors ?? []).map(describe);
 
 function* results(parent, ancestorTitles) {
