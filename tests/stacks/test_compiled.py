@@ -187,6 +187,10 @@ def test_a_jvm_that_died_is_a_failure_though_maven_exits_well(tree, log):
     assert [case.status for case in maven.read(log, tree({}))] == ["error"]
 
 
+def test_a_quiet_maven_has_not_died(tree):
+    assert maven.read(" T E S T S\nRunning shop.TaxTest\n\nResults :\n\nTests run: 1, Failures: 0\n", tree({})) == []
+
+
 @pytest.mark.parametrize("stack", [go.STACK, rust.STACK, jvm.STACK])
 def test_a_failing_test_that_speaks_of_downloads_starts_none(stack):
     said = """    a_test.go:9: got "module lookup disabled by GOPROXY=off"

@@ -27,6 +27,8 @@ _CRASH = (
     r"(?m)^(?:\[ERROR\] .*?)?(The forked VM terminated.*|There was an? .{5,22} in the fork.*"
     r"|org\.apache\.maven\.surefire\.booter\.SurefireBooterForkException.*)"
 )
+# Under --quiet, only an old Surefire prints anything, and its summary is then the last sign.
+_ENDED = r"\] BUILD |\nResults :\n"
 _FAILED_GOAL = r"(?m)^\[ERROR\] Failed to execute goal (?:(\S+) \(\S*\) )?on project ([^\s:]+):(.*(?:\n.+){0,20})"
 # Surefire fetches what runs the tests only once it has found a class. It is given an empty one, so that none runs.
 _DOWNLOAD = r"""
@@ -106,8 +108,8 @@ def read(text: str, locator: Locator) -> list[TestCase]:
         return junit.read(text, locator)
     text = re.sub(r"\x1b\[[\d;]*m", "", text)
     crash = found[1] if (found := re.search(_CRASH, text)) else ""
-    if " T E S T S" in text and "] BUILD " not in text:  # the tests ran in Maven's own JVM, and ended it
-        crash = crash or "Maven ended before its last test"
+    if " T E S T S" in text and not re.search(_ENDED, text.rpartition(" T E S T S")[2]):
+        crash = crash or "Maven ended before its last test"  # the tests ran in its own JVM, and ended it
     cases = [TestCase("the tests' JVM", "the tests' JVM", "error", None, crash)] if crash else []
     for goal, module, said in re.findall(_FAILED_GOAL, text):
         if not (re.search("surefire|failsafe", goal) and (crash or "There are test failures" in said)):
