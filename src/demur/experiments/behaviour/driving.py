@@ -62,6 +62,8 @@ class Job(Record, frozen=True):
     added: list[str]
     functions: Sequence[Function]
     statements: Sequence[Watched]
+    other_test_files: list[str]
+    """The suite's remaining files with a passing test, for a driver that can tell which of them reach the change."""
 
 
 class Compared(Record, frozen=True):
@@ -123,7 +125,9 @@ def _run_job(change: Change, driver: Driver, suite: Suite | None, edited: Edited
     added = [file.path for file in sources if file.blob and file.path not in old]
     start = 'sh "$DEMUR_BEHAVIOUR"/tests.sh' * bool(command)
     limits = box.seconds * 0.4, box.calls, box.seconds
-    job = Job(root, start, files, *limits, list(old), added, edited.functions, edited.statements)
+    passing = {test.path for test in (suite and suite.head.tests) or () if test.path and test.status == "passed"}
+    others = sorted(passing.difference(files))
+    job = Job(root, start, files, *limits, list(old), added, edited.functions, edited.statements, others)
     contents = {path.name: path.read_bytes() for path in sorted(driver.folder.iterdir()) if path.is_file()}
     contents |= {f"old/{path}": content or b"" for path, content in old.items()}
     contents["job.json"] = msgspec.json.encode(job)

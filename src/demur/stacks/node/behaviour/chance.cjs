@@ -9,6 +9,6 @@ exports.seeded = (seed) => {
     fraction,
     below,
     pick: (items) => items[below(items.length)],
-    pickEarly: (items) => items[Math.floor(fraction() ** 3 * items.length)],
+    pickEarly: (items) => items[Math.floor((items.length + 1) ** fraction()) - 1],
   };
 };

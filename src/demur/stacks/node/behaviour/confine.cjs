@@ -9,6 +9,7 @@ const { seeded } = require("./chance.cjs");
 
 const HANGS = "does not return";
 const EXITS = "exits";
+const MOST_IDLE = 100; // turns of about a millisecond, in which a promise waits for nothing that is known
 const real = { setTimeout, setImmediate, writeSync: fs.writeSync };
 let clock, chance, timers, effect;
 let loading = 0;
@@ -90,10 +91,10 @@ const START = new vm.Script("globalThis[Symbol.for('demur.call')]()");
 async function attempt(call, world, milliseconds, isWatched = true) {
   reset(world);
   let ended;
-  const before = process.cpuUsage();
-  globalThis[Symbol.for("demur.call")] = async () => call();
+  const before = isWatched && process.cpuUsage();
+  const start = (globalThis[Symbol.for("demur.call")] = async () => call());
   try {
-    START.runInThisContext(isWatched ? { timeout: milliseconds } : {}).then(
+    (isWatched ? START.runInThisContext({ timeout: milliseconds }) : start()).then(
       (value) => (ended = { value }),
       (error) => (ended = { error }),
     );
@@ -102,7 +103,8 @@ async function attempt(call, world, milliseconds, isWatched = true) {
     const wasStarved = process.cpuUsage(before).user / 1000 < milliseconds / 10 && milliseconds < 1000;
     return wasStarved ? attempt(call, world, milliseconds * 3) : { lost: HANGS };
   }
-  for (let turn = 0, idle = 0; !ended && !effect && turn < 2000 && idle < milliseconds; turn++) {
+  await new Promise(process.nextTick);
+  for (let turn = 0, idle = 0; !ended && !effect && turn < 2000 && idle < Math.min(milliseconds, MOST_IDLE); turn++) {
     await new Promise(idle > 2 ? real.setTimeout : real.setImmediate);
     const isReading = !ended && process.getActiveResourcesInfo().some((name) => /FSReq|CloseReq/.test(name));
     const [next] = ended || isReading ? [] : [...timers].sort((a, b) => a.at - b.at);

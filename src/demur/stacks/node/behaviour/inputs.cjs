@@ -3,7 +3,8 @@
 // A leaf has a `type` and a `value`. Other nodes have `items`, and an object has `keys` too. A chain starts at an export,
 // its `root`, and goes through `steps`: each calls the value so far, or its member `name`, with `args` (none for a
 // getter). A step that is an `aside` is made only for its effect on that value. So an object is always built through its
-// public interface, and no input depends on how either version keeps its state.
+// public interface, and no input depends on how either version keeps its state. `setup` has the chains that install
+// plugins before it.
 "use strict";
 const { types } = require("util");
 const vm = require("vm");
@@ -16,11 +17,13 @@ const GLOBALS = new Set([
 const isName = (text) => /^[a-z_$][\w$]*$/i.test(text);
 const isPlain = (value) => [null, Object.prototype].includes(Object.getPrototypeOf(value));
 const code = (value) => ({ type: "code", value });
-const quoted = (text) =>
-  JSON.stringify(text).replace(
-    /[^ -~\p{L}\p{Emoji_Presentation}]/gu,
-    (each) => `\\u{${each.codePointAt(0).toString(16)}}`,
-  );
+const escaped = (text) =>
+  text.replace(/[^ -~\p{L}\p{Emoji_Presentation}]/gu, (each) => `\\u{${each.codePointAt(0).toString(16)}}`);
+const quoted = (text) => (/[^ -~]/.test(text) ? escaped(JSON.stringify(text)) : JSON.stringify(text));
+
+// Stands in for a callback that cannot be written, and keeps as many of its arguments as that one named.
+const spySource = (count) =>
+  `Object.assign(function spy(...args) { spy.calls.push(args.slice(0, ${count})); }, { calls: [] })`;
 
 function functionSource(value) {
   if (globalThis[value.name] === value) return value.name;
@@ -40,7 +43,8 @@ function functionSource(value) {
   const isForeign = (name) => !GLOBALS.has(name) && !new RegExp(`(?<![\\w.])${name}\\b(?![.(])`).test(bare);
   const hasForeign = (bare.match(/(?<![\w.$]|^|function )[a-z]\w*(?=[.(])/gi) ?? []).some(isForeign);
   return (
-    (text.length < 300 && !hasForeign && [text, text.replace(/^(async )?/, "$1function ")].find(parses)) || "() => {}"
+    (text.length < 300 && !hasForeign && [text, text.replace(/^(async )?/, "$1function ")].find(parses)) ||
+    spySource(Number(value.length) || 1)
   );
 }
 
@@ -74,6 +78,12 @@ function describe(args, chainOf) {
   }
 }
 
+// The node for a literal's source, which can then be varied.
+const nodeOf = (text) =>
+  /^(true|false|-?\d+(\.\d+)?|"[^"\\]*"|'[^'\\]*')$/.test(text)
+    ? describe([vm.runInThisContext(text)]).items[0]
+    : code(text);
+
 const list = (node) => node.items.map(source).join(", ");
 const keySource = (key) => (key === "__proto__" ? '["__proto__"]' : isName(key) ? key : quoted(key));
 const SOURCES = {
@@ -99,8 +109,8 @@ const block = (body) => (/\bawait\b/.test(body) ? `await (async () => { ${body} 
 
 // `watch` asks for what the last step leaves in an argument, or at -1 in its receiver, and `read` for what it yields.
 // With `keep`, the receiver and the arguments of the last step pass through a function of that name.
-function chainSource({ root, steps, watch, read }, keep) {
-  const lines = [];
+function chainSource({ root, steps, watch, read, setup = [] }, keep) {
+  const lines = setup.map((each) => `${source(each)};`);
   const named = (text, name = `made${lines.length || ""}`) =>
     isName(text) ? text : (lines.push(`const ${name} = ${text};`), name);
   let subject = root.name;
@@ -124,7 +134,7 @@ function chainSource({ root, steps, watch, read }, keep) {
   return lines.length ? block(`${lines.join(" ")} return ${watch === undefined ? subject : "kept"};`) : subject;
 }
 
-const within = (node) => node.steps?.flatMap((step) => step.args ?? []) ?? node.items ?? [];
+const within = (node) => node.steps?.flatMap((step) => step.args ?? []).concat(node.setup ?? []) ?? node.items ?? [];
 const rootsOf = (node) => [...(node.root ? [node.root] : []), ...within(node).flatMap(rootsOf)];
 
-module.exports = { describe, source, chainSource, rootsOf, isName, isPlain };
+module.exports = { describe, nodeOf, source, chainSource, rootsOf, isName, isPlain };

@@ -6,7 +6,7 @@ const Module = require("module");
 const path = require("path");
 const { pathToFileURL } = require("url");
 const { whileLoading } = require("./confine.cjs");
-const { own, isFile, isOwnCode, textOf } = require("./job.cjs");
+const { job, root, own, isFile, isOwnCode, isTestCode, textOf } = require("./job.cjs");
 
 const EXTENSIONS = [".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"];
 const usesImports = (text) => /^(import\s*[\w{*"']|export\s)/m.test(text);
@@ -123,6 +123,14 @@ function* meanings(specifier, from) {
   }
 }
 
+// A test that imports a build gets the source instead, since only that has two versions.
+function sourcesOf(specifier, from) {
+  const built = /^((?:\.\.?\/)+)(dist|distribution|build|out|lib\w*)(?:\/(?:esm|cjs|src)(?=\/))?(.*?)(?:\.[cm]?js)?$/;
+  const [, up, folder, rest] = (isTestCode(path.relative(root, from)) && built.exec(specifier)) || [];
+  const isSource = job.functions.some((each) => each.path.split("/").includes(folder));
+  return up && !isSource && !/^[^/]/.test(rest) ? ["src", "source"].map((home) => up + home + rest) : [];
+}
+
 // `rewrite` may change the text of each of the project's files, `before` and `after` it is compiled.
 function install(rewrite = { before: (text) => text, after: (text) => text }) {
   const { _resolveFilename: resolve, _extensions: loaders } = Module;
@@ -131,6 +139,7 @@ function install(rewrite = { before: (text) => text, after: (text) => text }) {
     const way = (name) => () => resolve.call(this, name, parent, ...rest);
     return firstThatWorks(
       (function* () {
+        if (isOwnCode(parent?.filename ?? "")) yield* sourcesOf(specifier, parent.filename).map(way);
         yield way(specifier);
         if (isOwnCode(parent?.filename ?? "")) yield* [...meanings(specifier, parent.filename)].map(way);
       })(),

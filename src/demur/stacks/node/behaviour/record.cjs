@@ -7,16 +7,21 @@ const { pathToFileURL } = require("url");
 const vm = require("vm");
 const { attempt, confine, reply } = require("./confine.cjs");
 const { source } = require("./inputs.cjs");
-const { job, inTree, isFile, isOwnCode, matches, textOf, unique } = require("./job.cjs");
+const { job, inTree, isReaching, isFile, isOwnCode, isTestCode, matches, root, textOf, unique } = require("./job.cjs");
 const { EXTENSIONS, install, load, needsCompiler } = require("./load.cjs");
 const rewrite = require("./rewrite.cjs");
 const { GLOBALS, declared, runner } = require("./runner.cjs");
 const trace = require("./trace.cjs");
 const { parametersAt, split, typesIn } = require("./types.cjs");
 
-const TEST_MILLISECONDS = 200;
+const TEST_MILLISECONDS = 1500;
+const MOST_OTHER_FILES = 25;
+const ENOUGH_CALLS = 600;
+const MOST_UNRELATED = 1000;
 const told = new Set();
 const called = new Set();
+const waysIn = new Set(); // the names by which the tests came to the change
+let arrivals = 0;
 const run = (call) => attempt(call, 0, TEST_MILLISECONDS);
 const paths = unique(job.functions.map((each) => each.path));
 const testText = job.test_files.map(inTree).map(textOf).join("\n");
@@ -99,15 +104,40 @@ async function callAsDocumented({ path: file, parts, lines }, types) {
   }
 }
 
+// Those that demur chose, and then others that name a way to the change. While none is known, any may have one.
+function* testFiles() {
+  yield* job.test_files;
+  const changed = job.functions.filter((each) => each.changed);
+  const words = unique(changed.flatMap((each) => matches(`${each.path} ${each.name}`, /[A-Za-z][a-z]{3,}/g)));
+  const files = job.other_test_files.map((file) => ({ file, text: textOf(inTree(file)), score: 0 }));
+  for (const word of words) {
+    const pattern = new RegExp(word, "i");
+    const naming = files.filter(({ file, text }) => pattern.test(file) || pattern.test(text));
+    for (const each of naming) each.score += 1 / naming.length;
+  }
+  let count = 0;
+  for (const { file, text } of files.sort((a, b) => b.score - a.score)) {
+    if (count >= MOST_OTHER_FILES || arrivals > ENOUGH_CALLS) return;
+    if (waysIn.size && !matches(text, /[\w$]+/g).some((word) => waysIn.has(word))) continue;
+    count++;
+    yield file;
+  }
+}
+
 async function record() {
   globalThis.__demur = { runner, loaded: trace.loaded };
   Object.assign(globalThis, GLOBALS);
-  trace.onCall((chain) => {
+  let unrelated = 0;
+  trace.onCall((chain, { ran, threw }, isOutermost) => {
     const text = source(chain);
     if (text.length > 5000 || told.has(text)) return;
     told.add(text);
-    for (const name of chain.steps.at(-1).names) called.add(name);
-    reply({ chain });
+    const { names } = chain.steps.at(-1);
+    for (const name of names) called.add(name);
+    const isRelated = [...ran, ...chain.steps.flatMap((step) => step.names)].some(isReaching);
+    if (isRelated && isOutermost && names[0]) waysIn.add(names.find((name) => !name.startsWith("default")));
+    arrivals += job.statements.length ? ran.some(Number.isInteger) : isRelated;
+    if (isRelated || (isOutermost && unrelated++ < MOST_UNRELATED)) reply({ chain, ran, threw });
   });
   const tests = job.test_files.map(inTree);
   if ([...paths.map(inTree), ...tests].some((file) => needsCompiler(file, textOf(file))))
@@ -119,13 +149,16 @@ async function record() {
       reply({ unloadable: file, reason: String(error?.message).split("\n")[0] }),
     );
   }
-  const sources = unique([...paths.map(inTree).flatMap((file) => [file, ...importsOf(file)]), ...trace.files]);
-  reply({ sources });
   const end = process.uptime() + Number(process.argv[2]);
-  for (const file of tests) {
-    if (process.uptime() < end) await load(file).catch(() => {}); // its literal calls are still read
+  for (const file of testFiles()) {
+    if (process.uptime() > end) break;
+    await trace.withSetup(() => load(inTree(file)).catch(() => {})); // its literal calls are still read
     for (const test of declared()) if (process.uptime() < end) await run(test);
   }
+  await trace.withSetup(() => {});
+  const loaded = [...trace.files].filter((file) => !isTestCode(path.relative(root, file)));
+  const sources = unique([...paths.map(inTree).flatMap((file) => [file, ...importsOf(file)]), ...loaded]);
+  reply({ sources });
   const types = typesIn(sources.map(textOf).join("\n"));
   for (const each of job.functions) await callAsDocumented(each, types);
   reply({ isDone: true });

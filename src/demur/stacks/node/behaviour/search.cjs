@@ -2,14 +2,16 @@
 "use strict";
 const { EXITS, HANGS } = require("./confine.cjs");
 const { chainSource, source } = require("./inputs.cjs");
-const { job, unique } = require("./job.cjs");
+const { unique } = require("./job.cjs");
 const { Version, secondsLeft } = require("./versions.cjs");
 
-const CALLS = job.calls * 4; // a call costs Node a fraction of what it costs Python
+const NOT_REACHED = "no call reached it";
 const FEWEST_CALLS = 100; // for a search that the clock stops to count
 const MOST_HANGS = 6;
 const MOST_FOUND = 10;
+const AFTER_A_FIND = 300; // calls in which to look for other kinds of difference
 const MOST_REPORTED = 3;
+const USUAL_LENGTH = 140; // a longer call counts as several
 const HUGE = /\d{5}|\de\+/;
 const RISKS = [HUGE, /[([ ]-\d/]; // after one such input hangs, others like it are left out
 
@@ -17,12 +19,13 @@ const codeOf = (input) => (input.isTwice ? `[${source(input)}, ${source(input)}]
 const plain = (input) => ({ input, code: codeOf(input) });
 const keeping = (input) => (input.watch === undefined ? { input, code: chainSource(input, "__keep") } : plain(input));
 const bySize = (a, b) => a.code.length - b.code.length || (a.code < b.code ? -1 : 1);
-const shapeOf = ({ text = "", lost }) =>
+const shapeOf = ({ key, lost }) =>
   lost ??
-  text
+  key
     .replace(/-?[\d.]+/g, "0")
-    .replace(/'(?:\\.|[^'])+'/g, "'a'")
-    .slice(0, 60);
+    .replace(/string:(?:\\.|[^"])+/g, "a")
+    .slice(0, 100);
+const isCompared = ({ was, now }) => !was.lost && !now.lost && was.raises !== "ReferenceError";
 const isSame = (a, b) => a.key === b.key && a.lost === b.lost;
 
 // Two refusals are no difference, unless a caller can no longer catch one by the project's own class.
@@ -38,20 +41,20 @@ function reading(input, needs) {
   return { ...input, steps: [...input.steps.slice(0, -1), { ...input.steps.at(-1), awaited: true }] };
 }
 
-// Inputs that ran each changed statement or, where none has, the last one before it that any ran.
-function nearestTheEdit(through) {
-  let last = [];
-  return job.statements.flatMap(({ changed }, number) => {
-    last = through.get(number) ?? last;
-    return changed ? last.slice(0, 20) : [];
-  });
+// For each edited statement, the inputs that ran it or, where none has, the last one before it that any ran.
+function nearestTheEdit(through, targets) {
+  const reached = [...through.keys()];
+  return targets
+    .map((target) => through.get(Math.max(...reached.filter((number) => number <= target))))
+    .filter(Boolean);
 }
 
 class Search {
   old = new Version("old", 0);
   new = new Version("new", 0);
   starts = 0;
-  hasHelpers = false; // whether it matters which functions ran
+  namesFunctions = false; // whether only V8 can tell that one of the changed functions ran
+  reported = new Set();
 
   // Each call with what it `was` and is `now`. The new code gets only those that the old code answered.
   async both(calls, world = 0) {
@@ -63,10 +66,10 @@ class Search {
     return calls.map((call, at) => ({ ...call, was: before[at], now: before[at].lost ? before[at] : after.shift() }));
   }
 
-  async tried(inputs) {
-    const trials = await this.both(inputs.map(keeping));
+  async tried(calls) {
+    const trials = await this.both(calls);
     const isUnread = ({ input, was }) => was.needs && !input.read;
-    const unread = trials.filter(isUnread).map(({ input, was }) => reading(input, was.needs));
+    const unread = trials.filter(isUnread).map(({ input, was }) => keeping(reading(input, was.needs)));
     return [...trials.filter((trial) => !isUnread(trial)), ...(unread.length ? await this.tried(unread) : [])];
   }
 
@@ -111,10 +114,20 @@ class Search {
   async confirmed(trials) {
     const confirmed = [];
     for (const trial of trials) {
-      if (trial === trials[0] || trial.input.isTwice) this.restart();
-      this.new.isWatched ||= Boolean(trial.now.lost);
-      const [[was], [now]] = [await this.old.run([trial], 1, 1000), await this.new.run([trial], 1, 1000)];
-      let holds = differs({ ...trial, was, now }) && (trial.input.isTwice || isSame(was, trial.was));
+      const first = async () => {
+        this.new.isWatched ||= Boolean(trial.now.lost);
+        return [...(await this.old.run([trial], 1, 1000)), ...(await this.new.run([trial], 1, 1000))];
+      };
+      if (trial === trials[0] || trial.input.isTwice || trial.input.setup?.length) this.restart();
+      let [was, now] = await first();
+      let holds = differs({ ...trial, was, now });
+      // Either the search's earlier calls had left something behind, or each process has a result of its own.
+      if (holds && !trial.input.isTwice && !isSame(was, trial.was)) {
+        const earlier = was;
+        this.restart();
+        [was, now] = await first();
+        holds = isSame(was, earlier) && differs({ ...trial, was, now });
+      }
       for (let world = 2; holds && world < 8; world++) {
         const [before] = await this.old.run([trial], world);
         const [after] = now.lost || trial.input.isTwice ? [now] : await this.new.run([trial], world);
@@ -126,71 +139,77 @@ class Search {
     return confirmed;
   }
 
-  // Compares the known inputs, and then variations of them.
-  async compare(inputs, { varied, smaller, isOwn }, seconds) {
-    if (this.hasHelpers) await this.old.functionsRun();
-    const end = secondsLeft() - seconds;
-    const hasTime = () => secondsLeft() > end;
-    const waiting = inputs.slice(0, CALLS / 4);
-    const [codes, shapes, risks] = [new Set(waiting.map(source)), new Set(), new Set()];
-    const [pool, trials, found, ran] = [[], [], [], []];
-    const through = new Map(); // for each of the job's statements, the inputs that ran it
+  // Runs the known inputs, and then variations of those that did something new.
+  async explored(inputs, { varied, edit, isOwn }, most, hasTime) {
+    const waiting = inputs.slice(0, most / 4).map(keeping);
+    const [codes, kinds, risks] = [new Set(waiting.map(({ code }) => code)), new Set(), new Set()];
+    const [pool, trials, found, functions] = [[], [], [], []];
+    const through = new Map(); // for each of the job's statements, those of the pool that ran it
     const known = waiting.length;
-    let [hangs, unsteady, tries] = [0, 0, 0];
+    let [hangs, unsteady, tries, spent] = [0, 0, 0, known];
+    if (this.namesFunctions) await this.old.functionsRun();
     for (
       let size = 10;
       hasTime() && hangs < MOST_HANGS && found.length < MOST_FOUND;
       size = hangs ? 10 : Math.min(size * 3, 200)
     ) {
-      const nearest = nearestTheEdit(through);
-      while (pool.length && waiting.length < size && codes.size < CALLS && tries++ < CALLS * 2) {
-        const { input, code } = plain(varied(tries % 2 && nearest.length ? nearest : pool));
+      const nearest = nearestTheEdit(through, edit.targets);
+      while (pool.length && waiting.length < size && spent < most && tries++ < most * 2) {
+        const { input, code } = keeping(varied((tries % 4 && nearest[(tries >> 2) % nearest.length]) || pool));
         if (codes.has(code) || code.length > 5000 || [...risks].some((risk) => risk.test(code))) continue;
         codes.add(code);
-        if (isOwn(input)) waiting.push(input);
+        spent += Math.max(1, code.length / USUAL_LENGTH);
+        if (isOwn(input)) waiting.push({ input, code });
       }
       if (!waiting.length) break;
       const batch = await this.tried(waiting.splice(0, size));
-      for (const { input, code, was, now } of batch) {
+      for (const trial of batch) {
+        const { input, code, was, now } = trial;
         if (now.lost === HANGS) {
           hangs++;
           risks.add(RISKS.find((risk) => risk.test(code)) ?? /(?!)/);
         }
-        const isCompared = !was.lost && !now.lost && was.raises !== "ReferenceError";
-        const isNewPath = isCompared && now.statements.some((number) => !through.has(number));
-        for (const number of isCompared ? now.statements : [])
-          (through.get(number) ?? through.set(number, []).get(number)).push(input);
-        // A variation that runs another statement, or has a new kind of result, is worth varying further.
-        const isNewKind = trials.length < known || (!was.raises && !shapes.has(shapeOf(was)));
-        if (isNewPath || (isNewKind && !was.lost && was.raises !== "ReferenceError")) pool.push(input);
-        shapes.add(shapeOf(was));
-        trials.push({ was, now });
+        const isKnown = trials.push(trial) <= known;
+        if (!isCompared(trial)) continue;
+        const kind = `${now.statements.sort()} ${shapeOf(was)}`;
+        if (!isKnown && kinds.has(kind)) continue;
+        kinds.add(kind);
+        pool.push(input);
+        for (const number of now.statements) (through.get(number) ?? through.set(number, []).get(number)).push(input);
       }
-      if (this.hasHelpers && this.old.isWatched) ran.push(...(await this.old.functionsRun())); // it may be started anew
+      // A process that was watched may be started anew, and would forget.
+      if (this.namesFunctions && this.old.isWatched) functions.push(...(await this.old.functionsRun()));
       const differing = await this.differing(batch);
       found.push(...differing.found);
       unsteady += differing.unsteady;
+      if (found.length) most = Math.min(most, spent + AFTER_A_FIND);
     }
+    if (this.namesFunctions) functions.push(...(await this.old.functionsRun()));
+    return { trials, found, functions, unsteady, ran: [...through.keys()] };
+  }
+
+  async compare(inputs, subject, most, seconds) {
+    const end = secondsLeft() - seconds;
+    const hasTime = () => secondsLeft() > end;
+    const { trials, found, functions, unsteady, ran } = await this.explored(inputs, subject, most, hasTime);
     const isCutShort = !hasTime() && trials.length < FEWEST_CALLS;
-    if (this.hasHelpers) ran.push(...(await this.old.functionsRun()));
     const kinds = unique(found.sort(bySize).reverse(), ({ was, now }) => `${shapeOf(was)} ${shapeOf(now)}`)
       .sort(bySize)
       .slice(0, MOST_REPORTED);
     const small = [];
-    for (const trial of kinds) small.push(await this.shrunk(trial, smaller, () => secondsLeft() > 0));
-    const differences = small.length ? await this.confirmed(unique(small, ({ code }) => code).sort(bySize)) : [];
-    const calls = trials.filter(({ was, now }) => !was.lost && !now.lost).length - unsteady;
-    return {
-      calls,
-      differences,
-      ran,
-      statements: [...through.keys()],
-      problem: differences.length
-        ? ""
-        : isCutShort || (secondsLeft() < 0 && found.length)
-          ? "the time ran out"
-          : problemOf(trials, calls, found),
-    };
+    for (const trial of kinds) small.push(await this.shrunk(trial, subject.smaller, () => secondsLeft() > 0));
+    let differences = await this.confirmed(unique(small, ({ code }) => code).sort(bySize));
+    if (!differences.length) differences = await this.confirmed(kinds); // a smaller call may depend on the date
+
+    const ranIt = ({ now }) => now.statements?.some((number) => subject.edit.own.includes(number));
+    const certain = trials.filter((trial) => subject.isDirect(trial.input) || ranIt(trial));
+    const reaching = certain.length || !subject.isAmong(functions) ? certain : trials;
+    const calls = trials.filter(isCompared).length - unsteady;
+    const isLate = isCutShort || (secondsLeft() < 0 && found.length);
+    const problem = differences.length ? "" : isLate ? "the time ran out" : problemOf(reaching, calls, found);
+    const fresh = differences.filter(({ code }) => !this.reported.has(code));
+    for (const { code } of fresh) this.reported.add(code);
+    return { calls, differences: fresh, functions, ran, problem };
   }
 
   restart() {
@@ -206,6 +225,7 @@ class Search {
 }
 
 function problemOf(trials, calls, found) {
+  if (!trials.length) return NOT_REACHED;
   const [{ was, now }] = trials;
   if (trials.every((trial) => trial.now.lost))
     return was.lost ? `the old code ${was.lost}` : `the new code ${now.lost}`;
@@ -216,4 +236,4 @@ function problemOf(trials, calls, found) {
   return calls <= 0 || found.some((trial) => !trial.now.lost) ? "its results depend on chance or on earlier calls" : "";
 }
 
-module.exports = { Search };
+module.exports = { Search, NOT_REACHED };

@@ -1,23 +1,24 @@
 // A process that holds one version of the code, and replies with what each call does.
 "use strict";
 const { inspect, types } = require("util");
-const vm = require("vm");
 const { attempt, confine, reply } = require("./confine.cjs");
 const { isPlain } = require("./inputs.cjs");
 const { inTree } = require("./job.cjs");
 const { install, load } = require("./load.cjs");
 const { INSPECT } = require("./report.cjs");
 
-const { world, hidden, tested } = JSON.parse(require("fs").readFileSync(process.argv[2], "utf8"));
+const { world, ...fields } = JSON.parse(require("fs").readFileSync(process.argv[2], "utf8"));
+const [hidden, tested] = [new Set(fields.hidden), new Set(fields.tested)];
 const MARKUP = Symbol(); // two trees of components can differ and draw the same page
+const evaluate = eval; // under another name it sees none of the variables here
 const modules = new Map();
 const isIterator = (value) => typeof value?.next === "function" && Symbol.iterator in value;
 
 // The same for two values that a caller would take to be the same. It leaves out the order of keys, the wording of
 // errors, and how an object of a class keeps its state.
 function essence(value, outer = []) {
-  if (typeof value === "function") return "function";
-  if (Object(value) !== value) return `${typeof value} ${String(value)}`;
+  if (typeof value === "function") return value.name === "spy" && !outer.length ? essence(value.calls) : "function";
+  if (Object(value) !== value) return `${typeof value}:${String(value)}`;
   if (outer.includes(value) || outer.length > 30) return "nested";
   if (value.$$typeof) throw MARKUP;
   const of = (inner) => essence(inner, [...outer, value]);
@@ -30,8 +31,7 @@ function essence(value, outer = []) {
     return `text ${value}`;
   const isData = isPlain(value) && !Object.values(value).some((each) => typeof each === "function");
   const isPublic = (key) =>
-    isData ||
-    (!key.startsWith("_") && !hidden.includes(key) && (Object(value[key]) !== value[key] || tested.includes(key)));
+    isData || (!key.startsWith("_") && !hidden.has(key) && (Object(value[key]) !== value[key] || tested.has(key)));
   const keys = Object.keys(value)
     .filter((key) => value[key] !== undefined && isPublic(key))
     .sort();
@@ -40,13 +40,15 @@ function essence(value, outer = []) {
 
 const digest = (value) => {
   const text = JSON.stringify(essence(value));
-  return text.length < 1000 ? text : require("crypto").createHash("sha1").update(text).digest("hex");
+  return text.length < 1000
+    ? text
+    : text.slice(0, 200) + require("crypto").createHash("sha1").update(text).digest("hex");
 };
 
-function describeResult(value, kept) {
+function describeResult(value, kept, isShown) {
   const outcome = {
     key: digest(value),
-    text: inspect(value, INSPECT).slice(0, 20_000),
+    text: isShown ? inspect(value, INSPECT).slice(0, 20_000) : undefined,
     kept: kept.map(([at, each]) => [at, digest(each)]),
     isPrimitive: Object(value) !== value,
     isFunction: typeof value === "function",
@@ -62,7 +64,7 @@ function describeError(error) {
   if (error === MARKUP) return { lost: "returns a React element" };
   if (/^(Maximum call stack|Invalid (string|array) length)/.test(error?.message)) return { lost: "runs out of memory" };
   const classes = [];
-  for (let each = Object(error); (each = Object.getPrototypeOf(each)); )
+  for (let each = Object(error); (each = Object.getPrototypeOf(each));)
     classes.push(each.constructor?.name.replace(/^_/, ""));
   const raises = error instanceof Error ? classes[0] : typeof error;
   return {
@@ -96,10 +98,9 @@ async function outcomeOf({ code, roots }, { world: callWorld, milliseconds, isWa
     () => {
       const kept = [];
       const keep = (at, each) => (Object(each) === each && kept.push([at, each]), each);
-      const call = vm.runInThisContext(
-        `"use strict"; async (__keep, __end, ${roots.map((root) => root.name)}) => __end(${code})`,
-      );
-      return call(keep, (result) => describeResult(result, kept), ...found.map((each) => each.value));
+      const header = `${code.includes("await ") ? "async " : ""}function (__keep, __end, ${roots.map((root) => root.name)})`;
+      const call = evaluate(`"use strict"; (${header} { return __end(${code}); })`);
+      return call(keep, (result) => describeResult(result, kept, callWorld > 0), ...found.map((each) => each.value));
     },
     callWorld,
     milliseconds,

@@ -1,16 +1,20 @@
-// Wraps what the project's modules export, and what that returns, so that each call is told as a chain.
+// Wraps what the project's modules export, and what that returns, so that each call is told as a chain,
+// with what it ran: the job's statements by their numbers, and the exported functions by their names.
 "use strict";
 const path = require("path");
-const { describe, isName, isPlain } = require("./inputs.cjs");
-const { job, root, textOf } = require("./job.cjs");
+const { describe, isName, isPlain, source } = require("./inputs.cjs");
+const { job, root, isTestCode, textOf } = require("./job.cjs");
 const { needsCompiler } = require("./load.cjs");
+const { OPTIONS, parametersAt } = require("./types.cjs");
 
 const MOST_STEPS = 12;
-const MOST_CALLS = 3000;
-const histories = new WeakMap(); // for an object or function: { chain, names, isShared, isBusy }
+const LONGEST_MAKING = 200;
+const MOST_CALLS = { outermost: 3000, inner: 300 }; // of each function
+const histories = new WeakMap(); // for an object or function: { chain, names, isShared, isBusy, isWayIn }
 const originals = new WeakMap();
 const exported = []; // { path, names, value }
 const files = new Set();
+const setup = [];
 let tell;
 
 const chainOf = (value) => histories.get(value)?.chain;
@@ -21,25 +25,44 @@ const isBuiltIn = (holder) =>
     /\[native code]/.test(originals.get(holder.constructor) ?? holder.constructor));
 const extended = (chain, step) => ({ ...chain, steps: [...chain.steps, step] });
 
+const isExport = (node) => node?.type === "chain" && !node.steps.length;
+
+function optionsAt(original) {
+  const parameters = parametersAt(Function.prototype.toString.call(original).slice(0, 600), 0);
+  return parameters.findIndex(({ name }) => new RegExp(`^(${OPTIONS}\\d*$|\\{)`).test(name));
+}
+
 // `member` is { name, owner, isGetter } for a method. Otherwise the wrapper itself has the history.
 function traced(original, member) {
-  let calls = 0;
+  const left = { ...MOST_CALLS };
+  let options;
   function call(self, args, isNew, run) {
     const history = histories.get(member ? self : wrapper);
-    const given = history && !history.isBusy && calls++ < MOST_CALLS && describe(args, chainOf);
-    if (!given) return run();
+    const outer = globalThis.__demurRan;
+    if (!history || (outer && history.isWayIn)) return run();
     const names = member
       ? [member.name, ...[member.owner, ...history.names].map((owner) => `${owner}.${member.name}`)]
       : history.names.flatMap((name) => [name, `${name}.constructor`]);
+    for (const name of outer ? names : []) outer.add(name);
+    const given = !history.isBusy && left[outer ? "inner" : "outermost"]-- > 0 && describe(args, chainOf);
+    if (!given) return run();
     const { chain } = history;
-    const step = { name: member?.name, args: member?.isGetter ? undefined : given, isNew, names };
-    tell(extended(chain, step));
-    let result;
+    options ??= optionsAt(original);
+    const step = { name: member?.name, args: member?.isGetter ? undefined : given, isNew, names, options };
+    const ran = (globalThis.__demurRan = new Set());
+    let [result, threw] = [undefined, true];
     history.isBusy = true;
     try {
-      result = run();
+      [result, threw] = [run(), false];
     } finally {
       history.isBusy = false;
+      globalThis.__demurRan = outer;
+      for (const each of outer ? ran : []) outer.add(each);
+      tell({ ...extended(chain, step), setup: [...setup] }, { ran: [...ran], threw }, !outer);
+    }
+    if (member && history.isShared && !outer && setup.isOpen && isExport(given.items[0])) {
+      setup.push(extended(chain, step));
+      traceMethods(self);
     }
     const made = { ...step, awaited: result instanceof Promise };
     if (!history.isShared && step.args && chain.steps.length < MOST_STEPS)
@@ -59,9 +82,8 @@ function traced(original, member) {
   return wrapper;
 }
 
-// Gives the value, or for a function its wrapper.
-function follow(value, history) {
-  if (Object(value) !== value || histories.has(value) || Array.isArray(value)) return value;
+// Says whether it has any.
+function traceMethods(value) {
   let hasMethods = !isPlain(value) && !isBuiltIn(Object.getPrototypeOf(value));
   for (let holder = value; !isBuiltIn(holder); holder = Object.getPrototypeOf(holder)) {
     for (const [name, property] of Object.entries(Object.getOwnPropertyDescriptors(holder))) {
@@ -73,36 +95,52 @@ function follow(value, history) {
       Object.defineProperty(holder, name, { [kind]: traced(property[kind], member) });
     }
   }
+  return hasMethods;
+}
+
+// Gives the value, or for a function its wrapper.
+function follow(value, history) {
+  if (Object(value) !== value || histories.has(value) || Array.isArray(value) || ArrayBuffer.isView(value))
+    return value;
+  const hasMethods = traceMethods(value);
   const followed = typeof value === "function" ? traced(value) : value;
   if (hasMethods || followed !== value) histories.set(followed, history);
   return followed;
 }
 
-// Called by each module as it ends. Outside the changed files only classes matter, since their objects may be arguments.
+// Called by each module as it ends. Outside the changed files, a function matters only as a way in from the tests.
+// A class always does, since its objects may be arguments.
 function loaded(file, exports, module, variables, scope) {
   const relative = path.relative(root, file);
-  if (job.test_files.includes(relative)) return;
+  if (job.test_files.includes(relative) || job.other_test_files.includes(relative)) return;
   files.add(file);
   if (Object(exports) !== exports) return;
   const isChanged = job.functions.some((each) => each.path === relative);
   const isMoved = (key) => job.functions.some((each) => !each.lines && each.parts[0] === key);
   const usesThis = (value) => typeof value === "function" && !isClass(value) && /\bthis\b/.test(value);
   const isWhole = !needsCompiler(file, textOf(file)) && (!isPlain(exports) || Object.values(exports).some(usesThis));
-  const valueOf = (variable) => scope(`try { ${variable} } catch {}`);
+  const values = variables.map((variable) => scope(`try { ${variable} } catch {}`));
+  const wrappers = new Map();
   for (const key of isWhole ? [""] : Object.keys(exports).filter(isName)) {
     const value = key ? scope.call(null, "try { arguments[1][arguments[2]] } catch {}", exports, key) : exports;
-    if (Object(value) !== value || !(isChanged || isClass(value) || isMoved(key))) continue;
-    const locals = variables.filter((variable) => valueOf(variable) === value);
-    const stem = path.parse(file).name.replace(/\W+(.?)/g, (_, next) => next.toUpperCase());
-    const name = [key, ...locals, `${stem}`, "subject"].find(
+    const isWayIn = !(isChanged || isClass(value) || isMoved(key));
+    if (Object(value) !== value || (isWayIn && isTestCode(relative))) continue;
+    const earlier = histories.get(value);
+    if (isWayIn && earlier?.isShared) continue;
+    const locals = variables.filter((_, at) => values[at] === value);
+    const home = relative.replace(/(\/index)?\.\w+$/, "").replace(/^(src|lib|source)$/, "index");
+    const stem = path.basename(home).replace(/\W+(.?)/g, (_, next) => next.toUpperCase());
+    const name = [key, ...locals, stem, "subject"].find(
       (each) => isName(each) && !/default$|^(new|delete|class|function|package)$/.test(each),
     );
     const names = [key || "default", ...locals];
-    const followed = follow(value, {
-      chain: { type: "chain", root: { path: relative, key, name }, steps: [] },
-      names,
-      isShared: true,
-    });
+    const chain = { type: "chain", root: { path: relative, key, name }, steps: [] };
+    const history = { chain, names, isShared: true, isWayIn };
+    // What a factory made is better known by its export, unless it is an object that each call can cheaply make anew.
+    if (earlier && !earlier.isShared && (typeof value === "function" || source(earlier.chain).length > LONGEST_MAKING))
+      histories.set(value, history);
+    const followed = wrappers.get(value) ?? follow(value, history);
+    wrappers.set(value, followed); // one function may be exported under two names
     exported.push({ path: relative, names, value: followed });
     for (const variable of locals) scope(`try { ${variable} = arguments[1] } catch {}`, followed);
     if (key) Reflect.set(exports, key, followed);
@@ -110,4 +148,11 @@ function loaded(file, exports, module, variables, scope) {
   }
 }
 
-module.exports = { exported, files, loaded, onCall: (listener) => (tell = listener) };
+// A call such as `library.extend(plugin)` at the top of a test file is repeated before each call of that file.
+async function withSetup(load) {
+  Object.assign(setup, { length: 0, isOpen: true });
+  await load();
+  setup.isOpen = false;
+}
+
+module.exports = { exported, files, loaded, withSetup, onCall: (listener) => (tell = listener) };

@@ -10,6 +10,7 @@ const SAMPLES = [
   [/^Date$/, ['new Date("2024-01-31T00:00:00Z")', 'new Date("2023-06-15T12:30:00Z")']],
   [/^(Buffer|Uint8Array)$/, ['Buffer.from("ab")']],
 ];
+const OPTIONS = "(?:\\w*(?:[oO]pt(?:ion)?s|[cC]onfig|[sS]ettings)|opt)";
 const LITERAL = /^(null|undefined|true|false|-?[\d.]+|"[^"]*"|'[^']*')$/;
 const USES = {
   string:
@@ -133,7 +134,7 @@ function typesIn(sources) {
   const fields = matches(sources, /\b(?:interface \w+[^{\n]*|type \w+[^=\n]*=\s*)\{(?=([^]{0,5000}))/g).flatMap(
     fieldsOf,
   );
-  return { rows, isClosed, fields };
+  return { samples, rows, isClosed, fields };
 }
 
-module.exports = { parametersAt, typesIn, fieldsOf, split };
+module.exports = { OPTIONS, parametersAt, typesIn, fieldsOf, split };

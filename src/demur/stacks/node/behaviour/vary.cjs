@@ -4,7 +4,7 @@
 // A slot is a place in a call that always means the same, such as `total()0[].price`.
 "use strict";
 const { seeded } = require("./chance.cjs");
-const { source } = require("./inputs.cjs");
+const { nodeOf, source } = require("./inputs.cjs");
 const { unique } = require("./job.cjs");
 
 const NUMBERS = [0, 1, -1, 2, 3, 7, 10, 100, 255, 256, 1000, -100, 65536, 2 ** 31, Number.MAX_SAFE_INTEGER];
@@ -22,11 +22,35 @@ const WORDS = [
   "-1",
   "1.5",
   "12345678901234567890",
+  "00",
+  "0x1f",
+  "1e3",
+  "aB",
+  "true",
+  "false",
+  "null",
 ];
+const CLASSES = [
+  "0123456789",
+  "abcdefghijklmnopqrstuvwxyz",
+  "ABCDEFGHIJKLMNOPQRSTUVWXYZ",
+  " !\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~",
+];
+const DATES = ["2024-02-29", "2023-12-31T23:59:59.999Z", "2021-01-01", "2023-01-31T12:00Z", "1969-12-31", "0099-06-01"];
+const NO_DATA = /^(\.\.?\/\w.*|function|object|string|number|boolean|undefined)$|[a-z]+ [a-z]+ [a-z]/; // paths, types, messages
 const DAY = 86_400_000;
 const TOKEN = /[\p{L}\d]+|[^]/gu;
 
 const replaced = (items, at, ...others) => [...items.slice(0, at), ...others, ...items.slice(at + 1)];
+const withKey = (node, key, item, at = node.keys.includes(key) ? node.keys.indexOf(key) : node.keys.length) => ({
+  ...node,
+  keys: replaced(node.keys, at, key),
+  items: replaced(node.items, at, item),
+});
+const memoized =
+  (compute, known = new Map()) =>
+  (key) =>
+    known.get(key) ?? known.set(key, compute(key)).get(key);
 const aside = (step) => ({ ...step, aside: true });
 const without = (node, at) => ({
   ...node,
@@ -34,29 +58,31 @@ const without = (node, at) => ({
   keys: node.keys && replaced(node.keys, at),
 });
 
-// `known` has the `inputs`, the `words`, `numbers` and `near` of the code, `isField(key)` and `isClosed(slot)`.
+// `known` has the `inputs`, and what shapes.cjs reads from the source.
 function variations(known) {
   const { below, pick, pickEarly } = seeded(1);
+  let code; // the `words`, `numbers`, `near`, `edit` and `isMethod` of the function in hand
+  let ownWords; // those of the input in hand, since a fault often needs the same word in two places
   const seen = new Map();
   const seenAt = (slot) => seen.get(slot) ?? [];
   const isMixed = (node) => node.items.length < 5 && unique(node.items.map((item) => item.type)).length > 1;
 
   // Each node with its slot, and a function that gives the whole input with another node in its place.
-  function* places(node, slot = "", put = (whole) => whole) {
-    yield { node, slot, put };
+  function places(node, slot = "", put = (whole) => whole, all = []) {
+    all.push({ node, slot, put });
     for (const [at, step] of (node.steps ?? []).entries()) {
       const into = (args) => put({ ...node, steps: replaced(node.steps, at, { ...step, args }) });
-      if (step.args) yield* places(step.args, `${step.name ?? (at ? `${node.root.name}()` : node.root.name)}()`, into);
+      if (step.args) places(step.args, `${step.name ?? (at ? `${node.root.name}()` : node.root.name)}()`, into, all);
     }
     for (const [at, item] of (node.items ?? []).entries()) {
       const key = node.keys && (known.isField(node.keys[at]) ? `.${node.keys[at]}` : ".*");
       const inner = key ?? (node.type !== "array" ? at : isMixed(node) ? `[${at}]` : "[]");
-      yield* places(item, inner === ".*" && slot.endsWith(inner) ? slot : slot + inner, (other) =>
-        put({ ...node, items: replaced(node.items, at, other) }),
-      );
+      const into = (other) => put({ ...node, items: replaced(node.items, at, other) });
+      places(item, inner === ".*" && slot.endsWith(inner) ? slot : slot + inner, into, all);
     }
+    return all;
   }
-  for (const { node, slot } of known.inputs.flatMap((input) => [...places(input)]))
+  for (const { node, slot } of known.inputs.flatMap((input) => places(input)))
     (seen.get(slot) ?? seen.set(slot, []).get(slot)).push(node);
   for (const [slot, nodes] of seen)
     seen.set(
@@ -64,7 +90,9 @@ function variations(known) {
       unique(nodes, (node) => (node.type === "arguments" ? node.items.map(source).join() : source(node))),
     );
 
-  const alike = (node, slot) => seenAt(slot).filter((other) => other.type === node.type);
+  const byType = memoized((slot) => memoized((type) => seenAt(slot).filter((other) => other.type === type)));
+  const alike = (node, slot) => byType(slot)(node.type);
+  const takesAnything = memoized((slot) => unique(seenAt(slot).map((node) => node.type)).length > 3);
   const hasDataKey = (node, at = 0) => node.keys?.length > at && !known.isField(node.keys[at]);
   function isTuple(node, slot) {
     const others = alike(node, slot);
@@ -80,54 +108,84 @@ function variations(known) {
       return at === node.items.length - 1 && alike(node, slot).some((other) => other.items.length === at);
     return (
       node.type === "object" &&
-      (!known.isField(node.keys[at]) || alike(node, slot).some((other) => !other.keys.includes(node.keys[at])))
+      (!known.isField(node.keys[at]) ||
+        !alike(node, slot).length ||
+        alike(node, slot).some((other) => !other.keys.includes(node.keys[at])))
     );
   }
 
-  const word = () => (known.words.length && below(2) ? pickEarly(known.words) : pick(WORDS));
+  const wordsOf = (text) => text.match(TOKEN) ?? [];
+  const textAt = (slot) => pick(alike({ type: "string" }, slot))?.value ?? "";
+  const signsAt = memoized((slot) =>
+    unique(alike({ type: "string" }, slot).flatMap(({ value }) => value.match(/[^\p{L}\d]/gu) ?? [])),
+  );
+  const runOf = (parts, at = below(parts.length)) => parts.slice(at, at + 1 + below(3)).join("");
+  function word(slot) {
+    const ways = [
+      () => pickEarly(code.words),
+      () => pickEarly(code.words),
+      () => pick(code.edit.words) ?? pick(code.words),
+      () => pick(WORDS),
+      () => pick(pick([WORDS, ...CLASSES])),
+      () => pick(signsAt(slot)),
+      () => pick(ownWords()),
+      () => runOf(wordsOf(textAt(slot))),
+    ];
+    return pick(ways)() || pick(WORDS);
+  }
   function otherText(text, slot) {
-    const parts = text.match(TOKEN) ?? [];
+    const parts = below(4) ? wordsOf(text) : [...text];
     const at = below(parts.length);
-    const other = pick(alike({ type: "string" }, slot))?.value ?? text;
+    const [added, other] = [word(slot), textAt(slot)];
     const edit = (...others) => replaced(parts, at, ...others).join("");
-    const letters = [...text];
+    const run = runOf(parts, at);
+    const digits = pick([...text.matchAll(/\d+/g)]);
     return pick([
+      () => pick(["", text.toUpperCase(), text.toLowerCase(), text + text, text + other, text + added + other]),
+      () => added,
+      () => added + text,
+      () => text + added,
+      () => text + added + pick([word(slot), pick(parts) ?? ""]),
+      () =>
+        text.replace(
+          pick(text.match(/\w+/g) ?? [""]),
+          () => pick(ownWords().filter((each) => /^\w+$/.test(each))) ?? added,
+        ),
+      () => edit(added),
+      () => edit(added, parts[at]),
+      () => edit(parts[at], added, pick(parts)),
+      () => edit(),
       () =>
         pick([
-          "",
-          word(),
-          text.toUpperCase(),
-          text.toLowerCase(),
-          text + text,
-          text + other,
-          [...parts].reverse().join(""),
+          edit(run, parts[at]),
+          edit(parts[at]?.toUpperCase()),
+          text.replace(run, ""),
+          text.split(run).join(added),
         ]),
-      () => word() + text,
-      () => text + word(),
-      () => edit(word()),
-      () => edit(word(), parts[at]),
-      () => edit(parts[at], word(), pick(parts)),
-      () => pick([edit(), edit(parts[at], parts[at]), edit(parts[at]?.toUpperCase())]),
       () => pick([parts.slice(at), parts.slice(0, at), [...parts, ...parts.slice(at)]]).join(""),
       () => parts.slice(0, at).join("") + other.slice(below(other.length)),
-      () => replaced(letters, below(letters.length), word()).join(""),
       () =>
-        /\d/.test(text)
-          ? text.replace(pick(text.match(/\d+/g)), (digits) => otherNumber(Number(digits), slot))
-          : text.padEnd(length(), letters.at(-1) ?? "a"),
+        text.replace(run, () =>
+          run.replace(/[^]/, (letter) => pick(CLASSES.find((each) => each.includes(letter)) ?? WORDS)),
+        ),
+      () =>
+        digits
+          ? text.slice(0, digits.index) +
+            otherNumber(Number(digits[0]), slot) +
+            text.slice(digits.index + digits[0].length)
+          : text.padEnd(length(2100), text.at(-1) ?? "a") + pick(["", added]),
     ])();
   }
-  const length = () =>
+  const length = (most = 300) =>
     Math.max(
       0,
-      pickEarly([...known.numbers.filter((each) => Number.isInteger(each) && each < 300), 3, 11]) + below(3) - 1,
+      pickEarly([...code.numbers.filter((each) => Number.isInteger(each) && each < most), 3, 11]) + below(3) - 1,
     );
+  const hasFractions = memoized((slot) => alike({ type: "number" }, slot).some((node) => node.value % 1));
   function otherNumber(value, slot) {
-    const mayBeFraction = [...known.numbers, ...alike({ type: "number" }, slot).map((node) => node.value)].some(
-      (each) => each % 1,
-    );
+    const mayBeFraction = hasFractions(slot) || code.numbers.some((each) => each % 1);
     const near = (each) => each + pick([0, 0, 1, -1, ...(mayBeFraction ? [pick(FRACTIONS)] : [])]);
-    const literal = () => pickEarly([...known.numbers, 0]);
+    const literal = () => pickEarly([...code.numbers, 0]);
     const other = pick([
       near(literal()),
       near(literal()),
@@ -136,30 +194,25 @@ function variations(known) {
       -value,
       value * pick([2, 10]),
       below(200),
+      below(10),
+      below(10 ** (1 + below(7))) / (mayBeFraction ? 10 ** below(5) : 1),
       literal() * literal(),
     ]);
     return Number.isFinite(other) ? other + 0 : 0;
   }
 
-  // Only code that looks for values that are no ordinary numbers is meant to get them.
-  const checksValidity = known.near.some((each) => /NaN|Finite|Infinity|Integer/.test(each));
-  const invalid = (...texts) => checksValidity && !below(5) && { type: "code", value: pick(texts) };
-
   const CHANGES = {
     string: (node, slot) => ({ ...node, value: otherText(node.value, slot).slice(0, 4000) }),
-    number: (node, slot) =>
-      invalid("NaN", "Infinity", "-Infinity", "1.5") || { ...node, value: otherNumber(node.value, slot) },
+    number: (node, slot) => ({ ...node, value: otherNumber(node.value, slot) }),
     bigint: (node, slot) => ({ ...node, value: String(BigInt(Math.trunc(otherNumber(Number(node.value), slot)))) }),
     boolean: (node) => ({ ...node, value: !node.value }),
-    date: (node) =>
-      invalid("new Date(NaN)") || {
-        ...node,
-        value:
-          Math.abs(node.value + pick([1, -1]) * pick([1, DAY / 24, DAY / 2, DAY, 29 * DAY, below(400) * DAY])) % 8e15,
-      },
+    date(node) {
+      const shift = pick([1, -1]) * pick([1, DAY / 24, DAY / 2, DAY, 29 * DAY, below(400) * DAY]);
+      return { ...node, value: below(4) ? (node.value + shift) % 8e15 : Date.parse(pick(DATES)) };
+    },
     array(node, slot) {
       const { items } = node;
-      const [at, item] = [below(items.length), pick([...seenAt(`${slot}[]`), ...items])];
+      const [at, item] = [below(items.length), pick(below(2) ? items : seenAt(`${slot}[]`)) ?? pick(items)];
       if (!item || isTuple(node, slot)) return node;
       const more = () => changed(item, `${slot}[]`);
       const lists = [
@@ -170,13 +223,14 @@ function variations(known) {
         () => [...items, item],
         () => [...items, more()],
         () => [more(), ...items],
+        () => [...items.slice(0, at), ...(pick(alike(node, slot))?.items ?? [])],
+        () => [...items.slice(0, at), more(), ...items.slice(at)],
       ];
       return { ...node, items: pick([...lists, () => Array.from({ length: Math.min(length(), 40) }, more)])() };
     },
     object(node, slot) {
       const [at, other] = [below(node.keys.length), pick(alike(node, slot)) ?? node];
-      const set = (base, key, item) =>
-        base.keys.includes(key) || !item ? base : { ...base, keys: [...base.keys, key], items: [...base.items, item] };
+      const set = (base, key, item) => (item ? withKey(base, key, item) : base);
       const from = below(other.keys.length);
       if (hasDataKey(node, at) && below(3))
         return set(pick([node, without(node, at)]), otherText(node.keys[at], slot), node.items[at]);
@@ -193,18 +247,32 @@ function variations(known) {
       const step = !slot && pick(stepsFor(node));
       if (!step) return node;
       const [head, last] = [node.steps.slice(0, -1), node.steps.at(-1)];
-      const endings = head.length ? [[aside(step), last], [aside(last), step], [aside(last), last]] : [[last, step]];
-      return { type: "chain", root: node.root, steps: [...head, ...pick(endings).map((each) => ({ ...each }))] };
+      const endings = head.length
+        ? [
+            [aside(step), last],
+            [aside(last), step],
+            [aside(last), last],
+          ]
+        : [[last, step]];
+      return { ...node, read: undefined, steps: [...head, ...pick(endings).map((each) => ({ ...each }))] };
     },
   };
 
   // The calls that the known inputs make on an object like the one that this input makes first.
   const isOneObject = ({ steps }) => steps.slice(1, -1).every((step) => step.aside);
-  const stepsFor = (input) =>
-    seenAt("")
-      .filter((other) => other.root.name === input.root.name && other.steps[0].name === input.steps[0].name)
-      .filter((other) => other.steps.length > 1 && isOneObject(other) && isOneObject(input))
-      .map((other) => other.steps.at(-1));
+  const makerOf = ({ root, steps }) => `${root.name} ${steps[0].name}`;
+  const usesOf = memoized((maker) => seenAt("").filter((other) => other.steps.length > 1 && makerOf(other) === maker));
+  const lastStepsOf = memoized((maker) =>
+    usesOf(maker).flatMap((other) => (isOneObject(other) ? other.steps.at(-1) : [])),
+  );
+  const stepsFor = (input) => (isOneObject(input) ? lastStepsOf(makerOf(input)) : []);
+
+  // Makes an object as one input does, and goes on as another does.
+  function spliced(input) {
+    const other = pick(usesOf(makerOf(input)))?.steps ?? [];
+    const tail = other.slice(1 + below(other.length - 1)).map((step) => ({ ...step }));
+    return { ...input, read: undefined, steps: [...input.steps.slice(0, 1 + below(input.steps.length)), ...tail] };
+  }
 
   // Fills the object, calls a few of its methods with the same values, and then pushes those out or drains it.
   function history(input, calls) {
@@ -212,16 +280,29 @@ function variations(known) {
     const size = pick([3, 4, 5, 6, 9, Math.min(length(), 60) + 2]);
     const kinds = [pick(own) ?? pick(calls), ...Array.from({ length: 1 + below(3) }, () => pick(calls))];
     const filler = pick([own[0] ?? kinds[0], pick(kinds)]);
-    const times = (count, step, number) => Array.from({ length: count }, (_, at) => withValues(step(), () => number(at)));
+    const times = (count, step, number) =>
+      Array.from({ length: count }, (_, at) => withValues(step(), () => number(at)));
     const ending = pick([filler, pick(kinds)]);
     const steps = [
-      ...times(pick([0, size - 1, size, size]), () => filler, (at) => at),
-      ...times(1 + below(6), () => pick(kinds), () => below(size + 1)),
-      ...times(below(size + 1), () => ending, (at) => size + at),
+      ...times(
+        pick([0, size - 1, size, size]),
+        () => filler,
+        (at) => at,
+      ),
+      ...times(
+        1 + below(6),
+        () => pick(kinds),
+        () => below(size + 1),
+      ),
+      ...times(
+        below(size + 1),
+        () => ending,
+        (at) => size + at,
+      ),
     ];
     const made = below(5) ? withValues(first, () => size - below(2), ["number"]) : first;
     const last = withValues(pick(calls), () => below(size + 1));
-    return { type: "chain", root: input.root, steps: [made, ...steps.map(aside), last] };
+    return { ...input, read: undefined, steps: [made, ...steps.map(aside), last] };
   }
 
   // With a given number for each of its own, and for each word the letter that such a number stands for.
@@ -235,28 +316,69 @@ function variations(known) {
     return { ...step, args: step.args && renewed(step.args, `${step.name}()`) };
   }
 
-  function changed(node, slot) {
-    const all = [...places(node, slot)];
-    const isData = ({ node: each }) =>
-      hasDataKey(each) || (/string|number/.test(each.type) && !known.isField(each.value));
-    const place = pick(below(2) ? all : all.filter(isData)) ?? pick(all);
-    const isOpen = CHANGES[place.node.type] && (place.node.items || !known.isClosed(place.slot));
-    const borrowed = place.slot && pick(seenAt(place.slot));
-    return place.put(
-      isOpen && below(known.isField(place.node.value) ? 2 : 8)
-        ? CHANGES[place.node.type](place.node, place.slot)
-        : borrowed || place.node,
+  // What may stand in a node's place, of whatever type. Data that may be anything may also be nested.
+  function substitute({ node, slot }) {
+    const home = [slot.replace(/(\[\d*\]|\.\*)+$/, ".*"), slot.replace(/(\[\d*\]|\.\w+|\.\*)+$/, "")].find(
+      takesAnything,
     );
+    if (!home || below(3)) return pick(seenAt((below(2) && home) || slot)) ?? node;
+    return pick([
+      { type: "array", items: [node] },
+      { type: "array", items: [node, pick(seenAt(home))] },
+      { type: "object", keys: ["k"], items: [node] },
+    ]);
+  }
+
+  function changed(node, slot) {
+    const all = places(node, slot);
+    const isData = ({ node: each, slot: at }) =>
+      hasDataKey(each) ||
+      each.type === "array" ||
+      (/string|number|date/.test(each.type) && !(known.isField(each.value) && /\.\w+$/.test(at)));
+    const place = pick(below(3) ? all.filter(isData) : all) ?? pick(all);
+    const isValue = place.slot && place.node.type !== "arguments";
+    const isOpen = CHANGES[place.node.type] && (place.node.items || !known.isClosed(place.slot));
+    if (isValue && code.edit.sought.length && !below(5))
+      return place.put({ type: "code", value: pick(code.edit.sought) });
+    if (isOpen && below(known.isField(place.node.value) && !isData(place) ? 2 : place.node.items ? 3 : 6))
+      return place.put(CHANGES[place.node.type](place.node, place.slot));
+    return place.put(isValue ? substitute(place) : (place.slot && pick(seenAt(place.slot))) || place.node);
+  }
+
+  // For each option, the values that the tests give it anywhere, and those of their type that the source suggests.
+  const isOptions = (node) => node.keys?.every(known.isField);
+  const given = new Map();
+  for (const [slot, nodes] of seen)
+    for (const node of /\(\)\d+$/.test(slot) ? nodes.filter(isOptions) : [])
+      for (const [at, key] of node.keys.entries()) (given.get(key) ?? given.set(key, []).get(key)).push(node.items[at]);
+  const valuesOf = memoized((key) => {
+    const tested = given.get(key) ?? [];
+    const isLikeThem = ({ type }) => !tested.length || tested.some((node) => node.type === type);
+    return unique([...tested, ...(known.options.get(key) ?? []).map(nodeOf).filter(isLikeThem)], source);
+  });
+  const optionKeys = unique([...known.options.keys(), ...given.keys()]).filter((key) => valuesOf(key).length);
+
+  // Sets an option, most often one that the edit names, though no test may give it to this function.
+  function withOption(input) {
+    const step = pick(input.steps.filter((each) => each.args && each.options >= 0));
+    const options = step?.args.items[step.options] ?? { type: "code" };
+    const named = (words) => optionKeys.filter((key) => words.includes(key));
+    const key =
+      pick(pick([named(code.edit.names), named(code.edit.names), named(code.near), optionKeys])) ?? pick(optionKeys);
+    if (!step || !key || step.args.items.length < step.options - 1) return input;
+    const items = Array.from({ length: step.options }, (_, at) => step.args.items[at] ?? nodeOf("undefined"));
+    const set = withKey(options.keys ? options : { type: "object", keys: [], items: [] }, key, pick(valuesOf(key)));
+    const args = { ...step.args, items: [...items, set, ...step.args.items.slice(step.options + 1)] };
+    return { ...input, steps: replaced(input.steps, input.steps.indexOf(step), { ...step, args }) };
   }
 
   // Many faults need two things at once, such as two options that no test gives together.
   function crossed(input, other) {
     const [own, theirs] = [input, other].map(({ steps }) => steps.at(-1));
     if (!own.args || !theirs.args || own.name !== theirs.name) return input;
-    const items = own.args.items.map((item, at) => {
+    const items = [...own.args.items, ...theirs.args.items.slice(own.args.items.length)].map((item, at) => {
       const given = theirs.args.items[at] ?? item;
-      const isOptions = [item, given].every(({ keys }) => keys?.every(known.isField));
-      if (!isOptions) return pick([item, given]);
+      if (![item, given].every(isOptions)) return pick([item, given]);
       const keys = unique([...item.keys, ...given.keys]);
       return {
         ...item,
@@ -290,19 +412,34 @@ function variations(known) {
     }
   }
 
-  return {
-    // One of the inputs, the earlier the likelier, with a change or a few.
-    varied(inputs) {
-      const choose = () => pick([pick, pickEarly, pickEarly])(inputs);
-      let input = choose();
-      const calls = below(3) ? [] : stepsFor(input);
-      if (calls.length) return history(input, calls);
-      input = input.steps.at(-1).args?.items.length > 1 && below(2) ? crossed(input, choose()) : changed(input, "");
-      while (below(5) < 2) input = changed(input, "");
-      return input;
-    },
-    smaller: (input) => [...places(input)].flatMap(({ node, slot, put }) => [...smallerNodes(node, slot)].map(put)),
-  };
+  const sizeOf = memoized((input) => source(input).length);
+
+  // One of the inputs, the earlier or shorter the likelier, with a change or a few.
+  function varied(inputs) {
+    const shorter = () => [pick(inputs), pick(inputs), pickEarly(inputs)].sort((a, b) => sizeOf(a) - sizeOf(b))[0];
+    const choose = () => pick([pick, pickEarly, shorter])(inputs);
+    let input = choose();
+    ownWords = () =>
+      places(input).flatMap(
+        ({ node }) =>
+          node.keys?.filter((key) => !optionKeys.includes(key)) ??
+          (node.type === "string" ? [node.value, ...wordsOf(node.value)] : []),
+      );
+    const calls = below(code.isMethod ? 5 : 25) ? [] : stepsFor(input);
+    if (calls.length) return history(input, calls);
+    if (!below(6) && usesOf(makerOf(input)).length) input = spliced(input);
+    if (!below(4)) input = crossed(input, choose());
+    while (!below(4)) input = withOption(input);
+    do input = changed(input, "");
+    while (!below(3));
+    return input;
+  }
+  const smaller = (input) => places(input).flatMap(({ node, slot, put }) => [...smallerNodes(node, slot)].map(put));
+
+  return (subject) => (
+    (code = { ...subject, words: subject.words.filter((each) => !NO_DATA.test(each)) }),
+    { varied, smaller }
+  );
 }
 
 module.exports = { variations };

@@ -63,9 +63,10 @@ function start(script, argument) {
 }
 
 async function recorded() {
+  putOnDisk("new");
   const recorder = start("record.cjs", Math.max(job.record_seconds, job.seconds / 3));
   const replies = [];
-  for (let reply; (reply = await recorder.next(secondsLeft() * 750)) && !reply.isDone; ) replies.push(reply);
+  for (let reply; (reply = await recorder.next(secondsLeft() * 750)) && !reply.isDone;) replies.push(reply);
   recorder.stop();
   return replies;
 }
@@ -99,7 +100,7 @@ class Version {
 
   // The outcome of each call, which is { input, code }.
   async run(inputs, world = 0, milliseconds = 50) {
-    putOnDisk(this.name);
+    if (inputs.length) putOnDisk(this.name);
     const place = this.name === "old" ? inBase : (root) => root;
     const calls = inputs.map(({ input, code }) => ({
       code,
