@@ -1,27 +1,47 @@
 """The tables whose rows a test goes through, and what a change did to those rows."""
 
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 from ast_grep_py import SgNode
 
 from demur.core.grouping import grouped
+from demur.core.record import Record
 from demur.scans.syntax import bound_name, lines_of, of_kind, tokens_of
 from demur.scans.tests.units import TestFile, Unit
 from demur.stacks.common.syntax import syntax_of
 
-_RULES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _LISTS = ("list", "tuple", "dictionary", "array", "template_string", "composite_literal")
 _OTHER_LISTS = ("array_expression", "element_value_array_initializer", "attribute_item")
 _WRAPPERS = ("expression_list", "as_expression", "reference_expression")
 
 Cell = tuple[str, ...]
 Row = tuple[Cell, ...]
+
+
+class _Rule(Record, frozen=True):
+    """tables.toml explains the fields."""
+
+    kind: str
+    function: str = ""
+    text: str = ""
+    path: tuple[str | int, ...] = ()
+
+    def table_in(self, node: SgNode) -> SgNode | None:
+        if self.function and not re.search(self.function, (node.field("function") or node).text()):
+            return None
+        found = node if re.search(self.text, node.text()) else None
+        for step in self.path:
+            found = found and _child(found, step)
+        return found
+
+
+_RULES = msgspec.toml.decode(Path(__file__).with_suffix(".toml").read_bytes(), type=dict[str, dict[str, list[_Rule]]])
 
 
 class _Table(NamedTuple):
@@ -87,8 +107,9 @@ def _is_spelled_out(value: SgNode) -> bool:
 
 def _values(file: TestFile, *kinds: str) -> Iterator[tuple[SgNode, SgNode]]:
     """Each place where a table is used, with the value that it has there."""
-    rules = filter(None, (_RULES[kind].get(syntax_of(file.path).name) for kind in kinds))
-    sites = {site.range().start.index: site for rule in rules for site in file.root.find_all(**rule)}
+    rules = grouped((rule.kind, rule) for kind in kinds for rule in _RULES[kind].get(syntax_of(file.path).name, ()))
+    found = (rule.table_in(node) for node in of_kind(file.root, tuple(rules)) for rule in rules[node.kind()])
+    sites = {site.range().start.index: site for site in found if site}
     bindings = grouped((bound_name(each), each) for each in of_kind(file.root, file.language.bindings) if sites)
     grown = set(re.findall(r"\b(\w+)(?=\.(?:append|extend|push)| \+=)", file.text))
     grown |= set(re.findall(r"append\((\w+)", file.text))
@@ -98,6 +119,14 @@ def _values(file: TestFile, *kinds: str) -> Iterator[tuple[SgNode, SgNode]]:
         nearest = [each for each in named if each.range().start.index < site.range().start.index][-1:] or named
         values = [value for each in nearest if (value := each.field("value") or each.field("right"))]
         yield from ((site, _unwrapped(value)) for value in values or [site])
+
+
+def _child(node: SgNode, step: str | int) -> SgNode | None:
+    if isinstance(step, int):
+        return next(iter(_members(node)[step:]), None)
+    if step.isidentifier():
+        return node.field(step)
+    return next((child for child in _members(node) if re.match(step, child.text())), None)
 
 
 def _unwrapped(value: SgNode) -> SgNode:
