@@ -33,10 +33,14 @@ function declaring(declare, members = {}) {
     (table) =>
     (...args) =>
       [...table].forEach((row) => declare(() => bodyOf(args)(...(spread && Array.isArray(row) ? row : [row]))));
-  const self = new Proxy((...args) => void (bodyOf(args) && declare(() => bodyOf(args).call(runner, runner))), {
-    get: (_, key) => (key in known ? known[key] : anything),
-    set: (_, key, value) => ((known[key] = value), true),
-  });
+  const after = (args) => args.slice(args.indexOf(bodyOf(args)) + 1); // AVA hands these to a macro
+  const self = new Proxy(
+    (...args) => void (bodyOf(args) && declare(() => bodyOf(args).call(runner, runner, ...after(args)))),
+    {
+      get: (_, key) => (key in known ? known[key] : anything),
+      set: (_, key, value) => ((known[key] = value), true),
+    },
+  );
   const known = {
     __proto__: null,
     then: undefined,

@@ -43,7 +43,7 @@ function reading(input, needs) {
 
 // For each edited statement, the inputs that ran it or, where none has, the last one before it that any ran.
 function nearestTheEdit(through, targets) {
-  const reached = [...through.keys()];
+  const reached = [...through.keys()].filter((number) => through.get(number).length);
   return targets
     .map((target) => through.get(Math.max(...reached.filter((number) => number <= target))))
     .filter(Boolean);
@@ -175,7 +175,10 @@ class Search {
         if (!isKnown && kinds.has(kind)) continue;
         kinds.add(kind);
         pool.push(input);
-        for (const number of now.statements) (through.get(number) ?? through.set(number, []).get(number)).push(input);
+        for (const number of now.statements) {
+          if (!through.has(number)) through.set(number, []);
+          if (!was.isFunction) through.get(number).push(input); // two functions differ only when they are called
+        }
       }
       // A process that was watched may be started anew, and would forget.
       if (this.namesFunctions && this.old.isWatched) functions.push(...(await this.old.functionsRun()));

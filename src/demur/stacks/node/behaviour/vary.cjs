@@ -345,6 +345,21 @@ function variations(known) {
     return place.put(isValue ? substitute(place) : (place.slot && pick(seenAt(place.slot))) || place.node);
   }
 
+  // Changes a word wherever the input has it, so that a pattern and its text, or two lists, still agree.
+  function renamed(input) {
+    const isText = ({ node, slot }) => node.type === "string" && !known.isClosed(slot);
+    const from = pick(places(input).filter(isText));
+    const old = pick(wordsOf(from?.node.value ?? ""));
+    if (!old) return input;
+    const fresh = pick([word(from.slot), old + word(from.slot), word(from.slot) + old]);
+    for (const at of places(input).keys()) {
+      const place = places(input)[at];
+      const rename = () => wordsOf(place.node.value).map((each) => (each === old ? fresh : each));
+      if (isText(place)) input = place.put({ ...place.node, value: rename().join("").slice(0, 4000) });
+    }
+    return input;
+  }
+
   // For each option, the values that the tests give it anywhere, and those of their type that the source suggests.
   const isOptions = (node) => node.keys?.every(known.isField);
   const given = new Map();
@@ -418,7 +433,8 @@ function variations(known) {
   function varied(inputs) {
     const shorter = () => [pick(inputs), pick(inputs), pickEarly(inputs)].sort((a, b) => sizeOf(a) - sizeOf(b))[0];
     const choose = () => pick([pick, pickEarly, shorter])(inputs);
-    let input = choose();
+    const chosen = choose();
+    let input = chosen;
     ownWords = () =>
       places(input).flatMap(
         ({ node }) =>
@@ -430,6 +446,7 @@ function variations(known) {
     if (!below(6) && usesOf(makerOf(input)).length) input = spliced(input);
     if (!below(4)) input = crossed(input, choose());
     while (!below(4)) input = withOption(input);
+    if (!below(8) && sizeOf(chosen) < 200) return renamed(input);
     do input = changed(input, "");
     while (!below(3));
     return input;
