@@ -1,14 +1,15 @@
-"""How demur grows: with the files in a change, and with the files in a repository. Exits with 1 on a missed target."""
+"""How demur grows: with the files of a change or a repository, and with findings and rounds. Exits with 1 on a miss."""
 
 import argparse
+import json
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from measuring import INSTANT, POLICY, Project, by_turns, is_met, machine
+from measuring import DEMUR, INSTANT, POLICY, Project, Sample, by_turns, is_met, machine, small_change
 
 # For each language: a source file's path, opening and function; then the same of its tests.
 LANGUAGES = [
@@ -48,6 +49,20 @@ OTHERS = [
     ("config/area{area}/service{n}.yaml", "name: service{n}\n", "route{k}:\n  path: /v1/{k}\n  timeout: {value}\n"),
     ("docs/area{area}/page{n}.md", "# Page {n}\n", "\n## Step {k}\n\nWait {value} seconds, then `make step{k}`.\n"),
 ]
+
+# It claims a bug in each file, with a reproduction and a fix, which demur then runs.
+FAULTFINDER = """\
+import json, os
+request = json.load(open(os.environ["DEMUR_REQUEST"]))
+report = {"nonce": request["nonce"], "status": "COMPLETE", "coverage_gaps": [], "files_read": request["files"]}
+findings = [
+    {"id": f"F{n}", "severity": "P2", "title": f"{path} is wrong", "path": path, "line": 1, "quote": "RATE=5",
+     **dict.fromkeys(("preconditions", "expected", "actual", "impact", "minimal_fix"), path),
+     "reproduction": {"command": f". ./{path}; test $RATE = 0", "fix": [{"path": path, "old": "5", "new": "0"}]}}
+    for n, path in enumerate(request["files"], 1)
+]
+print(json.dumps(report | {"findings": findings}))
+"""
 
 
 def files(count: int, changed: bool) -> Iterator[tuple[str, str | None]]:
@@ -105,8 +120,39 @@ def large_repository(folder: Path, runs: int) -> list[bool]:
     return [is_met("Times the wall time", checked.wall / status.wall, 5)]
 
 
+def many_findings(folder: Path, runs: int) -> list[bool]:
+    def review(count: int) -> Callable[[], Sample]:
+        project, command = Project(folder), json.dumps([sys.executable, "-c", FAULTFINDER])
+        policy = f'{POLICY}reviewers.all = {{ backend = "command", family = "instant", command = {command} }}\n'
+        project.commit("main", [("demur.toml", policy), *((f"rate{n}.sh", "RATE=0\n") for n in range(count))])
+        project.commit("work", [(f"rate{n}.sh", "RATE=5\n") for n in range(count)])
+
+        def is_whole(outcome: dict) -> bool:
+            return sum(finding["evidence"] == "reproduced" for finding in outcome["findings"]) == count
+
+        return partial(project.demur, "review", expect=is_whole)
+
+    few, many = by_turns(runs, {f"review, {count} reproduced findings": review(count) for count in (2, 20)})
+    return [is_met("Times the wall time", many.wall / few.wall, 12), is_met("Megabytes", many.megabytes, 300)]
+
+
+def many_rounds(folder: Path, _: int) -> list[bool]:
+    """One case, reviewed anew after each of 100 edits."""
+    project, samples = small_change(folder), []
+    for number in range(100):
+        (project.root / "calc.py").write_text(f"def add(a, b):\n    return a + b  # {number}\n")
+        sample, output = project.measure(DEMUR, "review", "--json")
+        if json.loads(output)["round"] != number + 1:
+            sys.exit(f"That was no new round: {output.decode()}")
+        samples.append(sample)
+    few, many = (sum(sample.wall for sample in samples[:count]) for count in (10, 100))
+    print(f"10 rounds take {few:.1f} s, and 100 take {many:.1f} s")
+    megabytes = max(sample.megabytes for sample in samples)
+    return [is_met("Times the wall time", many / few, 12), is_met("Megabytes", megabytes, 300)]
+
+
 def main() -> int:
-    parts = {"change": many_changes, "repository": large_repository}
+    parts = {"change": many_changes, "repository": large_repository, "findings": many_findings, "rounds": many_rounds}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
