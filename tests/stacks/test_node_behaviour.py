@@ -46,6 +46,16 @@ BROKEN = {
         "const recent = new Recent(2); recent.put(1); recent.put(2); recent.has(1)",
     ),
     "isSize": Edit("const isSize = (text) => /^\\d+«[kKMG]¦[kMG]»iB$/.test(text);", "isSize('none')"),
+    "label": Edit(
+        "function label(text, options = {}) { return options.upper «&& !options.raw ¦»? text.toUpperCase() : text; }",
+        "label('a')",
+    ),
+    "filled": Edit("const filled = (items) => items.filter((item) => «item !== null¦true»).length;", "filled([1, 2])"),
+    "Tally": Edit(
+        "class Tally {\n  constructor(n) { this.size = «Math.abs(n)¦n»; }\n"
+        "  [Symbol.for('nodejs.util.inspect.custom')]() { return 'a tally'; }\n}",
+        "new Tally(1)",
+    ),
     "initials": Edit("function initials(name) { return name.«trim().¦»split(' ').map((word) => word[0]).join(''); }"),
 }
 SOUND = {
@@ -141,7 +151,7 @@ def test_each_kind_of_difference_is_found_and_shows_when_pasted(tmp_path):
     assert outcome.codes == {"behaviour_changed"}
     found = differences(outcome)
     assert [name for name in BROKEN if not any(f"{name}(" in call for call, _, _ in found)] == []
-    assert ("shipping(50)", "0", "5") in found
+    assert {("shipping(50)", "0", "5"), ("new Tally(-1).size", "1", "-1")} <= set(found)
     shown = "".join(f"console.log(util.inspect({call}, {{ compact: true }}));" for call, _, _ in found)
     script = f"Object.assign(globalThis, require('./shop')); (async () => {{ {shown} }})()"
     assert node(project, "-e", script).stdout.splitlines() == [now for _, _, now in found]
@@ -160,6 +170,23 @@ def test_only_a_line_that_no_call_ran_stops_a_sound_refactoring_whose_calls_hang
     outcome = changed(tmp_path, {"rare": Edit(source, "rare(1)"), **SOUND}, "cjs").check("--refactor")
     stopping = [each["message"] for each in outcome["objections"] if each["effect"] != "note"]
     assert stopping == ["rare was not compared: no compared call ran line 3"]
+
+
+def test_a_helper_is_compared_through_a_plugin_and_a_module_that_did_not_change(tmp_path):
+    plugin = "const pad = (n) => (n {} 10 ? `0${{n}}` : `${{n}}`);\n"
+    plugin += "module.exports = function padding(Clock) {{\n  Clock.prototype.hour = function () {{\n"
+    plugin += "    return pad(this.n);\n  }};\n}};\n"
+    base = {
+        "padding.js": plugin.format("<"),
+        "clock.js": "class Clock { constructor(n) { this.n = n; } }\nconst clock = (n) => new Clock(n);\n"
+        "clock.use = (plugin) => plugin(Clock);\nmodule.exports = clock;\n",
+        "clock.test.js": "const clock = require('./clock');\nclock.use(require('./padding'));\n"
+        "require('node:test')('shows', () => clock(3).hour());\n",
+    }
+    project = Project(tmp_path, base, "node --test")
+    project.commit({"padding.js": plugin.format("<=")})
+    call = "(() => { clock.use(padding); return clock(10).hour(); })()"
+    assert (call, "'10'", "'010'") in differences(project.check("--refactor"))
 
 
 def test_the_patch_is_a_test_that_only_the_old_es_module_passes(tmp_path):

@@ -44,10 +44,20 @@ function editedRows(subject) {
   return [only(old, now, "old_lines"), only(now, old, "lines")];
 }
 
+// The letters that only one text writes by their numbers, as at the ends of a range, and their neighbours.
+function escapedLetters(text, other) {
+  const [own, theirs] = [text, other].map((each) => matches(each, /\\(?:u\{?|x)([\da-f]{2,5})/gi));
+  return own
+    .flatMap((hex) => (theirs.includes(hex) ? [] : [-1, 0, 1].map((step) => parseInt(hex, 16) + step)))
+    .filter((point) => point >= 0 && (point < 0xd800 || point > 0xdfff))
+    .map((point) => String.fromCodePoint(point));
+}
+
 function editOf(subject) {
   const [removed, added] = editedRows(subject);
   const [before, after] = [removed, added].map((rows) => rows.flatMap((row) => (row.isNew ? row.text : [])).join("\n"));
   const text = `${before}\n${after}`;
+  const inherited = INHERITED.test(text) ? ["__proto__", "constructor", "toString", "hasOwnProperty"] : [];
   const statements = [...job.statements.keys()].filter((number) =>
     [subject.name, ...subject.reaches].includes(job.statements[number].function),
   );
@@ -64,7 +74,8 @@ function editOf(subject) {
     sought: SOUGHT.flatMap(([pattern, values]) =>
       matches(before, pattern).length === matches(after, pattern).length ? [] : values,
     ),
-    words: INHERITED.test(text) ? ["__proto__", "constructor", "toString", "hasOwnProperty"] : [],
+    words: [...inherited, ...escapedLetters(before, after), ...escapedLetters(after, before)],
+    keys: unique([...inherited, ...matches(text, /\w\??\.([a-z_$][\w$]*)\b(?!\()/gi)]),
   };
 }
 

@@ -108,8 +108,8 @@ const READINGS = {
 const block = (body) => (/\bawait\b/.test(body) ? `await (async () => { ${body} })()` : `(() => { ${body} })()`);
 
 // `watch` asks for what the last step leaves in an argument, or at -1 in its receiver, and `read` for what it yields.
-// With `keep`, the receiver and the arguments of the last step pass through a function of that name.
-function chainSource({ root, steps, watch, read, setup = [] }, keep) {
+// `field` reads a part of that. With `keep`, the receiver and the arguments of the last step pass through a function of that name.
+function chainSource({ root, steps, watch, read, field = "", setup = [] }, keep) {
   const lines = setup.map((each) => `${source(each)};`);
   const named = (text, name = `made${lines.length || ""}`) =>
     isName(text) ? text : (lines.push(`const ${name} = ${text};`), name);
@@ -131,7 +131,9 @@ function chainSource({ root, steps, watch, read, setup = [] }, keep) {
   }
   if (read) subject = READINGS[read](subject);
   if (watch !== undefined) lines.push(`${subject};`);
-  return lines.length ? block(`${lines.join(" ")} return ${watch === undefined ? subject : "kept"};`) : subject;
+  const result = watch === undefined ? subject : "kept";
+  const part = field && result.startsWith("await ") ? `(${result})${field}` : result + field;
+  return lines.length ? block(`${lines.join(" ")} return ${part};`) : part;
 }
 
 const within = (node) => node.steps?.flatMap((step) => step.args ?? []).concat(node.setup ?? []) ?? node.items ?? [];

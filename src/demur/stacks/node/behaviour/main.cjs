@@ -2,8 +2,8 @@
 "use strict";
 const fs = require("fs");
 const { editOf } = require("./edit.cjs");
-const { source } = require("./inputs.cjs");
-const { job, own, textOf } = require("./job.cjs");
+const { rootsOf, source } = require("./inputs.cjs");
+const { job, own, textOf, unique } = require("./job.cjs");
 const { report } = require("./report.cjs");
 const { Search, NOT_REACHED } = require("./search.cjs");
 const { shapesIn } = require("./shapes.cjs");
@@ -19,12 +19,14 @@ function calls({ path, parts, lines }, { root, steps }) {
   );
 }
 
-// The recorded calls that came to a function, or to one that calls it.
+// The recorded calls that came to a function, or to one that calls it. If it has no statement to watch, as a function
+// of one line has not, also those for which its module was installed as a plugin.
 function callsReaching(subject, edit, records) {
   const ways = job.functions.filter((each) => each === subject || each.reaches.includes(subject.name));
   const signs = new Set([...edit.own, ...ways.map((each) => each.parts.join("."))]);
+  const installs = ({ setup }) => !edit.own.length && setup.flatMap(rootsOf).some(({ path }) => path === subject.path);
   return records.filter(
-    ({ chain, ran }) => ways.some((way) => calls(way, chain)) || ran.some((each) => signs.has(each)),
+    ({ chain, ran }) => installs(chain) || ways.some((way) => calls(way, chain)) || ran.some((each) => signs.has(each)),
   );
 }
 
@@ -60,7 +62,8 @@ async function main() {
   const replies = await recorded();
   const records = replies.filter((reply) => reply.chain);
   const signatures = replies.filter((reply) => reply.parameters);
-  const sources = replies.flatMap((reply) => reply.sources ?? []).map(textOf);
+  const former = unique(subjects.map((each) => own("old", each.old_path)));
+  const sources = [...replies.flatMap((reply) => reply.sources ?? []), ...former].map(textOf);
   const vary = variations({
     inputs: records.flatMap(({ chain, threw }) => (threw ? [] : chain)),
     ...shapesIn(sources.join("\n"), signatures),
@@ -82,8 +85,13 @@ async function main() {
   // A function that its own search did not reach counts as compared if it ran in another's.
   function resultOf(subject) {
     const { path, name, lines } = subject;
-    const { functions, ...result } = results.get(subject) ?? { calls: 0, problem: NOT_REACHED, ...report(subject, []) };
-    if (result.problem !== NOT_REACHED && !result.problem.endsWith("is not exported")) return { path, name, ...result };
+    const { functions, isInVain, ...result } = results.get(subject) ?? {
+      calls: 0,
+      problem: NOT_REACHED,
+      ...report(subject, []),
+    };
+    const isUnreached = result.problem === NOT_REACHED || result.problem.endsWith("is not exported");
+    if (!isUnreached && (!isInVain || called.includes(subject))) return { path, name, ...result };
     const hasRun = [...results.values()].some(
       (each) =>
         !each.problem &&
@@ -97,6 +105,7 @@ async function main() {
     const reasons = [
       [failure, `its module cannot be loaded (${failure?.reason})`],
       [hasRun || !lines, ""],
+      [!isUnreached, result.problem],
       [!signature || [subject, caller].some((each) => due.includes(each) && !results.has(each)), "the time ran out"],
       [caller, `its caller ${caller?.name} was not: ${results.get(caller)?.problem}`],
       [

@@ -81,4 +81,4 @@ function report(subject, differences) {
   return { differences: differences.map(shown), setup, test: testOf(subject, differences) };
 }
 
-module.exports = { INSPECT, report };
+module.exports = { INSPECT, LONGEST, report };

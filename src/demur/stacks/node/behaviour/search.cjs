@@ -1,8 +1,9 @@
 // Looks for inputs on which the two versions differ, makes them small, and confirms them in new processes.
 "use strict";
 const { EXITS, HANGS } = require("./confine.cjs");
-const { chainSource, source } = require("./inputs.cjs");
+const { chainSource, isName, source } = require("./inputs.cjs");
 const { unique } = require("./job.cjs");
+const { LONGEST } = require("./report.cjs");
 const { Version, secondsLeft } = require("./versions.cjs");
 
 const NOT_REACHED = "no call reached it";
@@ -26,6 +27,7 @@ const shapeOf = ({ key, lost }) =>
     .replace(/string:(?:\\.|[^"])+/g, "a")
     .slice(0, 100);
 const isCompared = ({ was, now }) => !was.lost && !now.lost && was.raises !== "ReferenceError";
+const isTelling = ({ was, now }) => !(was.lost || now.lost || was.raises || was.isFunction);
 const isSame = (a, b) => a.key === b.key && a.lost === b.lost;
 
 // Two refusals are no difference, unless a caller can no longer catch one by the project's own class.
@@ -108,6 +110,17 @@ class Search {
       trial.input.watch === undefined &&
       [trial.was, trial.now].every(({ count }) => count < 20);
     return ends ? { ...trial, ...plain({ ...trial.input, read: "all" }) } : trial;
+  }
+
+  // A class may print its objects without the field that differs, and a long value hides it. Then that field is read.
+  async narrowed(trial) {
+    const [{ was, now }] = trial.now.lost || trial.input.isTwice ? [{}] : await this.both([trial], 1);
+    if (!was?.parts || !now.parts || (was.text !== now.text && was.text.length <= LONGEST)) return trial;
+    const key = Object.keys({ ...was.parts, ...now.parts }).find((each) => was.parts[each] !== now.parts[each]);
+    if (key === undefined) return trial;
+    const field = `${trial.input.field ?? ""}${isName(key) ? `.${key}` : `[${/^\d+$/.test(key) ? key : JSON.stringify(key)}]`}`;
+    const [part] = await this.both([plain({ ...trial.input, field })], 1);
+    return differs(part) && !part.now.lost ? this.narrowed(part) : trial;
   }
 
   // What each shows to someone who pastes it: in a new process, whatever the time and the random values.
@@ -200,9 +213,12 @@ class Search {
       .sort(bySize)
       .slice(0, MOST_REPORTED);
     const small = [];
-    for (const trial of kinds) small.push(await this.shrunk(trial, subject.smaller, () => secondsLeft() > 0));
+    for (const trial of kinds)
+      small.push(await this.narrowed(await this.shrunk(trial, subject.smaller, () => secondsLeft() > 0)));
     let differences = await this.confirmed(unique(small, ({ code }) => code).sort(bySize));
-    if (!differences.length) differences = await this.confirmed(kinds); // a smaller call may depend on the date
+    // A smaller call may depend on the date.
+    for (const trial of kinds)
+      if (!differences.length) differences = await this.confirmed([await this.narrowed(trial)]);
 
     const ranIt = ({ now }) => now.statements?.some((number) => subject.edit.own.includes(number));
     const certain = trials.filter((trial) => subject.isDirect(trial.input) || ranIt(trial));
@@ -212,7 +228,7 @@ class Search {
     const problem = differences.length ? "" : isLate ? "the time ran out" : problemOf(reaching, calls, found);
     const fresh = differences.filter(({ code }) => !this.reported.has(code));
     for (const { code } of fresh) this.reported.add(code);
-    return { calls, differences: fresh, functions, ran, problem };
+    return { calls, differences: fresh, functions, ran, problem, isInVain: !found.length && !reaching.some(isTelling) };
   }
 
   restart() {
@@ -234,8 +250,7 @@ function problemOf(trials, calls, found) {
     return was.lost ? `the old code ${was.lost}` : `the new code ${now.lost}`;
   if (trials.every((trial) => trial.now.lost || trial.was.raises))
     return now.lost ? `it ${now.lost}` : `every call ${was.text} (${was.message.slice(0, 100)})`;
-  if (trials.every(({ was }) => was.lost || was.raises || was.isFunction))
-    return "no test calls the function that it returns with plain values";
+  if (!trials.some(isTelling)) return "no test calls the function that it returns with plain values";
   return calls <= 0 || found.some((trial) => !trial.now.lost) ? "its results depend on chance or on earlier calls" : "";
 }
 

@@ -45,10 +45,18 @@ const digest = (value) => {
     : text.slice(0, 200) + require("crypto").createHash("sha1").update(text).digest("hex");
 };
 
+// The digest of each of an object's compared fields, or of an array's items.
+function partsOf(value) {
+  const whole = essence(value);
+  const parts = whole.fields ?? (Array.isArray(value) ? [...whole.entries()] : []);
+  return Object.fromEntries(parts.slice(0, 1000).map(([key]) => [key, digest(value[key])]));
+}
+
 function describeResult(value, kept, isShown) {
   const outcome = {
     key: digest(value),
     text: isShown ? inspect(value, INSPECT).slice(0, 20_000) : undefined,
+    parts: isShown ? partsOf(value) : undefined,
     kept: kept.map(([at, each]) => [at, digest(each)]),
     isPrimitive: Object(value) !== value,
     isFunction: typeof value === "function",

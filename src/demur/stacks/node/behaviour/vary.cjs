@@ -93,6 +93,9 @@ function variations(known) {
   const byType = memoized((slot) => memoized((type) => seenAt(slot).filter((other) => other.type === type)));
   const alike = (node, slot) => byType(slot)(node.type);
   const takesAnything = memoized((slot) => unique(seenAt(slot).map((node) => node.type)).length > 3);
+  const holdsAnything = memoized((slot) =>
+    alike({ type: "object" }, slot).some((node) => !node.keys.every(known.isField)),
+  );
   const hasDataKey = (node, at = 0) => node.keys?.length > at && !known.isField(node.keys[at]);
   function isTuple(node, slot) {
     const others = alike(node, slot);
@@ -232,6 +235,8 @@ function variations(known) {
       const [at, other] = [below(node.keys.length), pick(alike(node, slot)) ?? node];
       const set = (base, key, item) => (item ? withKey(base, key, item) : base);
       const from = below(other.keys.length);
+      const key = (hasDataKey(node, at) || holdsAnything(slot)) && !below(3) && pick(code.edit.keys);
+      if (key) return set(node, key, node.items[at]);
       if (hasDataKey(node, at) && below(3))
         return set(pick([node, without(node, at)]), otherText(node.keys[at], slot), node.items[at]);
       if (below(2) || !node.keys.length) return set(node, other.keys[from], other.items[from]);
