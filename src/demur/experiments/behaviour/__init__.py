@@ -1,5 +1,6 @@
 """The behaviour diff: call the changed functions in the old and the new code, and report the calls that differ."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,19 +9,20 @@ from msgspec.structs import replace
 from demur.core.grouping import grouped
 from demur.core.objection import Objection, objection
 from demur.core.outcome import Comparison
+from demur.core.pin import ChangedFile
 from demur.experiments.behaviour.driving import Box, Compared, drive
-from demur.experiments.behaviour.functions import Edited, Function, edited_in
+from demur.experiments.behaviour.functions import Edited, Function, called_as, edited_in
 from demur.experiments.checks.suite import is_sound
 from demur.experiments.compare import Suite
 from demur.experiments.new_tests import changed_source
 from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
-from demur.stacks import stack_of
+from demur.stacks import kind_of, stack_of
 from demur.stacks.common.stack import Driver
 from demur.stacks.common.syntax import grammar_of
 
 _WIDE = Box(calls=1500, functions=200, tests=100, seconds=300)
-_MOST_CALLERS, _MOST_NAMED, _MOST_CALLS, _WIDEST_COLUMN = 30, 3, 3, 50
+_MOST_CALLERS, _MOST_USERS, _MOST_NAMED, _MOST_CALLS, _WIDEST_COLUMN = 30, 5, 3, 3, 50
 
 
 class BehaviourDiff(NamedTuple):
@@ -36,6 +38,9 @@ def diff_behaviour(
     files = changed_source(change)
     callable_files = [file for file in files if _driver_of(file.path)]
     functions, values, _ = edited = edited_in(change, callable_files)
+    if users := _users_of(change, values):
+        change = dataclasses.replace(change, files=(*change.files, *users))
+        functions, *_ = edited = edited_in(change, [*callable_files, *users])
     results = list(_compare(change, runner, suites, edited, is_refactoring, is_wide))
     lines = {(each.path, each.name): each.lines[0] for each in functions if each.lines}
     changed = {(each.path, each.name) for each in functions if each.changed}
@@ -52,6 +57,20 @@ def diff_behaviour(
     objections += (_not_compared(change, each, lines.get((each.path, each.name))) for each in missed)
     objections += (_not_compared(change, each, line) for each, line in _not_run(edited, results, missed))
     return BehaviourDiff(objections, [], comparison)
+
+
+def _users_of(change: Change, values: list[tuple[str, str]]) -> list[ChangedFile]:
+    """Unchanged files that name these constants. Their functions can show a difference, but not that there is none."""
+    if not values:
+        return []
+    repository, edited = change.repository, {file.path for file in change.files}
+    stacks, entries = {stack_of(path) for path, _ in values}, repository.entries(change.head.hash)
+    paths = repository.mentioning(change.head.hash, *(called_as(name) for _, name in values))
+    sources = (path for path in paths if path not in edited and kind_of(path) == "code" and _driver_of(path))
+    return [
+        ChangedFile(path, "modified", "code", path, old_blob=entries[path].blob, blob=entries[path].blob)
+        for path in [path for path in sources if stack_of(path) in stacks][:_MOST_USERS]
+    ]
 
 
 def _not_run(edited: Edited, results: list[Compared], missed: list[Compared]) -> Iterator[tuple[Compared, int]]:

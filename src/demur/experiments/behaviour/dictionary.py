@@ -14,6 +14,7 @@ from demur.core.record import Record
 _MOST_NUMBERS, _MOST_WORDS, _LONGEST_WORD, _LONGEST_LITERAL, _EXAMPLES = 30, 80, 60, 4000, 5
 _STRING = re.compile(r"(?s)([a-zA-Z]*)(\"\"\"|'''|[\"'`/])(.*)\2[a-z]*")
 _ESCAPE = re.compile(r"\\(?:u\{?([\da-fA-F]{4})\}?|x([\da-fA-F]{2})|(.))")
+_KNOWN_ESCAPE = re.compile(r"\\(?:u\{?\w{4}\}?|x\w\w|[nrt0\\'\"`])")  # Python keeps the backslash of any other
 _LETTERS = {"n": "\n", "r": "\r", "t": "\t", "0": "\0"}
 _FRAGMENT = re.compile(r"\\u\w{4}|\\x\w\w|\\[^a-zA-Z]|\\[nrt]|(?<!\\)\w+|[^\w|()[\]*+?{}^$\\]")
 _CATEGORIES = {"CATEGORY_DIGIT": "0179", "CATEGORY_SPACE": " \t\n", "CATEGORY_NOT_WORD": " -."}
@@ -54,7 +55,7 @@ def _values(literal: str) -> list[Value]:
                 return [read(literal.removesuffix("n"))]
         return []
     prefix, quote, text = string[1].lower(), string[2], string[3][:_LONGEST_LITERAL]
-    text = text if "r" in prefix or quote == "/" else _unescaped(text)
+    text = text if "r" in prefix or quote == "/" else _KNOWN_ESCAPE.sub(lambda it: _unescaped(it[0]), text)
     words = re.split(r"\$?\{.*?\}", text) if "f" in prefix or quote == "`" else [text]
     if quote == "/" or re.search(r"\\[\w.]|[\])][*+?{]|\(\?|^\^.|^\[.+\]$", text):
         words = [*map(_unescaped, _FRAGMENT.findall(text)), *_matches(text)]

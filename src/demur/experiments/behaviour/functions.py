@@ -106,12 +106,20 @@ def called_as(name: str) -> str:
 def edited_in(change: Change, files: Sequence[ChangedFile]) -> Edited:
     everything = _with_moves([each for file in files for each in _definitions(change, file)])
     functions = [each for each in everything if each.is_function]
-    constants = [each for each in everything if not each.is_function and each.old and each.new]
-    values = [each for each in constants if each.differs]
+    constants = [each for each in everything if not each.is_function]
+    edited_values = [each for each in constants if each.old and each.new and each.differs]
 
     def uses_value(user: _Definition, value: _Definition) -> bool:
         return (user.path == value.path or not value.is_import) and user.uses(value)
 
+    def made_from(value: _Definition) -> list[_Definition]:
+        found = [value]
+        for part in found:
+            found += [each for each in constants if not each.is_import and each not in found and uses_value(each, part)]
+        return found
+
+    derived = {value: made_from(value) for value in edited_values}
+    values = [each for found in derived.values() for each in found]
     changed = [each for each in functions if each.differs or any(uses_value(each, value) for value in values)]
     reaches: dict[_Definition, dict[_Definition, None]] = {each: {} for each in changed}
     queue = [(each, each) for each in changed]
@@ -124,6 +132,7 @@ def edited_in(change: Change, files: Sequence[ChangedFile]) -> Edited:
     def described(each: _Definition) -> Function:
         code = [each, *reaches[each]]
         code += [value for value in constants if not value.is_import and any(user.uses(value) for user in code)]
+        code += [value for value, found in derived.items() if value not in code and not set(found).isdisjoint(code)]
         old, new = ([text for part in code for text in part.literals[side]] for side in (0, 1))
         words = dictionary_of(old, new, "\n".join(part.near_the_edit for part in code))
         lines, reached = _span(each.new) if each.new else None, tuple(other.name for other in reaches[each])
@@ -131,7 +140,8 @@ def edited_in(change: Change, files: Sequence[ChangedFile]) -> Edited:
 
     in_use = {callee for caller, callees in reaches.items() if caller.old for callee in (caller, *callees)}
     edited = [each for each in changed if each.differs and each in in_use]
-    unused = (value for value in values if not value.is_import and not any(each.uses(value) for each in changed))
+    used = {value for value, found in derived.items() if any(each.uses(it) for each in changed for it in found)}
+    unused = (value for value in edited_values if not value.is_import and value not in used)
     return Edited(
         [described(each) for each in reaches if each.old],
         [(value.path, value.name) for value in unused if not value.name.endswith("__")],
@@ -172,9 +182,10 @@ def _definitions(change: Change, file: ChangedFile) -> list[_Definition]:
 
 
 def _named(root: SgNode, path: str) -> Iterator[tuple[str, SgNode]]:
-    """The outermost functions with their decorators, and the constants and imports outside them."""
+    """The outermost functions with their decorators, and outside them the imports, constants and calls on those."""
     code, tests = syntax_of(path).code, syntax_of(path).tests
     waiting: list[tuple[SgNode, tuple[str, ...]]] = [(root, ())]
+    constants: set[str] = set()
     while waiting and code and tests:
         node, scope = waiting.pop()
         kind, target = node.kind(), next(filter(None, map(node.field, ("name", "left", "key", "property"))), None)
@@ -193,7 +204,11 @@ def _named(root: SgNode, path: str) -> Iterator[tuple[str, SgNode]]:
             words = re.findall(r"[\w$]+", node.text().replace(source.text() if source else "", "", 1))
             yield from ((word, node) for word in dict.fromkeys(words) if word not in ("from", "import", "as", "type"))
         elif kind in tests.bindings and not node.find(any=[{"kind": each} for each in code.functions]):
+            constants.add(name)
             yield name, node
+        elif kind.startswith("call") and (owner := ".".join([*scope, node.text().partition(".")[0]])) in constants:
+            yield owner, node
+            waiting += ((child, scope) for child in reversed(node.children()) if child.is_named())
         else:
             waiting += ((child, scope) for child in reversed(node.children()) if child.is_named())
 
