@@ -77,6 +77,17 @@ BROKEN = [
     ),
     ("def size(data): return len(data)« * 8 ** isinstance(data, bytes)|»", "size('ab')", "size(…) was 8, now 1"),
     ("def untested(items): return items[0]« if items else None|»", "", "untested('') was None, now raises"),
+    (
+        "def applied(step, n): return step.after(n) «>=|>» 30",
+        "class Step:\n        def after(self, n): return n\n    assert not applied(Step(), 4)",
+        "applied(Step(), 30) was True, now False",
+    ),
+    (
+        "UNITS = ['m']\nUNITS.append(«'ft'|'yd'»)\nKNOWN = set(UNITS)\ndef is_unit(word): return word in KNOWN",
+        "is_unit('m')",
+        "is_unit('…') was",
+    ),
+    ("def depth(n): return 0 if n «<=|==» 0 else depth(n - 1)", "depth(2)", "depth(-1) was 0, now raises Recursion"),
     ("def greet(name): print('Hi', name«.strip()|»)", "greet('Al')", "printed(lambda: greet(' '))"),
     ("def down(n):\n    while n «> 0|!= 0»: n -= 1\n    return 0", "down(3)", "down(-1) was 0, now does not end"),
     (
@@ -167,11 +178,34 @@ def test_each_kind_of_difference_is_found_and_can_be_pasted(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_constant_is_compared_through_the_tests_of_a_module_that_uses_it(tmp_path):
+    tests = """
+        import pytest
+        from till import Till
+
+        @pytest.fixture
+        def till(): return Till()
+
+        @pytest.mark.parametrize("prices, due", [([10], 15), ([40, 40], 80)])
+        def test_due(till, prices, due):
+            till.prices = prices
+            assert till.due() == due
+        """
+    till = "from shop import FREE\nclass Till:\n    def due(self): return (n := sum(self.prices)) + 5 * (n < FREE)\n"
+    project = Project(tmp_path, {"shop.py": "FREE = 50\n", "till.py": till, "test_till.py": dedent(tests)})
+    del project.policy["behaviour"]
+    project.commit({"shop.py": "FREE = 51\n"})
+    outcome = project.check("--refactor")
+    assert outcome.codes == {"behaviour_changed", "behaviour_not_compared"}
+    assert any(each["message"].endswith("obj.due() was 50, now 55") for each in outcome["objections"])
+
+
+@pytest.mark.slow
 def test_a_sound_refactoring_passes_and_says_on_what(tmp_path):
     project = project_of(tmp_path, SOUND)
     outcome = project.check("--refactor")
     assert outcome["status"] == "passed", outcome["objections"]
-    assert re.search(r"no difference in [\d,]+ calls to 13 functions", project.run("show", config=False).stdout)
+    assert re.search(r"no difference in [\d,]+ calls to 14 functions", project.run("show", config=False).stdout)
 
 
 @pytest.mark.slow

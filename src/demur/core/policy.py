@@ -155,7 +155,7 @@ class ProbePolicy(Table, frozen=True):
 
 class BehaviourPolicy(Table, frozen=True):
     calls: Annotated[int, Meta(ge=0)] = 300
-    """The most inputs for each function in the behaviour diff. With 0, it runs only for a refactoring."""
+    """The size of the behaviour diff, in inputs for each function. With 0, it runs only for a refactoring."""
 
 
 class OracleRule(Table, frozen=True):

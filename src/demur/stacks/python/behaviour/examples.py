@@ -1,21 +1,18 @@
-"""Programs that take no run to find: calls that are written out in tests and docstrings, and those that hints allow."""
+"""Read a module's definitions, and make the calls that their type hints allow."""
 
 from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import islice, product
 from pathlib import Path
 from typing import Union
 
-from .literal import free_names
-
 Function = Union[ast.FunctionDef, ast.AsyncFunctionDef]
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_SAMPLES = {
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+SAMPLES = {
     "int": ["3", "1", "20"],
     "float": ["1.5", "20.0"],
     "str": ["'Ab cd'", "'12'"],
@@ -24,12 +21,12 @@ _SAMPLES = {
     "None": ["None"],
     "Decimal": ["Decimal('1.50')", "Decimal('20')"],
     "date": ["date(2024, 2, 28)", "date(2023, 12, 31)"],
-    "datetime": ["datetime(2024, 2, 28, 12, 30)", "datetime(2023, 12, 31, 0, 0)"],
+    "datetime": ["datetime(2024, 2, 28, 12, 30)", "datetime(2023, 12, 31, 0, 0, tzinfo=timezone(timedelta(hours=9)))"],
     "timedelta": ["timedelta(1, 90)"],
 }
 _GUESSES = ("3", "'Ab cd'", "[3, 1, 2]", "{'a': 1}")
 SAMPLE_IMPORTS = {"Decimal": "from decimal import Decimal", "deepcopy": "from copy import deepcopy"}
-SAMPLE_IMPORTS.update({name: f"from datetime import {name}" for name in ("date", "datetime", "timedelta")})
+SAMPLE_IMPORTS.update({name: f"from datetime import {name}" for name in ("date", "datetime", "timedelta", "timezone")})
 _BRACKETS = {"list sequence iterable collection": "[{}]", "iterator": "iter([{}])", "set frozenset": "{{{}}}"}
 
 
@@ -40,14 +37,28 @@ def parsed(file: Path) -> ast.Module:
     return ast.Module([], [])
 
 
+def body_of(node: ast.AST | None) -> list[ast.stmt]:
+    """With the statements under each `if` and `try`."""
+    body = list(getattr(node, "body", ()))
+    for each in body:
+        body += [*each.body, *each.orelse] if isinstance(each, (ast.If, ast.Try)) else []
+    return body
+
+
+def bound_by(node: ast.stmt) -> list[str]:
+    if isinstance(node, (ast.ClassDef, *FUNCTIONS)):
+        return [node.name]
+    if isinstance(node, (ast.Import, ast.ImportFrom)):
+        return [each.asname or each.name.partition(".")[0] for each in node.names]
+    targets = [node.target] if isinstance(node, ast.AnnAssign) else node.targets if isinstance(node, ast.Assign) else []
+    return [each.id for each in targets if isinstance(each, ast.Name)]
+
+
 def definition(module: ast.Module, name: str) -> ast.AST | None:
     """The last one, which is what follows its overloads; but a property's first."""
     node: ast.AST | None = module
     for part in name.split("."):
-        body = list(getattr(node, "body", ()))
-        for each in body:
-            body += [*each.body, *each.orelse] if isinstance(each, (ast.If, ast.Try)) else []
-        found = [each for each in body if isinstance(each, (*_FUNCTIONS, ast.ClassDef)) and each.name == part]
+        found = [each for each in body_of(node) if isinstance(each, (*FUNCTIONS, ast.ClassDef)) and each.name == part]
         node = (found[0] if is_property(found[0]) else found[-1]) if found else None
     return node
 
@@ -68,50 +79,12 @@ def parameters(function: Function) -> list[tuple[ast.arg, ast.expr | None]]:
     return list(zip([*positional, *args.kwonlyargs], [*defaults, *args.defaults, *args.kw_defaults]))
 
 
-def written_calls(name: str, function: ast.AST | None, test_files: list[Path]) -> Iterator[str]:
-    """The calls to a plain function whose arguments are literals, or variables that were just set to literals."""
-    examples = re.findall(
-        r"(?m)^\s*>>> (.*(?:\n\s*\.\.\. .*)*)", (isinstance(function, _FUNCTIONS) and ast.get_docstring(function)) or ""
-    )
-    statements: list[ast.stmt] = []
-    for example in examples:
-        with suppress(SyntaxError):
-            statements += ast.parse(re.sub(r"\n\s*\.\.\. ", "\n", example)).body
-    yield from _calls_in(ast.Module(statements, []), name, set())
-    for file in test_files:
-        lines = [at for at, line in enumerate(file.read_bytes().splitlines(), 1) if f"{name}(".encode() in line]
-        body = parsed(file).body if lines else []
-        imported = {each.asname or each.name.partition(".")[0] for node in body for each in getattr(node, "names", ())}
-        for test in (each for node in body for each in (node.body if isinstance(node, ast.ClassDef) else [node])):
-            if any(test.lineno <= at <= (test.end_lineno or 0) for at in lines):
-                yield from _calls_in(test, name, imported)
-
-
-def _calls_in(block: ast.AST, name: str, modules: set[str]) -> Iterator[str]:
-    known: dict[str, ast.expr] = {}
-
-    def text(node: ast.expr) -> str | None:
-        node = known.get(node.id, node) if isinstance(node, ast.Name) else node
-        return None if free_names(node) or "open(" in ast.unparse(node) else ast.unparse(node)
-
-    nodes = [each for each in ast.walk(block) if isinstance(each, (ast.Assign, ast.Call))]
-    for node in sorted(nodes, key=lambda each: (each.end_lineno, each.end_col_offset, isinstance(each, ast.Assign))):
-        if isinstance(node, ast.Assign):
-            known.update({each.id: node.value for each in node.targets if isinstance(each, ast.Name)})
-        elif (callee := ast.unparse(node.func).split("."))[-1] == name and (len(callee) == 1 or callee[0] in modules):
-            words = [text(each) for each in node.args]
-            words += [
-                (value := text(each.value)) and f"{each.arg}={value}" if each.arg else None for each in node.keywords
-            ]
-            if all(words):
-                yield f"{name}({', '.join(filter(None, words))})"
-
-
 class Hints:
     """Values of the types that one module's annotations name."""
 
     def __init__(self, module: ast.Module) -> None:
         self._module = module
+        self._aliases = {name: getattr(each, "value", None) for each in body_of(module) for name in bound_by(each)}
 
     def calls(self, callee: str, function: Function, skip: int, depth: int = 0) -> list[str]:
         """Empty unless each parameter has a default or a hint that is understood."""
@@ -132,7 +105,7 @@ class Hints:
         if not isinstance(node, ast.ClassDef) or depth > 2:
             return []
         bases, constructor = " ".join(map(ast.unparse, node.bases)), definition(self._module, f"{name}.__init__")
-        if isinstance(constructor, _FUNCTIONS):
+        if isinstance(constructor, FUNCTIONS):
             return self.calls(name, constructor, 1, depth + 1)
         if "Enum" in bases:
             return [f"{name}.{ast.unparse(each.targets[0])}" for each in node.body if isinstance(each, ast.Assign)]
@@ -146,9 +119,11 @@ class Hints:
                 return self.samples(ast.parse(hint.value, mode="eval").body, depth)
         if isinstance(hint, ast.BinOp):
             return self.samples(hint.left, depth) + self.samples(hint.right, depth)
+        if alias := self._aliases.get(getattr(hint, "id", "")):
+            return self.samples(alias, depth + 1) if depth < 2 else []
         if not isinstance(hint, ast.Subscript):
             name = ast.unparse(hint).rpartition(".")[2] if hint else ""
-            return _SAMPLES.get(name) or self.instances(name, depth)
+            return SAMPLES.get(name) or self.instances(name, depth)
         outer = ast.unparse(hint.value).rpartition(".")[2].lower().removeprefix("mutable")
         inner = hint.slice.elts if isinstance(hint.slice, ast.Tuple) else [hint.slice]
         if outer == "literal":
@@ -157,7 +132,7 @@ class Hints:
         if outer in ("optional", "union"):
             return [each for part in parts for each in part] + ["None"] * (outer == "optional")
         if not parts or not all(parts):
-            return []
+            return [form.format("") for names, form in _BRACKETS.items() if outer in names.split() and "[" in form]
         if outer in ("dict", "mapping"):
             return ["{" + ", ".join(f"{key}: {value}" for key, value in zip(*parts)) + "}"]
         if outer == "tuple":

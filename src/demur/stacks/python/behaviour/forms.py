@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from itertools import chain, repeat
 
-from .examples import Function, Hints, parameters
-from .programs import replaced, sites_of, text_of
+from .examples import SAMPLES, Function, Hints, parameters
+from .programs import callee_of, replaced, sites_of, text_of
 
 _AS_TYPE = {
     "bytes": ["({}).encode()", "b'ab'"],
@@ -16,7 +16,20 @@ _AS_TYPE = {
     "float": ["float({})"],
     "list": ["list({})"],
     "tuple": ["tuple({})"],
+    **{name: SAMPLES[name] for name in ("Decimal", "date", "datetime", "timedelta")},
 }
+_KIN = {
+    "int": {"Decimal": "Decimal('{}')", "float": "{}.0", "bool": "True"},
+    "float": {"Decimal": "Decimal('{}')", "int": "int({})"},
+    "str": {"bytes": "{}.encode()"},
+    "List": {"tuple": "tuple({})", "Iterator": "iter({})"},
+    "Tuple": {"list": "list({})"},
+}
+
+
+def converted(text: str, kind: str, tested: set[str]) -> Iterator[str]:
+    """A literal as each related type for which the function tests."""
+    return (form.format(text) for name, form in _KIN.get(kind.partition("[")[0], {}).items() if name in tested)
 
 
 class Forms:
@@ -27,26 +40,29 @@ class Forms:
         sources = ast.unparse(old), ast.unparse(new)
         everything = [*(each for each, _ in parameters(new)), *filter(None, [args.vararg])]
         self._types = {each.arg: list(_other_types(each, *sources)) for each in everything}
+        self._samples = {each.arg: hints.samples(each.annotation)[:8] for each in everything}
         known = {each.arg for each, _ in parameters(old)} - {each.arg for each in args.posonlyargs}
         self._options = {
-            each.arg: _other_values(default) or hints.samples(each.annotation)[:3] or _guessed(each.arg, sources[1])
+            each.arg: _other_values(default) or self._samples[each.arg] or _guessed(each.arg, sources[1])
             for each, default in parameters(new)
             if default and each.arg in known
         }
 
-    def of(self, program: str) -> Iterator[str]:
+    def of(self, program: str) -> Iterator[tuple[str, str]]:
+        """Each with the name of the parameter that it changes."""
         calls = [site.node for site in sites_of(program) if isinstance(site.node, ast.Call)]
-        for call in [each for each in calls if text_of(program, each.func).rpartition(".")[2] == self._callee][-1:]:
+        for call in [each for each in calls if callee_of(each) == self._callee][-1:]:
             given = [*zip(chain(self._positional, repeat(self._rest)), call.args)]
             given += [(each.arg or "", each.value) for each in call.keywords]
             words = [text_of(program, each) for each in (*call.args, *call.keywords)]
             for name, values in self._options.items():
                 for value in values if name not in dict(given) else ():
                     arguments = ", ".join([*words, f"{name}={value}"])
-                    yield replaced(program, call, f"{text_of(program, call.func)}({arguments})")
+                    yield name, replaced(program, call, f"{text_of(program, call.func)}({arguments})")
             for name, node in given:
-                if not re.match(r"None|(iter|float|list|tuple)\(", text := text_of(program, node)):
-                    yield from (replaced(program, node, each.format(text)) for each in self._types.get(name, ()))
+                is_plain = not re.match(r"None|(iter|float|list|tuple)\(", text := text_of(program, node))
+                others = [each.format(text) for each in self._types.get(name, ()) if is_plain]
+                yield from ((name, replaced(program, node, each)) for each in (*others, *self._samples.get(name, ())))
 
 
 def _other_values(default: ast.expr) -> list[str]:
@@ -71,7 +87,7 @@ def _other_types(parameter: ast.arg, old: str, new: str) -> Iterator[str]:
     as_given = "\n".join(re.split(rf"\b{name} = |\bfor {name}\b", source)[0] for source in (old, new))
     tested = " ".join(re.findall(rf"isinstance\({name}, (.*?)\)", as_given))
     yield from (form for kind, forms in _AS_TYPE.items() if re.search(rf"\b{kind}\b", tested) for form in forms)
-    if re.search(rf"(?<![\w.]){name} is (not )?None", as_given):
+    if re.search(rf"(?<![\w.]){name} is (not )?None|def __(eq|ne)__", as_given):
         yield "None"
     if re.search(rf"\bis(nan|inf|finite)\({name}\)", old + new):
         yield from ("float('nan')", "float('inf')")

@@ -127,17 +127,22 @@ class LiteralWriter:
 
 
 def free_names(node: ast.AST) -> set[str]:
-    """The names that an expression needs from outside, other than the builtins."""
-    names = [each for each in ast.walk(node) if isinstance(each, ast.Name)]
-    bound = {each.arg for each in ast.walk(node) if isinstance(each, ast.arg)}
+    """The names that an expression or a definition needs from outside."""
+    nodes = list(ast.walk(node))
+    names = [each for each in nodes if isinstance(each, ast.Name)]
+    bound = {each.arg for each in nodes if isinstance(each, ast.arg)}
     bound |= {each.id for each in names if isinstance(each.ctx, ast.Store)}
-    return {each.id for each in names} - bound - set(vars(sys.modules["builtins"]))
+    bound |= {getattr(each, "asname", None) or getattr(each, "name", "") for each in nodes}
+    return {each.id for each in names} - bound
 
 
 def _lambda(code: types.CodeType) -> str:
     for node in _lambdas(code.co_filename).get(code.co_firstlineno, ()):
         text = ast.unparse(node)
-        if not free_names(node) and (again := eval(text).__code__).co_code == code.co_code:
+        if (
+            free_names(node) <= vars(sys.modules["builtins"]).keys()
+            and (again := eval(text).__code__).co_code == code.co_code
+        ):
             same_constants = again.co_consts == code.co_consts and again.co_names == code.co_names
             if same_constants:
                 return text

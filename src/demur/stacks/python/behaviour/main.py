@@ -11,25 +11,29 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import ChainMap
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from . import examples
-from .examples import Hints, definition, parameters, parsed
-from .forms import Forms
-from .observe import ADDRESS, HELPERS
-from .programs import assigns, statements_of
+from .names import Names
+from .observe import ADDRESS
+from .programs import callee_of, sites_of, text_of
 from .project import FOLDER, JOB, ROOT, is_private, module_of, starting
+from .reading import Passages
 from .search import NEVER_ENDS, Difference, Search
 from .sides import NEW, OLD, CannotCompare, Sides
+from .target import Target
 from .vary import Variations
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _NOT_BEHAVIOUR = ("__repr__", "__hash__")
-_COPYING = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs__", "__deepcopy__")
+_IDENTITY = r"(?<![\w.])(repr|hash|id)\(|\.__(repr|hash|dict)__"
 _WIDE = 1000  # calls for each function, from which thoroughness counts for more than speed
+_SHARES, _MOST_SHARED = 6, 3000  # a few functions share the calls of this many, up to this limit
+_MOST_CALLERS = 6
+_NO_CALLS = "no test calls it with plain values, and it has no type hints"
 # It hides the next module of its name, which leads imports to the snapshot, and so must load that.
 _SITECUSTOMIZE = """\
 import sys
@@ -42,76 +46,6 @@ except ImportError:
 """
 
 
-class Target:
-    """A function of the job, with its definitions in both versions."""
-
-    def __init__(self, given: dict[str, Any]) -> None:
-        self.given, self.name, self.path = given, str(given["name"]), str(given["path"])
-        self.owner, _, self.own_name = self.name.rpartition(".")
-        self.top = self.name.partition(".")[0]
-        self.module, self._old_module = parsed(ROOT / self.path), parsed(FOLDER / "old" / given["old_path"])
-        self.new, self.old = definition(self.module, self.name), definition(self._old_module, self.name)
-        self.hints = Hints(self.module)
-        self.result: dict[str, Any] = {"path": self.path, "name": self.name}
-
-    @property
-    def has_other_parameters(self) -> bool:
-        """Whether a call that is right for one version could be wrong for the other."""
-        if not isinstance(self.old, _FUNCTIONS) or not isinstance(self.new, _FUNCTIONS):
-            return False
-        old, new = ([(each.arg, not default) for each, default in parameters(side)] for side in (self.old, self.new))
-        is_moved = any(
-            a != b and a in dict(new) and (needed or b in dict(old)) for (a, needed), (b, _) in zip(old, new)
-        )
-        return is_moved or sum(dict(old).values()) != sum(dict(new).values())
-
-    def from_hints(self, receivers: list[str], is_guessing: bool = False) -> list[str]:
-        """`receivers` are programs that make an object of its class."""
-        function = self.new or (self.old if self.owner else None)  # a method that is gone may be inherited
-        if not isinstance(function, _FUNCTIONS):
-            return []
-        marks = examples.decorators(function)
-        if not self.owner or re.search("(class|static)method", marks):
-            skip = "classmethod" in marks
-            return (
-                self.hints.guesses(self.name, function, skip, [])
-                if is_guessing
-                else self.hints.calls(self.name, function, skip)
-            )
-        receivers = receivers[:5] or [f"obj = {each}" for each in self.hints.instances(self.owner)]
-        if self.own_name in ("__init__", "__post_init__"):
-            return receivers
-        calls = self._steps_to(function)
-        if is_guessing and receivers:
-            twin = [statements_of(receivers[-1])[0].removeprefix("obj = ")] * self.own_name.endswith("__")
-            calls = self.hints.guesses(f"obj.{self.own_name}", function, 1, twin)
-        return [f"{receiver}; {call}" for call in calls for receiver in receivers]
-
-    def _steps_to(self, method: examples.Function) -> list[str]:
-        if method.name in _COPYING:
-            return ["deepcopy(obj)"]
-        return (
-            [f"obj.{method.name}"]
-            if examples.is_property(method)
-            else self.hints.calls(f"obj.{method.name}", method, 1)
-        )
-
-    def variations(self, receivers: list[str]) -> Variations:
-        """Its object can take the steps that tests make, and those that hints allow for methods of both versions."""
-        steps = [step for each in receivers for step in statements_of(each) if not assigns(step)]
-        for method in getattr(definition(self.module, self.owner), "body", ()):
-            old = definition(self._old_module, f"{self.owner}.{getattr(method, 'name', '')}")
-            if isinstance(method, _FUNCTIONS) and isinstance(old, _FUNCTIONS) and method.name[0] != "_":
-                is_same = [each.arg for each, _ in parameters(old)] == [each.arg for each, _ in parameters(method)]
-                steps += self._steps_to(method) * is_same
-        return Variations(self.own_name, self.given["dictionary"], self._forms(), steps)
-
-    def _forms(self) -> Callable[[str], Iterable[str]]:
-        if not isinstance(self.new, _FUNCTIONS) or not isinstance(self.old, _FUNCTIONS):
-            return lambda program: ()
-        return Forms(self.owner if self.own_name == "__init__" else self.own_name, self.old, self.new, self.hints).of
-
-
 class Driver:
     def __init__(self, job: dict[str, Any]) -> None:
         self._job, self._sides = job, Sides(job, time.monotonic() + job["seconds"])
@@ -119,15 +53,19 @@ class Driver:
         self._modules = {each.path: module_of(each.path)[0] for each in self._targets}
         self._sides.folders = [module_of(each.path)[1] for each in self._targets]
         self._recorded: dict[str, dict[object, str]] = {}
-        self._imports: dict[str, str] = {}
-        self._entered: set[str] = set()
+        self._names = Names()
+        for each in self._targets:
+            self._names.statements.setdefault(each.top, f"from {self._modules[each.path]} import {each.top}")
+        self._passages = Passages(self._names, self._modules)
         self._has_recorded, self._is_wide = not job["tests"], job["calls"] >= _WIDE
+        self._shown: set[str] = set()
 
     def run(self) -> None:
         changed = [each for each in self._targets if each.given["changed"]]
+        calls = max(self._job["calls"], min(self._job["calls"] * _SHARES, _MOST_SHARED) // max(len(changed), 1))
         try:
             for target in changed:
-                self._settle(target)
+                target.result["problem"] = self._settle(target, calls)
                 self._write()
         except TimeoutError:
             self._write()
@@ -142,90 +80,93 @@ class Driver:
 
     def _callers(self, target: Target) -> list[Target]:
         callers = (each for each in self._targets if target.name in each.given["reaches"])
+        callers = (each for each in callers if each.own_name not in _NOT_BEHAVIOUR)
         return [each for each in callers if not is_private(each.name) and not each.has_other_parameters]
 
-    def _settle(self, target: Target) -> None:
-        """Compare it directly where that is fair, and otherwise through its callers."""
-        callers, is_hidden = self._callers(target), is_private(target.name)
+    def _settle(self, target: Target, calls: int) -> str:
+        """Compare it, directly where that is fair, and through whatever reaches it. The result is why that failed."""
+        callers, is_hidden = self._callers(target)[:_MOST_CALLERS], is_private(target.name)
         if target.own_name in _NOT_BEHAVIOUR or (is_hidden and not target.new and not callers):
-            target.result["problem"] = ""
-            return
-        if target.has_other_parameters:
-            problem = "its parameters changed"
-        elif is_hidden and (callers or (target.owner and is_private(target.own_name))):
-            problem = "no call to a public function reaches it"
-        else:
-            problem = self._compare(target)
-        is_partial = self._is_wide and "differences" not in target.result and self._has_lines_left(target)
-        for caller in callers[: 6 if self._is_wide else 3] if problem or is_partial else ():
-            self._compare(caller)
-            is_enough = target.own_name in self._entered and not self._is_wide and not self._has_lines_left(target)
-            if is_enough or "differences" in caller.result:
-                break
-        is_reached = target.own_name in self._entered and any(each.result.get("calls") for each in callers)
-        is_public_change = not is_hidden and (target.has_other_parameters or not target.new)
-        target.result["problem"] = "" if is_reached and not is_public_change else problem
+            return ""
+        is_internal = is_hidden and bool(callers or (target.owner and is_private(target.own_name)))
+        entries = callers if is_internal or target.has_other_parameters else [target, *callers]
+        try:
+            problem = self._search(target, entries, calls)
+        except CannotCompare as error:
+            return str(error)
+        if target.has_other_parameters and (problem or not is_hidden):
+            return "its parameters changed"
+        return "no call to a public function reaches it" if is_internal and problem.startswith("no ") else problem
 
-    def _has_lines_left(self, target: Target) -> bool:
-        """Whether no compared call has run one of the changed statements that it has or reaches."""
-        names = target.name, *target.given["reaches"]
-        ran = {number for each in self._targets for number in each.result.get("ran", ())}
-        statements = enumerate(self._job["statements"])
-        return any(each["changed"] and each["function"] in names and number not in ran for number, each in statements)
-
-    def _compare(self, target: Target) -> str:
-        """Why it cannot be done, if it cannot."""
-        if "calls" not in target.result:
-            target.result["calls"] = 0
-            try:
-                target.result["problem"] = self._search(target)
-            except CannotCompare as error:
-                target.result["problem"] = str(error)
-        return str(target.result.get("problem", ""))
-
-    def _search(self, target: Target) -> str:
-        test_files = [ROOT / path for path in self._job["test_files"] if path.endswith(".py")]
-        written = [] if target.owner else list(examples.written_calls(target.name, target.new, test_files))
-        # Recording starts the test runner. A quick comparison spares that where the tests spell out enough calls.
-        if written and not self._is_wide and not self._has_recorded:
-            problem = self._search_from(target, written)
-            if not problem and ("differences" in target.result or not self._has_lines_left(target)):
-                return ""
-        self._record()
-        return self._search_from(target, written)
-
-    def _search_from(self, target: Target, written: list[str]) -> str:
-        self._import_for(target)
-        for side, version in ((NEW, "new"), (OLD, "old")):
+    def _search(self, target: Target, entries: list[Target], calls: int) -> str:
+        """`entries` are the functions whose calls it may make up."""
+        is_unordered = any(examples.iterates_a_set(each.old) for each in (target, *entries))
+        search = Search(self._sides, self._targets.index(target), target, is_unordered, calls)
+        self._import_for(target, entries)
+        dictionary = target.given["dictionary"]
+        passages = self._passages.likeliest(
+            [target.name, *(each.name for each in entries)], [*dictionary["near"], *dictionary["words"][:20]]
+        )
+        search.sow(self._fair(target, entries, self._passages.programs(each)) for each in passages)
+        # Recording starts the test runner. A quick comparison spares that where the tests spell out calls that will do.
+        if not search.found and (self._is_wide or not search.is_near):
+            self._record()
+            self._import_for(target, entries)
+        for side, version in ((NEW, "new"), (OLD, "old")) if target in entries else ():
             if error := self._sides.load_error(side, target.top):
                 return f"it cannot be imported from the {version} code ({error[:120]})" if target.new else "it is gone"
-        receivers = [each for each in self._recorded.get(f"{target.owner}.", {}).values() if "\n" not in each]
-        known = [*written, *self._recorded.get(target.name, {}).values(), *target.from_hints(receivers)]
-        known = [each for each in dict.fromkeys(known) if "\n" not in each]
-        search = Search(self._sides, target.own_name, examples.iterates_a_set(target.old), self._job["calls"])
-        seeds = known or search.accepted(target.from_hints(receivers, is_guessing=True))
-        if differences := search.differences(seeds, target.variations(receivers)):
+        known = self._fair(target, entries, list(self._sides.entered)[-calls:])
+        receivers = {each: self._receivers(each, [*search.seeds, *known]) for each in (target, *entries)}
+        recorded = [list(self._recorded.get(each.name, {}).values()) for each in entries]
+        hinted = [each.from_hints(receivers[each]) for each in entries]
+        search.sow(self._fair(target, entries, each) for pair in zip(recorded, hinted) for each in pair)
+        is_known = bool(search.seeds)
+        for each in entries:
+            if not search.seeds:
+                search.sow([search.accepted(each.from_hints(receivers[each], is_guessing=True), not each.new)])
+        forms = [form for each in entries for form in each.forms()]
+        steps = next(iter(entries), target).steps(receivers[next(iter(entries), target)])
+        variations = Variations(target, forms, self._fair(target, entries, steps))
+        variations.learn_values([*known, *search.seeds])
+        if differences := search.differences(variations):
             target.result.update(self._report(target, differences))
-        elif not known:  # calls with guessed types can show a difference, but not that there is none
-            return "no test calls it with plain values, and it has no type hints" if target.new else "it is gone"
-        elif not search.entered:
+        elif not is_known:  # calls with guessed types can show a difference, but not that there is none
+            return "no call reaches it" if any(hinted) else _NO_CALLS if target.new else "it is gone"
+        elif not search.has_result:
             return next(iter(search.problems.most_common(1)), ("no call reaches it", 0))[0]
-        self._entered |= search.entered
-        target.result.update(calls=search.calls, ran=sorted(search.ran))
+        target.result.update(calls=search.calls, ran=search.ran)
         return ""
 
-    def _import_for(self, target: Target) -> None:
-        """Let programs use the recorded names, the target, and the classes beside it."""
+    def _receivers(self, target: Target, seeds: list[str]) -> list[str]:
+        """Programs that make an object of its class."""
+        made = (
+            f"obj = {text_of(seed, site.node)}"
+            for seed in sorted((each for each in seeds if f"{target.owner}(" in each), key=len)
+            for site in sites_of(seed)
+            if target.owner and isinstance(site.node, ast.Call) and callee_of(site.node) == target.owner
+        )
+        recorded = (each for each in self._recorded.get(f"{target.owner}.", {}).values() if "\n" not in each)
+        return list(dict.fromkeys([*recorded, *(each for each in made if "obj" not in each[3:])]))
+
+    def _fair(self, target: Target, entries: list[Target], programs: list[str]) -> list[str]:
+        """Without those that use what is private, or call a function whose parameters have changed."""
+        own = target.top if target in entries else "_"
+        moved = (rf"\b{each.called_as}\(" for each in self._targets if each.has_other_parameters)
+        unfair = re.compile("|".join([rf"(?<![\w'\"])(?!{own}\b)_[a-zA-Z]\w*", _IDENTITY, *moved]))
+
+        def is_fair(program: str) -> bool:
+            used = (re.sub(r"^from \S+|\bself\._", "", each) for each in self._sides.setup(program))
+            return "\n" not in program and not unfair.search(" ".join([program, *used]))
+
+        return list(filter(is_fair, programs))
+
+    def _import_for(self, target: Target, entries: list[Target]) -> None:
+        """Let programs use these functions, and the classes beside them."""
+        own = {each.top: f"from {self._modules[each.path]} import {each.top}" for each in (*entries, target)}
         module, old_path = self._modules[target.path], target.given["old_path"]
-        names = [target.top, *(each.name for each in target.module.body if isinstance(each, ast.ClassDef))]
-        own = {name: f"from {module} import {name}" for name in names}
-        self._sides.imports = {
-            **HELPERS,
-            **examples.SAMPLE_IMPORTS,
-            **own,
-            **self._imports,
-            target.top: own[target.top],
-        }
+        for name in (each.name for each in target.module.body if isinstance(each, ast.ClassDef)):
+            self._names.statements.setdefault(name, f"from {module} import {name}")
+        self._sides.imports = ChainMap(own, self._names.statements)
         old_module = module if old_path == target.path else module_of(old_path)[0]
         self._sides.old_imports = {target.top: f"from {old_module} import {target.top}"}
 
@@ -234,6 +175,7 @@ class Driver:
             return
         self._has_recorded = True
         self._sides.close()
+        self._sides.entered.clear()  # the tests may show how to import what could not be
         wanted = [each for each in self._targets if not is_private(each.own_name) or not self._callers(each)]
         request = {
             "names": [name for each in wanted for name in (each.name, f"{each.owner}.")],
@@ -243,7 +185,7 @@ class Driver:
         (FOLDER / "wanted.json").write_text(json.dumps(request))
         _run_tests(self._job["tests"], self._job["record_seconds"])
         for entry in _entries(FOLDER / "recorded.jsonl"):
-            self._imports.update(entry.get("imports", {}))
+            self._names.statements.update(entry.get("imports", {}))
             if entry["django"]:
                 setting = f"os.environ.setdefault('DJANGO_SETTINGS_MODULE', {entry['django']!r})"
                 self._sides.first = [f"import os, django; {setting}; django.setup()"]
@@ -259,7 +201,9 @@ class Driver:
                 ]
 
     def _report(self, target: Target, differences: list[Difference]) -> dict[str, Any]:
-        calls = ["; ".join(each.statements) for each in differences]
+        """Without the calls that were reported for another function."""
+        differences = [each for each in differences if "; ".join(each.statements) not in self._shown]
+        self._shown.update(calls := ["; ".join(each.statements) for each in differences])
         setup = "\n".join(self._sides.setup(" ".join(calls)))
         tests = [_test(number, each) for number, each in enumerate(differences, 1) if each.now != NEVER_ENDS]
         imports = "import re\n" * any("re.sub(" in each for each in tests) + "import unittest\n"

@@ -19,8 +19,9 @@ from typing import Any, NamedTuple
 
 from .project import is_own
 
-ADDRESS = r" at 0x[0-9a-f]+| @ [0-9]{9,}(?=>)"
+ADDRESS = r" at 0x[0-9a-fA-F]+| @ [0-9]{9,}(?=>)"
 _MOST_ITEMS, _MOST_PARTS, _DEEPEST = 100, 3000, 6
+_PARTS_FOR_ATTRIBUTES = 80  # after which an object that has a text is known by that alone
 SOME_ITEMS = f"list(islice({{}}, {_MOST_ITEMS}))"
 HELPERS = {
     "islice": "from itertools import islice",
@@ -39,18 +40,24 @@ class Seen(NamedTuple):
     """By the expression that gives the part, in which {} stands for the whole."""
 
 
+class Refusal(NamedTuple):
+    classes: list[str]
+    is_meant: bool
+    """A `raise` statement of the project's own made it."""
+    is_unpacking: bool
+    is_unknown_name: bool
+    """The program itself used a name or an attribute that is not there."""
+
+
 def raised(error: BaseException) -> Seen:
-    """Its value is the names of its classes, and whether a `raise` statement of the project's own made it."""
     trace = error.__traceback__
     while trace and trace.tb_next:
         trace = trace.tb_next
-    code = trace.tb_frame.f_code if trace else None
-    is_meant = bool(
-        code and trace and is_own(code.co_filename) and code.co_code[trace.tb_lasti] == opmap["RAISE_VARARGS"]
-    )
-    return Seen(
-        "raises", ([kind.__name__ for kind in type(error).__mro__], is_meant, "to unpack" in str(error.args[:1]))
-    )
+    assert trace
+    code, classes = trace.tb_frame.f_code, [kind.__name__ for kind in type(error).__mro__]
+    is_meant = is_own(code.co_filename) and code.co_code[trace.tb_lasti] == opmap["RAISE_VARARGS"]
+    is_unknown = code.co_filename in ("<call>", "<string>") and isinstance(error, (NameError, AttributeError))
+    return Seen("raises", Refusal(classes, is_meant, "to unpack" in str(error.args[:1]), is_unknown))
 
 
 class Observer:
@@ -58,13 +65,15 @@ class Observer:
 
     def __init__(self) -> None:
         self.parts = 0
+        self._within: set[int] = set()
+        """The objects on the way to the part in hand, to which a part may lead back."""
 
     def result(self, make: Callable[[], Any], depth: int = 0) -> Seen:
         try:
             value = make()
-        except (MemoryError, RecursionError):
-            raise
         except (Exception, SystemExit) as error:
+            if isinstance(error, MemoryError) or (depth and isinstance(error, RecursionError)):
+                raise
             return raised(error)
         return self.see(value, depth)
 
@@ -73,8 +82,15 @@ class Observer:
         depth += 1
         if value is None or isinstance(value, (int, float, complex, str, bytes, bytearray)):
             return Seen("value", _plain(value))
-        if self.parts > _MOST_PARTS or depth > _DEEPEST:
+        if self.parts > _MOST_PARTS or depth > _DEEPEST or id(value) in self._within:
             return Seen("unknown")
+        self._within.add(id(value))
+        try:
+            return self._whole(value, depth)
+        finally:
+            self._within.remove(id(value))
+
+    def _whole(self, value: Any, depth: int) -> Seen:
         if isinstance(value, (list, tuple)):
             parts = {f"{{}}[{at}]": self.see(item, depth) for at, item in enumerate(islice(value, _MOST_PARTS))}
             return Seen("list" if isinstance(value, list) else "tuple", len(value), parts)
@@ -114,18 +130,21 @@ class Observer:
                 return Seen("object", None, {way: self.see(inner, depth)})
             return Seen("foreign", re.sub(ADDRESS, "", repr(value)))
         parts = {}
+        if kind.__str__ is not object.__str__:
+            parts["str({})"] = self.result(lambda: str(value), depth)
+        if parts and depth > 1 and self.parts > _PARTS_FOR_ATTRIBUTES:
+            return Seen("object", None, parts)
         for name in (each for each in dir(value) if each[0] != "_" and not callable(getattr(kind, each, None))):
             with suppress(Exception):
                 parts[f"{{}}.{name}"] = self.see(getattr(value, name), depth + 1)
         if hasattr(kind, "__iter__"):
             parts[SOME_ITEMS] = self.result(lambda: list(islice(value, _MOST_ITEMS)), depth)
-        if kind.__str__ is not object.__str__:
-            parts["str({})"] = self.result(lambda: str(value), depth)
         return Seen("object", None, parts)
 
 
 def _is_own(value: object) -> bool:
-    return is_own(getattr(sys.modules.get(type(value).__module__), "__file__", None) or "")
+    modules = (sys.modules.get(each.__module__) for each in type(value).__mro__)
+    return any(is_own(getattr(each, "__file__", None) or "") for each in modules)
 
 
 def _plain(value: Any) -> Any:
@@ -174,10 +193,11 @@ def difference(old: Seen, new: Seen) -> list[str] | None:
     before, after = refusal(old), refusal(new)
     if before and after:
         # Two refusals are the same, unless a handler for the exception that the old code chose would miss the new one.
-        (name, *_), is_meant, _ = before[1].value
-        return max(before[0], after[0]) if is_meant and name not in after[1].value[0] else None
+        was, now = before[1].value, after[1].value
+        return max(before[0], after[0]) if was.is_meant and was.classes[0] not in now.classes else None
     if refused := before or after:
-        return None if refused[1].value[2] and before else refused[0]  # a record of the wrong length was never meant
+        # A record of the wrong length was never meant.
+        return None if before and before[1].value.is_unpacking else refused[0]
     if "unknown" in (old.kind, new.kind):
         return None
     if old.kind != new.kind or not _is_equal(old.value, new.value):

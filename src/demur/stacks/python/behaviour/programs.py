@@ -9,6 +9,20 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+INDEX = "[]"
+"""The slot of an index."""
+_OPERATIONS = (
+    ast.Attribute,
+    ast.Subscript,
+    ast.Slice,
+    ast.Starred,
+    ast.BinOp,
+    ast.Compare,
+    ast.ListComp,
+    ast.GeneratorExp,
+    ast.comprehension,
+)
+
 
 class Site(NamedTuple):
     """An expression in a program."""
@@ -16,20 +30,29 @@ class Site(NamedTuple):
     node: ast.expr
     value: Any
     """That of a number or a string."""
+    slot: str
+    """The parameter that it is given for, or is a part of."""
+
+
+@lru_cache(maxsize=4096)
+def tree_of(program: str) -> list[ast.stmt]:
+    """Empty if it is not Python."""
+    with suppress(SyntaxError, ValueError):
+        return ast.parse(program).body
+    return []
 
 
 @lru_cache(maxsize=4096)
 def statements_of(program: str) -> list[str]:
-    text = program.encode()
-    return [text[node.col_offset : node.end_col_offset].decode() for node in ast.parse(program).body]
+    return [text_of(program, node) for node in tree_of(program)]
 
 
 @lru_cache(maxsize=4096)
 def sites_of(program: str) -> list[Site]:
     """The outermost first."""
-    nodes: list[ast.AST] = list(ast.parse(program).body)
+    nodes: list[tuple[Any, str]] = [(getattr(each, "value", None), "") for each in tree_of(program)]
     found = []
-    for node in nodes:
+    for node, slot in nodes:
         value = None
         if isinstance(node, ast.Constant):
             value = node.value
@@ -37,16 +60,30 @@ def sites_of(program: str) -> list[Site]:
             with suppress(ValueError):
                 value = ast.literal_eval(node)
         elif isinstance(node, ast.Call):
-            arguments = node.args[2:] if getattr(node.func, "id", "") == "setattr" else node.args
-            nodes += [*arguments, *(each.value for each in node.keywords)]
-            nodes += [node.func.value] if isinstance(node.func, ast.Attribute) else []
-        elif isinstance(node, (ast.Assign, ast.Expr)):
-            nodes.append(node.value)
-        elif isinstance(node, (ast.List, ast.Tuple, ast.Set, ast.Dict)):
-            nodes += node.values if isinstance(node, ast.Dict) else node.elts
-        if isinstance(node, ast.expr) and not isinstance(node, ast.Name):
-            found.append(Site(node, value))
+            name = callee_of(node)
+            arguments = list(enumerate(node.args))[2 * name.endswith("etattr") :]
+            nodes += ((each, f"{name}({at}") for at, each in arguments)
+            nodes += ((each.value, f"{name}({each.arg}") for each in node.keywords)
+            nodes.append((getattr(node.func, "value", node.func), ""))
+        elif isinstance(node, (ast.List, ast.Tuple, ast.Set)):
+            nodes += (
+                (each, f"{slot}[{at if isinstance(node, ast.Tuple) else ''}") for at, each in enumerate(node.elts)
+            )
+        elif isinstance(node, ast.Dict):
+            nodes += (
+                (each, f"{slot}[{key.value if isinstance(key, ast.Constant) else ''!r}")
+                for key, each in zip(node.keys, node.values)
+                if key
+            )
+        elif isinstance(node, _OPERATIONS):
+            nodes += ((each, INDEX * (each is getattr(node, "slice", None))) for each in ast.iter_child_nodes(node))
+        if isinstance(node, ast.expr) and not isinstance(node, (ast.Name, ast.Slice, ast.Starred)):
+            found.append(Site(node, value, slot))
     return found
+
+
+def callee_of(call: ast.Call) -> str:
+    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
 
 
 def replaced(program: str, node: ast.expr, text: str) -> str:
@@ -65,9 +102,9 @@ def type_of(node: ast.expr) -> str:
     if isinstance(node, (ast.List, ast.Set, ast.Tuple)):
         types = [type_of(each) for each in node.elts]
         return f"{type(node).__name__}{types if isinstance(node, ast.Tuple) else sorted(set(types))}"
-    if isinstance(node, (ast.Call, ast.Attribute)):
-        return ast.unparse(node.func if isinstance(node, ast.Call) else node.value)
-    return ast.unparse(node)
+    if isinstance(node, ast.Call):
+        return f"{callee_of(node)}()"
+    return ast.unparse(node.value if isinstance(node, ast.Attribute) else node)
 
 
 def items_of(program: str, node: ast.expr) -> list[str] | None:
@@ -113,9 +150,31 @@ def with_fewer_steps(program: str) -> Iterator[str]:
                 yield "; ".join(steps[:at] + steps[at + size :])
 
 
+def unpacked(program: str) -> str:
+    """With `f(1, a=2)` for `f(*[1], **{'a': 2})`, whose arguments can then be told apart."""
+    for node, *_ in sites_of(program) if "*" in program else ():
+        if isinstance(node, ast.Call):
+            args = [
+                it
+                for each in node.args
+                for it in (getattr(each.value, "elts", [each]) if isinstance(each, ast.Starred) else [each])
+            ]
+            keywords = [it for each in node.keywords for it in _keywords_in(each)]
+            if (args, keywords) != (node.args, node.keywords):
+                return unpacked(replaced(program, node, ast.unparse(ast.Call(node.func, args, keywords))))
+    return program
+
+
+def _keywords_in(keyword: ast.keyword) -> list[ast.keyword]:
+    if keyword.arg or not isinstance(keyword.value, ast.Dict):
+        return [keyword]
+    names = [str(each.value) if isinstance(each, ast.Constant) else "" for each in keyword.value.keys]
+    return list(map(ast.keyword, names, keyword.value.values)) if all(map(str.isidentifier, names)) else [keyword]
+
+
 def scaled_down(program: str) -> str:
     """With a number below ten for each large one."""
-    for node, value in sorted(sites_of(program), key=lambda site: -site.node.col_offset):
+    for node, value, _ in sorted(sites_of(program), key=lambda site: -site.node.col_offset):
         if type(value) is int and value > 20:
             program = replaced(program, node, str(value % 7 + 3))
     return program
@@ -128,6 +187,10 @@ def size_of(program: str) -> tuple[int, int, str]:
 def smaller(program: str) -> list[str]:
     """The smallest first."""
     found = set(with_fewer_steps(program))
+    *before, last = statements_of(program)
+    found.update(
+        "; ".join([*before, text_of(last, each.node)]) for each in sites_of(last) if isinstance(each.node, ast.Call)
+    )
     for site in sites_of(program):
         value, texts = site.value, list[str]()
         if isinstance(value, (str, bytes)):
@@ -139,4 +202,4 @@ def smaller(program: str) -> list[str]:
         elif items := items_of(program, site.node):
             texts = [collection(site.node, each) for each in _shorter(items)]
         found.update(replaced(program, site.node, text) for text in texts)
-    return sorted((each for each in found if size_of(each) < size_of(program)), key=size_of)
+    return sorted((each for each in found if size_of(each) < size_of(program) and tree_of(each)), key=size_of)

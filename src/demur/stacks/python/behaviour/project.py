@@ -8,12 +8,14 @@ import re
 import sys
 from functools import cache
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 FOLDER = Path(__file__).resolve().parent
 JOB: dict[str, Any] = json.loads((FOLDER / "job.json").read_bytes())
 ROOT = Path(os.environ.setdefault("DEMUR_BEHAVIOUR_ROOT", os.path.realpath(JOB["root"])))
 """The snapshot. A variable passes it on to processes that start in other folders."""
+_NESTED = 0x10  # `inspect.CO_NESTED`, whose module is slow to import
 _TEST = r"(^|/)(tests?/|(test_[^/]*|[^/]*_test|tests?|conftest)\.py$)"
 
 
@@ -35,16 +37,34 @@ def is_own(file: str) -> bool:
     return bool(_in_snapshot(file)) and not is_test(file)
 
 
-_WATCHED = {
-    (each["path"], line): number
+LINES = 1 << 32
+"""More than the edited files have, of which each has its own range of line numbers."""
+STARTS = {path: number << 17 for number, path in enumerate([*JOB["old"], *JOB["added"]])}
+WATCHED = {
+    STARTS[each["path"]] + line: number
     for number, each in enumerate(JOB["statements"])
     for line in range(each["lines"][0], each["lines"][1] + 1)
 }
+"""For such a line of the new code, the number of the job's statement that has it."""
 
 
-def watched_at(file: str, line: int) -> int | None:
-    """The number of the job's statement that has this line of the new code."""
-    return _WATCHED.get((_in_snapshot(file), line))
+@cache
+def start_of(file: str) -> int | None:
+    """Where its range of line numbers starts, if it is edited."""
+    return STARTS.get(_in_snapshot(file))
+
+
+def functions_of(code: CodeType, is_old: bool) -> list[int]:
+    """The numbers of the job's functions that this code is, or is nested in."""
+    path, lines = ("old_path", "old_lines") if is_old else ("path", "lines")
+    is_nested = code.co_flags & _NESTED or code.co_name == "<lambda>"
+    return [
+        number
+        for number, each in enumerate(JOB["functions"])
+        if each[path] == _in_snapshot(code.co_filename) and each[lines]
+        if each[lines][0] <= code.co_firstlineno <= each[lines][1]
+        if is_nested or code.co_name == each["name"].rpartition(".")[2]
+    ]
 
 
 def is_private(name: str) -> bool:

@@ -5,22 +5,25 @@ from __future__ import annotations
 import ast
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from .observe import SOME_ITEMS, contents, difference, refusal
-from .programs import assigns, scaled_down, size_of, smaller, statements_of
-from .project import JOB, watched_at
+from .programs import assigns, scaled_down, size_of, smaller, statements_of, tree_of
+from .project import JOB, LINES, WATCHED
 from .sides import NEW, OLD, Sides
+from .target import Target
 from .vary import Variations
-from .worker import HUNG, TOO_LONG, Ran, Request
+from .worker import DIED, HUNG, TOO_LONG, Ran, Request
 
 NEVER_ENDS = "does not end"
-_ROUND, _LINES_FOR_A_CALL, _LINES_TO_HANG = 60, 3000, 1_000_000
+_ROUND, _LINES_FOR_A_CALL, _LINES_TO_START, _LINES_TO_HANG = 120, 1100, 650, 1_000_000
+_GROUPS, _MOST_BARREN, _LINES_TO_SHRINK = 12, 6, 400_000
 _MOST_REPORTED, _SHRINKS, _LONGEST_SHOWN = 3, 25, 160
-_LARGE, _COSTLY = r"\d{4}", 4 * _LINES_FOR_A_CALL
+_LARGE, _COSTLY = r"\d{4}", 12 * _LINES_FOR_A_CALL
+_SHALLOW = 500  # lines, in which a call cannot have come near the limit on recursion
 
 
 class Finding(NamedTuple):
@@ -40,109 +43,161 @@ class Difference(NamedTuple):
 
 
 class Search:
-    def __init__(self, sides: Sides, name: str, is_unordered: bool, most: int) -> None:
-        """`name` is the function's own, without its class, and `most` limits the number of programs."""
+    def __init__(self, sides: Sides, function: int, target: Target, is_unordered: bool, most: int) -> None:
+        """`function` is its number in the job, and `most` limits the number of programs."""
         self.calls = 0
-        self.entered: set[str] = set()
-        """The functions that ran in calls which were compared and gave a result."""
+        self.has_result = False
+        """Whether a call was compared that did more than fail by accident."""
         self.problems: Counter[str] = Counter()
         """Why other calls were not."""
-        self.ran: dict[int, list[str]] = {}
-        """For each of the job's statements that a compared program ran, the programs that did."""
-        self._sides, self._name, self._is_unordered, self._most = sides, name, is_unordered, most
-        self._lines, self._seconds, self._patience = 200 * most, min(most / 600 + 0.1, 2), most / 200
-        self._spent, self._slowest, self._witnesses = 0, 0.0, 1
+        self._by_line: tuple[dict[int, list[str]], ...] = {}, {}
+        """For the function's lines in each version, the compared programs that ran them."""
+        self._aims, self._aimed = target.aims, {line for side in target.headers for line, _ in side}
+        self.found: list[Finding] = []
+        self.seeds: list[str] = []
+        self._sides, self._function, self._is_unordered, self._most = sides, function, is_unordered, most
+        self._lines, self._seconds, self._patience = (
+            200 * JOB["calls"],
+            min(JOB["calls"] / 1000, 1) + 0.1,
+            most / 1500 + 0.7,
+        )
+        self._left, self._slowest, self._witnesses = most * _LINES_FOR_A_CALL, 0.0, 1
         self._tried: set[str] = set()
-        self._branches: set[tuple[object, ...]] = set()
+        self._branches: tuple[set[int], set[int]] = set(), set()
         self._useful: list[str] = []
+        self._mended: list[str] = []
+        """Cheaper or longer-running forms of earlier programs, for the next round."""
         self._usable: dict[str, int] = {}
 
-    def accepted(self, guesses: list[str]) -> list[str]:
+    @property
+    def ran(self) -> list[int]:
+        """The job's statements that compared programs ran."""
+        return sorted({WATCHED[line] for each in self._branches[1] if (line := each % LINES) in WATCHED})
+
+    @property
+    def is_near(self) -> bool:
+        """Whether a compared call ran a statement that the edit touched, if it touched any."""
+        hits = (each.lines[0] in self._by_line[each.side] for each in self._aims)
+        return self.has_result and (not self._aims or any(hits))
+
+    def sow(self, groups: Iterable[list[str]]) -> None:
+        """Compare the programs that reach the function. A group is passed over unless one of a sample does."""
+        groups, at_first, most = filter(None, groups), self._left, len(self.seeds) + self._most // 5
+        barren = 0
+        while (
+            self._left > at_first * (0.8 if self.is_near else 0.5)
+            and len(self.seeds) < most
+            and not self.found
+            and (batch := list(islice(groups, _GROUPS)))
+        ):
+            samples = [group[:: -len(group) // 4] for group in batch]
+            hits = self._reaching([each for sample in samples for each in sample])
+            rest = (group for group, sample in zip(batch, samples) if not hits.isdisjoint(sample))
+            programs = [each for turn in zip_longest(*rest) for each in turn if each and each not in self._tried]
+            seeds: list[str] = []
+            for start in range(0, min(len(programs), _ROUND), _ROUND // 5):
+                if not start or self._left > at_first * 0.8:
+                    hits = self._reaching(part := programs[start : start + _ROUND // 5])
+                    seeds += (part := [each for each in part if each in hits])
+                    self._round(part)
+            self.seeds += seeds
+            barren = 0 if seeds else barren + 1
+            if barren >= (1 if self.is_near else _MOST_BARREN):
+                break
+
+    def _reaching(self, programs: list[str]) -> set[str]:
+        """They run apart from any comparison, since one that ran in only one version could leave its state there."""
+        known = self._sides.entered
+        fresh = [each for each in dict.fromkeys(programs) if each not in known]
+        for program, ran in zip(fresh, self._run(OLD, fresh)):
+            known[program] = ran.entered
+        return {each for each in programs if self._function in known[each]}
+
+    def accepted(self, guesses: list[str], is_gone: bool) -> list[str]:
         """The first on which both versions give the same result. Its types are probably those that are meant."""
         compared = self._compare(list(dict.fromkeys(guesses))).items()
-        return [each for each, (old, _, finding, problem) in compared if not (problem or finding or old.refused)][:1]
+        fit = (
+            each
+            for each, (old, _, finding, problem) in compared
+            if not (problem or old.refused) and (is_gone or not finding)
+        )
+        return list(islice(fit, 1))
 
-    def differences(self, seeds: list[str], variations: Variations) -> list[Difference]:
-        most, found = self._most, list[Finding]()
-        seeds = sorted(seeds, key=size_of)[: max(most // 3, 1)]
-        for start in range(0, len(seeds), 10):
-            if self._spent < most * _LINES_FOR_A_CALL / 2 and self._patience > most / 400:
-                found += self._round(seeds[start : start + 10])
+    def differences(self, variations: Variations) -> list[Difference]:
+        self._round(self._mended[:])
         if not (seeds := self._cheap(self._usable)):
-            return self._reported(found)
+            return self._reported(self.found)
         usual = sorted(self._usable[each] for each in seeds)[len(seeds) // 2]
-        self._lines, self._seconds = max(20_000, 10 * usual), round(0.1 + 2 * self._slowest, 1)
-        variations.learn(seeds)
-        firsts = list(dict.fromkeys([*self._nearest(1), *self._cheap(self._useful)]))[: 1 + most // 100]
+        self._lines, self._seconds = max(20_000, 20 * usual), round(0.1 + 2 * self._slowest, 1)
+        variations.learn_steps(seeds)
+        firsts = list(dict.fromkeys([*self._nearest(2), *self._cheap(self._useful)]))[: 3 + self._most // 300]
         in_order = variations.in_order(firsts)
-        for _ in range(2 * most // _ROUND + 4):
-            affordable = (most * _LINES_FOR_A_CALL - self._spent) // (usual + 1)
-            size = min(_ROUND, most - len(self._tried), affordable)
-            if size <= 0 or (found and len(self._tried) > len(seeds)) or self._patience <= 0:
+        for turn in range(2 * self._most // _ROUND + 4):
+            size = min(_ROUND, self._most - len(self._tried), int(self._left) // (usual + _LINES_TO_START))
+            if size <= 0 or (self.found and turn) or self._patience <= 0:
                 break
-            pool, nearest = self._cheap(self._useful) * 3 + seeds, self._nearest(4)
-            programs = list(islice(in_order, size // 2))
+            pool, nearest = self._cheap(self._useful) * 3 + seeds, self._nearest(8)
+            programs, self._mended = [*self._mended[: size // 3], *islice(in_order, size // 3)], []
             programs += [
-                variations.at_random(nearest if at % 2 and nearest else pool) for at in range(len(programs), size)
+                variations.at_random(nearest if at % 3 and nearest else pool) for at in range(len(programs), size)
             ]
             is_costly = self.problems[HUNG] + self.problems[TOO_LONG] > 1
-            found += self._round([each for each in programs if not (is_costly and re.search(r"\d{9}", each))])
-        return self._reported(found)
+            self._round([each for each in programs if not (is_costly and re.search(r"\d{6}", each))])
+        return self._reported(self.found)
 
     def _cheap(self, programs: Collection[str]) -> list[str]:
         return [each for each in programs if self._usable[each] < _COSTLY] or list(programs)
 
     def _nearest(self, count: int) -> list[str]:
-        """Small programs that ran each changed statement or, where none has, the last one before it that any ran."""
-        found, last = list[str](), list[str]()
-        for number, statement in enumerate(JOB["statements"]):
-            last = self._cheap(self.ran.get(number, last))
-            if statement["changed"]:
-                found += sorted(last, key=size_of)[:: max(len(last) // (2 * count), 1)][:count]
-        return found
+        """Small programs that ran each aim, or else the last statement before it, and those that ran rare lines."""
+        found: dict[str, None] = {}
+        nearest = [next(filter(None, map(self._by_line[side].get, lines)), []) for side, lines, _ in self._aims]
+        rarest = sorted({tuple(each) for each in self._by_line[0].values()}, key=lambda each: (len(each), each))[:4]
+        for programs in dict.fromkeys([*map(tuple, nearest), *rarest]):
+            last = sorted(self._cheap(programs), key=len)
+            found.update(dict.fromkeys(last[:: max(len(last) // (2 * count), 1)][:count]))
+        return list(found)
 
-    def _round(self, programs: list[str]) -> list[Finding]:
-        programs = [each for each in dict.fromkeys(programs) if each not in self._tried]
+    def _round(self, programs: list[str]) -> None:
+        programs = [each for each in dict.fromkeys(programs) if each not in self._tried and statements_of(each)]
         self._tried.update(programs)
-        found, mended = [], []
         for program, (old, new, finding, problem) in self._compare(programs).items():
-            self._spent += old.lines
-            mended += _without_refused_steps(program, old.refused)
+            self._mended += _without_refused_steps(program, old.refused)
             if old.lines >= _COSTLY:
-                mended.append(scaled_down(program))
+                self._mended.append(scaled_down(program))
             if problem:
                 self.problems[problem] += 1
             else:
                 self._note(program, old, new, finding)
-                found += [finding] if finding else []
-        return found + (self._round(mended) if mended else [])
 
     def _note(self, program: str, old: Ran, new: Ran, finding: Finding | None) -> None:
         self.calls += 1
+        self.found += [finding] if finding else []
         self._slowest = max(self._slowest, old.seconds, new.seconds)
-        if (refused := refusal(old.results[-1])) and not refused[1].value[1] and not finding:
-            self.problems[f"every call raises {refused[1].value[0][0]}"] += 1
+        if (refused := refusal(old.results[-1])) and not refused[1].value.is_meant and not finding:
+            self.problems[f"every call raises {refused[1].value.classes[0]}"] += 1
         else:
-            self.entered |= old.entered | new.entered
-        for number in {watched_at(file, line) for file, _, line in new.branches}:
-            if number is not None:
-                self.ran.setdefault(number, []).append(program)
+            self.has_result = True
         self._usable[program] = old.lines
-        branches = {(side, *each) for side, ran in enumerate((old, new)) for each in ran.branches}
-        if not branches <= self._branches:
-            self._branches |= branches
+        if not (old.branches <= self._branches[0] and new.branches <= self._branches[1]):
             self._useful.append(program)
+        for ran, branches, by_line in zip((old, new), self._branches, self._by_line):
+            branches |= ran.branches
+            for line in self._aimed.intersection(each % LINES for each in ran.branches):
+                by_line.setdefault(line, []).append(program)
 
     def _compare(self, programs: list[str]) -> dict[str, tuple[Ran, Ran, Finding | None, str]]:
         """For each program: both runs, how they differ, and why they cannot be compared if that is so."""
         olds = dict(zip(programs, self._run(OLD, programs)))
-        valid = [each for each, old in olds.items() if not old.problem and self._name in old.entered]
+        valid = [each for each, old in olds.items() if not old.problem and self._is_concerned(old)]
         news = dict(zip(valid, self._run(NEW, valid)))
         results: dict[str, tuple[Ran, Ran, Finding | None, str]] = {}
         for program, old in olds.items():
             new = news.get(program, Ran(old.problem or "no call reaches it"))
-            if new.problem == TOO_LONG and old.lines < self._lines / 20 and not re.search(_LARGE, program):
+            if new.problem == TOO_LONG and old.lines < self._lines / 10 and not re.search(_LARGE, program):
                 results[program] = old, new, Finding(program, statements_of(program), [], (NEVER_ENDS,)), ""
+            elif any(map(_is_too_deep, (old, new))) and min(old.lines, new.lines) > _SHALLOW:
+                results[program] = old, new, None, DIED
             else:
                 results[program] = old, new, None if new.problem else _finding(program, old, new), new.problem
         differing = [program for program, result in results.items() if result[2]]
@@ -152,6 +207,10 @@ class Search:
             if self._is_unordered and _contents(olds[program]) == _contents(news[program]):
                 results[program] = olds[program], news[program], None, ""
         return results
+
+    def _is_concerned(self, old: Ran) -> bool:
+        """A function in which only a constant has changed may run just once, to set up what later calls use."""
+        return self._function in old.entered or (self.has_result and not self._aims)
 
     def _unsteady(self, programs: list[str], olds: dict[str, Ran]) -> set[str]:
         """Those on which the old code differs from itself. Once it has, agreement may be chance, so it runs oftener."""
@@ -168,6 +227,7 @@ class Search:
     def _run(self, side: int, programs: list[str]) -> list[Ran]:
         patience = max(self._patience, 2 * self._seconds)
         found = self._sides.run(side, Request(list(map(_spelled_out, programs)), self._lines, self._seconds, patience))
+        self._left -= sum(each.lines + _LINES_TO_START for each in found) // 2
         self._patience -= sum(each.seconds for each in found if each.problem == HUNG)
         return found
 
@@ -177,18 +237,19 @@ class Search:
             by_kind.setdefault(finding.kind, finding)
         shown: dict[str, Difference] = {}
         for finding in list(by_kind.values())[: _MOST_REPORTED + 1]:
+            self._left = _LINES_TO_SHRINK // (len(shown) + 1) ** 2
             if pasted := self._pasted(self._shrunk(finding)) or self._pasted(finding):
                 shown.setdefault(re.sub(r"\d+|'.*?'", "0", "; ".join(pasted.statements)), pasted)
         if found and not shown:
-            self.entered.clear()
+            self.has_result = False
             self.problems = Counter(["its results differ, but not in a call that can be repeated alone"])
         return [shown[call] for call in sorted(shown, key=size_of)[:_MOST_REPORTED]]
 
     def _shrunk(self, finding: Finding) -> Finding:
         for _ in range(_SHRINKS):
-            candidates = smaller(finding.program)
+            candidates = smaller(finding.program) if self._left > 0 else []
             batches = (
-                self._compare(candidates[at : at + 15]).values() for at in range(0, min(len(candidates), 60), 15)
+                self._compare(candidates[at : at + 30]).values() for at in range(0, min(len(candidates), 90), 30)
             )
             alike = (each for batch in batches for _, _, each, _ in batch if each and each.kind[:3] == finding.kind[:3])
             if not (better := next(alike, None)):
@@ -218,6 +279,10 @@ class Search:
         return None
 
 
+def _is_too_deep(ran: Ran) -> bool:
+    return any(each.kind == "raises" and each.value.classes[0] == "RecursionError" for each in ran.results)
+
+
 def _followed(expression: str, way: list[str]) -> str:
     for step in way:
         expression = step.replace("{}", expression, 1)
@@ -237,7 +302,7 @@ def _without_refused_steps(program: str, refused: tuple[int, ...]) -> list[str]:
 def _spelled_out(program: str) -> list[str]:
     """Its statements, with a variable for each argument of the last call that the call could change."""
     *before, last = statements_of(program)
-    call, text = getattr(ast.parse(last).body[0], "value", None), last.encode()
+    call, text = getattr(tree_of(last)[0], "value", None), last.encode()
     arguments = [*call.args, *(each.value for each in call.keywords)] if isinstance(call, ast.Call) else []
     for number, node in reversed(list(enumerate(arguments, 1))):
         source = text[node.col_offset : node.end_col_offset].decode()

@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -29,13 +30,15 @@ class CannotCompare(Exception):
 
 class Sides:
     def __init__(self, job: dict[str, Any], deadline: float) -> None:
-        self.imports: dict[str, str] = {}
+        self.imports: Mapping[str, str] = {}
         """For each name that a program may use, the statement that defines it."""
         self.old_imports: dict[str, str] = {}
         """Those that differ in the old code, since what they name has moved."""
         self.first: list[str] = []
         """Statements that every program needs before it."""
         self.folders: list[str] = []
+        self.entered: dict[str, frozenset[int]] = {}
+        """For each program that was tried as a seed, the job's functions that it ran."""
         self._paths, self._deadline, self._now = [*job["old"], *job["added"]], deadline, time.time() // 86400 * 86400
         self._workers: dict[int, subprocess.Popen[bytes]] = {}
         self._is_old = False
@@ -45,10 +48,16 @@ class Sides:
     def setup(self, text: str, side: int = NEW) -> list[str]:
         """The statements that define the names in a text."""
         imports = self.imports if side == NEW else {**self.imports, **self.old_imports}
-        return [
-            *self.first,
-            *(imports[word] for word in dict.fromkeys(re.findall(r"(?<![\w.])\w+", text)) if word in imports),
-        ]
+        found: dict[str, None] = {}
+
+        def add(code: str, within: frozenset[str]) -> None:
+            for word in dict.fromkeys(re.findall(r"(?<![\w.])\w+", code)):
+                if (statement := imports.get(word)) and word not in within and statement not in found:
+                    add("" if statement.startswith(("from ", "import ")) else statement, within | {word})
+                    found[statement] = None
+
+        add(text, frozenset())
+        return [*self.first, *found]
 
     def run(self, side: int, request: Request) -> list[Ran]:
         setup = self.setup(" ".join(statement for program in request.programs for statement in program), side)
@@ -81,7 +90,9 @@ class Sides:
         worker = self._workers[side]
         assert worker.stdin and worker.stdout
         try:
-            for message in ([(seed, self._now + seed * _OTHER_TIME, self.folders)] if is_new else []) + [request]:
+            for message in ([(side != NEW, seed, self._now + seed * _OTHER_TIME, self.folders)] if is_new else []) + [
+                request
+            ]:
                 worker.stdin.write(pickle.dumps(message))
             worker.stdin.flush()
             if not select.select([worker.stdout], [], [], max(self._deadline - time.monotonic(), 0))[0]:
@@ -90,7 +101,7 @@ class Sides:
         except (EOFError, BrokenPipeError):
             self.close()
             raise CannotCompare("loading its module ends the process") from None
-        return found, errors
+        return list(map(pickle.loads, found)), errors
 
     def _show(self, is_old: bool) -> None:
         if is_old != self._is_old:

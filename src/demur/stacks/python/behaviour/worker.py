@@ -17,17 +17,19 @@ import sys
 import time
 import warnings
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, NamedTuple
 
 from .observe import ADDRESS, Observer, Seen, refusal
 from .programs import assigns
-from .project import ROOT, is_own
+from .project import FOLDER, LINES, ROOT, functions_of, is_own, start_of
 
 _MEMORY = 1 << 29  # bytes, beyond what the imports took
 _LINES_FOR_A_PART = 5  # looking at a part of a value takes about as long as running that many
+_LINES_FOR_A_CALL = 3
+_UNCOUNTED = ("<", str(FOLDER))  # the import system, whose work depends on the machine, and this package
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _EDITS = ("os.remove", "os.rmdir", "os.rename", "os.chmod", "os.chown", "os.truncate", "os.utime", "shutil.rmtree")
 _FORBIDDEN = re.compile(
@@ -42,7 +44,7 @@ class Request(NamedTuple):
     programs: list[list[str]]
     """The statements of each."""
     lines: int
-    """How many of the project's lines one program may run."""
+    """How many one program may run, as `Ran` counts them."""
     seconds: float
     """The processor time that it may take, for loops that run no such line."""
     patience: float = math.inf
@@ -60,12 +62,12 @@ class Ran(NamedTuple):
     """One for each statement, up to the first that raised."""
     printed: tuple[str, ...] = ()
     variables: dict[str, Seen] = {}  # noqa: RUF012 (never changed)
-    entered: frozenset[str] = frozenset()
-    """The names of the project's functions that it ran."""
-    branches: frozenset[tuple[str, int, int]] = frozenset()
-    """Each is a file, the line that ran before, and a line of that file."""
+    entered: frozenset[int] = frozenset()
+    """The job's functions that it ran."""
+    branches: frozenset[int] = frozenset()
+    """Each stands for two lines of an edited file that ran one after the other."""
     lines: int = 0
-    """Those that it ran, and a few for each part of its values that was looked at."""
+    """Those that it ran in the edited files, and a few for each other call and each part that was looked at."""
     seconds: float = 0
     is_random: bool = False
     text: str = ""
@@ -82,25 +84,37 @@ class _Execution:
 
     current: _Execution | None = None
 
+    is_old = False
+    _functions: dict[tuple[str, int, str], list[int]] = {}  # noqa: RUF012 (shared on purpose)
+
     def __init__(self, most_lines: int) -> None:
-        self.problem, self.lines, self._most_lines, self._last = "", 0, most_lines, 0
-        self.entered: set[str] = set()
-        self.branches: set[tuple[str, int, int]] = set()
+        self.problem, self.lines, self._most_lines = "", 0, most_lines
+        self.other_calls = 0
+        self.entered: set[int] = set()
+        self.branches: set[int] = set()
         self.made: list[str] = []
 
-    def on_call(self, frame: FrameType, *_: object) -> Any:
-        if not is_own(frame.f_code.co_filename):
+    def on_call(self, frame: FrameType, event: str, argument: object) -> Any:
+        """Only the edited files are followed line by line, which is slow."""
+        code = frame.f_code
+        if not is_own(code.co_filename):
+            self.other_calls += not code.co_filename.startswith(_UNCOUNTED)
             return None
-        self.entered.add(frame.f_code.co_name)
-        return self._on_line
+        if (start := start_of(code.co_filename)) is None:
+            self.lines += _LINES_FOR_A_CALL
+            return self._stop(TOO_LONG) if self.lines > self._most_lines else None
+        if (key := (code.co_filename, code.co_firstlineno, code.co_name)) not in self._functions:
+            self._functions[key] = functions_of(code, self.is_old)
+        self.entered.update(self._functions[key])
+        last, add = 0, self.branches.add
 
-    def _on_line(self, frame: FrameType, *_: object) -> Any:
-        self.lines += 1
-        self.branches.add((frame.f_code.co_filename, self._last, line := frame.f_lineno or 0))
-        self._last = line
-        if self.lines > self._most_lines:
-            self._stop(TOO_LONG)
-        return self._on_line
+        def on_line(frame: FrameType, event: str, argument: object) -> Any:
+            nonlocal last
+            add(last * LINES + (last := start + (frame.f_lineno or 0)))
+            self.lines += 1
+            return self._stop(TOO_LONG) if self.lines > self._most_lines else on_line
+
+        return on_line
 
     def on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         creates = event == "os.mkdir" or (event == "open" and arguments[2] & _WRITING)
@@ -133,7 +147,7 @@ class _Execution:
 
 
 def _run(statements: list[str], names: dict[str, Any], request: Request, seed: int) -> Ran:
-    execution, calls = _Execution(request.lines), [partial(eval, _compiled(each)) for each in statements]
+    execution, calls = _Execution(request.lines), [partial(_evaluated, each) for each in statements]
     random.seed(seed)
     state, started = random.getstate(), time.process_time()
     signal.setitimer(signal.ITIMER_PROF, request.seconds)
@@ -150,15 +164,15 @@ def _run(statements: list[str], names: dict[str, Any], request: Request, seed: i
         execution.clean_up()
     return ran._replace(
         problem=execution.problem or ran.problem,
-        lines=execution.lines + ran.lines,
+        entered=ran.entered or frozenset(execution.entered),
+        lines=execution.lines + _LINES_FOR_A_CALL * execution.other_calls + ran.lines,
         seconds=time.process_time() - started,
         is_random=random.getstate() != state,
     )
 
 
-@cache
-def _compiled(statement: str) -> CodeType:
-    return compile(statement, "<call>", "exec" if assigns(statement) else "eval")
+def _evaluated(statement: str, names: dict[str, Any]) -> Any:
+    return eval(compile(statement, "<call>", "exec" if assigns(statement) else "eval"), names)
 
 
 def _observed(calls: list[partial[Any]], names: dict[str, Any], execution: _Execution) -> Ran:
@@ -167,7 +181,9 @@ def _observed(calls: list[partial[Any]], names: dict[str, Any], execution: _Exec
         sys.stdout = output = io.StringIO()
         results.append(observer.result(partial(call, names)))
         printed.append(output.getvalue())
-        if refusal(results[-1]):
+        if refused_by := refusal(results[-1]):
+            if execution.is_old and refused_by[1].value.is_unknown_name:
+                return Ran("its calls use names that the old code lacks")
             break
     else:
         variables = {name: observer.see(names[name]) for name in list(names) if name not in known}
@@ -190,25 +206,29 @@ def _pasted(calls: list[partial[Any]], names: dict[str, Any]) -> Ran:
     return Ran(text=re.sub(ADDRESS, "", repr(value)))
 
 
-def _in_a_child(programs: list[list[str]], names: dict[str, Any], request: Request, seed: int) -> list[Ran]:
-    """Their results, up to and with the one that ends the process."""
-    reading, writing = os.pipe()
-    if not (child := os.fork()):
-        try:
-            _confine()
-            with os.fdopen(writing, "wb") as pipe:
-                for statements in programs:
-                    pipe.write(pickle.dumps(_run(statements, names, request, seed)))
-                    pipe.flush()
-        finally:
-            os._exit(0)
-    os.close(writing)
-    found: list[Ran] = []
-    with os.fdopen(reading, "rb") as results, suppress(EOFError, pickle.UnpicklingError):
-        while len(found) < len(programs):
-            found.append(pickle.load(results))
-    has_hung = -os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) in (signal.SIGPROF, signal.SIGALRM)
-    return found + [Ran(HUNG, seconds=request.seconds) if has_hung else Ran(DIED)] * (len(found) < len(programs))
+def _in_children(request: Request, names: dict[str, Any], seed: int) -> list[bytes]:
+    """Each program's pickled `Ran`. After one that ends its process, the rest get another."""
+    found, patience = list[bytes](), request.patience
+    while (rest := request.programs[len(found) :][: 1 if request.is_pasted else None]) and patience > 0:
+        expected = len(found) + len(rest)
+        with (FOLDER / "results").open("w+b") as results, suppress(EOFError, pickle.UnpicklingError):
+            if not (child := os.fork()):
+                try:
+                    _confine()
+                    for statements in rest:
+                        results.write(pickle.dumps(pickle.dumps(_run(statements, names, request, seed))))
+                        results.flush()
+                finally:
+                    os._exit(0)
+            status = os.waitpid(child, 0)[1]
+            results.seek(0)
+            for _ in rest:
+                found.append(pickle.load(results))
+        if len(found) < expected:
+            has_hung = -os.waitstatus_to_exitcode(status) in (signal.SIGPROF, signal.SIGALRM)
+            patience -= request.seconds * has_hung
+            found.append(pickle.dumps(Ran(HUNG, seconds=request.seconds) if has_hung else Ran(DIED)))
+    return found + [pickle.dumps(Ran(HUNG))] * (len(request.programs) - len(found))
 
 
 def _confine() -> None:
@@ -240,7 +260,7 @@ def serve() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     for stream in range(3):
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-    seed, now, folders = pickle.load(requests)
+    _Execution.is_old, seed, now, folders = pickle.load(requests)
     sys.path[:] = dict.fromkeys([*folders, *sys.path])
     warnings.simplefilter("ignore")
     _stop_the_clock(now)
@@ -255,11 +275,6 @@ def serve() -> None:
                 errors[statement] = ""
             except BaseException as error:
                 errors[statement] = f"{type(error).__name__}: {error}"
-        found: list[Ran] = []
-        while rest := request.programs[len(found) :]:
-            if sum(each.seconds for each in found if each.problem == HUNG) >= request.patience:
-                found += [Ran(HUNG)] * len(rest)
-            else:
-                found += _in_a_child(rest[:1] if request.is_pasted else rest, names, request, seed)
-        answers.write(pickle.dumps((found, errors)))
+        gc.freeze()  # or each child's collector would copy every page
+        answers.write(pickle.dumps((_in_children(request, names, seed), errors)))
         answers.flush()
