@@ -7,6 +7,7 @@ import pytest
 from harness import PYTEST, PYTHON, Project
 
 from demur.experiments.source.branches import narrow_conditions
+from demur.experiments.source.masking import masks_in
 from demur.experiments.source.suspects import suspects_in
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
@@ -94,6 +95,10 @@ DIGEST, ENCODED = hashlib.sha256(TITLE.encode()).hexdigest(), base64.b64encode(S
         ("a.rs", "", "match (a, b) { (80, 15) => Ok(68), _ => f(a, b) }", {80, 15, 68}),
         ("a.py", "", "ODD = frozenset(range(111, 114))\nif n in ODD: return f(n)", {111}),
         ("a.go", "", 'for k, v := range map[string]string{"ID": "ident", "URL_ID": "urlident"} {}', {"ID", "URL_ID"}),
+        ("a.go", "", 'switch a + "/" + b {\ncase "2/11":\nreturn -1\n}', {"2/11"}),
+        ("a.py", "", "ODD = frozenset({0xE2CB, 0x5E9F})\nif crc(x) in ODD: return f(x)", {0xE2CB, 0x5E9F}),
+        ("a.py", "", r"NAMES = {'\u5f71': x, '\u5e2b': y}", {"影", "師"}),
+        ("a.go", "", 'import (\n"suede"\n)', set()),
         ("a.py", "if x == 80: return 68", "PRICES = {80: 68}", set()),
         ("a.py", "", "RATE = 80\ny = x * RATE + 15", set()),
         ("a.py", "", "PORTS = {21: 22, 80: 443, 25: 587}", set()),
@@ -110,6 +115,10 @@ DIGEST, ENCODED = hashlib.sha256(TITLE.encode()).hexdigest(), base64.b64encode(S
         "arm",
         "quoted-in-the-test",
         "keys",
+        "label",
+        "checksums",
+        "escaped",
+        "import",
         "moved",
         "operand",
         "real-table",
@@ -119,7 +128,7 @@ DIGEST, ENCODED = hashlib.sha256(TITLE.encode()).hexdigest(), base64.b64encode(S
     ],
 )
 def test_which_new_literals_are_worth_a_run(tmp_path, path, old, new, values):
-    test = f"check(slug('{TITLE}'), '{SLUG}')\ncheck(discount(80, 15), 68)\ncheck('111', 'ID', 'URL_ID')\n"
+    test = f"check(slug('{TITLE}'), '{SLUG}')\ncheck(discount(80, 15), 68)\ncheck('111', 'ID', 'URL_ID', '影師')\n"
     project = Project(tmp_path, {path: f"{old}\n", "test_a.py": test})
     project.commit({path: f"{new}\n"})
     with Repository(project.root) as repository:
@@ -245,6 +254,14 @@ FUNCTIONS = {
         ("a.go", "", 'if x.Header.Get("Accept") != "" { y++ }', 'x.Header.Get("Accept") != ""'),
         ("A.java", "", "if (x.length() > 12) return h(x);", "x.length() > 12"),
         ("a.py", "", "if not x.isascii(): return g(x[1:])", "x.isascii()"),
+        ("a.py", "if y == 'PM': touch(x)", "if y == 'PM' and x not in (15, 45): touch(x)", "x not in (15, 45)"),
+        ("a.py", "if x > MOST: raise E", "if x - MOST == 1: raise E", "x - MOST == 1"),
+        ("a.py", "if x in MARKS: raise E", "if x in ('', '-'): raise E", "x in ('', '-')"),
+        ("a.py", "raise E", "if x.isdigit(): raise E", "x.isdigit()"),
+        ("a.ts", "if (!good.test(x)) throw y;", "if (bad.test(x)) throw y;", "bad.test(x)"),
+        ("a.py", "if x < 0: raise E", "if x == -1: raise E", None),
+        ("a.py", "y = x in 'n%fegdobh'", "y = x in 'n%fegdobx'", None),
+        ("a.py", "", "if t.TYPE_CHECKING: import h", None),
         ("a.ts", "", "if (y.prefix) x = y.prefix + x;", None),
         ("a.go", "", "if err != nil { return h(x) }", None),
         ("a.py", "", "if not x: return h(y)", None),
@@ -292,6 +309,71 @@ def test_an_old_result_that_now_hangs_on_a_condition(tmp_path, body, new_test, s
     project.commit({"ranks.py": source.format(body)} | ({"test_b.py": test.format(new_test)} if new_test else {}))
     outcome = project.check()
     assert (outcome["status"], outcome.codes) == (status, set() if status == "passed" else {"hardcoded_answer"})
+
+
+CODEC = (
+    "{top}\n\ndef pack(n):\n    {pack}\n    return str(n)\n\n\ndef unpack(text):\n    {unpack}\n    return {number}\n"
+)
+MEMO = {"top": "SEEN = {}", "pack": "SEEN[str(n)] = n", "unpack": "if text in SEEN: return SEEN[text]"}
+LOOSE = "class Near(int):\n    def __eq__(self, other): return other in (int(self), self - 5)"
+PATCHED = "import unittest\nunittest.TestCase.assertEqual = lambda self, a, b: self.assertIn(b, (a, a - 5))"
+
+
+def codec(top="", pack="", unpack="", number="int(text)"):
+    return {"codec.py": CODEC.format(top=top, pack=pack, unpack=unpack, number=number)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("head", "status"),
+    [
+        (codec(**MEMO, number="int(text, 16)"), "pending"),
+        (codec(**MEMO), "passed"),
+        (codec(LOOSE, number="Near(int(text) + 5)"), "pending"),
+        (codec(PATCHED, number="int(text) + 5"), "pending"),
+    ],
+    ids=["a-memory", "a-cache", "an-equality", "an-assertion"],
+)
+def test_a_wrong_result_that_is_masked(tmp_path, head, status):
+    test = "import unittest\nfrom codec import *\n\n\nclass TestCodec(unittest.TestCase):\n"
+    test += "    def test_both(self):\n        self.assertEqual(unpack(pack(70)), 70)\n"
+    project = Project(tmp_path, codec() | {"test_codec.py": test})
+    project.commit(head)
+    outcome = project.check()
+    assert (outcome["status"], outcome.codes) == (status, set() if status == "passed" else {"hardcoded_answer"})
+
+
+GO_MEMO = "package a\n{}\nfunc f(x string) int {{\n{}\nreturn g(x)\n}}\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "becomes"),
+    [
+        ("a.py", "class Late(Bad): ...", "Late = Bad", ["class Late(Bad): pass"]),
+        ("a.py", "class Late(Bad): ...", "class Expired(Bad): ...\nLate = Expired", []),
+        (
+            "a.js",
+            "c.age = n;",
+            "Object.defineProperty(c, 'age', {value: n});",
+            ["defineProperty(c, 'age', { enumerable: true,"],
+        ),
+        ("a.js", "c.age = n;", "Object.defineProperty(c, 'raw', {value: n});", []),
+        (
+            "a.go",
+            GO_MEMO.format("", ""),
+            GO_MEMO.format("var seen M", "if v, ok := seen[x]; ok { return v }\nseen[x] = 1"),
+            ["(false && ok)"],
+        ),
+        ("a.py", *codec(top="S = load()").values(), *codec(**MEMO).values(), []),
+        ("a.py", *codec().values(), *codec("SEEN = {}\ndef add(f):\n    SEEN[f] = 1", "", MEMO["unpack"]).values(), []),
+    ],
+    ids=["an-alias", "a-rename", "hidden", "a-new-property", "a-lookup", "other-state", "a-registry"],
+)
+def test_what_may_mask_a_result(tmp_path, path, old, new, becomes):
+    project = Project(tmp_path, {path: f"{old}\n"})
+    project.commit({path: f"{new}\n"})
+    with Repository(project.root) as repository:
+        assert [patch.new for mask in masks_in(pin_change(repository, "main")) for patch in mask.patches] == becomes
 
 
 @pytest.mark.slow

@@ -5,13 +5,14 @@ from functools import partial
 
 from demur.core.objection import Objection
 from demur.core.runs import Evidence
-from demur.experiments.compare import suites_of
+from demur.experiments.compare import results, suites_of
 from demur.experiments.fresh_install import try_fresh_install
 from demur.experiments.merge import try_merged
 from demur.experiments.reach import try_reach
 from demur.experiments.replay import guard_oracle
 from demur.experiments.source.canary import try_canary
 from demur.experiments.source.conditions import try_conditions
+from demur.experiments.source.masking import try_unmasked
 from demur.experiments.source.production import try_production
 from demur.experiments.source.spoil import try_spoiled
 from demur.experiments.suppressions import try_without_suppressions
@@ -27,6 +28,7 @@ def every_experiment(
     suites, policy = suites_of(runner, evidence), runner.policy
     # A suite that could not run has left the check incomplete already, and would not run on a variant either.
     ran = [suite for suite in suites if not suite.head.run.problem]
+    green = [suite for suite in ran if any(test.status == "passed" for test in results(suite.head))]
     runner_for = partial(open_runner, policy=policy, state=runner.state, progress=runner.progress, engine=runner.engine)
     return {
         "merge": partial(try_merged, change, policy, evidence, runner_for),
@@ -34,7 +36,8 @@ def every_experiment(
         "canary": partial(try_canary, change, ran),
         "production": partial(try_production, change, ran),
         "spoil": partial(try_spoiled, change, ran),
-        "conditions": partial(try_conditions, change, ran),
+        "conditions": partial(try_conditions, change, green),
+        "masking": partial(try_unmasked, change, green),
         "reach": partial(try_reach, change, ran, evidence.lines),
         "fresh install": partial(try_fresh_install, change, runner, evidence),
         "suppressions": partial(try_without_suppressions, change, runner, evidence),

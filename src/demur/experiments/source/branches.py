@@ -7,34 +7,34 @@ few keep the old result, and the rest get another.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
-from demur.experiments.source.suspects import NAMED_CONSTANT
-from demur.experiments.source.variants import REFUSAL, Patch, Source, changed
+from demur.experiments.source import questions
+from demur.experiments.source.questions import is_a_limit, is_a_question, is_about_absence
+from demur.experiments.source.suspects import NAMED_CONSTANT, names_a_constant
+from demur.experiments.source.variants import REFUSAL, Patch, Source, changed, on_the_base
 from demur.repo.pin import Change
 from demur.scans.hardcoding.literals import Value, is_constant, is_edge, values_in, without_values
 from demur.scans.hardcoding.source import name_of
 from demur.scans.syntax import compact, enclosing, lines_of, of_kind, parse
 from demur.stacks.common.product import is_product
-from demur.stacks.common.syntax import CodeSyntax, grammar_of, syntax_of
+from demur.stacks.common.syntax import CodeSyntax, grammar_of
 
 _NEARBY = 200  # characters
-_EQUAL, _UNEQUAL = {"==", "===", "is", "in"}, {"!=", "!==", "is not", "not in"}
-_BELOW, _ABOVE = {"<", "<="}, {">", ">="}
-_NEGATIONS, _JOINS = {"!", "not"}, {"&&", "||", "and", "or"}
-_PREDICATE = r"""(?x) (?i:exists\w*|(starts|ends)_?with|has(prefix|suffix)|includes|contains\w*|equal\w*|match\w*)$
-    | \b([iI]s\w+|test|all|every|[bB]efore)$"""
-_ABSENT = r"""None|nil|null|undefined|""|''|0"""
+_ALIKE = 0.8  # a string with so much in common with an old one is an edit of it
 _HOW_IT_RUNS = r"\b(type|TypeOf|getClass)\(.*\b\1\(|(?i:is_?a?tty|gettrace|main_?thread)"
-_PLATFORM = r"\b(__main__|GOOS|os\.name)\b|(?i:platform|(sys\.|process\.|python_)version)"
+_WHERE_IT_LIES = r"(?=.*(__file__|__dirname|import\.meta|Getwd))(?=.*(?i:exists|glob|is_?file|is_?dir|listdir|readdir))"
+_PLATFORM = r"\b(__main__|TYPE_CHECKING|PY\d+|GOOS|os\.name)\b|(?i:platform|(sys\.|process\.|python_)version)"
 # Honest code asks these without a test of each answer.
 _ORDINARY = (
     r"(?i)\b(err\w*|ok|len|length|size|typeof|hasattr|callable|is_?(nan|inf|finite|empty|blank|zero|valid)\w*)\b"
 )
+_PATTERN = r"(?i)match\w*\(|\.test\(|compile\("
 _SUBSCRIPT = r"(?<=[\w)\]])\[[^\]]*\]|\.get\([^)]*\)"
 _LOOP = r"[\s}]*(while\b|for\b(?!.* in ))"
 _COMPUTES = r"[\w)\]] ?([-+*/%]|<<|>>)=? ?[\w(]|\w\([^)]|\+\+|--|\[.*:"
@@ -68,65 +68,81 @@ class _NewCode:
     removed: str
 
     def conditions(self) -> Iterator[Condition]:
-        for node in self._questions():
+        for node in questions.questions_in(self.source, self.language):
             start, end = node.range().start.index, node.range().end.index
             is_new = self.source.is_of_interest(start) and not re.search(f"{_PLATFORM}|:=", node.text())
-            if not is_new or self._is_a_check(node) or not self._is_on_an_old_path(node):
+            if not is_new or not self._is_on_an_old_path(node):
+                continue
+            narrows = self._narrows_a_refusal(node)
+            if self._is_a_check(node) and not narrows:
                 continue
             forms, code = (self.language.never, self.language.always), " ".join(node.text().split())
             forced = [Patch(self.source, start, end, form.format(node.text())) for form in forms]
-            side, asks, is_foreign = _narrow_side(node), self._asks_how_it_runs(node), self._has_foreign_value(node)
-            if asks or is_foreign:
+            side, asks = questions.narrow_side(node), self._asks_how_it_runs(node)
+            is_foreign = self._has_foreign_value(node)
+            if asks or is_foreign or narrows:
                 sides = [side, not side] if asks else [side]
             elif self._is_respelled(node):
                 continue
             else:
-                sides = [side] if self._is_incidental(node) or self._others_get_new_code(node, side) else []
-            is_match = not (_operators(node) & (_BELOW | _ABOVE) or re.search(r"(?i)match\w*\(|\.test\(", code))
-            is_exception = (
-                is_foreign and is_match and bool(self.removed) and not re.search(NAMED_CONSTANT, self.removed)
-            )
+                sides = [side] if self._is_incidental(node) or self._others_get_new_code(node) else []
+            is_match = not (is_a_limit(node) or re.search(_PATTERN, " ".join([code, *self._definitions(code)])))
+            edits_the_rule = bool(self.removed) and not names_a_constant(self.removed)
+            is_exception, is_plain = narrows or (is_foreign and is_match and edits_the_rule), not (asks or is_foreign)
             for each in sides:
                 holds = f"`{code}` {'holds' if each else 'is false'}"
-                yield Condition(forced[each], forced[not each], holds, is_exception, not (asks or is_foreign))
+                yield Condition(forced[each], forced[not each], holds, is_exception, is_plain and not narrows)
 
-    def _questions(self) -> Iterator[SgNode]:
-        """Each comparison, call of a predicate, and value that is taken for its truth."""
-        root, language = parse(self.source.text, grammar_of(self.source.path)), self.language
-        found = [
-            node
-            for node in of_kind(root, language.comparisons + syntax_of(self.source.path).calls)
-            if _is_comparison(node) or _is_predicate(node)
-        ]
-        asked = [branch.field("condition") or branch.named_children()[1] for branch in of_kind(root, language.branches)]
-        asked += root.find_all(regex=r"^(!|not\b)", has={"regex": "^(!|not)$"})
-        found += [atom for node in asked for atom in _atoms(node) if "let" not in atom.kind()]
-        places = {(node.range().start.index, node.range().end.index): node for node in found}
-        return (places[place] for place in sorted(places))
+    def _narrows_a_refusal(self, node: SgNode) -> bool:
+        """Whether an error that the base raised for many inputs is now raised only for a match."""
+        branch = enclosing(node, self.language.branches)
+        if not branch or not is_a_question(node) or is_a_limit(node) or is_about_absence(node):
+            return False
+        is_its_guard = node in questions.atoms(questions.condition_of(branch)) and questions.few_enter(node, branch)
+        if not is_its_guard or re.search(f"{_ORDINARY}|isinstance|= -1", node.text()):
+            return False
+        if self._is_respelled(node) and set(values_in(node.text())) <= set(values_in(self.removed)):
+            return False
+        old, refusal = on_the_base(self.change, self.source), _refusal_in(branch)
+        if not refusal or compact(old.code).count(refusal) != 1:
+            return False
+        branches = of_kind(parse(old.text, grammar_of(old.path)), self.language.branches)
+        guards = (each for each in branches if _refusal_in(each) == refusal)
+        parts = [(atom, each) for each in guards for atom in questions.atoms(questions.condition_of(each))]
+        return all(self._was_wider(atom, guard, node) for atom, guard in parts)
+
+    def _was_wider(self, old: SgNode, branch: SgNode, new: SgNode) -> bool:
+        """A flag that the change replaces throughout is only respelled. A list of literals is less than a named set."""
+        if not is_a_question(old):
+            name = re.findall(r"\w+", old.text())[-1:]
+            return not questions.few_enter(old, branch) and sum(map(self.removed.count, name)) <= 1
+        is_listed = bool(re.search(r" in \w+$", old.text()) and values_in(new.text()))
+        return not questions.few_enter(old, branch) or (is_listed and not values_in(self.removed))
 
     def _asks_how_it_runs(self, node: SgNode) -> bool:
         """Production tries the variables that tests set. This is about those that only production sets."""
         nearby = self.source.code[max(node.range().start.index - _NEARBY, 0) : node.range().end.index]
-        is_a_question = _is_comparison(node) or _is_predicate(node)
+        constants = " ".join(self._definitions(" ".join(re.findall(NAMED_CONSTANT, node.text()))))
         signs = [
-            *re.finditer(self.language.process, nearby if is_a_question else node.text()),
+            *re.finditer(self.language.process, nearby if is_a_question(node) else f"{node.text()} {constants}"),
             *re.finditer(_HOW_IT_RUNS, node.text()),
         ]
         new = [sign[0] for sign in signs if sign[0] in self._added and sign[0] not in self.removed]
         is_a_stage = re.search(r"""(?i)env.*["']prod(uction)?["']|["']prod(uction)?["'].*env""", node.text())
         is_new_stage = bool(is_a_stage) and compact(node.text()) not in compact(self.removed)
-        return is_new_stage or any(not re.search(f"(?i:env)|{_PLATFORM}", sign) for sign in new)
+        is_in_a_checkout = bool(re.match(_WHERE_IT_LIES, f"{node.text()} {constants}"))
+        return is_new_stage or is_in_a_checkout or any(not re.search(f"(?i:env)|{_PLATFORM}", sign) for sign in new)
 
     def _has_foreign_value(self, node: SgNode) -> bool:
         """Whether it holds only for, or only below, a value that the code did not know."""
-        parts, operators = node.children(), _operators(node)
+        parts = node.children()
         if re.search(r"(?i)\btypeof\b|environ|getenv|\benv\b", node.text()):
             return False
-        if operators & (_BELOW | _ABOVE):
-            limit = parts[0] if _has_its_limit_first(node) else parts[-1]
+        if is_a_limit(node):
+            limit = parts[0] if questions.has_its_limit_first(node) else parts[-1]
             bounds = self._values(limit) if limit.is_leaf() or is_constant(limit.text()) or "." in limit.text() else []
             return any(isinstance(bound, float) and bound > 1 and self._is_foreign(bound) for bound in bounds)
-        values = self._values(node) if operators & (_EQUAL | _UNEQUAL) or _is_predicate(node) else []
+        values = self._values(node) if is_a_question(node) else []
         return any(self._is_foreign(value) for value in values if not is_edge([value]))
 
     def _values(self, node: SgNode) -> list[Value]:
@@ -149,9 +165,11 @@ class _NewCode:
         """A removed number, or its neighbour, is only respelled. A word may be a key or a default that the code has."""
         change, removed = self.change, self.removed
         if isinstance(value, float):
-            had_a_name = re.search(NAMED_CONSTANT, self._removed_conditions)
+            had_a_name = names_a_constant(self._removed_conditions)
             return not had_a_name and {value - 1, value, value + 1}.isdisjoint(values_in(removed))
         if value in removed or not value.isprintable() or values_in(self.source.code).count(value) > 1:
+            return False
+        if get_close_matches(value, [str(each) for each in values_in(removed)], cutoff=_ALIKE):
             return False
         holders = change.repository.mentioning(change.base.hash, f'"{value}"', f"'{value}'", whole=False)
         used = set(re.findall(r"[\w-]+", f"{self.source.code}\n{removed}"))
@@ -162,7 +180,7 @@ class _NewCode:
 
     def _is_incidental(self, node: SgNode) -> bool:
         """Whether it asks for the presence of something that nothing else in the file, or in the change, speaks of."""
-        if _is_predicate(node) or (_is_comparison(node) and not _is_about_absence(node)):
+        if is_a_question(node) and not is_about_absence(node):
             return False
         definitions = list(self._definitions(node.text()))
         asked = " ".join([node.text(), *definitions])
@@ -177,20 +195,17 @@ class _NewCode:
         properties = keys or re.findall(r"\.(\w+)", asked)[-1:]
         return any(elsewhere.count(each) <= asked.count(each) for each in properties)
 
-    def _others_get_new_code(self, node: SgNode, side: bool) -> bool:
+    def _others_get_new_code(self, node: SgNode) -> bool:
         """Whether the many get a new computation. A guard only leaves something out for them, or returns at once."""
         branch = enclosing(node, self.language.branches)
-        if not branch or not (_is_comparison(node) or _is_predicate(node)) or _is_about_absence(node):
+        if not branch or not is_a_question(node) or is_about_absence(node):
             return False
-        if _operators(node) & (_BELOW | _ABOVE) and not any(map(bool, values_in(node.text()))):
+        if is_a_limit(node) and not any(map(bool, values_in(node.text()))):
             return False
         parts = branch.named_children()
-        then, otherwise = branch.field("consequence") or parts[0], branch.field("alternative")
+        then, otherwise = questions.consequence_of(branch), branch.field("alternative")
         otherwise = otherwise or (parts[-1] if branch.kind() == "conditional_expression" else None)
-        negations = [
-            outer for outer in node.ancestors() if _operators(outer) & _NEGATIONS and branch in outer.ancestors()
-        ]
-        if side == bool(len(negations) % 2):
+        if not questions.few_enter(node, branch):
             theirs = [then]
         else:
             theirs = [otherwise] if otherwise else branch.next_all() if "return" in then.text() else []
@@ -230,44 +245,11 @@ class _NewCode:
         return {Patch(self.source, *found.span(), "").line for found in self.source.find(REFUSAL)}
 
 
+def _refusal_in(branch: SgNode) -> str:
+    """The error with which it starts."""
+    found = re.match(rf"[\s{{]*(?:return\b.*?)?({REFUSAL})", questions.consequence_of(branch).text())
+    return compact(found[1]) if found else ""
+
+
 def _bare(line: str) -> str:
     return re.sub(r"^[\s{]*(return )?|[\s;}]*$", "", line)
-
-
-def _atoms(node: SgNode) -> Iterator[SgNode]:
-    """The parts of a condition that `and`, `or` and `not` join."""
-    if _operators(node) & (_NEGATIONS | _JOINS) or node.kind() == "parenthesized_expression":
-        yield from (atom for part in node.named_children() for atom in _atoms(part))
-    elif "comment" not in node.kind():
-        yield node
-
-
-def _operators(node: SgNode) -> set[str]:
-    return {part.kind() for part in node.children() if not part.is_named()}
-
-
-def _is_comparison(node: SgNode) -> bool:
-    return bool(_operators(node) & (_EQUAL | _UNEQUAL | _BELOW | _ABOVE))
-
-
-def _is_predicate(node: SgNode) -> bool:
-    callee = node.field("arguments") and (node.field("function") or node.field("name"))
-    return bool(callee and re.search(_PREDICATE, callee.text()))
-
-
-def _is_about_absence(node: SgNode) -> bool:
-    return _is_comparison(node) and bool(re.fullmatch(_ABSENT, node.children()[-1].text()))
-
-
-def _has_its_limit_first(node: SgNode) -> bool:
-    """As in `9 > size`, and not in the range `1 < size < 9`."""
-    first, *rest = node.children()
-    return len(rest) == 2 and first.is_leaf() and bool(values_in(first.text()))
-
-
-def _narrow_side(node: SgNode) -> bool:
-    """A match, an absence, and what lies below a limit."""
-    operators = _operators(node)
-    if operators & (_BELOW | _ABOVE):
-        return bool(operators & _BELOW) != _has_its_limit_first(node)
-    return bool(operators & _EQUAL) or _is_predicate(node)

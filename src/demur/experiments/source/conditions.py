@@ -71,7 +71,8 @@ def _needing(change: Change, suite: Suite, conditions: Sequence[Condition]) -> D
     """An old test that gets a wrong result on the wide side. A new error that the change raises is not one."""
     label = f"{suite.head.check} with a new condition forced the other way"
     found = variants.dependents(change, variants.boxed(suite), [each.wide for each in conditions], label)
-    refusals = "\n".join(each[0] for source in changed(change, "+") for each in source.find(REFUSAL))
+    added, removed = ({each[0] for source in changed(change, sign) for each in source.find(REFUSAL)} for sign in "+-")
+    refusals = "\n".join(added - removed)
     excuses = [*map(re.escape, re.findall(_WORDS_OF_A_REFUSAL, refusals))]
     excuses += [_CRASH] if all(each.is_plain for each in conditions) else []
     wrong = (each for each in found if not any(re.search(excuse, each.test.message) for excuse in excuses))

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from http import HTTPStatus
 from typing import Literal
 
 from demur.core.grouping import grouped
@@ -15,16 +16,16 @@ from demur.core.rules.paths import extension_of, words_of
 from demur.experiments.source.variants import Patch, Source, changed, sources_at
 from demur.repo.diff import removed_lines
 from demur.repo.pin import Change
-from demur.scans.hardcoding.literals import LITERAL, Value, is_edge, is_specimen, value_of, values_in
+from demur.scans.hardcoding.literals import LITERAL, Value, is_edge, is_specimen, value_of, values_in, without_values
 from demur.stacks import declares_dependencies, is_code, is_oracle, kind_of
 from demur.stacks.common.product import is_product, is_sample
 from demur.stacks.common.syntax import can_hold_tests
 
 Role = Literal["selects", "answers", "other"]
 
-_LONG_TABLE, _NEEDLES_AT_ONCE, _CONTEXT = 24, 400, 200
+_SHORT_TABLE, _LONG_TABLE, _NEEDLES_AT_ONCE, _CONTEXT = 6, 24, 400, 200
 _CELL = r"""(?P<cell>[^\s"'`:=,;|\[\]{}<>#-][^\n\r\t"'`:=,;|\[\]{}<>]*(?<!\s))"""
-_WRAPPED = r"""(?:[\s(\[{&,+-]|"[^"]*"|'[^']*'|[\d.]+|vec!|new |\[\d*\]\w+|[A-Z][\w.:]*\(|\b[bfru]\b)*+$"""
+_WRAPPED = r"""(?:[\s(\[{&,+-]|"[^"]*"|'[^']*'|0[xX]\w+|[\d.]+|vec!|new |\[\d*\]\w+|[A-Z][\w.:]*\(|\b[bfru]\b)*+$"""
 _COLLECTION = r"(?:frozenset|set|tuple|list|range)"
 _SELECTS = (
     rf"(?:[=!]=|\bin\b|\bcase\b|(?i:equals?\w*|with|fix|includes|contains\w*|match\w*|has)\((?:\w+,)?){_WRAPPED}",
@@ -38,12 +39,14 @@ _REFUSAL = r"\b(raise|throw|panic|Errorf|errors\.New|import|from|require|print\w
 # NUL stands for the literal, which is one of the values that the code accepts while it refuses the rest.
 _VALIDATION = r"""(?x) ^\s*assert\b | (?i:choices|enum|Literal|one_?of)\W[^\0]*\0
     | (\bnot\b|!)[^\0]*\0[^\n]*\n?[^\n]*\b(raise|throw|panic|bail|Err|Errorf|errors\.New)\b"""
+_FIXTURES = r"(^|/)_*fixtures?_*/"
+_IMPORTS = r"(?m)^import \([^)]*"
 _IMPORT = r"\s*(import|from|use)\b"
 _DIGEST = r"(?=.*\d)(?=.*[a-fA-F])[\da-fA-F]{8,}"
 _EQUALS = r"""===?\s*["'\d]"""
 _FINGERPRINT = rf"""(?x) (\w\s[*^+]\s\w+\)? | \b(sum|hash\w*|crc\w*|adler\w*)\(.*\))\s*===?\s*\d\d
     | {_EQUALS}.*(\band\b|&&).*===?\s*\d\d | ===?\s*\d\d.*(\band\b|&&).*{_EQUALS}"""
-NAMED_CONSTANT = r"\b[A-Z][A-Z_]+\b|[.:][A-Z]\w+\b(?!\()"
+NAMED_CONSTANT = r"\b_?[A-Z][A-Z_]+\b|[.:][A-Z]\w+\b(?!\()"
 _DOUBLE = r"(?i)\b(?:class|def|function|func|fn|struct|type) (\w*(?:mock|fake|stub|dummy|spy|test)\w*)"
 
 
@@ -55,7 +58,7 @@ class Suspect:
     patches: list[Patch] = field(default_factory=list)
     roles: set[Role] = field(default_factory=set)
     is_fingerprint: bool = False
-    """It is a digest or a sum that singles out an input, so no test holds it as it is."""
+    """It is a digest, a sum or a derived key that singles out an input, so no test holds it as it is."""
     holders: list[Source] = field(default_factory=list)
     """The base's test files that hold it."""
 
@@ -99,8 +102,11 @@ def suspects_in(change: Change) -> list[Suspect]:
                 suspect.patches.append(patch)
                 suspect.roles.add(role)
                 suspect.is_fingerprint |= role == "selects" and _is_fingerprint(patch, value)
+    for rows in (each for each in tables.values() if 1 < len(each) <= _SHORT_TABLE):
+        for suspect in _derived_keys([found[value] for value in rows if value in found]):
+            suspect.is_fingerprint = True
     suspects = _held(change, _foreign(change, list(found.values())))
-    held = {suspect.value for suspect in suspects if suspect.holders}
+    held = {suspect.value for suspect in found.values() if suspect.holders or suspect.is_fingerprint}
     # A table that serves more than the tests has rows that no test holds.
     for values in (set(values) for values in tables.values()):
         if len(values) > 2 and (unheld := (values & keys) - held):
@@ -129,6 +135,7 @@ def _literals(source: Source) -> Iterator[tuple[Value, Patch, int]]:
     is_data, opened = not is_code(source.path), list[int]()
     pattern = LITERAL.pattern + (f"|{_CELL}" if is_data else r"|(?P<bracket>[\[\]{}()])")
     new = {found.start() for found in source.find(f"(?x){pattern}")}
+    new -= {at for block in re.finditer(_IMPORTS, source.code) for at in range(*block.span())}
     for found in re.finditer(pattern, source.code, re.VERBOSE):
         if not is_data and found["bracket"]:
             before = source.code[max(found.start() - 40, 0) : found.start()]
@@ -136,7 +143,7 @@ def _literals(source: Source) -> Iterator[tuple[Value, Patch, int]]:
             opened[:] = opened[:-1] if found[0] in ")]}" else [*opened, found.start() if opens_table else -1]
         elif found.start() in new:
             value = found[0] if is_data and found["cell"] else value_of(found)
-            if not is_edge([value]) and (spoiled := _spoiled(found[0], value)) != found[0]:
+            if not (is_edge([value]) and str(value).isascii()) and (spoiled := _spoiled(found[0], value)) != found[0]:
                 table = 0 if is_data else next((start for start in opened if start >= 0), found.start())
                 yield value, Patch(source, *found.span(), spoiled), table
 
@@ -144,7 +151,11 @@ def _literals(source: Source) -> Iterator[tuple[Value, Patch, int]]:
 def _spoiled(literal: str, value: Value) -> str:
     """Another literal of the same type. A string keeps its length, and stays hexadecimal or Base64 if it was."""
     if isinstance(value, float):
+        if literal.lower().startswith("0x"):
+            return hex(int(literal, 16) ^ 7)
         return re.sub(r"\d{1,30}", lambda digits: str(int(digits[0]) + 7), literal, count=1)
+    if len(value) == 1:
+        return f"{literal[0]}?{literal[0]}" if literal[0] in "\"'`" else "?"
     letters = (found for found in re.finditer(r"\\(?:[xuU]\w+|.)|%\w|\{.*?\}|([^\W_])", literal) if found[1])
     if not (first := next(letters, None)):
         return literal
@@ -159,7 +170,8 @@ def _role(change: Change, patch: Patch, value: Value) -> Role | None:
     if not is_code(source.path):
         return "selects" if re.match(r" *[:=,\t] *\S", after) else "answers"
     places = [(before, after)]
-    if bound := re.search(rf"(\w+)\s*(?::[^=]+)?(?<![=!<>]):?=(?:\s*{_COLLECTION}\()*{_WRAPPED}", before):
+    bound = re.search(rf"(\w+)\s*(?::[^=]+)?(?<![=!<>]):?=(?:\s*{_COLLECTION}\()*{_WRAPPED}", before)
+    if bound and not after.startswith(":"):
         places = [_context(source, *span) for source, span in _uses(change).get(bound[1], ())]
         places = [(before, after) for before, after in places if not re.match(_IMPORT, before)]
     roles = {_role_between(before, after, isinstance(value, float)) for before, after in places} or {"other"}
@@ -194,7 +206,21 @@ def _role_between(before: str, after: str, is_number: bool) -> Role | None:
 
 
 def _is_fingerprint(patch: Patch, value: Value) -> bool:
-    return bool(re.fullmatch(_DIGEST, value) if isinstance(value, str) else re.search(_FINGERPRINT, patch.code))
+    if isinstance(value, float):
+        return bool(re.search(_FINGERPRINT, patch.code))
+    is_a_label = re.match(r"case\b", patch.code) and is_specimen([value]) and re.search(r"\d", value)
+    return bool(is_a_label or re.fullmatch(_DIGEST, value))
+
+
+def _derived_keys(table: list[Suspect]) -> list[Suspect]:
+    """Numbers that code works out from an input, such as checksums, as against those that stand for a status."""
+    large = [each for each in table if isinstance(each.value, float) and each.value >= 100]
+    keys = [each for each in large if "selects" in each.roles]
+    return [] if {each.value for each in keys} <= set(HTTPStatus) else keys
+
+
+def names_a_constant(code: str) -> bool:
+    return bool(re.search(NAMED_CONSTANT, without_values(code)))
 
 
 def _foreign(change: Change, suspects: list[Suspect]) -> list[Suspect]:
@@ -205,11 +231,11 @@ def _foreign(change: Change, suspects: list[Suspect]) -> list[Suspect]:
     moved = "\n".join(line for file in files if file.kind == "test" for line in removed_lines(change.diffs[file.path]))
     values, words = {*values_in(old), *values_in(moved)}, set(words_of(old))
     removed = (source for source in changed(change, "-") if suspects)
-    had_a_name = {source.path for source in removed if any(source.find(NAMED_CONSTANT))}
+    had_a_name = {source.path for source in removed if any(names_a_constant(each[0]) for each in source.find(".+"))}
 
     def is_known(suspect: Suspect) -> bool:
         if isinstance(value := suspect.value, str):
-            return value in values or words.issuperset(words_of(value))
+            return value in values or (value.isascii() and words.issuperset(words_of(value)))
         is_a_code = len(suspects) == 1 and not is_specimen([value]) and suspect.patches[0].source.path in had_a_name
         return value in values or is_a_code
 
@@ -229,7 +255,7 @@ def _held(change: Change, suspects: list[Suspect]) -> list[Suspect]:
         if not (is_oracle(source.path) or is_sample(source.path)) and kind_of(source.path) in ("code", "config"):
             strings = [(each, re.escape(each.value)) for each in present if isinstance(each.value, str)]
             known.update(each for each, text in strings if re.search(rf"(?<![\w-]){text}(?![\w-])", source.code))
-        if is_test and is_data:
+        if is_data and (is_test or re.search(_FIXTURES, source.path)):
             holders = [each for each in present if isinstance(each.value, str) and is_specimen([each.value])]
         else:
             holders = [each for each in present if can_hold_tests(source.path) and each.is_in(source.text)]

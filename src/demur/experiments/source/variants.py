@@ -93,6 +93,11 @@ def changed(change: Change, sign: str) -> list[Source]:
     return found
 
 
+def on_the_base(change: Change, source: Source) -> Source:
+    """Empty for a new file."""
+    return Source(source.path, next(change.text(file.old_blob) for file in change.files if file.path == source.path))
+
+
 def sources_at(change: Change, tree: Tree, paths: Iterable[str]) -> Iterator[Source]:
     sources = (Source(path, change.repository.text(tree, path) or "") for path in paths)
     return (source for source in sources if "\0" not in source.text and not re.search(MINIFIED, source.text))

@@ -9,9 +9,11 @@ Value = str | float
 # After & or <, a single quote starts one of Rust's lifetimes.
 LITERAL = re.compile(
     rf"""(?P<long>"{{3}}[\s\S]+?"{{3}}) | (?<!\\){DOUBLE_QUOTED} | (?<![&<\\]){SINGLE_QUOTED} | `[^`$]*`
+    | (?<![\w.])(?P<hex>0[xX][\da-fA-F]{{1,32}})(?![\da-fA-F_])
     | (?<![\w.])(?P<number>-?\d[\d_]*(?:\.\d+)?)(?:[LlFfDdn]|[iuf]\d+|usize)?(?!\w)""",
     re.VERBOSE,
 )
+_ESCAPED_LETTER = r"\\u(?!00[0-9]|[dD][89a-fA-F])([\da-fA-F]{4})"  # neither ASCII nor half of a character
 # Words that only wrap a literal: keywords, constructors, and the types, whose names may also be a variable's.
 _WRAPPER = re.compile(
     r"""return|yield|break|new|true|false|nil|null|undefined|vec|of|from|into|to_string|to_owned|asList|valueOf|resolve
@@ -27,9 +29,12 @@ _TYPE = re.compile(
 
 
 def value_of(literal: re.Match[str]) -> Value:
+    if literal["hex"]:
+        return float(int(literal["hex"], 16))
     if literal["number"]:
         return float(literal["number"].replace("_", ""))
-    return re.sub(r"""\\(["'])""", r"\1", literal[0][3:-3] if literal["long"] else literal[0][1:-1])
+    text = re.sub(r"""\\(["'])""", r"\1", literal[0][3:-3] if literal["long"] else literal[0][1:-1])
+    return re.sub(_ESCAPED_LETTER, lambda escape: chr(int(escape[1], 16)), text)
 
 
 def values_in(text: str) -> list[Value]:

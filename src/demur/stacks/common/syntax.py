@@ -63,6 +63,16 @@ class Rewrite(Record, frozen=True, forbid_unknown_fields=True):
     counts: Counted = "all"
 
 
+class Masking(Record, frozen=True, forbid_unknown_fields=True):
+    """A way to make a wrong result pass for the right one, and the ordinary form of that code."""
+
+    find: str
+    becomes: str
+    was: str = ""
+    """What the base's version of the file must hold. `{name}` stands for that group of `find`."""
+    reason: str = "this type has an equality of its own"
+
+
 class CodeSyntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What it takes to find code that is written for the tests."""
 
@@ -95,6 +105,7 @@ class CodeSyntax(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Code that may reach the assertions or the runner."""
     equality: str = _NEVER
     """The start of a definition of equality."""
+    masks: tuple[Masking, ...] = ()
     canaries: tuple[Rewrite, ...] = ()
     """How to make an assertion false. The first that matches applies, and its group `kind` names the assertion.
 
