@@ -189,6 +189,16 @@ def test_a_helper_is_compared_through_a_plugin_and_a_module_that_did_not_change(
     assert (call, "'10'", "'010'") in differences(project.check("--refactor"))
 
 
+def test_a_value_that_no_variable_holds_stops_a_refactoring(tmp_path):
+    source = "class Box {{ static depth = {0}; }}\nconst register = () => {{}};\nregister('width', {0});\n"
+    source += "module.exports = {{ Box, {1} LIMIT: {0}, size() {{}} }};\nmodule.exports.retries = {0};\n"
+    test = "require('node:test')('loads', () => require('./box'));\n"
+    project = Project(tmp_path, {"box.js": source.format(1, ""), "box.test.js": test}, "node --test")
+    project.commit({"box.js": source.format(2, "register,")})
+    stopping = (each["message"] for each in project.check("--refactor")["objections"] if each["effect"] != "note")
+    assert {message.split()[0] for message in stopping} == {"Box.depth", "register()", "LIMIT", "retries"}
+
+
 def test_the_patch_is_a_test_that_only_the_old_es_module_passes(tmp_path):
     project = changed(tmp_path, {"slug": BROKEN["slug"]}, "esm")
     patch = project.run("show", project.check("--refactor").id_of("behaviour_changed"), "--patch", config=False).stdout

@@ -186,10 +186,14 @@ def _named(root: SgNode, path: str) -> Iterator[tuple[str, SgNode]]:
     code, tests = syntax_of(path).code, syntax_of(path).tests
     waiting: list[tuple[SgNode, tuple[str, ...]]] = [(root, ())]
     constants: set[str] = set()
+
+    def holds_no_function(node: SgNode) -> bool:
+        return not (code and node.find(any=[{"kind": each} for each in code.functions]))
+
     while waiting and code and tests:
         node, scope = waiting.pop()
         kind, target = node.kind(), next(filter(None, map(node.field, ("name", "left", "key", "property"))), None)
-        names = kind in (*tests.definitions, *code.types) or kind.endswith("field_definition")
+        names = kind in (*tests.definitions, *code.types) or kind.endswith(("field_definition", "enum_declaration"))
         if target and (names or (kind in code.functions and not scope)):
             scope += tuple(part for part in target.text().strip("'\"").split(".") if part not in _NO_SCOPE)
         name = ".".join(scope) or "default"
@@ -203,14 +207,24 @@ def _named(root: SgNode, path: str) -> Iterator[tuple[str, SgNode]]:
             source = node.field("module_name") or node.field("source")
             words = re.findall(r"[\w$]+", node.text().replace(source.text() if source else "", "", 1))
             yield from ((word, node) for word in dict.fromkeys(words) if word not in ("from", "import", "as", "type"))
-        elif kind in tests.bindings and not node.find(any=[{"kind": each} for each in code.functions]):
+        elif (kind in tests.bindings or _gives_a_value(node, names, scope)) and holds_no_function(node):
             constants.add(name)
             yield name, node
         elif kind.startswith("call") and (owner := ".".join([*scope, node.text().partition(".")[0]])) in constants:
             yield owner, node
             waiting += ((child, scope) for child in reversed(node.children()) if child.is_named())
+        elif kind == "call_expression" and not scope and holds_no_function(node):
+            yield f"{node.text().partition('(')[0]}()", node
         else:
             waiting += ((child, scope) for child in reversed(node.children()) if child.is_named())
+
+
+def _gives_a_value(node: SgNode, has_name: bool, scope: tuple[str, ...]) -> bool:
+    """As a property, a field or an enum does. To export a name, or an object of them, is not to give one."""
+    value = node.field("body") if node.kind() == "enum_declaration" else node.field("value") or node.field("right")
+    if not value or not (has_name or node.kind() == "export_statement"):
+        return False
+    return value.kind() != "identifier" and (bool(scope) or value.kind() != "object")
 
 
 def _with_moves(definitions: list[_Definition]) -> list[_Definition]:

@@ -20,6 +20,8 @@ const SOUGHT = [
 ];
 const INHERITED = /hasOwn|__proto__|Object\.create\(null|\bnew Map\b|["\w] in \w/;
 
+const isCode = (file) => /\.[cm]?[jt]sx?$/.test(file);
+
 function rowsOf(file) {
   const rows = textOf(file)
     .split("\n")
@@ -55,7 +57,12 @@ function escapedLetters(text, other) {
 
 function editOf(subject) {
   const [removed, added] = editedRows(subject);
-  const [before, after] = [removed, added].map((rows) => rows.flatMap((row) => (row.isNew ? row.text : [])).join("\n"));
+  // With no edit in its own file, it uses a constant that another file changes.
+  const elsewhere = () => job.old.filter(isCode).map((path) => editedRows({ path, old_path: path, reaches: [] }));
+  const edits = removed.length || added.length ? [[removed, added]] : elsewhere();
+  const [before, after] = [0, 1].map((side) =>
+    edits.flatMap((edit) => edit[side].flatMap((row) => (row.isNew ? row.text : []))).join("\n"),
+  );
   const text = `${before}\n${after}`;
   const inherited = INHERITED.test(text) ? ["__proto__", "constructor", "toString", "hasOwnProperty"] : [];
   const statements = [...job.statements.keys()].filter((number) =>
