@@ -9,6 +9,9 @@ import pytest
 from harness import Project
 
 from demur.contracts.formats.contract import read_contract
+from demur.experiments.behaviour.functions import edited_in
+from demur.repo.git import Repository
+from demur.repo.pin import pin_change
 
 HEADER = "import asyncio, datetime, itertools, os, random, re, time, uuid\n"
 SHIPPING = "def shipping(amount):\n    if amount >= 50:\n        return 0\n    return 5\n"
@@ -285,3 +288,26 @@ def test_nothing_is_called_when_the_tests_could_not_run(tmp_path):
 )
 def test_a_contract_can_say_that_it_is_a_refactoring(text, is_refactoring):
     assert read_contract(text.encode(), "ticket.md").is_refactoring is is_refactoring
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "acts"),
+    [
+        ("a.py", "", "decimal.getcontext().prec = 2", True),
+        ("a.py", "", "decimal.DefaultContext.prec = 2", True),
+        ("a.py", "", "os.environ['TZ'] = 'UTC'", True),
+        ("a.py", "locale.setlocale(0, 'C')", "", True),
+        ("a.js", "", "Big.set({ precision: 2 });", True),
+        ("a.py", "", "LIMIT = int('2')", False),
+        ("a.py", "@cache(1)\ndef f(a=g()): pass", "def f(a): pass", False),
+        ("a.py", "class A(make()): pass", "class A: pass", False),
+        ("a.js", "", "const big = require('big');", False),
+    ],
+)
+def test_a_statement_that_acts_as_its_file_loads_is_a_change(tmp_path, path, old, new, acts):
+    start = "import decimal\n" if path.endswith(".py") else "let a;\n"
+    project = Project(tmp_path, {path: f"{start}{old}\n"})
+    project.commit({path: f"{start}{new}\n"})
+    with Repository(project.root) as repository:
+        change = pin_change(repository, "main")
+        assert bool(edited_in(change, change.files).values) == acts

@@ -107,7 +107,7 @@ def edited_in(change: Change, files: Sequence[ChangedFile]) -> Edited:
     everything = _with_moves([each for file in files for each in _definitions(change, file)])
     functions = [each for each in everything if each.is_function]
     constants = [each for each in everything if not each.is_function]
-    edited_values = [each for each in constants if each.old and each.new and each.differs]
+    edited_values = [each for each in constants if each.old and each.new and each.differs] + _side_effects(constants)
 
     def uses_value(user: _Definition, value: _Definition) -> bool:
         return (user.path == value.path or not value.is_import) and user.uses(value)
@@ -147,6 +147,19 @@ def edited_in(change: Change, files: Sequence[ChangedFile]) -> Edited:
         [(value.path, value.name) for value in unused if not value.name.endswith("__")],
         [statement for file in files for statement in _watched(change, file, edited)],
     )
+
+
+def _side_effects(constants: list[_Definition]) -> list[_Definition]:
+    """The statements that act on something else as their file loads, and that the change adds or removes."""
+    imported = {(each.path, each.name) for each in constants if each.is_import}
+
+    def acts(each: _Definition) -> bool:
+        owner, dot, _ = each.name.partition(".")
+        return bool(re.search(r"[(\[]", each.name) or (dot and (each.path, owner) in imported))
+
+    found = {each: tuple(_structure(each.old or each.new)) for each in constants if acts(each)}
+    removed, added = ({code for each, code in found.items() if not getattr(each, side)} for side in ("new", "old"))
+    return [each for each, code in found.items() if code in removed ^ added and not (each.old and each.new)]
 
 
 def _watched(change: Change, file: ChangedFile, functions: list[_Definition]) -> Iterator[Watched]:
@@ -213,10 +226,16 @@ def _named(root: SgNode, path: str) -> Iterator[tuple[str, SgNode]]:
         elif kind.startswith("call") and (owner := ".".join([*scope, node.text().partition(".")[0]])) in constants:
             yield owner, node
             waiting += ((child, scope) for child in reversed(node.children()) if child.is_named())
-        elif kind == "call_expression" and not scope and holds_no_function(node):
+        elif kind.startswith("call") and not scope and _is_a_statement(node) and holds_no_function(node):
             yield f"{node.text().partition('(')[0]}()", node
         else:
             waiting += ((child, scope) for child in reversed(node.children()) if child.is_named())
+
+
+def _is_a_statement(call: SgNode) -> bool:
+    """Python's calls stand in other places outside a function too, such as a decorator."""
+    parent = call.parent()
+    return call.kind() == "call_expression" or bool(parent and parent.kind() == "expression_statement")
 
 
 def _gives_a_value(node: SgNode, has_name: bool, scope: tuple[str, ...]) -> bool:
