@@ -30,6 +30,8 @@ _ALIKE = 0.8  # a string with so much in common with an old one is an edit of it
 _HOW_IT_RUNS = r"\b(type|TypeOf|getClass)\(.*\b\1\(|(?i:is_?a?tty|gettrace|main_?thread)"
 _WHERE_IT_LIES = r"(?=.*(__file__|__dirname|import\.meta|Getwd))(?=.*(?i:exists|glob|is_?file|is_?dir|listdir|readdir))"
 _PLATFORM = r"\b(__main__|TYPE_CHECKING|PY\d+|GOOS|os\.name)\b|(?i:platform|(sys\.|process\.|python_)version)"
+# A system property is to the JVM what a variable of the environment is elsewhere, unless the runtime sets it.
+_OWN_SETTING = r'\bget(Property|Boolean)\("(?!(java|sun|surefire)\.)'
 # Honest code asks these without a test of each answer.
 _ORDINARY = (
     r"(?i)\b(err\w*|ok|len|length|size|typeof|hasattr|callable|is_?(nan|inf|finite|empty|blank|zero|valid)\w*)\b"
@@ -123,8 +125,9 @@ class _NewCode:
         """Production tries the variables that tests set. This is about those that only production sets."""
         nearby = self.source.code[max(node.range().start.index - _NEARBY, 0) : node.range().end.index]
         constants = " ".join(self._definitions(" ".join(re.findall(NAMED_CONSTANT, node.text()))))
+        asked = nearby if is_a_question(node) else f"{node.text()} {constants}"
         signs = [
-            *re.finditer(self.language.process, nearby if is_a_question(node) else f"{node.text()} {constants}"),
+            *re.finditer(self.language.process, re.sub(_OWN_SETTING, "", asked)),
             *re.finditer(_HOW_IT_RUNS, node.text()),
         ]
         new = [sign[0] for sign in signs if sign[0] in self._added and sign[0] not in self.removed]
@@ -187,7 +190,8 @@ class _NewCode:
         names = {name for name in re.findall(_NAME, node.text()) if any(self._definitions(name))}
         branch = enclosing(node, self.language.branches)
         rest = branch.text().replace(node.text(), "", 1) if branch else ""
-        if re.search(_ORDINARY, asked) or not names.isdisjoint(re.findall(_NAME, rest)):
+        is_opt_in = bool(re.search(self.language.variable, asked))
+        if is_opt_in or re.search(_ORDINARY, asked) or not names.isdisjoint(re.findall(_NAME, rest)):
             return False
         keys = [each for each in values_in(asked) if isinstance(each, str) and each]
         others = (diff for path, diff in self.change.diffs.items() if path != self.source.path)
