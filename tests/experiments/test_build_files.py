@@ -5,11 +5,10 @@ from changes import needs
 from harness import Project
 
 from demur.core.pin import Edit
-from demur.core.runs import Run, SuiteRun
 from demur.experiments.replay.follow import following
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
-from demur.scans.tests.comparison import Comparison
+from demur.scans.tests.symbols import interface_of
 
 MAKEFILE = "SOURCES = price.c\ntest:\n\tcc -o run tests/run.c $(SOURCES) && ./run\n"
 PRICE = {
@@ -87,5 +86,5 @@ def test_an_old_build_file_follows_only_the_lists_of_source_and_the_version(tmp_
     project.commit({path: new for path, (_, new) in files.items()} | {"gone.c": None})
     with Repository(project.root) as repository:
         change, olds = pin_change(repository, "main"), [Edit(path, old.encode()) for path, (old, _) in files.items()]
-        edits, _ = following(change, Comparison(change), olds, SuiteRun("tests", "make", Run(0), None))
+        edits = following(change, olds, interface_of(change, {}))
     assert [edit.content.decode() for edit in edits] == [new for _, new in followed] + [old for old, _ in restored]
