@@ -61,6 +61,7 @@ def test_a_small_fix_costs_a_test_the_code_and_one_review(tmp_path):
     assert "estimate: 3 calls (2 to write, 1 to review), no metered cost" in done.stderr.partition("\ntest")[0]
     (call,) = project.calls()
     assert "It is *urgent*." in call["prompt"]
+    assert "Add `criteria` to your report" in call["prompt"]
 
 
 def test_no_call_starts_that_would_pass_the_cap(tmp_path, monkeypatch):

@@ -107,7 +107,7 @@ class Driver:
         passages = self._passages.likeliest(
             [target.name, *(each.name for each in entries)], [*dictionary["near"], *dictionary["words"][:20]]
         )
-        search.sow(self._fair(target, entries, self._passages.programs(each)) for each in passages)
+        search.start_from(self._fair(target, entries, self._passages.programs(each)) for each in passages)
         # Recording starts the test runner. A quick comparison spares that where the tests spell out calls that will do.
         if not search.found and (self._is_wide or not search.is_near):
             self._record()
@@ -119,11 +119,11 @@ class Driver:
         receivers = {each: self._receivers(each, [*search.seeds, *known]) for each in (target, *entries)}
         recorded = [list(self._recorded.get(each.name, {}).values()) for each in entries]
         hinted = [each.from_hints(receivers[each]) for each in entries]
-        search.sow(self._fair(target, entries, each) for pair in zip(recorded, hinted) for each in pair)
+        search.start_from(self._fair(target, entries, each) for pair in zip(recorded, hinted) for each in pair)
         is_known = bool(search.seeds)
         for each in entries:
             if not search.seeds:
-                search.sow([search.accepted(each.from_hints(receivers[each], is_guessing=True), not each.new)])
+                search.start_from([search.accepted(each.from_hints(receivers[each], is_guessing=True), not each.new)])
         forms = [form for each in entries for form in each.forms()]
         steps = next(iter(entries), target).steps(receivers[next(iter(entries), target)])
         variations = Variations(target, forms, self._fair(target, entries, steps))

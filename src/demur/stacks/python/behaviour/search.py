@@ -20,7 +20,7 @@ from .worker import DIED, HUNG, TOO_LONG, Ran, Request
 
 NEVER_ENDS = "does not end"
 _ROUND, _LINES_FOR_A_CALL, _LINES_TO_START, _LINES_TO_HANG = 120, 1100, 650, 1_000_000
-_GROUPS, _MOST_BARREN, _LINES_TO_SHRINK = 12, 6, 400_000
+_GROUPS, _MOST_MISSES, _LINES_TO_SHRINK = 12, 6, 400_000
 _MOST_REPORTED, _SHRINKS, _LONGEST_SHOWN = 3, 25, 160
 _LARGE, _COSTLY = r"\d{4}", 12 * _LINES_FOR_A_CALL
 _SHALLOW = 500  # lines, in which a call cannot have come near the limit on recursion
@@ -80,10 +80,10 @@ class Search:
         hits = (each.lines[0] in self._by_line[each.side] for each in self._aims)
         return self.has_result and (not self._aims or any(hits))
 
-    def sow(self, groups: Iterable[list[str]]) -> None:
+    def start_from(self, groups: Iterable[list[str]]) -> None:
         """Compare the programs that reach the function. A group is passed over unless one of a sample does."""
         groups, at_first, most = filter(None, groups), self._left, len(self.seeds) + self._most // 5
-        barren = 0
+        misses = 0
         while (
             self._left > at_first * (0.8 if self.is_near else 0.5)
             and len(self.seeds) < most
@@ -101,8 +101,8 @@ class Search:
                     seeds += (part := [each for each in part if each in hits])
                     self._round(part)
             self.seeds += seeds
-            barren = 0 if seeds else barren + 1
-            if barren >= (1 if self.is_near else _MOST_BARREN):
+            misses = 0 if seeds else misses + 1
+            if misses >= (1 if self.is_near else _MOST_MISSES):
                 break
 
     def _reaching(self, programs: list[str]) -> set[str]:
