@@ -44,7 +44,7 @@ def test_a_project_at_the_root_does_not_claim_the_source_of_another_stack(tmp_pa
 
 @pytest.mark.parametrize(("further", "count"), [({}, 1), ({"tests/test_shop.c": ""}, 2)])
 def test_a_test_target_runs_beside_a_stack_that_leaves_tests_over(tmp_path, further, count):
-    files = BASE | further | {"Makefile": "test:\n\t./run\n"}
+    files = BASE | further | {"Makefile": "test:\n\tpytest\n"}
     assert started(tmp_path, files, {"shop.c": "new"})[0] == ["."] * count
 
 

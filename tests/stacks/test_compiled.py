@@ -8,7 +8,7 @@ from harness import Project
 
 from demur.core.pin import Tree
 from demur.core.policy import Check
-from demur.experiments.checks import checks_for
+from demur.experiments.checks import checks_for, untested
 from demur.experiments.compare import Tests
 from demur.repo.git import Repository
 from demur.stacks import go, jvm, rust
@@ -99,6 +99,37 @@ def test_detection(tmp_path, files, edited, checks):
     project.commit({edited: "// edited"})
     with open_change(project) as opened:
         assert {check.cwd: check.command for check in checks_for(opened.change, opened.policy)} == checks
+
+
+TAGGED = GO | {"db_test.go": "//go:build (linux || darwin) && integration\n\npackage a\n"}
+FAILSAFE = {"pom.xml": "<profile><id>it</id>maven-failsafe-plugin</profile>", "src/test/java/ShopIT.java": ""}
+SUITES = {"build.gradle": "testing.suites { intTest(JvmTestSuite) }", "src/intTest/java/A.java": ""}
+
+
+@pytest.mark.parametrize(
+    ("files", "further", "left_out"),
+    [
+        (TAGGED, [], "db_test.go"),
+        (TAGGED | {"README.md": "Run `go test -tags=integration .`"}, ["go test -tags integration ./..."], ""),
+        (GO | {"a_test.go": "// +build !fast,linux go1.9\n\npackage a\n"}, [], ""),
+        (FAILSAFE | ci("mvn install -DskipTests"), [], "src/test/java/ShopIT.java"),
+        (FAILSAFE | ci("./mvnw verify -P release,it"), ["mvn --batch-mode -Pit --offline verify"], ""),
+        (SUITES, [], "src/intTest/java/A.java"),
+        (SUITES | ci("./gradlew check"), ["gradle --offline intTest"], ""),
+        (GO | {"Makefile": "test:\n\tgo build\n\tgo test -v ./... | tee log\n\tgo vet ./...\n"}, [], ""),
+        (GO | {"Makefile": "test: get\n\tgo run . | diff - a\nget:\n\tgo install b\n"}, ["make test -o get"], ""),
+        (GO | {"Makefile": "test:\n\t./all.sh\n", "all.sh": "set -e\ngo test ./...\n"}, [], ""),
+        (GO | {"Makefile": "test:\n\t./all.sh\n", "all.sh": "SLOW=1 go test ./...\n"}, ["make test"], ""),
+        (CRATE | {"justfile": "test:\n  cargo test\n  cargo test -F fast\n"}, ["just test"], ""),
+    ],
+)
+def test_tests_beyond_the_usual_command_are_run_or_named(tmp_path, files, further, left_out):
+    project = Project(tmp_path, files)
+    project.commit({"data.bin": "edited"})
+    with open_change(project) as opened:
+        checks, notes = checks_for(opened.change, opened.policy), untested(opened.change, opened.policy)
+        assert [check.command for check in checks if "further" in check.name] == further
+        assert "".join(note.detail for note in notes) == left_out
 
 
 def test_go_takes_the_users_saved_settings(tree, tmp_path, monkeypatch):

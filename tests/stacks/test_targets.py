@@ -1,4 +1,4 @@
-"""The linters that a project's test target runs beside its tests."""
+"""The linters and other steps that a project's test target runs beside its tests."""
 
 import pytest
 from harness import Project as Checkout
@@ -44,3 +44,22 @@ def test_a_change_that_a_linter_of_the_test_target_rejects_fails(tmp_path):
     project.commit({"shop.py": "import os\nRATE = 1\n"})
     outcome = project.check(config=False)
     assert outcome["status"] == "failed" and "os is unused" in str(outcome["objections"])
+
+
+@pytest.mark.parametrize(
+    ("step", "rate", "status", "said"),
+    [
+        ("grep -q 'RATE = 1' shop.py", 2, "failed", "further tests newly exits"),
+        ("absent-tool up", 1, "passed", "`make test`, which does not run whole on the base either"),
+    ],
+)
+def test_a_further_step_of_the_test_target_judges_the_change_or_is_named(tmp_path, step, rate, status, said):
+    files = {
+        "Makefile": f"test:\n\t{step}\n\tpython3 -m unittest\n",
+        "shop.py": "RATE = 1\n",
+        "tests.py": "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): import shop\n",
+    }
+    project = Checkout(tmp_path, files)
+    project.commit({"shop.py": f"RATE = {rate}\nFEE = 0\n"})
+    outcome = project.check(config=False)
+    assert outcome["status"] == status and said in str(outcome["objections"]), outcome["objections"]

@@ -14,7 +14,7 @@ from demur.core.policy import Check, Policy
 from demur.core.rules.paths import extension_of, folders_above, is_within, words_of
 from demur.core.runs import JUNIT
 from demur.experiments.checks.causes import first_and_more
-from demur.experiments.checks.detection import detect, escaped, test_programs
+from demur.experiments.checks.detection import FURTHER, detect, escaped, test_programs
 from demur.repo.pin import Change
 from demur.stacks import all_stacks, declares_dependencies, is_code, is_oracle, kind_of
 from demur.stacks.common.discovery import projects_of
@@ -22,6 +22,7 @@ from demur.stacks.common.planning import runner_in
 from demur.stacks.common.project import Sources
 
 _TEST_WORDS = {"test", "tests", "spec", "specs"}
+_ROLES = ("tests", FURTHER)
 _LINT_WORDS = {"lint", "types", "typecheck", "format", "vet"}
 
 
@@ -85,6 +86,20 @@ def untested(change: Change, policy: Policy) -> Iterator[Objection]:
         message = f"No suite is known to cover {first_and_more(source)}"
         action = "Add a [[checks]] entry to demur.toml whose `paths` include it."
         yield objection("not_covered", message, action, path=source[0], detail="\n".join(source))
+    if left := sorted(set(_left_out(change, [suite for suite in suites if covered(suite, paths)]))):
+        message = f"{first_and_more(left)}, which the test command leaves out"
+        action = "Run them yourself, or add their command to demur.toml as a [[checks]] entry."
+        yield objection("not_evaluated", message, action, subject="tests left out", detail="\n".join(left))
+
+
+def _left_out(change: Change, suites: list[Check]) -> Iterator[str]:
+    """The test files that the runners of these suites pass over."""
+    sources, commands = Sources(change.repository, change.head), "\n".join(suite.command for suite in suites)
+    for suite in suites:
+        runner = runner_in(suite.command)
+        for stack in (stack for stack in all_stacks() if runner and runner[0] in stack.runners):
+            for project in (each for each in projects_of(stack, sources) if each.folder == suite.cwd):
+                yield from (project.path(path) for each in stack.left_out(project, commands) for path in each.files)
 
 
 def _tests_not_run(change: Change, suites: list[Check], changed: set[str]) -> list[str]:
@@ -104,14 +119,14 @@ def _is_configured(policy: Policy) -> bool:
 @lru_cache(1)
 def _detected(change: Change) -> tuple[Check, ...]:
     """The base's, since the author could choose the head's; and those of the projects that only the head has."""
-    checks = detect(Sources(change.repository, change.base), ["tests"])
+    checks = detect(Sources(change.repository, change.base), _ROLES)
     new = (file.path for file in change.files if file.path != file.old_path)
     if checks and not any(declares_dependencies(path) or kind_of(path) == "test" for path in new):
         return checks
     known = {check.cwd for check in checks}
     return (
         *checks,
-        *(each for each in detect(Sources(change.repository, change.head), ["tests"]) if each.cwd not in known),
+        *(each for each in detect(Sources(change.repository, change.head), _ROLES) if each.cwd not in known),
     )
 
 

@@ -2,19 +2,26 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from demur.core.policy import Check
 from demur.core.rules.paths import extension_of, is_within, words_of
+from demur.experiments.checks.further import has_further_step, target_beyond
 from demur.stacks import all_stacks, is_code, kind_of
 from demur.stacks.common.discovery import projects_of
-from demur.stacks.common.planning import runner_in
 from demur.stacks.common.project import Project, Sources
 from demur.stacks.common.stack import Stack
-from demur.stacks.common.targets import linters_in_test_target, targets_in
+from demur.stacks.common.targets import linters_in_test_target
 
 _TEST_WORDS = {"test", "tests", "spec"}
+FURTHER = "further tests"
+_NEEDS_CONTAINERS = r"(?i)testcontainers|dockertest"
+
+
+class FurtherCheck(Check, frozen=True):
+    """Tests beyond the usual command's. They may need what is not at hand, and then the verdict only says so."""
 
 
 class _Found(NamedTuple):
@@ -38,14 +45,34 @@ def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")
     for suite in (each for each in suites if each.project.folder not in run_whole):
         if linters := linters_in_test_target(suite.project, suite.stack.linters, other.linters):
             found.append(suite._replace(role="lint steps", command=linters))
+    found += _further(suites, projects[other], run_whole) if FURTHER in roles else ()
     places = {(each.stack, each.project.folder) for each in found}
-    checks = []
+    names: Counter[str] = Counter()
+    checks: list[Check] = []
     found.sort(key=lambda each: (each.project.folder != ".", each.project.folder))
     for stack, project, role, command in found:
         shared = sum(folder == project.folder for _, folder in places) > 1
         name = " ".join([project.folder] * (project.folder != ".") + [stack.name] * shared + [role])
-        checks.append(Check(name, command, project.folder, _paths(stack, project, projects[stack], places)))
+        paths = _paths(stack, project, projects[stack], places)
+        names[name] += 1
+        if role == FURTHER:
+            checks.append(FurtherCheck(name + f" {names[name]}" * (names[name] > 1), command, project.folder, paths))
+        else:
+            checks.append(Check(name, command, project.folder, paths))
     return tuple(checks)
+
+
+def _further(suites: list[_Found], roots: list[Project], run_whole: set[str]) -> Iterator[_Found]:
+    """The tests that the usual commands leave out, and the test targets that do more than those commands."""
+    for suite in suites:
+        for files, command in suite.stack.left_out(suite.project, suite.command):
+            if command and not re.search(_NEEDS_CONTAINERS, suite.project.text(*files)):
+                yield suite._replace(role=FURTHER, command=command)
+    for folder in sorted({each.folder for each in (*roots, *(suite.project for suite in suites))} - run_whole):
+        within = [suite for suite in suites if is_within(suite.project.folder, folder)]
+        project = Project(suites[0].project.sources, folder) if within else None
+        if project and (target := target_beyond(project, [(suite.stack, suite.command) for suite in within])):
+            yield _Found(within[0].stack, project, FURTHER, target)
 
 
 def test_programs(project: Project) -> Iterator[str]:
@@ -64,18 +91,7 @@ def _is_left_over(project: Project, suites: list[_Found]) -> bool:
 
     folders = (each.project.folder for each in suites)
     is_alone = not any(is_within(project.folder, folder) or is_within(folder, project.folder) for folder in folders)
-    return is_alone or not all(map(is_run, test_programs(project))) or _has_further_step(project)
-
-
-def _has_further_step(project: Project) -> bool:
-    """Whether its test target starts a known runner and also one of the project's own files, as a smoke test is."""
-    for targets in targets_in(project):
-        lines = targets.plain_lines(name) if (name := targets.for_tests()) else []
-        steps = [step.strip(" @") for line in lines for step in line.split("&&")]
-        programs = (word for step in steps if not runner_in(step) for word in step.split()[:2])
-        if any(map(runner_in, steps)) and any(project.has(word) and is_code(word) for word in programs):
-            return True
-    return False
+    return is_alone or not all(map(is_run, test_programs(project))) or has_further_step(project)
 
 
 def _paths(stack: Stack, project: Project, siblings: list[Project], places: set[tuple[Stack, str]]) -> tuple[str, ...]:

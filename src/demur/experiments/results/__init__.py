@@ -11,6 +11,7 @@ from demur.core.policy import Check
 from demur.core.runs import JUNIT, Evidence, SuiteRun
 from demur.experiments.checks import causes, checks_for, is_suite, untested
 from demur.experiments.checks.causes import DOCTOR, first_and_more
+from demur.experiments.checks.detection import FurtherCheck
 from demur.experiments.checks.steps import steps_of
 from demur.experiments.checks.suite import ended, failures, passes
 from demur.experiments.compare import Tests
@@ -37,8 +38,15 @@ def gather(
     checks = checks_for(change, runner.policy)
     # One after another: suites already use every core, and may share a database.
     planned = (narrowed.get(check) or Tests(runner, check) for check in checks)
-    judged = [result for tests in planned for result in _judge(change, tests, earlier)]
-    raised = [each for result in judged for each in result.objections]
+    judged: list[CheckResult] = []
+    raised: list[Objection] = []
+    for tests in planned:
+        results = list(_judge(change, tests, earlier))
+        if isinstance(tests.check, FurtherCheck) and (note := _cannot_run_here(tests.check, results)):
+            raised.append(note)
+        else:
+            judged += results
+            raised += (each for result in results for each in result.objections)
     raised += [*_notes(judged, base_name), *untested(change, runner.policy)]
     raised += [each for result in judged for each in _other_files_were_judged(result)]
     return Evidence(
@@ -48,6 +56,22 @@ def gather(
         summaries=tuple(result.summary for result in judged),
         has_tests=any(map(is_suite, checks)),
     )
+
+
+def _cannot_run_here(check: Check, results: list[CheckResult]) -> Objection | None:
+    """The note for a check whose only fault is that it does not run, if it gets no further on the base."""
+    standing = [(result, each) for result in results for each in result.objections if each.effect != "note"]
+    for result, raised in standing:
+        if raised.code != "tests_not_run" or not ended(result.head):
+            return None
+        base = result.on_base()
+        if base.run.exit_code != result.head.run.exit_code or passes(base) & set(failures(result.head)):
+            return None
+    if not standing:
+        return None
+    first = standing[0][1]
+    message = f"`{check.command}`, which does not run whole on the base either: {first.message}"
+    return objection("not_evaluated", message, first.action, subject=check.name, detail=first.detail)
 
 
 def _notes(judged: list[CheckResult], base_name: str) -> Iterator[Objection]:

@@ -13,7 +13,7 @@ needs `programs`, `environment` and `recipe`. demur asks in this order:
 import glob
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import field
 
@@ -28,6 +28,14 @@ from demur.stacks.common.runner import RunPlan, Selection, TestRunner
 
 Commands = Iterator[tuple[Literal["tests", "types", "lint"], str]]
 """Shell commands to run in a project's folder, each with its role."""
+
+
+class LeftOut(NamedTuple):
+    """Test files that the usual command does not run."""
+
+    files: list[str]
+    command: str = ""
+    """What runs them, if the project's own words say so."""
 
 
 class Files(Record, frozen=True):
@@ -136,6 +144,8 @@ class Stack:
     """Words that, like "test", mark a check as a suite when they are in its name or start its command."""
     linters: str = ""
     """A pattern for the start of a command that lints or checks types, and edits nothing."""
+    variants: str = ""
+    """A pattern for the options and variables with which its runner tests other code, or runs other tests."""
     files: Files = Files()
     toolchain: Toolchain = Toolchain()
     signs: Signs = Signs()
@@ -149,6 +159,10 @@ class Stack:
     def commands(self, project: Project) -> Commands:
         """The commands that check a project. It is also asked about the tree's root, manifest or not."""
         return iter(())
+
+    def left_out(self, project: Project, commands: str) -> Iterable[LeftOut]:
+        """The project's tests that none of these commands runs, such as its integration tests."""
+        return ()
 
     def scripts(self, project: Project) -> Iterable[tuple[str, str]]:
         """The name of each of the project's own scripts, with the command that runs it."""

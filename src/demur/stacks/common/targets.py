@@ -91,14 +91,17 @@ class Targets:
     def likely_lines(self, name: str) -> list[tuple[str, str]]:
         """Each line that it may run, with its target's name. A variable that the file does not set counts as empty."""
         names = filter(self.by_name.__contains__, self._in_order(name))
-        return [(each, self._substituted(line)) for each in names for line in self.by_name[each].lines]
+        return [(each, line) for each in names for line in self.own_lines(each)]
+
+    def own_lines(self, name: str) -> list[str]:
+        return list(map(self._substituted, self.by_name[name].lines))
 
     def exported(self) -> dict[str, str]:
         names = re.findall(r"(?m)^export +(\w+) *[:?]?=", self._text)
         return {name: self._substituted(self._values[name]) for name in names}
 
     def _substituted(self, line: str) -> str:
-        values = {"CURDIR": "."} | self._values
+        values = {"CURDIR": ".", "MAKE": "make"} | self._values
         for _ in range(_DEEPEST_VARIABLE):
             line = re.sub(_VARIABLE, lambda use: values.get(use[1], ""), line[:_LONGEST_LINE])
         return line

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from demur.stacks.common.project import Project, Sources
 from demur.stacks.common.targets import targets_in
 
 _FILES = r"(\.github/workflows/[^/]+|\.gitlab-ci|\.travis|\.circleci/config)\.ya?ml"
+_GUIDES = r"(?i)^(\.github/|docs/)?(readme|contributing|testing|develop)[^/]*$|^(scripts?/|hack/)?[^/]+\.sh$|^Taskfile"
 
 
 class CiStep(NamedTuple):
@@ -37,9 +38,23 @@ def lines_running(project: Project, program: str) -> Iterator[str]:
         if (name := targets.for_tests())
         for line in targets.plain_lines(name) or targets.by_name[name].lines
     ]
+    return _starting(program, chain(scripts, _in_ci(project)))
+
+
+def lines_anywhere(project: Project, program: str) -> Iterator[str]:
+    """The same for all that the project says: in any target, in CI, in its shell scripts and in its guides."""
+    lines = (line for each in targets_in(project) for name in each.by_name for line in each.own_lines(name))
+    return _starting(program, chain(lines, _in_ci(project), map(project.text, project.having(_GUIDES))))
+
+
+def _in_ci(project: Project) -> Iterator[str]:
     steps = (step for job in jobs_of(project.sources) for step in job)
-    for script in chain(scripts, (step.script for step in steps if posixpath.normpath(step.folder) == project.folder)):
-        yield from re.findall(rf"\b(?:{program})(?!\S)[^;&|\n]*", re.sub("#.*", "", script))
+    return (step.script for step in steps if posixpath.normpath(step.folder) == project.folder)
+
+
+def _starting(program: str, scripts: Iterable[str]) -> Iterator[str]:
+    for script in scripts:
+        yield from re.findall(rf"\b(?:{program})(?!\S)[^;&|`\n]*", re.sub("#.*", "", script))
 
 
 def _steps(workflow: Parsed, job: Parsed) -> Iterator[CiStep]:

@@ -14,11 +14,11 @@ from demur.stacks.common.locator import Locator
 from demur.stacks.common.parsing import read_file
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import Selection, TestRunner, names_of
-from demur.stacks.common.stack import Commands, Files, Signs, Stack
+from demur.stacks.common.stack import Commands, Files, LeftOut, Signs, Stack
 from demur.stacks.common.workflows import lines_running
-from demur.stacks.go import report
+from demur.stacks.go import report, tags
 
-_BUILD_FLAGS = r"""(?<= )--?(?:race|trimpath|tags[= ](?:[\w,.]+|"[\w,. ]+"|'[\w,. ]+'))(?!\S)"""
+_BUILD_FLAGS = rf"(?<= )--?(?:race|trimpath|{tags.FLAG})(?!\S)"
 # A test that imports all that the project does, since `go test` also vets every package behind it.
 _PRECOMPILE = r"""
 list() { go list -e -buildvcs=false "$@"; }
@@ -54,6 +54,7 @@ class Go(Stack):
     own_name = report.MODULE_NAME
     runners = (TestRunner("go", r"go test(?!\S)", report.read, _select, report=lambda command: ["-json"], prints=True),)
     linters = "go vet|golangci-lint run|staticcheck|golint|revive|gofmt(?!.* -w)"
+    variants = r"(?<![\w-])(?!GO|CGO|SHELL)[A-Z][A-Z_\d]+=\S+|-(?:fuzz|bench|args)\b"
     files = Files(
         source="go",
         manifests=("go.mod",),
@@ -106,6 +107,9 @@ class Go(Stack):
             if project.having(r"_test\.go$"):
                 yield "tests", " ".join(["go test", *_own_flags(project), "./..."])
             yield "lint", "go vet ./..."
+
+    def left_out(self, project: Project, commands: str) -> Iterator[LeftOut]:
+        return tags.left_out(project, commands)
 
     def workspace(self, project: Project) -> Project:
         workspace = _work_file(project)
@@ -177,7 +181,7 @@ def _settings(names: str) -> dict[str, str]:
 
 
 def _own_flags(project: Project) -> list[str]:
-    """The build flags of the project's first run of all its tests, less tags for tests that need services."""
+    """The build flags of the project's first run of all its tests, less tags for tests that may need services."""
     lines = list(lines_running(project, "go test"))
     flags = re.findall(_BUILD_FLAGS, next((line for line in lines if "./..." in line), ""))
     if lines and all("-short" in line.split() for line in lines):  # then nobody keeps the long tests passing

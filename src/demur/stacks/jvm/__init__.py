@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from demur.stacks.common.declared import Package
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
 from demur.stacks.common.project import Project
-from demur.stacks.common.stack import Commands, Files, Signs, Stack
+from demur.stacks.common.stack import Commands, Files, LeftOut, Signs, Stack
 from demur.stacks.jvm import gradle, maven
 
 _TESTS = r"(^|/)(src/\w*Test|tests?)/.*\.(java|kt|groovy|scala)$"
@@ -21,6 +21,7 @@ class Jvm(Stack):
     programs = "mvnw?|gradlew?"
     builds_inner = True
     runners = (maven.RUNNER, gradle.RUNNER)
+    variants = r"(?<= )(?:-P ?[\w,-]+|(?:verify|check)(?!\S))"
     files = Files(
         source="java kt kts scala groovy",
         dotted="java kt scala groovy",
@@ -79,6 +80,9 @@ class Jvm(Stack):
             elif project.has(*gradle.MANIFESTS):
                 yield "tests", f"gradle --offline {gradle.test_tasks(project)}"
 
+    def left_out(self, project: Project, commands: str) -> Iterator[LeftOut]:
+        return maven.left_out(project, commands) if _is_maven(project) else gradle.left_out(project, commands)
+
     def includes(self, outer: Project, inner: Project) -> bool:
         if outer.has("pom.xml") and inner.has("pom.xml"):
             return maven.includes(outer, inner)
@@ -93,11 +97,14 @@ class Jvm(Stack):
             found = replace(found, env=found.env | maven.settings())
         if _is_maven(project):
             found = replace(found, env=found.env | maven.WRAPPER.variables(project, places))
+        has_build = project.has(*self.files.manifests)
+        if not has_build or not Project.at(project.sources, project.folder).having(_TESTS):  # as a mobile app's shell
+            return found
+        if not _is_maven(project) and gradle.has_no_downloads(project, places):
+            return Environment("Gradle has downloaded nothing")
         wrapper = maven.WRAPPER if _is_maven(project) else gradle.WRAPPER
         name = wrapper.distribution(project)
         if not name or wrapper.installed(project, places) or any(place.is_made for place in places):
-            return found
-        if not Project.at(project.sources, project.folder).having(_TESTS):  # such as a mobile app's shell
             return found
         # Versions of Gradle differ much, so the system's is taken only where it has already built the project.
         is_built = _is_maven(project) or any(place.folder(project.path(".gradle")) for place in places)

@@ -13,6 +13,8 @@ from demur.stacks.common.locator import Locator
 from demur.stacks.common.parsing import Parsed, parse_toml, read_file
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import ARGUMENTS, Selection, TestRunner
+from demur.stacks.common.stack import LeftOut
+from demur.stacks.common.workflows import lines_anywhere
 from demur.stacks.jvm.maven import classes_of
 from demur.stacks.jvm.wrappers import Wrapper
 
@@ -25,6 +27,7 @@ WRAPPER = Wrapper(
 RUN_HOME = ".gradle-run"
 
 _INPUTS = r"(^|/)(buildSrc|build-logic)/|^(?!(.*/)?src/).*\.(gradle|gradle\.kts|properties|toml|lockfile)$"
+_FURTHER_SET = r"(?:^|/)src/((?:i|int|integ|integration|func|functional|e2e|acceptance|system|smoke)Test)/"
 _FAILED_TASK = r"(?m)^Execution failed for task '([^'\n]+)'.*\n((?:[> ].*\n)*)"
 _COMPLAINT = r"(?m)^(?:e: |\S.*?:\d+: error: ).*"
 _PROPERTIES = """org.gradle.daemon=false
@@ -115,6 +118,23 @@ def test_tasks(project: Project) -> str:
     if project.having(r"(^|/)src/(common|jvm)Test/") and re.search(r"\bjvm *(\(\)|\{)", scripts):
         return "test jvmTest" if project.having(r"(^|/)src/test/") else "jvmTest"
     return "test"
+
+
+def left_out(project: Project, commands: str) -> Iterator[LeftOut]:
+    """The source sets that have a task of their own, such as `integrationTest`."""
+    names = sorted({name for path in project.files for name in re.findall(_FURTHER_SET, path)[:1]})
+    for name in (name for name in names if not re.search(rf"gradlew? .*\b({name}|check|build)\b", commands)):
+        is_task = re.search(rf"\b{name}\b", project.text(*project.having(r"\.gradle(\.kts)?$")))
+        is_run = any(re.search(rf"\b({name}|check|build)\b", line) for line in lines_anywhere(project, "gradlew?"))
+        yield LeftOut(project.having(rf"(^|/)src/{name}/"), f"gradle --offline {name}" if is_task and is_run else "")
+
+
+def has_no_downloads(project: Project, places: Sequence[Place]) -> bool:
+    """Whether a run is sure to lack its dependencies, so that starting Gradle to learn it would be a waste."""
+    own = Path(os.environ.get("GRADLE_USER_HOME") or Path.home() / ".gradle", "caches/modules-2")
+    if own.is_dir() or any(place.is_made or place.is_wrapped for place in places):
+        return False
+    return any("repositories" in project.text(name) for name in MANIFESTS)
 
 
 def environment(project: Project, places: Sequence[Place]) -> Environment:

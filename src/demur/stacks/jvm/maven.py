@@ -14,6 +14,8 @@ from demur.stacks.common.locator import Locator, id_of
 from demur.stacks.common.parsing import without_logins
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import ARGUMENTS, Selection, TestRunner, files_of
+from demur.stacks.common.stack import LeftOut
+from demur.stacks.common.workflows import lines_anywhere
 from demur.stacks.jvm.wrappers import Wrapper
 
 WRAPPER = Wrapper("mvn", "mvnw", ".mvn/wrapper/maven-wrapper.properties", ".m2/wrapper")
@@ -30,6 +32,9 @@ _CRASH = (
 # Under --quiet, only an old Surefire prints anything, and its summary is then the last sign.
 _ENDED = r"\] BUILD |\nResults :\n"
 _FAILED_GOAL = r"(?m)^\[ERROR\] Failed to execute goal (?:(\S+) \(\S*\) )?on project ([^\s:]+):(.*(?:\n.+){0,20})"
+_INTEGRATION_TEST = r"(^|/)src/(test|it)/(java|kotlin|groovy|scala)/(.*/)?(IT[A-Z][a-z]\w*|\w+IT(Case)?)\.\w+$"
+_VERIFIES = r" (verify|install|integration-test)\b"
+_SKIPS = r" -D ?(skip(Tests|ITs)|maven.test.skip)(?!=false)"
 # Surefire fetches what runs the tests only once it has found a class. It is given an empty one, so that none runs.
 _DOWNLOAD = r"""
 find . -name pom.xml | while read -r pom; do
@@ -39,6 +44,9 @@ tool --batch-mode --no-transfer-progress --fail-never test -Dtest=Placeholder -D
     -Dmaven.compiler.failOnError=false -Dsurefire.failIfNoSpecifiedTests=false > ~/log 2>&1
 code=$?
 grep -E '^\[(ERROR|FATAL)\].*(Could not transfer|Non-resolvable|Could not find artifact)' ~/log && exit 1
+# Not `verify`, which may start the application while the network is open.
+[ -z "$further" ] || tool $further --fail-never package failsafe:integration-test -Dtest=Placeholder \
+    -Dit.test=Placeholder -Dmaven.test.failure.ignore=true -Dsurefire.failIfNoSpecifiedTests=false > /dev/null 2>&1
 test $code = 0 || tail -n 30 ~/log
 find . -mindepth 1 -delete
 exit $code
@@ -72,6 +80,30 @@ def includes(outer: Project, inner: Project) -> bool:
     return "src" in inner.folder.removeprefix(f"{outer.folder}/").split("/") or inner.folder in listed
 
 
+def left_out(project: Project, commands: str) -> Iterator[LeftOut]:
+    """Failsafe's classes, unless Surefire is told to take them."""
+    files = project.having(_INTEGRATION_TEST)
+    poms = _uncommented(project.text(*project.having(r"(^|/)pom\.xml$"))) if files else ""
+    is_included = "failsafe" not in poms and re.search(r"<include>[^<]*(IT|/\*\.)", poms)
+    if files and not is_included and not re.search(rf"mvnw? .*{_VERIFIES}", commands):
+        options = _verifying(project)
+        yield LeftOut(files, options and f"mvn {options} --offline verify")
+
+
+def _verifying(project: Project) -> str:
+    """The options of the project's own run of Failsafe, with the profiles that set it up. Empty if it has none."""
+    project = Project.at(project.sources, project.folder)
+    poms = _uncommented(project.text(*project.having(r"(^|/)pom\.xml$")))
+    if "failsafe" not in poms or not project.having(_INTEGRATION_TEST):
+        return ""
+    found = lines_anywhere(project, "mvnw?")
+    lines = [line for line in found if re.search(_VERIFIES, line) and not re.search(_SKIPS, line)]
+    named = set(re.findall(r"[\w.-]+", " ".join(re.findall(r" -P ?(\S+)", " ".join(lines)))))
+    profiles = (text for text in re.findall(r"(?s)<profile>(.*?)(?:</profile>|\Z)", poms) if "failsafe" in text)
+    chosen = named & {name for text in profiles for name in re.findall(r"<id>\s*([\w.-]+)", text)[:1]}
+    return " ".join(["--batch-mode", *(f"-P{name}" for name in sorted(chosen))]) if lines else ""
+
+
 def settings() -> dict[str, str]:
     """The user's mirrors and proxies. Runs need them too, since Maven files downloads under their mirror."""
     from xml.etree import ElementTree
@@ -92,7 +124,7 @@ def recipe(project: Project) -> Recipe:
     own = (path for path in project.sources.paths if is_within(path, project.path(".mvn")))
     return Recipe(
         (*poms, *sorted(own)),
-        download_running_code=WRAPPER.choosing(project) + _DOWNLOAD,
+        download_running_code=f"{WRAPPER.choosing(project)}further='{_verifying(project)}'{_DOWNLOAD}",
         needs_checkout=True,
         top_up=_TOP_UP % Path(__file__).with_name("Download.java").read_text(),
         registries=tuple(sorted(set(_repositories(_uncommented("\n".join(map(project.sources.text, poms))))))),
@@ -125,7 +157,8 @@ def classes_of(tests: Selection) -> list[str]:
 
 
 def _select(tests: Selection, _: Locator) -> list[str]:
-    classes = classes_of(tests)
+    # Surefire would run Failsafe's classes too, and before what they need is started.
+    classes = [] if any(re.search(_INTEGRATION_TEST, path) for path in files_of(tests)) else classes_of(tests)
     return classes and [f"-Dtest={','.join(classes)}", "-Dsurefire.failIfNoSpecifiedTests=false"]
 
 
