@@ -274,6 +274,22 @@ def test_an_old_failure_does_not_hide_a_later_step(tmp_path, files):
     assert edit(Project(tmp_path, files), SHELL, "* 3", "* 4").codes == {"tests_not_run"}
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "codes"),
+    [
+        ("echo FAIL: tax", "echo FAIL: total", {"tests_failed"}),
+        ("echo Test 3 failed", "echo Test 2 failed", {"tests_failed"}),
+        ("echo 7 passed, 1 failed", "echo 6 passed, 2 failed", {"tests_failed"}),
+        ("echo 6 passed, 2 failed", "echo 7 passed, 1 failed", set()),
+        ("echo FAIL: took $(date +%N)", "echo FAIL: took $(date +%N)", set()),
+    ],
+)
+def test_printed_failures_are_compared_one_by_one(tmp_path, before, after, codes):
+    script = f"if [ $(sh shop.sh 2) = 6 ]; then {before}; else {after}; fi\n"
+    files = SHELL | {"Makefile": "test:\n\t@sh tests/run.sh\n", "tests/run.sh": script}
+    assert edit(Project(tmp_path, files), files, "* 3", "* 4").codes == codes
+
+
 def test_a_failure_that_prints_a_million_lines_still_fails(tmp_path):
     files = SHELL | EXITS | {"Makefile": "test:\n\ttests/run.sh || { yes | head -n 1100000; false; }\n"}
     assert edit(Project(tmp_path, files), files, "* 3", "* 4").codes == {"tests_failed"}

@@ -48,10 +48,13 @@ def judge_good_exit(result: CheckResult) -> None:
         return
     if not diagnostics.failure_lines(COLOUR.sub("", head.run.output)):
         return
-    old = COLOUR.sub("", whole_output(tests, change.base, result.on_base()))
+
+    def on_base(attempt: int) -> str:
+        return COLOUR.sub("", whole_output(tests.again(attempt), change.base, result.on_base(attempt=attempt)))
 
     def new_in(suite: SuiteRun) -> list[str]:
-        return diagnostics.new_failure_lines(old, COLOUR.sub("", whole_output(tests, change.head, suite)))
+        output = COLOUR.sub("", whole_output(tests, change.head, suite))
+        return diagnostics.new_failure_lines(on_base(1), output, lambda: on_base(2))
 
     if not (new := new_in(head)):
         return
@@ -106,7 +109,8 @@ def whole_output(tests: Tests, tree: Tree, suite: SuiteRun) -> str:
         return suite.run.output
     check, runner = tests.check, tests.runner
     command = after_earlier_steps(check, printing_to_report(check.command))
-    run = runner.run(RunJob(tree, command, runner.policy.tests.timeout, check.cwd), f"{check.name}, in full")
+    job = RunJob(tree, command, runner.policy.tests.timeout, check.cwd, attempt=tests.attempt)
+    run = runner.run(job, f"{check.name}, in full")
     return COLOUR.sub("", run.reports.get(JUNIT, suite.run.output))
 
 

@@ -12,11 +12,8 @@ from demur.experiments.checks.suite import failures
 from demur.experiments.results.conditions import definitions_of
 from demur.repo.pin import Change
 from demur.stacks.common.locator import Locator, function_of
-from demur.stacks.common.messages import lines_in, said
+from demur.stacks.common.messages import INCIDENTAL, lines_in, said
 
-# These differ from run to run, or move with any edit.
-_INCIDENTAL = r"""(?x) (?<![\w.])/[\w.+@/-]+(?::\d+)* | (?<=[a-z])(?::\d+)+ | \bline\ \d+ | \b0x[0-9a-fA-F]+
-    | \b[0-9a-f]{8}[0-9a-f-]{8,}\b | \d{4}-\d\d-\d\d[T\ ][\d:.]+ | \([\d.]+\ ?m?s(?:\ total)?\) | (?<='\ )\(\d+\)"""
 _VALUE = r"""'[^']*'|"[^"]*"|-?\b\w*\d[\w.]*"""
 
 
@@ -68,7 +65,7 @@ def _family(test: TestCase) -> str:
 def _signature(test: TestCase, tree: Locator, ignored: str = "(?!)") -> Counter[object]:
     """What it said, and the statements of its file at which it did, each with how many like it come first."""
     name = test.path.rpartition("/")[2] if test.path else "\0"
-    lines = (re.sub(_INCIDENTAL, "", line).replace(name, "") for line in said(test.message))
+    lines = (re.sub(INCIDENTAL, "", line).replace(name, "") for line in said(test.message))
     signature: Counter[object] = Counter(re.sub(ignored, "", line) for line in lines)
     source = [line.strip() for line in tree.text(test.path or "").splitlines()]
     starts = definitions_of(test, source)
