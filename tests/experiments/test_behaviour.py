@@ -147,7 +147,7 @@ def changed(folder, old, tests, new):
 def project_of(folder, cases):
     code = HEADER + "\n".join(dedent(case[0]) for case in cases) + "\n"
     tests = "".join(f"def test_{number}():\n    {case[1] or 'pass'}\n" for number, case in enumerate(cases))
-    old, new = (re.sub("«(.*?)\\|(.*?)»", side, code) for side in (r"\1", r"\2"))
+    old, new = (re.sub(r"(?s)«(.*?)\|(.*?)»", side, code) for side in (r"\1", r"\2"))
     return changed(folder, old, f"from shop import *\n{tests}", new)
 
 
@@ -215,9 +215,10 @@ def test_a_sound_refactoring_passes_and_says_on_what(tmp_path):
 def test_what_cannot_be_compared_is_named_and_stops_only_a_refactoring(tmp_path):
     roll = "def roll(n): return «random.randint(1, 10**6)|int(random.random() * 10**6)» + n", "roll(1)"
     rare = "def rare(n):\n    if str(n)[::-1] == str(n + 1):\n        return «1|2»\n    return n", "rare(1)"
+    dropped = "def dropped(n):\n«    if n * n == -1:\n        return 1\n|»    return n", "dropped(1)"
     guessed = "def guessed(a, b): return «a + b|b + a»", ""
     project = project_of(
-        tmp_path, [("def lonely(thing): return thing«.a|.b»\nUNUSED = «1|2»", ""), roll, rare, guessed]
+        tmp_path, [("def lonely(thing): return thing«.a|.b»\nUNUSED = «1|2»", ""), roll, rare, dropped, guessed]
     )
     plain, strict = project.check(), project.check("--refactor")
     assert plain["status"] == "passed" and plain["disclosures"][0].startswith("behaviour not compared: lonely")
@@ -225,8 +226,9 @@ def test_what_cannot_be_compared_is_named_and_stops_only_a_refactoring(tmp_path)
     problems = dict(
         each["message"].split(" was not compared: ") for each in strict["objections"] if each["effect"] != "note"
     )
-    assert problems.keys() == {"lonely", "roll", "UNUSED", "rare", "guessed"}
+    assert problems.keys() == {"lonely", "roll", "UNUSED", "rare", "dropped", "guessed"}
     assert problems["rare"] == "no compared call ran line 7"
+    assert problems["dropped"] == "no compared call ran the removed line 11"
 
 
 @pytest.mark.slow

@@ -106,7 +106,7 @@ TYPED = {
 
 def versions(edits, exports):
     source = "".join(f"{edit.source}\n" for edit in edits.values()) + exports.format(", ".join(edits))
-    return [re.sub("«(.*?)¦(.*?)»", side, source) for side in (r"\1", r"\2")]
+    return [re.sub(r"(?s)«(.*?)¦(.*?)»", side, source) for side in (r"\1", r"\2")]
 
 
 def files_of(edits, style):
@@ -167,9 +167,14 @@ def test_only_a_line_that_no_call_ran_stops_a_sound_refactoring_whose_calls_hang
           return «n¦+n»;
       }
     }"""
-    outcome = changed(tmp_path, {"rare": Edit(source, "rare(1)"), **SOUND}, "cjs").check("--refactor")
+    dropped = "function dropped(n) {\n«  if (typeof n === typeof Symbol()) return 1;\n¦»  return n;\n}"
+    edits = {"rare": Edit(source, "rare(1)"), "dropped": Edit(dropped, "dropped(1)"), **SOUND}
+    outcome = changed(tmp_path, edits, "cjs").check("--refactor")
     stopping = [each["message"] for each in outcome["objections"] if each["effect"] != "note"]
-    assert stopping == ["rare was not compared: no compared call ran line 3"]
+    assert sorted(stopping) == [
+        "dropped was not compared: no compared call ran the removed line 9",
+        "rare was not compared: no compared call ran line 3",
+    ]
 
 
 def test_a_helper_is_compared_through_a_plugin_and_a_module_that_did_not_change(tmp_path):

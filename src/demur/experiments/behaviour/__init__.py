@@ -55,7 +55,8 @@ def diff_behaviour(
     others = (file.path for file in files if file not in callable_files and file.old_blob not in (None, file.blob))
     missed += (Compared(path, path, problem="demur cannot call code in its language") for path in others)
     objections += (_not_compared(change, each, lines.get((each.path, each.name))) for each in missed)
-    objections += (_not_compared(change, each, line) for each, line in _not_run(edited, results, missed))
+    for each, line in _not_run(edited, results, missed):
+        objections.append(_not_compared(change, each, line or lines.get((each.path, each.name))))
     return BehaviourDiff(objections, [], comparison)
 
 
@@ -73,7 +74,7 @@ def _users_of(change: Change, values: list[tuple[str, str]]) -> list[ChangedFile
     ]
 
 
-def _not_run(edited: Edited, results: list[Compared], missed: list[Compared]) -> Iterator[tuple[Compared, int]]:
+def _not_run(edited: Edited, results: list[Compared], missed: list[Compared]) -> Iterator[tuple[Compared, int | None]]:
     """Each function with changed lines that no compared call ran, unless a person is asked about it anyway."""
     raised = {(each.path, each.name) for each in (*missed, *(each for each in results if each.differences))}
     asked = {
@@ -81,10 +82,12 @@ def _not_run(edited: Edited, results: list[Compared], missed: list[Compared]) ->
     }
     ran = {number for each in results for number in each.ran}
     not_run = (each for number, each in enumerate(edited.statements) if each.changed and number not in ran)
-    for (path, name), lines in grouped(((each.path, each.function), each.lines[0]) for each in not_run).items():
+    for (path, name), statements in grouped(((each.path, each.function), each) for each in not_run).items():
+        added = [each.lines[0] for each in statements if not each.is_old]
+        lines = added or [each.lines[0] for each in statements]
         if name not in asked:
-            problem = f"no compared call ran line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
-            yield Compared(path, name, problem=problem), lines[0]
+            which = f"{'' if added else 'the removed '}line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
+            yield Compared(path, name, problem=f"no compared call ran {which}"), added[0] if added else None
 
 
 def _driver_of(path: str) -> Driver | None:

@@ -65,8 +65,9 @@ function editOf(subject) {
   );
   const text = `${before}\n${after}`;
   const inherited = INHERITED.test(text) ? ["__proto__", "constructor", "toString", "hasOwnProperty"] : [];
-  const statements = [...job.statements.keys()].filter((number) =>
-    [subject.name, ...subject.reaches].includes(job.statements[number].function),
+  const statements = [...job.statements.keys()].filter(
+    (number) =>
+      !job.statements[number].is_old && [subject.name, ...subject.reaches].includes(job.statements[number].function),
   );
   const isIn = (number) => job.statements[number].path === subject.path;
   const isAtAGap = (number) =>

@@ -136,7 +136,7 @@ async function record() {
     for (const name of names) called.add(name);
     const isRelated = [...ran, ...chain.steps.flatMap((step) => step.names)].some(isReaching);
     if (isRelated && isOutermost && names[0]) waysIn.add(names.find((name) => !name.startsWith("default")));
-    arrivals += job.statements.length ? ran.some(Number.isInteger) : isRelated;
+    arrivals += job.statements.some((each) => !each.is_old) ? ran.some(Number.isInteger) : isRelated;
     if (isRelated || (isOutermost && unrelated++ < MOST_UNRELATED)) reply({ chain, ran, threw });
   });
   const tests = job.test_files.map(inTree);

@@ -184,11 +184,11 @@ class Search {
         }
         const isKnown = trials.push(trial) <= known;
         if (!isCompared(trial)) continue;
-        const kind = `${now.statements.sort()} ${shapeOf(was)}`;
+        const kind = `${now.statements.sort()} ${was.statements.sort()} ${shapeOf(was)}`;
         if (!isKnown && kinds.has(kind)) continue;
         kinds.add(kind);
         pool.push(input);
-        for (const number of now.statements) {
+        for (const number of [...now.statements, ...was.statements]) {
           if (!through.has(number)) through.set(number, []);
           if (!was.isFunction) through.get(number).push(input); // two functions differ only when they are called
         }

@@ -13,24 +13,26 @@ const GRACE_SECONDS = 2; // for confirming what was found; demur waits longer th
 const secondsLeft = () => job.seconds - process.uptime();
 const contentOf = (file) => (isFile(file) ? fs.readFileSync(file) : null);
 
-// The new code tells of each of the job's statements as it comes to it.
-function withProbes(file, content) {
-  const probes = [...job.statements.entries()].filter(([, { path }]) => path === file);
+// The code tells of each of the job's statements as it comes to it.
+function withProbes(file, content, isOld) {
+  const probes = [...job.statements.entries()].filter(([, each]) => each.path === file && each.is_old === isOld);
   if (!probes.length) return content;
   const rows = String(content).split("\n");
-  for (const [number, { lines, column }] of probes) {
+  for (const [number, { lines, column, is_bare }] of probes.reverse()) {
     const letters = [...rows[lines[0] - 1]];
     const before = letters.splice(0, column).join("");
     const separator = /\bcase\s*$/.test(before) ? "," : ";"; // a label is an expression
-    rows[lines[0] - 1] = `${before} globalThis.__demurRan?.add(${number})${separator}${letters.join("")}`;
+    const probe = `globalThis.__demurRan?.add(${number})`;
+    const told = is_bare ? `if (${probe}, false); else ` : probe + separator; // the first keeps it one statement
+    rows[lines[0] - 1] = `${before} ${told}${letters.join("")}`;
   }
   return rows.join("\n");
 }
 
 const changed = [...job.old, ...job.added].map((file) => ({
   file: inTree(file),
-  old: contentOf(own("old", file)),
-  new: withProbes(file, contentOf(inTree(file))),
+  old: withProbes(file, contentOf(own("old", file)), true),
+  new: withProbes(file, contentOf(inTree(file)), false),
 }));
 let onDisk;
 

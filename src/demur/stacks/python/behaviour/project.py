@@ -41,11 +41,11 @@ LINES = 1 << 32
 """More than the edited files have, of which each has its own range of line numbers."""
 STARTS = {path: number << 17 for number, path in enumerate([*JOB["old"], *JOB["added"]])}
 WATCHED = {
-    STARTS[each["path"]] + line: number
+    (each["is_old"], STARTS[each["path"]] + line): number
     for number, each in enumerate(JOB["statements"])
     for line in range(each["lines"][0], each["lines"][1] + 1)
 }
-"""For such a line of the new code, the number of the job's statement that has it."""
+"""For a version and such a line of it, the number of the job's statement that has it."""
 
 
 @cache

@@ -72,7 +72,8 @@ class Search:
     @property
     def ran(self) -> list[int]:
         """The job's statements that compared programs ran."""
-        return sorted({WATCHED[line] for each in self._branches[1] if (line := each % LINES) in WATCHED})
+        lines = {(not side, each % LINES) for side, branches in enumerate(self._branches) for each in branches}
+        return sorted({WATCHED[each] for each in lines if each in WATCHED})
 
     @property
     def is_near(self) -> bool:
