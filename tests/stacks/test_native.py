@@ -15,6 +15,7 @@ from projects import edit, serving, write
 from demur.core.pin import Tree
 from demur.experiments.checks.detection import detect
 from demur.stacks.c.reports import meson as meson_log
+from demur.stacks.common.junit import markup_of
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.project import Sources
 from demur.stacks.other import reports as printed
@@ -397,3 +398,9 @@ def test_gems_are_found_or_else_installed(tmp_path, installed):
             (gems / "gems/tax-1.0.gem").unlink()
         outcome = edit(project, files, "* 3", "* (3)")
     assert outcome["status"] == "passed", outcome["objections"]
+
+
+def test_markup_that_a_test_prints_is_not_the_reports():
+    printed = "<?xml?><testsuite><!-- <![CDATA[ --><a/><system-out><![CDATA[<br/><br/>]]></system-out></testsuite>"
+    assert markup_of(printed) == "<<testsuite><<a/><system-out><</system-out></testsuite>"
+    assert markup_of("[INFO] <br/>") == ""

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -16,13 +16,15 @@ from demur.repo.masking import masked
 from demur.sandbox.isolation import run_script
 from demur.sandbox.process import MAX_OUTPUT_BYTES, Finished
 from demur.sandbox.sandbox import Sandbox
+from demur.stacks.common.junit import markup_of
 
 MAX_OUTPUT_CHARACTERS = 20_000
 MAX_REPORT_BYTES = 64_000_000
 MAX_REPORT_PARTS = 1_000_000
 
 # A parser's time and memory go by these more than by bytes.
-_PARTS = {"lines": rb"\n", "tags": rb"<", "attributes": rb"""=\s*["']""", "objects": rb"\{"}
+_PARTS = {"lines": r"\n", "objects": r"\{"}
+_XML_PARTS = {"tags": "<", "attributes": r"""=\s*["']"""}
 _LEAST_FREE_BYTES = 1_000_000
 _MAX_CLEANED_CHARACTERS = 1_000_000
 _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))?")
@@ -60,10 +62,9 @@ def execute(sandbox: Sandbox, job: RunJob) -> Run:
         problem = f"the disk that holds {sandbox.folder.parent} is full"
     elif not done.timed_out and not _has_started(sandbox):
         problem = f"it could not start: {output.strip()[-500:]}"
-    elif excess := _excess(files.values()):
-        problem = f"its reports {excess}"
+    elif isinstance(reports := _read(files, cleaned), str):
+        problem = f"its reports {reports}"
     else:
-        reports = {name: cleaned(_decoded(path.read_bytes())) for name, path in files.items()}
         return Run(done.exit_code, output, done.seconds, done.timed_out, reports=reports)
     return Run(None, output, done.seconds, problem=problem)
 
@@ -141,11 +142,20 @@ def _size(path: Path) -> int:
         return 0
 
 
-def _excess(reports: Collection[Path]) -> str | None:
-    if sum(map(_size, reports)) > MAX_REPORT_BYTES:
+def _read(files: Mapping[str, Path], cleaned: Callable[[str], str]) -> dict[str, str] | str:
+    """The text of each report, or else the limit that they exceed."""
+    if sum(map(_size, files.values())) > MAX_REPORT_BYTES:
         return f"are larger than {MAX_REPORT_BYTES // 10**6} MB"
-    content = b"".join(path.read_bytes() for path in reports)
-    for name, pattern in _PARTS.items():
+    reports = {name: _decoded(path.read_bytes()) for name, path in files.items()}
+    if excess := _excess(reports.values(), _PARTS):
+        return excess
+    reports = {name: cleaned(text) for name, text in reports.items()}
+    return _excess(map(markup_of, reports.values()), _XML_PARTS) or reports
+
+
+def _excess(reports: Iterable[str], parts: Mapping[str, str]) -> str | None:
+    content = "".join(reports)
+    for name, pattern in parts.items():
         if any(islice(re.finditer(pattern, content), MAX_REPORT_PARTS, None)):
             return f"hold more than {MAX_REPORT_PARTS:,} {name}"
     return None

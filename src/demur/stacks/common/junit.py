@@ -21,6 +21,7 @@ _COLOUR = r"(?:\x1b|&#(?:27|x1[bB]);|#x1B)\[[\d;]*[A-Za-z]"
 # XML allows these neither as they are nor as references.
 _ILLEGAL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 _ILLEGAL_REFERENCE = r"(?i)&#(?:0*(?:\d(?<!9)|1[124-9]|2\d|3[01])|x0*(?:[0-8bcef]|1[\da-f]|d[89a-f]\w\w|fff[ef]));"
+_VERBATIM = r"(?s)<!\[CDATA\[.*?(?:]]>|\Z)|<!--.*?(?:-->|\Z)|<\?.*?(?:\?>|\Z)"
 _FAULTS = ("failure", "error")
 _RETRIES = ("flakyFailure", "flakyError")
 _NOT_RUN = {"notrun", "not-run", "not_run", "disabled", "skip", "skipped", "suppressed", "ignored", "pending"}
@@ -50,11 +51,20 @@ def read(text: str, locator: Locator) -> list[TestCase]:
     return [replace(case, id=f"{case.id}[{suite}]") if suites[case.id] > 1 else case for case, suite in pairs]
 
 
+def markup_of(text: str) -> str:
+    """What a parser would build from, without the text that tests printed. Empty for a log."""
+    text = _legal(text)
+    return re.sub(_VERBATIM, "<", text) if text.startswith("<") else ""
+
+
+def _legal(text: str) -> str:
+    return re.sub(_ILLEGAL_REFERENCE, "", re.sub(f"{_COLOUR}|{_ILLEGAL}", "", text)).lstrip("\ufeff \t\r\n")
+
+
 def _parse(text: str) -> Element:
     from xml.etree import ElementTree
 
-    text = re.sub(_ILLEGAL_REFERENCE, "", re.sub(f"{_COLOUR}|{_ILLEGAL}", "", text)).lstrip("\ufeff \t\r\n")
-    if _DOCTYPE.match(text):
+    if _DOCTYPE.match(text := _legal(text)):
         raise ValueError("it has a DOCTYPE, whose entities could make it a hundred times its size")
     try:
         return ElementTree.fromstring(text)
