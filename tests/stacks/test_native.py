@@ -105,6 +105,16 @@ COMMANDS = [
     ({"Makefile.in": "check: a\n\t./a\n", "configure": ""}, "./configure && make check"),
     ({"Makefile": "test := 1\n.PHONY: test\n"}, None),
     ({"justfile": "test *args='':\n    ./run {{args}}\n"}, "just test"),
+    ({"Makefile": "smoke: smoke.c\n\t$(CC) -o $@ $^\n\t./$@\nsmoke-deploy:\n\t./a\n"}, "make smoke"),
+    ({"Makefile": "test:\n\tdocker run a\ntest-local:\n\t./run\n"}, "make test-local"),
+    ({"tests/run.sh": "#!/usr/bin/env bash\n", "Makefile": "a: a.o\n"}, "make && bash tests/run.sh"),
+    (
+        {"README.md": "## Testing\n\n```sh\n$ cc -DTEST a.c && ./a.out  # run\nok\n$ ./benchmarks\n```\n"},
+        "bash -e -o pipefail -c 'cc -DTEST a.c && ./a.out'",
+    ),
+    ({"README.md": "## Test it\n```\nopen index.html\n```\n"}, None),
+    ({"test/test.lua": 'loadfile("../a.lua")'}, "cd test && lua test.lua"),
+    ({"shop.h": "", "test/CMakeLists.txt": CMAKE + CTEST}, cmake(source="test")),
     ({"t/a.t": "", "dist.ini": ""}, "prove -lrv t"),
     (
         workflow("sudo apt-get install a", "mix deps.get", "mix compile", "mix test", "make docs"),

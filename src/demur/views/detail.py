@@ -201,6 +201,7 @@ def _section(title: str, styled: str) -> str:
 
 def _check(check: CheckSummary) -> str:
     result = f"exited {check.exit_code}" if check.by_exit_code else f"{check.passed} passed, {check.failed} failed"
+    result = "did not run to its end" if check.exit_code is None else result
     skipped = f", {check.skipped} skipped" if check.skipped else ""
     return f"{one_line(check.name)}: `{one_line(check.command)}` {result}{skipped}"
 

@@ -13,7 +13,7 @@ _MISSING = any_of((stack.signs.missing for stack in all_stacks()), re.MULTILINE)
 _NO_PROGRAM = any_of([r": (command )?not found$", *(stack.signs.no_program for stack in all_stacks())], re.MULTILINE)
 _CUT_SHORT = any_of((stack.signs.cut_short for stack in all_stacks()), re.MULTILINE)
 _TELLING = (
-    r"^(E  |error\b|\w*Error\b)|: error\b",
+    r"^(E  |error\b|\w*Error\b)|: error\b| \(\w+Error\)$",
     r"(?i)(error|fail)(?![\w/-]{0,99}\.[a-z])|not found|no module|cannot|denied|refused",  # but not in a file's name
     r".",
 )

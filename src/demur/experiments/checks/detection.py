@@ -13,7 +13,7 @@ from demur.stacks import all_stacks, is_code, kind_of
 from demur.stacks.common.discovery import projects_of
 from demur.stacks.common.project import Project, Sources
 from demur.stacks.common.stack import Stack
-from demur.stacks.common.targets import linters_in_test_target
+from demur.stacks.common.targets import linters_in_test_target, targets_in
 
 _TEST_WORDS = {"test", "tests", "spec"}
 FURTHER = "further tests"
@@ -40,7 +40,8 @@ def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")
 
     found = [each for stack in known for each in commands(stack, projects[stack])]
     suites = [each for each in found if each.role == "tests"]
-    found += commands(other, [project for project in projects[other] if _is_left_over(project, suites)])
+    for each in commands(other, [project for project in projects[other] if _is_left_over(project, suites)]):
+        found += [each._replace(role=FURTHER)] * (FURTHER in roles) if _is_second_build(each, suites) else [each]
     run_whole = {each.project.folder for each in found if each.stack is other}
     for suite in (each for each in suites if each.project.folder not in run_whole):
         if linters := linters_in_test_target(suite.project, suite.stack.linters, other.linters):
@@ -60,6 +61,12 @@ def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")
         else:
             checks.append(Check(name, command, project.folder, paths))
     return tuple(checks)
+
+
+def _is_second_build(found: _Found, suites: list[_Found]) -> bool:
+    """Whether a stack builds and tests the whole tree, and this is only another way, such as CI's or autotools'."""
+    is_built = any(suite.stack.builds_inner and suite.project.folder == "." for suite in suites)
+    return is_built and not any(targets.for_tests() for targets in targets_in(found.project))
 
 
 def _further(suites: list[_Found], roots: list[Project], run_whole: set[str]) -> Iterator[_Found]:

@@ -12,6 +12,7 @@ from demur.stacks.common.parsing import read_file
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import TestRunner
 from demur.stacks.common.stack import Commands, Files, Signs, Stack
+from demur.stacks.common.targets import Targets
 
 _VENDORED = r"(?i)(^|/)(deps?|dependencies|ext|extern(als?)?|(3rd|third)[-_]?party|vendored|subprojects|contrib)(/|$)"
 _EXTENSION = r"(?i)skbuild|scikit.build|mesonpy|(pybind11|nanobind)_add_module|python3?_add_library|cmake.js"
@@ -66,7 +67,9 @@ class C(Stack):
     )
 
     def commands(self, project: Project) -> Commands:
-        if not project.has(*self.files.manifests) or re.search(_VENDORED, project.folder):
+        # A library of headers alone needs a build only for its tests.
+        is_headers = project.having(r"^(include/.*|[^/]+)\.h(pp)?$") and not Targets(project, "make").for_tests()
+        if not (is_headers or project.has(*self.files.manifests)) or re.search(_VENDORED, project.folder):
             return
         own = project._replace(files=tuple(name for name in project.files if not re.search(_VENDORED, name)))
         has_tests = any(kind_of(path) == "test" for path in own.having(r"\.(c|cc|cpp|cxx|cu)$"))

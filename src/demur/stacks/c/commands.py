@@ -33,7 +33,7 @@ def code_of(project: Project, *names: str) -> str:
 
 
 def with_ctest(project: Project, build: str) -> str | None:
-    if not project.has(LISTS) or not re.search(_ADDS_TESTS, code_of(project)):
+    if not project.has(f"{_source(project)}/{LISTS}") or not re.search(_ADDS_TESTS, code_of(project)):
         return None
     source, files = _source(project), project.having(_CMAKE_FILES)
     enabling = (name for name in files if re.search(_ENABLES_TESTS, code_of(project, name)))
@@ -45,7 +45,7 @@ def with_ctest(project: Project, build: str) -> str | None:
 
 def with_programs(project: Project, build: str) -> str | None:
     """The command for a project that builds test programs and does not tell CTest of them."""
-    code = code_of(project) if project.has(LISTS) else ""
+    code = code_of(project) if project.has(f"{_source(project)}/{LISTS}") else ""
     names = sorted(set(re.findall(r"(?i)\badd_executable\s*\(\s*((?:[\w-]*(?:[_-]|unit))?tests?(?:[_-]\w+)?)\s", code)))
     renamed = dict(re.findall(_RENAMED, code))
     runs = (f'"$(find {build} . -type f -name {renamed.get(name, name)} -perm -u+x | head -n 1)"' for name in names)

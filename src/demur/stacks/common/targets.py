@@ -71,7 +71,14 @@ class Targets:
         default = next(each for each in self.by_name if not each.startswith(".") and "%" not in each)
         target = self.by_name[name]
         builds = target.needs or any(re.match(_COMPILER, line) for line in target.lines)
-        return default != name and not builds and any(re.search(_COMPILER, line) for line in self._text.splitlines())
+        return default != name and not builds and self.compiles()
+
+    def compiles(self) -> bool:
+        return bool(re.search(rf"(?<![\w.-]){_COMPILER}|\w\.o\b", self._text))
+
+    def starts_a_program(self, name: str) -> bool:
+        """Whether it, or a target that it needs, does more than build."""
+        return bool(self._runs(self._expanded(name)[0]))
 
     def is_one_run(self, name: str) -> bool:
         """Whether, apart from building, it starts a single program. Then a failure there leaves nothing out."""

@@ -1,12 +1,14 @@
-"""Any other project: the test target of a Makefile or justfile, or the test step of its CI."""
+"""Any other project: the test target of a Makefile or justfile, or what its CI, scripts or README run."""
 
 import posixpath
 import re
 import shlex
 from collections.abc import Iterable
 
+from demur.core.rules.paths import extension_of
 from demur.core.runs import JUNIT
 from demur.stacks import all_stacks as all_stacks
+from demur.stacks.common.discovery import projects_of
 from demur.stacks.common.environment import Toolchain
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.planning import all_hints, plan_for, runner_in
@@ -24,6 +26,10 @@ _RUNS_TESTS = (
     r"|prove\b|bats\b|\./Build test|cmake --build)"
 )
 _ONE_RUN = rf"({_AUTOMAKE}|{_MAKEMAKER}|{_MODULE_BUILD}|^(prove|bats) [^;&|\n]*)$"
+_TEST_TARGET = r"((ci|run|unit|all|self)[-_]?)?(tests?|smoke)([-_](all|unit|local|c|\w{1,2}))?|unit|spec"
+_SCRIPT = r"^((tests?|scripts?|bin)/)?((run|all|unit)[-_]?)*tests?(\.(ba)?sh)?$|^tests?/(run|all|runner)(\.(ba)?sh)?$"
+_README_BLOCK = r"(?im)^#+ .{0,40}\btest(?:s|ing)?\b.*\n(?:(?!#|```).*\n)*```(?:\w*sh|shell|console)?\n((?:.*\n)*?)```"
+_INTERPRETERS = {"lua": "lua", "pl": "perl", "tcl": "tclsh", "sh": "bash"}
 _CALL = r"(make|just) ([\w-]+)"
 # Output that is too long to read as a report still leaves the exit code.
 _SHOW = f"tail -c 1000000 {JUNIT}; [ $(wc -l <{JUNIT}) -lt 500000 ] || : >{JUNIT}"
@@ -74,15 +80,19 @@ class Other(Stack):
     signs = Signs(cut_short=_STOPPED)
 
     def commands(self, project: Project) -> Commands:
-        stated = _target(project) or _autotools(project) or _perl(project) or _from_ci(project.sources)
-        if command := stated or _test_programs(project) or _bats(project):
+        ways = [_target, _autotools, _perl, lambda each: _from_ci(each.sources), _test_programs, _bats]
+        commands = [command for way in ways if (command := way(project))]
+        # Beside another stack's suite, these would most often be that suite once more.
+        likely = [command for way in (_named_targets, _script, _from_readme, _interpreted) if (command := way(project))]
+        commands += likely if likely and not _has_other_suite(project.sources) else ()
+        if command := min(commands, key=lambda command: _needs_docker(command, project), default=None):
             yield "tests", command
 
     def scripts(self, project: Project) -> Iterable[tuple[str, str]]:
         return ((name, f"{targets.program} {name}") for targets in targets_in(project) for name in targets.by_name)
 
     def plan(self, command: str, locator: Locator, only: Selection) -> RunPlan | None:
-        runs_tests = re.search(_RUNS_TESTS, command) or (locator.cwd == "." and command == _from_ci(locator))
+        runs_tests = re.search(_RUNS_TESTS, command) or (locator.cwd == "." and self._is_own(command, locator))
         if JUNIT in command or not runs_tests:
             return None
         is_one_run = bool(re.search(_ONE_RUN, command))
@@ -94,6 +104,9 @@ class Other(Stack):
         warn = "" if is_one_run else f"[ $code = 0 ] || echo '{_STOPPED}'; "
         script = f"({command}\n) >{JUNIT} 2>&1; code=$?; {_SHOW}; {warn}exit $code"
         return RunPlan(script, reports.read, all_hints(locator, only), reports.JUNIT_FILES, is_optional=True)
+
+    def _is_own(self, command: str, locator: Locator) -> bool:
+        return command == _from_ci(locator) or ("tests", command) in self.commands(Project.at(locator, "."))
 
     def steps(self, command: str, locator: Locator) -> list[str] | None:
         lines = _lines_of(command, locator)
@@ -127,6 +140,57 @@ def _test_programs(project: Project) -> str | None:
     names = list(filter(targets.only_builds, named))
     steps = [*_configuring(project), f"make {' '.join(names)}", *(f"./{name}" for name in names)]
     return " && ".join(steps) if names else None
+
+
+def _has_other_suite(sources: Sources) -> bool:
+    projects = ((stack, project) for stack in all_stacks()[:-1] for project in projects_of(stack, sources))
+    return any(role == "tests" for stack, project in projects for role, _ in stack.commands(project))
+
+
+def _needs_docker(command: str, project: Project) -> bool:
+    targets = Targets(project, "make")
+    names = " ".join(re.findall(r"\bmake ([\w -]+)", command)).split()
+    return any(re.search(r"\b(docker|podman)\b", line) for name in names for _, line in targets.likely_lines(name))
+
+
+def _named_targets(project: Project) -> str | None:
+    """Targets such as `smoke` or `test-unit`, less those that another of them needs."""
+    targets = Targets(project, "make")
+    named = (name for name in targets.by_name if re.fullmatch(_TEST_TARGET, name) and targets.starts_a_program(name))
+    names = [name for name in named if not _needs_docker(f"make {name}", project)]
+    needed = {need for name in names for need in targets.by_name[name].needs}
+    names = [name for name in names if name not in needed]
+    return f"make {' '.join(names)}" if names else None
+
+
+def _script(project: Project) -> str | None:
+    for path in sorted(project.having(_SCRIPT), key=lambda path: path.count("/")):
+        if interpreter := re.match(r"#! ?(?:\S*/env +)?(\S.*)", project.text(path)):
+            is_executable = project.sources.paths[project.path(path)] == "100755"
+            command = f"./{path}" if is_executable else f"{interpreter[1]} {path}"
+            return "make && " * Targets(project, "make").compiles() + command
+    return None
+
+
+def _from_readme(project: Project) -> str | None:
+    """The first block of commands under a heading about tests."""
+    text = project.text(*project.having(r"(?i)^(readme|contributing|testing)[\w-]*\.(md|markdown)$"))
+    for block in re.findall(_README_BLOCK, text):
+        lines = re.findall(r"(?m)^ *[$%] +(.+)", block) or block.splitlines()
+        lines = [re.sub(r"\s+#.*", "", line).strip() for line in lines if "bench" not in line.lower()]
+        step = _local(CiStep("\n".join(filter(None, lines)), ".", {}))
+        if step and (_runs_tests(step.script) or (_builds(step.script) and "test" in step.script.lower())):
+            return _as_command(step)
+    return None
+
+
+def _interpreted(project: Project) -> str | None:
+    """A lone test file in a scripting language."""
+    if len(paths := project.having(rf"^(tests?/)?(run_?)?tests?\.({'|'.join(_INTERPRETERS)})$")) != 1:
+        return None
+    folder, name = posixpath.split(paths[0])
+    program = _INTERPRETERS[extension_of(name)]
+    return f"cd {folder} && {program} {name}" if folder and "../" in project.text(*paths) else f"{program} {paths[0]}"
 
 
 def _bats(project: Project) -> str | None:

@@ -72,6 +72,7 @@ class Ruby(Stack):
         package_stores=(".gem/ruby", ".local/share/gem/ruby"),
         system=("/var/lib/gems", "/Library/Ruby/Gems"),
         installs=("ruby/*/specifications", "gems/*/specifications", "lib/ruby/gems/*/specifications"),
+        always={"BUNDLE_SILENCE_ROOT_WARNING": "1"},  # it would stand before the cause of a failure
         registry_variables=r"BUNDLE_(MIRROR__\w+|SSL_CA_CERT)",
     )
     signs = Signs(
