@@ -58,6 +58,38 @@ def test_mocha_behind_other_steps_runs_past_its_first_failure(tmp_path):
     assert list(statuses(tmp_path / "some", MOCHA, script, ["test/b.js"], unit=unit)) == ["test/b.js::path::is clean"]
 
 
+@pytest.mark.slow
+@with_tools
+def test_jasmine_runs_past_its_first_failure(tmp_path):
+    files = {
+        "a.spec.js": """describe('sum', () => { it('fails', () => expect(1).toBe(2)); it('adds', () => {}); xit('later');
+            afterAll(() => { throw Error('down'); }); });""",
+        "b.spec.js": "it('alone', () => {});",
+    }
+    script = "BIN/jasmine --fail-fast --random=false *.spec.js"
+    assert statuses(tmp_path / "all", files, script) == {
+        "a.spec.js::sum::fails": "failed",
+        "a.spec.js::sum::adds": "passed",
+        "a.spec.js::sum::later": "skipped",
+        "a.spec.js::sum": "error",
+        "b.spec.js::alone": "passed",
+    }
+    assert statuses(tmp_path / "some", files, script, ["b.spec.js"]) == {"b.spec.js::alone": "passed"}
+
+
+@pytest.mark.slow
+@with_tools
+def test_uvu_reports_the_tests_that_a_failed_hook_keeps_from_starting(tmp_path):
+    test = """const { test, suite } = require('TOOLS/uvu'), db = suite('db');
+        test('fails', () => require('assert').equal(1, 2)); test('adds', () => {}); test.run();
+        db.before(() => { throw Error('down'); }); db('reads', () => {}); db.run();"""
+    assert statuses(tmp_path, {"test/a.js": test}, "BIN/uvu test --bail") == {
+        "test/a.js::fails": "failed",
+        "test/a.js::adds": "passed",
+        "test/a.js::db::reads": "error",
+    }
+
+
 def test_a_prompt_takes_the_keys_that_a_test_presses(tmp_path):
     test = """const prompt = require('readline').createInterface({ input: new (require('stream').PassThrough)(),
         terminal: true }); prompt.write('ab'); prompt.write('', { name: 'left' });
@@ -111,7 +143,7 @@ def test_vitest_with_an_output_file_reports_an_unhandled_error(tmp_path):
 @pytest.mark.parametrize(
     ("script", "name", "settings", "start"),
     [
-        ("BIN/vitest --changed", "vitest.config.mjs", "{ test: { bail: 1, globals: true } }", ""),
+        ("BIN/vitest --changed", "vitest.config.mjs", "{ test: { bail: 1, globals: true, watch: true } }", ""),
         (
             "BIN/ava --serial",
             "ava.config.mjs",

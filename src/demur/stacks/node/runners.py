@@ -19,6 +19,8 @@ _PROGRAMS = {
     "vitest": "vitest",
     "mocha": "_?mocha",
     "ava": "ava",
+    "jasmine": "jasmine",
+    "uvu": "uvu",
     "tap": "(?:tape?|borp)",
     "bun": "bun +test",
 }

@@ -9,6 +9,7 @@ const own = (name) => path.join(__dirname, name);
 const [start, selected] = fs.readFileSync(own("only"), "utf8").split("\n");
 const only = JSON.parse(selected).map((file) => path.resolve(start, file));
 const PRELOAD = ` --require ${JSON.stringify(__filename)}`;
+const AS_TAP = "--test-reporter=tap";
 const reporting = fs.existsSync(own("reports"));
 if (fs.existsSync(own("lines.cjs"))) require(own("lines.cjs"));
 const withoutHook = (folders) => folders.split(":").filter((folder) => folder !== __dirname).join(":");
@@ -35,13 +36,19 @@ const TAP = {
 };
 const RUNNERS = [
   { ...JEST, program: /\/jest(-cli)?\/bin\/jest(\.js)?$/ },
-  { ...JEST, program: /\/(react-scripts|craco|react-app-rewired|kcd-scripts)\/(dist\/)?(bin\/)?[\w-]+\.js$/, other: /^(?!test\b)/ },
+  {
+    ...JEST,
+    program: /\/(react-scripts|craco|react-app-rewired|kcd-scripts)\/(dist\/)?(bin\/)?[\w-]+\.js$/,
+    other: /^(?!test\b)/,
+    report: (file, args) => [...JEST.report(file, args), ...(process.env.CI ? [] : ["--watchAll=false"])],
+  },
   {
     program: /\/vitest\/(vitest|dist\/cli)\.m?js$/,
     format: "jest",
     other: /^(list|bench|init)\b/,
-    drop: /^ (watch|dev)(?= )| (--watch|-w|--ui|--bail)(=\S*| \d+)?(?= )| --changed([= ][^-\s]\S*)?(?= )/g,
+    drop: /^ (watch|dev)(?= )| (--watch|-w|--run|--ui|--bail)(=\S*| \d+)?(?= )| --changed([= ][^-\s]\S*)?(?= )/g,
     report: (file, args) => [
+      "--run", // its settings may ask it to watch
       ...(args.some((word) => word.startsWith("--reporter")) ? [] : ["--reporter=default"]),
       `--reporter=${ownReporter("vitest.mjs", file)}`,
     ],
@@ -65,10 +72,25 @@ const RUNNERS = [
       return ["--tap", "--no-fail-fast"];
     },
   },
+  {
+    program: /\/jasmine\/bin\/jasmine\.js$/,
+    format: "jest",
+    other: /^(init|examples|help|version|enumerate|-[hv])\b/,
+    drop: / --parallel=\S+/g,
+    report: (file, args, script) => (require(own("jasmine.cjs"))(require(path.join(script, "../../lib/jasmine")), file, only), []),
+  },
+  { program: /\/uvu\/bin\.js$/, format: "jest", drop: / (--bail|-b)(?= )/g, report: (file) => (require(own("uvu.cjs"))(file), []) },
   { ...TAP, program: /\/tap\/bin\/run\.js$/, report: (file) => ["--no-bail", `--output-file=${file}`] },
   // From version 18, tap exits before its output file has the plan.
   { ...TAP, program: /\/tap\/dist\/\w+\/run\.m?js$/, report: (file) => (copyOutput(() => file), ["--no-bail", "--reporter=tap"]) },
-  { program: /\/tape\/bin\/tape$/, format: "tap", report: (file) => (copyOutput(() => file), []) },
+  { program: /\/tape\/bin\/tape$|\/qunit\/bin\/qunit\.js$/, format: "tap", report: (file) => (copyOutput(() => file), []) },
+  {
+    program: /\/lab\/bin\/lab$/,
+    format: "junit",
+    other: /(^| )(-r|--reporter|-o|--output)[ =]/,
+    drop: / --bail(?= )/g,
+    report: (file) => ["-r", "console", "-o", "stdout", "-r", "junit", "-o", file],
+  },
   {
     program: /\/borp\/borp\.js$/,
     format: "tap",
@@ -76,6 +98,9 @@ const RUNNERS = [
     report: (file) => ["--reporter=spec", `--reporter=tap:${file}`],
   },
 ];
+
+// These run the script in their arguments within their own process.
+const LOADERS = /\/ts-node\/dist\/bin(-cwd|-script|-transpile)?\.js$|\/_babel-node\.js$/;
 
 // Without `option`, each of these leaves the other packages untested after one failure. Its arguments match `call`.
 const ORCHESTRATORS = [
@@ -132,14 +157,21 @@ function forNodeTest(args, cwd = process.cwd()) {
   return [...options, ...(narrows ? only.map((file) => `./${path.relative(cwd, file)}`) : args.slice(end))];
 }
 
-function askRunner(runner, args) {
+// As the `node` beside this file starts a script.
+function withHook(args) {
+  const needsTap = parseInt(process.versions.node) >= 23 && !`${process.env.NODE_OPTIONS} ${args}`.includes("--test-reporter");
+  return ["--require", __filename, ...(needsTap ? [AS_TAP] : []), ...args];
+}
+
+function askRunner(runner, script, at) {
+  const args = process.argv.slice(at + 1);
   process.env.PATH = withoutHook(process.env.PATH || "");
   if ((runner.other && runner.other.test(args.join(" "))) || args.includes("--version")) return;
   const line = ` ${args.map((word) => word.replace(/ /g, "\0")).join(" ")} `;
   const kept = line.replace(runner.drop || /^/, "").split(" ").filter(Boolean).map((word) => word.replace(/\0/g, " "));
-  const added = [...(reporting ? runner.report(newReport(runner.format), kept) : []), ...(runner.select ? runner.select() : [])];
+  const added = [...(reporting ? runner.report(newReport(runner.format), kept, script) : []), ...(runner.select ? runner.select() : [])];
   kept.splice(kept.includes("--") ? kept.indexOf("--") : kept.length, 0, ...added);
-  process.argv.splice(2, Infinity, ...kept);
+  process.argv.splice(at + 1, Infinity, ...kept);
 }
 
 function keepGoing(script) {
@@ -157,7 +189,7 @@ function followChildren() {
     const args = options.args.slice(1);
     const direct = options.file === process.execPath;
     const test = direct && forNodeTest(args, path.resolve(options.cwd || "."));
-    if (direct) options.args = [options.args[0], ...(test || ["--require", __filename, ...args])];
+    if (direct) options.args = [options.args[0], ...(test || withHook(args))];
     const lead = test ? "" : `${__dirname}:`;
     options.envPairs = options.envPairs.map((pair) =>
       pair.startsWith("PATH=") && pair.includes(__dirname) ? `PATH=${lead}${withoutHook(pair.slice(5))}` : pair,
@@ -183,20 +215,26 @@ function isYarnWrapper({ file, envPairs }) {
   return Boolean(folder) && file !== "node" && fs.existsSync(path.join(folder.split("=")[1], file));
 }
 
+function realPath(script) {
+  const named = [script, `${script}.js`].find((file) => fs.existsSync(file));
+  return named ? fs.realpathSync(named) : script;
+}
+
 if (require.main === module) {
   const test = forNodeTest(process.argv.slice(2));
   if (test) process.env.PATH = withoutHook(process.env.PATH);
-  const done = spawnSync(process.execPath, test || ["--require", __filename, ...process.argv.slice(2)], { stdio: "inherit" });
+  const done = spawnSync(process.execPath, test || withHook(process.argv.slice(2)), { stdio: "inherit" });
   process.exit(done.status === null ? 1 : done.status);
 } else if (require("worker_threads").isMainThread) {
   if (process.env.NODE_OPTIONS) process.env.NODE_OPTIONS = process.env.NODE_OPTIONS.replace(PRELOAD, "");
   const at = process.execArgv.indexOf(__filename);
-  if (at > 0) process.execArgv.splice(at - 1, 2);
-  const named = [process.argv[1] || "", `${process.argv[1]}.js`].find((file) => fs.existsSync(file));
-  const script = named ? fs.realpathSync(named) : process.argv[1] || "";
-  const runner = RUNNERS.find(({ program }) => program.test(script));
+  if (at > 0) process.execArgv.splice(at - 1, process.execArgv[at + 1] === AS_TAP ? 3 : 2);
+  const script = realPath(process.argv[1] || "");
+  const scripts = LOADERS.test(script) ? process.argv.map(realPath) : ["", script];
+  const runner = RUNNERS.find(({ program }) => scripts.some((each) => program.test(each)));
   if (runner) {
-    askRunner(runner, process.argv.slice(2));
+    const place = scripts.findIndex((each) => runner.program.test(each));
+    askRunner(runner, scripts[place], place);
   } else if (/\/node_modules\/|\/(yarn|pnpm|npm|corepack)[^/]*$/.test(script)) {
     followChildren();
     keepGoing(script);

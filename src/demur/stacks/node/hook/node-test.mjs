@@ -1,4 +1,5 @@
 // Writes the results of `node --test` as Jest's JSON. Node 20's own JUnit names no file and loses a parent's failure.
+import { resolve } from "node:path";
 import { inspect } from "node:util";
 
 export default async function* report(events) {
@@ -6,7 +7,8 @@ export default async function* report(events) {
   const titles = [];
   for await (const { type, data } of events) {
     if (!data?.file) continue;
-    const file = (files[data.file] ??= { name: data.file, status: "passed", message: "", assertionResults: [] });
+    const name = resolve(data.file); // Node 24 names the file of printed text as it was given
+    const file = (files[name] ??= { name, status: "passed", message: "", assertionResults: [] });
     if (type === "test:stderr") file.message += data.message;
     if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
     if (type !== "test:pass" && type !== "test:fail") continue;
