@@ -128,6 +128,17 @@ def test_what_each_blind_test_lacks(tmp_path, monkeypatch):
         }
 
 
+@needs("node")
+@needs("bwrap")
+def test_a_test_of_the_machines_own_address_lacks_the_network(tmp_path):
+    source = "exports.address = Object.values(require('os').networkInterfaces()).flat().find((each) => !each.internal);"
+    tests = """const test = require('node:test'), assert = require('node:assert');
+test('serves', () => assert.ok(require('./lan').address));
+test('old failure', () => assert.equal(1, 2));"""
+    project = Project(tmp_path, {"lan.js": source, "a.test.js": tests})
+    assert causes_in(project, "node --test") == {"serves": ("network", "")}
+
+
 NODE = """const { test, describe } = require('node:test');
 const assert = require('node:assert');
 const maybe = process.env.SHOP_TOKEN ? test : test.skip;

@@ -40,6 +40,8 @@ _OFFLINE = r"""(?ix) name\ resolution | resolve\ host | network\ is\ unreachable
     | name\ or\ service\ not\ known | nodename\ nor\ servname | UnknownHost | dial\ tcp:\ lookup | failed\ to\ lookup"""
 _TERMINAL = r"/dev/(ptmx|pts|tty)\b|out of pty devices"
 _PROBE = r"(?i)connect\w*\(|\.ping\(|\bdial\w*\(|urlopen|gethostby|getaddrinfo|lookup(host|ip)|Socket\.new|new Socket"
+_LISTS_INTERFACES = r"[nN]etworkInterfaces|net\.Interface(s|Addrs)|getifaddrs|net_if_addrs|netifaces|ip_address_list"
+_OWN_ADDRESS = r"(?i)network|address|interface|\b(ip|lan)\b"
 _READS_VARIABLE = r"(?i)(?<!set)(?<!del)(?<!put)(?<!stub)env"
 _COMPILED = ("so", "pyd", "dylib", "node", "bundle")
 _SYSTEM = ("/bin", "/sbin", "/usr", "/lib", "/lib64", "/etc", "/proc", "/sys", "/dev")
@@ -86,6 +88,8 @@ class Host:
         if self._sandbox.kind != "none":
             yield from self._paths("\n".join(line for line in lines if re.search(_NO_PATH, line)), denied)
             yield from self._connections("\n".join(lines), source if is_skip else None)
+            if not self._sandbox.network and re.search(_OWN_ADDRESS, source) and self._lists_interfaces:
+                yield Withheld("network")
 
     def _variables(self, text: str) -> Iterator[Withheld]:
         for name in re.findall(r"\b[A-Z][A-Z0-9_]+\b", text):
@@ -151,6 +155,11 @@ class Host:
             yield from (Withheld("service", str(port)) for port in closed if is_listening(port))
         elif is_probed and re.search(r"(?i)network|internet|offline|online|\bdns\b", text):
             yield Withheld("network")
+
+    @cached_property
+    def _lists_interfaces(self) -> bool:
+        """Whether the code looks for the machine's address. The sandbox has only a loopback, and no error says so."""
+        return any(map(is_code, self._repository.matching(self._locator.tree.hash, [_LISTS_INTERFACES])))
 
     @cached_property
     def _ignored(self) -> list[str]:
