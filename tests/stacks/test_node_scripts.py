@@ -62,8 +62,8 @@ def test_mocha_behind_other_steps_runs_past_its_first_failure(tmp_path):
 @with_tools
 def test_jasmine_runs_past_its_first_failure(tmp_path):
     files = {
-        "a.spec.js": """describe('sum', () => { it('fails', () => expect(1).toBe(2)); it('adds', () => {}); xit('later');
-            afterAll(() => { throw Error('down'); }); });""",
+        "a.spec.js": """describe('sum', () => { it('fails', () => expect(1).toBe(2)); it('adds', () => {});
+            xit('later'); afterAll(() => { throw Error('down'); }); });""",
         "b.spec.js": "it('alone', () => {});",
     }
     script = "BIN/jasmine --fail-fast --random=false *.spec.js"
@@ -263,6 +263,11 @@ BOTH = {"packages/a": "npm test", "packages/b": "npm test"}
         ({"package.json": package(scripts={"test": "ava"}, packageManager="yarn@4.1.0")}, {".": "yarn test"}),
         ({"package.json": package(scripts={"test:unit": "ava"}), "bun.lock": ""}, {".": "bun run test:unit"}),
         ({"package.json": package(scripts={"jest": "TZ=UTC jest"})}, {".": "npm run jest"}),
+        (
+            {"package.json": package(scripts={"test": "ava"}), "yarn.lock": "", "package-lock.json": "{}"}
+            | {".github/workflows/ci.yml": "jobs: {test: {steps: [run: npm ci]}}"},
+            {".": "npm test"},
+        ),
         (workspace(test="lerna run test"), BOTH),
         (workspace(test="turbo run test"), {".": "npm test"}),
         (workspace(pretest="tsc -b", test="npm test --workspaces"), {".": "npm test"}),
@@ -285,6 +290,9 @@ def test_commands(tmp_path, files, commands):
             ["xo", "ava 'a && b' 2>&1", "tsd"],
         ),
         ({"test": "run-s lint test:*", "lint": "xo", "test:a": "ava", "test:a:watch": "ava -w"}, ["xo", "ava"]),
+        ({"test": "npm-run-all --silent lint -p unit", "lint": "xo", "unit": "ava"}, ["xo", "ava"]),
+        ({"test": "run-p --race serve unit", "serve": "vite", "unit": "ava"}, None),
+        ({"test": "pnpm run /^test:/", "test:lint": "xo", "test:unit": "ava"}, ["xo", "ava"]),
         ({"test": "xo && cd web && ava"}, ["xo", "cd web && ava"]),
         ({"test": "xo && ava || true"}, None),
         ({"test": "xo && npm test"}, ["xo", "npm test"]),

@@ -67,7 +67,7 @@ def is_suite(check: Check) -> bool:
     # An argument such as the folder in `ruff check tests` says nothing.
     starts = " ".join(" ".join(part.split()[:3]) for part in re.split(r"[;&|]", check.command))
     named = name & words or set(words_of(starts)) & (words - {"tests", "specs"})
-    return bool(named or JUNIT in check.command or runner_in(check.command))
+    return bool(named or re.search(r" run test\b", check.command) or JUNIT in check.command or runner_in(check.command))
 
 
 def untested(change: Change, policy: Policy) -> Iterator[Objection]:

@@ -18,7 +18,7 @@ _LIFECYCLE = ("install", "postinstall", "prepublish", "prepare")
 # These set up a developer's git hooks, or belong to installing the dependencies.
 _NOT_GENERATING = (
     r"\b(husky|simple-git-hooks|lefthook|git config|patch-package|only-allow|opencollective|bootstrap"
-    r"|(npm|pnpm|yarn|bun|playwright|cypress)( --\S+)* (install|ci|i))\b"
+    r"|(npm|pnpm|yarn|bun|playwright|cypress)( --\S+)* (install|ci|i)|yarn(?=( +--\S+)* *($|[;&|\n])))\b"
 )
 _FORGET_PRISMA = "rm -rf node_modules/.prisma/client node_modules/.[bp]*/@prisma*/node_modules/.prisma/client"
 _BUILD_SCRIPTS = ("build", "compile")

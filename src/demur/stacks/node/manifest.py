@@ -125,8 +125,7 @@ def manager_of(project: Project) -> Manager:
     root = root_of(project)
     named, _, version = manifest_of(root)["packageManager"].text.lstrip("^").partition("@")
     managers = (PNPM, BUN, YARN, NPM)
-    by_files = next((each for each in managers if root.has(*each.locks)), PNPM if root.has(PNPM_WORKSPACE) else NPM)
-    manager = next((each for each in managers if each.program == named), by_files)
+    manager = next((each for each in managers if each.program == named), None) or _by_files(root, managers)
     pin = re.match(f"({_VERSION})", version) if manager.program == named else None
     if manager is YARN:
         pin = re.search(rf"yarnPath:.*yarn-({_VERSION})", root.text(".yarnrc.yml")) or pin
@@ -139,6 +138,18 @@ def manager_of(project: Project) -> Manager:
         written = re.search(r"(?:lockfileVersion|__metadata:\s+version): ['\"]?(\d+)", root.text(*manager.locks)[:1000])
         return manager._replace(version=versions.get(written[1] if written else "", manager.version))
     return manager
+
+
+def _by_files(root: Project, managers: tuple[Manager, ...]) -> Manager:
+    """Of two lock files, one is most often left over from before a move. CI installs from the other."""
+    having = [each for each in managers if root.has(*each.locks)] or [PNPM if root.has(PNPM_WORKSPACE) else NPM]
+    if len(having) == 1:
+        return having[0]
+    from demur.stacks.common.workflows import lines_running
+
+    lines = (line for line in lines_running(root, "npm|pnpm|yarn|bun") if not re.search(r" (-g|--global)\b", line))
+    used = {line.split()[0] for line in lines if re.match(r"\w+ +(ci|i|install)\b|yarn *($|--)", line)}
+    return next((each for each in having if each.program in used), having[0])
 
 
 def lock_of(root: Project) -> str:

@@ -39,7 +39,8 @@ export YARN_NPM_REGISTRY_SERVER="${YARN_NPM_REGISTRY_SERVER:-$(cd; npm config ge
 _NO_CODE = """mkdir ~/no-git; ln -s "$(which false)" ~/no-git/git
 export PATH=~/no-git:$PATH npm_config_script_shell=true"""
 # Browsers are not part of an environment.
-_NO_BROWSERS = "export CYPRESS_INSTALL_BINARY=0 PUPPETEER_SKIP_DOWNLOAD=1 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1"
+_NO_BROWSERS = """export CYPRESS_INSTALL_BINARY=0 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1 CHROMEDRIVER_SKIP_DOWNLOAD=true
+export PUPPETEER_SKIP_DOWNLOAD=1 PUPPETEER_SKIP_CHROMIUM_DOWNLOAD=1"""
 _VERIFY = """const [algorithm, wanted] = process.argv[1].split("."), archive = fs.readFileSync(process.argv[2]);
 if (require("crypto").createHash(algorithm).update(archive).digest("hex") !== wanted) {
   console.error("The package manager does not have the hash that packageManager names in package.json.");

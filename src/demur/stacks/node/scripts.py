@@ -14,7 +14,11 @@ from demur.stacks.node.runners import runners_named
 
 _QUIET = r"(?: +(?:-s|--silent|--quiet|--if-present))*"
 _CALL = rf"(?:(?:npm|pnpm|yarn){_QUIET}(?: +run(?:-script)?)?|bun +run|node +--run){_QUIET} +(\w[\w:.-]*){_QUIET}"
-_IN_TURN = r"(?:run-s|npm-run-all2?)(?: +(?:-s|--serial|--sequential))?((?: +['\"]?\w[\w:.*-]*['\"]?)+)"
+# Scripts that run side by side can as well be run in turn, unless they race, as a server and its tests do.
+_ORDER = r"-[splnc]+|--(?:serial|sequential|parallel|silent|print-\w+|continue-on-error|aggregate-output)"
+_SEVERAL = rf"(?:run-[sp]|npm-run-all2?)((?: +(?:{_ORDER}|['\"]?\w[\w:.*-]*['\"]?))+)"
+_BY_PREFIX = r"""\bpnpm run ['"]?/\^([\w:-]+)(?:\.\*)?/['"]?"""
+_MAY_CALL = r"\b(?:npm|pnpm|yarn|bun|run-[sp]|concurrently|node --run)\b[^&;|\n]*"
 _SHARES_STATE = r"(?:cd|pushd|export|source|set|unset|\.)\s.*|\w+=\S*"
 _DELEGATES = (
     r"\b(?:turbo|nx|lerna|wsrun|lage|ultra|moon|rush)\b|--workspaces?\b|\bnpm\b[^&;|]* -ws?\b|\byarn workspaces?\b"
@@ -33,12 +37,17 @@ def with_scripts(command: str, project: Project) -> str:
     """The command with every script of the project's that it may run, each on a line."""
     scripts, texts = dict(manifest_of(project).scripts), [command]
     for text in texts:
-        for part in re.findall(r"\b(?:npm|pnpm|yarn|bun|run-[sp]|concurrently|node --run)\b[^&;|\n]*", text):
+        for part in re.findall(_MAY_CALL, _globbed(text)):
             for word in re.findall(r"[\w:.*-]+", re.sub(r"\b(?:npm|pnpm|yarn):", "", part)):
                 called = [name for name in scripts if fnmatchcase(name, word)] if word.strip("*") else []
                 names = (f"{when}{name}" for name in called for when in ("pre", "", "post"))
                 texts += [scripts.pop(name) for name in names if name in scripts]
     return "\n".join(texts)
+
+
+def _globbed(command: str) -> str:
+    """With pnpm's `/^test:/` as the glob that stands for the same scripts."""
+    return re.sub(_BY_PREFIX, r"run-p \1**", command)
 
 
 def delegates(text: str) -> bool:
@@ -93,8 +102,8 @@ def _expanded(command: str, project: Project, within: tuple[str, ...]) -> Iterat
     scripts = manifest_of(project).scripts
     if (called := re.fullmatch(_CALL, command)) and called[1] in scripts:
         names = [called[1]]
-    elif several := re.fullmatch(_IN_TURN, command):
-        patterns = [re.escape(word.strip("'\"")) for word in several[1].split()]
+    elif several := re.fullmatch(_SEVERAL, _globbed(command)):
+        patterns = [re.escape(word.strip("'\"")) for word in several[1].split() if word[0] != "-"]
         patterns = [pattern.replace(r"\*\*", ".+").replace(r"\*", "[^:]+") for pattern in patterns]
         names = [name for pattern in patterns for name in scripts if re.fullmatch(pattern, name)]
     else:

@@ -5,7 +5,8 @@ import { existsSync, writeFileSync } from "node:fs";
 const write = (testResults) => writeFileSync(SETTINGS.file, JSON.stringify({ testResults }));
 // The stack of a timeout has a placeholder where its message would be.
 const describe = (error) => String(error?.stack || error?.message || error).replace("STACK_TRACE_ERROR", () => error.message);
-const errorsOf = (task) => (task.result?.errors ?? []).map(describe);
+// In early versions a task has one `error`.
+const errorsOf = ({ result }) => (result?.errors ?? (result?.error ? [result.error] : [])).map(describe);
 
 function* results(parent, ancestorTitles) {
   for (const task of parent.tasks) {
