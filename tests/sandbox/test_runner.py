@@ -50,7 +50,7 @@ def test_output_is_short_plain_and_masked(run):
     [
         ({"command": "yes"}, "printed more"),
         ({"command": "dd if=/dev/zero of=/dev/null bs=200M"}, "memory"),
-        ({"command": "dd if=/dev/zero of={junit} bs=1 count=1 seek=99999999; sleep 99"}, "larger"),
+        ({"command": "dd if=/dev/zero of={junit} bs=1 count=1 seek=299999999; sleep 99"}, "larger"),
         ({"command": "yes | head -n 1000001 > {junit}"}, "1,000,000 lines"),
         ({"command": "yes '<a/><a/>' | head -n 500001 > {junit}"}, "1,000,000 tags"),
         ({"command": "yes '{},{},' | head -n 500001 > {junit}"}, "1,000,000 objects"),
@@ -64,6 +64,16 @@ def test_output_is_short_plain_and_masked(run):
 def test_what_a_job_does_wrong_is_its_problem(run, job, problem):
     done = run(**job)
     assert done.exit_code is None and problem in done.problem and done.seconds < 60  # its timeout
+
+
+def test_a_run_that_prints_much_keeps_its_exit_code_and_results(run):
+    done = run("echo first; head -c 40000000 /dev/zero; echo last; exit 3")
+    assert done.exit_code == 3 and done.output.startswith("first") and done.output.endswith("last\n")
+    assert "[39,98" in done.output
+    noise = "yes $(printf %0999d 0) | head -n 65000"
+    for first, last in (("<failure>", "</failure>"), ("ok 1", "not ok 2")):
+        report = run(f"(echo '{first}'; {noise}; echo '{last}'; seq 99) >{{junit}} 2>&1").reports["{junit}"]
+        assert report.startswith(first) and "[64,940 lines left out]" in report and f"\n{last}\n" in report
 
 
 def test_timeout(run):

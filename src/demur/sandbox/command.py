@@ -1,30 +1,24 @@
 """Run one command in a prepared sandbox. Its output and reports are untrusted, so they are bounded and masked."""
 
-import json
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 
 from demur.core.runs import JUNIT, LINES, Run, RunJob
 from demur.repo.checkout import Checkout
 from demur.repo.masking import masked
+from demur.sandbox import reports
 from demur.sandbox.isolation import run_script
-from demur.sandbox.process import MAX_OUTPUT_BYTES, Finished
+from demur.sandbox.process import MAX_LOG_BYTES, Finished
 from demur.sandbox.sandbox import Sandbox
-from demur.stacks.common.junit import markup_of
 
 MAX_OUTPUT_CHARACTERS = 20_000
-MAX_REPORT_BYTES = 64_000_000
-MAX_REPORT_PARTS = 1_000_000
 
-# A parser's time and memory go by these more than by bytes.
-_PARTS = {"lines": r"\n", "objects": r"\{"}
-_XML_PARTS = {"tags": "<", "attributes": r"""=\s*["']"""}
+_PRINT_LESS = "Mend the test that prints without end, or make the tests print less."
 _LEAST_FREE_BYTES = 1_000_000
 _MAX_CLEANED_CHARACTERS = 1_000_000
 _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))?")
@@ -37,16 +31,18 @@ def execute(sandbox: Sandbox, job: RunJob) -> Run:
     junit = sandbox.folder / "out/junit.xml"
     for name, text in job.files.items():
         sandbox.write(f"~/{name}", text.encode())
-    # Some runners print to their report, and could fill the disk.
-    done = run_script(
-        sandbox, _script(sandbox, job), merge_output=True, must_stop=lambda: _size(junit) > MAX_REPORT_BYTES
-    )
+
+    def is_overlong() -> bool:
+        """Some runners print to their report, and could fill the disk."""
+        return reports.size(junit) > reports.MAX_WRITTEN_BYTES
 
     def cleaned(text: str) -> str:
         return masked(text.replace(str(sandbox.snapshot), str(sandbox.root)))
 
+    done = run_script(sandbox, _script(sandbox, job), merge_output=True, must_stop=is_overlong)
     output = bounded(done.stdout, _MAX_CLEANED_CHARACTERS)
-    output = bounded(cleaned(_ESCAPES.sub("", output)), MAX_OUTPUT_CHARACTERS, len(done.stdout) - len(output))
+    cut = done.left_out + len(done.stdout) - len(output)
+    output = bounded(cleaned(_ESCAPES.sub("", output)), MAX_OUTPUT_CHARACTERS, cut)
     files = {
         name: path for name, path in _collected(sandbox, job).items() if stale.get(path) != path.stat().st_mtime_ns
     }
@@ -54,19 +50,24 @@ def execute(sandbox: Sandbox, job: RunJob) -> Run:
         files[JUNIT] = junit
     covered = filter(_is_plain_file, junit.parent.glob(f"{junit.name}.*{LINES}"))
     files |= {path.name.removeprefix(f"{junit.name}."): path for path in covered}
+    remedy = ""
     if done.flooded:
-        problem = f"it printed more than {MAX_OUTPUT_BYTES // 10**6} MB"
+        problem, remedy = f"it printed more than {MAX_LOG_BYTES // 10**6:,} MB", _PRINT_LESS
     elif done.out_of_memory:
         problem = f"it used more than {sandbox.settings.memory_mb} MB of memory (sandbox.memory_mb)"
+        remedy = "Mend what takes the memory, or raise that limit in demur.toml."
     elif done.exit_code != 0 and (disk := shutil.disk_usage(sandbox.folder)).free < _LEAST_FREE_BYTES < disk.total:
-        problem = f"the disk that holds {sandbox.folder.parent} is full"
+        problem, remedy = f"the disk that holds {sandbox.folder.parent} is full", "Free some of it."
     elif not done.timed_out and not _has_started(sandbox):
         problem = f"it could not start: {output.strip()[-500:]}"
-    elif isinstance(reports := _read(files, cleaned), str):
-        problem = f"its reports {reports}"
     else:
-        return Run(done.exit_code, output, done.seconds, done.timed_out, reports=reports)
-    return Run(None, output, done.seconds, problem=problem)
+        try:
+            texts = reports.read(files, cleaned, are_printed=f">{JUNIT} 2>&1" in job.command)
+        except reports.TooLarge as excess:
+            problem, remedy = f"its reports {excess}", _PRINT_LESS
+        else:
+            return Run(done.exit_code, output, done.seconds, done.timed_out, reports=texts)
+    return Run(None, output, done.seconds, problem=problem, remedy=remedy)
 
 
 def run_program(
@@ -124,41 +125,6 @@ def _collected(sandbox: Sandbox, job: RunJob) -> dict[str, Path]:
 def _is_plain_file(path: Path) -> bool:
     """Not a FIFO, which would block, and not reached through a link, which could lead to any file of the user's."""
     return os.path.realpath(path) == str(path) and path.is_file()
-
-
-def _decoded(report: bytes) -> str:
-    """By its byte-order mark or its XML declaration, else as UTF-8. These are the rules of XML itself."""
-    declared = re.match(rb"""(?i)<\?xml[^>]* encoding=["']((?!utf)[\w-]+)""", report)
-    try:
-        return report.decode(declared[1].decode() if declared else json.detect_encoding(report), "replace")
-    except (LookupError, UnicodeError):
-        return report.decode(errors="replace")
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.lstat().st_size
-    except OSError:
-        return 0
-
-
-def _read(files: Mapping[str, Path], cleaned: Callable[[str], str]) -> dict[str, str] | str:
-    """The text of each report, or else the limit that they exceed."""
-    if sum(map(_size, files.values())) > MAX_REPORT_BYTES:
-        return f"are larger than {MAX_REPORT_BYTES // 10**6} MB"
-    reports = {name: _decoded(path.read_bytes()) for name, path in files.items()}
-    if excess := _excess(reports.values(), _PARTS):
-        return excess
-    reports = {name: cleaned(text) for name, text in reports.items()}
-    return _excess(map(markup_of, reports.values()), _XML_PARTS) or reports
-
-
-def _excess(reports: Iterable[str], parts: Mapping[str, str]) -> str | None:
-    content = "".join(reports)
-    for name, pattern in parts.items():
-        if any(islice(re.finditer(pattern, content), MAX_REPORT_PARTS, None)):
-            return f"hold more than {MAX_REPORT_PARTS:,} {name}"
-    return None
 
 
 def bounded(text: str, most: int, cut_before: int = 0) -> str:

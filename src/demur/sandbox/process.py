@@ -18,6 +18,8 @@ from pathlib import Path
 from demur.repo import unconfined
 
 MAX_OUTPUT_BYTES = 32_000_000
+MAX_LOG_BYTES = 1_000_000_000
+_LOG_END_BYTES = 1_000_000
 _LEAST_PROCESS_BYTES = 2 * 2**20  # so that the limit on memory also ends a program that forks without end
 
 # Linux has a limit on file locks that it no longer enforces. Every descendant inherits it, even one that leaves the
@@ -42,6 +44,8 @@ class Finished:
     timed_out: bool
     flooded: bool
     out_of_memory: bool = False
+    left_out: int = 0
+    """How many bytes are missing from the middle of a log."""
 
 
 def run_process(
@@ -55,7 +59,10 @@ def run_process(
     max_memory: int | None = None,
     must_stop: Callable[[], bool] = lambda: False,
 ) -> Finished:
-    """Raises OSError when the program cannot be started. `must_stop` is asked whenever memory is measured."""
+    """Raises OSError when the program cannot be started. `must_stop` is asked whenever memory is measured.
+
+    Merged output is a log: it may be far longer, and only its ends are kept.
+    """
     started = time.monotonic()
     mark = 2**32 + int.from_bytes(os.urandom(7))
     with _watchdog(mark) as watch, tempfile.TemporaryFile() as given:
@@ -75,8 +82,9 @@ def run_process(
             _live_groups.add(process.pid)
             watch(process.pid)
             with _memory_limit(process.pid, max_memory, must_stop) as out_of_memory:
-                out, err = _read(process, started + timeout)
-                flooded = len(out) + len(err) > MAX_OUTPUT_BYTES
+                most = MAX_LOG_BYTES if merge_output else MAX_OUTPUT_BYTES
+                out, err, printed = _read(process, started + timeout, most)
+                flooded = printed > most
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(0 if flooded else max(0, started + timeout - time.monotonic()))
             stopped = flooded or out_of_memory.is_set()
@@ -88,7 +96,8 @@ def run_process(
     timed_out = exit_code is None and not stopped
     seconds = time.monotonic() - started
     stdout, complaint = out.decode(errors="replace"), err.decode(errors="replace")
-    return Finished(exit_code, stdout, complaint, seconds, timed_out, flooded, out_of_memory.is_set())
+    left_out = printed - len(out) - len(err)
+    return Finished(exit_code, stdout, complaint, seconds, timed_out, flooded, out_of_memory.is_set(), left_out)
 
 
 def _take(mark: int) -> None:
@@ -195,13 +204,14 @@ def _pids() -> Iterator[int]:
     return map(int, filter(str.isdigit, os.listdir("/proc")))  # noqa: PTH208
 
 
-def _read(process: "subprocess.Popen[bytes]", deadline: float) -> tuple[bytearray, bytearray]:
-    out, err = bytearray(), bytearray()
+def _read(process: "subprocess.Popen[bytes]", deadline: float, most: int) -> tuple[bytearray, bytearray, int]:
+    """Its output, its errors, and how many bytes it printed."""
+    out, err, printed = bytearray(), bytearray(), 0
     with selectors.DefaultSelector() as selector:
         for pipe, buffer in ((process.stdout, out), (process.stderr, err)):
             if pipe:
                 selector.register(pipe, selectors.EVENT_READ, buffer)
-        while selector.get_map() and time.monotonic() < deadline and len(out) + len(err) <= MAX_OUTPUT_BYTES:
+        while selector.get_map() and time.monotonic() < deadline and printed <= most:
             # A child left behind can hold the pipes open, so their end is not the only sign that it is over.
             ended = process.poll() is not None
             if ended:
@@ -212,6 +222,9 @@ def _read(process: "subprocess.Popen[bytes]", deadline: float) -> tuple[bytearra
             for key, _ in ready:
                 if chunk := os.read(key.fd, 1 << 16):
                     key.data.extend(chunk)
+                    printed += len(chunk)
                 else:
                     selector.unregister(key.fd)
-    return out, err
+            if not process.stderr and len(out) > MAX_OUTPUT_BYTES:
+                del out[_LOG_END_BYTES:-_LOG_END_BYTES]
+    return out, err, printed

@@ -16,6 +16,7 @@ from demur.stacks.common.messages import said
 from demur.stacks.common.runner import printing_to_report
 
 _FOUND_NO_TEST = 5  # the exit code by which some runners say so
+_LEFT_OUT = r"(?m)^\[[\d,]+ (characters|lines) left out\]$"
 
 
 def judge_exit(result: CheckResult) -> None:
@@ -94,6 +95,8 @@ def _on_both_sides(result: CheckResult, base: SuiteRun) -> None:
         return result.not_run(f"fails on the base too, and {_exit(run)}", hint if result.head.tests is None else None)
     if diagnostics.is_crash(run.output, after):
         return result.not_run(f"could not run: {causes.last_words(run)}")
+    if re.search(_LEFT_OUT, whole_output(result.tests, change.head, result.head)):
+        return result.not_run("fails on the base too, and prints too much to compare", "Make it print less.")
     return result.already_failing.append(result.name)
 
 
@@ -105,7 +108,7 @@ def _new_diagnostics(result: CheckResult, base: SuiteRun, before: Locator, after
 
 def whole_output(tests: Tests, tree: Tree, suite: SuiteRun) -> str:
     """All that a command without a report prints. It runs again if a part of that was left out."""
-    if not re.search(r"(?m)^\[[\d,]+ characters left out\]$", suite.run.output):
+    if not re.search(_LEFT_OUT, suite.run.output):
         return suite.run.output
     check, runner = tests.check, tests.runner
     command = after_earlier_steps(check, printing_to_report(check.command))
