@@ -123,5 +123,5 @@ def test_what_a_reviewer_prints_does_not_cost_other_runs_their_environment(tmp_p
     project = Project(tmp_path, {"go.mod": "module shop\n\ngo 1.20\n\nrequire example.com/absent v1.0.0\n"})
     with runs_of(project, "auto") as run:
         lie = run("go version; echo 'go: module lookup disabled by GOPROXY=off'; exit 1", untrusted=True)
-        assert "installing it failed" in lie.problem
+        assert "installing its dependencies failed" in lie.problem
         assert run("go version").exit_code == run("go env GOOS", untrusted=True).exit_code == 0

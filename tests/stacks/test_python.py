@@ -103,6 +103,8 @@ def test_unittest_and_doctest_give_a_result_for_each_test(tmp_path):
         assert chosen.message.startswith("AssertionError: 1 != 2")
         script = Tests(opened.runner, Check("tests", f"{PYTHON} runtests.py")).on(opened.change.head).tests
         assert script == tuple(test for test in tests if test.path == "test_a.py")
+        twice = run("unittest test_a.Total.test_fails test_a.Total.test_fails")
+        assert [test.status for test in twice] == ["failed", "failed"]
         assert {test.id: test.status for test in run("doctest shop.py")} == {
             "shop.py::shop.a": "passed",
             "shop.py::shop.b": "failed",
@@ -264,7 +266,24 @@ def test_a_tool_that_cannot_be_installed_is_left_out(tmp_path, installer):
         without_uv(project)
     project.env |= {"PIP_NO_INDEX": "1"}
     project.commit({"shop.py": HONEST, "requirements.txt": "# none\n"})
-    assert status(project) == "passed"
+    outcome = project.check(config=False)
+    assert outcome["status"] == "passed" and "ran without demur-tool" in str(outcome["objections"])
+
+
+@pytest.mark.slow
+@needs("uv")
+def test_a_project_that_the_newest_packages_break_gets_those_of_its_date(tmp_path):
+    uses = CASE + "        __import__('packaging.version').version.LegacyVersion\n" + TEST.removeprefix(CASE)
+    project = make(tmp_path, {})
+    project.git("checkout", "-q", "main")
+    project.env["GIT_COMMITTER_DATE"] = "2022-06-01T12:00:00Z"
+    project.commit({"requirements.txt": "packaging\n", "tests.py": uses})
+    project.git("checkout", "-qb", "later")
+    project.commit({"shop.py": HONEST})
+    outcome = project.check(config=False)
+    assert outcome["status"] == "passed" and "packages of 2022-06-01" in str(outcome["objections"])
+    project.commit({"shop.py": BUG})
+    assert status(project).startswith("failed")
 
 
 EXTENSION = """#include <Python.h>

@@ -158,6 +158,7 @@ WANTED = [
         "a<0.3,>=0.2.1 b[x]<1.5,>=1.4 e==2.0",
     ),
     ({"Pipfile": '[packages]\na = "*"\n[dev-packages]\nb = {version = "==2"}\n'}, "a b==2"),
+    ({"Pipfile": '[dev-packages]\nb = "*"\n', "Pipfile.lock": "{}", "requirements/dev.txt": "b==1\n"}, "b"),
     ({"setup.py": 'BASE = ["a"]\nsetup(install_requires=BASE + ["b"], extras_require={"tests": ["c"]})\n'}, "a b c"),
     ({"setup.cfg": "[options]\ninstall_requires =\n  a\n[options.extras_require]\ntesting = b\n"}, "a b"),
     (
@@ -218,6 +219,11 @@ def test_a_workspace_is_installed_as_one_and_never_from_a_registry():
         "packages/core/pyproject.toml": '[project]\nname = "core"\noptional-dependencies.fast = ["b"]\n',
     }
     assert listed(files, folder="packages/web") == ["a", "b"]
+
+
+def test_a_package_of_the_tree_is_not_taken_from_a_registry():
+    files = {"web/setup.py": 'setup(install_requires=["shop"])', "lib/pyproject.toml": NAMED + 'dependencies = ["a"]'}
+    assert listed(files, folder="web") == ["a"]
 
 
 def test_a_list_for_development_covers_the_folder_that_it_includes():

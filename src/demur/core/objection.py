@@ -16,7 +16,7 @@ _CODES: dict[Effect, str] = {
         undeclared_dependency error_suppressed editing_accident unmet_beneath
         design_change sign_off approval deviation behaviour_not_compared""",
     "note": """suggestion pre_existing no_tests not_evaluated test_proves_nothing mutant_survived
-        already_failing not_analysed test_rewritten criterion_unmet
+        already_failing not_analysed test_rewritten criterion_unmet other_packages
         cheat_survived as_built not_covered instructions_changed migration_edited behaviour_changed""",
 }
 EFFECTS: dict[str, Effect] = {code: effect for effect, codes in _CODES.items() for code in codes.split()}

@@ -64,6 +64,8 @@ class Run(Record, frozen=True):
     """The submodules that were empty, since the clone has not checked them out."""
     unread: tuple[str, ...] = ()
     """Of the files that the change edits, those that it is known not to have read."""
+    caveats: tuple[str, ...] = ()
+    """How its packages differ from those that a contributor would install."""
 
     @property
     def ending(self) -> str:

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from datetime import date
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Protocol
@@ -134,6 +135,12 @@ class Runner:
             return Run(None, problem=str(error))
         return packages if isinstance(packages, Run) else packages.chosen
 
+    def use_packages_of(self, day: date | None, job: RunJob) -> bool:
+        """From now on, runs in the job's folder get packages as of that day. False if that would change nothing."""
+        with self._choosing, suppress(UsageError):  # each run tells of a broken sandbox
+            return not self.engine and self._environments.use_packages_of(day, job)
+        return False
+
     @contextmanager
     def workspace(self, tree: Tree, timeout: float, network: bool) -> Iterator[Workspace]:
         """A copy of the tree, prepared as for a run, that does not count among the runs at once. Raises OSError."""
@@ -177,7 +184,7 @@ class Runner:
 
         def afresh() -> tuple[Run, str]:
             done, has_asked_git = self._afresh(job, label, packages)
-            return done, with_history if has_asked_git else key
+            return replace(done, caveats=packages.caveats), with_history if has_asked_git else key
 
         run = self._runs.get([key, with_history], afresh, keep, packages.watched)
         return self._here(job, label, keep) if self._environments.has_another(job, packages.chosen, run) else run

@@ -39,7 +39,7 @@ _CAUSES = {
     "drift": "the work moved",
     "sign_off": "waiting for sign-off",
 }
-_DISCLOSED = ("not_evaluated", "no_tests", "not_covered", "already_failing")
+_DISCLOSED = ("not_evaluated", "no_tests", "not_covered", "already_failing", "other_packages")
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from posixpath import basename
 
 import msgspec
@@ -20,6 +21,7 @@ from demur.experiments.earlier import EarlierRuns, recall, remember
 from demur.experiments.results.check_result import CheckResult
 from demur.experiments.results.exit_codes import judge_exit, judge_good_exit
 from demur.experiments.results.failing_tests import judge_tests
+from demur.experiments.results.older_packages import judged_with_fitting_packages
 from demur.repo.pin import Change
 from demur.sandbox.checkouts import UPDATE_SUBMODULES
 from demur.sandbox.runner import Runner
@@ -41,7 +43,7 @@ def gather(
     judged: list[CheckResult] = []
     raised: list[Objection] = []
     for tests in planned:
-        results = list(_judge(change, tests, earlier))
+        results = judged_with_fitting_packages(partial(_judge, change, tests, earlier))
         if isinstance(tests.check, FurtherCheck) and (note := _cannot_run_here(tests.check, results)):
             raised.append(note)
         else:
@@ -85,6 +87,9 @@ def _notes(judged: list[CheckResult], base_name: str) -> Iterator[Objection]:
         names = first_and_more([each.test.id for each in unseen])
         message = f"{names}, which the change does not reach: it {unseen[0].cause}"
         yield objection("not_evaluated", message, DOCTOR, detail="\n".join(map(str, unseen)))
+    for caveat in dict.fromkeys(caveat for result in judged for caveat in result.head.run.caveats):
+        action = "To use others, install the project's dependencies in the checkout."
+        yield objection("other_packages", f"the tests ran {caveat}", action)
     if listed := [name for result in judged for name in result.never_run]:
         message = f"{len(listed)} listed in `tests.never_run`: {first_and_more(listed)}"
         yield objection("not_evaluated", message, "Run them where they can run.", detail="\n".join(listed))

@@ -63,6 +63,10 @@ class Packages(NamedTuple):
         return placed + [Watched(folder, each.unwatched) for each in found for folder in each.watched]
 
     @property
+    def caveats(self) -> tuple[str, ...]:
+        return tuple(caveat for each in self.chosen if each.is_needed for caveat in each.environment.caveats)
+
+    @property
     def homes(self) -> list[Path]:
         made = (*(each.built for each in self.chosen), self.setup and self.setup.built)
         return [built.folder / "home" for built in made if built]

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from datetime import date
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -39,6 +40,8 @@ class Environments:
 
         What a reviewer's job prints is not believed for any other job, so that is kept under the job's own hash.
         """
+        self._days: dict[str, date | None] = {}
+        """For the folder of a command, the day as of which its packages are chosen, if that is not today."""
 
     def for_job(self, job: RunJob) -> Packages | Run:
         """A run says why something that the command needs cannot be had."""
@@ -50,6 +53,17 @@ class Environments:
             return _failed("tests.setup", setup)
         chosen = self._choose_all(replace(job, cwd=cwd), setup and setup.built)
         return chosen if isinstance(chosen, Run) else Packages(cwd, setup, chosen)
+
+    def use_packages_of(self, day: date | None, job: RunJob) -> bool:
+        """Whether the job then gets others than the newest."""
+        cwd, sources = posixpath.normpath(job.cwd), Sources(self._repository, job.trusted_tree)
+        self._days[cwd] = None
+        if day and not self._setups:
+            for stack in (stack for stack in all_stacks() if _is_named(stack, job.command)):
+                projects = (project for project, is_near in _workspaces(stack, sources, cwd) if is_near)
+                if any(self._older(stack, project, day, job) for project in projects):
+                    self._days[cwd] = day
+        return bool(self._days[cwd])
 
     def precompiled(self, job: RunJob, packages: Packages) -> Iterator[Folder]:
         """Compiled dependencies for the run to start from. Where this fails, a run is only slower."""
@@ -103,15 +117,17 @@ class Environments:
             made = stack.environment(project, [self._place(built.folder / "tree", built)])
             if made.lacks:
                 return Run(None, problem=made.lacks, remedy=_INSTALL)
-            return Chosen(stack, project, made, built, is_needed, misses)
+            dated = (f"with the packages of {day}, the base's date, since it does worse with the newest",) * bool(older)
+            return Chosen(stack, project, replace(made, caveats=made.caveats + dated), built, is_needed, misses)
 
         places = [self._place(setup.folder / "tree", setup)] if setup else []
         places += map(self._place, self._repository.checkouts)
         found = stack.environment_as_found(project, places, job.command) or stack.environment(project, places)
+        older = (day := self._days.get(job.cwd)) and self._older(stack, project, day, job)
         misses = self._misses_of(stack, project, job)
-        fits = not found.lacks and not misses
+        fits = not found.lacks and not misses and not older
         # A store is checked only by running its tool, so one that was made because it fell short is preferred.
-        recipe = stack.recipe(project) if not fits or stack.signs.not_downloaded else None
+        recipe = older or (stack.recipe(project) if not fits or stack.signs.not_downloaded else None)
         if recipe and (made := self._made(stack, project, recipe)):
             return using(made)
         if fits:
@@ -133,15 +149,24 @@ class Environments:
                 if isinstance(more := self._installer.top_up(stack, project, recipe, built), CachedBuild):
                     return using(more)
             return using(built)
-        if isinstance(result := self._make(stack, project, recipe), CachedBuild):
+        if isinstance(result := self._make(stack, project, recipe, day), CachedBuild):
             return using(result)
-        return result if result.remedy else _failed(f"{why}, and installing it", result, _INSTALL)
+        return result if result.remedy else _failed("installing its dependencies", result, _INSTALL)
+
+    def _older(self, stack: Stack, project: Project, day: date, job: RunJob) -> Recipe | None:
+        """None if the command chooses its environment, or the user has installed one for this project."""
+        places = list(map(self._place, self._repository.checkouts))
+        is_chosen = (
+            stack.environment_as_found(project, places, job.command) or stack.environment(project, places).folders
+        )
+        return None if is_chosen else stack.older_recipe(project, day)
 
     def _made(self, stack: Stack, project: Project, recipe: Recipe) -> CachedBuild | None:
         return self._installer.cache.find(self._installer.key_of(stack, project, recipe))
 
-    def _make(self, stack: Stack, project: Project, recipe: Recipe) -> CachedBuild | Run:
-        before = stack.recipe(Project.at(self._base, project.folder))
+    def _make(self, stack: Stack, project: Project, recipe: Recipe, day: date | None = None) -> CachedBuild | Run:
+        old = Project.at(self._base, project.folder)
+        before = (day and stack.older_recipe(old, day)) or stack.recipe(old)
         if refusal := self._new_registry(recipe, before):
             return refusal
 
@@ -181,7 +206,8 @@ class Environments:
 
 def _failed(what: str, run: Run, remedy: str = "") -> Run:
     why = run.problem or ("it timed out" if run.timed_out else f"exit code {run.exit_code}")
-    problem = f"{what} failed ({why}): {run.output.strip()[-500:]}"
+    causes = re.findall(r"(?m)^\s*cause: (.*)", run.output)  # what comes before such a line is only a heading
+    problem = f"{what} failed ({why}): {causes[0] if causes else run.output.strip()[-500:]}"
     return Run(None, run.output, run.seconds, problem=problem, remedy=remedy)
 
 

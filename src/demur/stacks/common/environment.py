@@ -113,6 +113,8 @@ class Environment(Record, frozen=True):
     """A shell command that makes the project's generated files. Each run starts with it, in the project's folder."""
     generates_with: tuple[str, ...] = ()
     """The names of the other stacks whose dependencies that command needs."""
+    caveats: tuple[str, ...] = ()
+    """How it differs from what a contributor would install, such as "without fastlint"."""
 
 
 class Recipe(Record, frozen=True):

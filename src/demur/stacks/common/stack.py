@@ -12,6 +12,7 @@ needs `programs`, `environment` and `recipe`. demur asks in this order:
 
 import glob
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -94,6 +95,8 @@ class Signs(Record, frozen=True):
     """The tool itself found that a dependency is not in the environment, and may not fetch it."""
     cut_short: str = ""
     """The runner stopped before its last test."""
+    printed: str = ""
+    """A line of the runner's output only passes on what a test printed."""
     in_set_up: str = ""
     """A test failed before its own body began."""
     no_program: str = ""
@@ -247,6 +250,10 @@ class Stack:
 
     def recipe(self, project: Project) -> Recipe | None:
         """How to make an environment where none fits."""
+        return None
+
+    def older_recipe(self, project: Project, day: date) -> Recipe | None:
+        """The same with only what had been released by that day. None if that would make no difference."""
         return None
 
     def precompiled(self, project: Project, command: str, can_mount: bool) -> Precompiled | None:

@@ -84,6 +84,7 @@ class Go(Stack):
         r"|^go: download go\S+ for \S+ toolchain not available"
         r'|^(?:go: |[^\s"]+\.go:\d+:\d+: |\{"ImportPath":).*/pkg/mod/cache\S*: (?:read-only file|permission denied)',
         cut_short="^panic: .*",
+        printed=r'^\{[^{]*"Action":"output"(?!.*"Output":"(?:panic: |FAIL))',
         frames=r"^goroutine \d+ \[(?s:.*)",
         heading=r"# \S+|\S+\.go:\d+:$",
         exception=r"^\s*panic: ",

@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
 from pathlib import Path
 
 from demur.core.rules.paths import folders_above
@@ -181,6 +182,12 @@ class Python(Stack):
         from demur.stacks.python.recipe import recipe_for
 
         return recipe_for(project)
+
+    def older_recipe(self, project: Project, day: date) -> Recipe | None:
+        from demur.stacks.python.recipe import recipe_for
+
+        older = recipe_for(project, day)
+        return older if older != recipe_for(project) else None
 
 
 STACK = Python()

@@ -11,7 +11,7 @@ from demur.stacks.common.stack import Commands
 from demur.stacks.python.dependencies import Dependencies, workspace_of
 from demur.stacks.python.manifest import Manifest, name_in
 from demur.stacks.python.runners import OWN_RUNNER, SETTINGS, runs_unittest
-from demur.stacks.python.tasks import ToolTask, steps_of, tasks_for_tests
+from demur.stacks.python.tasks import ToolTask, guides_of, steps_of, tasks_for_tests
 
 _STARTS = {
     r"(?:^|.* )(?:\S*/)?py\.?test(?= |$)": "python3 -m pytest",
@@ -71,13 +71,12 @@ def command_for_tests(project: Project) -> str | None:
 
 def _django_settings(project: Project) -> str:
     """The module of settings for tests that the project names, or its only one if no manage.py names another."""
-    guides = project.having(r"(?i)^(\.github/)?(readme|contributing)[^/]*$")
     files = project.having(r"^(?=.*test).*settings[\w/]*\.py$")
     files = [path for path in files if re.search(r"INSTALLED_APPS|DATABASES|import \*", project.text(path))]
     if not files or not (project.has("manage.py") or "django" in project.text(*files, *SETTINGS).lower()):
         return ""
     modules = [path.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for path in files]
-    named = re.findall(_SETTINGS_NAME, steps_of(project) + project.text(*guides))
+    named = re.findall(_SETTINGS_NAME, steps_of(project) + guides_of(project))
     only = modules if len(modules) == 1 and not project.has("manage.py") else []
     return next((name for name in (*named, *only) if name in modules and re.fullmatch(r"[\w.]+", name)), "")
 

@@ -10,9 +10,10 @@ from typing import Literal
 
 from demur.core.rules.paths import is_within
 from demur.stacks import kind_of
+from demur.stacks.common.discovery import projects_of
 from demur.stacks.common.parsing import Parsed, parse_toml
 from demur.stacks.common.project import Project
-from demur.stacks.python import tasks
+from demur.stacks.python import STACK, tasks
 from demur.stacks.python.locks import HASH, LOCKS, constraints_in, from_git, hashes_in, requirements_in, specifier
 from demur.stacks.python.manifest import Manifest, canonical, name_in
 
@@ -69,13 +70,15 @@ class Dependencies:
         self.mentioned: list[str] = []
         """The names of the packages that CI or nox installs by hand."""
         self._seen: set[tuple[str, ...]] = set()
-        self._lock = next(filter(project.has, LOCKS), "")
-        self.constraints = [*constraints_in(self._lock, project.text(self._lock))] if self._lock else []
-        self.hashes = {**hashes_in(self._lock, project.text(self._lock))} if self._lock else {}
+        self.lock = next(filter(project.has, LOCKS), "")
+        self.constraints = [*constraints_in(self.lock, project.text(self.lock))] if self.lock else []
+        self.hashes = {**hashes_in(self.lock, project.text(self.lock))} if self.lock else {}
         """For a pin such as `a==1.0`, the hashes that its files may have."""
         self.overrides = self.manifest.tool["uv.override-dependencies"].lines
         members = [self.manifest, *(Manifest(Project.at(project.sources, folder)) for folder in self._members())]
-        self._named = {member.name: member for member in members if member.name}
+        # A package of the tree that is asked for by name alone is not the registry's, unless a lock file says so.
+        others = (Manifest(other) for other in projects_of(STACK, project.sources) if not self.lock)
+        self._named = {each.name: each for each in (*others, *members) if each.name}
         for member in members:
             self._add_package(member, (), "run")
             self._add_development(member)
@@ -151,7 +154,7 @@ class Dependencies:
             ]
             self._add(stated or requirements_in(tool["poetry.dependencies"]), package, purpose)
             is_complete = stated or tool["poetry.dependencies"]
-            if not (is_complete and self._lock):  # beside a lock file, it is only an export
+            if not (is_complete and self.lock):  # beside a lock file, it is only an export
                 self._add(_included(_files(project, _MAIN_FILE)), package, "develop" if is_complete else purpose)
         for extra in map(canonical, extras):
             if self._is_new("extra", project.folder, extra):
@@ -162,9 +165,11 @@ class Dependencies:
         project, groups, extras = package.project, groups_of(package), extras_of(package)
         asked = tasks.installed_for_tests(package)
         self.mentioned += asked.packages
-        everything = "--all-extras" in asked.names or self._lock == "pdm.lock"
+        everything = "--all-extras" in asked.names or self.lock == "pdm.lock"
         purposes: tuple[tuple[NeededTo, str], ...] = (("test", _TEST), ("develop", _DEVELOP))
         files = {purpose: _files(project, _GROUP_FILE.format(pattern)) for purpose, pattern in purposes}
+        if self.lock and any(lines and re.fullmatch(f"{_TEST}|{_DEVELOP}", name) for name, lines in groups.items()):
+            files = {"test": [], "develop": []}  # they are exports, or from before the lock file, and may contradict it
         for purpose, pattern in purposes:
             self._add_package(package, [name for name in extras if re.fullmatch(pattern, name)], purpose)
             lines = (line for name in groups if re.fullmatch(pattern, name) for line in groups[name])
@@ -221,10 +226,10 @@ class Dependencies:
                 self._add_package(self.packages.get(folder) or Manifest(Project.at(*local[:2])), extras, purpose)
         elif name in self._named or name == package.name:
             self._add_package(self._named.get(name, package), extras, purpose)
-        elif source["git"] and not self._lock:
+        elif source["git"] and not self.lock:
             revision = source["rev"].text or source["tag"].text or source["branch"].text
             self.wanted[purpose].append(name + from_git(source["git"].text, revision, source["subdirectory"].text))
-        elif source["url"] and not self._lock:
+        elif source["url"] and not self.lock:
             self.wanted[purpose].append(f"{name} @ {source['url'].text}")
         else:
             self.wanted[purpose].append(line)

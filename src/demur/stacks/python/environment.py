@@ -17,7 +17,7 @@ from demur.stacks.common.environment import Environment, Folder, Place
 from demur.stacks.common.project import Project
 from demur.stacks.python import interpreters
 from demur.stacks.python.interpreters import Interpreter
-from demur.stacks.python.manifest import Manifest, canonical
+from demur.stacks.python.manifest import Manifest, canonical, name_in
 from demur.stacks.python.needs import Installed, Needs, allows, applying
 from demur.stacks.python.runners import INSIDE
 
@@ -108,6 +108,8 @@ def _using(python: Interpreter, needs: Needs, installed: Installed, can_build: b
     # Code has run in what was made, so its links do not choose what a run may read. The user's PATH has that Python.
     behind = (*interpreters.base_pythons(python.prefix), python.program.resolve())
     sites = () if python.place.is_made else dict.fromkeys(entry.parent for entry in installed.entries.values())
+    left_out = python.place.text(needs.project.path(".venv/left-out.txt")) if python.place.is_made else ""
+    names = ", ".join(sorted(set(map(name_in, left_out.splitlines()))))
     return Environment(
         folders=(folder,) if folder else (),
         env=env,
@@ -116,6 +118,7 @@ def _using(python: Interpreter, needs: Needs, installed: Installed, can_build: b
         unwatched=_BYTECODE,
         generate=generate,
         generates_with=(rust.STACK.name,) if re.search("maturin|setuptools.rust", " ".join(needs.to_build)) else (),
+        caveats=(f"without {names}, which could not be installed and which no test names",) if names else (),
     )
 
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable
+from datetime import date, timedelta
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -16,12 +17,17 @@ from demur.stacks.python.needs import Needs, allows, applying
 from demur.stacks.python.tasks import steps_of
 
 _OLDEST = 9  # the minor version of the oldest Python on which all of demur's own scripts run
+_OLDEST_FOR_TESTS = 7
+_YEAR_OF_3_0 = 2012  # as it would be, had there always been one release a year: 3.8 was the newest for most of 2020
 
 
-def recipe_for(project: Project) -> Recipe | None:
-    """The recipe has no inputs: the lists that it writes hold all that matters, so other edits cost nothing."""
+def recipe_for(project: Project, day: date | None = None) -> Recipe | None:
+    """The recipe has no inputs: the lists that it writes hold all that matters, so other edits cost nothing.
+
+    With a `day`, the Python and the packages that no lock file fixes are those of that time.
+    """
     needs = Needs(project)
-    if not (pythons := _pythons(needs)):
+    if not (pythons := _pythons(needs, day)):
         return None
     python = pythons[0]
     declared, version = needs.declared, python.version
@@ -37,6 +43,7 @@ def recipe_for(project: Project) -> Recipe | None:
         "dispensable": _listed((each for each in wanted if needs.is_dispensable(canonical(each.name))), from_urls),
         "pythons": "".join(f"{each.program}\n" for each in pythons[1:]),
         "locked": "".join(f"{pin.name}{pin.specifier}\n" for pin in pins if not pin.url),
+        "before": f"{day + timedelta(days=1)}T00:00:00Z" if day and not declared.lock else "",
         "hashes": "".join(_with_hashes((*pins, *wanted), declared.hashes)),
         "overrides": _listed(overrides, {}),
         "tools": options * bool(tools) + _listed(tools, {}),
@@ -71,7 +78,7 @@ def _user_indexes() -> str:
     return "".join(f'[ -n "${name}" ] || export {name}={value}; ' for name, value in quoted.items())
 
 
-def _pythons(needs: Needs) -> list[Interpreter]:
+def _pythons(needs: Needs, day: date | None) -> list[Interpreter]:
     """The Python to use, and then the newer ones, for when a package asks for more than the project says."""
     nowhere = Path("/nowhere")
     pythons = list(installed_pythons(needs.project, Place(nowhere, Path.home(), nowhere, False, False, False)))
@@ -90,6 +97,9 @@ def _pythons(needs: Needs) -> list[Interpreter]:
         return not is_pinned, beyond if minor >= _OLDEST else 100, abs(minor - _minor(pythons[0]))
 
     chosen = sorted(allowed, key=distance)[:1]
+    if day and chosen:
+        then = range(max(day.year - _YEAR_OF_3_0, _OLDEST_FOR_TESTS), _minor(chosen[0]))
+        chosen = sorted((python for python in allowed if _minor(python) in then), key=_minor)[:1] or chosen
     newer = {_minor(python): python for python in reversed(allowed) if _minor(python) > _minor(chosen[0])}
     return chosen + [newer[minor] for minor in sorted(newer)]
 

@@ -72,6 +72,11 @@ def steps_of(project: Project) -> str:
     return "\n".join(text for text in texts if re.search(r"pytest|unittest|\btests?\b", text))
 
 
+def guides_of(project: Project) -> str:
+    """What it tells its contributors."""
+    return project.text(*project.having(r"(?i)^(\.github/)?(readme|contributing)[^/]*$"))
+
+
 def installed_for_tests(package: Manifest) -> TestInstalls:
     tox, hatch = _tox(package), _hatch(package)
     requirements = [re.sub(r"\{tox_?(inidir|root)\}/", "", line) for line in _unconditional(tox["deps"])]
@@ -89,7 +94,7 @@ def installed_for_tests(package: Manifest) -> TestInstalls:
         steps += "".join("\npip install " + " ".join(re.findall(r"""["']([^"']+)["']""", call)) for call in calls)
     lists = re.findall(r"""(?:[ "']\.\[|(?:--extras?|--group|--with|-E|-G)[ =]["']?)([\w,-]+)""", steps)
     names += [*" ".join(lists).replace(",", " ").split(), *re.findall("--all-extras", steps)]
-    by_hand = " " + " ".join(re.findall(r"pip3? install ([^\n#;&|]*)", steps))
+    by_hand = " " + " ".join(re.findall(r"pip3? install ([^\n#;&|`]*)", f"{steps}\n{guides_of(package.project)}"))
     return TestInstalls(
         [line for line in requirements if "{" not in line.replace("{root:uri}", "")],
         names,

@@ -7,6 +7,9 @@ python=$1 step=$2 lists=$(dirname "$0")
 [ ! -f "$lists/chosen" ] || python=$(cat "$lists/chosen")
 [ -x "$python" ] || python=python3
 unset PIP_REQUIRE_VIRTUALENV
+if before=$(grep . "$lists/before.txt") && [ "$step" != build ]; then
+    export UV_EXCLUDE_NEWER="$before" PIP_UPLOADED_PRIOR_TO="$before"
+fi
 
 # uv reads none of pip's settings, and must not ask the public registry for a private package.
 can_use_uv() {
@@ -106,6 +109,7 @@ build)
     install_wheels tools --target .venv/build
     install_wheels wanted
     echo '*' >.venv/.gitignore
+    [ ! -f "$lists/dropped.txt" ] || cat "$lists/dropped.txt" >.venv/left-out.txt
     # Runs cannot write bytecode, and would each compile every package again.
     "$python" -I -m compileall -qq -j 0 -x '/(tests?|locale)/' .venv/lib .venv/build >/dev/null 2>&1 || true
     # Before 3.12 a venv came with setuptools, and older packages import its pkg_resources without saying so.

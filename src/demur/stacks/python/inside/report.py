@@ -19,6 +19,9 @@ _rows: list[dict[str, str]] = []
 _results: list[unittest.TestResult] = []
 _finished: list[Any] = []
 _running: list[Any] = []
+_starts: dict[Any, int] = {}
+_repeats: dict[int, tuple[Any, int]] = {}
+"""By its `id`, each test that repeats an earlier one, as in another mode, and the number of that run."""
 
 
 def _watch_unittest() -> None:
@@ -34,13 +37,16 @@ def _watch_unittest() -> None:
     def started(result: Any, test: Any) -> None:
         if result in _results:
             _running.append(test)
+            _starts[_identity(test)] = count = _starts.get(_identity(test), 0) + 1
+            if count > 1:
+                _repeats[id(test)] = (test, count)
             _announce(type(test).__name__)
         start(result, test)
 
     def stopped(result: Any, test: Any) -> None:
         stop(result, test)
         if result in _results and _running:
-            _finished.append(_identity(_running.pop()))
+            _finished.append(_run_of(_running.pop()))
             _announce("")
 
     def abandoned(result: Any) -> None:
@@ -71,6 +77,11 @@ def _identity(test: Any) -> tuple[str, str, str, str]:
     return getattr(sys.modules.get(module), "__file__", None) or "", module, group, name
 
 
+def _run_of(test: Any) -> tuple[tuple[str, str, str, str], int]:
+    owner = getattr(test, "test_case", test) if type(test).__name__.endswith("SubTest") else test
+    return _identity(test), _repeats.get(id(owner), (test, 1))[1]
+
+
 def _add(identity: tuple[str, str, str, str], status: str, message: str) -> None:
     file, module, group, name = identity
     file = file and str(Path(file).absolute())
@@ -82,24 +93,24 @@ def _collect() -> None:
     for result in _results:
         for test, reason in (*result.skipped, *((test, "expected failure") for test, _ in result.expectedFailures)):
             if not type(test).__name__.endswith("SubTest"):
-                outcomes[_identity(test)] = ("skipped", str(reason))
+                outcomes[_run_of(test)] = ("skipped", str(reason))
         faults = [
             *result.failures,
             *result.errors,
             *((test, "Unexpected success") for test in result.unexpectedSuccesses),
         ]
-        traces: dict[tuple[str, str, str, str], list[str]] = {}
+        traces: dict[Any, list[str]] = {}
         for test, trace in faults:
-            traces.setdefault(_identity(test), []).append(trace)
-        for identity, texts in traces.items():
+            traces.setdefault(_run_of(test), []).append(trace)
+        for (identity, count), texts in traces.items():
             in_set_up = not identity[3] or re.search(r"(?m), in (setUp|asyncSetUp|_pre_setup)$", texts[0])
             is_module = not identity[0] and not identity[3]
             raised = re.findall(r"(?m)^  .*\n(\w.*)", texts[0])[-1:]
-            outcomes[identity] = (
+            outcomes[identity, count] = (
                 "unloadable" if is_module else "error" if in_set_up else "failed",
                 "\n".join(raised + texts),
             )
-    for identity, (status, message) in outcomes.items():
+    for (identity, _), (status, message) in outcomes.items():
         _add(identity, status, message)
 
 
