@@ -45,7 +45,17 @@ def listed(files, name="wanted", folder="."):
     return recipe(files, folder).files[f"~/install/{name}.txt"].splitlines()
 
 
+def ci(*steps):
+    return {".github/workflows/ci.yml": json.dumps({"jobs": {"test": {"steps": steps}}})}
+
+
 COMMANDS = [
+    (
+        PYTEST | ci({"run": "uv run pytest --cov=shop tests -m 'not live'", "env": {"KEY": "x", "B": "${{ a }}"}}),
+        "KEY=x python3 -m pytest tests -m 'not live'",
+    ),
+    (PYTEST | ci({"run": "pytest tests/a"}, {"run": "pytest tests/b"}), "python3 -m pytest"),
+    (PYTEST | ci({"run": "pytest --live tests"}), "python3 -m pytest"),
     ({"tests.py": CASE}, "python3 -m unittest"),
     ({"tests/test_a.py": CASE}, "python3 -m unittest discover -s tests"),
     ({"tests/test_a.py": CASE, "tests/deep/test_b.py": CASE}, "python3 -m pytest"),
@@ -136,6 +146,21 @@ COMMANDS = [
 @pytest.mark.parametrize(("files", "expected"), COMMANDS)
 def test_the_command(files, expected):
     assert command(files) == command({name: text.replace("\n", "\r\n") for name, text in files.items()}) == expected
+
+
+def test_a_package_with_a_script_named_manage_is_no_project():
+    files = {"setup.py": "", "shop/__init__.py": "", "shop/manage.py": "import flask"}
+    assert [project.folder for project in projects_of(STACK, sources(files))] == ["."]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"), [("tests/", ["live/test_b.py"]), ("-q", []), ("--ignore live", []), (". -v", [])]
+)
+def test_files_outside_the_given_paths_are_named(arguments, expected):
+    project = Project.at(sources(PYTEST | {"live/test_b.py": ""}), ".")
+    assert [
+        file for each in STACK.left_out(project, f"python3 -m pytest {arguments}") for file in each.files
+    ] == expected
 
 
 WANTED = [

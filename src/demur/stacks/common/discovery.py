@@ -22,8 +22,7 @@ def projects_of(stack: Stack, sources: Sources) -> list[Project]:
     manifests = (path for path in sources.paths if path.rpartition("/")[2] in stack.files.manifests)
     real = (path for path in manifests if kind_of(path) != "test" and not _NOT_A_PROJECT.search(path))
     folders = {posixpath.dirname(path) or "." for path in real}
-    if stack.builds_inner:
-        folders = {folder for folder in folders if stack.builder(Project(sources, folder)).folder == folder}
+    folders = {folder for folder in folders if stack.builder(Project(sources, folder)).folder == folder}
     return list(_projects_in(sources, frozenset(folders)))
 
 

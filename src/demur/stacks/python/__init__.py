@@ -15,7 +15,7 @@ from demur.stacks.common.junit import JunitCase
 from demur.stacks.common.locator import Locator
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import RunPlan, Selection
-from demur.stacks.common.stack import Commands, Files, Signs, Stack
+from demur.stacks.common.stack import Commands, Files, LeftOut, Signs, Stack
 from demur.stacks.python.interpreters import UV_PYTHONS, base_pythons, in_checkouts
 from demur.stacks.python.runners import DRIVER, LINTERS, PYTEST, RUNNERS, amend_pytest, plan_script
 
@@ -121,6 +121,16 @@ class Python(Stack):
         from demur.stacks.python.commands import commands_of
 
         return commands_of(project)
+
+    def left_out(self, project: Project, commands: str) -> Iterator[LeftOut]:
+        from demur.stacks.python.commands import left_out
+
+        return left_out(project, commands)
+
+    def includes(self, outer: Project, inner: Project) -> bool:
+        """A package may hold a list of requirements or a script named manage.py, and is no project for that."""
+        is_project = inner.has("pyproject.toml", "setup.py", "pytest.ini") or "django" in inner.text("manage.py")
+        return inner.has("__init__.py") and outer.has("pyproject.toml", "setup.py") and not is_project
 
     def plan(self, command: str, locator: Locator, only: Selection) -> RunPlan | None:
         return plan_script(command, locator, only)

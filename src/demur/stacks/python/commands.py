@@ -3,15 +3,16 @@
 import posixpath
 import re
 import shlex
+from collections.abc import Iterator
 
 from demur.core.rules.paths import folders_above, is_within
 from demur.stacks import kind_of
 from demur.stacks.common.project import Project
-from demur.stacks.common.stack import Commands
+from demur.stacks.common.stack import Commands, LeftOut
 from demur.stacks.python.dependencies import Dependencies, workspace_of
 from demur.stacks.python.manifest import Manifest, name_in
 from demur.stacks.python.runners import OWN_RUNNER, SETTINGS, runs_unittest
-from demur.stacks.python.tasks import ToolTask, guides_of, steps_of, tasks_for_tests
+from demur.stacks.python.tasks import ToolTask, guides_of, steps_of, tasks_for_tests, tasks_in_ci
 
 _STARTS = {
     r"(?:^|.* )(?:\S*/)?py\.?test(?= |$)": "python3 -m pytest",
@@ -37,6 +38,7 @@ _NEEDLESS = (
     r"([= ] *(?!-)\S+)?(?= |$)"
     r"| (--cov-\w+|--no-cov\S*|-n(auto|\d+))(?= |$)"
 )
+_CHOOSING = r"""-m +('[^']*'|"[^"]*")|-[vqsm]+|-r\w+|--(doctest-|ignore|verbos|tb|color|durations)\S*|[\w.][\w./-]*"""
 _SETTINGS_NAME = r"""(?:DJANGO_SETTINGS_MODULE["']? *[=:,]|--settings|--ds)[= ]*["']?([\w.]+)"""
 
 
@@ -86,13 +88,42 @@ def _as_given(project: Project) -> str | None:
     tasks = list(tasks_for_tests(Manifest(project)))
     usual = _usual(project)
     for task in tasks if usual or not project.inner else ():
-        starts = [line for line in task.lines if re.search(_RUNS, line) and not re.search(_NO_RUN, line)]
-        commands = list(dict.fromkeys(map(_plain_command, starts)))
+        commands = _commands_in(task)
         runners = {found[0] for command in commands if (found := re.search(_RUNS, command))}
         # Several runs of one runner are one suite in parts, which its usual command runs whole.
         if commands and len(runners) == len(commands):
             return " && ".join(f"{_assignments(task)}{command}" for command in commands)
-    return usual and _assignments(tasks[-1]) + usual
+    return usual and _assignments(tasks[-1]) + (_as_in_ci(project, usual) or usual)
+
+
+def _commands_in(task: ToolTask) -> list[str]:
+    starts = (line for line in task.lines if re.search(_RUNS, line) and not re.search(_NO_RUN, line.lstrip()))
+    return list(dict.fromkeys(map(_plain_command, starts)))
+
+
+def _as_in_ci(project: Project, usual: str) -> str | None:
+    """CI's only command, if it says no more than which tests to run. Other options may need CI's own machine."""
+    found = {command: task for task in tasks_in_ci(project) for command in _commands_in(task)}
+    if len(found) != 1 or project.inner:
+        return None
+    ((command, task),) = found.items()
+    chosen = re.fullmatch(rf"(?:\w+=\S* )*python3 (-m pytest|manage\.py test)((?: +(?:{_CHOOSING}))*)", command)
+    if not chosen or chosen[1] not in usual:
+        return None
+    return _assignments(task) + command + usual.partition(chosen[1])[2]
+
+
+def left_out(project: Project, commands: str) -> Iterator[LeftOut]:
+    """The test files outside every path that pytest is given. If only CI chose those paths, they are tried too."""
+    runs = re.findall(r"pytest((?: [^;&|\n]*)?)", commands)
+    words = (re.sub(r" (--ignore|--deselect|--rootdir|-[ckmop]) +\S+", "", run).split() for run in runs)
+    files = project.having(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
+    given = [[posixpath.normpath(word) for word in run] for run in words]
+    taken = [{file for file in files if any(is_within(file, path) for path in run)} for run in given]
+    if taken and all(taken) and (rest := sorted(set(files).difference(*taken))):
+        is_chosen = any(map(_commands_in, tasks_for_tests(Manifest(project))))
+        start = (command_for_tests(project) or "").partition("-m pytest")[0]
+        yield LeftOut(rest, "" if is_chosen else f"{start}-m pytest {shlex.join(f'./{file}' for file in rest)}")
 
 
 def _plain_command(line: str) -> str:
@@ -121,7 +152,9 @@ def _assignments(task: ToolTask) -> str:
     words = []
     for name, template in task.env.items():
         value = _with_defaults(template)
-        if re.fullmatch(r"(?!COV|PIP_|UV_|PATH$|HOME$)[A-Za-z_]\w*", name) and not re.search(r"[{$]", value):
+        if re.fullmatch(r"(?!COV|PIP_|UV_|FORCE_COLOR|PY_COLORS|PATH$|HOME$)[A-Za-z_]\w*", name) and not re.search(
+            r"[{$]", value
+        ):
             words.append(f"{name}={shlex.quote(value)} ")
     return "".join(words)
 

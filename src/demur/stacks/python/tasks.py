@@ -1,5 +1,6 @@
 """What a project tells make, just, Poe, PDM, Pipenv, Hatch, tox, its scripts and its CI about running its tests."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from demur.stacks.common.parsing import Parsed, parse_ini, parse_toml
 from demur.stacks.common.project import Project
 from demur.stacks.common.targets import targets_in
+from demur.stacks.common.workflows import jobs_of
 from demur.stacks.python.manifest import Manifest, canonical
 
 _NAMES = ("test", "tests")
@@ -58,6 +60,14 @@ def tasks_for_tests(package: Manifest) -> Iterator[ToolTask]:
     pairs = (line.partition("=") for line in _unconditional(tox["setenv"]) + _unconditional(tox["set_env"]))
     env = tox["set_env"].texts | {name.strip(): value.strip() for name, _, value in pairs}
     yield ToolTask([] if tox["changedir"] or tox["change_dir"] else lines, env)
+
+
+def tasks_in_ci(project: Project) -> Iterator[ToolTask]:
+    """None if CI starts services, since its commands and variables then lead to those."""
+    if not re.search(r"(?m)^ *services:", steps_of(project)):
+        for step in (step for job in jobs_of(project.sources) for step in job):
+            if posixpath.normpath(step.folder) == project.folder and not re.search(r"\bcd ", step.script):
+                yield ToolTask(step.script.splitlines(), step.env)
 
 
 def _quoted(values: dict[str, str]) -> dict[str, str]:
