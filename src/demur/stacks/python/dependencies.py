@@ -168,8 +168,9 @@ class Dependencies:
         everything = "--all-extras" in asked.names or self.lock == "pdm.lock"
         purposes: tuple[tuple[NeededTo, str], ...] = (("test", _TEST), ("develop", _DEVELOP))
         files = {purpose: _files(project, _GROUP_FILE.format(pattern)) for purpose, pattern in purposes}
-        if self.lock and any(lines and re.fullmatch(f"{_TEST}|{_DEVELOP}", name) for name, lines in groups.items()):
-            files = {"test": [], "develop": []}  # they are exports, or from before the lock file, and may contradict it
+        # Beside locked groups, lists are exports or leftovers, and may contradict the lock file.
+        is_locked = self.lock and any(groups[name] for name in groups if re.fullmatch(f"{_TEST}|{_DEVELOP}", name))
+        files = {"test": [], "develop": []} if is_locked else files
         for purpose, pattern in purposes:
             self._add_package(package, [name for name in extras if re.fullmatch(pattern, name)], purpose)
             lines = (line for name in groups if re.fullmatch(pattern, name) for line in groups[name])
@@ -181,7 +182,7 @@ class Dependencies:
         usual = {name for name in map(canonical, named) if not re.search(_NOT_FOR_TESTS, name)}
         self._add_package(package, sorted(usual & extras.keys()), "develop")
         self._add((line for name in sorted(usual & groups.keys()) for line in groups[name]), package, "develop")
-        if not any(files.values()):
+        if not is_locked and not any(files.values()):
             paths = (path for path in asked.files if not re.search(_NOT_FOR_TESTS, path))
             self._add(_included(paths), package, "develop")
         # tox's list is for its matrix too, so it only adds to what the project states elsewhere.

@@ -98,7 +98,8 @@ def _pythons(needs: Needs, day: date | None) -> list[Interpreter]:
 
     chosen = sorted(allowed, key=distance)[:1]
     if day and chosen:
-        then = range(max(day.year - _YEAR_OF_3_0, _OLDEST_FOR_TESTS), _minor(chosen[0]))
+        newest = min(day.year - _YEAR_OF_3_0, max(used, default=_minor(chosen[0])))
+        then = range(max(newest, _OLDEST_FOR_TESTS), _minor(chosen[0]))
         chosen = sorted((python for python in allowed if _minor(python) in then), key=_minor)[:1] or chosen
     newer = {_minor(python): python for python in reversed(allowed) if _minor(python) > _minor(chosen[0])}
     return chosen + [newer[minor] for minor in sorted(newer)]

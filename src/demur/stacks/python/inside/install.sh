@@ -99,6 +99,7 @@ without_unbuilt_tools() {
 case $step in
 wheels | sources)
     with_any_python || { [ "$step" = sources ] && without_unbuilt_tools; } || {
+        sed -n "s/.*Failed to build \(.*\)/cause: \1 does not build on ${python##*/}/p" "$lists/errors"
         cat "$lists/errors" >&2
         exit 1
     }
@@ -111,7 +112,7 @@ build)
     echo '*' >.venv/.gitignore
     [ ! -f "$lists/dropped.txt" ] || cat "$lists/dropped.txt" >.venv/left-out.txt
     # Runs cannot write bytecode, and would each compile every package again.
-    "$python" -I -m compileall -qq -j 0 -x '/(tests?|locale)/' .venv/lib .venv/build >/dev/null 2>&1 || true
+    "$python" -I -m compileall -qq -j 0 -x '/(tests?|locale|mypyc?)/' .venv/lib .venv/build >/dev/null 2>&1 || true
     # Before 3.12 a venv came with setuptools, and older packages import its pkg_resources without saying so.
     for site in .venv/lib/python3.[89]/site-packages .venv/lib/python3.1[01]/site-packages; do
         bundled=$(dirname "${python%/bin/*}/${site#.venv/}")/ensurepip/_bundled
