@@ -154,6 +154,13 @@ def test_a_bare_clone_and_an_upgrade_are_installed(tmp_path, kind):
 
 
 @pytest.mark.slow
+def test_a_package_that_the_script_enters_is_installed(tmp_path):
+    files = {"package.json": package(scripts={"test": "npm run api", "api": "cd api && npm test"})}
+    project = Project(tmp_path, files | {"api/package.json": needing("2.1.3")["package.json"]})
+    assert run_once(project, "auto", "npm test").output.endswith("2.1.3\n")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("manager", ["pnpm@9.15.9", "yarn@1.22.22", "yarn@4.9.1"])
 def test_the_package_manager_is_the_one_that_the_project_names(tmp_path, manager):
     program, _, version = manager.partition("@")

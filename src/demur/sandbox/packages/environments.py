@@ -60,7 +60,7 @@ class Environments:
         self._days[cwd] = None
         if day and not self._setups:
             for stack in (stack for stack in all_stacks() if _is_named(stack, job.command)):
-                projects = (project for project, is_near in _workspaces(stack, sources, cwd) if is_near)
+                projects = (project for project, is_near in _workspaces(stack, sources, cwd, job.command) if is_near)
                 if any(self._older(stack, project, day, job) for project in projects):
                     self._days[cwd] = day
         return bool(self._days[cwd])
@@ -99,7 +99,7 @@ class Environments:
         named = [stack for stack in all_stacks() if stack.name in also or _is_named(stack, job.command)]
         chosen = []
         for stack in all_stacks():
-            for project, is_near in _workspaces(stack, sources, job.cwd):
+            for project, is_near in _workspaces(stack, sources, job.cwd, job.command):
                 result = self._choose(stack, project, setup, is_near and (stack in named or not named), job)
                 if isinstance(result, Chosen):
                     chosen.append(result)
@@ -219,11 +219,12 @@ def _is_named(stack: Stack, command: str) -> bool:
     return bool(stack.programs and re.search(rf"(?<![\w.-])(?:{stack.programs})(?![\w./-])", command))
 
 
-def _workspaces(stack: Stack, sources: Sources, cwd: str) -> list[tuple[Project, bool]]:
+def _workspaces(stack: Stack, sources: Sources, cwd: str, command: str) -> list[tuple[Project, bool]]:
     """The root of each of the stack's workspaces in the tree, and whether a command in `cwd` is about it."""
     projects = projects_of(stack, sources)
     around = project_around(stack, sources, cwd)
     near = [around] if around else [project for project in projects if is_within(project.folder, cwd)]
+    near += (Project.at(sources, folder) for folder in (stack.enters(around, command) if around else ()))
     found = {(root := stack.workspace(project)).folder: (root, False) for project in projects}
     found |= {(root := stack.workspace(project)).folder: (root, True) for project in near or [Project.at(sources, cwd)]}
     return list(found.values())

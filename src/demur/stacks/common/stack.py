@@ -214,6 +214,10 @@ class Stack:
         """The project that installs this one's dependencies. The methods below are asked about that project."""
         return project
 
+    def enters(self, project: Project, command: str) -> Iterable[str]:
+        """The folders of other projects in which a command of this one runs something."""
+        return ()
+
     def environment(self, project: Project, places: Sequence[Place]) -> Environment:
         """The first of the places' environments that has what the project's manifest and lock file ask for.
 

@@ -130,6 +130,11 @@ class Node(Stack):
 
         return root_of(project)
 
+    def enters(self, project: Project, command: str) -> Iterable[str]:
+        from demur.stacks.node.scripts import entered
+
+        return entered(command, project)
+
     def environment(self, project: Project, places: Sequence[Place]) -> Environment:
         folders = (place.folder(name) for place in places for name in (NODE_MODULES, project.path(NODE_MODULES)))
         if not project.has("package.json") and not any(folders):

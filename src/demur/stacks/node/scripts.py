@@ -9,7 +9,7 @@ from demur.stacks import kind_of
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import WORD
 from demur.stacks.common.stack import Commands
-from demur.stacks.node.manifest import BERRY, call, manager_of, manifest_of, members_of, root_of
+from demur.stacks.node.manifest import BERRY, MANIFEST, call, manager_of, manifest_of, members_of, root_of
 from demur.stacks.node.runners import runners_named
 
 _QUIET = r"(?: +(?:-s|--silent|--quiet|--if-present))*"
@@ -70,6 +70,18 @@ def delegated(text: str, root: Project) -> list[Project]:
         return any(fnmatchcase(name, word) for name in names for word in words if word)
 
     return list(filter(is_named, members_of(root)))
+
+
+def entered(command: str, project: Project) -> Iterator[str]:
+    """The folders of the packages in which the command, or a script behind it, runs something."""
+    for line in with_scripts(command, project).splitlines():
+        here = project
+        for move, name in re.findall(r"""(\bcd|--prefix|--cwd|--dir|-C)[ =]+['"]?([\w./@-]+)""", line):
+            # After a subshell or `concurrently`, a later one starts from the package again.
+            places = (Project(project.sources, start.path(name)) for start in (here, project))
+            if there := next((place for place in places if place.has(MANIFEST)), None):
+                here = there if move == "cd" else here
+                yield there.folder
 
 
 def _only_delegates(root: Project) -> bool:
