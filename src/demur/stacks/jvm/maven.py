@@ -45,8 +45,9 @@ tool --batch-mode --no-transfer-progress --fail-never test -Dtest=Placeholder -D
 code=$?
 grep -E '^\[(ERROR|FATAL)\].*(Could not transfer|Non-resolvable|Could not find artifact)' ~/log && exit 1
 # Not `verify`, which may start the application while the network is open.
-[ -z "$further" ] || tool $further --fail-never package failsafe:integration-test -Dtest=Placeholder \
-    -Dit.test=Placeholder -Dmaven.test.failure.ignore=true -Dsurefire.failIfNoSpecifiedTests=false > /dev/null 2>&1
+for goals in 'package -DskipTests' 'test-compile failsafe:integration-test -Dit.test=Placeholder'; do
+    [ -z "$further" ] || tool $further --fail-never -Dmaven.compiler.failOnError=false $goals > /dev/null 2>&1
+done
 test $code = 0 || tail -n 30 ~/log
 find . -mindepth 1 -delete
 exit $code
