@@ -102,6 +102,7 @@ def test_detection(tmp_path, files, edited, checks):
 
 
 TAGGED = GO | {"db_test.go": "//go:build (linux || darwin) && integration\n\npackage a\n"}
+E2E, APART = GO | {"e2e/a_test.go": ""}, "go test $(go list -e ./... | grep -E '/(e2e)(/|$)')"
 FAILSAFE = {"pom.xml": "<profile><id>it</id>maven-failsafe-plugin</profile>", "src/test/java/ShopIT.java": ""}
 SUITES = {"build.gradle": "testing.suites { intTest(JvmTestSuite) }", "src/intTest/java/A.java": ""}
 
@@ -112,6 +113,9 @@ SUITES = {"build.gradle": "testing.suites { intTest(JvmTestSuite) }", "src/intTe
         (TAGGED, [], "db_test.go"),
         (TAGGED | {"README.md": "Run `go test -tags=integration .`"}, ["go test -tags integration ./..."], ""),
         (GO | {"a_test.go": "// +build !fast,linux go1.9\n\npackage a\n"}, [], ""),
+        (E2E | {"Makefile": "test:\n\tgo test . ./pkg/...\n"}, [APART], ""),
+        (E2E | {"Makefile": "ALL = $(shell go list ./... | grep -v /e2e)\ntest:\n\tgo test $(ALL)\n"}, [APART], ""),
+        (E2E | {"Makefile": "test:\n\tgo test . ./e2e\n"}, [], ""),
         (FAILSAFE | ci("mvn install -DskipTests"), [], "src/test/java/ShopIT.java"),
         (FAILSAFE | ci("./mvnw verify -P release,it"), ["mvn --batch-mode -Pit --offline verify"], ""),
         (SUITES, [], "src/intTest/java/A.java"),

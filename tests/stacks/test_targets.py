@@ -50,7 +50,8 @@ def test_a_change_that_a_linter_of_the_test_target_rejects_fails(tmp_path):
     ("step", "rate", "status", "said"),
     [
         ("grep -q 'RATE = 1' shop.py", 2, "failed", "further tests newly exits"),
-        ("absent-tool up", 1, "passed", "`make test`, which does not run whole on the base either"),
+        ("grep -q 'RATE = 1' $(wildcard *.py)\n\tfalse", 2, "incomplete", "fails on the base too"),
+        ("absent-tool up", 1, "passed", "`make test` (`absent-tool up`) could not run"),
     ],
 )
 def test_a_further_step_of_the_test_target_judges_the_change_or_is_named(tmp_path, step, rate, status, said):

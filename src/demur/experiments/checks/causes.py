@@ -13,7 +13,7 @@ _MISSING = any_of((stack.signs.missing for stack in all_stacks()), re.MULTILINE)
 _NO_PROGRAM = any_of([r": (command )?not found$", *(stack.signs.no_program for stack in all_stacks())], re.MULTILINE)
 _CUT_SHORT = any_of((stack.signs.cut_short for stack in all_stacks()), re.MULTILINE)
 _TELLING = (
-    r"^(E  |error\b|\w*Error\b)|: error\b| \(\w+Error\)$",
+    r"^(E  |error\b|\w*Error\b)|: error\b| \(\w+Error\)$|: command not found$",
     r"(?i)(error|fail)(?![\w/-]{0,99}\.[a-z])|not found|no module|cannot|denied|refused",  # but not in a file's name
     r".",
 )
@@ -45,6 +45,11 @@ def last_words(run: Run) -> str:
     lines = [line for line in run.output.splitlines() if line.strip()]
     found = (line for sign in _TELLING for line in reversed(lines) if re.search(sign, line))
     return headline(next(found, "it printed nothing"))
+
+
+def where_it_ended(run: Run) -> tuple[int | None, list[str]]:
+    """Its exit code, and the lines at which make or just gave up."""
+    return run.exit_code, re.findall(r"(?m)^(?:g?make\S*: \*\*\* \[|error: Recipe ).*", run.output)
 
 
 def remedy(text: str, otherwise: str) -> str:

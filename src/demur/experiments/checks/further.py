@@ -11,6 +11,7 @@ from demur.stacks.common.stack import Stack
 from demur.stacks.common.targets import Targets, targets_in
 
 _LEADING = r"""^(?:[\s@+({]+|(?:do|then|else|time|env|exec)\s|\w+=(?:"[^"]*"|'[^']*'|\S)*(?:\s|$))*"""
+_STEP = r"""(?:"[^"\n]*"|'[^'\n]*'|\$\([^()\n]*\)|`[^`\n]*`|[<>]&|[^;&|\n])+"""
 _INSTALLS = r"^(\S+ ){1,3}(install|get|sync|ci|download|tidy|venv|fetch)\b|^\S*virtualenv "
 _JUDGES_NOTHING = (
     r"(echo|printf|cd|mkdir|rm|cp|mv|ln|touch|chmod|cat|tee|sed|tail|head|find|export|set|source|exit|true|which|open"
@@ -63,7 +64,7 @@ def _steps(project: Project, targets: Targets, name: str) -> Iterator[tuple[str,
 
 
 def _split(script: str) -> list[str]:
-    steps = re.findall(r"""(?:"[^"\n]*"|'[^'\n]*'|[<>]&|[^;&|\n])+""", re.sub(r"(?m)^\s*#.*", "", script))
+    steps = re.findall(_STEP, re.sub(r"(?m)^\s*#.*", "", script))
     return [step.strip() for step in steps if step.strip()]
 
 

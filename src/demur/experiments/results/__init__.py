@@ -67,12 +67,14 @@ def _cannot_run_here(check: Check, results: list[CheckResult]) -> Objection | No
         if raised.code != "tests_not_run" or not ended(result.head):
             return None
         base = result.on_base()
-        if base.run.exit_code != result.head.run.exit_code or passes(base) & set(failures(result.head)):
+        if causes.where_it_ended(base.run) != causes.where_it_ended(result.head.run) or passes(base) & set(
+            failures(result.head)
+        ):
             return None
     if not standing:
         return None
     first = standing[0][1]
-    message = f"`{check.command}`, which does not run whole on the base either: {first.message}"
+    message = f"`{check.command}`{first.message.removeprefix(check.name)}"
     return objection("not_evaluated", message, first.action, subject=check.name, detail=first.detail)
 
 

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from demur.core.rules.paths import is_within
 from demur.stacks.common.declared import Package
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
 from demur.stacks.common.locator import Locator
@@ -15,6 +16,7 @@ from demur.stacks.common.parsing import read_file
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import Selection, TestRunner, names_of
 from demur.stacks.common.stack import Commands, Files, LeftOut, Signs, Stack
+from demur.stacks.common.targets import Targets
 from demur.stacks.common.workflows import lines_running
 from demur.stacks.go import report, tags
 
@@ -33,6 +35,7 @@ go test "$@" -count=1 -exec=true .
 mkdir untested && echo 'package untested; func F() { println() }' >untested/f.go  # what covered lines need
 go test "$@" -count=1 -exec=true -coverprofile=profile -coverpkg=./untested . ./untested || true
 """
+_APART = r"(?<![^/])(e2e|integration(?:[-_]?tests?)?|acceptance|functional|smoke|tests?)/"
 _MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum")
 
 # A run gets none of the second kind: with GOPRIVATE, Go would try the network in spite of GOPROXY=off.
@@ -106,11 +109,14 @@ class Go(Stack):
     def commands(self, project: Project) -> Commands:
         if project.has("go.mod"):
             if project.having(r"_test\.go$"):
-                yield "tests", " ".join(["go test", *_own_flags(project), "./..."])
+                yield "tests", " ".join(["go test", *_own_flags(project), _packages(_set_apart(project), "-vE")])
             yield "lint", "go vet ./..."
 
     def left_out(self, project: Project, commands: str) -> Iterator[LeftOut]:
-        return tags.left_out(project, commands)
+        yield from tags.left_out(project, commands)
+        names = _set_apart(project)
+        if names and _packages(names, "-vE") in commands and (rest := _packages(names, "-E")) not in commands:
+            yield LeftOut(project.having(rf"(^|/)({'|'.join(names)})/.*_test\.go$"), f"go test {rest}")
 
     def workspace(self, project: Project) -> Project:
         workspace = _work_file(project)
@@ -179,6 +185,29 @@ def _settings(names: str) -> dict[str, str]:
     lines = read_file(Path(os.environ.get("GOENV") or folder / "go/env")).splitlines()
     pairs = (*(line.partition("=")[::2] for line in lines), *sorted(os.environ.items()))
     return {name: value for name, value in pairs if value and re.fullmatch(names, name)}
+
+
+def _set_apart(project: Project) -> list[str]:
+    """The names of folders such as `e2e` whose tests the project's test target keeps out of its run."""
+    names = {name for path in project.having(r"_test\.go$") for name in re.findall(_APART, path)}
+    names -= set(re.findall(r"[\w-]+", "".join(re.findall(report.MODULE_NAME, project.text("go.mod")))))
+    targets = Targets(project, "make")
+    lines = targets.likely_lines(name) if names and (name := targets.for_tests()) else []
+    runs = " ".join(run for _, line in lines for run in re.findall(r"\bgo test (.*)", line))
+    if filters := " ".join(re.findall(r"\bgo list \./\.\.\..*?grep +-\w*v(.*)", runs)):
+        return sorted(name for name in names if name in filters)
+    is_listed = re.search(r"(^| )\.(/| |$)", runs) and not re.search(r"\./\.\.\.|\$", runs)
+    return sorted(name for name in names if is_listed and not _names_folder(project, runs, name))
+
+
+def _names_folder(project: Project, arguments: str, name: str) -> bool:
+    folders = [posixpath.normpath(word.removesuffix("...")) for word in arguments.split() if word.startswith("./")]
+    return any(is_within(path, folder) for path in project.having(rf"(^|/){name}/.*_test\.go$") for folder in folders)
+
+
+def _packages(names: list[str], option: str) -> str:
+    """All packages, or those that `grep` with this option picks by their folders' names."""
+    return f"$(go list -e ./... | grep {option} '/({'|'.join(names)})(/|$)')" if names else "./..."
 
 
 def _own_flags(project: Project) -> list[str]:
