@@ -115,6 +115,7 @@ SUITES = {"build.gradle": "testing.suites { intTest(JvmTestSuite) }", "src/intTe
         (GO | {"a_test.go": "// +build !fast,linux go1.9\n\npackage a\n"}, [], ""),
         (E2E | {"Makefile": "test:\n\tgo test . ./pkg/...\n"}, [APART], ""),
         (E2E | {"Makefile": "ALL = $(shell go list ./... | grep -v /e2e)\ntest:\n\tgo test $(ALL)\n"}, [APART], ""),
+        (E2E | {"Makefile": "test:\n\tgo test .\n", "e2e/compose.yml": ""}, [], "e2e/a_test.go"),
         (E2E | {"Makefile": "test:\n\tgo test . ./e2e\n"}, [], ""),
         (FAILSAFE | ci("mvn install -DskipTests"), [], "src/test/java/ShopIT.java"),
         (FAILSAFE | ci("./mvnw verify -P release,it"), ["mvn --batch-mode -Pit --offline verify"], ""),

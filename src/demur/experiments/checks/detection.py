@@ -17,7 +17,6 @@ from demur.stacks.common.targets import linters_in_test_target, targets_in
 
 _TEST_WORDS = {"test", "tests", "spec"}
 FURTHER = "further tests"
-_NEEDS_CONTAINERS = r"(?i)testcontainers|dockertest"
 
 
 class FurtherCheck(Check, frozen=True):
@@ -69,11 +68,18 @@ def _is_second_build(found: _Found, suites: list[_Found]) -> bool:
     return is_built and not any(targets.for_tests() for targets in targets_in(found.project))
 
 
+def _needs_containers(project: Project, tests: list[str]) -> bool:
+    """Such tests would wait for their services on every run, and then fail."""
+    folders = set(map(posixpath.dirname, tests)) - {""}
+    beside = folders & set(map(posixpath.dirname, project.having(r"(Dockerfile|compose[\w.-]*\.ya?ml)$")))
+    return bool(beside or re.search(r"(?i)testcontainers|dockertest", project.text(*tests)))
+
+
 def _further(suites: list[_Found], roots: list[Project], run_whole: set[str]) -> Iterator[_Found]:
     """The tests that the usual commands leave out, and the test targets that do more than those commands."""
     for suite in suites:
         for files, command in suite.stack.left_out(suite.project, suite.command):
-            if command and not re.search(_NEEDS_CONTAINERS, suite.project.text(*files)):
+            if command and not _needs_containers(suite.project, files):
                 yield suite._replace(role=FURTHER, command=command)
     for folder in sorted({each.folder for each in (*roots, *(suite.project for suite in suites))} - run_whole):
         within = [suite for suite in suites if is_within(suite.project.folder, folder)]

@@ -19,8 +19,9 @@ def left_out(project: Project, commands: str) -> Iterator[LeftOut]:
     tested = project.having(r"^(?!(.*/)?(testdata|vendor)/).*_test\.go$")
     used = _tags_in(commands)
     waiting = {path: rule for path in tested if not _holds(rule := _constraint(project.text(path)), used)}
-    for line in lines_anywhere(project, "go test|gotestsum") if waiting else ():
-        tags = _tags_in(line)
+    lines = lines_anywhere(project, "go test|gotestsum") if waiting else ()
+    # The run with most tags comes first, since it may stand for others.
+    for tags in sorted((_tags_in(line) for line in lines if "-bench" not in line), key=len, reverse=True):
         if files := [path for path, rule in waiting.items() if _holds(rule, tags)]:
             waiting = {path: rule for path, rule in waiting.items() if path not in files}
             yield LeftOut(files, f"go test -tags {','.join(sorted(tags))} ./...")
