@@ -114,6 +114,19 @@ def test_a_pnpm_that_pnpm_installed_can_start(tmp_path, monkeypatch, kind):
     assert run_once(project, kind, "pnpm test").output == "started\n"
 
 
+@pytest.mark.parametrize(
+    ("told", "output"),
+    [
+        ("cp .env.example .env", "PORT=1"),
+        ("Rename the file `.env.example` to `.env`.", "PORT=1"),
+        ("Settings go in .env, as in .env.example.", ""),
+    ],
+)
+def test_sample_settings_are_copied_where_the_readme_says_so(tmp_path, told, output):
+    project = Project(tmp_path, {"package.json": "{}", ".env.example": "PORT=1", "README.md": told})
+    assert run_once(project, "auto", "node -v >/dev/null; cat .env 2>/dev/null").output == output
+
+
 def test_the_download_gets_no_setting_that_starts_a_program(tmp_path):
     files = {
         "package.json": "{}",

@@ -21,6 +21,11 @@ _NOT_GENERATING = (
     r"|(npm|pnpm|yarn|bun|playwright|cypress)( --\S+)* (install|ci|i)|yarn(?=( +--\S+)* *($|[;&|\n])))\b"
 )
 _FORGET_PRISMA = "rm -rf node_modules/.prisma/client node_modules/.[bp]*/@prisma*/node_modules/.prisma/client"
+_INSTRUCTIONS = ("README.md", "readme.md", "Readme.md", "CONTRIBUTING.md")
+_COPIES_SAMPLE = (
+    r"(?i:\b(?:cp|mv|copy|rename)\b).{0,30}?(?<![\w.-])([\w.-]*env\b[\w.-]*\w)"
+    r".{1,40}?(?<![\w.-])(\.env(?:\.(?:local|test|development))*)(?!\.?\w)"
+)
 _BUILD_SCRIPTS = ("build", "compile")
 _OUTPUT_FOLDERS = ("dist", "build", "lib", "out")
 _TEST_FILE_KEYS = (("mocha", "spec"), ("ava", "files"), ("tap", "files"))
@@ -28,9 +33,9 @@ _MAX_TESTS_READ = 200
 
 
 def after_install(root: Project) -> list[str]:
-    """What the package manager runs for the project itself once its dependencies are in place."""
+    """What a developer and the package manager do for the project itself once its dependencies are in place."""
     packages = [*_in_order(members_of(root)), root]
-    lines = [line for package in packages for line in _lifecycle(package, root)]
+    lines = [line for package in packages for line in (*_sample_settings(package, root), *_lifecycle(package, root))]
     return [_FORGET_PRISMA, *lines] if any(map(uses_prisma, packages)) else lines
 
 
@@ -55,6 +60,14 @@ def builds(project: Project, commands: str) -> Iterator[str]:
         if output and (script := _build_script(builder)):
             exists = f"ls -d {_path(project, package.path(output))}* >/dev/null 2>&1"
             yield f"{exists} || {_within(project, builder, call(builder, script))}"
+
+
+def _sample_settings(package: Project, root: Project) -> Iterator[str]:
+    """Lines that copy a sample such as `.env.example`, where the project's instructions say to."""
+    told = package.text(*_INSTRUCTIONS)
+    for sample, name in dict.fromkeys(re.findall(_COPIES_SAMPLE, told)):
+        if package.has(sample) and not package.has(name):
+            yield _within(root, package, f"(test -e {name} || cp ./{sample} {name})")
 
 
 def _lifecycle(package: Project, root: Project) -> list[str]:
