@@ -167,6 +167,19 @@ def test_a_bare_clone_and_an_upgrade_are_installed(tmp_path, kind):
 
 
 @pytest.mark.slow
+def test_without_a_lock_file_tests_that_new_releases_break_get_the_packages_of_their_time(tmp_path):
+    test = "require('node:test')('old', () => require('assert').equal(require('ms/package.json').version, '2.1.2'));"
+    project = Project(tmp_path, {"rate.js": "exports.rate = 3;"}, None)
+    project.git("checkout", "-q", "main")
+    project.env["GIT_COMMITTER_DATE"] = "2020-06-01T12:00:00Z"
+    manifest = package(dependencies={"ms": "2"}, scripts={"test": "node --test"})
+    project.commit({"package.json": manifest, "a.test.js": test})
+    project.git("checkout", "-qb", "later")
+    project.commit({"rate.js": "exports.rate = 1 + 2;"})
+    assert [check["passed"] for check in project.check(config=False)["checks"]] == [1]
+
+
+@pytest.mark.slow
 def test_a_package_that_the_script_enters_is_installed(tmp_path):
     files = {"package.json": package(scripts={"test": "npm run api", "api": "cd api && npm test"})}
     project = Project(tmp_path, files | {"api/package.json": needing("2.1.3")["package.json"]})

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
 from pathlib import Path
 
 from demur.stacks.common.declared import Declared, Package
@@ -166,6 +167,13 @@ class Node(Stack):
         from demur.stacks.node.recipe import recipe
 
         return recipe(project)
+
+    def older_recipe(self, project: Project, day: date) -> Recipe | None:
+        from demur.stacks.node.manifest import NPM, manager_of
+        from demur.stacks.node.recipe import recipe
+
+        is_open = manager_of(project).program == NPM.program and not project.has(*NPM.locks)
+        return recipe(project, day) if is_open else None
 
 
 def _may_be_own(specifier: str, locator: Locator) -> bool:

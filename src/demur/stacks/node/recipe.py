@@ -5,6 +5,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from datetime import date
 from pathlib import Path
 
 from demur.core.rules.paths import is_within
@@ -60,7 +61,8 @@ _LINES = (".npmrc", ".yarnrc")
 _YAML = (".yarnrc.yml", PNPM_WORKSPACE)
 
 
-def recipe(root: Project) -> Recipe | None:
+def recipe(root: Project, day: date | None = None) -> Recipe | None:
+    """With a `day`, npm takes no version that was released after it."""
     if not root.has(MANIFEST):
         return None
     packages, manager, settings = [root, *members_of(root)], manager_of(root), _safe_settings(root)
@@ -75,6 +77,7 @@ def recipe(root: Project) -> Recipe | None:
     start = [_START, *[_BERRY] * is_berry]
     prepare = f"node {_PREPARE} {shlex.join(f'./{posixpath.relpath(path, root.folder)}' for path in manifests)}"
     fetch = [*start, *[_BERRY_REGISTRY] * is_berry, *_install_manager(manager), prepare]
+    fetch += [f"export npm_config_before={day}T23:59:59Z"] * bool(day)
     patch = ["[ ! -x node_modules/.bin/patch-package ] || node_modules/.bin/patch-package"] * bool(patches_of(root))
     build = [NODE_HEADERS, _NO_BROWSERS, *patch, manager.build]
     with_hooks = manager.download.replace(" --ignore-pnpmfile", "")
