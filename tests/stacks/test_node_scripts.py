@@ -281,6 +281,12 @@ def test_commands(tmp_path, files, commands):
         assert {check.cwd: check.command for check in all_checks(opened.change, opened.policy)} == commands
 
 
+@pytest.mark.parametrize(("test", "commands"), [("xo", ["npm test", "npm run unit"]), ("npm run unit", ["npm test"])])
+def test_a_test_script_that_only_lints_leaves_no_tests_unrun(tmp_path, test, commands):
+    with open_change(Project(tmp_path, {"package.json": package(scripts={"test": test, "unit": "ava"})})) as opened:
+        assert [check.command for check in all_checks(opened.change, opened.policy)] == commands
+
+
 @pytest.mark.parametrize(
     ("scripts", "steps"),
     [

@@ -13,7 +13,7 @@ from demur.stacks.common.locator import Locator
 from demur.stacks.common.parsing import parse_json, read_file
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import RunPlan, Selection
-from demur.stacks.common.stack import Commands, Driver, Files, Signs, Stack
+from demur.stacks.common.stack import Commands, Driver, Files, LeftOut, Signs, Stack
 from demur.stacks.node.runners import RUNNERS, runners_named, with_files
 
 NODE_MODULES = "node_modules"
@@ -107,6 +107,11 @@ class Node(Stack):
         from demur.stacks.node.scripts import commands
 
         return commands(project)
+
+    def left_out(self, project: Project, commands: str) -> Iterable[LeftOut]:
+        from demur.stacks.node.scripts import left_out
+
+        return left_out(project, commands)
 
     def scripts(self, project: Project) -> Iterable[tuple[str, str]]:
         return ((name, f"npm run {name}") for name in parse_json(project.text("package.json"))["scripts"].texts)

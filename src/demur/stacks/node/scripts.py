@@ -8,7 +8,7 @@ from itertools import islice
 from demur.stacks import kind_of
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import WORD
-from demur.stacks.common.stack import Commands
+from demur.stacks.common.stack import Commands, LeftOut
 from demur.stacks.node.manifest import BERRY, MANIFEST, call, manager_of, manifest_of, members_of, root_of
 from demur.stacks.node.runners import runners_named
 
@@ -157,11 +157,22 @@ def _tests(project: Project) -> str | None:
     return {"node": "node --test", "bun": "bun test"}.get(next(imported, ""))
 
 
+def left_out(project: Project, command: str) -> Iterator[LeftOut]:
+    """The script that starts a runner, where `test` starts none, as when it only lints."""
+    text = with_scripts(command, project)
+    if not runners_named(text) and not delegates(text):
+        calls = (call(project, name) for name in _test_scripts(project))
+        yield from islice((LeftOut([], each) for each in calls if runners_named(with_scripts(each, project))), 1)
+
+
 def _test_script(project: Project) -> str | None:
+    return next(_test_scripts(project), None)
+
+
+def _test_scripts(project: Project) -> Iterator[str]:
     scripts = manifest_of(project).scripts
     names = (*_TEST_SCRIPTS, *(f"{prefix}{runner}" for prefix in ("test:", "") for runner in _WITHOUT_SCRIPT))
-    real = (name for name in names if scripts.get(name) and not re.fullmatch(_PLACEHOLDER, scripts[name]))
-    return next(real, None)
+    return (name for name in names if scripts.get(name) and not re.fullmatch(_PLACEHOLDER, scripts[name]))
 
 
 def _is_run_by_root(project: Project) -> bool:
