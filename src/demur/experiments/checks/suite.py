@@ -75,5 +75,7 @@ def _tidy(case: TestCase) -> TestCase:
     message = COLOUR.sub("", case.message).strip()
     status = "error" if case.status == "failed" and _SET_UP.search(message) else case.status
     if len(message) > _MAX_MESSAGE:
-        message = f"{message[: _MAX_MESSAGE // 2]}\n[...]\n{message[-_MAX_MESSAGE // 2 :]}"
+        # Between lines, or a path of another length would leave a piece of a line that the base's failure lacks.
+        start, end = message[: _MAX_MESSAGE // 2], message[-_MAX_MESSAGE // 2 :]
+        message = "\n".join([start.rpartition("\n")[0] or start, "[...]", end.partition("\n")[2] or end])
     return replace(case, status=status, message=message)

@@ -22,10 +22,18 @@ def judged_with_fitting_packages(judge: Callable[[], Iterable[CheckResult]]) -> 
     job = RunJob(change.head, check.command, runner.policy.tests.timeout, check.cwd)
     if not runner.use_packages_of(datetime.fromtimestamp(int(committed), UTC).date(), job):
         return results
-    if _is_better(older := list(judge()), results):
+    if any(map(_gains_on_base, results)) and _is_better(older := list(judge()), results):
         return older
     runner.use_packages_of(None, job)
     return results
+
+
+def _gains_on_base(result: CheckResult) -> bool:
+    """Whether something that did not pass does so now on the base. That is cheaper to learn than a whole judgement."""
+    if result.head.run.exit_code == 0:
+        return False
+    base = result.on_base(failures(result.head).values())
+    return bool(passes(base) - passes(result.head)) or base.run.exit_code == 0
 
 
 def _is_better(older: list[CheckResult], newest: list[CheckResult]) -> bool:

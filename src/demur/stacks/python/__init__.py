@@ -88,7 +88,12 @@ class Python(Stack):
         cut_short=r"^!+ (stopping after|Interrupted|KeyboardInterrupt|_pytest.outcomes.Exit|xdist.*Interrupted).*"
         r"|^INTERNALERROR>",
         no_program=r"^\S*python[\d.]*: No module named \S+$",
-        remedies={"No module named pytest": "Install pytest beside the project, or set `tests.command` in demur.toml."},
+        remedies={
+            "No module named pytest": "Install pytest beside the project, or set `tests.command` in demur.toml.",
+            r"cannot import name '\w+' from \S+ \(\S*/lib/python3|PluginValidationError": (
+                "Python or a package is not of the version that the project expects. Install one that is, in `.venv`."
+            ),
+        },
         in_set_up=r"\Afailed on setup|^ +def (async)?[sS]etUp",
         frames=r'^ *File ".*", line \d+.*(?:\n {4}.*)*',
         heading="collection failure$",

@@ -24,7 +24,7 @@ _YEAR_OF_3_0 = 2012  # as it would be, had there always been one release a year:
 def recipe_for(project: Project, day: date | None = None) -> Recipe | None:
     """The recipe has no inputs: the lists that it writes hold all that matters, so other edits cost nothing.
 
-    With a `day`, the Python and the packages that no lock file fixes are those of that time.
+    With a `day`, the Python and the packages and build tools that no lock file fixes are those of that time.
     """
     needs = Needs(project)
     if not (pythons := _pythons(needs, day)):
@@ -43,7 +43,7 @@ def recipe_for(project: Project, day: date | None = None) -> Recipe | None:
         "dispensable": _listed((each for each in wanted if needs.is_dispensable(canonical(each.name))), from_urls),
         "pythons": "".join(f"{each.program}\n" for each in pythons[1:]),
         "locked": "".join(f"{pin.name}{pin.specifier}\n" for pin in pins if not pin.url),
-        "before": f"{day + timedelta(days=1)}T00:00:00Z" if day and not declared.lock else "",
+        "before": f"{day + timedelta(days=1)}T00:00:00Z" if day else "",
         "hashes": "".join(_with_hashes((*pins, *wanted), declared.hashes)),
         "overrides": _listed(overrides, {}),
         "tools": options * bool(tools) + _listed(tools, {}),
