@@ -54,7 +54,10 @@ def test_output_is_short_plain_and_masked(run):
         ({"command": "yes | head -n 1000001 > {junit}"}, "1,000,000 lines"),
         ({"command": "yes '<a/><a/>' | head -n 500001 > {junit}"}, "1,000,000 tags"),
         ({"command": "yes '{},{},' | head -n 500001 > {junit}"}, "1,000,000 objects"),
-        ({"command": '(echo "<a"; yes \'a="" b = ""\' | head -n 500001 | tr -d "\\n") > {junit}'}, "1,000,000 attributes"),
+        (
+            {"command": '(echo "<a"; yes \'a="" b = ""\' | head -n 500001 | tr -d "\\n") > {junit}'},
+            "1,000,000 attributes",
+        ),
         ({"command": "true", "cwd": "absent"}, "could not start"),
         ({"command": "true", "cwd": "../.."}, "outside"),
         ({"command": "true\0"}, "NUL"),

@@ -70,9 +70,9 @@ def _path_of(filename: str) -> str:
 
 
 def _find(filename: str) -> str:
-    _, installed, module = filename.rpartition("-packages/")
+    _, installed, module = filename.replace("/.python/installed/", "-packages/").rpartition("-packages/")
     try:
-        if installed:  # as tox does with the project
+        if installed:  # as by tox, or by a build that `generate.py` started
             namesakes = (path for path in _WANTED if f"/{path}".endswith(f"/{module}"))
             return next((path for path in namesakes if _read(_ROOT + path) == _read(filename)), "")
         real = os.path.realpath(filename)
