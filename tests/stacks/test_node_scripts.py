@@ -205,7 +205,7 @@ def test_one_packages_old_failure_does_not_hide_the_next_package(tmp_path, manag
     ("fields", "files", "is_built"),
     [
         ({"bin": "dist/cli.js"}, {"test/run.js": "spawn(join(root, 'dist', 'cli.js'))"}, True),
-        ({}, {"test/run.js": "exec(`node ${root}/dist/cli.js`)"}, True),
+        ({}, {"__test__/run.js": "exec(`node ${root}/dist/cli.js`)"}, True),
         ({"bin": "./cli.js"}, {"cli.js": "require('./dist/main')"}, True),
         ({"ava": {"files": ["build/**/*.spec.js"]}}, {}, True),
         ({"main": "dist/index.js"}, {"test/run.js": "require('../src'); run('build')"}, False),

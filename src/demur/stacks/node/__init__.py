@@ -39,7 +39,7 @@ class Node(Stack):
         source="js jsx mjs cjs ts tsx mts cts vue svelte astro",
         manifests=("package.json",),
         locks=r"^npm-shrinkwrap\.json$",
-        tests=r"""(^|/)__(tests|mocks|snapshots|fixtures)__/ (^|/)(test[_-][^/]*|tests?|conftest)\.[cm]?[jt]s$
+        tests=r"""(^|/)__(test|spec|mock|snapshot|fixture)s?__/ (^|/)(test[_-][^/]*|tests?|conftest)\.[cm]?[jt]s$
             [._-]test-d\.(?!json|ya?ml|md)\w+$ (^|/)spec/.*\.[cm]?[jt]sx?$""",
         runner_settings=r"""(^|/)(package\.json|bunfig\.toml)$ (^|/)\.(mocharc|nycrc|c8rc)[^/]*$ (^|/)setupTests\.[^/]*$
             (^|/)(jest|vitest|vite|playwright|karma|cypress)\.(config|setup|workspace|conf)\.[^/]*$
