@@ -13,7 +13,9 @@ _RECENT = timedelta(days=14)  # since then too little has been released to be wo
 def judged_with_fitting_packages(judge: Callable[[], Iterable[CheckResult]]) -> list[CheckResult]:
     """If tests fail for no fault of the change, try the packages of the base's date, and keep them if that helps."""
     results = list(judge())
-    if any(each.rejects for each in results) or all(each.head.run.exit_code == 0 for each in results):
+    # A linter's old failure is judged well enough as it is.
+    is_hindered = any(each.head.run.exit_code != 0 and (each.objections or failures(each.head)) for each in results)
+    if any(each.rejects for each in results) or not is_hindered:
         return results
     change, runner, check = results[0].change, results[0].tests.runner, results[0].check
     committed = change.repository.line("rev-list", "-1", "--timestamp", change.pin.base).partition(" ")[0]
