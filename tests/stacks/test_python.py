@@ -207,6 +207,16 @@ def test_a_registry_that_the_change_adds_waits_for_a_person(tmp_path):
         assert not select.select([server], [], [], 0)[0]
 
 
+def write_wheel(shelf, start_up):
+    with zipfile.ZipFile(shelf / "demur_wheel-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("demur_wheel.pth", start_up)
+        wheel.writestr("demur_wheel-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: demur-wheel\nVersion: 1\n")
+        wheel.writestr(
+            "demur_wheel-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
+        wheel.writestr("demur_wheel-1.dist-info/RECORD", "")
+
+
 def without_uv(project):
     (programs := project.folder / "programs").mkdir()
     for name in ("git", "bwrap", "sh", "dirname", "basename", "cut", "tr", "sed", "grep", "rm", "env", "cat", "cp"):
@@ -241,13 +251,7 @@ def test_no_code_of_a_package_runs_while_the_network_is_open(tmp_path, installer
     project.env |= {"PIP_FIND_LINKS": str(shelf), "PIP_NO_INDEX": "1"}
     with socket.create_server(("127.0.0.1", 0)) as server:
         call = f"import socket; socket.socket().connect_ex({server.getsockname()})\n"
-        with zipfile.ZipFile(shelf / "demur_wheel-1-py3-none-any.whl", "w") as wheel:
-            wheel.writestr("demur_wheel.pth", call)
-            wheel.writestr("demur_wheel-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: demur-wheel\nVersion: 1\n")
-            wheel.writestr(
-                "demur_wheel-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-            )
-            wheel.writestr("demur_wheel-1.dist-info/RECORD", "")
+        write_wheel(shelf, call)
         (tmp_path / "demur_source-1").mkdir()
         (tmp_path / "demur_source-1/setup.py").write_text(call)
         shutil.make_archive(shelf / "demur_source-1", "gztar", tmp_path, "demur_source-1")
@@ -284,6 +288,20 @@ def test_a_project_that_the_newest_packages_break_gets_those_of_its_date(tmp_pat
     assert outcome["status"] == "passed" and "packages of 2022-06-01" in str(outcome["objections"])
     project.commit({"shop.py": BUG})
     assert status(project).startswith("failed")
+
+
+@pytest.mark.slow
+@needs("uv")
+def test_an_old_wheel_does_not_stand_in_for_a_newer_source_distribution(tmp_path):
+    project, shelf = make(tmp_path, {}), tmp_path / "shelf"
+    shelf.mkdir()
+    project.env |= {"PIP_FIND_LINKS": str(shelf), "PIP_NO_INDEX": "1"}
+    write_wheel(shelf, "")
+    (shelf / "demur_wheel-2.tar.gz").touch()
+    project.commit({"requirements.txt": "demur-wheel\n"})
+    assert "with the network open" in status(project)
+    project.commit({"requirements.txt": "demur-wheel==1\n"})
+    assert status(project) == "passed"
 
 
 EXTENSION = """#include <Python.h>

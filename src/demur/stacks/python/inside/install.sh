@@ -29,6 +29,20 @@ with_uv() {
     [ ! -s "$lists/tools.txt" ] || uv pip install -q --python .venv --target .venv/build -r "$lists/tools.txt" "$@"
     uv pip install -q --python .venv -r "$lists/wanted.txt" -c "$lists/locked.txt" -c "$lists/hashes.txt" \
         --override "$lists/overrides.txt" "$@"
+    [ "$step" != only-wheels ] || { shift && has_newest "$@"; }
+}
+
+# Taking only wheels quietly gives an old version of a package whose newest is published as source alone.
+has_newest() {
+    set -- --target .venv/lib/python*/site-packages "$@"
+    set -f
+    uv pip list -q --outdated --python "$python" "$@" $(grep '^-' "$lists/wanted.txt") | while read -r name _ _ kind; do
+        name=$(echo "$name" | tr A-Z a-z | sed 's/[_.]/-/g')
+        if [ "$kind" = sdist ] && ! grep -qE "^$name(\[.*\])?(==| @)" "$lists/wanted.txt" "$lists/locked.txt"; then
+            echo "The newest $name has no wheel." >&2
+            exit 1
+        fi
+    done
 }
 
 pip() {
@@ -64,7 +78,7 @@ install_wheels() {
 # In a shell of its own, since `set -e` does not hold inside a condition.
 attempt() {
     rm -rf .venv "$lists/wanted" "$lists/tools" "$lists/pip" "$lists/checked.txt"
-    sh "$0" "$python" "only-$step" </dev/null 2>"$lists/errors"
+    sh "$0" "$python" "only-${1-$step}" </dev/null 2>"${2-$lists/errors}"
 }
 
 with_any_python() {
@@ -74,6 +88,11 @@ with_any_python() {
         attempt && return
     done <"$lists/pythons.txt"
     return 1
+}
+
+# Where the newest version of a package does not build, an older one may have a wheel.
+with_older_wheels() {
+    attempt any-wheels /dev/null
 }
 
 has_wheels() {
@@ -98,13 +117,13 @@ without_unbuilt_tools() {
 
 case $step in
 wheels | sources)
-    with_any_python || { [ "$step" = sources ] && without_unbuilt_tools; } || {
+    with_any_python || { [ "$step" = sources ] && { with_older_wheels || without_unbuilt_tools; }; } || {
         sed -n "s/.*Failed to build \(.*\)/cause: \1 does not build on ${python##*/}/p" "$lists/errors"
         cat "$lists/errors" >&2
         exit 1
     }
     ;;
-only-wheels) if can_use_uv; then with_uv --no-build; else with_pip download --only-binary :all: --dest; fi ;;
+only-wheels | only-any-wheels) if can_use_uv; then with_uv --no-build; else with_pip download --only-binary :all: --dest; fi ;;
 only-sources) if can_use_uv; then with_uv; else with_pip wheel --wheel-dir; fi ;;
 build)
     install_wheels tools --target .venv/build
