@@ -115,6 +115,11 @@ COMMANDS = [
     ({"README.md": "## Test it\n```\nopen index.html\n```\n"}, None),
     ({"test/test.lua": 'loadfile("../a.lua")'}, "cd test && lua test.lua"),
     ({"shop.h": "", "test/CMakeLists.txt": CMAKE + CTEST}, cmake(source="test")),
+    (
+        {"package.json": '{"scripts": {"test": "./all-tests.sh"}}', "all-tests.sh": ""}
+        | workflow("./all-tests.sh zsh"),
+        "npm test",
+    ),
     ({"t/a.t": "", "dist.ini": ""}, "prove -lrv t"),
     (
         workflow("sudo apt-get install a", "mix deps.get", "mix compile", "mix test", "make docs"),
@@ -414,3 +419,9 @@ def test_markup_that_a_test_prints_is_not_the_reports():
     printed = "<?xml?><testsuite><!-- <![CDATA[ --><a/><system-out><![CDATA[<br/><br/>]]></system-out></testsuite>"
     assert markup_of(printed) == "<<testsuite><<a/><system-out><</system-out></testsuite>"
     assert markup_of("[INFO] <br/>") == ""
+
+
+@pytest.mark.parametrize(("plan", "last"), [(2, "passed"), (3, "error")])
+def test_a_script_may_number_its_tests_loosely_but_must_run_them_all(plan, last):
+    cases = printed.read(f"ok 2 - a\nok 3 - b\n1..{plan}\n", Locator(Files(), Tree("0"), "."))
+    assert cases[-1].status == last

@@ -40,7 +40,7 @@ def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")
     found = [each for stack in known for each in commands(stack, projects[stack])]
     suites = [each for each in found if each.role == "tests"]
     for each in commands(other, [project for project in projects[other] if _is_left_over(project, suites)]):
-        found += [each._replace(role=FURTHER)] * (FURTHER in roles) if _is_second_build(each, suites) else [each]
+        found += [each._replace(role=FURTHER)] * (FURTHER in roles) if _is_second_way(each, suites) else [each]
     run_whole = {each.project.folder for each in found if each.stack is other}
     for suite in (each for each in suites if each.project.folder not in run_whole):
         if linters := linters_in_test_target(suite.project, suite.stack.linters, other.linters):
@@ -62,10 +62,14 @@ def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")
     return tuple(checks)
 
 
-def _is_second_build(found: _Found, suites: list[_Found]) -> bool:
-    """Whether a stack builds and tests the whole tree, and this is only another way, such as CI's or autotools'."""
-    is_built = any(suite.stack.builds_inner and suite.project.folder == "." for suite in suites)
-    return is_built and not any(targets.for_tests() for targets in targets_in(found.project))
+def _is_second_way(found: _Found, suites: list[_Found]) -> bool:
+    """Whether it is CI's or another build's way to what a stack does: test the whole tree, or start the same script."""
+    at_root = [suite for suite in suites if suite.project.folder == "."]
+    manifests = "".join(suite.project.text(*suite.stack.files.manifests) for suite in at_root)
+    scripts = set(re.findall(r"\./([\w./-]*test[\w./-]*)", found.command))
+    is_started = bool(scripts) and all(found.project.has(path) and path in manifests for path in scripts)
+    is_done = is_started or any(suite.stack.builds_inner for suite in at_root)
+    return is_done and not any(targets.for_tests() for targets in targets_in(found.project))
 
 
 def _needs_containers(project: Project, tests: list[str]) -> bool:

@@ -76,7 +76,8 @@ def googletest(text: str, locator: Locator) -> list[TestCase]:
 
 def plain_tap(text: str, locator: Locator) -> list[TestCase]:
     """Read TAP only if the text has a plan, since other programs start lines with "ok" too."""
-    return tap.read(text, locator) if re.search(r"(?m)^1\.\.\d+\s*(#.*)?$", text) else []
+    cases = tap.read(text, locator) if re.search(r"(?m)^1\.\.\d+\s*(#.*)?$", text) else []
+    return [case for case in cases if case.message != tap.MISNUMBERED]  # a script that counts by hand often is
 
 
 def _program(name: str, status: Status, said: str, locator: Locator) -> list[TestCase]:

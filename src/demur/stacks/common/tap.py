@@ -13,6 +13,7 @@ _LINE = (
     r"|# ?(?P<comment>.*))"
 )
 _DIRECTIVE = r"(?i)(?:^| )# *(?:(skip|todo)\S* *(.*)|time=\S+)$"
+MISNUMBERED = "it ran as many tests as it planned, but under other numbers"
 
 
 @dataclass
@@ -47,6 +48,8 @@ class _Level:
         if self.bail or self.plan is None:
             return self.bail or f"it ended after {ran} tests with no plan"
         is_met = ran == len(self.points) == self.plan and all(point.number <= ran for point in self.points)
+        if not is_met and len(self.points) == self.plan:
+            return MISNUMBERED
         return "" if is_met else f"it planned {self.plan} tests and ran {len(self.points)}"
 
 
