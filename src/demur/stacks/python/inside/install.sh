@@ -132,13 +132,16 @@ build)
     [ ! -f "$lists/dropped.txt" ] || cat "$lists/dropped.txt" >.venv/left-out.txt
     # Runs cannot write bytecode, and would each compile every package again.
     "$python" -I -m compileall -qq -j 0 -x '/(tests?|locale|mypyc?)/' .venv/lib .venv/build >/dev/null 2>&1 || true
-    # Before 3.12 a venv came with setuptools, and older packages import its pkg_resources without saying so.
-    for site in .venv/lib/python3.[89]/site-packages .venv/lib/python3.1[01]/site-packages; do
+    # A contributor's venv comes with pip, and before 3.12 with setuptools. Tests and packages use them without saying so.
+    for site in .venv/lib/python3.*/site-packages; do
         bundled=$(dirname "${python%/bin/*}/${site#.venv/}")/ensurepip/_bundled
-        for wheel in "$bundled"/setuptools-*.whl /usr/share/python-wheels/setuptools-*.whl; do
-            if [ -d "$site" ] && [ -f "$wheel" ] && [ ! -d "$site/setuptools" ]; then
-                "$python" -I -m zipfile -e "$wheel" "$site"
-            fi
+        for wheel in "$bundled"/*.whl /usr/share/python-wheels/*.whl; do
+            name=$(basename "$wheel" | cut -d- -f1)
+            case $name/$site in
+            pip/* | setuptools/*python3.[789]/* | setuptools/*python3.1[01]/*)
+                [ ! -f "$wheel" ] || [ -d "$site/$name" ] || "$python" -I -m zipfile -e "$wheel" "$site"
+                ;;
+            esac
         done
     done
     ;;
