@@ -80,6 +80,7 @@ STATUSES = {
         | rule: no alert($A) in app/$id.ts""",
     "not_verified": """test: test_ac_2_skipped | command: no-such-program | rule: no print($$$) in typo/**
         | rule: no print((( in *.py | rule: no eval($A) in odd/ | rule: no sum($A) in typo
+        | rule: no sum or len | rule: no sum($A), len($A) in *.py
         | rule: no calls to sum in *.py, *.sh | rule: no sum($A) in tests, shpo.py | file: shop.py""",
 }
 

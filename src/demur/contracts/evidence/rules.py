@@ -20,6 +20,9 @@ _RULE = re.compile(rf"(?s)(?P<no>(?i:no)\s+)?(?P<pattern>.+?)(?:\s+in\s+(?P<glob
 _CONTEXTS = ("%s", "%s;", "%s: x", "%s {}", "func f() { %s }", "class C { %s }", "class C { void f() { %s; } }")
 # These parse a sentence as a call, so one script among the files would let "no calls to print" hold.
 _PARSE_PROSE = ("bash", "kotlin", "ruby")
+# `eval or exec` is code too, and a rule against that very expression would hold.
+_ITEM = r"(?:[a-zA-Z_][\w.]*+(?:\([^()]*\))?)"
+_LIST = rf"{_ITEM}(?:(?:,?\s+(?:or|and)\s|\s*(?:,|/|\|\|?))\s*{_ITEM})+"
 _NO_PATTERN = "is not a pattern in the language of most of its files; mend it, or narrow the globs"
 _NO_FILES = "names no file that demur parses; if `in` belongs to the pattern, end the rule with `in *`"
 
@@ -30,6 +33,8 @@ def check_rule(change: Change, text: str) -> Shown:
 
     if not (rule := _RULE.fullmatch(text)):
         return shown(None, "is empty")
+    if rule["no"] and re.fullmatch(_LIST, rule["pattern"]):
+        return shown(None, "lists several patterns; give each a rule of its own")
     sources = _sources(change, globs := (rule["globs"] or "*").replace(",", " ").split())
     queries = {language: _query(rule["pattern"], language) for language in set(sources.values())}
     if not any(query and _counts(language, sources) for language, query in queries.items()):
