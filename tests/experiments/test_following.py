@@ -189,6 +189,11 @@ GO_TABLE = SWAPPED | {
 \tif got := Cut(c.off, c.total); got != c.want {""",
     "got)\n\t}\n": "got)\n\t}\n})\n}\n",
 }
+ROWS = {
+    "shop.py": "def cut(total, percent):\n    return total - percent\n",
+    "test_shop.py": "import pytest, shop\n\n\n@pytest.mark.parametrize('a, b', [(80, 15), (70, 5)])\n"
+    "def test_cut(a, b):\n    assert shop.cut(a, b) == 65\n",
+}
 FOLLOW = {
     "a double gains a parameter": (CLOCK, WITH_A_ZONE),
     "a patch becomes an argument": (PATCHED, INJECTED),
@@ -243,6 +248,7 @@ FOLLOW = {
     "made keyword-only": (PYTHON, KEYWORD_ONLY),
     "a value becomes a factory": (SINGLETON, FACTORY),
     "added argument": (PYTHON, ADDED),
+    "reordered variables": (ROWS, {"shop.cut(a, b)": "shop.cut(b, a)", "(total, percent)": "(percent, total)"}),
     "reordered arguments": (PYTHON, SWAPPED),
     "keywords only": (PYTHON, {"(total, percent)": "(total, *, rate)", "- percent": "- rate", "15)": "rate=15)"}),
     "argument from a fixture": (PYTHON, ADDED | {"None)": "tmp_path)", "test_cut()": "test_cut(tmp_path)"}),
@@ -291,6 +297,7 @@ DIFFER = {
     "patched": (PYTHON, ADDED | {"import shop\n": "import shop\n\nshop.cut = print\n"}),
     "optional flag": (PYTHON, {"percent)": "percent, old=False)", "15)": "15, old=True)"}),
     "swapped in the test alone": (PYTHON, {"80, 15)": "15, 80)", "total -": "total +"}),
+    "variables swapped in the test alone": (ROWS, {"shop.cut(a, b)": "shop.cut(b, a)", "l - p": "l + p"}),
     "assertion dropped": (PYTHON, ADDED | {'    assert got["fax"] == ""\n': ""}),
     "field renamed, with a new value": (PYTHON, {'"fax": ""': '"tel": "1"', '["fax"] == ""': '["tel"] == "1"'}),
     "another subject": (PYTHON, {"def cut": "def old(*_): ...\ndef cut", "shop.cut": "shop.old"}),

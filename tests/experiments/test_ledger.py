@@ -73,3 +73,20 @@ def test_a_checked_head_serves_as_the_next_base(tmp_path):
     assert check([1, 2, 3]) == ([], 1)
     assert check([1, 2, 4]) == ([], 0)
     assert check([1, 2])[0] == ["test_size[4] ran on the base, and no longer runs"]
+
+
+@pytest.mark.parametrize(
+    ("named", "moves", "codes"),
+    [
+        ("test/test_a.py", {"a": "tests/test_shop.py"}, set()),
+        ("test", {"a": "tests/test_a.py", "b": "tests/test_b.py"}, set()),
+        ("test", {"a": "tests/test_a.py", "b": None}, {"test_changed"}),
+    ],
+)
+def test_the_command_follows_the_tests_that_it_names(tmp_path, named, moves, codes):
+    tests = {name: f"import shop\n\n\ndef test_{name}():\n    assert shop.{name} == '{name * 40}'\n" for name in "ab"}
+    base = {f"test/test_{name}.py": text for name, text in tests.items()}
+    project = Project(tmp_path, base | {"shop.py": "a, b = 'a' * 40, 'b' * 40\n"}, f"{PYTEST} {named}")
+    project.write({f"test/test_{name}.py": None for name in moves})
+    project.write({path: tests[name] for name, path in moves.items() if path})
+    assert project.check().codes == codes

@@ -19,7 +19,8 @@ from demur.experiments.coverage.measuring import Measuring
 from demur.sandbox.runner import Runner
 from demur.stacks.common.coverage import Wanted
 from demur.stacks.common.locator import Locator
-from demur.stacks.common.planning import plan_for
+from demur.stacks.common.planning import following_moves, plan_for
+from demur.stacks.common.runner import RunPlan
 from demur.stacks.python.calls import RECORDING, read_calls
 
 
@@ -53,10 +54,14 @@ class Tests:
     def within(self, seconds: float) -> "Tests":
         return replace(self, timeout=seconds)
 
+    def plan(self, locator: Locator) -> RunPlan:
+        """The command is the base's, and may name a test file or folder that this tree has elsewhere."""
+        return plan_for(following_moves(self.check.command, locator, self.runner.moved), locator, self.selection)
+
     def on(self, tree: Tree, label: str = "") -> SuiteRun:
         """The result's `tests` are empty when a report was due and is unreadable, and None when none was due."""
         check, locator = self.check, Locator(self.runner.repository, tree, self.check.cwd)
-        plan = plan_for(check.command, locator, self.selection)
+        plan = self.plan(locator)
         command, timeout = after_earlier_steps(check, plan.command), self.timeout or self.runner.policy.tests.timeout
         untrusted = self.untrusted and bool(tree.edits)
         env = plan.env | (RECORDING if self.records_calls and self.watched else {})

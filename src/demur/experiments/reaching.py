@@ -15,7 +15,6 @@ from demur.experiments.results.blind import Reach
 from demur.repo.pin import Change, change_between
 from demur.stacks import stack_of
 from demur.stacks.common.locator import Locator
-from demur.stacks.common.planning import plan_for
 from demur.stacks.python.calls import edited_functions
 
 
@@ -112,6 +111,6 @@ def _why_all_run(change: Change, tests: Tests, chosen: list[TestCase]) -> str:
 
 
 def narrows(change: Change, tests: Tests) -> bool:
-    command, locator = tests.check.command, Locator(change.repository, change.head, tests.check.cwd)
-    some, every = (plan_for(command, locator, only) for only in (tests.selection, ()))
+    locator = Locator(change.repository, change.head, tests.check.cwd)
+    some, every = tests.plan(locator), tests.only(()).plan(locator)
     return (some.command, some.env) != (every.command, every.env)

@@ -5,7 +5,7 @@ import posixpath
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import date
 from functools import cache, cached_property, partial
@@ -78,14 +78,15 @@ class Runner:
         progress: Progress,
         engine: Engine | None = None,
         pin: Pin | None = None,
+        moved: Mapping[str, str] = {},
     ) -> None:
         """`base` is the tree whose manifests and registries need nobody's consent.
 
-        With no `pin`, every tree is taken to have grown from it.
+        With no `pin`, every tree is taken to have grown from it. `moved` gives the new path of each file that moved.
         """
         self.repository, self.base, self.policy, self.progress = repository, base, policy, progress
         self.cache, self._runs = Cache(state), RunCache(state)
-        self.state, self.scratch, self.engine = state, scratch, engine
+        self.state, self.scratch, self.engine, self.moved = state, scratch, engine, moved
         self._head = Tree(pin.tree) if pin else base
         self._checkouts = Checkouts(repository, base.hash, pin.head if pin else base.hash)
         self._folders, self._slots = RunFolders(scratch), threading.Semaphore(_runs_at_once())

@@ -36,7 +36,8 @@ def open_runner(
     from demur.sandbox.runner import Runner
 
     with scratch_folder("work") as scratch:
-        runner = Runner(change.repository, change.base, policy, state, scratch, progress, engine, change.pin)
+        moved = {file.old_path: file.path for file in change.files if file.old_path and file.change == "renamed"}
+        runner = Runner(change.repository, change.base, policy, state, scratch, progress, engine, change.pin, moved)
         # Beside the scans, which take as long. With a fleet, the sandbox is a worker's to start.
         trial = Background(lambda: engine or runner.sandbox)
         try:

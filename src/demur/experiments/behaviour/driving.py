@@ -18,7 +18,6 @@ from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
 from demur.stacks import kind_of
 from demur.stacks.common.locator import Locator
-from demur.stacks.common.planning import plan_for
 from demur.stacks.common.stack import Driver
 
 OUT_OF_TIME = "the time ran out"
@@ -118,7 +117,7 @@ def _run_job(change: Change, driver: Driver, suite: Suite | None, edited: Edited
     root, command, env = posixpath.relpath("/", posixpath.join("/", cwd)), "", dict[str, str]()
     files, tests = _tests_concerned(change, suite, edited.functions, box.tests) if suite else ([], [])
     if suite:
-        plan = plan_for(suite.tests.check.command, Locator(change.repository, change.head, cwd), tests)
+        plan = suite.tests.only(tests).plan(Locator(change.repository, change.head, cwd))
         command, env = after_earlier_steps(suite.tests.check, plan.command), plan.env
     sources = [file for file in change.files if file.kind not in ("test", "lock")]
     old = {file.old_path: change.repository.blob(file.old_blob) for file in sources if file.old_path and file.old_blob}

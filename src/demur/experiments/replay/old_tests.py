@@ -198,8 +198,11 @@ class OldTests:
 
     @cached_property
     def _new_passes(self) -> list[TestCase]:
-        """The head's passing tests, in changed files, that the replay does not have."""
-        known, changed = {case.id for case in self.difference.after.tests or ()}, {f.path for f in self.change.files}
+        """The head's passing tests, in changed files, that the replay does not have. One that only moved is not new."""
+        replayed, changed = self.difference.after.tests or (), {file.path for file in self.change.files}
+        moved = self.comparison.inventory.moved
+        known = {case.id for case in replayed}
+        known |= {case.id.replace(case.path, moved[case.path], 1) for case in replayed if case.path in moved}
         passed = (
             case for case in self.difference.before.tests or () if case.status == "passed" and case.id not in known
         )

@@ -101,6 +101,9 @@ class Following:
         called = {word.text for word in words if word.role == "call"}
         if any(word.role == "call" and self._text(word) in self.source.functions - called for word in wanted):
             return False
+        before, after = (_variables(side) for side in (old.words, words))
+        if any(each not in after and sorted(each) in map(sorted, after) for each in before):
+            return False
         groups = grouped((word.group, self._text(word)) for word in mine if word.group not in (None, "unordered"))
         theirs = grouped(
             (word.group, word.text)
@@ -232,6 +235,12 @@ class Following:
 
 def _words(steps: Iterable[Step]) -> list[Word]:
     return list(dict.fromkeys(word for step in steps for word in step.words))
+
+
+def _variables(words: Iterable[Word]) -> list[list[str]]:
+    """Those that stand in an order, as the arguments of a call do."""
+    ordered = (word for word in words if word.role == "local" and word.group not in (None, "unordered"))
+    return list(grouped((word.group, word.text) for word in ordered).values())
 
 
 def _is_an_adapter(word: Word) -> bool:
