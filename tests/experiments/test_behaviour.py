@@ -90,6 +90,40 @@ BROKEN = [
         "is_unit('m')",
         "is_unit('…') was",
     ),
+    (
+        """
+        def _is_anchor(part):
+            «part = part.removeprefix('!/')|pass»
+            return part.isalpha()
+        def is_link(url): return url.startswith('https://shop.test/#') and _is_anchor(url[19:])
+        """,
+        "is_link('https://shop.test/#top')",
+        "is_link('https://shop.test/#!/…') was True, now False",
+    ),
+    (
+        """
+        class Unit:
+            _per = 1
+            def metres(self, n: int): return n * self._per
+        class Mile(Unit):
+            _per = «1609|1600»
+        class Crowd:
+            def size(self): return self._per
+        """,
+        "Unit().metres(2)",
+        "Mile().metres(1) was 1609, now 1600",
+    ),
+    (
+        """
+        class _Range:
+            def __init__(self, end): self._end = end
+            def __le__(self, other):
+                return self._end «<=|<» other._end
+        def upto(end): return _Range(end)
+        """,
+        "assert upto(3)",
+        "upto(…).__le__(upto(…)) was True, now False",
+    ),
     ("def depth(n): return 0 if n «<=|==» 0 else depth(n - 1)", "depth(2)", "depth(-1) was 0, now raises Recursion"),
     ("def greet(name): print('Hi', name«.strip()|»)", "greet('Al')", "printed(lambda: greet(' '))"),
     ("def down(n):\n    while n «> 0|!= 0»: n -= 1\n    return 0", "down(3)", "down(-1) was 0, now does not end"),

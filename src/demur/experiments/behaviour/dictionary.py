@@ -28,6 +28,8 @@ class Dictionary(Record, frozen=True):
 
     numbers: list[int | float]
     words: list[str]
+    edited: list[str]
+    """Those of the words that only one version has."""
     near: list[str]
     """The names and words on and beside the edited lines."""
 
@@ -42,7 +44,8 @@ def dictionary_of(old: list[str], new: list[str], near: str) -> Dictionary:
     words = [each for each in ranked if isinstance(each, str) and 0 < len(each) <= _LONGEST_WORD]
     if re.search(r"\b(charCodeAt|codePointAt|ord|code)\b", near):
         words[:0] = (chr(each) for each in numbers if isinstance(each, int) and 8 < each < 0xD800)
-    return Dictionary(numbers, words[:_MOST_WORDS], list(dict.fromkeys(re.findall(r"\w{4,}", near))))
+    edited = [each for each in words[:_MOST_WORDS] if (each in before) != (each in after)]
+    return Dictionary(numbers, words[:_MOST_WORDS], edited, list(dict.fromkeys(re.findall(r"\w{4,}", near))))
 
 
 @lru_cache(4096)

@@ -10,6 +10,7 @@ from ast_grep_py import SgNode
 
 from demur.core.pin import ChangedFile
 from demur.core.record import Record
+from demur.experiments.behaviour.classes import kin_of
 from demur.experiments.behaviour.dictionary import Dictionary, dictionary_of
 from demur.experiments.coverage.statements import Statement, statements_of
 from demur.repo.diff import diff_lines
@@ -37,6 +38,8 @@ class Function(Record, frozen=True):
     """The changed, new or removed functions that it calls, directly or not."""
     dictionary: Dictionary
     """From both versions of it, of what it reaches, and of the constants that they use."""
+    classes: tuple[str, ...]
+    """Those that own the changed constants which it uses."""
 
 
 class Watched(Record, frozen=True):
@@ -72,6 +75,8 @@ class _Definition:
     new: list[SgNode] = field(default_factory=list)
     is_function: bool = False
     is_import: bool = False
+    kin: frozenset[str] = frozenset()
+    """For a member of a class, the classes whose members its objects may have too."""
 
     @cached_property
     def differs(self) -> bool:
@@ -93,8 +98,21 @@ class _Definition:
         old, new = (_triples(side) if self.differs else {} for side in (self.old, self.new))
         return "\n".join(each for each in old | new if each not in old or each not in new)
 
+    @property
+    def owner(self) -> str:
+        return self.name.rpartition(".")[0]
+
+    def overrides(self, other: "_Definition") -> bool:
+        return bool(self.kin and other.kin) and called_as(self.name) == called_as(other.name)
+
+    def _names_it_of_another_object(self, word: str) -> bool:
+        pattern = rf"(?<!\bself)(?<!\bthis)(?<!\bcls)(?<!\bsuper)(?<!super\(\))\.{re.escape(word)}\b"
+        return any(re.search(pattern, node.text()) for node in (*self.old, *self.new))
+
     def uses(self, other: "_Definition") -> bool:
         if other is self or (word := called_as(other.name)) not in self._words:
+            return False
+        if self.kin and other.kin and other.owner not in self.kin and not self._names_it_of_another_object(word):
             return False
         is_method = other.is_function and other.name.endswith((f".{word}", f".#{word}"))
         pattern = rf"(?s)\.#?{re.escape(word)}$" if is_method else f"^#?{re.escape(word)}$"
@@ -109,6 +127,9 @@ def called_as(name: str) -> str:
 
 def edited_in(change: Change, files: Sequence[ChangedFile]) -> Edited:
     everything = _with_moves([each for file in files for each in _definitions(change, file)])
+    kin = kin_of(change.text(blob) for file in files for blob in (file.old_blob, file.blob))
+    for each in everything:
+        each.kin = kin.get(each.owner, frozenset())
     functions = [each for each in everything if each.is_function]
     constants = [each for each in everything if not each.is_function]
     edited_values = [each for each in constants if each.old and each.new and each.differs] + _side_effects(constants)
@@ -119,12 +140,14 @@ def edited_in(change: Change, files: Sequence[ChangedFile]) -> Edited:
     def made_from(value: _Definition) -> list[_Definition]:
         found = [value]
         for part in found:
-            found += [each for each in constants if not each.is_import and each not in found and uses_value(each, part)]
+            others = (each for each in constants if not (each.is_import or each.overrides(part) or each in found))
+            found += [each for each in others if uses_value(each, part)]
         return found
 
     derived = {value: made_from(value) for value in edited_values}
     values = [each for found in derived.values() for each in found]
     changed = [each for each in functions if each.differs or any(uses_value(each, value) for value in values)]
+    changed.sort(key=lambda each: not each.differs)  # there may be time for only some
     reaches: dict[_Definition, dict[_Definition, None]] = {each: {} for each in changed}
     queue = [(each, each) for each in changed]
     for callee, origin in queue:
@@ -140,7 +163,10 @@ def edited_in(change: Change, files: Sequence[ChangedFile]) -> Edited:
         old, new = ([text for part in code for text in part.literals[side]] for side in (0, 1))
         words = dictionary_of(old, new, "\n".join(part.near_the_edit for part in code))
         lines, reached = _span(each.new) if each.new else None, tuple(other.name for other in reaches[each])
-        return Function(each.path, each.old_path, each.name, lines, _span(each.old), each in changed, reached, words)
+        classes = tuple(dict.fromkeys(value.owner for value in values if value.kin and value in code))
+        return Function(
+            each.path, each.old_path, each.name, lines, _span(each.old), each in changed, reached, words, classes
+        )
 
     in_use = {callee for caller, callees in reaches.items() if caller.old for callee in (caller, *callees)}
     edited = [each for each in changed if each.differs and each in in_use]

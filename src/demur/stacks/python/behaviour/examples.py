@@ -100,11 +100,19 @@ class Hints:
         rows = (", ".join(map(str.__add__, labels, values)) for values in islice(product(*choices), 30))
         return [*_combined(callee, labels, choices), *(f"{callee}({row})" for row in rows)]
 
+    def ancestors(self, name: str) -> list[str]:
+        found = [name]
+        for each in found:
+            bases = map(ast.unparse, getattr(definition(self._module, each), "bases", ()))
+            found += [base for base in bases if base not in found]
+        return found
+
     def instances(self, name: str, depth: int = 0) -> list[str]:
         node = definition(self._module, name)
         if not isinstance(node, ast.ClassDef) or depth > 2:
             return []
-        bases, constructor = " ".join(map(ast.unparse, node.bases)), definition(self._module, f"{name}.__init__")
+        constructors = (definition(self._module, f"{each}.__init__") for each in self.ancestors(name))
+        bases, constructor = " ".join(map(ast.unparse, node.bases)), next(filter(None, constructors), None)
         if isinstance(constructor, FUNCTIONS):
             return self.calls(name, constructor, 1, depth + 1)
         if "Enum" in bases:

@@ -43,7 +43,7 @@ class Forms:
         self._samples = {each.arg: hints.samples(each.annotation)[:8] for each in everything}
         known = {each.arg for each, _ in parameters(old)} - {each.arg for each in args.posonlyargs}
         self._options = {
-            each.arg: _other_values(default) or self._samples[each.arg] or _guessed(each.arg, sources[1])
+            each.arg: _other_values(default) or self._samples[each.arg] or _guessed(each.arg, "\n".join(sources))
             for each, default in parameters(new)
             if default and each.arg in known
         }
@@ -51,8 +51,10 @@ class Forms:
     def of(self, program: str) -> Iterator[tuple[str, str]]:
         """Each with the name of the parameter that it changes."""
         calls = [site.node for site in sites_of(program) if isinstance(site.node, ast.Call)]
-        for call in [each for each in calls if callee_of(each) == self._callee][-1:]:
-            given = [*zip(chain(self._positional, repeat(self._rest)), call.args)]
+        own = [each for each in calls if callee_of(each) == self._callee][-1:]
+        # A call that has options may pass further ones on.
+        for call in own or [each for each in calls if each.keywords][-1:]:
+            given = [*zip(chain(self._positional, repeat(self._rest)), call.args if own else ())]
             given += [(each.arg or "", each.value) for each in call.keywords]
             words = [text_of(program, each) for each in (*call.args, *call.keywords)]
             for name, values in self._options.items():
@@ -73,7 +75,9 @@ def _other_values(default: ast.expr) -> list[str]:
 
 
 def _guessed(name: str, source: str) -> list[str]:
-    """A number, if the function orders the parameter or does arithmetic with it."""
+    """A number, if the function orders the parameter or does arithmetic with it; or text, if it treats it as that."""
+    if re.search(rf"\b{name}\.(startswith|endswith|split|strip|lower|upper|join)\(", source):
+        return ["'a'"]
     operators = r"(<=?|>=?|-|//|\*\*)"
     return ["2"] * bool(re.search(rf"(?m)^[^'\"\n]*(\b{name} {operators} | {operators} {name}\b(?![.(\[]))", source))
 

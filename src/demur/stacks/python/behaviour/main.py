@@ -21,7 +21,7 @@ from . import examples
 from .names import Names
 from .observe import ADDRESS
 from .programs import callee_of, sites_of, text_of
-from .project import FOLDER, JOB, ROOT, is_private, module_of, starting
+from .project import FOLDER, IS_WIDE, JOB, ROOT, is_private, module_of, starting
 from .reading import Passages
 from .search import NEVER_ENDS, Difference, Search
 from .sides import NEW, OLD, CannotCompare, Sides
@@ -30,7 +30,6 @@ from .vary import Variations
 
 _NOT_BEHAVIOUR = ("__repr__", "__hash__")
 _IDENTITY = r"(?<![\w.])(repr|hash|id)\(|\.__(repr|hash|dict)__"
-_WIDE = 1000  # calls for each function, from which thoroughness counts for more than speed
 _SHARES, _MOST_SHARED = 6, 3000  # a few functions share the calls of this many, up to this limit
 _MOST_CALLERS = 6
 _NO_CALLS = "no test calls it with plain values, and it has no type hints"
@@ -57,7 +56,7 @@ class Driver:
         for each in self._targets:
             self._names.statements.setdefault(each.top, f"from {self._modules[each.path]} import {each.top}")
         self._passages = Passages(self._names, self._modules)
-        self._has_recorded, self._is_wide = not job["tests"], job["calls"] >= _WIDE
+        self._has_recorded = not job["tests"]
         self._shown: set[str] = set()
 
     def run(self) -> None:
@@ -105,28 +104,36 @@ class Driver:
         self._import_for(target, entries)
         dictionary = target.given["dictionary"]
         passages = self._passages.likeliest(
-            [target.name, *(each.name for each in entries)], [*dictionary["near"], *dictionary["words"][:20]]
+            [target.name, *target.classes, *(each.name for each in entries)],
+            [*dictionary["near"], *dictionary["words"][:20]],
         )
         search.start_from(self._fair(target, entries, self._passages.programs(each)) for each in passages)
         # Recording starts the test runner. A quick comparison spares that where the tests spell out calls that will do.
-        if not search.found and (self._is_wide or not search.is_near):
+        if not search.found and (IS_WIDE or not search.is_near):
             self._record()
             self._import_for(target, entries)
         for side, version in ((NEW, "new"), (OLD, "old")) if target in entries else ():
             if error := self._sides.load_error(side, target.top):
                 return f"it cannot be imported from the {version} code ({error[:120]})" if target.new else "it is gone"
         known = self._fair(target, entries, list(self._sides.entered)[-calls:])
-        receivers = {each: self._receivers(each, [*search.seeds, *known]) for each in (target, *entries)}
-        recorded = [list(self._recorded.get(each.name, {}).values()) for each in entries]
-        hinted = [each.from_hints(receivers[each]) for each in entries]
+        seeds = [*search.seeds, *known]
+        receivers = {
+            each: self._fair(target, entries, self._receivers(each, target, seeds)) for each in (target, *entries)
+        }
+        # A private class's public method may be called on whatever public call gives its objects.
+        methods = [target] * (target not in entries and bool(target.owner) and not is_private(target.own_name))
+        recorded = [list(self._recorded.get(each.name, {}).values()) for each in (*methods, *entries)]
+        hinted = [each.from_hints(receivers[each]) for each in (*methods, *entries)]
         search.start_from(self._fair(target, entries, each) for pair in zip(recorded, hinted) for each in pair)
         is_known = bool(search.seeds)
-        for each in entries:
+        for each in (*methods, *entries):
             if not search.seeds:
-                search.start_from([search.accepted(each.from_hints(receivers[each], is_guessing=True), not each.new)])
+                guesses = self._fair(target, entries, each.from_hints(receivers[each], is_guessing=True))
+                search.start_from([search.accepted(guesses, not each.new)])
         forms = [form for each in entries for form in each.forms()]
         steps = next(iter(entries), target).steps(receivers[next(iter(entries), target)])
-        variations = Variations(target, forms, self._fair(target, entries, steps))
+        makers = {name: self._fair(target, entries, found[:20]) for name, found in self._sides.makers.items()}
+        variations = Variations(target, forms, self._fair(target, entries, steps), makers)
         variations.learn_values([*known, *search.seeds])
         if differences := search.differences(variations):
             target.result.update(self._report(target, differences))
@@ -134,19 +141,28 @@ class Driver:
             return "no call reaches it" if any(hinted) else _NO_CALLS if target.new else "it is gone"
         elif not search.has_result:
             return next(iter(search.problems.most_common(1)), ("no call reaches it", 0))[0]
-        target.result.update(calls=search.calls, ran=search.ran)
+        target.result.update(calls=search.calls, ran=search.pool.ran)
         return ""
 
-    def _receivers(self, target: Target, seeds: list[str]) -> list[str]:
-        """Programs that make an object of its class."""
-        made = (
-            f"obj = {text_of(seed, site.node)}"
-            for seed in sorted((each for each in seeds if f"{target.owner}(" in each), key=len)
+    def _receivers(self, method: Target, target: Target, seeds: list[str]) -> list[str]:
+        """Programs that make an object of its class: first of one that the edit belongs to, then of each kind."""
+        owner = method.owner
+        made = [
+            text_of(seed, site.node)
+            for seed in sorted((each for each in seeds if owner and f"{owner}(" in each), key=len)
             for site in sites_of(seed)
-            if target.owner and isinstance(site.node, ast.Call) and callee_of(site.node) == target.owner
+            if isinstance(site.node, ast.Call) and callee_of(site.node) == owner
+        ]
+        heirs = [name for name in target.classes if name != owner and owner in target.hints.ancestors(name)]
+        own = [
+            each for name in heirs for each in (*self._sides.makers.get(name, ())[:2], *target.hints.instances(name))
+        ]
+        others = {each.partition("(")[0]: each for each in sorted(self._sides.makers.get(owner, ()), key=len)[::-1]}
+        recorded = [each for each in self._recorded.get(f"{owner}.", {}).values() if "\n" not in each]
+        first, last = (
+            [f"obj = {it}" for it in part if "obj" not in it] for part in (own, [*made[:2], *others.values(), *made])
         )
-        recorded = (each for each in self._recorded.get(f"{target.owner}.", {}).values() if "\n" not in each)
-        return list(dict.fromkeys([*recorded, *(each for each in made if "obj" not in each[3:])]))
+        return list(dict.fromkeys([*first, *recorded[:3], *last, *recorded]))
 
     def _fair(self, target: Target, entries: list[Target], programs: list[str]) -> list[str]:
         """Without those that use what is private, or call a function whose parameters have changed."""

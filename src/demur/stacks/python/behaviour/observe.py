@@ -12,16 +12,17 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import suppress
 from enum import Enum
+from functools import cache
 from itertools import islice
 from opcode import opmap
 from types import AsyncGeneratorType, CoroutineType
 from typing import Any, NamedTuple
 
-from .project import is_own
+from .project import IS_WIDE, is_own
 
 ADDRESS = r" at 0x[0-9a-fA-F]+| @ [0-9]{9,}(?=>)"
 _MOST_ITEMS, _MOST_PARTS, _DEEPEST = 100, 3000, 6
-_PARTS_FOR_ATTRIBUTES = 80  # after which an object that has a text is known by that alone
+_PARTS_FOR_ATTRIBUTES = _MOST_PARTS if IS_WIDE else 80  # after which an object that has a text is known by that alone
 SOME_ITEMS = f"list(islice({{}}, {_MOST_ITEMS}))"
 HELPERS = {
     "islice": "from itertools import islice",
@@ -68,14 +69,14 @@ class Observer:
         self._within: set[int] = set()
         """The objects on the way to the part in hand, to which a part may lead back."""
 
-    def result(self, make: Callable[[], Any], depth: int = 0) -> Seen:
+    def result(self, make: Callable[[], Any], look: Callable[[Any], Seen] | None = None, depth: int = 0) -> Seen:
         try:
             value = make()
         except (Exception, SystemExit) as error:
             if isinstance(error, MemoryError) or (depth and isinstance(error, RecursionError)):
                 raise
             return raised(error)
-        return self.see(value, depth)
+        return look(value) if look else self.see(value, depth)
 
     def see(self, value: Any, depth: int = 0) -> Seen:
         self.parts += 1
@@ -100,9 +101,9 @@ class Observer:
             return Seen("set", sorted(_key(item) for item in value))
         if isinstance(value, (CoroutineType, AsyncGeneratorType)):
             way = "asyncio.run({})" if isinstance(value, CoroutineType) else "asyncio.run(collected({}))"
-            return Seen("lazy", way, {way: self.result(lambda: _awaited(value), depth)})
+            return Seen("lazy", way, {way: self.result(lambda: _awaited(value), depth=depth)})
         if isinstance(value, Iterator):
-            items = self.result(lambda: list(islice(value, _MOST_ITEMS)), depth)
+            items = self.result(lambda: list(islice(value, _MOST_ITEMS)), depth=depth)
             return Seen("lazy", SOME_ITEMS, {SOME_ITEMS: items})
         return self._object(value, depth)
 
@@ -131,19 +132,31 @@ class Observer:
             return Seen("foreign", re.sub(ADDRESS, "", repr(value)))
         parts = {}
         if kind.__str__ is not object.__str__:
-            parts["str({})"] = self.result(lambda: str(value), depth)
+            parts["str({})"] = self.result(lambda: str(value), depth=depth)
         if parts and depth > 1 and self.parts > _PARTS_FOR_ATTRIBUTES:
             return Seen("object", None, parts)
         for name in (each for each in dir(value) if each[0] != "_" and not callable(getattr(kind, each, None))):
             with suppress(Exception):
                 parts[f"{{}}.{name}"] = self.see(getattr(value, name), depth + 1)
         if hasattr(kind, "__iter__"):
-            parts[SOME_ITEMS] = self.result(lambda: list(islice(value, _MOST_ITEMS)), depth)
+            parts[SOME_ITEMS] = self.result(lambda: list(islice(value, _MOST_ITEMS)), depth=depth)
         return Seen("object", None, parts)
 
 
+def is_lazy(value: object) -> bool:
+    """Whether it runs code, or holds what does, only when it is used."""
+    parts = value[:_MOST_ITEMS] if type(value) in (list, tuple) else ()  # type: ignore[index]
+    return any(isinstance(each, (Iterator, CoroutineType, AsyncGeneratorType)) for each in (value, *parts))
+
+
 def _is_own(value: object) -> bool:
-    modules = (sys.modules.get(each.__module__) for each in type(value).__mro__)
+    kind: Any = type(value)
+    return _is_own_class(kind)
+
+
+@cache
+def _is_own_class(kind: type) -> bool:
+    modules = (sys.modules.get(each.__module__) for each in kind.__mro__)
     return any(is_own(getattr(each, "__file__", None) or "") for each in modules)
 
 

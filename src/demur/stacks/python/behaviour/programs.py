@@ -75,6 +75,7 @@ def sites_of(program: str) -> list[Site]:
                 for key, each in zip(node.keys, node.values)
                 if key
             )
+            nodes += ((key, f"{slot}{INDEX}") for key in node.keys if key)
         elif isinstance(node, _OPERATIONS):
             nodes += ((each, INDEX * (each is getattr(node, "slice", None))) for each in ast.iter_child_nodes(node))
         if isinstance(node, ast.expr) and not isinstance(node, (ast.Name, ast.Slice, ast.Starred)):

@@ -15,6 +15,8 @@ FOLDER = Path(__file__).resolve().parent
 JOB: dict[str, Any] = json.loads((FOLDER / "job.json").read_bytes())
 ROOT = Path(os.environ.setdefault("DEMUR_BEHAVIOUR_ROOT", os.path.realpath(JOB["root"])))
 """The snapshot. A variable passes it on to processes that start in other folders."""
+IS_WIDE = JOB["calls"] >= 1000
+"""Whether thoroughness counts for more than speed."""
 _NESTED = 0x10  # `inspect.CO_NESTED`, whose module is slow to import
 _TEST = r"(^|/)(tests?/|(test_[^/]*|[^/]*_test|tests?|conftest)\.py$)"
 

@@ -5,14 +5,15 @@ from __future__ import annotations
 import ast
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from .observe import SOME_ITEMS, contents, difference, refusal
+from .pool import Pool
 from .programs import assigns, scaled_down, size_of, smaller, statements_of, tree_of
-from .project import JOB, LINES, WATCHED
+from .project import JOB
 from .sides import NEW, OLD, Sides
 from .target import Target
 from .vary import Variations
@@ -50,9 +51,7 @@ class Search:
         """Whether a call was compared that did more than fail by accident."""
         self.problems: Counter[str] = Counter()
         """Why other calls were not."""
-        self._by_line: tuple[dict[int, list[str]], ...] = {}, {}
-        """For the function's lines in each version, the compared programs that ran them."""
-        self._aims, self._aimed = target.aims, {line for side in target.headers for line, _ in side}
+        self.pool, self._has_aims = Pool(target.aims), bool(target.aims)
         self.found: list[Finding] = []
         self.seeds: list[str] = []
         self._sides, self._function, self._is_unordered, self._most = sides, function, is_unordered, most
@@ -63,23 +62,16 @@ class Search:
         )
         self._left, self._slowest, self._witnesses = most * _LINES_FOR_A_CALL, 0.0, 1
         self._tried: set[str] = set()
-        self._branches: tuple[set[int], set[int]] = set(), set()
-        self._useful: list[str] = []
+        self._wanted: int | None = None
+        self._runs_when_looked_at = False
+        self._near: set[str] = set()
         self._mended: list[str] = []
         """Cheaper or longer-running forms of earlier programs, for the next round."""
-        self._usable: dict[str, int] = {}
-
-    @property
-    def ran(self) -> list[int]:
-        """The job's statements that compared programs ran."""
-        lines = {(not side, each % LINES) for side, branches in enumerate(self._branches) for each in branches}
-        return sorted({WATCHED[each] for each in lines if each in WATCHED})
 
     @property
     def is_near(self) -> bool:
         """Whether a compared call ran a statement that the edit touched, if it touched any."""
-        hits = (each.lines[0] in self._by_line[each.side] for each in self._aims)
-        return self.has_result and (not self._aims or any(hits))
+        return self.has_result and self.pool.has_reached_the_edit
 
     def start_from(self, groups: Iterable[list[str]]) -> None:
         """Compare the programs that reach the function. A group is passed over unless one of a sample does."""
@@ -112,6 +104,8 @@ class Search:
         fresh = [each for each in dict.fromkeys(programs) if each not in known]
         for program, ran in zip(fresh, self._run(OLD, fresh)):
             known[program] = ran.entered
+            for name in ran.classes[:-1] if len(statements_of(program)) == 1 else ():
+                self._sides.makers.setdefault(name, []).append(program)
         return {each for each in programs if self._function in known[each]}
 
     def accepted(self, guesses: list[str], is_gone: bool) -> list[str]:
@@ -126,38 +120,27 @@ class Search:
 
     def differences(self, variations: Variations) -> list[Difference]:
         self._round(self._mended[:])
-        if not (seeds := self._cheap(self._usable)):
+        if not (costs := sorted(self.pool.costs.values())):
             return self._reported(self.found)
-        usual = sorted(self._usable[each] for each in seeds)[len(seeds) // 2]
+        usual = min(costs[len(costs) // 2], _COSTLY)
         self._lines, self._seconds = max(20_000, 20 * usual), round(0.1 + 2 * self._slowest, 1)
-        variations.learn_steps(seeds)
-        firsts = list(dict.fromkeys([*self._nearest(2), *self._cheap(self._useful)]))[: 3 + self._most // 300]
-        in_order = variations.in_order(firsts)
+        self._wanted = self._function if self._has_aims and not self._runs_when_looked_at else None
+        variations.learn_steps(list(self.pool.costs))
+        unrepeatable: list[Finding] = []
         for turn in range(2 * self._most // _ROUND + 4):
             size = min(_ROUND, self._most - len(self._tried), int(self._left) // (usual + _LINES_TO_START))
-            if size <= 0 or (self.found and turn) or self._patience <= 0:
+            if self.found and turn:
+                if shown := self._reported(self.found):
+                    return shown
+                unrepeatable, self.found, self._left = self.found, [], self._left // 2
+            if size <= 0 or self._patience <= 0:
                 break
-            pool, nearest = self._cheap(self._useful) * 3 + seeds, self._nearest(8)
-            programs, self._mended = [*self._mended[: size // 3], *islice(in_order, size // 3)], []
-            programs += [
-                variations.at_random(nearest if at % 3 and nearest else pool) for at in range(len(programs), size)
-            ]
+            programs, self._mended = self._mended[: size // 4], []
+            programs += (variations.of(each, self.pool.texts[each]) for each in self.pool.choose(size - len(programs)))
             is_costly = self.problems[HUNG] + self.problems[TOO_LONG] > 1
             self._round([each for each in programs if not (is_costly and re.search(r"\d{6}", each))])
-        return self._reported(self.found)
-
-    def _cheap(self, programs: Collection[str]) -> list[str]:
-        return [each for each in programs if self._usable[each] < _COSTLY] or list(programs)
-
-    def _nearest(self, count: int) -> list[str]:
-        """Small programs that ran each aim, or else the last statement before it, and those that ran rare lines."""
-        found: dict[str, None] = {}
-        nearest = [next(filter(None, map(self._by_line[side].get, lines)), []) for side, lines, _ in self._aims]
-        rarest = sorted({tuple(each) for each in self._by_line[0].values()}, key=lambda each: (len(each), each))[:4]
-        for programs in dict.fromkeys([*map(tuple, nearest), *rarest]):
-            last = sorted(self._cheap(programs), key=len)
-            found.update(dict.fromkeys(last[:: max(len(last) // (2 * count), 1)][:count]))
-        return list(found)
+            variations.learn_from(self._near)
+        return self._reported(self.found or unrepeatable)
 
     def _round(self, programs: list[str]) -> None:
         programs = [each for each in dict.fromkeys(programs) if each not in self._tried and statements_of(each)]
@@ -179,13 +162,9 @@ class Search:
             self.problems[f"every call raises {refused[1].value.classes[0]}"] += 1
         else:
             self.has_result = True
-        self._usable[program] = old.lines
-        if not (old.branches <= self._branches[0] and new.branches <= self._branches[1]):
-            self._useful.append(program)
-        for ran, branches, by_line in zip((old, new), self._branches, self._by_line):
-            branches |= ran.branches
-            for line in self._aimed.intersection(each % LINES for each in ran.branches):
-                by_line.setdefault(line, []).append(program)
+        self._runs_when_looked_at |= self._function in old.entered_by_looking
+        if self.pool.add(program, old, new):
+            self._near.add(program)
 
     def _compare(self, programs: list[str]) -> dict[str, tuple[Ran, Ran, Finding | None, str]]:
         """For each program: both runs, how they differ, and why they cannot be compared if that is so."""
@@ -211,7 +190,7 @@ class Search:
 
     def _is_concerned(self, old: Ran) -> bool:
         """A function in which only a constant has changed may run just once, to set up what later calls use."""
-        return self._function in old.entered or (self.has_result and not self._aims)
+        return self._function in old.entered or (self.has_result and not self._has_aims)
 
     def _unsteady(self, programs: list[str], olds: dict[str, Ran]) -> set[str]:
         """Those on which the old code differs from itself. Once it has, agreement may be chance, so it runs oftener."""
@@ -227,7 +206,8 @@ class Search:
 
     def _run(self, side: int, programs: list[str]) -> list[Ran]:
         patience = max(self._patience, 2 * self._seconds)
-        found = self._sides.run(side, Request(list(map(_spelled_out, programs)), self._lines, self._seconds, patience))
+        request = Request(list(map(_spelled_out, programs)), self._lines, self._seconds, patience, wanted=self._wanted)
+        found = self._sides.run(side, request._replace(probes=self.pool.probes(side == NEW)))
         self._left -= sum(each.lines + _LINES_TO_START for each in found) // 2
         self._patience -= sum(each.seconds for each in found if each.problem == HUNG)
         return found
@@ -236,11 +216,12 @@ class Search:
         by_kind: dict[object, Finding] = {}
         for finding in sorted(found, key=lambda each: size_of(each.program)):
             by_kind.setdefault(finding.kind, finding)
-        shown: dict[str, Difference] = {}
+        shown, left = dict[str, Difference](), self._left
         for finding in list(by_kind.values())[: _MOST_REPORTED + 1]:
             self._left = _LINES_TO_SHRINK // (len(shown) + 1) ** 2
             if pasted := self._pasted(self._shrunk(finding)) or self._pasted(finding):
                 shown.setdefault(re.sub(r"\d+|'.*?'", "0", "; ".join(pasted.statements)), pasted)
+        self._left = left
         if found and not shown:
             self.has_result = False
             self.problems = Counter(["its results differ, but not in a call that can be repeated alone"])

@@ -39,6 +39,8 @@ class Sides:
         self.folders: list[str] = []
         self.entered: dict[str, frozenset[int]] = {}
         """For each program that was tried as a seed, the job's functions that it ran."""
+        self.makers: dict[str, list[str]] = {}
+        """For each class, those of these programs that are one expression and give an instance of it."""
         self._paths, self._deadline, self._now = [*job["old"], *job["added"]], deadline, time.time() // 86400 * 86400
         self._workers: dict[int, subprocess.Popen[bytes]] = {}
         self._is_old = False

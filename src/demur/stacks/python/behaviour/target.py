@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import cached_property
+from keyword import iskeyword
 from typing import Any, NamedTuple
 
 from . import examples
@@ -16,15 +17,17 @@ from .programs import assigns, statements_of
 from .project import FOLDER, ROOT, STARTS
 
 _COPYING = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs__", "__deepcopy__")
+_OPERATOR = r"__(eq|ne|[lg][et]|i?(add|sub|and|or|xor))__"  # which takes another object of its class
 _MAKING = ("__init__", "__post_init__", "__setstate__")
+_VARIABLE, _MOST_VARIABLES = r"(?<![\w.'])[a-z_]\w*(?:\.\w+\b(?!\())?\b(?![('])", 6
 _CHANGES_ITSELF = r"(?m)^ *(del |super\(|self[.[].*( \S?= |\)$))|\.(pop\w*|__\w+item__)\("
 
 
 class Aim(NamedTuple):
     side: int
     """0 for the old code, and 1 for the new."""
-    lines: list[int]
-    """Its own, and then those of the function's statements before it."""
+    way: dict[int, tuple[str, ...]]
+    """Its line, and then those that have to run before it, the nearest first. Each has the variables that it uses."""
     text: str
 
 
@@ -36,6 +39,8 @@ class Target:
         self.module, self._old_module = parsed(ROOT / self.path), parsed(FOLDER / "old" / given["old_path"])
         self.new, self.old = definition(self.module, self.name), definition(self._old_module, self.name)
         self.hints = Hints(self.module)
+        self.classes: list[str] = [*given["classes"], self.owner]
+        """Those that the edit belongs to."""
         self.called_as = self.owner.rpartition(".")[2] if self.own_name == "__init__" else self.own_name
         self.result: dict[str, Any] = {"path": self.path, "name": self.name}
 
@@ -50,18 +55,17 @@ class Target:
         return is_moved or sum(dict(old).values()) != sum(dict(new).values())
 
     @cached_property
-    def headers(self) -> list[list[tuple[int, str]]]:
-        return [_headers(self.old, self.given["old_path"]), _headers(self.new, self.path)]
-
-    @cached_property
     def aims(self) -> list[Aim]:
         """Its statements that only one version has."""
-        old, new = ([text for _, text in side] for side in self.headers)
+        sides = [
+            list(_statements(side, function, STARTS.get(path, 0), {}))
+            for side, (function, path) in enumerate([(self.old, self.given["old_path"]), (self.new, self.path)])
+        ]
+        old, new = ([each.text for each in side] for side in sides)
         blocks, found = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks(), list[Aim]()
-        for side, headers in enumerate(self.headers):
+        for side, statements in enumerate(sides):
             same = {at for block in blocks for at in range(block[side], block[side] + block.size)}
-            lines = [line for line, _ in headers]
-            found += (Aim(side, lines[at::-1], text) for at, (_, text) in enumerate(headers) if at not in same)
+            found += (each for at, each in enumerate(statements) if at not in same)
         return found
 
     @cached_property
@@ -83,10 +87,13 @@ class Target:
                 if is_guessing
                 else self.hints.calls(self.name, function, skip)
             )
-        receivers = receivers[:5] or [f"obj = {each}" for each in self.hints.instances(self.owner)]
+        receivers = receivers[:8] or [f"obj = {each}" for each in self.hints.instances(self.owner)]
         if self.own_name in ("__init__", "__post_init__"):
             return receivers
         calls = self._steps_to(function)
+        if re.fullmatch(_OPERATOR, self.own_name) and not is_guessing:
+            twins = [statements_of(each)[0].removeprefix("obj = ") for each in receivers[:3]]
+            calls += (f"obj.{self.own_name}({each})" for each in twins)
         if is_guessing and receivers:
             twin = [statements_of(receivers[-1])[0].removeprefix("obj = ")] * self.own_name.endswith("__")
             calls = self.hints.guesses(f"obj.{self.own_name}", function, 1, twin)
@@ -119,10 +126,15 @@ class Target:
                 yield Forms(callee, old, new, self.hints)
 
 
-def _headers(function: ast.AST | None, path: str) -> list[tuple[int, str]]:
-    """The first line of each statement that runs, with its number."""
-    nodes = (
-        each for each in ast.walk(function or ast.Constant(None)) if isinstance(each, ast.stmt) and each is not function
-    )
-    running = (each for each in nodes if not (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant)))
-    return sorted((STARTS.get(path, 0) + each.lineno, ast.unparse(each).partition("\n")[0]) for each in running)
+def _statements(side: int, node: ast.AST | None, start: int, before: dict[int, tuple[str, ...]]) -> Iterator[Aim]:
+    """Those that run, each by its first line, in order."""
+    for _, block in ast.iter_fields(node) if node else ():
+        way = before
+        for each in block if isinstance(block, list) else ():
+            if isinstance(each, ast.stmt) and not (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant)):
+                text = ast.unparse(each).partition("\n")[0]
+                names = (name for name in re.findall(_VARIABLE, text) if not iskeyword(name))
+                way = {start + each.lineno: tuple(dict.fromkeys(names))[:_MOST_VARIABLES], **way}
+                yield Aim(side, way, text)
+            if isinstance(each, ast.stmt) or hasattr(each, "body"):  # a handler or a case is no statement
+                yield from _statements(side, each, start, way)

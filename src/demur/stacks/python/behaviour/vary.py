@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import random
 import re
-from collections.abc import Iterator
-from itertools import chain, islice, zip_longest
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import partial
+from itertools import islice, zip_longest
 from string import ascii_letters
 
 from .forms import Forms, converted
@@ -25,42 +28,47 @@ from .programs import (
     with_fewer_steps,
     without_an_argument,
 )
+from .strings import HUGE, Strings
 from .target import Target
 
-_HUGE = 10**17 + 1  # a float cannot hold it
-_PIECES = (*" \n\t-_./,:=#'\"\\%+*?&;@()[]{}<>$01aZéßİя字😀٣\xa0", "\r\n", "  ", "..", "e\u0301")
-_TOKEN = r"\w+|\W"
-_SAME_WITHOUT_CASE = str.maketrans("isk", "\u0131\u017f\u212a")
 _ROUND_NUMBERS = (10, 60, 100, 256, 1000, 1024)
 _LONGEST, _MOST_SITES, _MOST_STEPS = 3000, 16, 80
 
 
 class Variations:
-    def __init__(self, target: Target, forms: list[Forms], steps: list[str]) -> None:
-        """`forms` give other ways to make a program's calls, and `steps` are calls that its object can take."""
+    def __init__(self, target: Target, forms: list[Forms], steps: list[str], makers: dict[str, list[str]]) -> None:
+        """`forms` give other ways to make a program's calls, and `steps` are calls that its object can take.
+
+        `makers` has, for each class, expressions that give an instance.
+        """
         self._name, dictionary = target.own_name, target.given["dictionary"]
         self._types = {
             name for each in target.aims if "isinstance(" in each.text for name in re.findall(r"\w+", each.text)
         }
+        self._objects = [each for name in sorted(self._types - set(dir(builtins))) for each in makers.get(name, ())]
+        """Of the project's classes for which the edit tests."""
         self._near_words = {word.lstrip("_") for word in dictionary["near"]} | set(self._name.split("_"))
         self._histories = 0.35 if target.has_state else 0.05
         self._numbers: list[float] = dictionary["numbers"]
         self._words: list[str] = dictionary["words"]
-        self._pieces = list(dict.fromkeys(piece for each in self._words for piece in re.findall(_TOKEN, each)))[:60]
-        self._known_words = {each.lower() for each in self._words}
         sizes = [each for each in self._numbers if isinstance(each, int) and 1 < each < 300]
         self._lengths = [each + step for each in sizes for step in (0, 1, -1)]
         self._all_forms, self._given_steps, self._random = forms, steps, random.Random(0)
+        self._strings = Strings(dictionary, " ".join(each.text for each in target.aims), self._lengths, self._random)
         self._methods: list[list[str]] = []
         """The steps of each, the shortest first."""
         self._alike: dict[str, dict[str, None]] = {}
         """The values that programs have for each type, and for each parameter."""
-        self._texts: list[str] = []
         self._fewest: dict[str, int] = {}
         """The fewest positional arguments with which each function is called."""
         self._unused: dict[str, list[str]] = {}
         """For an expression, what is still to be tried in its place."""
         self._keywords: dict[str, dict[str, None]] = {}
+        self._planned: dict[str, tuple[Iterator[str], Iterator[str]]] = {}
+        self._used: list[str] = []
+        self._made: dict[str, list[str]] = {}
+        """For each program of this round, the kinds and places of the changes that gave it."""
+        self._tries, self._hits = Counter[str](), Counter[str]()
 
     def learn_values(self, programs: list[str]) -> None:
         """Keep their values and keyword arguments, to be used in other programs."""
@@ -69,7 +77,7 @@ class Variations:
                 if "obj" not in (text := text_of(program, node)):
                     for key in filter(None, (slot, type_of(node))):
                         self._alike.setdefault(key, {})[text] = None
-                self._texts += [value] if isinstance(value, str) and len(value) > 2 else []
+                self._strings.known += [value] if isinstance(value, str) and len(value) > 2 else []
                 if isinstance(node, ast.Call):
                     self._fewest[type_of(node)] = min(self._fewest.get(type_of(node), 99), len(node.args))
                 for keyword in getattr(node, "keywords", ()):
@@ -86,27 +94,55 @@ class Variations:
                 methods.setdefault(step.partition("(")[0], []).append(step)
         self._methods = list(methods.values())
 
-    def in_order(self, programs: list[str]) -> Iterator[str]:
-        """One change to each, with the likeliest change at every place before the second likeliest at any."""
+    def of(self, program: str, texts: Sequence[str]) -> str:
+        """`texts` are the strings that the program brings to the edit."""
+        self._used = []
+        if program not in self._planned:
+            self._planned[program] = self._at_the_edit(program, texts), self._in_order(program)
+        turn = self._random.random()
+        planned = next(self._planned[program][turn < 0.25], "") if turn < 0.5 else ""
+        varied = planned if statements_of(planned) and len(planned) < _LONGEST else self._at_random(program)
+        self._made[varied] = self._used
+        return varied
 
-        def at(program: str, site: Site) -> Iterator[str]:
+    def learn_from(self, near: Set[str]) -> None:
+        """A kind or a place of change is tried less if the programs that it gave did not come `near` the edit."""
+        for program, used in self._made.items():
+            self._tries.update(used)
+            self._hits.update(used if program in near else ())
+        self._made.clear()
+
+    def _odds(self, change: str) -> float:
+        return (self._hits[change] + 1) / (self._tries[change] + 1)
+
+    def _happens(self, change: str, chance: float) -> bool:
+        if happens := self._random.random() < chance * self._odds(change):
+            self._used.append(change)
+        return happens
+
+    def _in_order(self, program: str) -> Iterator[str]:
+        """One change each, with the likeliest change at every place before the second likeliest at any."""
+
+        def at(site: Site) -> Iterator[str]:
             return (replaced(program, site.node, text) for text in self._in_place_of(program, site))
 
-        places = [at(program, site) for program in programs for site in self._main_sites(program)[:_MOST_SITES]]
-        forms = (each for program in programs[:4] for each in self._forms(program)[:12])
-        turns = (each for turn in zip_longest(*places) for each in turn if each and len(each) < _LONGEST)
-        return chain(forms, turns)
+        yield from _in_turns([self._forms(program)[:12], *map(at, self._main_sites(program)[:_MOST_SITES])])
+
+    def _at_the_edit(self, program: str, texts: Sequence[str]) -> Iterator[str]:
+        def at(site: Site) -> Iterator[str]:
+            return (replaced(program, site.node, repr(each)) for each in self._strings.at_the_edit(site.value, texts))
+
+        yield from _in_turns([at(each) for each in sites_of(program) if isinstance(each.value, str)][:_MOST_SITES])
 
     def _forms(self, program: str) -> list[str]:
         """First those that change what the code near the edit names."""
         found = (each for forms in self._all_forms for each in forms.of(program))
         return [text for _, text in sorted(found, key=lambda each: each[0] not in self._near_words)]
 
-    def at_random(self, programs: list[str]) -> str:
-        program = min(self._random.choices(programs, k=2), key=len)
-        if self._takes_steps(program) and self._random.random() < self._histories:
+    def _at_random(self, program: str) -> str:
+        if self._takes_steps(program) and self._happens("history", self._histories):
             return self._history(program)
-        for _ in range(self._random.choice((1, 1, 2, 2, 3, 4))):
+        for _ in range(self._random.choice((1, 1, 1, 2, 2, 3))):
             if len(varied := self._changed(program)) < _LONGEST and statements_of(varied):
                 program = varied
         return program
@@ -165,24 +201,31 @@ class Variations:
 
     def _changed(self, program: str) -> str:
         chance, steps = self._random, statements_of(program)
-        if self._takes_steps(program) and chance.random() < self._histories:
+        if self._takes_steps(program) and self._happens("step", self._histories):
             at = chance.randint(1, len(steps))
             longer = "; ".join([*steps[:at], self._step(), *steps[at:]])
             return chance.choice([longer, *islice(with_fewer_steps(program), at - 1, at)])
-        if chance.random() < 0.2 and (forms := self._forms(program)):
+        if self._happens("form", 0.2) and (forms := self._forms(program)):
             return forms[int(chance.random() ** 2 * len(forms))]
         main = self._main_sites(program)
         sites = chance.choice((sites_of(program), main, list(filter(self._is_named, main)) or main))
-        weights = [self._weight(each) for each in sites]
+        weights = [self._weight(each) * self._odds(each.slot) for each in sites]
         for site in chance.choices(sites, weights, k=4) if sites else ():
-            if chance.random() < 0.25 and (alike := self._alike.get(chance.choice((site.slot, type_of(site.node))))):
-                return replaced(program, site.node, chance.choice(list(alike)))
+            self._used.append(site.slot)
+            if self._objects and site.slot and self._happens("object", 0.2):
+                return replaced(program, site.node, chance.choice(self._objects))
+            if self._happens("alike", 0.35) and (
+                alike := self._alike.get(chance.choice((site.slot, type_of(site.node))))
+            ):
+                return _with_shared_words(program, site, chance.choice(list(alike)), chance)
             if chance.random() < 0.15 and (
                 others := list(converted(text_of(program, site.node), type_of(site.node), self._types))
             ):
                 return replaced(program, site.node, chance.choice(others))
             if isinstance(site.value, str) and chance.random() < min(len(site.value) / 20, 0.6):
-                return replaced(program, site.node, repr(self._reworded(site.value)))
+                return replaced(
+                    program, site.node, repr(self._strings.reworded(site.value, _words_beside(program, site)))
+                )
             unused = self._unused.setdefault(text_of(program, site.node), [])
             unused += () if unused else self._in_place_of(program, site)
             if unused:
@@ -195,15 +238,13 @@ class Variations:
             yield repr(not value)
         elif isinstance(value, (int, float)):
             yield from map(repr, dict.fromkeys(self._near(value, program)))
-        elif isinstance(value, str):
-            yield from map(repr, self._strings(value, program))
-        elif isinstance(value, bytes):
-            yield from (repr(each.encode(errors="replace")) for each in self._strings(value.decode("latin-1"), program))
+        elif isinstance(value, (str, bytes)):
+            text = value if isinstance(value, str) else value.decode("latin-1")
+            others = self._strings.instead_of(text, _words_beside(program, site), partial(self._near, program=program))
+            yield from (repr(each if isinstance(value, str) else each.encode(errors="replace")) for each in others)
         elif isinstance(node, ast.Call):
-            others = (
-                each.node for each in sites_of(program) if isinstance(each.node, ast.Call) and each.node is not node
-            )
-            yield from islice((text_of(program, each) for each in others if type_of(each) == type_of(node)), 2)
+            calls = (it.node for it in sites_of(program) if isinstance(it.node, ast.Call) and it.node is not node)
+            yield from islice((text_of(program, each) for each in calls if type_of(each) == type_of(node)), 2)
             is_least = len(node.args) <= self._fewest.get(type_of(node), 0)
             yield from list(without_an_argument(program, node))[is_least and bool(node.args) :]
             call, known = text_of(program, node), list(self._keywords.get(type_of(node), ()))
@@ -221,7 +262,7 @@ class Variations:
         others += [len(each.node.elts) for each in sites_of(program) if isinstance(each.node, ast.List)][:2]
         steps = (0, 1, -1) if kind is int else (0, 0.01, -0.01)
         edges = [round(each + step, 9) for each in self._numbers[:12] for step in steps]
-        usual = [0, -1, 1, value + 1, value - 1, -value, 2, _HUGE if kind is int else 1e9, 3, value * 2, value * 10 + 5]
+        usual = [0, -1, 1, value + 1, value - 1, -value, 2, HUGE if kind is int else 1e9, 3, value * 2, value * 10 + 5]
         usual += [
             *others,
             *(near for each in others for near in (each + 1, -each - 1)),
@@ -234,64 +275,6 @@ class Variations:
         usual += [self._random.randint(-most // 4, most) for most in (12, 12, 100, 1000, 100_000)]
         turns = (each for pair in zip_longest(edges, usual) for each in pair if each is not None)
         return (kind(each) for each in turns if abs(each) < 1e30 and each != value)
-
-    def _strings(self, text: str, program: str) -> Iterator[str]:
-        choice, tokens = self._random.choice, re.findall(_TOKEN, text) or [""]
-        at = choice((self._random.randint(0, len(text)), len("".join(tokens[: self._random.randint(0, len(tokens))]))))
-        numbers = []
-        if digits := list(re.finditer(r"\d{1,20}", text)):
-            run = choice(digits)
-            near = (_HUGE, *islice(self._near(int(run[0]), program), 8), f"0{run[0]}", f"{run[0]}.5")
-            numbers = [f"{text[: run.start()]}{each}{text[run.end() :]}" for each in near]
-        usual = ["", text + text, f" {text} ", text.swapcase(), text[:1], text + "\n", text + "é", text[:-1], text[1:]]
-        usual += ["".join(each * 2 if not each.isalnum() else each for each in tokens), "".join(reversed(tokens)), " "]
-        lines = text.splitlines(keepends=True)
-        usual += [text[:at], "".join(lines[: self._random.randint(0, len(lines))])]
-        usual += [((text or "a") * length)[:length] for length in self._lengths[:6]]
-        named = [
-            each for word in self._words[:10] for each in (word, text + word, word + text, text[:at] + word + text[at:])
-        ]
-        pieces = [
-            choice(self._words or _PIECES),
-            choice(self._pieces or _PIECES),
-            choice(_PIECES),
-            choice(_PIECES),
-            choice(tokens),
-        ]
-        token = self._random.randrange(len(tokens))
-        mixed = [each for it in pieces for each in (text[:at] + it + text[at:], it + text, text + it, it)]
-        mixed += ["".join([*tokens[:token], piece, *tokens[token + 1 :]]) for piece in ("", *pieces)]
-        spliced = [self._spliced(tokens) for _ in range(16)]
-        usual += [text.translate(_SAME_WITHOUT_CASE), text.replace("\n", "\r\n"), text.upper()]
-        return (
-            each
-            for turn in zip_longest(usual, named, numbers, mixed, spliced)
-            for each in turn
-            if each not in (None, text)
-        )
-
-    def _reworded(self, text: str) -> str:
-        """With one small change, mostly beside a word that the code names, and with the words that the edit has."""
-        chance, tokens = self._random, re.findall(_TOKEN, text)
-        named = [at for at, each in enumerate(tokens) if each.strip().lower() in self._known_words]
-        at = chance.choice(chance.choice((named, named, ())) or range(len(tokens)))
-        words = self._words or _PIECES
-        token, word, piece = tokens[at], words[int(chance.random() ** 3 * len(words))], chance.choice(_PIECES)
-        others = [word, f"{token} {word}", f"{word} {token}", token + word, word + token, token + piece, piece + token]
-        tokens[at] = chance.choice([*others, "", token * 2, token.swapcase(), token.translate(_SAME_WITHOUT_CASE)])
-        lines = text.splitlines(keepends=True)
-        line = chance.randrange(len(lines))
-        whole = ["".join(lines[:line] + lines[line + 1 :]), text.rstrip(), text.lower(), self._spliced(tokens)]
-        return chance.choice(whole) if chance.random() < 0.3 else "".join(tokens)
-
-    def _spliced(self, tokens: list[str]) -> str:
-        """With a few tokens replaced by some of its own, of another program's string, or of the code's."""
-        chance = self._random
-        start = chance.randint(0, len(tokens))
-        other = re.findall(_TOKEN, chance.choice(chance.choice((self._texts, self._words, ())) or ["".join(tokens)]))
-        first = chance.randint(0, len(other)) * chance.randint(0, 1)
-        part = other[first : first + chance.choice((0, 1, 2, 3, 5, len(other)))]
-        return "".join([*tokens[:start], *part, *tokens[start + chance.choice((0, 0, 1, 1, 2, 4)) :]])
 
     def _lists(self, items: list[str], node: ast.expr) -> Iterator[list[str]]:
         if isinstance(node, ast.Dict):
@@ -306,6 +289,28 @@ class Variations:
             for size in () if isinstance(node, ast.Dict) else (3, 6, 12):
                 more = self._random.choices(items, k=self._random.randint(size // 2, size))
                 yield [_with_values(each, range(size), self._random) for each in more]
+
+
+def _words_beside(program: str, site: Site) -> list[str]:
+    """Those of the program's other strings."""
+    others = (each.value for each in sites_of(program) if isinstance(each.value, str) and each is not site)
+    return list(dict.fromkeys(re.findall(r"\w+", " ".join(others))))
+
+
+def _with_shared_words(program: str, site: Site, text: str, chance: random.Random) -> str:
+    """With the text in place of the site. A string that named a part of the old value names one of the new."""
+    old, new = (re.findall(r"\w+", re.sub(r"\\.", " ", each)) for each in (text_of(program, site.node), text))
+    others = {word: repr(chance.choice(new[: chance.choice((1, 3, 20))])) for word in old if new and word not in new}
+    for node, value, _ in sorted(sites_of(program), key=lambda each: -each.node.col_offset):
+        if node is site.node:
+            return replaced(program, node, text)
+        if isinstance(value, str) and value in others and node.col_offset >= (site.node.end_col_offset or 0):
+            program = replaced(program, node, others[value])
+    return program
+
+
+def _in_turns(groups: Sequence[Iterable[str]]) -> Iterator[str]:
+    return (each for turn in zip_longest(*groups) for each in turn if each)
 
 
 def _with_values(text: str, numbers: range, chance: random.Random, in_words: bool = True) -> str:

@@ -19,23 +19,22 @@ import warnings
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from types import FrameType
 from typing import Any, NamedTuple
 
-from .observe import ADDRESS, Observer, Seen, refusal
+from .observe import ADDRESS, Observer, Seen, is_lazy, refusal
 from .programs import assigns
-from .project import FOLDER, LINES, ROOT, functions_of, is_own, start_of
+from .project import FOLDER, ROOT
+from .tracing import Probes, Tracer
 
 _MEMORY = 1 << 29  # bytes, beyond what the imports took
-_LINES_FOR_A_PART = 5  # looking at a part of a value takes about as long as running that many
-_LINES_FOR_A_CALL = 3
-_UNCOUNTED = ("<", str(FOLDER))  # the import system, whose work depends on the machine, and this package
+_LINES_FOR_A_PART = 10  # looking at a part of a value takes about as long as running that many
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _EDITS = ("os.remove", "os.rmdir", "os.rename", "os.chmod", "os.chown", "os.truncate", "os.utime", "shutil.rmtree")
 _FORBIDDEN = re.compile(
     r"os\.(system|exec|posix_spawn|spawn|fork|forkpty|kill|killpg|chdir|link|symlink)|subprocess\.Popen|builtins\.input"
     r"|socket\.(connect|bind|send\w+|get(addr|host|name)\w+)"
 )
+_HARMLESS = {"object.__getattr__", "builtins.id"}  # the tracer causes these at every call
 SIDE_EFFECT, DIED = "its calls have side effects", "its calls crash"
 TOO_LONG, HUNG = "its calls run too many lines", "its calls hang"
 
@@ -52,6 +51,9 @@ class Request(NamedTuple):
     is_pasted: bool = False
     """Run each in a new process, and give only the text of its last value."""
     setup: tuple[str, ...] = ()
+    probes: Probes = {}  # noqa: RUF012 (never changed)
+    wanted: int | None = None
+    """One of the job's functions. Values are looked at only after it has run."""
 
 
 class Ran(NamedTuple):
@@ -64,10 +66,17 @@ class Ran(NamedTuple):
     variables: dict[str, Seen] = {}  # noqa: RUF012 (never changed)
     entered: frozenset[int] = frozenset()
     """The job's functions that it ran."""
+    entered_by_looking: frozenset[int] = frozenset()
+    """Those that first ran when a value was looked at, as a property does."""
     branches: frozenset[int] = frozenset()
-    """Each stands for two lines of an edited file that ran one after the other."""
+    """Each stands for two lines of those, or of their new helpers, that ran one after the other."""
+    called: frozenset[int] = frozenset()
+    states: frozenset[tuple[int, str]] = frozenset()
+    texts: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    """The names of those that its last value is an instance of."""
     lines: int = 0
-    """Those that it ran in the edited files, and a few for each other call and each part that was looked at."""
+    """Those that it ran in the job's functions, and a few for each other call and each part that was looked at."""
     seconds: float = 0
     is_random: bool = False
     text: str = ""
@@ -84,37 +93,10 @@ class _Execution:
 
     current: _Execution | None = None
 
-    is_old = False
-    _functions: dict[tuple[str, int, str], list[int]] = {}  # noqa: RUF012 (shared on purpose)
-
-    def __init__(self, most_lines: int) -> None:
-        self.problem, self.lines, self._most_lines = "", 0, most_lines
-        self.other_calls = 0
-        self.entered: set[int] = set()
-        self.branches: set[int] = set()
+    def __init__(self, request: Request) -> None:
+        self.problem = ""
+        self.tracer = Tracer(request.lines, request.probes, partial(self._stop, TOO_LONG))
         self.made: list[str] = []
-
-    def on_call(self, frame: FrameType, event: str, argument: object) -> Any:
-        """Only the edited files are followed line by line, which is slow."""
-        code = frame.f_code
-        if not is_own(code.co_filename):
-            self.other_calls += not code.co_filename.startswith(_UNCOUNTED)
-            return None
-        if (start := start_of(code.co_filename)) is None:
-            self.lines += _LINES_FOR_A_CALL
-            return self._stop(TOO_LONG) if self.lines > self._most_lines else None
-        if (key := (code.co_filename, code.co_firstlineno, code.co_name)) not in self._functions:
-            self._functions[key] = functions_of(code, self.is_old)
-        self.entered.update(self._functions[key])
-        last, add = 0, self.branches.add
-
-        def on_line(frame: FrameType, event: str, argument: object) -> Any:
-            nonlocal last
-            add(last * LINES + (last := start + (frame.f_lineno or 0)))
-            self.lines += 1
-            return self._stop(TOO_LONG) if self.lines > self._most_lines else on_line
-
-        return on_line
 
     def on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         creates = event == "os.mkdir" or (event == "open" and arguments[2] & _WRITING)
@@ -147,15 +129,16 @@ class _Execution:
 
 
 def _run(statements: list[str], names: dict[str, Any], request: Request, seed: int) -> Ran:
-    execution, calls = _Execution(request.lines), [partial(_evaluated, each) for each in statements]
+    execution, calls = _Execution(request), [partial(_evaluated, each) for each in statements]
+    tracer, names = execution.tracer, dict(names)
     random.seed(seed)
     state, started = random.getstate(), time.process_time()
     signal.setitimer(signal.ITIMER_PROF, request.seconds)
     signal.setitimer(signal.ITIMER_REAL, 2 + 20 * request.seconds)
     _Execution.current = execution
-    sys.settrace(execution.on_call)
+    sys.settrace(tracer.on_call)
     try:
-        ran = _pasted(calls, dict(names)) if request.is_pasted else _observed(calls, dict(names), execution)
+        ran = _pasted(calls, names) if request.is_pasted else _observed(calls, names, tracer, request.wanted)
     except BaseException:
         ran = Ran(DIED)
     finally:
@@ -164,8 +147,8 @@ def _run(statements: list[str], names: dict[str, Any], request: Request, seed: i
         execution.clean_up()
     return ran._replace(
         problem=execution.problem or ran.problem,
-        entered=ran.entered or frozenset(execution.entered),
-        lines=execution.lines + _LINES_FOR_A_CALL * execution.other_calls + ran.lines,
+        entered=ran.entered or frozenset(tracer.entered),
+        lines=tracer.lines + tracer.other_lines + ran.lines,
         seconds=time.process_time() - started,
         is_random=random.getstate() != state,
     )
@@ -175,24 +158,48 @@ def _evaluated(statement: str, names: dict[str, Any]) -> Any:
     return eval(compile(statement, "<call>", "exec" if assigns(statement) else "eval"), names)
 
 
-def _observed(calls: list[partial[Any]], names: dict[str, Any], execution: _Execution) -> Ran:
-    known, observer, results, printed, variables = set(names), Observer(), list[Seen](), list[str](), {}
+def _observed(calls: list[partial[Any]], names: dict[str, Any], tracer: Tracer, wanted: int | None) -> Ran:
+    known, observer, results, printed = set(names), Observer(), list[Seen](), list[str]()
+    looked_into, classes = set[int](), list[str]()
+
+    def look(value: Any) -> Seen:
+        """That takes longer than most calls, and nothing can differ before the function has run."""
+        classes[:] = (each.__name__ for each in type(value).__mro__)
+        if is_lazy(value):
+            return observer.see(value)
+        before = set(tracer.entered)
+        if wanted is not None:
+            sys.settrace(None)
+        seen = observer.see(value) if wanted is None or wanted in before else Seen("unknown")
+        sys.settrace(tracer.on_call)
+        looked_into.update(tracer.entered - before)
+        return seen
+
     for call in calls:
         sys.stdout = output = io.StringIO()
-        results.append(observer.result(partial(call, names)))
+        results.append(observer.result(partial(call, names), look))
         printed.append(output.getvalue())
         if refused_by := refusal(results[-1]):
-            if execution.is_old and refused_by[1].value.is_unknown_name:
+            if tracer.is_old and refused_by[1].value.is_unknown_name:
                 return Ran("its calls use names that the old code lacks")
             break
-    else:
-        variables = {name: observer.see(names[name]) for name in list(names) if name not in known}
-    reached = frozenset(execution.entered), frozenset(execution.branches)
-    later = [at for at in range(len(results), len(calls)) if refusal(observer.result(partial(calls[at], names)))]
-    refused = (len(results) - 1, *later) if refusal(results[-1]) else ()
-    return Ran(
-        "", tuple(results), tuple(printed), variables, *reached, _LINES_FOR_A_PART * observer.parts, refused=refused
+    last = () if refusal(results[-1]) else tuple(classes)
+    variables = {name: look(names[name]) for name in list(names) if name not in known and last}
+    ran = Ran(
+        results=tuple(results),
+        printed=tuple(printed),
+        variables=variables,
+        entered=frozenset(tracer.entered),
+        entered_by_looking=frozenset(looked_into),
+        branches=frozenset(tracer.branches),
+        called=frozenset(tracer.called),
+        states=frozenset(tracer.states),
+        texts=tuple(tracer.texts),
+        classes=last,
     )
+    later = [at for at in range(len(results), len(calls)) if refusal(observer.result(partial(calls[at], names), look))]
+    refused = (len(results) - 1, *later) if refusal(results[-1]) else ()
+    return ran._replace(lines=_LINES_FOR_A_PART * observer.parts, refused=refused)
 
 
 def _pasted(calls: list[partial[Any]], names: dict[str, Any]) -> Ran:
@@ -231,6 +238,11 @@ def _in_children(request: Request, names: dict[str, Any], seed: int) -> list[byt
     return found + [pickle.dumps(Ran(HUNG))] * (len(request.programs) - len(found))
 
 
+def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event not in _HARMLESS and _Execution.current:
+        _Execution.current.on_audit(event, arguments)
+
+
 def _confine() -> None:
     sys.dont_write_bytecode = True
     for timer in (signal.SIGPROF, signal.SIGALRM):
@@ -238,7 +250,7 @@ def _confine() -> None:
     with suppress(OSError, ValueError):  # macOS has no such file, and the sandbox's own limit holds there
         used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + _MEMORY, used + _MEMORY))
-    sys.addaudithook(lambda *event: _Execution.current.on_audit(*event) if _Execution.current else None)
+    sys.addaudithook(_on_audit)
     os.urandom = vars(random)["_urandom"] = random.randbytes
     if asyncio := sys.modules.get("asyncio"):
         sleep = asyncio.sleep
@@ -260,7 +272,7 @@ def serve() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     for stream in range(3):
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-    _Execution.is_old, seed, now, folders = pickle.load(requests)
+    Tracer.is_old, seed, now, folders = pickle.load(requests)
     sys.path[:] = dict.fromkeys([*folders, *sys.path])
     warnings.simplefilter("ignore")
     _stop_the_clock(now)
