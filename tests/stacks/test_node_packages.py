@@ -211,8 +211,9 @@ def test_install_scripts_run_only_offline(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_runner_that_a_new_yarn_starts_gives_its_results(tmp_path):
-    manifest = package(packageManager="yarn@4.9.1", scripts={"test": "mocha"}, devDependencies={"mocha": "10.8.2"})
+@pytest.mark.parametrize("yarn", ["yarn@1.22.22", "yarn@4.9.1"])
+def test_a_runner_that_yarn_starts_gives_its_results(tmp_path, yarn):
+    manifest = package(packageManager=yarn, scripts={"test": "yarn mocha"}, devDependencies={"mocha": "10.8.2"})
     project = Project(tmp_path, {"package.json": manifest, "test/a.js": 'it("adds", () => {});\n'})
     with open_change(project, timeout=600) as opened:
         suite = Tests(opened.runner, Check("tests", "yarn test")).on(opened.change.head)

@@ -192,7 +192,7 @@ function followChildren() {
     if (direct) options.args = [options.args[0], ...(test || withHook(args))];
     const lead = test ? "" : `${__dirname}:`;
     options.envPairs = options.envPairs.map((pair) =>
-      pair.startsWith("PATH=") && pair.includes(__dirname) ? `PATH=${lead}${withoutHook(pair.slice(5))}` : pair,
+      pair.startsWith("PATH=") && pair.includes(__dirname) ? `PATH=${lead}${yarnsLast(withoutHook(pair.slice(5)))}` : pair,
     );
     // pnpm hands its options down, and `--no-bail` is only for the call that got it.
     options.envPairs = options.envPairs.filter((pair) => !/^p?npm_config_bail=/.test(pair));
@@ -207,6 +207,12 @@ function followChildren() {
   const { execFileSync } = children;
   children.execFileSync = (file, args, ...rest) =>
     execFileSync(file, file === process.execPath && Array.isArray(args) ? ["--require", __filename, ...args] : args, ...rest);
+}
+
+// Yarn 1 leads PATH with a `yarn` of its own that names Node by its full path, and so would start without the hook.
+function yarnsLast(folders) {
+  const isYarns = (folder) => /\/yarn--[\d.-]+$/.test(folder);
+  return folders.split(":").sort((a, b) => isYarns(a) - isYarns(b)).join(":");
 }
 
 // From version 2, Yarn starts a package's program through a shell script that names Node by its full path.
