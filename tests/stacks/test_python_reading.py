@@ -6,6 +6,7 @@ import random
 import pytest
 
 from demur.core.pin import Tree
+from demur.experiments.checks.detection import detect
 from demur.stacks.common.discovery import projects_of
 from demur.stacks.common.project import Project, Sources
 from demur.stacks.python import STACK
@@ -146,6 +147,14 @@ COMMANDS = [
 @pytest.mark.parametrize(("files", "expected"), COMMANDS)
 def test_the_command(files, expected):
     assert command(files) == command({name: text.replace("\n", "\r\n") for name, text in files.items()}) == expected
+
+
+@pytest.mark.parametrize(
+    ("test", "step"), [("src/deps/fast/test/test_b.cc", "./run_tests.sh"), ("tests/test_b.cc", "python tests/bench.py")]
+)
+def test_a_benchmark_or_a_copied_projects_tests_make_no_second_suite(test, step):
+    files = PYTEST | {"setup.py": "", test: ""} | ci({"run": step})
+    assert [check.command for check in detect(sources(files), ["tests"])] == ["python3 -m pytest"]
 
 
 def test_a_package_with_a_script_named_manage_is_no_project():

@@ -15,6 +15,7 @@ from demur.stacks.common.project import Project, Sources
 from demur.stacks.common.stack import Stack
 from demur.stacks.common.targets import linters_in_test_target, targets_in
 
+_COPIED = r"(^|/)(deps|_?vendor(ed)?|third[-_]?party|extern(al)?)/[^/]+/(.*/)?tests?/"  # another project's tests
 _TEST_WORDS = {"test", "tests", "spec"}
 FURTHER = "further tests"
 
@@ -108,7 +109,8 @@ def _is_left_over(project: Project, suites: list[_Found]) -> bool:
 
     folders = (each.project.folder for each in suites)
     is_alone = not any(is_within(project.folder, folder) or is_within(folder, project.folder) for folder in folders)
-    return is_alone or not all(map(is_run, test_programs(project))) or has_further_step(project)
+    own = (path for path in test_programs(project) if not re.search(_COPIED, path))
+    return is_alone or not all(map(is_run, own)) or has_further_step(project)
 
 
 def _paths(stack: Stack, project: Project, siblings: list[Project], places: set[tuple[Stack, str]]) -> tuple[str, ...]:

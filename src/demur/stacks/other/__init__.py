@@ -249,7 +249,7 @@ def _runs_tests(script: str) -> bool:
     commands = (re.sub(_ASSIGNMENTS, "", command.strip()) for command in re.split(r"[\n;&|]", script))
     others = r"(test|\[+|if|echo|cd|mkdir|cp|mv|rm|ls|cat|chmod|export|grep|\S*(lint|check|fmt|format)\S*)\s"
     starts = (" ".join(command.split()[:3]) for command in commands if not re.match(others, command))
-    return any(re.search(_TESTS, start) for start in starts)
+    return any(re.search(_TESTS, start) and not re.search(r"/bench[\w.]*( |$)", start) for start in starts)
 
 
 def _builds(script: str) -> bool:
