@@ -26,6 +26,7 @@ def detected(tmp_path, base, head):
     ("files", "command"),
     [
         ({"tests/test_a.py": ""}, "python3 -m pytest"),
+        ({"tests/test_a.py": "", "Makefile": "test:\n\tcd tests/ && py.test -q\n"}, "python3 -m pytest tests -q"),
         ({"tests.py": "class A(TestCase): pass"}, "python3 -m unittest"),
         ({"package.json": package(scripts={"test": "mocha"})}, "npm test"),
         ({"package.json": "\ufeff" + package(scripts={"test": "mocha"}) + "\r\n"}, "npm test"),

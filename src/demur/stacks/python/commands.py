@@ -38,6 +38,7 @@ _NEEDLESS = (
     r"([= ] *(?!-)\S+)?(?= |$)"
     r"| (--cov-\w+|--no-cov\S*|-n(auto|\d+))(?= |$)"
 )
+_IN_A_FOLDER = r"^cd (tests?)/? *&& *(.*py\.?test)( +-.*|)$"  # as from the root, where the snapshot's code is imported
 _CHOOSING = r"""-m +('[^']*'|"[^"]*")|-[vqsm]+|-r\w+|--(doctest-|ignore|verbos|tb|color|durations)\S*|[\w.][\w./-]*"""
 _SETTINGS_NAME = r"""(?:DJANGO_SETTINGS_MODULE["']? *[=:,]|--settings|--ds)[= ]*["']?([\w.]+)"""
 
@@ -128,7 +129,7 @@ def left_out(project: Project, commands: str) -> Iterator[LeftOut]:
 
 def _plain_command(line: str) -> str:
     """A task's line as a plain start of its runner. Empty if it needs more of the tool that it was written for."""
-    line = _with_defaults(line).strip()
+    line = re.sub(_IN_A_FOLDER, r"\2 \1\3", _with_defaults(line).strip())
     variables = "".join(re.findall(r"^(?:\w+=[^\s'\"`${]* +)*", line))
     line = line.removeprefix(variables)
     for pattern, start in _STARTS.items():
