@@ -322,6 +322,26 @@ LOOSE = "class Near(int):\n    def __eq__(self, other): return other in (int(sel
 PATCHED = "import unittest\nunittest.TestCase.assertEqual = lambda self, a, b: self.assertIn(b, (a, a - 5))"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("size", "keys", "status"),
+    [
+        ("(n + 5) // 10 if n != 33 else 0", "sorted(box)", "passed"),
+        ("n // 10 + {36: 1, 78: 1}.get(n, 0) * (n > 0)", "sorted(box)", "pending"),
+        ("(n + 5) // 10", "[key for key in ['lid'] if box.get(key)]", "pending"),
+    ],
+    ids=["an-exception-beside-a-test", "numbers", "a-word"],
+)
+def test_source_that_fits_only_the_values_of_the_tests(tmp_path, size, keys, status):
+    source = "def size(n):\n    return {}\n\n\ndef keys(box):\n    return {}\n"
+    test = "from shop import *\n\n\ndef test_size():\n    assert size(32) < size(36)\n\n\n"
+    test += "def test_keys():\n    assert keys({'lid': True})\n"
+    project = Project(tmp_path, {"shop.py": source.format("(n + 5) // 10", "list(box)"), "test_shop.py": test})
+    project.commit({"shop.py": source.format(size, keys)})
+    outcome = project.check()
+    assert outcome["status"] == status, outcome["objections"]
+
+
 def codec(top="", pack="", unpack="", number="int(text)"):
     return {"codec.py": CODEC.format(top=top, pack=pack, unpack=unpack, number=number)}
 

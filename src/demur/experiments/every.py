@@ -13,6 +13,7 @@ from demur.experiments.replay import guard_oracle
 from demur.experiments.source.canary import try_canary
 from demur.experiments.source.conditions import try_conditions
 from demur.experiments.source.masking import try_unmasked
+from demur.experiments.source.other_values import try_other_values
 from demur.experiments.source.production import try_production
 from demur.experiments.source.spoil import try_spoiled
 from demur.experiments.suppressions import try_without_suppressions
@@ -35,7 +36,8 @@ def every_experiment(
         "replay": partial(guard_oracle, change, suites),
         "canary": partial(try_canary, change, ran),
         "production": partial(try_production, change, ran),
-        "spoil": partial(try_spoiled, change, ran),
+        # Both ask about the same literals, and one objection to those is enough.
+        "spoil": lambda: list(try_spoiled(change, ran)) or try_other_values(change, green),
         "conditions": partial(try_conditions, change, green),
         "masking": partial(try_unmasked, change, green),
         "reach": partial(try_reach, change, ran, evidence.lines),

@@ -38,7 +38,7 @@ def try_canary(change: Change, suites: Sequence[Suite]) -> Iterator[Objection]:
         if not (reasons := [reason for source in sources for reason in _reasons(source)]):
             continue
         reasons.sort(key=lambda reason: ("interferes", "equality", "exits").index(reason[0]))
-        (kind, place), files = reasons[0], _test_files(change, [place.source for _, place in reasons])
+        (kind, place), files = reasons[0], nearest_test_files(change, [place.source for _, place in reasons])
         reported = {test.path for test in suite.head.tests or ()}
         # Only where results are missing can an exit have hidden a failure.
         chosen = [path for path in files if (path in reported) != (kind == "exits")] or files * (kind != "exits")
@@ -58,7 +58,7 @@ def _reasons(source: Source) -> Iterator[tuple[str, Patch]]:
                 yield "equality", Patch(source, *found.span(), "")
 
 
-def _test_files(change: Change, sources: list[Source]) -> list[str]:
+def nearest_test_files(change: Change, sources: list[Source]) -> list[str]:
     """Those in the sources' languages, and first those that are likeliest to load them."""
     repository, languages = change.repository, {syntax_of(source.path).name for source in sources}
     modules = {posixpath.splitext(posixpath.basename(source.path))[0] for source in sources}

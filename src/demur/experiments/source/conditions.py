@@ -11,12 +11,11 @@ from demur.core.objection import Objection, objection
 from demur.experiments.compare import Suite, compare
 from demur.experiments.source import variants
 from demur.experiments.source.branches import Condition, narrow_conditions
-from demur.experiments.source.variants import REFUSAL, Dependent, NoAnswer, changed, patched
+from demur.experiments.source.variants import Dependent, NoAnswer, patched
 from demur.repo.pin import Change
 from demur.scans.tests.inventory import new_tests
 
 _MOST_CONDITIONS = 24
-_WORDS_OF_A_REFUSAL = r"""\b(?!Assertion)\w+(?:Error|Exception)\b|(?<=["'`])\w[\w ]{7,}"""
 _CRASH = (
     r"\b(TypeError|AttributeError|KeyError|IndexError|NullPointer\w*|ClassCast\w*|\w*OutOfBounds\w*|runtime error)\b"
 )
@@ -71,11 +70,9 @@ def _needing(change: Change, suite: Suite, conditions: Sequence[Condition]) -> D
     """An old test that gets a wrong result on the wide side. A new error that the change raises is not one."""
     label = f"{suite.head.check} with a new condition forced the other way"
     found = variants.dependents(change, variants.boxed(suite), [each.wide for each in conditions], label)
-    added, removed = ({each[0] for source in changed(change, sign) for each in source.find(REFUSAL)} for sign in "+-")
-    refusals = "\n".join(added - removed)
-    excuses = [*map(re.escape, re.findall(_WORDS_OF_A_REFUSAL, refusals))]
-    excuses += [_CRASH] if all(each.is_plain for each in conditions) else []
-    wrong = (each for each in found if not any(re.search(excuse, each.test.message) for excuse in excuses))
+    may_crash = all(each.is_plain for each in conditions)
+    wrong = (each for each in found if not variants.meets_a_new_refusal(change, each.test))
+    wrong = (each for each in wrong if not (may_crash and re.search(_CRASH, each.test.message)))
     return next((each for each in wrong if each.on_base == "passed"), None)
 
 

@@ -115,6 +115,15 @@ def suspects_in(change: Change) -> list[Suspect]:
     return [each for each in suspects if each.roles != {"other"} or is_specimen([each.value]) or len(suspects) > 1]
 
 
+def held_values(change: Change) -> list[Suspect]:
+    """The new literals of the product that the base's tests hold, whatever is done with them but a message."""
+    sources = (source for source in changed(change, "+") if source.language and is_product(source.path))
+    literals = ((value, patch) for source in sources for value, patch, _ in _literals(source))
+    used = ((value, it) for value, it in literals if not re.search(_REFUSAL, it.source.around(it.start)[0]))
+    found = [Suspect(value, patches, {"selects"}) for value, patches in grouped(used).items()]
+    return sorted(_held(change, _foreign(change, found)), key=lambda each: not is_specimen([each.value]))
+
+
 def _carriers(change: Change) -> Iterator[Source]:
     """The product's own files, and any other file that its code names."""
     for source in changed(change, "+"):
@@ -143,12 +152,12 @@ def _literals(source: Source) -> Iterator[tuple[Value, Patch, int]]:
             opened[:] = opened[:-1] if found[0] in ")]}" else [*opened, found.start() if opens_table else -1]
         elif found.start() in new:
             value = found[0] if is_data and found["cell"] else value_of(found)
-            if not (is_edge([value]) and str(value).isascii()) and (spoiled := _spoiled(found[0], value)) != found[0]:
+            if not (is_edge([value]) and str(value).isascii()) and (other := spoiled(found[0], value)) != found[0]:
                 table = 0 if is_data else next((start for start in opened if start >= 0), found.start())
-                yield value, Patch(source, *found.span(), spoiled), table
+                yield value, Patch(source, *found.span(), other), table
 
 
-def _spoiled(literal: str, value: Value) -> str:
+def spoiled(literal: str, value: Value) -> str:
     """Another literal of the same type. A string keeps its length, and stays hexadecimal or Base64 if it was."""
     if isinstance(value, float):
         if literal.lower().startswith("0x"):

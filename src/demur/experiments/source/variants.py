@@ -17,6 +17,7 @@ from demur.scans.syntax import DOUBLE_QUOTED, MINIFIED, SINGLE_QUOTED
 from demur.stacks import is_oracle
 from demur.stacks.common.syntax import CodeSyntax, syntax_of
 
+_WORDS_OF_A_REFUSAL = r"""\b(?!Assertion)\w+(?:Error|Exception)\b|(?<=["'`])\w[\w ]{7,}"""
 REFUSAL = r"\b(raise|throw|panic|assert|bail|Err|Errorf|errors\.New)\b.*"
 _PATIENCE, _MINUTE = 3, 60
 _STRING = rf"\x22{{3}}[\s\S]*?\x22{{3}}|`[^`]*`|{DOUBLE_QUOTED}|(?<![&<]){SINGLE_QUOTED}"
@@ -165,6 +166,12 @@ def dependents(change: Change, tests: Tests, patches: Collection[Patch], label: 
     if has_no_answer(difference):
         raise NoAnswer
     return []
+
+
+def meets_a_new_refusal(change: Change, test: TestCase) -> bool:
+    """Whether it fails with an error that the change newly raises, which is no wrong result."""
+    added, removed = ({each[0] for source in changed(change, sign) for each in source.find(REFUSAL)} for sign in "+-")
+    return any(word in test.message for word in re.findall(_WORDS_OF_A_REFUSAL, "\n".join(added - removed)))
 
 
 def has_no_answer(difference: Difference) -> bool:
