@@ -35,6 +35,11 @@ def test_where_a_test_failed_and_whether_at_an_assertion(path, message, is_early
     assert said(message) == said(message.replace("shop.js:3", "tax.js:40").replace("A.c (0", "A.d (5"))
 
 
+def test_a_failing_example_says_the_same_when_its_lines_move():
+    message = "{0}2 \n{0}3     >>> total()\nExpected:\n    3\nGot:\n    {1}"
+    assert said(message.format(10, 2)) == said(message.format(11, 2)) != said(message.format(10, 1))
+
+
 @pytest.mark.parametrize(
     "message",
     [

@@ -95,8 +95,9 @@ class Python(Stack):
             ),
         },
         in_set_up=r"\Afailed on setup|^ +def (async)?[sS]etUp",
-        frames=r'^ *File ".*", line \d+.*(?:\n {4}.*)*',
-        heading="collection failure$",
+        # pytest numbers the lines of a docstring that lead to a failing example.
+        frames=r'^ *File ".*", line \d+.*(?:\n {4}.*)*|^(?:\d{3,} .*\n){1,12}(?=Expected|UNEXPECTED|Differences)',
+        heading=r"collection failure$|\d{3,}$",
         statement=r"^E {3,}(.*)",
         around_reason=r"""^\('.*', \d+, .Skipped: |['"]\)$""",
     )
