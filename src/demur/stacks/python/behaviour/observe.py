@@ -65,7 +65,7 @@ class Observer:
     """Looks at one call's values, up to a limit on their size."""
 
     def __init__(self) -> None:
-        self.parts = 0
+        self.parts, self.most_items = 0, _MOST_ITEMS
         self._within: set[int] = set()
         """The objects on the way to the part in hand, to which a part may lead back."""
 
@@ -103,7 +103,7 @@ class Observer:
             way = "asyncio.run({})" if isinstance(value, CoroutineType) else "asyncio.run(collected({}))"
             return Seen("lazy", way, {way: self.result(lambda: _awaited(value), depth=depth)})
         if isinstance(value, Iterator):
-            items = self.result(lambda: list(islice(value, _MOST_ITEMS)), depth=depth)
+            items = self.result(lambda: list(islice(value, self.most_items)), depth=depth)
             return Seen("lazy", SOME_ITEMS, {SOME_ITEMS: items})
         return self._object(value, depth)
 
@@ -139,7 +139,7 @@ class Observer:
             with suppress(Exception):
                 parts[f"{{}}.{name}"] = self.see(getattr(value, name), depth + 1)
         if hasattr(kind, "__iter__"):
-            parts[SOME_ITEMS] = self.result(lambda: list(islice(value, _MOST_ITEMS)), depth=depth)
+            parts[SOME_ITEMS] = self.result(lambda: list(islice(value, self.most_items)), depth=depth)
         return Seen("object", None, parts)
 
 

@@ -23,11 +23,12 @@ from typing import Any, NamedTuple
 
 from .observe import ADDRESS, Observer, Seen, is_lazy, refusal
 from .programs import assigns
-from .project import FOLDER, ROOT
+from .project import FOLDER, IS_WIDE, ROOT
 from .tracing import Probes, Tracer
 
 _MEMORY = 1 << 29  # bytes, beyond what the imports took
 _LINES_FOR_A_PART = 10  # looking at a part of a value takes about as long as running that many
+_ITEMS_LEFT = 8  # that are looked at in a variable, once the calls are over
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _EDITS = ("os.remove", "os.rmdir", "os.rename", "os.chmod", "os.chown", "os.truncate", "os.utime", "shutil.rmtree")
 _FORBIDDEN = re.compile(
@@ -184,6 +185,8 @@ def _observed(calls: list[partial[Any]], names: dict[str, Any], tracer: Tracer, 
                 return Ran("its calls use names that the old code lacks")
             break
     last = () if refusal(results[-1]) else tuple(classes)
+    if not IS_WIDE:  # an object may work out its items one by one, without end
+        observer.most_items = _ITEMS_LEFT
     variables = {name: look(names[name]) for name in list(names) if name not in known and last}
     ran = Ran(
         results=tuple(results),
