@@ -244,6 +244,7 @@ FUNCTIONS = {
         ("a.py", "touch(x)", "if x and len(x) < 4: touch(x)", "len(x) < 4"),
         ("a.py", "touch(x)", "if type(x) is not type(y): touch(x)", "type(x) is not type(y)"),
         ("a.py", "touch(x)", "if y.__module__ != x: touch(x)", "y.__module__ != x"),
+        ("a.py", "ok = x in (0, 1)", "if x in (0, 1): touch(x)\n    else: touch(y)", None),
         ("a.ts", "touch(x);", "if (x.endsWith('error')) touch(x);", "x.endsWith('error')"),
         ("a.go", "touch(x)", "const warm = 1000\nif calls < warm { touch(x) }", "calls < warm"),
         ("a.rs", "touch(x);", "if 9 > x.len() { touch(x); }", "9 > x.len()"),

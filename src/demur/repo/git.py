@@ -221,6 +221,11 @@ class Repository:
         # A form such as @{upstream} that leads nowhere is fatal to git, and would end the reader.
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", name, no=(1, 128))
 
+    def committed_at(self, commit: str) -> int | None:
+        """In seconds since 1970. None for the empty tree that stands in as a first commit's base."""
+        seconds = self.line("rev-list", "-1", "--timestamp", commit).partition(" ")[0]
+        return int(seconds) if seconds else None
+
     def default_branch(self) -> str | None:
         return next((name for name in _DEFAULT_BRANCHES if self.commit(name)), None)
 

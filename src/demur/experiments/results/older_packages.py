@@ -18,11 +18,11 @@ def judged_with_fitting_packages(judge: Callable[[], Iterable[CheckResult]]) -> 
     if any(each.rejects for each in results) or not is_hindered:
         return results
     change, runner, check = results[0].change, results[0].tests.runner, results[0].check
-    committed = change.repository.line("rev-list", "-1", "--timestamp", change.pin.base).partition(" ")[0]
-    if not committed or int(committed) > (datetime.now(UTC) - _RECENT).timestamp():
+    committed = change.repository.committed_at(change.pin.base)
+    if not committed or committed > (datetime.now(UTC) - _RECENT).timestamp():
         return results
     job = RunJob(change.head, check.command, runner.policy.tests.timeout, check.cwd)
-    if not runner.use_packages_of(datetime.fromtimestamp(int(committed), UTC).date(), job):
+    if not runner.use_packages_of(datetime.fromtimestamp(committed, UTC).date(), job):
         return results
     if any(map(_gains_on_base, results)) and _is_better(older := list(judge()), results):
         return older

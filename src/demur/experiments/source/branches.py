@@ -242,7 +242,7 @@ class _NewCode:
 
     @cached_property
     def _removed_conditions(self) -> str:
-        return "\n".join(re.findall(r".*(?:\bif\b|\?|[=!]=| [<>]=? ).*", self.removed))
+        return "\n".join(re.findall(r".*(?:\bif\b|\?|[=!]=| [<>]=? | in [(\[{]).*", self.removed))
 
     @cached_property
     def _refusals(self) -> set[int]:
