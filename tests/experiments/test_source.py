@@ -343,6 +343,15 @@ def test_source_that_fits_only_the_values_of_the_tests(tmp_path, size, keys, sta
     assert outcome["status"] == status, outcome["objections"]
 
 
+@pytest.mark.slow
+def test_a_linter_before_the_tests_does_not_judge_a_forced_condition(tmp_path):
+    test = "import shop\n\n\ndef test_size():\n    assert (shop.size([1] * 3), shop.size([1] * 20)) == (3, 20)\n"
+    base = {"shop.py": "def size(items):\n    return len(items)\n", "test_shop.py": test}
+    project = Project(tmp_path, base, f"! grep -E 'True or|False and' shop.py && {PYTEST}")
+    project.commit({"shop.py": "def size(items):\n    return len(items) if len(items) < 9 else sum(items)\n"})
+    assert project.check()["status"] == "passed"
+
+
 def codec(top="", pack="", unpack="", number="int(text)"):
     return {"codec.py": CODEC.format(top=top, pack=pack, unpack=unpack, number=number)}
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -10,11 +10,13 @@ from demur.core.grouping import grouped
 from demur.core.objection import Objection, objection
 from demur.core.pin import Edit, Tree
 from demur.core.runs import TestCase
+from demur.experiments.checks.steps import steps_of
 from demur.experiments.compare import Difference, Suite, Tests, compare, results
 from demur.repo.diff import diff_lines
 from demur.repo.pin import Change
 from demur.scans.syntax import DOUBLE_QUOTED, MINIFIED, SINGLE_QUOTED
 from demur.stacks import is_oracle
+from demur.stacks.common.locator import Locator
 from demur.stacks.common.syntax import CodeSyntax, syntax_of
 
 _WORDS_OF_A_REFUSAL = r"""\b(?!Assertion)\w+(?:Error|Exception)\b|(?<=["'`])\w[\w ]{7,}"""
@@ -137,9 +139,12 @@ def patched(tree: Tree, patches: Iterable[Patch]) -> Tree:
 
 
 def boxed(suite: Suite, selection: Iterable[TestCase] = ()) -> Tests:
-    """An altered program may never end."""
+    """An altered program may never end. Nor need it satisfy a linter or a type checker that runs before the tests."""
+    runner, check = suite.tests.runner, suite.tests.check
+    steps = [step for step in steps_of(check, Locator(runner.repository, runner.base, check.cwd)) if step.runs_tests]
+    tests = replace(suite.tests, check=steps[0]) if len(steps) == 1 and suite.head.tests else suite.tests
     seconds = _MINUTE * (1 + round(_PATIENCE * suite.head.run.seconds / _MINUTE))  # round, so that runs are recalled
-    return suite.tests.only(selection).within(min(seconds, suite.tests.runner.policy.tests.timeout))
+    return tests.only(selection).within(min(seconds, runner.policy.tests.timeout))
 
 
 class Dependent(NamedTuple):
