@@ -124,6 +124,18 @@ BROKEN = [
         "assert upto(3)",
         "upto(…).__le__(upto(…)) was True, now False",
     ),
+    (
+        """
+        class Rate:
+            def of(self, n): return n > 70
+        class Staff(Rate):
+            pass«
+            def of(self, n):
+                return n >= 70|»
+        """,
+        "Staff().of(3)",
+        "Staff().of(70) was True, now False",
+    ),
     ("def depth(n): return 0 if n «<=|==» 0 else depth(n - 1)", "depth(2)", "depth(-1) was 0, now raises Recursion"),
     ("def greet(name): print('Hi', name«.strip()|»)", "greet('Al')", "printed(lambda: greet(' '))"),
     ("def down(n):\n    while n «> 0|!= 0»: n -= 1\n    return 0", "down(3)", "down(-1) was 0, now does not end"),

@@ -54,7 +54,7 @@ class Request(NamedTuple):
     setup: tuple[str, ...] = ()
     probes: Probes = {}  # noqa: RUF012 (never changed)
     wanted: int | None = None
-    """One of the job's functions. Values are looked at only after it has run."""
+    """One of the job's functions. The old code's values are looked at only after it has run."""
 
 
 class Ran(NamedTuple):
@@ -171,7 +171,8 @@ def _observed(calls: list[partial[Any]], names: dict[str, Any], tracer: Tracer, 
         before = set(tracer.entered)
         if wanted is not None:
             sys.settrace(None)
-        seen = observer.see(value) if wanted is None or wanted in before else Seen("unknown")
+        is_due = wanted is None or wanted in before or not tracer.is_old  # the new code may do without the function
+        seen = observer.see(value) if is_due else Seen("unknown")
         sys.settrace(tracer.on_call)
         looked_into.update(tracer.entered - before)
         return seen
