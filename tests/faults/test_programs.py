@@ -8,7 +8,7 @@ pytestmark = pytest.mark.slow
 # Each comes to an end by itself, should all else fail.
 ACTS = {
     "forks": "for _ in $(seq 300); do sleep 600 & done; wait",
-    "floods": "yes | head -c 1000000000; exit 1",
+    "floods": "yes | head -c 2000000000; exit 1",
     "hangs": "trap '' TERM INT HUP; sleep 600",
     "dies": "kill -9 $$",
     "dies half way": """printf '{"status": "COMPLETE", "findings": ['; kill -9 $PPID""",
