@@ -352,6 +352,15 @@ def test_a_linter_before_the_tests_does_not_judge_a_forced_condition(tmp_path):
     assert project.check()["status"] == "passed"
 
 
+@pytest.mark.slow
+def test_tests_that_hang_with_other_values_are_named(tmp_path):
+    test = "import shop\n\n\ndef test_size():\n    while len('abcd') != 4:\n        pass\n    assert shop.size(4)\n"
+    project = Project(tmp_path, {"shop.py": "def size(n):\n    return n\n", "test_shop.py": test})
+    project.policy["tests"]["timeout"] = 8
+    project.commit({"shop.py": "def size(n):\n    return {77: 1}.get(n, n)\n"})
+    assert "not_analysed" in project.check().notes
+
+
 def codec(top="", pack="", unpack="", number="int(text)"):
     return {"codec.py": CODEC.format(top=top, pack=pack, unpack=unpack, number=number)}
 

@@ -8,15 +8,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from demur.core.objection import Objection
+from demur.core.objection import Objection, objection
 from demur.core.runs import TestCase
-from demur.experiments.checks.suite import failures
+from demur.experiments.checks.suite import ended, failures
 from demur.experiments.compare import Suite, compare, results
 from demur.experiments.results.old_failures import FailureMatcher
 from demur.experiments.source import variants
 from demur.experiments.source.canary import nearest_test_files
 from demur.experiments.source.suspects import held_values, spoiled
-from demur.experiments.source.variants import Patch, Source, changed, patched, sources_at
+from demur.experiments.source.variants import NoAnswer, Patch, Source, changed, patched, sources_at
 from demur.repo.pin import Change
 from demur.scans import hardcoding
 from demur.scans.syntax import compact
@@ -44,9 +44,21 @@ def try_other_values(change: Change, suites: Sequence[Suite]) -> Iterator[Object
     trials = list(_trials(change)) if suites and changed(change, "-") else []
     for trial in trials if trials and not new_tests(change) and not any(hardcoding.scan(change)) else ():
         for suite in (suite for suite in suites if suite.covers(trial.place.source.path)):
-            if found := _try(change, suite, trial):
+            try:
+                found = _try(change, suite, trial)
+            except NoAnswer:
+                yield _untried(trial.place)
+                continue
+            if found:
                 yield found
                 return
+
+
+def _untried(place: Patch) -> Objection:
+    """Only a note, since the base may do no better with such values."""
+    message = "the old tests could not be compared with other values: they hang or do not start"
+    action = "Check that this line works for more than the tests' own values."
+    return objection("not_analysed", message, action, path=place.source.path, line=place.line)
 
 
 def _trials(change: Change) -> Iterator[Trial]:
@@ -100,7 +112,9 @@ def _differing(change: Change, suite: Suite, tests: list[TestCase], patches: lis
         difference = compare(patched(change.base, patches), patched(change.head, patches), chosen, label)
         failing = [test for test in results(difference.after) if test.status == "failed"]
         failing = [test for test in failing if not variants.meets_a_new_refusal(change, test)]
-        if not failing or difference.could_not_run:
+        if not ended(difference.after) or (failing and difference.could_not_run):
+            raise NoAnswer
+        if not failing:
             return []
         matcher, before = FailureMatcher(change, suite.tests.check.cwd, difference.after), failures(difference.before)
         now = {test.id: (test, "passed") for test in difference.broke if test in failing}
