@@ -32,9 +32,12 @@ def temporal_server(folder):
         port = vacant.getsockname()[1]
     argv = [shutil.which("temporal"), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
     argv += ["--dynamic-config-value", "frontend.enableServerVersionCheck=false"]
-    env, log = {"HOME": str(folder), "TEMPORAL_VERSION_CHECK_DISABLED": "1"}, folder / "temporal.log"
+    # The server needs a user's name, which a container's user may not have.
+    env = {"HOME": str(folder), "USER": "tester", "TEMPORAL_VERSION_CHECK_DISABLED": "1"}
+    log = folder / "temporal.log"
     with running(argv, log, env=env) as server:
-        until(lambda: "Temporal Server:" in log.read_text())
+        until(lambda: "Temporal Server:" in log.read_text() or server.poll() is not None)
+        assert server.poll() is None, log.read_text()
         server.address = f"127.0.0.1:{port}"
         yield server
 

@@ -205,11 +205,13 @@ class GitLab(Hosting, forge_server.GitLab):
     def run_pipeline(self, ref, project_id=1):
         sha = self.merged("main") if ref.endswith("/merge") else self.git("rev-parse", "work")
         self.pipeline = {"id": next(self._ids), "project_id": project_id, "sha": sha, "ref": ref}
+        self._earlier_statuses = len(self.statuses)  # two merges within one second are the same commit
 
     @property
     def pipeline_status(self):
         place = {"sha": self.pipeline["sha"], "ref": self.pipeline["ref"]}
-        return next((status["state"] for status in self.statuses[::-1] if place.items() <= status.items()), None)
+        statuses = self.statuses[self._earlier_statuses :]
+        return next((status["state"] for status in statuses[::-1] if place.items() <= status.items()), None)
 
     def limits(self, request):
         return {"body": 1_000_000, "title": 255, "description": 255 if "statuses" in request.path else 1_048_576}
