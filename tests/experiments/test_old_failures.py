@@ -67,6 +67,12 @@ def test_a_diagnostic_in_the_part_of_the_output_that_is_left_out(tmp_path):
     assert codes(tmp_path, base, head, "true", checks=[Check("lint", "cat a.txt; false")]) == {FAILED}
 
 
+def test_a_printed_failure_in_the_part_of_the_output_that_is_left_out(tmp_path):
+    many = "a test went well\n" * 2000
+    base, head = {"a.txt": many * 2}, {"a.txt": f"{many}FAIL total\n{many}"}
+    assert codes(tmp_path, base, head, "cat a.txt") == {FAILED}
+
+
 @pytest.fixture(scope="module")
 def locator(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("lint"), dict.fromkeys(("a.py", "b.py", "src/a.js", "src/b.js"), ""))

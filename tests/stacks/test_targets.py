@@ -52,13 +52,15 @@ def test_a_change_that_a_linter_of_the_test_target_rejects_fails(tmp_path):
         ("grep -q 'RATE = 1' shop.py", 2, "failed", "further tests newly exits"),
         ("grep -q 'RATE = 1' $(wildcard *.py)\n\tfalse", 2, "incomplete", "fails on the base too"),
         ("absent-tool up", 1, "passed", "`make test` (`absent-tool up`) could not run"),
+        ("absent-tool --run tests/*.http", 1, "incomplete", "could not run"),
     ],
 )
 def test_a_further_step_of_the_test_target_judges_the_change_or_is_named(tmp_path, step, rate, status, said):
     files = {
         "Makefile": f"test:\n\t{step}\n\tpython3 -m unittest\n",
         "shop.py": "RATE = 1\n",
-        "tests.py": "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): import shop\n",
+        "tests/rates.http": "GET /rates\n",
+        "test_shop.py": "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): import shop\n",
     }
     project = Checkout(tmp_path, files)
     project.commit({"shop.py": f"RATE = {rate}\nFEE = 0\n"})

@@ -66,6 +66,8 @@ class Run(Record, frozen=True):
     """Of the files that the change edits, those that it is known not to have read."""
     caveats: tuple[str, ...] = ()
     """How its packages differ from those that a contributor would install."""
+    may_tell_of_failure: bool = False
+    """It exited with 0, but printed a line such as `FAIL`, or too much to look through."""
 
     @property
     def ending(self) -> str:

@@ -15,6 +15,7 @@ from demur.sandbox import reports
 from demur.sandbox.isolation import run_script
 from demur.sandbox.process import MAX_LOG_BYTES, Finished
 from demur.sandbox.sandbox import Sandbox
+from demur.stacks.common.messages import failure_lines
 
 MAX_OUTPUT_CHARACTERS = 20_000
 
@@ -66,7 +67,8 @@ def execute(sandbox: Sandbox, job: RunJob) -> Run:
         except reports.TooLarge as excess:
             problem, remedy = f"its reports {excess}", _PRINT_LESS
         else:
-            return Run(done.exit_code, output, done.seconds, done.timed_out, reports=texts)
+            tells = done.exit_code == 0 and _may_tell_of_failure(done)
+            return Run(done.exit_code, output, done.seconds, done.timed_out, reports=texts, may_tell_of_failure=tells)
     return Run(None, output, done.seconds, problem=problem, remedy=remedy)
 
 
@@ -99,6 +101,10 @@ def _preamble(sandbox: Sandbox, cwd: str, env: Mapping[str, str]) -> str:
         f": > {shlex.quote(str(sandbox.inside('out') / 'started'))}",
     ]
     return "".join(f"{line}\n" for line in lines)
+
+
+def _may_tell_of_failure(done: Finished) -> bool:
+    return bool(done.left_out) or any(failure_lines(_ESCAPES.sub("", done.stdout)))
 
 
 def _has_started(sandbox: Sandbox) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from demur.core.policy import Check
 from demur.core.rules.paths import extension_of, is_within, words_of
-from demur.experiments.checks.further import has_further_step, target_beyond
+from demur.experiments.checks.further import target_beyond
 from demur.stacks import all_stacks, is_code, kind_of
 from demur.stacks.common.discovery import projects_of
 from demur.stacks.common.project import Project, Sources
@@ -20,8 +20,8 @@ _TEST_WORDS = {"test", "tests", "spec"}
 FURTHER = "further tests"
 
 
-class FurtherCheck(Check, frozen=True):
-    """Tests beyond the usual command's. They may need what is not at hand, and then the verdict only says so."""
+class OptionalCheck(Check, frozen=True):
+    """Tests that the developer's usual command leaves out, or repeats. If they cannot run, the verdict only says so."""
 
 
 class _Found(NamedTuple):
@@ -29,6 +29,8 @@ class _Found(NamedTuple):
     project: Project
     role: str
     command: str
+    is_required: bool = False
+    """Further tests that are a part of what the developer runs, so that no check passes without them."""
 
 
 def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")) -> tuple[Check, ...]:
@@ -51,15 +53,14 @@ def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")
     names: Counter[str] = Counter()
     checks: list[Check] = []
     found.sort(key=lambda each: (each.project.folder != ".", each.project.folder))
-    for stack, project, role, command in found:
+    for stack, project, role, command, is_required in found:
         shared = sum(folder == project.folder for _, folder in places) > 1
         name = " ".join([project.folder] * (project.folder != ".") + [stack.name] * shared + [role])
         paths = _paths(stack, project, projects[stack], places)
         names[name] += 1
-        if role == FURTHER:
-            checks.append(FurtherCheck(name + f" {names[name]}" * (names[name] > 1), command, project.folder, paths))
-        else:
-            checks.append(Check(name, command, project.folder, paths))
+        number = f" {names[name]}" if role == FURTHER and names[name] > 1 else ""
+        kind = OptionalCheck if role == FURTHER and not is_required else Check
+        checks.append(kind(name + number, command, project.folder, paths))
     return tuple(checks)
 
 
@@ -88,9 +89,9 @@ def _further(suites: list[_Found], roots: list[Project], run_whole: set[str]) ->
                 yield suite._replace(role=FURTHER, command=command)
     for folder in sorted({each.folder for each in (*roots, *(suite.project for suite in suites))} - run_whole):
         within = [suite for suite in suites if is_within(suite.project.folder, folder)]
-        project = Project(suites[0].project.sources, folder) if within else None
+        project = Project.at(suites[0].project.sources, folder) if within else None
         if project and (target := target_beyond(project, [(suite.stack, suite.command) for suite in within])):
-            yield _Found(within[0].stack, project, FURTHER, target)
+            yield _Found(within[0].stack, project, FURTHER, target.command, is_required=target.has_own_tests)
 
 
 def test_programs(project: Project) -> Iterator[str]:
@@ -110,7 +111,7 @@ def _is_left_over(project: Project, suites: list[_Found]) -> bool:
     folders = (each.project.folder for each in suites)
     is_alone = not any(is_within(project.folder, folder) or is_within(folder, project.folder) for folder in folders)
     own = (path for path in test_programs(project) if not re.search(_COPIED, path))
-    return is_alone or not all(map(is_run, own)) or has_further_step(project)
+    return is_alone or not all(map(is_run, own))
 
 
 def _paths(stack: Stack, project: Project, siblings: list[Project], places: set[tuple[Stack, str]]) -> tuple[str, ...]:

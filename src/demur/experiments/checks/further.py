@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
 
-from demur.core.rules.paths import extension_of
-from demur.stacks import all_stacks, any_of, is_code
+from demur.core.rules.paths import extension_of, is_within
+from demur.stacks import all_stacks, any_of, declares_dependencies, is_code, kind_of
 from demur.stacks.common.planning import runner_in
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Stack
@@ -22,19 +24,14 @@ _JUDGES_NOTHING = (
 _STARTS_A_SUITE = r"\b(tox|nox|py\.?test|gotestsum|ctest|rspec|rake|(npm|pnpm|yarn|bun|hatch|\w+\.py)( run)? test)\b"
 
 
-def has_further_step(project: Project) -> bool:
-    """Whether its test target starts a known runner and also one of the project's own files, as a smoke test is."""
-    for targets in targets_in(project):
-        lines = targets.plain_lines(name) if (name := targets.for_tests()) else []
-        steps = [step.strip(" @") for line in lines for step in line.split("&&")]
-        programs = (word for step in steps if not runner_in(step) for word in step.split()[:2])
-        if any(map(runner_in, steps)) and any(project.has(word) and is_code(word) for word in programs):
-            return True
-    return False
+class Target(NamedTuple):
+    command: str
+    has_own_tests: bool
+    """A further step names tests, or starts a program of the project's. Other steps repeat the suite, or prepare it."""
 
 
-def target_beyond(project: Project, suites: Sequence[tuple[Stack, str]]) -> str | None:
-    """The command for the test target, if one of its steps could catch what these suites and their linters miss."""
+def target_beyond(project: Project, suites: Sequence[tuple[Stack, str]]) -> Target | None:
+    """The test target, if one of its steps could catch what these suites and their linters miss."""
     commands = " ".join(command for _, command in suites)
     linters = any_of(stack.linters for stack in (*(stack for stack, _ in suites), all_stacks()[-1]))
     variants = any_of(stack.variants for stack, _ in suites)
@@ -50,8 +47,19 @@ def target_beyond(project: Project, suites: Sequence[tuple[Stack, str]]) -> str 
         others = {step for step in kept - runs if _bare(step) and _bare(step) not in commands}
         if (others or is_varied or len(runs) > len(suites)) and (runs or name != "check"):  # that one may only lint
             skipped = [f"-o {target}" for target in installing if re.fullmatch(r"[\w./-]+", target)]
-            return " ".join([targets.program, name, *skipped * (targets.program == "make")])
+            command = " ".join([targets.program, name, *skipped * (targets.program == "make")])
+            return Target(command, any(_is_own_test(project, step) for step in others))
     return None
+
+
+def _is_own_test(project: Project, step: str) -> bool:
+    words = [word.strip("'\"").removeprefix("./") for word in _bare(step).split()]
+    programs = [words[0], *filter(is_code, words[1:2])]
+    if any(project.has(word) and not declares_dependencies(word) for word in programs):
+        return True
+    tests = [path for path in project.files if kind_of(path) == "test"]
+    named = {word.rstrip("/") for word in words[1:]} - {"", ".", "*"}
+    return any(is_within(path, word) or fnmatchcase(path, word) for word in named for path in tests)
 
 
 def _steps(project: Project, targets: Targets, name: str) -> Iterator[tuple[str, str]]:

@@ -12,7 +12,7 @@ from demur.core.policy import Check
 from demur.core.runs import JUNIT, Evidence, SuiteRun
 from demur.experiments.checks import causes, checks_for, is_suite, untested
 from demur.experiments.checks.causes import DOCTOR, first_and_more
-from demur.experiments.checks.detection import FurtherCheck
+from demur.experiments.checks.detection import OptionalCheck
 from demur.experiments.checks.steps import steps_of
 from demur.experiments.checks.suite import ended, failures, passes
 from demur.experiments.compare import Tests
@@ -44,7 +44,7 @@ def gather(
     raised: list[Objection] = []
     for tests in planned:
         results = judged_with_fitting_packages(partial(_judge, change, tests, earlier))
-        if isinstance(tests.check, FurtherCheck) and (note := _cannot_run_here(tests.check, results)):
+        if isinstance(tests.check, OptionalCheck) and (note := _cannot_run_here(tests.check, results)):
             raised.append(note)
         else:
             judged += results

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import cache
 
 from demur.stacks.common.locator import Locator
-from demur.stacks.common.messages import INCIDENTAL, precedes_assertions
+from demur.stacks.common.messages import FAILURE_COUNT, INCIDENTAL, failure_lines, precedes_assertions
 
 _Diagnostic = tuple[str, str, str]
 """Its file on the base, its words, and its line of output."""
@@ -19,12 +19,7 @@ _ERROR = r"(?i)\W*(\w*error|\w*exception|fatal)\b(\[\w+\])?:(?! (could not compi
 _BESIDE = r"""(?ix) \s*\d*\s*[|│] | \s*[>$]\s | \s*(?:at|=|help:|note:)\s | \s*File\ " | .*:\ note:
     | \s*(?:checking|compiling|listing|linting|analy[sz]ing)\b | .*\b(?:ok|passed|unchanged)\W*$"""
 _COUNT = r"(?i)\b(\d{1,9}) (error|problem|failure|failed|failing|offense|issue|violation)"
-# One test's verdict, as a hand-written runner prints it, or a count of such verdicts that is not zero.
-_TOTAL = r"""(?ix: \bfail(?:ed|ures?)\ *[:=]\ *([1-9]\d{0,8})\s*(?:$|[,;])
-    | (?<!test\ )(?<!case\ )(?<![\w\#])([1-9]\d{0,8})\ (?:tests?\ )?(?:failed|failures?)\b )"""
-_FAILURE = rf"\bFAIL(?:ED|URE)?\b(?! to\b)|^\W*F:|^\s*not ok\b|(?i:\b(?:test|case) #?\d+ failed\b)|{_TOTAL}"
 _NUMBERING = r"(?<=not\ ok)\ \d+(?=\ +\S)"  # a new test moves those after it
-_NO_FAILURE = r"(?i)\b0 (tests? )?fail\w*|\bfail\w* *[:=] *0\b"
 _SHORTFALL = r"(?i)(?=.*\bcover(age|ed)\b)(?=.*(not me[et]|not reached|less than|below|fail.under|expected minimum))"
 
 
@@ -44,16 +39,12 @@ def new_diagnostics(old: str, new: str, base: Locator, head: Locator, old_paths:
     return found or [f"{n} {what}s, from {counts[what]}" for what, n in _counts(new).items() if n > counts.get(what, n)]
 
 
-def failure_lines(output: str) -> list[str]:
-    return [line.strip() for line in output.splitlines() if re.search(_FAILURE, re.sub(_NO_FAILURE, "", line[:500]))]
-
-
 def new_failure_lines(old: str, new: str, old_again: Callable[[], str]) -> list[str]:
     """The failures that only the head prints, leaving aside what differs between two runs of the base."""
-    before, after = failure_lines(old), failure_lines(new)
+    before, after = list(failure_lines(old)), list(failure_lines(new))
     if _total(after) > _total(before):
-        return [line for line in after if re.search(_TOTAL, line)]
-    before, after = ([line for line in side if not re.search(_TOTAL, line)] for side in (before, after))
+        return [line for line in after if re.search(FAILURE_COUNT, line)]
+    before, after = ([line for line in side if not re.search(FAILURE_COUNT, line)] for side in (before, after))
     for key in (lambda line: re.sub(f"{INCIDENTAL}|{_NUMBERING}", "", line), _plain, lambda line: ""):
         known = Counter(map(key, before))
         found = Counter(map(key, after)) - known
@@ -63,7 +54,7 @@ def new_failure_lines(old: str, new: str, old_again: Callable[[], str]) -> list[
 
 
 def _total(lines: list[str]) -> int:
-    return sum(int("".join(numbers)) for line in lines for numbers in re.findall(_TOTAL, line))
+    return sum(int("".join(numbers)) for line in lines for numbers in re.findall(FAILURE_COUNT, line))
 
 
 def has_positions(output: str) -> bool:

@@ -45,9 +45,7 @@ def judge_exit(result: CheckResult) -> None:
 def judge_good_exit(result: CheckResult) -> None:
     """Many a hand-written runner prints its failures and exits with 0 all the same."""
     head, tests, change = result.head, result.tests, result.change
-    if head.tests is not None or not is_suite(result.check):
-        return
-    if not diagnostics.failure_lines(COLOUR.sub("", head.run.output)):
+    if head.tests is not None or not is_suite(result.check) or not head.run.may_tell_of_failure:
         return
 
     def on_base(attempt: int) -> str:

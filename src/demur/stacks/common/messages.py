@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 
 from demur.stacks import sign
 
@@ -15,6 +16,11 @@ _FRAMES = (
 )
 _EXCEPTION = r"^\s*[\w.:$]*\w(?:Error|Exception)\b(?!\.)"
 _ASSERTION = r"(?i:assert|\bexpect)"
+# One test's verdict, as a hand-written runner prints it, or a count of such verdicts that is not zero.
+FAILURE_COUNT = r"""(?ix: \bfail(?:ed|ures?)\ *[:=]\ *([1-9]\d{0,8})\s*(?:$|[,;])
+    | (?<!test\ )(?<!case\ )(?<![\w\#])([1-9]\d{0,8})\ (?:tests?\ )?(?:failed|failures?)\b )"""
+_FAILURE = rf"\bFAIL(?:ED|URE)?\b(?! to\b)|^\W*F:|^\s*not ok\b|(?i:\b(?:test|case) #?\d+ failed\b)|{FAILURE_COUNT}"
+_NO_FAILURE = r"(?i)\b0 (tests? )?fail\w*|\bfail\w* *[:=] *0\b"
 
 
 def said(message: str) -> list[str]:
@@ -50,6 +56,13 @@ def precedes_assertions(message: str) -> bool:
     shown = re.findall(r"(?m)^[> ] {3,}(?!at |File )\S.*", message)
     is_raised = sign("exception", _EXCEPTION).search(statement)
     return bool(is_raised) and not sign("assertion", _ASSERTION).search("\n".join([statement, *shown]))
+
+
+def failure_lines(output: str) -> Iterator[str]:
+    """The lines in which a runner without a report tells of a failure."""
+    # The plain words come first, since a log can be long and the patterns are slow.
+    likely = (line for line in output.splitlines() if "fail" in line.lower() or "not ok" in line or "F:" in line)
+    return (line.strip() for line in likely if re.search(_FAILURE, re.sub(_NO_FAILURE, "", line[:500])))
 
 
 def _marked(message: str) -> list[str]:
