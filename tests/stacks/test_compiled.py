@@ -105,6 +105,17 @@ TAGGED = GO | {"db_test.go": "//go:build (linux || darwin) && integration\n\npac
 E2E, APART = GO | {"e2e/a_test.go": ""}, "go test $(go list -e ./... | grep -E '/(e2e)(/|$)')"
 FAILSAFE = {"pom.xml": "<profile><id>it</id>maven-failsafe-plugin</profile>", "src/test/java/ShopIT.java": ""}
 SUITES = {"build.gradle": "testing.suites { intTest(JvmTestSuite) }", "src/intTest/java/A.java": ""}
+FAST, WITH_FAST = '#[cfg(feature = "fast")]\n', [f"{CARGO} --features fast"]
+GATED = CRATE | {"src/lib.rs": f"{FAST}pub mod fast;\n", "src/fast/deep.rs": "#[test]"}
+REQUIRED = {"Cargo.toml": CRATE["Cargo.toml"] + '[[test]]\nname = "a"\nrequired-features = ["fast"]'}
+MEMBER = {"Cargo.toml": '[workspace]\nmembers = ["crates/*"]'} | under(
+    "crates/a",
+    {
+        "Cargo.toml": '[package]\nname = "a"\n[dependencies]\nserde = { optional = true }',
+        "tests/a.rs": '#![cfg(all(unix, feature = "serde"))]\nuse a;\n#[test]',
+    },
+)
+SLOW = '#[cfg(not(feature = "fast"))]\n'
 
 
 @pytest.mark.parametrize(
@@ -126,6 +137,16 @@ SUITES = {"build.gradle": "testing.suites { intTest(JvmTestSuite) }", "src/intTe
         (GO | {"Makefile": "test:\n\t./all.sh\n", "all.sh": "set -e\ngo test ./...\n"}, [], ""),
         (GO | {"Makefile": "test:\n\t./all.sh\n", "all.sh": "SLOW=1 go test ./...\n"}, ["make test"], ""),
         (CRATE | {"justfile": "test:\n  cargo test\n  cargo test -F fast\n"}, ["just test"], ""),
+        (GATED, [], "src/fast/deep.rs"),
+        (GATED | ci("cargo test -F ${{ matrix.with }}") | {"ci/matrix.yml": "with: [fast]"}, WITH_FAST, ""),
+        (GATED | ci("cargo +nightly test --all-features"), [], "src/fast/deep.rs"),
+        (GATED | {"Cargo.toml": CRATE["Cargo.toml"] + "default = ['all']\nall = ['fast']"}, [], ""),
+        (CRATE | {"src/a.rs": f"{FAST}fn a() {{\n    b();\n}}\n#[test]\nfn c() {{}}"}, [], ""),
+        (CRATE | {"src/a.rs": f"#[test]\n{FAST}fn a() {{}}\n"}, [], "src/a.rs"),
+        (CRATE | {"src/a.rs": f"{FAST}mod a {{\n    use b;\n    #[test]\n}}\n"}, [], "src/a.rs"),
+        (CRATE | REQUIRED | {"README.md": "`cargo test --all-features`"}, WITH_FAST, ""),
+        (MEMBER | ci("cargo test -p a -F serde"), [f"{CARGO} --features a/serde"], ""),
+        (CRATE | {"src/a.rs": f"{SLOW}fn a() {{}}"} | ci("cargo test --all-features"), [CARGO], ""),
     ],
 )
 def test_tests_beyond_the_usual_command_are_run_or_named(tmp_path, files, further, left_out):

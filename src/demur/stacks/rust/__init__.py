@@ -15,9 +15,9 @@ from demur.stacks.common.locator import Locator
 from demur.stacks.common.parsing import parse_toml
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import ARGUMENTS, RunPlan, Selection, TestRunner, names_of
-from demur.stacks.common.stack import Commands, Files, Signs, Stack
+from demur.stacks.common.stack import Commands, Files, LeftOut, Signs, Stack
 from demur.stacks.common.workflows import lines_running
-from demur.stacks.rust import crates, features, report
+from demur.stacks.rust import conditions, crates, features, report
 
 _FLAGS = rf"{features.FLAG}|(?<= )(?:--(?:workspace|all|no-default-features|release)|-p[= ][\w-]+)(?!\S)"
 # Cargo goes by dates, so the result is made older than any file of a snapshot. The stubs' own programs are dropped.
@@ -124,11 +124,13 @@ class Rust(Stack):
 
     def commands(self, project: Project) -> Commands:
         if project.has("Cargo.toml"):
-            marks = re.compile(r"#\[(\w+::)*\w*test\b|//[/!] ```")
-            if any(marks.search(project.text(path)) for path in project.having(r"\.rs$")):
+            if any(conditions.TEST.search(project.text(path)) for path in project.having(r"\.rs$")):
                 yield "tests", " ".join([_own_runner(project), "--workspace", *features.flags_of(project)])
             if project.having(r"^\.?clippy\.toml$") or "lints.clippy" in project.text("Cargo.toml"):
                 yield "lint", "cargo clippy --workspace"
+
+    def left_out(self, project: Project, commands: str) -> Iterator[LeftOut]:
+        return features.left_out(project, commands, f"{_own_runner(project)} --workspace")
 
     def includes(self, outer: Project, inner: Project) -> bool:
         """Whether `cargo test --workspace` in the outer crate's folder covers the inner one."""
