@@ -57,6 +57,15 @@ def test_new_tests_that_never_run_are_named(tmp_path):
     assert [(unit.title, unit.line) for unit, _ in found] == [("test_a", 1), ("Checks::test_b", 4)]
 
 
+def test_a_new_title_with_placeholders_runs_if_a_result_fits_it(tmp_path):
+    titles = ("%s", "adds %s", "%s", "%i %i %i %i %i is $a.b", "takes %s")
+    tests = [f"test.each([{at}])('{title}', (n) => expect(n).toBe({at}));\n" for at, title in enumerate(titles)]
+    results = [("a.test.js", name) for name in ("0", "adds 1", "2", "1 2 3 4 5 is a\nb")]
+    base, head = {"a.test.js": tests[0]}, {"a.test.js": "".join(tests)}
+    found = listing(tmp_path, base, head, results, lambda each: list(each.new_and_never_run()))
+    assert [unit.title for unit, _ in found] == ["takes %s"]
+
+
 @pytest.mark.slow
 def test_a_checked_head_serves_as_the_next_base(tmp_path):
     test = "import pytest, shop\n\n\n@pytest.mark.parametrize('n', shop.SIZES)\ndef test_size(n):\n    assert n\n"

@@ -63,7 +63,7 @@ class Listing:
             yield from ((unit, "a later one has the same name") for unit in hidden)
         for unit in (unit for unit in inventory.added if unit.path in self._files and unit.tokens not in old):
             is_called = len(re.findall(rf"\b{re.escape(unit.name)}\(", unit.file.text)) > 1
-            if unit.looks_like_a_test and not is_called and not self._has_result(unit):
+            if unit.looks_like_a_test and not is_called and not self._has_result(unit) and not self._fits(unit):
                 yield unit, "the test command does not find it"
 
     @cached_property
@@ -89,6 +89,10 @@ class Listing:
 
     def _has_result(self, unit: Unit) -> bool:
         return unit in self._reported[0] or unit.name in self._reported[1]
+
+    def _fits(self, unit: Unit) -> bool:
+        """A result may fit several titles with placeholders, and is given to only one of them."""
+        return any(case.path == unit.path and unit.file.may_report(unit, case.name) for case in self._results)
 
     @property
     def _absent(self) -> Iterator[Unit]:

@@ -16,7 +16,7 @@ from demur.core.grouping import grouped
 from demur.scans.syntax import bound_name, is_word, line_of, of_kind, outline_of, parse, tokens_of
 from demur.stacks.common.syntax import TestSyntax, grammar_of
 
-_PLACEHOLDER = re.compile(r"\$\{.*?\}|\$\w+|%[sdifjop#]")
+_PLACEHOLDER = re.compile(r"\$\{.*?\}|\$#|\$\w+(?:\.\w+)*|%[sdifjoOcp#$%]")
 _DEEPEST = 100  # a long chain of calls or sums is that deep, and no test is
 _FUNCTION_VALUES = ("arrow_function", "function_expression", "function")
 
@@ -140,7 +140,18 @@ class TestFile:
 
     def named(self, name: str) -> list[Unit]:
         """The units that a runner could report under this name. A title may have placeholders."""
-        return self._by_name.get(name) or [unit for pattern, unit in self._templates if pattern.fullmatch(name)]
+        return self._by_name.get(name) or [unit for unit in self._templates if self.may_report(unit, name)]
+
+    def may_report(self, unit: Unit, name: str) -> bool:
+        """Whether the name is the unit's title with its placeholders filled in."""
+        if not (fixed := self._templates.get(unit)) or not name.startswith(fixed[0]):
+            return False
+        at = len(fixed[0])
+        for piece in fixed[1:-1]:
+            if (at := name.find(piece, at)) < 0:
+                return False
+            at += len(piece)
+        return name[at:].endswith(fixed[-1])
 
     def units_within(self, node: SgNode) -> list[Unit]:
         """The tests, helpers and constants that start inside a node."""
@@ -157,9 +168,10 @@ class TestFile:
         return grouped((unit.name, unit) for unit in self.units.values())
 
     @cached_property
-    def _templates(self) -> list[tuple[re.Pattern[str], Unit]]:
-        pieces = ((_PLACEHOLDER.split(unit.name), unit) for unit in self.units.values() if self.language.blocks)
-        return [(re.compile(".*".join(map(re.escape, fixed))), unit) for fixed, unit in pieces if 1 < len(fixed) < 6]
+    def _templates(self) -> dict[Unit, list[str]]:
+        """The text around the placeholders of each title that has any. Those with most of it come first."""
+        pieces = ((unit, _PLACEHOLDER.split(unit.name)) for unit in self.units.values() if self.language.blocks)
+        return dict(sorted((pair for pair in pieces if len(pair[1]) > 1), key=lambda pair: -len("".join(pair[1]))))
 
     @cached_property
     def members(self) -> dict[tuple[Unit, ...], dict[str, Unit]]:
