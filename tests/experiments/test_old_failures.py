@@ -137,6 +137,11 @@ def test_steps(locator, command, expected):
     assert [step.command for step in steps_of(Check("tests", command), locator)] == expected
 
 
+def test_a_step_repeats_only_the_steps_that_may_prepare_it(locator):
+    steps = steps_of(Check("tests", "tsc && xo --fix && eslint . && ava && tsd && c8 report"), locator)
+    assert [step.before for step in steps[-2:]] == [("tsc", "xo --fix"), ("tsc", "xo --fix", "ava")]
+
+
 OK, BAD = "", '<failure message="wrong total"/>'
 
 

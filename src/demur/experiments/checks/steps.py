@@ -7,6 +7,7 @@ from demur.core.runs import JUNIT
 from demur.experiments.checks import is_suite
 from demur.stacks import all_stacks
 from demur.stacks.common.locator import Locator
+from demur.stacks.common.planning import runner_in
 
 _TOKEN = r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"|`[^`]*`|&&|\|\||\d*[<>]&|&>|\$\{[^}]*\}|."""
 _SETS_STATE = r"(cd|export|set|unset|source|\.|umask|ulimit)\s|\w+=\S*$"
@@ -18,7 +19,7 @@ class CheckStep(Check, frozen=True):
     """One step of a check."""
 
     before: tuple[str, ...] = ()
-    """The earlier steps. They run first for what they leave behind, and their results are ignored."""
+    """The earlier steps that may leave something behind for it. They run first, and their results are ignored."""
     runs_tests: bool = False
 
 
@@ -34,7 +35,7 @@ def steps_of(check: Check, locator: Locator) -> list[CheckStep]:
             command,
             check.cwd,
             check.paths,
-            before=tuple(commands[:number]),
+            before=tuple(earlier for earlier in commands[:number] if _may_prepare(earlier, command)),
             runs_tests=any_may or named[number],
         )
         for number, command in enumerate(commands)
@@ -47,6 +48,17 @@ def after_earlier_steps(check: Check, command: str) -> str:
         return command
     earlier = "".join(f"({step}\n) >/dev/null 2>&1\n" for step in check.before)
     return f"{earlier}rm -f {JUNIT}\n{command}"
+
+
+def _may_prepare(earlier: str, step: str) -> bool:
+    """A linter leaves nothing behind, and needs nothing that a test runner leaves."""
+    if re.search(r"[;&|>\n]", earlier):
+        return True
+    return not _is_linter(earlier) and not (runner_in(earlier) and _is_linter(step))
+
+
+def _is_linter(command: str) -> bool:
+    return any(stack.linters and re.match(rf"(?:npx +)?(?:{stack.linters})(?!\S)", command) for stack in all_stacks())
 
 
 def _expanded(command: str, locator: Locator, depth: int) -> list[str]:
