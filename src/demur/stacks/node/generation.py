@@ -28,6 +28,8 @@ _COPIES_SAMPLE = (
 )
 _BUILD_SCRIPTS = ("build", "compile")
 _OUTPUT_FOLDERS = ("dist", "build", "lib", "out")
+_DEFAULT_OUTPUTS = ("index", "main", "bundle", "manifest", "style")
+_BUILD_SETTINGS = r"(?i)(^|/)package\.json$|config|build|bundle|gulp|grunt|rollup|webpack|makefile|(^|/)scripts/"
 _TEST_FILE_KEYS = (("mocha", "spec"), ("ava", "files"), ("tap", "files"))
 _MAX_TESTS_READ = 200
 
@@ -140,17 +142,39 @@ def _imported_output(package: Project, commands: str) -> str | None:
     manifest, missing = manifest_of(package), list(_missing_entries(package))
     folders = [name for name in _OUTPUT_FOLDERS if not any(is_within(path, package.path(name)) for path in paths)]
     tests = [path for path in paths if path.endswith(("js", "ts", "jsx", "tsx")) and kind_of(path) == "test"]
-    name = re.escape(manifest.name) or "(?!)"
     output = "|".join(folders) or "(?!)"
     # A path may be put together from parts, as in `join(root, "dist", "cli.js")`.
     offered = "|".join(each for each in folders if any(is_within(entry, each) for entry in missing)) or "(?!)"
     chosen = (text for runner, key in _TEST_FILE_KEYS for text in manifest[runner][key].walk())
     if named := re.search(rf"""[ '"](?:\./)?({output})/""", " ".join((commands, *chosen))):
         return f"{named[1]}/"
-    texts = map(package.sources.text, tests[:_MAX_TESTS_READ])
-    for text in (*texts, *map(package.text, _entries(package))):
-        if missing and re.search(rf"""(?:from|import|require)[ (]+['"](?:{name}[/'"]|[./]+['"])""", text):
+    texts = {
+        path: package.sources.text(path) for path in (*tests[:_MAX_TESTS_READ], *map(package.path, _entries(package)))
+    }
+    for path, text in texts.items():
+        specifiers = re.findall(r"""(?:from|import|require)[ (]+['"]([^'"\n]+)""", text)
+        if missing and any(_is_package(specifier, path, package) for specifier in specifiers):
             return missing[0]
-        if imported := re.search(rf"""(?:['"`]\.|\}})[./]*/({output})[/'"`]|['"`]({offered})[/'"`]""", text):
-            return f"{imported[1] or imported[2]}/"
+        for found in re.finditer(
+            rf"""(?:(?:['"`]\.|\}})[./]*/({output})|['"`]({offered}))(?=[/'"`])([\w./-]*)""", text
+        ):
+            if found[0].startswith("}") or "../" in found[0] or _may_be_built(found[3], package):
+                return f"{found[1] or found[2]}/"
     return None
+
+
+def _is_package(specifier: str, importer: str, package: Project) -> bool:
+    """Whether an import goes through the package's manifest."""
+    if specifier.startswith("."):
+        return posixpath.normpath(f"{posixpath.dirname(importer) or '.'}/{specifier}") == package.folder
+    return f"{specifier}/".startswith(f"{manifest_of(package).name}/")
+
+
+def _may_be_built(path: str, package: Project) -> bool:
+    """A path in a test may be mere data. A file that the build makes is named after a source, or in the settings."""
+    stem, _, extension = posixpath.basename(path).partition(".")
+    if not extension or stem in _DEFAULT_OUTPUTS:
+        return True
+    own = [each for each in package.sources.paths if is_within(each, package.folder) and kind_of(each) != "test"]
+    settings = (package.sources.text(each) for each in own if re.search(_BUILD_SETTINGS, each))
+    return any(stem in text for text in (*own, *settings))
