@@ -10,7 +10,7 @@ from runs import SANDBOXES
 from demur.core import runs
 from demur.core.pin import Tree
 from demur.core.policy import Check
-from demur.experiments.checks import all_checks
+from demur.experiments.checks import all_checks, untested
 from demur.experiments.compare import Tests
 from demur.experiments.results.blind import never_asserted
 from demur.repo.git import Repository
@@ -208,7 +208,10 @@ def test_one_packages_old_failure_does_not_hide_the_next_package(tmp_path, manag
         ({}, {"__test__/run.js": "exec(`node ${root}/dist/cli.js`)"}, True),
         ({"bin": "./cli.js"}, {"cli.js": "require('./dist/main')"}, True),
         ({"ava": {"files": ["build/**/*.spec.js"]}}, {}, True),
+        ({}, {"test/run.js": "run('./dist/cli.js')", "src/cli.ts": ""}, True),
+        ({"main": "dist/index.js"}, {"test/run.js": "require('..')"}, True),
         ({"main": "dist/index.js"}, {"test/run.js": "require('../src'); run('build')"}, False),
+        ({"main": "dist/index.js"}, {"src/tests/run.js": "require('..'); split('./dist/a/scroll.js')"}, False),
     ],
 )
 def test_a_package_is_built_if_its_tests_use_the_output(tmp_path, fields, files, is_built):
@@ -268,6 +271,7 @@ BOTH = {"packages/a": "npm test", "packages/b": "npm test"}
             | {".github/workflows/ci.yml": "jobs: {test: {steps: [run: npm ci]}}"},
             {".": "npm test"},
         ),
+        ({"package.json": package(scripts={"test:core": "ava a", "test:all": "ava a b"})}, {".": "npm run test:all"}),
         (workspace(test="lerna run test"), BOTH),
         (workspace(test="turbo run test"), {".": "npm test"}),
         (workspace(pretest="tsc -b", test="npm test --workspaces"), {".": "npm test"}),
@@ -281,10 +285,47 @@ def test_commands(tmp_path, files, commands):
         assert {check.cwd: check.command for check in all_checks(opened.change, opened.policy)} == commands
 
 
-@pytest.mark.parametrize(("test", "commands"), [("xo", ["npm test", "npm run unit"]), ("npm run unit", ["npm test"])])
-def test_a_test_script_that_only_lints_leaves_no_tests_unrun(tmp_path, test, commands):
-    with open_change(Project(tmp_path, {"package.json": package(scripts={"test": test, "unit": "ava"})})) as opened:
-        assert [check.command for check in all_checks(opened.change, opened.policy)] == commands
+@pytest.mark.parametrize(
+    ("scripts", "files", "further", "named"),
+    [
+        ({"test": "xo", "unit": "ava"}, {}, ["npm run unit"], []),
+        ({"test": "npm run unit", "unit": "ava", "test:types": "tsd", "test:watch": "ava -w"}, {}, [], []),
+        ({"test": "jest", "test:ci": "CI=1 c8 jest --ci --coverage", "test:cart": "jest cart"}, {}, [], []),
+        ({"test": "mocha", "test:slow": "mocha test/slow"}, {}, ["npm run test:slow"], []),
+        ({"test": "jest", "test:e2e": "npm test -- --config e2e.json"}, {}, ["npm run test:e2e"], []),
+        ({"test": "jest", "test:integration": "REAL=1 npm test"}, {}, ["npm run test:integration"], []),
+        ({"test": "run-s test:*", "test:a": "ava a", "test:b": "ava b", "test-a": "ava a"}, {}, [], []),
+        ({"test": "jest", "e2e": "playwright test", "e2e:ci": "playwright test -x"}, {}, [], ["`npm run e2e`"]),
+        ({"test": "jest", "e2e": "jest -c e2e", "pree2e": "docker compose up"}, {}, [], ["`npm run e2e`"]),
+        ({"test": "jest", "test:cli": "sh test/cli"}, {}, [], ["`npm run test:cli`"]),
+        ({"test": "jest"}, {"playwright.config.ts": ""}, [], ["playwright.config.ts"]),
+        ({"test": "jest"}, {"web/package.json": package(scripts={"e2e": "cypress run"})}, [], ["`npm run e2e` in web"]),
+    ],
+)
+def test_scripts_that_test_leaves_out_are_run_or_named(tmp_path, scripts, files, further, named):
+    project = Project(tmp_path, files | {"package.json": package(scripts=scripts, workspaces=["web"])})
+    project.commit({"a.js": ""})
+    with open_change(project) as opened:
+        assert [check.command for check in all_checks(opened.change, opened.policy)] == ["npm test", *further]
+        notes = [each for each in untested(opened.change, opened.policy) if each.code == "not_evaluated"]
+        assert [line for each in notes for line in each.detail.splitlines()] == named
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("client", "rate", "status"), [("", 3, "passed"), ("", 4, "failed"), ("pg", 4, "passed")])
+def test_a_bug_that_only_a_further_script_catches(tmp_path, client, rate, status):
+    scripts = {"test": "node --test unit.js", "test:e2e": "node --test e2e.js"}
+    files = {
+        "package.json": package(scripts=scripts, optionalDependencies={client: "*"} if client else {}),
+        "unit.js": "require('node:test')('loads', () => require('./core'));",
+        "e2e.js": NODE_TEST.replace("core", "./core"),
+        "core.js": "module.exports = 3;",
+    }
+    project = Project(tmp_path, files, None)
+    del project.policy["tests"]
+    project.commit({"core.js": f"module.exports = {rate}; // the rate"})
+    outcome = project.check()
+    assert (outcome["status"], "leaves out" in str(outcome["objections"])) == (status, bool(client))
 
 
 @pytest.mark.parametrize(

@@ -93,13 +93,16 @@ def untested(change: Change, policy: Policy) -> Iterator[Objection]:
 
 
 def _left_out(change: Change, suites: list[Check]) -> Iterator[str]:
-    """The test files that the runners of these suites pass over."""
-    sources, commands = Sources(change.repository, change.head), "\n".join(suite.command for suite in suites)
+    """The test files and scripts that these suites pass over."""
+    sources = Sources(change.repository, change.head)
     for suite in suites:
         runner = runner_in(suite.command)
-        for stack in (stack for stack in all_stacks() if runner and runner[0] in stack.runners):
-            for project in (each for each in projects_of(stack, sources) if each.folder == suite.cwd):
-                yield from (project.path(path) for each in stack.left_out(project, commands) for path in each.files)
+        commands = "\n".join(each.command for each in suites if each.cwd == suite.cwd)
+        for stack in all_stacks():
+            if runner[0] in stack.runners if runner else re.match(rf"({stack.programs}) ", suite.command):
+                for project in (each for each in projects_of(stack, sources) if each.folder == suite.cwd):
+                    for each in stack.left_out(project, commands):
+                        yield from map(project.path, each.files) if each.files else filter(None, [each.name])
 
 
 def _tests_not_run(change: Change, suites: list[Check], changed: set[str]) -> list[str]:

@@ -84,7 +84,7 @@ def _needs_containers(project: Project, tests: list[str]) -> bool:
 def _further(suites: list[_Found], roots: list[Project], run_whole: set[str]) -> Iterator[_Found]:
     """The tests that the usual commands leave out, and the test targets that do more than those commands."""
     for suite in suites:
-        for files, command in suite.stack.left_out(suite.project, suite.command):
+        for files, command, _ in suite.stack.left_out(suite.project, suite.command):
             if command and not _needs_containers(suite.project, files):
                 yield suite._replace(role=FURTHER, command=command)
     for folder in sorted({each.folder for each in (*roots, *(suite.project for suite in suites))} - run_whole):

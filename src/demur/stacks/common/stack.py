@@ -32,11 +32,13 @@ Commands = Iterator[tuple[Literal["tests", "types", "lint"], str]]
 
 
 class LeftOut(NamedTuple):
-    """Test files that the usual command does not run."""
+    """Tests that the usual command does not run."""
 
     files: list[str]
     command: str = ""
     """What runs them, if the project's own words say so."""
+    name: str = ""
+    """What to call them, if their files are not known."""
 
 
 class Files(Record, frozen=True):

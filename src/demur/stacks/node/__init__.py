@@ -34,7 +34,11 @@ class Node(Stack):
     own_name = r'"name"\s*:\s*"([^"]+)"'
     runners = RUNNERS
     driver = Driver(Path(__file__).with_name("behaviour"), 'node "$DEMUR_BEHAVIOUR"/main.cjs')
-    linters = r"eslint|tsc(?=.* --noEmit)|prettier(?=.* (?:--check|-c))|(?:npm run|pnpm|yarn)(?: run)? lint(?!:)"
+    linters = (
+        r"\b(?:eslint|oxlint|xo|standard|stylelint|biome (?:check|ci|lint))(?![\w-]|.* --(?:fix|write|apply))"
+        r"|\b(?:tsd|tstyche|type-coverage|knip|publint)\b|(?:tsc|tsgo|vue-tsc)(?=.* --noEmit)"
+        r"|prettier(?=.* (?:--check|-c))|(?:npm run|pnpm|yarn)(?: run)? lint(?!:)"
+    )
     files = Files(
         source="js jsx mjs cjs ts tsx mts cts vue svelte astro",
         manifests=("package.json",),
@@ -109,7 +113,7 @@ class Node(Stack):
         return commands(project)
 
     def left_out(self, project: Project, commands: str) -> Iterable[LeftOut]:
-        from demur.stacks.node.scripts import left_out
+        from demur.stacks.node.further import left_out
 
         return left_out(project, commands)
 

@@ -8,9 +8,11 @@ from itertools import islice
 from demur.stacks import kind_of
 from demur.stacks.common.project import Project
 from demur.stacks.common.runner import WORD
-from demur.stacks.common.stack import Commands, LeftOut
+from demur.stacks.common.stack import Commands
 from demur.stacks.node.manifest import BERRY, MANIFEST, call, manager_of, manifest_of, members_of, root_of
 from demur.stacks.node.runners import runners_named
+
+END_TO_END = r"(?<![a-z])(e2e|int|integ|integration|acceptance|functional|system|smoke|api|db|live)(?![a-z])"
 
 _QUIET = r"(?: +(?:-s|--silent|--quiet|--if-present))*"
 _CALL = rf"(?:(?:npm|pnpm|yarn){_QUIET}(?: +run(?:-script)?)?|bun +run|node +--run){_QUIET} +(\w[\w:.-]*){_QUIET}"
@@ -26,23 +28,50 @@ _DELEGATES = (
 )
 _NARROWS = r"--(?:filter|workspace|scope|prefix|cwd|dir)\b| -[FCw]\b|\bworkspace |\bcd "
 _MAX_STEPS = 100
-_TEST_SCRIPTS = ("test", "test:unit", "test:run", "test:ci", "tests", "unit", "test-unit")
+_DEEPEST_CALL = 4
+_LONGEST_INLINED = 5_000
 _PLACEHOLDER = r"(?i)echo\b[^&;|]*(?:(?:&&|;) *exit \d)?|exit 0"
 _WITHOUT_SCRIPT = {"vitest": "vitest run", "jest": "jest", "mocha": "mocha", "ava": "ava"}
+_USUAL_SCRIPTS = (
+    *("test", "test:unit", "test:run", "test:ci", "tests", "unit", "test-unit"),
+    *(f"{prefix}{runner}" for prefix in ("test:", "") for runner in _WITHOUT_SCRIPT),
+)
+_NAMES_TESTS = r"(?<![a-z])(tests?|e2e|integration|cypress|cy|playwright)(?![a-z])"
+_OTHER_PURPOSE = (
+    r"(?<![a-z])(watch|w|dev|debug|inspect|ui|open|headed|cov(erage)?|update|u|snap(shots?)?|fix|changed|staged|related"
+    r"|lint|format|fmt|prettier|types?(cript|check)?|tsc?|size|audit|bench\w*|perf|report|codegen|record"
+    r"|build|compile|generate|install|setup|prepare|clean|seed|migrat\w+|reset|start|serve|stop|up|down|publish)(?![a-z])"
+)
 _EXTENSIONS = ("js", "mjs", "cjs", "ts", "mts", "json")
 _EXECUTE = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun run"}
 
 
 def with_scripts(command: str, project: Project) -> str:
     """The command with every script of the project's that it may run, each on a line."""
-    scripts, texts = dict(manifest_of(project).scripts), [command]
+    return "\n".join((command, *called(command, project).values()))
+
+
+def called(command: str, project: Project) -> dict[str, str]:
+    """The scripts that the command may run, by name."""
+    scripts, texts = manifest_of(project).scripts, [command]
+    found: dict[str, str] = {}
     for text in texts:
         for part in re.findall(_MAY_CALL, _globbed(text)):
             for word in re.findall(r"[\w:.*-]+", re.sub(r"\b(?:npm|pnpm|yarn):", "", part)):
-                called = [name for name in scripts if fnmatchcase(name, word)] if word.strip("*") else []
-                names = (f"{when}{name}" for name in called for when in ("pre", "", "post"))
-                texts += [scripts.pop(name) for name in names if name in scripts]
-    return "\n".join(texts)
+                matching = [name for name in scripts if fnmatchcase(name, word)] if word.strip("*") else []
+                names = (f"{when}{name}" for name in matching for when in ("pre", "", "post"))
+                new = {name: scripts[name] for name in names if name in scripts and name not in found}
+                found |= new
+                texts += new.values()
+    return found
+
+
+def inlined(command: str, project: Project, depth: int = _DEEPEST_CALL) -> str:
+    """With each plain call of a script replaced by the script, which so gets the call's variables and arguments."""
+    scripts = manifest_of(project).scripts
+    if not depth or len(command) > _LONGEST_INLINED:
+        return command
+    return inlined(re.sub(_CALL, lambda match: scripts.get(match[1], match[0]), command), project, depth - 1)
 
 
 def _globbed(command: str) -> str:
@@ -147,8 +176,8 @@ def commands(project: Project) -> Commands:
 def _tests(project: Project) -> str | None:
     if _is_run_by_root(project):
         return None
-    if script := _test_script(project):
-        has_parts = any(map(_test_script, members_of(project))) or project.inner
+    if script := usual_script(project):
+        has_parts = any(map(usual_script, members_of(project))) or project.inner
         return None if has_parts and _only_delegates(project) else call(project, script)
     tests = [path for path in project.having(r"\.[cm]?[jt]sx?$") if kind_of(path) == "test"]
     if tests and (runner := next(filter(manifest_of(project).dependencies.__contains__, _WITHOUT_SCRIPT), None)):
@@ -157,30 +186,34 @@ def _tests(project: Project) -> str | None:
     return {"node": "node --test", "bun": "bun test"}.get(next(imported, ""))
 
 
-def left_out(project: Project, command: str) -> Iterator[LeftOut]:
-    """The script that starts a runner, where `test` starts none, as when it only lints."""
-    text = with_scripts(command, project)
-    if not runners_named(text) and not delegates(text):
-        calls = (call(project, name) for name in _test_scripts(project))
-        yield from islice((LeftOut([], each) for each in calls if runners_named(with_scripts(each, project))), 1)
+def has_own_suite(project: Project) -> bool:
+    return bool(usual_script(project) and _tests(project))
 
 
-def _test_script(project: Project) -> str | None:
-    return next(_test_scripts(project), None)
-
-
-def _test_scripts(project: Project) -> Iterator[str]:
+def test_scripts(project: Project) -> list[str]:
+    """The scripts whose names say that they run tests once. The usual names come first, then the widest."""
     scripts = manifest_of(project).scripts
-    names = (*_TEST_SCRIPTS, *(f"{prefix}{runner}" for prefix in ("test:", "") for runner in _WITHOUT_SCRIPT))
-    return (name for name in names if scripts.get(name) and not re.fullmatch(_PLACEHOLDER, scripts[name]))
+    named = (name for name in scripts if re.search(_NAMES_TESTS, name) and not re.search(_OTHER_PURPOSE, name))
+    others = sorted(named, key=lambda name: (not name.endswith("all"), len(re.findall(r"\w+", name))))
+    names = dict.fromkeys((*_USUAL_SCRIPTS, *others))
+    return [name for name in names if scripts.get(name) and not re.fullmatch(_PLACEHOLDER, scripts[name])]
+
+
+def usual_script(project: Project) -> str | None:
+    """The script that runs the package's tests. One without a usual name has to start a runner."""
+
+    def is_suite(name: str) -> bool:
+        return not re.search(END_TO_END, name) and bool(runners_named(with_scripts(call(project, name), project)))
+
+    return next((name for name in test_scripts(project) if name in _USUAL_SCRIPTS or is_suite(name)), None)
 
 
 def _is_run_by_root(project: Project) -> bool:
     """Whether the script of the workspace's root runs this package's tests."""
     root = root_of(project)
-    if root is project or not (script := _test_script(root)) or _only_delegates(root):
+    if root is project or not (script := usual_script(root)) or _only_delegates(root):
         return False
-    text, own = with_scripts(call(root, script), root), _test_script(project)
+    text, own = with_scripts(call(root, script), root), usual_script(project)
     if not own:
         return True
     if members := delegated(text, root):
