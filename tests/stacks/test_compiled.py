@@ -54,6 +54,7 @@ def under(folder, files):
     ("files", "edited", "checks"),
     [
         (GO | {"Makefile": "test:\r\n\tgo test -v -tags fast ./...\r\n"}, "a.go", {".": "go test -tags fast ./..."}),
+        (GO | ci("go test -p 1 -gcflags=all=-l ./..."), "a.go", {".": "go test -gcflags=all=-l -p=1 ./..."}),
         (GO | ci("go test -short ./..."), "a.go", {".": "go test -short ./..."}),
         (GO | ci("go test -short ./... && go test ./slow"), "a.go", {".": "go test ./..."}),
         (

@@ -20,7 +20,8 @@ from demur.stacks.common.targets import Targets
 from demur.stacks.common.workflows import lines_running
 from demur.stacks.go import report, tags
 
-_BUILD_FLAGS = rf"(?<= )--?(?:race|trimpath|{tags.FLAG})(?!\S)"
+_NO_INLINING = r"""gcflags[= ](?:(?:all=)?-l|"(?:all=)?-[Nl -]+"|'(?:all=)?-[Nl -]+')"""  # to patch functions in tests
+_BUILD_FLAGS = rf"(?<= )--?(?:race|trimpath|vet=off|{_NO_INLINING}|{tags.FLAG})(?!\S)"
 # A test that imports all that the project does, since `go test` also vets every package behind it.
 _PRECOMPILE = r"""
 list() { go list -e -buildvcs=false "$@"; }
@@ -216,6 +217,8 @@ def _own_flags(project: Project) -> list[str]:
     flags = re.findall(_BUILD_FLAGS, next((line for line in lines if "./..." in line), ""))
     if lines and all("-short" in line.split() for line in lines):  # then nobody keeps the long tests passing
         flags.append("-short")
+    if any(re.search(r" -p[= ]1\b", line) for line in lines):  # its packages' tests share a port or a database
+        flags.append("-p=1")
     unwanted = "integration|e2e|acceptance" + ("" if project.sources.which("cc") else "|race")
     return [flag for flag in flags if not re.search(unwanted, flag)]
 
