@@ -241,6 +241,7 @@ def _local(step: CiStep) -> CiStep | None:
     """The step without the lines and variables that make sense only in CI. None if nothing is left."""
     lines = [line for line in step.script.splitlines() if not re.search(rf"{_NOT_LOCAL}|^#", line.strip())]
     env = {name: value for name, value in step.env.items() if "$" not in value and name.isidentifier()}
+    env = {name: value for name, value in env.items() if name not in ("CC", "CXX")}  # each job tries another compiler
     return CiStep("\n".join(lines), step.folder, env) if lines and "$" not in step.folder else None
 
 
