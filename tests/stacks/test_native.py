@@ -85,6 +85,8 @@ COMMANDS = [
     ),
     ({"Gemfile": "", "Rakefile": "task default: %i[compile test rubocop]\n"}, "bundle exec rake compile test"),
     ({"Rakefile": "Rake::TestTask.new do |t|\nend\ntask :default => :build\n"}, "rake test"),
+    ({"Rakefile": "RSpec::Core::RakeTask.new(:test)\ntask default: %i[rubocop test]\n"}, "rspec"),
+    ({"Rakefile": "RSpec::Core::RakeTask.new\ntask spec: :generate\n"}, "rake spec"),
     ({"Gemfile": "", "Rakefile": "RSpec::Core::RakeTask.new(:spec)\ntask default: :spec\n"}, "bundle exec rspec"),
     (
         {"Gemfile": "", "bin/rails": "", "config/application.rb": "", "test/a_test.rb": ""},
@@ -120,6 +122,7 @@ COMMANDS = [
         | workflow("./all-tests.sh zsh"),
         "npm test",
     ),
+    ({".gitlab-ci.yml": "a:\n  variables: {CC: tcc}\n  script: ./run_tests.sh\n"}, "./run_tests.sh"),
     ({"t/a.t": "", "dist.ini": ""}, "prove -lrv t"),
     (
         workflow("sudo apt-get install a", "mix deps.get", "mix compile", "mix test", "make docs"),
@@ -158,6 +161,7 @@ end
 describe("a shop") { it("opens") { assert true } }
 """
 RAKEFILE = 'require "rake/testtask"\nRake::TestTask.new { |t| t.pattern = "test/*_test.rb" }\ntask default: :test\n'
+LINTER = 'require "reek/rake/task"\nReek::Rake::Task.new { |task| task.verbose = true }\n'  # which is not installed
 # Each project, and the counts of passed tests and of old failures; None where only the exit code is known.
 RUNS = {
     "make": (SHELL | EXITS | {"Makefile": "test:\n\t./tests/run.sh\n"}, None),
@@ -227,7 +231,7 @@ RUNS = {
         },
         (1, 1),
     ),
-    "Minitest": (RUBY | {"Rakefile": RAKEFILE, "test/shop_test.rb": MINITEST}, (2, 1)),
+    "Minitest": (RUBY | {"Rakefile": LINTER + RAKEFILE, "test/shop_test.rb": MINITEST}, (2, 1)),
     "test-unit": (
         RUBY
         | {

@@ -40,6 +40,7 @@ _TEST_FILE = (
 )
 _NOT_TESTS = r"cop|standard|lint|style|format|yard|doc|steep|rbs|sorbet|reek|audit|spell|coverage|install|release"
 _DEFAULT = r"""\btask[ (]+:?["']?default["']?\s*(?::|=>)\s*(%[iIwW][\[(][^\])]*|\[[^\]]*|[^\n#]*)"""
+_STOCK_TASK = r"""(?m)RSpec::Core::RakeTask\.new[ (]*:?["']?(\w*)["']?\)?\s*$"""
 _TASKS = {
     "test": r"""TestTask\.(new|create)(?![ (]*[:"'])|(TestTask\.\w+|task)[ (]+:?["']?test\b(?!:\w)""",
     "spec": r"""RSpec::Core::RakeTask\.new(?![ (]*[:"'])|(Task\.\w+|task)[ (]+:?["']?spec\b(?!:\w)""",
@@ -79,7 +80,7 @@ class Ruby(Stack):
         missing=r"cannot load such file -- (\w[\w-]*)",
         not_downloaded=r"Bundler::(GemNotFound|GitError)|^Could not find (gem '|\S+-\d.* in )|is not yet checked out"
         rf"|^{_NO_BUNDLE}(?s:.*)(LoadError:\s+cannot load such file -- \w|-- \w\S* \(LoadError\)$"
-        r"|(rake|rspec): (command )?not found$)",
+        r"|(rake|rspec): (command )?not found$|Don't know how to build task)",
         cut_short=r"^rake stopped before \S+",
         in_set_up=r"\.rb:\d+:in [`'](\S+#)?(before_)?setup'",
         frames=r"^\s*(?:# |from )?\S+:\d+:in .*",
@@ -125,9 +126,10 @@ class Ruby(Stack):
         return Recipe(
             tuple(map(project.path, inputs)),
             download_running_code=f"{bundle} cache --no-install",
+            needs_checkout=True,  # most gemspecs ask git for their files
             build=f"{bundle} install --local",
             registries=tuple(sorted(set(re.findall(_REGISTRY, project.text("Gemfile", _LOCK))))),
-            leftovers=(project.path(".downloaded"), "~/.bundle"),
+            leftovers=(project.path(".downloaded"), "~/.bundle", ".git"),
         )
 
 
@@ -178,9 +180,9 @@ def _test_command(project: Project) -> str | None:
     elif tasks := _tasks(rakefile):
         tasks = ["compile"] * ("ExtensionTask" in rakefile and "compile" not in tasks) + tasks
         # The stock task adds nothing to RSpec, and the Rakefile may load tools that are not installed.
-        is_stock = re.search(r"(?m)RSpec::Core::RakeTask\.new[ (]*(:spec)?\)?\s*$", rakefile)
-        is_alone = tasks == ["spec"] and not re.search(r"task[ (]+:?spec\b|Task\[", rakefile)
-        command = "rspec" if is_stock and is_alone else shlex.join(["rake", *tasks])
+        stock = [name or "spec" for name in re.findall(_STOCK_TASK, rakefile)]
+        is_extended = re.search(rf"""task[ (]+:?["']?{re.escape(tasks[0])}\b|Task\[""", rakefile)
+        command = "rspec" if tasks == stock and not is_extended else shlex.join(["rake", *tasks])
     elif uses_rspec:
         command = "rspec"
     else:

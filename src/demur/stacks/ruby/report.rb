@@ -129,7 +129,38 @@ module TestReport
     end
   end
 
+  # Stands for a tool that is not installed. It takes any settings, and defines no task.
+  module MissingTool
+    %i[const_missing method_missing].each { |name| define_singleton_method(name) { |*| self } }
+  end
+
+  # Tools for style and documents, by the library that a Rakefile loads. The tests' tasks do without them.
+  TOOLS = {
+    "rubocop" => :RuboCop, "standard" => :Standard, "yard" => :YARD, "reek" => :Reek, "steep" => :Steep,
+    "appraisal" => :Appraisal, "github_changelog_generator" => :GitHubChangelogGenerator
+  }.freeze
+
+  module ForRakefile
+    private
+
+    def require(library)
+      from = caller_locations(1, 1).first.path
+      super
+    rescue LoadError
+      name = TOOLS[library.to_s.split("/").first]
+      raise unless name && from.match?(/(rakefile(\.rb)?|\.rake)\z/i)
+
+      Object.const_set(name, MissingTool) unless Object.const_defined?(name)
+      false
+    end
+  end
+
   module ForRake
+    def load_rakefile
+      TOPLEVEL_BINDING.receiver.extend(ForRakefile)
+      super
+    end
+
     def top_level
       super
     rescue Exception
