@@ -87,6 +87,7 @@ COMMANDS = [
     ({"Rakefile": "Rake::TestTask.new do |t|\nend\ntask :default => :build\n"}, "rake test"),
     ({"Rakefile": "RSpec::Core::RakeTask.new(:test)\ntask default: %i[rubocop test]\n"}, "rspec"),
     ({"Rakefile": "RSpec::Core::RakeTask.new\ntask spec: :generate\n"}, "rake spec"),
+    ({"Rakefile": "Rake::TestTask.new\ntask :default do\n  Rake::Task[:test].execute\nend\n"}, "rake default"),
     ({"Gemfile": "", "Rakefile": "RSpec::Core::RakeTask.new(:spec)\ntask default: :spec\n"}, "bundle exec rspec"),
     (
         {"Gemfile": "", "bin/rails": "", "config/application.rb": "", "test/a_test.rb": ""},
@@ -286,8 +287,15 @@ def test_a_change_that_keeps_tests_from_running_fails(tmp_path, runner, new):
             },
             marks=pytest.mark.slow,
         ),
+        pytest.param(
+            {
+                "Rakefile": 'task :default do\n  ruby "test/shop_test.rb"\n  sh "tests/run.sh"\nend\n',
+                "test/shop_test.rb": MINITEST.replace('require "shop"', "def total(n) = 6"),
+            },
+            marks=pytest.mark.slow,
+        ),
     ],
-    ids=["make", "two steps", "rake"],
+    ids=["make", "two steps", "rake", "rake's block"],
 )
 def test_an_old_failure_does_not_hide_a_later_step(tmp_path, files):
     files = files | SHELL | EXITS | {"tests/old.sh": "echo 1..2; echo ok 1; echo not ok 2; exit 1\n"}

@@ -21,7 +21,7 @@ from demur.stacks.common.stack import Commands, Files, Signs, Stack
 from demur.stacks.ruby import report
 
 _STARTS_RUBY = r"(^|[;&|(] *)(\w+=\S* +)*(bundle exec +)?(\S*/)?(ruby|rake|rspec|rails)(\s|$)"
-_RUNS_TESTS = r"\brake( (test|spec))?$|\brspec\b|\brails test\b"
+_RUNS_TESTS = r"\brake( (test|spec|default))?$|\brspec\b|\brails test\b"
 _NO_BUNDLE = "Bundler has not installed this Gemfile, so the installed gems are used"
 _SYSTEM_GEMS = f"""[ -f Gemfile.lock ] || bundle check >/dev/null 2>&1 || {{
 echo '{_NO_BUNDLE}.'; bundle() {{ shift; "$@"; }}; }}
@@ -40,6 +40,7 @@ _TEST_FILE = (
 )
 _NOT_TESTS = r"cop|standard|lint|style|format|yard|doc|steep|rbs|sorbet|reek|audit|spell|coverage|install|release"
 _DEFAULT = r"""\btask[ (]+:?["']?default["']?\s*(?::|=>)\s*(%[iIwW][\[(][^\])]*|\[[^\]]*|[^\n#]*)"""
+_DEFAULT_BLOCK = r"""(?ms)^task[ (]+:?["']?default["']?\)? do$(.*?)^end"""
 _STOCK_TASK = r"""(?m)RSpec::Core::RakeTask\.new[ (]*:?["']?(\w*)["']?\)?\s*$"""
 _TASKS = {
     "test": r"""TestTask\.(new|create)(?![ (]*[:"'])|(TestTask\.\w+|task)[ (]+:?["']?test\b(?!:\w)""",
@@ -81,7 +82,8 @@ class Ruby(Stack):
         not_downloaded=r"Bundler::(GemNotFound|GitError)|^Could not find (gem '|\S+-\d.* in )|is not yet checked out"
         rf"|^{_NO_BUNDLE}(?s:.*)(LoadError:\s+cannot load such file -- \w|-- \w\S* \(LoadError\)$"
         r"|(rake|rspec): (command )?not found$|Don't know how to build task)",
-        cut_short=r"^rake stopped before \S+",
+        cut_short=r"^rake stopped before .+",
+        heading=r"RSpec::\S+:$",
         in_set_up=r"\.rb:\d+:in [`'](\S+#)?(before_)?setup'",
         frames=r"^\s*(?:# |from )?\S+:\d+:in .*",
         exception=r"^\s*Errno::\w+\b(?!\.)",
@@ -201,6 +203,9 @@ def _tasks(rakefile: str) -> list[str]:
     wanted = [name for name in names if not re.search(_NOT_TESTS, name)]
     if any(re.search(r"test|(?<!gem)spec", name) for name in wanted):
         return wanted
+    block = "".join(re.findall(_DEFAULT_BLOCK, rakefile))
+    if re.search(r"test|(?<!gem)spec", block) and not re.search(_NOT_TESTS, block):  # it may run each file alone
+        return ["default"]
     return [name for name, pattern in _TASKS.items() if re.search(pattern, rakefile)][:1]
 
 

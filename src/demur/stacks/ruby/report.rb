@@ -167,6 +167,8 @@ module TestReport
       wanted = top_level_tasks.map { |name| lookup(name) }.compact.flat_map { |task| [task, *task.all_prerequisite_tasks] }
       left = wanted.reject { |task| task.was_executed || task.actions.empty? || task.is_a?(Rake::FileTask) }
       $stderr.puts("rake stopped before #{left.first.name}") if left.any?
+      has_own_steps = wanted.any? { |task| task.name == "default" && task.actions.any? }
+      $stderr.puts("rake stopped before the end of its default task") if has_own_steps
       raise
     end
   end
