@@ -89,6 +89,12 @@ def under(folder, files):
             {".": MAVEN, "b": MAVEN},
         ),
         (
+            {"pom.xml": "<module>a</module><module>b</module>", "a/pom.xml": "<shadedPattern>moved.tax<"}
+            | {"b/pom.xml": "", "b/src/test/java/B.java": "import moved.tax.Rate;"},
+            "b/src/main/java/C.java",
+            {".": "mvn --batch-mode --offline package"},
+        ),
+        (
             {"app/settings.gradle.kts": "", "app/a/build.gradle.kts": "", "app/a/src/test/kotlin/A.kt": ""},
             "app/a/src/main/kotlin/B.kt",
             {"app": GRADLE},
@@ -105,6 +111,11 @@ def test_detection(tmp_path, files, edited, checks):
 TAGGED = GO | {"db_test.go": "//go:build (linux || darwin) && integration\n\npackage a\n"}
 E2E, APART = GO | {"e2e/a_test.go": ""}, "go test $(go list -e ./... | grep -E '/(e2e)(/|$)')"
 FAILSAFE = {"pom.xml": "<profile><id>it</id>maven-failsafe-plugin</profile>", "src/test/java/ShopIT.java": ""}
+PROFILED = {
+    "pom.xml": "<module>core</module><profile><id>all</id><module>core</module><module>extra</module></profile>",
+    "core/src/test/java/ATest.java": "",
+    "extra/src/test/java/BTest.java": "",
+}
 SUITES = {"build.gradle": "testing.suites { intTest(JvmTestSuite) }", "src/intTest/java/A.java": ""}
 FAST, WITH_FAST = '#[cfg(feature = "fast")]\n', [f"{CARGO} --features fast"]
 GATED = CRATE | {"src/lib.rs": f"{FAST}pub mod fast;\n", "src/fast/deep.rs": "#[test]"}
@@ -131,6 +142,8 @@ SLOW = '#[cfg(not(feature = "fast"))]\n'
         (E2E | {"Makefile": "test:\n\tgo test . ./e2e\n"}, [], ""),
         (FAILSAFE | ci("mvn install -DskipTests"), [], "src/test/java/ShopIT.java"),
         (FAILSAFE | ci("./mvnw verify -P release,it"), ["mvn --batch-mode -Pit --offline verify"], ""),
+        (PROFILED, [], "extra/src/test/java/BTest.java"),
+        (PROFILED | ci("mvn -Pall install"), ["mvn --batch-mode -Pall --offline test"], ""),
         (SUITES, [], "src/intTest/java/A.java"),
         (SUITES | ci("./gradlew check"), ["gradle --offline intTest"], ""),
         (GO | {"Makefile": "test:\n\tgo build\n\tgo test -v ./... | tee log\n\tgo vet ./...\n"}, [], ""),

@@ -9,7 +9,7 @@ from demur.stacks.common.declared import Package
 from demur.stacks.common.environment import Environment, Place, Precompiled, Recipe, Toolchain
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Commands, Files, LeftOut, Signs, Stack
-from demur.stacks.jvm import gradle, maven
+from demur.stacks.jvm import gradle, maven, modules
 
 _TESTS = r"(^|/)(src/\w*Test|tests?)/.*\.(java|kt|groovy|scala)$"
 # Java ignores TMPDIR, and only bubblewrap gives a run its own /tmp.
@@ -76,7 +76,7 @@ class Jvm(Stack):
     def commands(self, project: Project) -> Commands:
         if project.having(_TESTS):
             if _is_maven(project):
-                yield "tests", "mvn --batch-mode --offline test"
+                yield "tests", maven.command(project)
             elif project.has(*gradle.MANIFESTS):
                 yield "tests", f"gradle --offline {gradle.test_tasks(project)}"
 
@@ -85,7 +85,7 @@ class Jvm(Stack):
 
     def includes(self, outer: Project, inner: Project) -> bool:
         if outer.has("pom.xml") and inner.has("pom.xml"):
-            return maven.includes(outer, inner)
+            return modules.includes(outer, inner)
         return outer.has(*gradle.MANIFESTS) and inner.has(*gradle.MANIFESTS) and not inner.has(*gradle.SETTINGS)
 
     def workspace(self, project: Project) -> Project:

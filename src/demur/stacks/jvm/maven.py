@@ -1,4 +1,4 @@
-"""Maven: its modules, the user's mirrors, downloads, and what its log adds to Surefire's reports."""
+"""Maven: its commands, the user's mirrors, downloads, and what its log adds to Surefire's reports."""
 
 import posixpath
 import re
@@ -16,6 +16,7 @@ from demur.stacks.common.project import Project
 from demur.stacks.common.runner import ARGUMENTS, Selection, TestRunner, files_of
 from demur.stacks.common.stack import LeftOut
 from demur.stacks.common.workflows import lines_anywhere
+from demur.stacks.jvm import modules
 from demur.stacks.jvm.wrappers import Wrapper
 
 WRAPPER = Wrapper("mvn", "mvnw", ".mvn/wrapper/maven-wrapper.properties", ".m2/wrapper")
@@ -70,39 +71,55 @@ mvn --batch-mode --quiet -Dmaven.ext.class.path=classes -Ddownload.pom="$pom" va
 """
 
 
-def includes(outer: Project, inner: Project) -> bool:
-    """Whether the inner project is a module of the outer one, or lies among its sources as a test's data."""
-    listed = (
-        above.path(name).removesuffix("/pom.xml")
-        for above in inner.above()[1:]
-        if is_within(above.folder, outer.folder)
-        for name in re.findall(r"<(?:module|subproject)>\s*([^<\s]+)", _uncommented(above.text("pom.xml")))
-    )
-    return "src" in inner.folder.removeprefix(f"{outer.folder}/").split("/") or inner.folder in listed
+def command(project: Project, *profiles: str) -> str:
+    phase = "package" if modules.needs_packaging(project) else "test"
+    return " ".join(["mvn --batch-mode", *(f"-P{name}" for name in profiles), "--offline", phase])
 
 
 def left_out(project: Project, commands: str) -> Iterator[LeftOut]:
-    """Failsafe's classes, unless Surefire is told to take them."""
+    """The modules that only a profile lists; and Failsafe's classes, unless Surefire is told to take them."""
+    for profile, files in modules.behind_profiles(project):
+        if profile not in _profiles_named(commands):
+            yield LeftOut(files, command(project, profile) if profile in _profiles_for_modules(project) else "")
     files = project.having(_INTEGRATION_TEST)
-    poms = _uncommented(project.text(*project.having(r"(^|/)pom\.xml$"))) if files else ""
+    poms = modules.poms_of(project) if files else ""
     is_included = "failsafe" not in poms and re.search(r"<include>[^<]*(IT|/\*\.)", poms)
     if files and not is_included and not re.search(rf"mvnw? .*{_VERIFIES}", commands):
-        options = _verifying(project)
-        yield LeftOut(files, options and f"mvn {options} --offline verify")
+        profiles = _profiles_for_failsafe(project)
+        options = "".join(f" -P{name}" for name in profiles or ())
+        yield LeftOut(files, "" if profiles is None else f"mvn --batch-mode{options} --offline verify")
 
 
-def _verifying(project: Project) -> str:
-    """The options of the project's own run of Failsafe, with the profiles that set it up. Empty if it has none."""
+def _own_runs(project: Project, phases: str) -> str:
+    lines = lines_anywhere(project, "mvnw?")
+    return "\n".join(line for line in lines if re.search(phases, line) and not re.search(_SKIPS, line))
+
+
+def _profiles_named(commands: str) -> set[str]:
+    return set(re.findall(r"[\w.-]+", " ".join(re.findall(r" -P ?(\S+)", commands))))
+
+
+def _profiles_for_modules(project: Project) -> list[str]:
+    """Those that add modules with tests, and that the project itself tests with."""
+    adding = {name for name, _ in modules.behind_profiles(project)}
+    return sorted(adding and adding & _profiles_named(_own_runs(project, rf"{_VERIFIES}| (test|package)\b")))
+
+
+def _profiles_for_failsafe(project: Project) -> list[str] | None:
+    """Those that set it up in the project's own run of it. None if there is no such run."""
+    poms = modules.poms_of(project)
+    if "failsafe" not in poms or not project.having(_INTEGRATION_TEST) or not (runs := _own_runs(project, _VERIFIES)):
+        return None
+    return sorted(_profiles_named(runs) & {name for name, text in modules.profiles_in(poms) if "failsafe" in text})
+
+
+def _further_options(project: Project) -> str:
+    """The options with which to download for more than a plain `mvn test`. Empty if no check goes beyond that."""
     project = Project.at(project.sources, project.folder)
-    poms = _uncommented(project.text(*project.having(r"(^|/)pom\.xml$")))
-    if "failsafe" not in poms or not project.having(_INTEGRATION_TEST):
+    for_failsafe, for_modules = _profiles_for_failsafe(project), _profiles_for_modules(project)
+    if for_failsafe is None and not for_modules and not modules.needs_packaging(project):
         return ""
-    found = lines_anywhere(project, "mvnw?")
-    lines = [line for line in found if re.search(_VERIFIES, line) and not re.search(_SKIPS, line)]
-    named = set(re.findall(r"[\w.-]+", " ".join(re.findall(r" -P ?(\S+)", " ".join(lines)))))
-    profiles = (text for text in re.findall(r"(?s)<profile>(.*?)(?:</profile>|\Z)", poms) if "failsafe" in text)
-    chosen = named & {name for text in profiles for name in re.findall(r"<id>\s*([\w.-]+)", text)[:1]}
-    return " ".join(["--batch-mode", *(f"-P{name}" for name in sorted(chosen))]) if lines else ""
+    return " ".join(["--batch-mode", *(f"-P{name}" for name in (*(for_failsafe or ()), *for_modules))])
 
 
 def settings() -> dict[str, str]:
@@ -122,13 +139,14 @@ def settings() -> dict[str, str]:
 
 def recipe(project: Project) -> Recipe:
     poms = project.sources.files_named("pom.xml")
+    texts = modules.uncommented("\n".join(map(project.sources.text, poms)))
     own = (path for path in project.sources.paths if is_within(path, project.path(".mvn")))
     return Recipe(
         (*poms, *sorted(own)),
-        download_running_code=f"{WRAPPER.choosing(project)}further='{_verifying(project)}'{_DOWNLOAD}",
+        download_running_code=f"{WRAPPER.choosing(project)}further='{_further_options(project)}'{_DOWNLOAD}",
         needs_checkout=True,
         top_up=_TOP_UP % Path(__file__).with_name("Download.java").read_text(),
-        registries=tuple(sorted(set(_repositories(_uncommented("\n".join(map(project.sources.text, poms))))))),
+        registries=tuple(sorted(set(_repositories(texts)))),
         files=settings(),
         borrows=WRAPPER.borrows(project),
         leftovers=(".git", "~/log"),
@@ -161,10 +179,6 @@ def _select(tests: Selection, _: Locator) -> list[str]:
     # Surefire would run Failsafe's classes too, and before what they need is started.
     classes = [] if any(re.search(_INTEGRATION_TEST, path) for path in files_of(tests)) else classes_of(tests)
     return classes and [f"-Dtest={','.join(classes)}", "-Dsurefire.failIfNoSpecifiedTests=false"]
-
-
-def _uncommented(text: str) -> str:
-    return re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text)
 
 
 def _repositories(poms: str) -> Iterator[str]:
