@@ -310,3 +310,8 @@ def test_cargo_names_each_test_however_it_is_told_to_print(tmp_path, flags):
         tests = Tests(opened.runner, Check("tests", f"cargo test {flags}")).on(opened.change.head).tests
     statuses = {"shop::src/lib.rs::a": "passed", "shop::src/lib.rs::b": "failed", "own::tests/own.rs": "failed"}
     assert {test.id: test.status for test in tests} == statuses and "wrong" in tests[1].message
+
+
+def test_what_go_cannot_embed_is_named_by_its_whole_path(tree):
+    said = "web/web.go:3:12: pattern all:dist/*: no matching files found\nFAIL\ta/web [setup failed]\n"
+    assert first_line(go.report.read(said, tree(GO))[0].message).endswith(" at ./web/dist/")

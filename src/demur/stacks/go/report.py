@@ -16,6 +16,7 @@ from demur.stacks.common.runner import Status
 MODULE_NAME = r'(?m)^module\s+"?([^\s"]+)'
 _STATUS: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _UNBUILT = r"(?m)^FAIL\s+(\S+) \[(?:build|setup) failed\]"
+_NOT_EMBEDDED = r"(?m)^(\S*/|)[^\s/]+\.go:\d+:\d+: pattern (?:all:)?([\w./-]+)\S*: no matching files found"
 _FRAMING = r"\s*(=== [A-Z]+|--- [A-Z]+:) "
 _FUNCTION = r"(?m)^func (?P<name>\w+)\("
 
@@ -45,7 +46,8 @@ def read(text: str, locator: Locator) -> list[TestCase]:
     for package in {package for package, _ in ended}:  # one with no result of its own was cut off
         ended.setdefault((package, ""), "run")
 
-    complaint = "".join(compiler).strip()
+    # With the whole path of what is to be embedded, since that is most often a front end's ignored build.
+    complaint = re.sub(_NOT_EMBEDDED, r"\g<0> at ./\1\2", "".join(compiler).strip())
     unbuilt = set(re.findall(_UNBUILT, complaint))
     folders = {
         package: _folder_of(package, locator) or locator.cwd for package in unbuilt | {package for package, _ in ended}

@@ -34,6 +34,8 @@ _BUILT = r"(^|/)(dist|_?build|out|target|lib|bin|obj)(/|$)"
 # These say where programs and their settings are, which demur decides for each run.
 _NEVER_PASSED = r"""(?ix) \w*PATH | \w*HOME | \w*ROOT | \w*PREFIX | \w*_PROXY | (LD|DYLD|XDG|SSH|GIT|DEMUR|LC)_\w+
     | CI | LANG | TERM | TMPDIR | (OLD)?PWD | SHELL | SHLVL | VIRTUAL_ENV | .{1,2}"""
+# A server that embeds its front end's build does not compile without one, and its own source cannot make that stale.
+_NOT_EMBEDDED = ": no matching files found at "
 
 Bundle = list[Grant]
 
@@ -91,7 +93,7 @@ class Candidates:
         for kind, name in result.withheld:
             if kind == "variable" and not re.fullmatch(_NEVER_PASSED, name):
                 yield Grant("env", name)
-            elif kind == "file" and not re.search(_BUILT, name):
+            elif kind == "file" and (not re.search(_BUILT, name) or _NOT_EMBEDDED in result.messages):
                 yield from _and_its_folder(Grant("carry", name), result.grants)
             elif kind == "folder" and _may_show(path := Path(name), self._repository.root):
                 home = Path.home()
