@@ -90,6 +90,18 @@ def test_uvu_reports_the_tests_that_a_failed_hook_keeps_from_starting(tmp_path):
     }
 
 
+@pytest.mark.slow
+@with_tools
+def test_jest_reports_when_a_toolkit_starts_it_through_its_api(tmp_path):
+    files = {
+        "kit.js": "require('TOOLS/jest').runCLI({ bail: 1 }, ['.']);",
+        "a.test.js": """test('fails', () => expect(1).toBe(2));
+            test('is clean', () => expect(process.env.PATH).not.toMatch('hook'));""",
+    }
+    script = "mkdir -p node_modules && cp kit.js node_modules && node node_modules/kit.js"
+    assert statuses(tmp_path, files, script) == {"a.test.js::fails": "failed", "a.test.js::is clean": "passed"}
+
+
 def test_a_prompt_takes_the_keys_that_a_test_presses(tmp_path):
     test = """const prompt = require('readline').createInterface({ input: new (require('stream').PassThrough)(),
         terminal: true }); prompt.write('ab'); prompt.write('', { name: 'left' });
@@ -168,6 +180,8 @@ def test_a_runner_whose_settings_stop_it_runs_past_its_first_failure(tmp_path, s
         ("vitest --globals --testTimeout 10", "it('waits', () => new Promise(WAIT));"),
         ("jest --testTimeout 10 --forceExit", "it('waits', () => new Promise(WAIT));"),
         ("jest", "it('starts', async () => { expect.assertions(1); await Promise.reject(); });"),
+        ("jest", "it('starts', () => expect(Promise.reject(Error('down'))).resolves.toBe(1));"),
+        ("vitest --globals", "it('starts', () => expect(Promise.reject(Error('down'))).resolves.toBe(1));"),
     ],
 )
 def test_a_test_that_hangs_or_asserts_nothing_is_blind(tmp_path, script, test):

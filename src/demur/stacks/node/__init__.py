@@ -75,8 +75,10 @@ class Node(Stack):
     signs = Signs(
         missing=r"""(?:Cannot find (?:module|package)|Failed to (?:resolve import|load url)) """
         r"""['"]?((?:@[\w.-]+/)?\w[\w.-]*)""",
-        cut_short=r"^Arguments: \S*yarn\S* run test.*",  # Yarn 1 cannot be told to go on to the next package
-        in_set_up="^hookFailed$|to be called but received zero assertion calls",
+        # Yarn 1 cannot be told to go on to the next package. Of Nx's tasks, one may have failed without a report.
+        cut_short=r"^Arguments: \S*yarn\S* run test.*|Failed tasks:\s+- \S+\s+- \S+|Tasks not run because.*",
+        in_set_up="^hookFailed$|to be called but received zero assertion calls"
+        "|^Received promise rejected instead of resolved|promise rejected .* instead of resolving",
         exception=r"^(?:Error: )?(?:thrown: |Timeout of \d|[Tt]est timed out )"
         "|No test ended in time|no new tests completed",
         frames=r"^\s*\u276f .*",

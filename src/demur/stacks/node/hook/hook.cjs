@@ -3,6 +3,7 @@
 "use strict";
 const { ChildProcess, spawnSync } = require("child_process");
 const fs = require("fs");
+const Module = require("module");
 const path = require("path");
 
 const own = (name) => path.join(__dirname, name);
@@ -183,6 +184,7 @@ function keepGoing(script) {
 }
 
 // Package managers and wrappers put another `node` first on PATH, or start Node by its full path.
+// What it returns undoes this.
 function followChildren() {
   const { spawn } = ChildProcess.prototype;
   ChildProcess.prototype.spawn = function (options) {
@@ -207,6 +209,28 @@ function followChildren() {
   const { execFileSync } = children;
   children.execFileSync = (file, args, ...rest) =>
     execFileSync(file, file === process.execPath && Array.isArray(args) ? ["--require", __filename, ...args] : args, ...rest);
+  return () => {
+    ChildProcess.prototype.spawn = spawn;
+    children.execFileSync = execFileSync;
+  };
+}
+
+// Nx, Angular's and Vue's command lines and other toolkits run Jest within their own process.
+function askJestsApi(stopFollowing) {
+  const load = Module._load;
+  Module._load = function (name, ...rest) {
+    const loaded = load.call(this, name, ...rest);
+    if (name !== "@jest/core") return loaded;
+    function runCLI(options, projects) {
+      stopFollowing();
+      process.env.PATH = withoutHook(process.env.PATH || "");
+      if (options.listTests || options.clearCache || options.showConfig) return loaded.runCLI(options, projects);
+      const outputFile = options.outputFile || newReport("jest");
+      if (options.outputFile) fs.symlinkSync(path.resolve(outputFile), newReport("jest"));
+      return loaded.runCLI({ ...options, json: true, outputFile, bail: 0, watch: false, watchAll: false }, projects);
+    }
+    return Object.defineProperty({ ...loaded, runCLI }, "__esModule", { value: true });
+  };
 }
 
 // Yarn 1 leads PATH with a `yarn` of its own that names Node by its full path, and so would start without the hook.
@@ -242,8 +266,9 @@ if (require.main === module) {
     const place = scripts.findIndex((each) => runner.program.test(each));
     askRunner(runner, scripts[place], place);
   } else if (/\/node_modules\/|\/(yarn|pnpm|npm|corepack)[^/]*$/.test(script)) {
-    followChildren();
+    const stopFollowing = followChildren();
     keepGoing(script);
+    if (reporting) askJestsApi(stopFollowing);
   } else if (reporting) {
     copyOutput((text) => /^TAP version \d/.test(text) && ((process.env.PATH = withoutHook(process.env.PATH || "")), newReport("tap")));
   }

@@ -26,5 +26,7 @@ export default async function* report(events) {
       });
     }
   }
+  // Node prints its warnings and a line of source ahead of the error.
+  for (const file of Object.values(files)) file.message = file.message.replace(/^([^]*?)^(\w*Error\b[^]*)/m, "$2\n$1");
   yield JSON.stringify({ testResults: Object.values(files) });
 }
