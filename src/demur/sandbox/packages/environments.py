@@ -207,7 +207,9 @@ class Environments:
 def _failed(what: str, run: Run, remedy: str = "") -> Run:
     why = run.problem or ("it timed out" if run.timed_out else f"exit code {run.exit_code}")
     causes = re.findall(r"(?m)^\s*cause: (.*)", run.output)  # what comes before such a line is only a heading
-    problem = f"{what} failed ({why}): {causes[0] if causes else run.output.strip()[-500:]}"
+    output = run.output.strip()
+    ending = output if len(output) <= 500 else output[-500:].split("\n", 1)[-1].lstrip()  # from the start of a line
+    problem = f"{what} failed ({why}): {causes[0] if causes else ending}"
     return Run(None, run.output, run.seconds, problem=problem, remedy=remedy)
 
 
