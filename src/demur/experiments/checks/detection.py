@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from demur.core.grouping import grouped
 from demur.core.policy import Check
 from demur.core.rules.paths import extension_of, is_within, words_of
 from demur.experiments.checks.further import target_beyond
+from demur.experiments.checks.tasks import steps_beyond
 from demur.stacks import all_stacks, is_code, kind_of
 from demur.stacks.common.discovery import projects_of
 from demur.stacks.common.project import Project, Sources
@@ -18,6 +20,7 @@ from demur.stacks.common.targets import linters_in_test_target, targets_in
 _COPIED = r"(^|/)(deps|_?vendor(ed)?|third[-_]?party|extern(al)?)/[^/]+/(.*/)?tests?/"  # another project's tests
 _TEST_WORDS = {"test", "tests", "spec"}
 FURTHER = "further tests"
+_LINT_STEPS = "lint steps"
 
 
 class OptionalCheck(Check, frozen=True):
@@ -29,8 +32,7 @@ class _Found(NamedTuple):
     project: Project
     role: str
     command: str
-    is_required: bool = False
-    """Further tests that are a part of what the developer runs, so that no check passes without them."""
+    is_optional: bool = False
 
 
 def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")) -> tuple[Check, ...]:
@@ -43,24 +45,26 @@ def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")
     found = [each for stack in known for each in commands(stack, projects[stack])]
     suites = [each for each in found if each.role == "tests"]
     for each in commands(other, [project for project in projects[other] if _is_left_over(project, suites)]):
-        found += [each._replace(role=FURTHER)] * (FURTHER in roles) if _is_second_way(each, suites) else [each]
+        further = [each._replace(role=FURTHER, is_optional=True)] * (FURTHER in roles)
+        found += further if _is_second_way(each, suites) else [each]
     run_whole = {each.project.folder for each in found if each.stack is other}
     for suite in (each for each in suites if each.project.folder not in run_whole):
         if linters := linters_in_test_target(suite.project, suite.stack.linters, other.linters):
-            found.append(suite._replace(role="lint steps", command=linters))
-    found += _further(suites, projects[other], run_whole) if FURTHER in roles else ()
+            found.append(suite._replace(role=_LINT_STEPS, command=linters))
+    if FURTHER in roles:
+        found += _further(suites, projects[other], run_whole)
+        found += list(_further_steps(suites, found))
     places = {(each.stack, each.project.folder) for each in found}
     names: Counter[str] = Counter()
     checks: list[Check] = []
     found.sort(key=lambda each: (each.project.folder != ".", each.project.folder))
-    for stack, project, role, command, is_required in found:
+    for stack, project, role, command, is_optional in found:
         shared = sum(folder == project.folder for _, folder in places) > 1
         name = " ".join([project.folder] * (project.folder != ".") + [stack.name] * shared + [role])
         paths = _paths(stack, project, projects[stack], places)
         names[name] += 1
         number = f" {names[name]}" if role == FURTHER and names[name] > 1 else ""
-        kind = OptionalCheck if role == FURTHER and not is_required else Check
-        checks.append(kind(name + number, command, project.folder, paths))
+        checks.append((OptionalCheck if is_optional else Check)(name + number, command, project.folder, paths))
     return tuple(checks)
 
 
@@ -86,12 +90,23 @@ def _further(suites: list[_Found], roots: list[Project], run_whole: set[str]) ->
     for suite in suites:
         for files, command, _ in suite.stack.left_out(suite.project, suite.command):
             if command and not _needs_containers(suite.project, files):
-                yield suite._replace(role=FURTHER, command=command)
+                yield suite._replace(role=FURTHER, command=command, is_optional=True)
     for folder in sorted({each.folder for each in (*roots, *(suite.project for suite in suites))} - run_whole):
         within = [suite for suite in suites if is_within(suite.project.folder, folder)]
         project = Project.at(suites[0].project.sources, folder) if within else None
         if project and (target := target_beyond(project, [(suite.stack, suite.command) for suite in within])):
-            yield _Found(within[0].stack, project, FURTHER, target.command, is_required=target.has_own_tests)
+            yield _Found(within[0].stack, project, FURTHER, target.command, is_optional=not target.has_own_tests)
+
+
+def _further_steps(suites: list[_Found], found: list[_Found]) -> Iterator[_Found]:
+    """What the projects' other tasks for tests and their CI run beside the suites."""
+    for folder, here in grouped((suite.project.folder, suite) for suite in suites).items():
+        known = [each for each in found if each.project.folder == folder]
+        project = Project.at(here[0].project.sources, folder)
+        steps = steps_beyond(project, [suite.stack for suite in here], "\n".join(each.command for each in known))
+        yield from (_Found(here[0].stack, project, FURTHER, step, is_optional=True) for step in steps.tests)
+        if steps.linters and all(each.role != _LINT_STEPS for each in known):
+            yield _Found(here[0].stack, project, _LINT_STEPS, " && ".join(steps.linters), is_optional=True)
 
 
 def test_programs(project: Project) -> Iterator[str]:

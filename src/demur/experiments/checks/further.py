@@ -6,22 +6,19 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from demur.core.rules.paths import extension_of, is_within
-from demur.stacks import all_stacks, any_of, declares_dependencies, is_code, kind_of
+from demur.experiments.checks.scripts import bare, own_program, starts_a_suite, steps_in, words_in
+from demur.stacks import all_stacks, any_of, kind_of
 from demur.stacks.common.planning import runner_in
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Stack
 from demur.stacks.common.targets import Targets, targets_in
 
-_LEADING = r"""^(?:[\s@+({]+|(?:do|then|else|time|env|exec)\s|\w+=(?:"[^"]*"|'[^']*'|\S)*(?:\s|$))*"""
-_STEP = r"""(?:"[^"\n]*"|'[^'\n]*'|\$\([^()\n]*\)|`[^`\n]*`|[<>]&|[^;&|\n])+"""
 _INSTALLS = r"^(\S+ ){1,3}(install|get|sync|ci|download|tidy|venv|fetch)\b|^\S*virtualenv "
 _JUDGES_NOTHING = (
     r"(echo|printf|cd|mkdir|rm|cp|mv|ln|touch|chmod|cat|tee|sed|tail|head|find|export|set|source|exit|true|which|open"
     r"|command|for|if|fi|done|(\S+ -m )?coverage (?!run)\w+|go (tool cover|build|version|clean|fmt)|cargo build"
     r"|codecov|goveralls|coveralls|[.:#})])(\s|$)|[-#]|\$\((info|warning) "
 )
-# These start the same tests as a stack's own command does.
-_STARTS_A_SUITE = r"\b(tox|nox|py\.?test|gotestsum|ctest|rspec|rake|(npm|pnpm|yarn|bun|hatch|\w+\.py)( run)? test)\b"
 
 
 class Target(NamedTuple):
@@ -41,10 +38,10 @@ def target_beyond(project: Project, suites: Sequence[tuple[Stack, str]]) -> Targ
         steps = list(_steps(project, targets, name))
         installing = sorted({target for target, step in steps if re.search(_INSTALLS, step)} - {name})
         kept = {step for target, step in steps if target not in installing and not re.search(_INSTALLS, step)}
-        kept = {step for step in kept if not re.match(_JUDGES_NOTHING, _bare(step)) and not linters.search(step)}
-        runs = {step for step in kept if runner_in(step) or re.search(_STARTS_A_SUITE, step)}
+        kept = {step for step in kept if not re.match(_JUDGES_NOTHING, bare(step)) and not linters.search(step)}
+        runs = set(filter(starts_a_suite, kept))
         is_varied = any(found[0] not in commands for step in runs for found in variants.finditer(step))
-        others = {step for step in kept - runs if _bare(step) and _bare(step) not in commands}
+        others = {step for step in kept - runs if bare(step) and bare(step) not in commands}
         if (others or is_varied or len(runs) > len(suites)) and (runs or name != "check"):  # that one may only lint
             skipped = [f"-o {target}" for target in installing if re.fullmatch(r"[\w./-]+", target)]
             command = " ".join([targets.program, name, *skipped * (targets.program == "make")])
@@ -53,28 +50,17 @@ def target_beyond(project: Project, suites: Sequence[tuple[Stack, str]]) -> Targ
 
 
 def _is_own_test(project: Project, step: str) -> bool:
-    words = [word.strip("'\"").removeprefix("./") for word in _bare(step).split()]
-    programs = [words[0], *filter(is_code, words[1:2])]
-    if any(project.has(word) and not declares_dependencies(word) for word in programs):
+    if own_program(project, step):
         return True
     tests = [path for path in project.files if kind_of(path) == "test"]
-    named = {word.rstrip("/") for word in words[1:]} - {"", ".", "*"}
+    named = {word.rstrip("/") for word in words_in(step)[1:]} - {"", ".", "*"}
     return any(is_within(path, word) or fnmatchcase(path, word) for word in named for path in tests)
 
 
 def _steps(project: Project, targets: Targets, name: str) -> Iterator[tuple[str, str]]:
     """Each simple command, with its target. A shell script of the project's that starts a runner stands for its own."""
     for target, line in targets.likely_lines(name):
-        for step in _split(line):
-            paths = (word for word in _bare(step).split()[:2] if extension_of(word) in ("sh", "bash", ""))
-            inner = _split(project.text(*paths).replace("\\\n", " "))
+        for step in steps_in(line):
+            paths = (word for word in bare(step).split()[:2] if extension_of(word) in ("sh", "bash", ""))
+            inner = steps_in(project.text(*paths))
             yield from ((target, each) for each in (inner if any(map(runner_in, inner)) else [step]))
-
-
-def _split(script: str) -> list[str]:
-    steps = re.findall(_STEP, re.sub(r"(?m)^\s*#.*", "", script))
-    return [step.strip() for step in steps if step.strip()]
-
-
-def _bare(step: str) -> str:
-    return re.sub(_LEADING, "", step)

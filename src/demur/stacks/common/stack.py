@@ -11,7 +11,7 @@ needs `programs`, `environment` and `recipe`. demur asks in this order:
 """
 
 import glob
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -151,6 +151,10 @@ class Stack:
     """A pattern for the start of a command that lints or checks types, and edits nothing."""
     variants: str = ""
     """A pattern for the options and variables with which its runner tests other code, or runs other tests."""
+    further_runners: str = ""
+    """A pattern for the start of a command that runs tests of a kind that its usual runners do not find."""
+    launchers: Mapping[str, str] = {}
+    """For a pattern that starts a command and only chooses its environment, what stands in its place."""
     files: Files = Files()
     toolchain: Toolchain = Toolchain()
     signs: Signs = Signs()
@@ -167,6 +171,10 @@ class Stack:
 
     def left_out(self, project: Project, commands: str) -> Iterable[LeftOut]:
         """The project's tests that none of these commands runs, such as its integration tests."""
+        return ()
+
+    def tasks_for_tests(self, project: Project) -> Iterable[list[str]]:
+        """The command lines of each task for tests that the project gives to one of this stack's tools."""
         return ()
 
     def scripts(self, project: Project) -> Iterable[tuple[str, str]]:

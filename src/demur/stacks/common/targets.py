@@ -19,7 +19,7 @@ _SETTINGS = (
 )
 _VARIABLE = r"\$[({](\w+)[)}]"
 _DEEPEST_VARIABLE, _LONGEST_LINE = 3, 2000
-_NOT_A_CHECK = r"^(echo|printf|docker|podman|which|command|type)\b| (install|get|add|--fix|--write|--version)\b"
+NOT_A_CHECK = r"^(echo|printf|docker|podman|which|command|type)\b| ((--)?install|get|add|--fix|--write|--version)\b"
 _COMPILER = r"(\$[({](CC|CXX|LD|AR|LINK\.\w+|COMPILE\.\w+)[)}]|g?cc|[cg]\+\+|clang(\+\+)?|ar)\s"
 _PREPARATION = rf"{_COMPILER}|(cd|echo|printf|mkdir|rm|cp|chmod|\$[({{]RM[)}}])\s"
 
@@ -149,7 +149,7 @@ def linters_in_test_target(project: Project, *linters: str) -> str:
         is_for_tests = name != "check" or any("test" in line for _, line in lines)
         for target, line in lines if is_for_tests else ():
             steps = [step.strip() for step in line.split("&&")]
-            found = [step for step in steps if re.search(start, step) and not re.search(_NOT_A_CHECK, step)]
+            found = [step for step in steps if re.search(start, step) and not re.search(NOT_A_CHECK, step)]
             if not found or line.startswith("-"):  # a leading dash tells make to ignore a failure
                 continue
             if re.search(r"\$|\{\{|;", line):  # only its own tool can tell what the line means

@@ -34,6 +34,13 @@ class Python(Stack):
     runners = RUNNERS
     driver = DRIVER
     linters = LINTERS
+    further_runners = (
+        r"python3 -m doctest |(python3 -m )?(behave|robot|cram|prysk|xdoctest|sphinx\S* .*-[bM] doctest)\b"
+    )
+    launchers = {  # noqa: RUF012
+        r"(uv|poetry|pdm|pipenv|hatch) run( --(frozen|locked|no-sync|all-\w+|dev))*": "",
+        r"(python[\d.]* -m )?coverage run( -[ap]| --\S+)*|\{env_?python\}|python[\d.]*": "python3",
+    }
     files = Files(
         source="py pyi pyx pxd ipynb",
         dotted="py",
@@ -129,9 +136,14 @@ class Python(Stack):
         return commands_of(project)
 
     def left_out(self, project: Project, commands: str) -> Iterator[LeftOut]:
-        from demur.stacks.python.commands import left_out
+        from demur.stacks.python.further import left_out
 
         return left_out(project, commands)
+
+    def tasks_for_tests(self, project: Project) -> Iterator[list[str]]:
+        from demur.stacks.python.commands import lines_of_tasks
+
+        return lines_of_tasks(project)
 
     def includes(self, outer: Project, inner: Project) -> bool:
         """A package may hold a list of requirements or a script named manage.py, and is no project for that."""

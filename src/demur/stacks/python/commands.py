@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from demur.core.rules.paths import folders_above, is_within
 from demur.stacks import kind_of
 from demur.stacks.common.project import Project
-from demur.stacks.common.stack import Commands, LeftOut
+from demur.stacks.common.stack import Commands
+from demur.stacks.common.tasks import ToolTask
 from demur.stacks.python.dependencies import Dependencies, workspace_of
 from demur.stacks.python.manifest import Manifest, name_in
 from demur.stacks.python.runners import OWN_RUNNER, SETTINGS, runs_unittest
-from demur.stacks.python.tasks import ToolTask, guides_of, steps_of, tasks_for_tests, tasks_in_ci
+from demur.stacks.python.tasks import guides_of, other_tox_tasks, steps_of, tasks_for_tests, tasks_in_ci, tasks_of_tools
 
+TEST_FILE = r"(^|/)(test_[^/]*|[^/]*_test)\.py$"
 _STARTS = {
     r"(?:^|.* )(?:\S*/)?py\.?test(?= |$)": "python3 -m pytest",
     r".*-\w*m unittest(?= |$)": "python3 -m unittest",
@@ -89,7 +91,7 @@ def _as_given(project: Project) -> str | None:
     tasks = list(tasks_for_tests(Manifest(project)))
     usual = _usual(project)
     for task in tasks if usual or not project.inner else ():
-        commands = _commands_in(task)
+        commands = commands_in(task)
         runners = {found[0] for command in commands if (found := re.search(_RUNS, command))}
         # Several runs of one runner are one suite in parts, which its usual command runs whole.
         if commands and len(runners) == len(commands):
@@ -97,14 +99,14 @@ def _as_given(project: Project) -> str | None:
     return usual and _assignments(tasks[-1]) + (_as_in_ci(project, usual) or usual)
 
 
-def _commands_in(task: ToolTask) -> list[str]:
+def commands_in(task: ToolTask) -> list[str]:
     starts = (line for line in task.lines if re.search(_RUNS, line) and not re.search(_NO_RUN, line.lstrip()))
     return list(dict.fromkeys(map(_plain_command, starts)))
 
 
 def _as_in_ci(project: Project, usual: str) -> str | None:
     """CI's only command, if it says no more than which tests to run. Other options may need CI's own machine."""
-    found = {command: task for task in tasks_in_ci(project) for command in _commands_in(task)}
+    found = {command: task for task in tasks_in_ci(project) for command in commands_in(task)}
     if len(found) != 1 or project.inner:
         return None
     ((command, task),) = found.items()
@@ -114,17 +116,10 @@ def _as_in_ci(project: Project, usual: str) -> str | None:
     return _assignments(task) + command + usual.partition(chosen[1])[2]
 
 
-def left_out(project: Project, commands: str) -> Iterator[LeftOut]:
-    """The test files outside every path that pytest is given. If only CI chose those paths, they are tried too."""
-    runs = re.findall(r"pytest((?: [^;&|\n]*)?)", commands)
-    words = (re.sub(r" (--ignore|--deselect|--rootdir|-[ckmop]) +\S+", "", run).split() for run in runs)
-    files = project.having(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
-    given = [[posixpath.normpath(word) for word in run] for run in words]
-    taken = [{file for file in files if any(is_within(file, path) for path in run)} for run in given]
-    if taken and all(taken) and (rest := sorted(set(files).difference(*taken))):
-        is_chosen = any(map(_commands_in, tasks_for_tests(Manifest(project))))
-        start = (command_for_tests(project) or "").partition("-m pytest")[0]
-        yield LeftOut(rest, "" if is_chosen else f"{start}-m pytest {shlex.join(f'./{file}' for file in rest)}")
+def lines_of_tasks(project: Project) -> Iterator[list[str]]:
+    package = Manifest(project)
+    for task in (*tasks_of_tools(package), *other_tox_tasks(package)):
+        yield [_with_defaults(line) for line in task.lines]
 
 
 def _plain_command(line: str) -> str:
@@ -163,9 +158,9 @@ def _assignments(task: ToolTask) -> str:
 def _usual(project: Project) -> str | None:
     """The command of the runner that the tests are written for."""
     settings = project.text(*SETTINGS)
-    named = project.having(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
+    named = project.having(TEST_FILE)
     alike = sorted(set(project.having(r"(^|/)test[^/]*\.py$")) - set(named))
-    others = [path for path in alike if _has_tests(project.text(path))]
+    others = [path for path in alike if has_tests(project.text(path))]
     configured = re.search(r"python_files|--doctest-", settings)
     within = (path for path in project.sources.paths if any(is_within(path, project.path(at)) for at in project.inner))
     if not (named or others) and (not configured or "test" in map(kind_of, within)):
@@ -186,7 +181,7 @@ def _usual(project: Project) -> str | None:
     return shlex.join(["python3", "-m", "pytest", *words])
 
 
-def _has_tests(source: str) -> bool:
+def has_tests(source: str) -> bool:
     """Whether it defines any, outside a long string such as a template's."""
     return bool(re.search(r"TestCase\):|(?m:^(async )?def test_)", re.sub(r"(?s)(\"{3}|'{3}).*?\1", "", source)))
 

@@ -1,4 +1,4 @@
-"""What a project tells make, just, Poe, PDM, Pipenv, Hatch, tox, its scripts and its CI about running its tests."""
+"""What a project tells make, just, Poe, PDM, Pipenv, Hatch, nox, tox, its scripts and its CI about its tests."""
 
 import posixpath
 import re
@@ -9,21 +9,15 @@ from typing import NamedTuple
 from demur.stacks.common.parsing import Parsed, parse_ini, parse_toml
 from demur.stacks.common.project import Project
 from demur.stacks.common.targets import targets_in
+from demur.stacks.common.tasks import TEST_SCRIPT, ToolTask, common_tasks
 from demur.stacks.common.workflows import jobs_of
 from demur.stacks.python.manifest import Manifest, canonical
 
 _NAMES = ("test", "tests")
 _NOX_SESSION = r"(?m)^def (?:test|unit)\w*\(.*\n((?:[ \t].*\n|\s*\n)*)"
 _MAX_REFERENCES = 3
-_SCRIPT = r"^((scripts?|bin|tools)/)?(run[-_]?)?tests?(\.sh)?$"
+_QUOTED = r"""(["'])[^"']*\1"""
 _CI = r"\.github/(workflows|actions)/.*|\.circleci/config\.yml|\.(gitlab-ci|travis)\.yml|azure-pipelines\.yml"
-
-
-class ToolTask(NamedTuple):
-    """The command lines that a tool runs for the tests, and the variables that it sets."""
-
-    lines: list[str]
-    env: dict[str, str]
 
 
 class TestInstalls(NamedTuple):
@@ -39,27 +33,50 @@ class TestInstalls(NamedTuple):
 
 def tasks_for_tests(package: Manifest) -> Iterator[ToolTask]:
     """Each tool's task for the tests, the likeliest to be what a contributor types first. tox's is last."""
-    tool = package.tool
     for targets in targets_in(package.project):
         name = next(filter(targets.by_name.__contains__, _NAMES), "")
         exported = targets.exported() if targets.program == "make" else _quoted(targets.exported())
         yield ToolTask([line for _, line in targets.likely_lines(name)], exported)
+    yield from tasks_of_tools(package)
+
+
+def tasks_of_tools(package: Manifest) -> Iterator[ToolTask]:
+    """The same without make's and just's."""
+    tool = package.tool
     yield _script(tool["poe.tasks"], tool["poe.env"])
     yield _script(tool["pdm.scripts"], tool["pdm.scripts._.env"])
     yield _script(tool["taskipy.tasks"], Parsed())
     yield _script(package.pipfile["scripts"], Parsed())
     for environment in _hatch(package):
         yield _script(environment["scripts"], environment["env-vars"], (*_NAMES, "run"))
-    for path in package.project.having(_SCRIPT):
-        text = re.sub(r"\\\n\s*", " ", package.project.text(path))
-        if not re.search(r"(?m)^\s*(cd|pushd) |<<", text):
-            exports = re.findall(r"""(?m)^export (\w+)=(["']?)([^"'`\s]*)\2$""", text)
-            yield ToolTask(text.splitlines(), {name: value for name, _, value in exports})
-    tox = _tox(package)
+    yield from common_tasks(package.project)
+    yield ToolTask(list(_nox_lines(package.project)), {})
+    yield _tox_task(_tox(package))
+
+
+def other_tox_tasks(package: Manifest) -> Iterator[ToolTask]:
+    """Those of the environments that tox runs by default, and that have commands of their own."""
+    sections = parse_ini(package.project.text("tox.ini"))
+    listed = re.findall(r"[\w.-]+", sections["tox.envlist"].text + " " + sections["tox.env_list"].text)
+    return (_tox_task(section) for name, section in sections.items() if name.removeprefix("testenv:") in listed)
+
+
+def _nox_lines(project: Project) -> Iterator[str]:
+    """What the session for tests runs. An argument that is computed stands as `{}`, as a template's would."""
+    session = re.search(r"(?m)^def tests?\(.*\n((?:[ \t].*\n|\s*\n)*)", project.text("noxfile.py") + "\n")
+    if session and not re.search(r"\.(chdir|cd)\(|\benv\b", session[1]):
+        for call in re.findall(r"\.run\(([^)]*)", session[1]):
+            words = [
+                word.strip() for word in call.split(",") if not re.fullmatch(r"\s*(\*\w+\.posargs|\w+=.*)?\s*", word)
+            ]
+            yield " ".join(shlex.quote(word[1:-1]) if re.fullmatch(_QUOTED, word) else "{}" for word in words)
+
+
+def _tox_task(tox: Parsed) -> ToolTask:
     lines = [line for command in tox["commands"] for line in _unconditional(command) or [_joined(command)]]
     pairs = (line.partition("=") for line in _unconditional(tox["setenv"]) + _unconditional(tox["set_env"]))
     env = tox["set_env"].texts | {name.strip(): value.strip() for name, _, value in pairs}
-    yield ToolTask([] if tox["changedir"] or tox["change_dir"] else lines, env)
+    return ToolTask([] if tox["changedir"] or tox["change_dir"] else lines, env)
 
 
 def tasks_in_ci(project: Project) -> Iterator[ToolTask]:
@@ -72,13 +89,13 @@ def tasks_in_ci(project: Project) -> Iterator[ToolTask]:
 
 def _quoted(values: dict[str, str]) -> dict[str, str]:
     """Those of just's values that are plain text, and no expression."""
-    return {name: value[1:-1] for name, value in values.items() if re.fullmatch(r"""(["'])[^"']*\1""", value)}
+    return {name: value[1:-1] for name, value in values.items() if re.fullmatch(_QUOTED, value)}
 
 
 def steps_of(project: Project) -> str:
     """The text of the CI settings, task files and shell scripts that speak of tests."""
     texts = [project.sources.text(path) for path in project.sources.paths if re.fullmatch(_CI, path)]
-    texts += map(project.text, project.having(rf"^(Makefile|[jJ]ustfile|(scripts?/)?[^/]*\.sh)$|{_SCRIPT}"))
+    texts += map(project.text, project.having(rf"^(Makefile|[jJ]ustfile|(scripts?/)?[^/]*\.sh)$|{TEST_SCRIPT}"))
     return "\n".join(text for text in texts if re.search(r"pytest|unittest|\btests?\b", text))
 
 
