@@ -13,6 +13,7 @@ from demur.stacks.common.project import Sources
 TEST = "def test_a(): pass\n"
 FILES = {"tests/test_a.py": TEST, "smoke.py": "", "README.md": "", "scripts/build.sh": "", "checks/fee.py": TEST}
 GO = {"go.mod": "module shop\n", "shop_test.go": "package shop\n", "e2e.sh": "./shop\n"}
+FEATURES = {"features/fee.feature": "", "features/steps/fee.py": ""}
 SMOKE, DOCTEST = "python3 smoke.py", "python3 -m doctest README.md"
 NOX = "def tests(session):\n    session.run('pytest', *session.posargs)\n    session.run('python', 'smoke.py')\n"
 
@@ -45,6 +46,9 @@ def ci(*steps):
         (ci({"run": "python smoke.py"}), []),
         ({"Makefile": f"test:\n\tpytest\n\t{SMOKE}\n"} | ci({"run": "pytest && python smoke.py"}), ["make test"]),
         (GO | {"hack/test.sh": "go test ./...\n./e2e.sh\n"}, ["./e2e.sh"]),
+        (GO | ci({"run": "go test ./... && bats cli"}), ["bats cli"]),
+        (FEATURES, ["behave"]),
+        ({"package.json": '{"scripts": {"test": "node --test", "spec": "mocha"}}'}, ["npm run spec"]),
     ],
 )
 def test_the_further_commands(tmp_path, files, expected, ending):
@@ -52,6 +56,12 @@ def test_the_further_commands(tmp_path, files, expected, ending):
     with Repository(project.root) as repository:
         checks = detect(Sources(repository, Tree("HEAD")), ["tests", FURTHER])
     assert [check.command for check in checks if "further" in check.name or "lint" in check.name] == expected
+
+
+@pytest.mark.parametrize(("files", "expected"), [(FEATURES, "behave"), (ci({"run": DOCTEST}), DOCTEST)])
+def test_a_project_with_no_test_file_still_has_tests(tmp_path, files, expected):
+    with Repository(Project(tmp_path, files | {"shop.py": "", "setup.py": ""}).root) as repository:
+        assert [check.command for check in detect(Sources(repository, Tree("HEAD")))] == [expected]
 
 
 def test_a_bug_that_only_a_step_of_the_test_script_catches(tmp_path):

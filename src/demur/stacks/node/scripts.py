@@ -36,7 +36,9 @@ _USUAL_SCRIPTS = (
     *("test", "test:unit", "test:run", "test:ci", "tests", "unit", "test-unit"),
     *(f"{prefix}{runner}" for prefix in ("test:", "") for runner in _WITHOUT_SCRIPT),
 )
-_NAMES_TESTS = r"(?<![a-z])(tests?|e2e|integration|cypress|cy|playwright)(?![a-z])"
+_NAMES_TESTS = (
+    r"(?<![a-z])(tests?|specs?|unit|smoke|jest|vitest|mocha|ava|e2e|integration|cypress|cy|playwright)(?![a-z])"
+)
 _OTHER_PURPOSE = (
     r"(?<![a-z])(watch|w|dev|debug|inspect|ui|open|headed|cov(erage)?|update|u|snap(shots?)?|fix|changed|staged|related"
     r"|lint|format|fmt|prettier|types?(cript|check)?|tsc?|size|audit|bench\w*|perf|report|codegen|record"

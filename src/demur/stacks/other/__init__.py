@@ -52,6 +52,7 @@ _NOT_LOCAL = (
 class Other(Stack):
     name = "other"
     suites = ("prove", "bats")
+    further_runners = r"(prove|bats) "
     linters = "shellcheck|yamllint|codespell"
     files = Files(
         source="""cs fs vb swift pl pm t bats lua r jl dart ex exs erl hs ml mli clj cljs elm zig nim sol sh bash

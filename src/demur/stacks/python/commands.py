@@ -96,7 +96,17 @@ def _as_given(project: Project) -> str | None:
         # Several runs of one runner are one suite in parts, which its usual command runs whole.
         if commands and len(runners) == len(commands):
             return " && ".join(f"{_assignments(task)}{command}" for command in commands)
-    return usual and _assignments(tasks[-1]) + (_as_in_ci(project, usual) or usual)
+    return _assignments(tasks[-1]) + (_as_in_ci(project, usual) or usual) if usual else _without_test_files(project)
+
+
+def _without_test_files(project: Project) -> str | None:
+    """For a project whose only tests are doctests or features."""
+    in_ci = (command for task in tasks_in_ci(project) for command in commands_in(task) if "doctest" in command)
+    return next(in_ci, "behave" if has_features(project) else None)
+
+
+def has_features(project: Project) -> bool:
+    return bool(project.having(r"^features/.*\.feature$") and project.having(r"^features/steps/.*\.py$"))
 
 
 def commands_in(task: ToolTask) -> list[str]:

@@ -1,4 +1,4 @@
-"""The tests of a Python project that its usual pytest command leaves out."""
+"""The tests of a Python project that its usual command leaves out."""
 
 import posixpath
 import re
@@ -10,15 +10,20 @@ from demur.core.rules.paths import is_within
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import LeftOut
 from demur.stacks.common.tasks import ToolTask
-from demur.stacks.python.commands import TEST_FILE, command_for_tests, commands_in, has_tests
+from demur.stacks.python.commands import TEST_FILE, command_for_tests, commands_in, has_features, has_tests
 from demur.stacks.python.manifest import Manifest
 from demur.stacks.python.runners import SETTINGS
 from demur.stacks.python.tasks import guides_of, other_tox_tasks, tasks_for_tests, tasks_in_ci
 
 
 def left_out(project: Project, commands: str) -> Iterator[LeftOut]:
-    if not (runs := _arguments(commands)):
-        return
+    if has_features(project) and "behave" not in commands:
+        yield LeftOut(project.having(r"^features/.*\.feature$"), "behave")
+    if runs := _arguments(commands):
+        yield from _beside_pytest(project, commands, runs)
+
+
+def _beside_pytest(project: Project, commands: str, runs: list[list[str]]) -> Iterator[LeftOut]:
     package = Manifest(project)
     start = (command_for_tests(project) or "").partition("-m pytest")[0] + "-m pytest"
     own = [command for task in tasks_for_tests(package) for command in commands_in(task)]
