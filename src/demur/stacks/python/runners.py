@@ -90,7 +90,7 @@ def _by_name(tests: Selection, _: Locator) -> list[str]:
     """A test's full name holds those of its module, its class and its method."""
     names = sorted({test.name if "::" in test.id else PurePosixPath(test.path or "").stem for test in tests})
     is_plain = all(re.fullmatch(r"[A-Za-z]\w*", name) for name in names)
-    return [word for name in names for word in ("-k", name)] if is_plain else []
+    return [f"-k={name}" for name in names] if is_plain else []
 
 
 PYTEST = _Pytest(

@@ -5,6 +5,7 @@ Usage: report.py REPORT (-m MODULE | SCRIPT) [ARGUMENT...]
 
 from __future__ import annotations
 
+import importlib.util
 import json
 import os
 import re
@@ -131,11 +132,19 @@ def _doctest() -> None:
     sys.exit(doctest._test())
 
 
+def _can_select() -> bool:
+    """Before Django 3, `-k` keeps the database, and the name after it is taken for a module."""
+    is_django = sys.argv[1:2] == ["test"] and importlib.util.find_spec("django")
+    return not is_django or __import__("django").VERSION >= (3,)
+
+
 def main() -> None:
     report, process, is_module = Path(sys.argv[1]), os.getpid(), sys.argv[2] == "-m"
     del sys.argv[: 2 + is_module]
     folder = Path.cwd() if is_module else Path(sys.argv[0]).absolute().parent
     sys.path[:] = [str(folder), *(path for path in sys.path if Path(path) != Path(__file__).parent)]
+    if any(word.startswith("-k=") for word in sys.argv) and not _can_select():
+        sys.argv[:] = [word for word in sys.argv if not word.startswith("-k=")]
     _watch_unittest()
     try:
         if not is_module:
