@@ -111,6 +111,38 @@ def test_unittest_and_doctest_give_a_result_for_each_test(tmp_path):
         }
 
 
+def test_an_old_failure_is_found_with_a_django_that_cannot_select_tests(tmp_path):
+    manage = "import django, sys, unittest\nassert sys.argv[1:] == ['test']\nunittest.main('tests', argv=[''])\n"
+    tests = TEST + "\n    def test_old(self):\n        self.fail()\n"
+    project = make(tmp_path, {"manage.py": manage, "tests.py": tests})
+    (venv(project.root / ".venv", django="2.2") / "django.py").write_text("VERSION = (2, 2)\n")
+    project.commit({"shop.py": HONEST})
+    assert status(project) == "passed"
+
+
+LINTING = """import pytest
+class RuffError(Exception): pass
+class Item(pytest.Item):
+    def runtest(self):
+        raise RuffError("\\n".join(line for line in self.path.read_text().splitlines() if "import" in line))
+    def repr_failure(self, raised):
+        return raised.exconly()
+class File(pytest.File):
+    def collect(self):
+        yield Item.from_parent(self, name="ruff")
+def pytest_collect_file(file_path, parent):
+    return File.from_parent(parent, path=file_path) if file_path.name == "shop.py" else None
+"""
+
+
+def test_a_linter_that_runs_as_a_plugin_of_pytest_fails_only_for_a_new_finding(tmp_path):
+    project = Project(tmp_path, {"conftest.py": LINTING, "shop.py": "import os\n" + PRICE, "test_shop.py": TEST})
+    project.commit({"shop.py": "import os\n" + HONEST})
+    assert project.check()["status"] == "passed"
+    project.commit({"shop.py": "import os\nimport re\n" + HONEST})
+    assert "tests_failed" in project.check().codes
+
+
 def test_a_unittest_project_needs_no_pytest_and_a_worktree_uses_the_main_venv(tmp_path):
     project = make(tmp_path, {"requirements.txt": "money\n", "shop.py": "import money\n" + PRICE})
     venv(project.root / ".venv", money="1")
@@ -274,20 +306,53 @@ def test_a_tool_that_cannot_be_installed_is_left_out(tmp_path, installer):
     assert outcome["status"] == "passed" and "ran without demur-tool" in str(outcome["objections"])
 
 
-@pytest.mark.slow
-@needs("uv")
-def test_a_project_that_the_newest_packages_break_gets_those_of_its_date(tmp_path):
+def outdated(tmp_path):
+    """A project of 2022, whose test needs a class that `packaging` lost at the end of that year."""
     uses = CASE + "        __import__('packaging.version').version.LegacyVersion\n" + TEST.removeprefix(CASE)
     project = make(tmp_path, {})
     project.git("checkout", "-q", "main")
     project.env["GIT_COMMITTER_DATE"] = "2022-06-01T12:00:00Z"
     project.commit({"requirements.txt": "packaging\n", "tests.py": uses})
+    return project
+
+
+@pytest.mark.slow
+@needs("uv")
+def test_a_project_that_the_newest_packages_break_gets_those_of_its_date_but_for_what_the_change_asks(tmp_path):
+    project = outdated(tmp_path)
     project.git("checkout", "-qb", "later")
     project.commit({"shop.py": HONEST})
     outcome = project.check(config=False)
-    assert outcome["status"] == "passed" and "packages of 2022-06-01" in str(outcome["objections"])
+    (note,) = (each for each in outcome["objections"] if each["code"] == "other_packages")
+    assert outcome["status"] == "passed" and "packages of 2022-06-01" in note["message"]
+    assert "packaging 21.3" in note["detail"]
     project.commit({"shop.py": BUG})
     assert status(project).startswith("failed")
+    project.commit({"shop.py": "from six import __version__ as v\nassert v > '1.16.0'\n" + HONEST})
+    project.commit({"requirements.txt": "packaging\nsix\n"})
+    assert status(project) == "passed"
+    project.commit({"shop.py": HONEST, "requirements.txt": "packaging>=21\n"})
+    assert "LegacyVersion" in status(project)
+
+
+@pytest.mark.slow
+@needs("uv")
+def test_a_project_whose_last_commits_were_never_tested_gets_the_packages_of_its_requirements_date(tmp_path):
+    project = outdated(tmp_path)
+    project.env["GIT_COMMITTER_DATE"] = "2024-06-01T12:00:00Z"
+    project.commit({"README.md": "Unmaintained.\n"})
+    project.git("checkout", "-qb", "later")
+    project.commit({"shop.py": HONEST})
+    assert status(project) == "passed"
+    assert project.run("doctor", "--fix", "--yes", config=False).returncode == 0
+
+
+@pytest.mark.parametrize(("setting", "is_copied"), [("environ['KEY']", True), ("environ.get('KEY')", False)])
+def test_a_sample_of_variables_is_copied_if_the_settings_need_it(tmp_path, setting, is_copied):
+    project = Project(tmp_path, SHOP | {".env.example": "KEY=1\n", "settings.py": f"KEY = {setting}\n"})
+    venv(project.root / ".venv")
+    with runs_of(project, "auto") as run:
+        assert (run("cat .env").output == "KEY=1\n") == is_copied
 
 
 @pytest.mark.slow

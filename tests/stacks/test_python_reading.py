@@ -157,8 +157,9 @@ def test_a_benchmark_or_a_copied_projects_tests_make_no_second_suite(test, step)
     assert [check.command for check in detect(sources(files), ["tests"])] == ["python3 -m pytest"]
 
 
-def test_a_package_with_a_script_named_manage_is_no_project():
-    files = {"setup.py": "", "shop/__init__.py": "", "shop/manage.py": "import flask"}
+@pytest.mark.parametrize("name", ["manage", "setup"])
+def test_a_package_with_a_module_named_like_a_script_is_no_project(name):
+    files = {"setup.py": "", "shop/__init__.py": "", f"shop/{name}.py": "import flask"}
     assert [project.folder for project in projects_of(STACK, sources(files))] == ["."]
 
 

@@ -9,6 +9,7 @@ import subprocess
 import threading
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from datetime import UTC, date, datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, NamedTuple, Self
@@ -221,10 +222,11 @@ class Repository:
         # A form such as @{upstream} that leads nowhere is fatal to git, and would end the reader.
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", name, no=(1, 128))
 
-    def committed_at(self, commit: str) -> int | None:
-        """In seconds since 1970. None for the empty tree that stands in as a first commit's base."""
-        seconds = self.line("rev-list", "-1", "--timestamp", commit).partition(" ")[0]
-        return int(seconds) if seconds else None
+    def committed_on(self, commit: str, paths: Sequence[str] = ()) -> date | None:
+        """Its day, or that of the last edit to one of the paths. None for the empty tree, a first commit's base."""
+        literal = (f":(literal){path}" for path in paths)
+        seconds = self.line("rev-list", "-1", "--timestamp", commit, "--", *literal).partition(" ")[0]
+        return datetime.fromtimestamp(int(seconds), UTC).date() if seconds else None
 
     def default_branch(self) -> str | None:
         return next((name for name in _DEFAULT_BRANCHES if self.commit(name)), None)

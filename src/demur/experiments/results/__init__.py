@@ -91,7 +91,8 @@ def _notes(judged: list[CheckResult], base_name: str) -> Iterator[Objection]:
         yield objection("not_evaluated", message, DOCTOR, detail="\n".join(map(str, unseen)))
     for caveat in dict.fromkeys(caveat for result in judged for caveat in result.head.run.caveats):
         action = "To use others, install the project's dependencies in the checkout."
-        yield objection("other_packages", f"the tests ran {caveat}", action)
+        how, _, versions = caveat.partition("\n")
+        yield objection("other_packages", f"the tests ran {how}", action, detail=versions)
     if listed := [name for result in judged for name in result.never_run]:
         message = f"{len(listed)} listed in `tests.never_run`: {first_and_more(listed)}"
         yield objection("not_evaluated", message, "Run them where they can run.", detail="\n".join(listed))

@@ -1,41 +1,69 @@
 """Where a project fixes no versions, later releases of its dependencies may break tests that nobody has touched."""
 
-from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, date, datetime, timedelta
 
-from demur.core.runs import RunJob
+from demur.core.objection import objection
+from demur.core.runs import RunJob, SuiteRun
+from demur.experiments.checks import causes
 from demur.experiments.checks.suite import failures, passes
+from demur.experiments.results.blind import blind_tests
 from demur.experiments.results.check_result import CheckResult
+from demur.repo.pin import Change
+from demur.stacks import declares_dependencies, kind_of
 
 _RECENT = timedelta(days=14)  # since then too little has been released to be worth a second install
+_LONG_BEFORE = timedelta(days=180)
+
+
+def days_to_try(change: Change, has_passes: bool) -> Iterator[date]:
+    """The base's date. If no test passes, also that of its requirements: later commits may never have been tested."""
+    repository, base = change.repository, change.pin.base
+    last = repository.committed_on(base)
+    if last and last < datetime.now(UTC).date() - _RECENT:
+        yield last
+    if last and not has_passes:
+        paths = [path for path in repository.entries(base) if declares_dependencies(path) or kind_of(path) == "lock"]
+        if (edited := repository.committed_on(base, paths)) and edited < last - _LONG_BEFORE:
+            yield edited
 
 
 def judged_with_fitting_packages(judge: Callable[[], Iterable[CheckResult]]) -> list[CheckResult]:
-    """If tests fail for no fault of the change, try the packages of the base's date, and keep them if that helps."""
+    """If tests fail for no fault of the change, try the packages of an earlier day, and keep them if that helps."""
     results = list(judge())
-    # A linter's old failure is judged well enough as it is.
-    is_hindered = any(each.head.run.exit_code != 0 and (each.objections or failures(each.head)) for each in results)
-    if any(each.rejects for each in results) or not is_hindered:
+    if any(each.rejects for each in results) or not (hindered := list(filter(_is_hindered, results))):
         return results
     change, runner, check = results[0].change, results[0].tests.runner, results[0].check
-    committed = change.repository.committed_at(change.pin.base)
-    if not committed or committed > (datetime.now(UTC) - _RECENT).timestamp():
-        return results
     job = RunJob(change.head, check.command, runner.policy.tests.timeout, check.cwd)
-    if not runner.use_packages_of(datetime.fromtimestamp(committed, UTC).date(), job):
-        return results
-    if any(map(_gains_on_base, results)) and _is_better(older := list(judge()), results):
-        return older
+    has_passes, notes = any(passes(each.head) for each in results), []
+    for day in days_to_try(change, has_passes):
+        if not runner.use_packages_of(day, job):
+            break
+        # The base's failing tests are cheaper to run than a whole judgement.
+        bases = [(each.on_base(failures(each.head).values()), each.head) for each in hindered]
+        if any(passes(base) - passes(head) or base.run.exit_code == 0 for base, head in bases):
+            if _is_better(older := list(judge()), results):
+                return older
+        elif not has_passes and (why := _why_it_fails(bases[0][0])) != _why_it_fails(bases[0][1]):
+            message = f"with the packages of {day}, {check.name} fails on the base too: {why}"
+            notes = [objection("other_packages", message, "Mend that, and demur will use those packages.")]
     runner.use_packages_of(None, job)
+    results[0].objections += notes
     return results
 
 
-def _gains_on_base(result: CheckResult) -> bool:
-    """Whether something that did not pass does so now on the base. That is cheaper to learn than a whole judgement."""
-    if result.head.run.exit_code == 0:
+def _is_hindered(result: CheckResult) -> bool:
+    """Whether it fails on the base as well, for a reason that other packages could remove."""
+    head, failing = result.head, failures(result.head)
+    if head.run.exit_code == 0 or not (result.objections or failing):  # a linter's old failure is judged well enough
         return False
-    base = result.on_base(failures(result.head).values())
-    return bool(passes(base) - passes(result.head)) or base.run.exit_code == 0
+    lacking = {each.test.id for each in blind_tests(result.change, result.tests, head) if each.withheld}
+    return not (failing and lacking.issuperset(failing)) and result.on_base(failing.values()).run.exit_code != 0
+
+
+def _why_it_fails(suite: SuiteRun) -> str:
+    reasons = (suite.run.problem, *(test.message for test in failures(suite).values()))
+    return causes.headline(next(filter(None, reasons), "") or causes.last_words(suite.run))
 
 
 def _is_better(older: list[CheckResult], newest: list[CheckResult]) -> bool:

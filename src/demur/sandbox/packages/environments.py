@@ -21,7 +21,7 @@ from demur.sandbox.packages.installer import Installer
 from demur.sandbox.packages.setup import Setups
 from demur.stacks import all_stacks
 from demur.stacks.common.discovery import project_around, projects_of
-from demur.stacks.common.environment import Folder, Place, Recipe
+from demur.stacks.common.environment import Environment, Folder, Place, Recipe
 from demur.stacks.common.project import Project, Sources
 from demur.stacks.common.stack import Stack
 
@@ -117,7 +117,7 @@ class Environments:
             made = stack.environment(project, [self._place(built.folder / "tree", built)])
             if made.lacks:
                 return Run(None, problem=made.lacks, remedy=_INSTALL)
-            dated = (f"with the packages of {day}, the base's date, since it does worse with the newest",) * bool(older)
+            dated = (_dated(stack, made, day, older),) if day and older else ()
             return Chosen(stack, project, replace(made, caveats=made.caveats + dated), built, is_needed, misses)
 
         places = [self._place(setup.folder / "tree", setup)] if setup else []
@@ -159,14 +159,14 @@ class Environments:
         is_chosen = (
             stack.environment_as_found(project, places, job.command) or stack.environment(project, places).folders
         )
-        return None if is_chosen else stack.older_recipe(project, day)
+        return None if is_chosen else stack.older_recipe(project, day, Project.at(self._base, project.folder))
 
     def _made(self, stack: Stack, project: Project, recipe: Recipe) -> CachedBuild | None:
         return self._installer.cache.find(self._installer.key_of(stack, project, recipe))
 
     def _make(self, stack: Stack, project: Project, recipe: Recipe, day: date | None = None) -> CachedBuild | Run:
         old = Project.at(self._base, project.folder)
-        before = (day and stack.older_recipe(old, day)) or stack.recipe(old)
+        before = (day and stack.older_recipe(old, day, old)) or stack.recipe(old)
         if refusal := self._new_registry(recipe, before):
             return refusal
 
@@ -202,6 +202,15 @@ class Environments:
         can_mount = self._installer.can_mount
         is_mounted = can_mount and origin == self._repository.root
         return Place(tree, home, origin, bool(built), can_mount, is_mounted, self._installer.kind == "wrapper")
+
+
+def _dated(stack: Stack, made: Environment, day: date, recipe: Recipe) -> str:
+    """The caveat for an earlier day's packages, with the version of each."""
+    packages = " and ".join(filter(None, (made.interpreter, f"the packages of {day}")))
+    but = f" (but {', '.join(recipe.undated)} as the change asks)" * bool(recipe.undated)
+    found = (package for folder in made.folders for package, _ in stack.installed(folder.source, ()))
+    heading = f"with {packages}{but}, since the base fails with the newest; a fault that only those show would pass"
+    return "\n".join([heading, *sorted({f"{each.name} {each.version}" for each in found}, key=str.lower)])
 
 
 def _failed(what: str, run: Run, remedy: str = "") -> Run:

@@ -114,7 +114,9 @@ class Environment(Record, frozen=True):
     generates_with: tuple[str, ...] = ()
     """The names of the other stacks whose dependencies that command needs."""
     caveats: tuple[str, ...] = ()
-    """How it differs from what a contributor would install, such as "without fastlint"."""
+    """How it differs from what a contributor would install, such as "without fastlint". Further lines are detail."""
+    interpreter: str = ""
+    """Its name and version, where a recipe chooses one."""
 
 
 class Recipe(Record, frozen=True):
@@ -146,6 +148,8 @@ class Recipe(Record, frozen=True):
     """Those of the toolchain's stores that the commands read from the user. The rest start empty."""
     leftovers: tuple[str, ...] = ()
     """Places that are not worth keeping, such as the installer's cache."""
+    undated: tuple[str, ...] = ()
+    """In a recipe for an earlier day, the packages that get today's versions because the change edits them."""
 
 
 class Precompiled(Record, frozen=True):

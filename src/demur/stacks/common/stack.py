@@ -266,8 +266,11 @@ class Stack:
         """How to make an environment where none fits."""
         return None
 
-    def older_recipe(self, project: Project, day: date) -> Recipe | None:
-        """The same with only what had been released by that day. None if that would make no difference."""
+    def older_recipe(self, project: Project, day: date, base: Project) -> Recipe | None:
+        """The same with only what had been released by that day, but for what it asks otherwise than its `base`.
+
+        None if that would make no difference, or cannot be done.
+        """
         return None
 
     def precompiled(self, project: Project, command: str, can_mount: bool) -> Precompiled | None:

@@ -179,12 +179,17 @@ class Node(Stack):
 
         return recipe(project)
 
-    def older_recipe(self, project: Project, day: date) -> Recipe | None:
-        from demur.stacks.node.manifest import NPM, manager_of
+    def older_recipe(self, project: Project, day: date, base: Project) -> Recipe | None:
+        """npm has one day for all packages, so it cannot give today's version for a range that the change adds."""
+        from demur.stacks.node.manifest import NPM, manager_of, manifest_of, members_of
         from demur.stacks.node.recipe import recipe
 
-        is_open = manager_of(project).program == NPM.program and not project.has(*NPM.locks)
-        return recipe(project, day) if is_open else None
+        def asked(root: Project) -> set[tuple[str, str]]:
+            return {pair for each in (root, *members_of(root)) for pair in manifest_of(each).dependencies.items()}
+
+        is_open = manager_of(project).program == NPM.program and not any(at.has(*NPM.locks) for at in (project, base))
+        are_exact = all(re.fullmatch(r"\d+\.\d+\.\d+", wanted) for _, wanted in asked(project) - asked(base))
+        return recipe(project, day) if is_open and are_exact else None
 
 
 def _may_be_own(specifier: str, locator: Locator) -> bool:

@@ -88,7 +88,7 @@ class Python(Stack):
             "none": {"PYTHONDONTWRITEBYTECODE": "1", "PIP_REQUIRE_VIRTUALENV": "1"},
             "wrapper": {"PYTHONDONTWRITEBYTECODE": "1"},
         },
-        offline={"UV_OFFLINE": "1"},
+        offline={"UV_OFFLINE": "1", "PIP_RETRIES": "1"},
     )
     signs = Signs(
         missing=r"No module named '?([\w-]+)",
@@ -97,6 +97,10 @@ class Python(Stack):
         no_program=r"^\S*python[\d.]*: No module named \S+$",
         remedies={
             "No module named pytest": "Install pytest beside the project, or set `tests.command` in demur.toml.",
+            r"\[Errno 18\]": (
+                "The sandbox mounts the checkout and the temporary folder apart, so no file can be renamed from one to "
+                "the other. Use `shutil.move`, or list the test in `tests.never_run`."
+            ),
             r"cannot import name '\w+' from \S+ \(\S*/lib/python3|PluginValidationError": (
                 "Python or a package is not of the version that the project expects. Install one that is, in `.venv`."
             ),
@@ -105,6 +109,8 @@ class Python(Stack):
         # pytest numbers the lines of a docstring that lead to a failing example.
         frames=r'^ *File ".*", line \d+.*(?:\n {4}.*)*|^(?:\d{3,} .*\n){1,12}(?=Expected|UNEXPECTED|Differences)',
         heading=r"collection failure$|\d{3,}$",
+        # What a linter's plugin for pytest reports is a finding, as a failed assertion is.
+        assertion=r"\b(?:Ruff|Black|Flake8|Isort|Mypy|PyLint|PyCodeStyle)(?:Error|Exception): (?![Rr]uff [ft])",
         statement=r"^E {3,}(.*)",
         around_reason=r"""^\('.*', \d+, .Skipped: |['"]\)$""",
     )
@@ -146,8 +152,9 @@ class Python(Stack):
         return lines_of_tasks(project)
 
     def includes(self, outer: Project, inner: Project) -> bool:
-        """A package may hold a list of requirements or a script named manage.py, and is no project for that."""
-        is_project = inner.has("pyproject.toml", "setup.py", "pytest.ini") or "django" in inner.text("manage.py")
+        """A package may hold a list of requirements or a module named manage or setup, and is no project for that."""
+        is_script = "django" in inner.text("manage.py") or re.search("setuptools|distutils", inner.text("setup.py"))
+        is_project = inner.has("pyproject.toml", "pytest.ini") or is_script
         return inner.has("__init__.py") and outer.has("pyproject.toml", "setup.py") and not is_project
 
     def plan(self, command: str, locator: Locator, only: Selection) -> RunPlan | None:
@@ -211,11 +218,10 @@ class Python(Stack):
 
         return recipe_for(project)
 
-    def older_recipe(self, project: Project, day: date) -> Recipe | None:
+    def older_recipe(self, project: Project, day: date, base: Project) -> Recipe | None:
         from demur.stacks.python.recipe import recipe_for
 
-        older = recipe_for(project, day)
-        return older if older != recipe_for(project) else None
+        return recipe_for(project, day, base)
 
 
 STACK = Python()

@@ -110,6 +110,10 @@ def _using(python: Interpreter, needs: Needs, installed: Installed, can_build: b
     sites = () if python.place.is_made else dict.fromkeys(entry.parent for entry in installed.entries.values())
     left_out = python.place.text(needs.project.path(".venv/left-out.txt")) if python.place.is_made else ""
     names = ", ".join(sorted(set(map(name_in, left_out.splitlines()))))
+    caveats = [f"without {names}, which could not be installed and which no test names"] * bool(names)
+    if installed.has("pytest-checkdocs"):
+        env["PYTEST_ADDOPTS"] = "-p no:checkdocs"
+        caveats.append("without pytest-checkdocs, which needs the network to check the package's description")
     return Environment(
         folders=(folder,) if folder else (),
         env=env,
@@ -118,7 +122,8 @@ def _using(python: Interpreter, needs: Needs, installed: Installed, can_build: b
         unwatched=_BYTECODE,
         generate=generate,
         generates_with=(rust.STACK.name,) if re.search("maturin|setuptools.rust", " ".join(needs.to_build)) else (),
-        caveats=(f"without {names}, which could not be installed and which no test names",) if names else (),
+        caveats=tuple(caveats),
+        interpreter=f"Python {python.version}",
     )
 
 
@@ -173,7 +178,7 @@ def _generating(needs: Needs, installed: Installed, python: str, is_copy: bool, 
     described = [_described(package, here, installed, can_build) for package in stale]
     plan = {"is_copy": is_copy, "roots": roots, "packages": described}
     start = f'"$python" -I "$HOME"/{INSIDE}/generate.py {shlex.quote(json.dumps(plan))} || exit'
-    steps = [*[start] * bool(stale), *_static_files(needs.project)]
+    steps = [*_sample_settings(needs.project), *[start] * bool(stale), *_static_files(needs.project)]
     # A container's image has its Python elsewhere, or none.
     found = f"python=$(command -v {shlex.quote(python)} || command -v python3) || exit 0"
     return "\n".join([found, *steps]) if steps else ""
@@ -210,6 +215,15 @@ def _described(package: Manifest, here: str, installed: Installed, can_build: bo
         "compiles": package.compiles,
         "committed": Project.at(*project[:2]).having(r"\.so$"),
     }
+
+
+def _sample_settings(project: Project) -> Iterator[str]:
+    """Copy a sample such as `.env.example` if the settings cannot load without it. Else its values might only harm."""
+    for sample in project.having(r"^\.?env[._-](example|sample|template|dist)$")[:1]:
+        settings = project.text(*project.having(r"(^|/)(settings|config)(/\w+)?\.py$"))
+        required = re.findall(r"""\b(?:environ\[|(?:config|env(?:\.\w+)?)\()["'](\w+)["'][\])]""", settings)
+        if set(required) & set(re.findall(r"(?m)^(?:export )?(\w+) *=", project.text(sample))):
+            yield f"test -e .env || cp ./{sample} .env"
 
 
 def _static_files(project: Project) -> Iterator[str]:

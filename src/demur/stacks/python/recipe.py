@@ -21,13 +21,16 @@ _OLDEST_FOR_TESTS = 7
 _YEAR_OF_3_0 = 2012  # as it would be, had there always been one release a year: 3.8 was the newest for most of 2020
 
 
-def recipe_for(project: Project, day: date | None = None) -> Recipe | None:
+def recipe_for(project: Project, day: date | None = None, base: Project | None = None) -> Recipe | None:
     """The recipe has no inputs: the lists that it writes hold all that matters, so other edits cost nothing.
 
-    With a `day`, the Python and the packages and build tools that no lock file fixes are those of that time.
+    With a `day`, the Python and the packages and build tools that no lock file fixes are those of that time,
+    but for what the project asks for otherwise than its `base` does.
     """
     needs = Needs(project)
-    if not (pythons := _pythons(needs, day)):
+    before = Needs(base) if base else needs
+    keeps_python = not base or _named_pythons(needs) == _named_pythons(before)
+    if not (pythons := _pythons(needs, day if keeps_python else None)):
         return None
     python = pythons[0]
     declared, version = needs.declared, python.version
@@ -37,6 +40,7 @@ def recipe_for(project: Project, day: date | None = None) -> Recipe | None:
     from_urls = {canonical(pin.name): pin.url for pin in pins if pin.url}
     wanted += (pin for pin in pins if pin.url)
     overrides = list(applying(declared.overrides, version))
+    edited = _edited(_asked(before, version), _asked(needs, version)) if base else []
     options = "".join(f"{option} {url}\n" for option, url in dict.fromkeys(declared.indexes))
     lists = {
         "wanted": options + _listed(wanted, from_urls),
@@ -44,6 +48,7 @@ def recipe_for(project: Project, day: date | None = None) -> Recipe | None:
         "pythons": "".join(f"{each.program}\n" for each in pythons[1:]),
         "locked": "".join(f"{pin.name}{pin.specifier}\n" for pin in pins if not pin.url),
         "before": f"{day + timedelta(days=1)}T00:00:00Z" if day else "",
+        "edited": options * bool(edited) + _listed(edited, {}),
         "hashes": "".join(_with_hashes((*pins, *wanted), declared.hashes)),
         "overrides": _listed(overrides, {}),
         "tools": options * bool(tools) + _listed(tools, {}),
@@ -61,7 +66,21 @@ def recipe_for(project: Project, day: date | None = None) -> Recipe | None:
         | {"~/install/install.sh": (Path(__file__).with_name("inside") / "install.sh").read_text()},
         borrows=(UV_PYTHONS,),
         leftovers=("~/install", "~/.cache"),
+        undated=tuple(sorted({canonical(each.name) for each in edited})),
     )
+
+
+def _asked(needs: Needs, python: str) -> set[Requirement]:
+    declared = needs.declared
+    lines = (*declared.all, *declared.constraints, *declared.overrides, *needs.to_build)
+    return {each for each in applying(lines, python) if canonical(each.name) not in needs.own}
+
+
+def _edited(old: set[Requirement], new: set[Requirement]) -> list[Requirement]:
+    """What is now asked of each package whose requirement is added, altered or freed of a bound."""
+    names = {canonical(each.name) for each in old ^ new if each.specifier or each in new}
+    names -= {canonical(each.name) for each in new if each.url}
+    return [*map(Requirement, names), *(each for each in new if canonical(each.name) in names)]
 
 
 def _user_indexes() -> str:
@@ -83,9 +102,7 @@ def _pythons(needs: Needs, day: date | None) -> list[Interpreter]:
     nowhere = Path("/nowhere")
     pythons = list(installed_pythons(needs.project, Place(nowhere, Path.home(), nowhere, False, False, False)))
     allowed = [python for python in pythons if allows(needs.declared.python, python.version)]
-    stated = needs.declared.manifest.pipfile["requires.python_version"].text or needs.project.text("runtime.txt")
-    pinned = f"{pinned_version(needs.project) or stated.strip().removeprefix('python-')}."
-    used = _used_versions(needs.project)
+    pinned, used = _named_pythons(needs)
     # Settings that have gone stale are common, and only versions that were fixed back then call for an old Python.
     specifiers = (line.partition(";")[0] for line in needs.declared.wanted["run"])
     is_fixed = needs.declared.constraints or any("==" in line for line in specifiers)
@@ -93,7 +110,7 @@ def _pythons(needs: Needs, day: date | None) -> list[Interpreter]:
     def distance(python: Interpreter) -> tuple[bool, int, int]:
         minor = _minor(python)
         beyond = max(min(used) - minor, minor - max(used) if is_fixed else 0, 0) if used else 0
-        is_pinned = pinned.startswith(f"{python.version}.") and (is_fixed or minor >= _OLDEST)
+        is_pinned = f"{pinned}.".startswith(f"{python.version}.") and (is_fixed or minor >= _OLDEST)
         return not is_pinned, beyond if minor >= _OLDEST else 100, abs(minor - _minor(pythons[0]))
 
     chosen = sorted(allowed, key=distance)[:1]
@@ -109,11 +126,14 @@ def _minor(python: Interpreter) -> int:
     return int(python.version.partition(".")[2])
 
 
-def _used_versions(project: Project) -> list[int]:
-    """The minor versions of Python 3 that the project's CI, image and version managers name."""
+def _named_pythons(needs: Needs) -> tuple[str, set[int]]:
+    """The version that the project pins, and the minor versions of Python 3 that its CI, image and tools name."""
+    project = needs.project
+    stated = needs.declared.manifest.pipfile["requires.python_version"].text or project.text("runtime.txt")
     files = project.text("Dockerfile", ".tool-versions", "mise.toml", ".mise.toml", "environment.yml", "tox.ini")
     pattern = r"(?:(?<![\w.=])3\.|python=?3\.|\bpy(?:3|\{3))([5-9]|[12]\d)(?!\d)"
-    return [int(minor) for minor in re.findall(pattern, f"{steps_of(project)}\n{files}")]
+    used = set(map(int, re.findall(pattern, f"{steps_of(project)}\n{files}")))
+    return pinned_version(project) or stated.strip().removeprefix("python-"), used
 
 
 def _listed(requirements: Iterable[Requirement], urls: dict[str, str]) -> str:

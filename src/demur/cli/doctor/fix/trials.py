@@ -3,14 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
 from demur.core.policy import Check, Policy
-from demur.core.runs import STEP_FAILED, Run, TestCase
+from demur.core.runs import STEP_FAILED, Run, RunJob, TestCase
 from demur.experiments.checks import is_suite
 from demur.experiments.compare import Tests
 from demur.experiments.results.blind import Blind, blind_tests, is_listed
+from demur.experiments.results.older_packages import days_to_try
 from demur.experiments.results.withheld import Host, Withheld
 from demur.repo.config.grants import Grant, with_grants
 from demur.repo.pin import Change
@@ -70,7 +72,22 @@ class Trials:
     check: Check
     state: Path
     progress: Progress
+    day: date | None = None
+    """The packages are those of this day."""
     _results: dict[tuple[frozenset[Grant], bool], TrialResult] = field(default_factory=dict)
+
+    def with_fitting_packages(self) -> "Trials":
+        """Trials with the packages of an earlier day, if the base gets further with them, as it would in a check."""
+        best, newest = self, self.whole()
+        if newest.withheld or all(test.status == "skipped" for test in newest.troubled):
+            return self
+        for day in days_to_try(self.base, bool(newest.passed)):
+            older = (trials := Trials(self.base, self.policy, self.check, self.state, self.progress, day)).whole()
+            if older.passed > newest.passed:
+                return trials
+            if not newest.passed and older.has_run and older.complaints != newest.complaints:
+                best = trials
+        return best
 
     def whole(self, grants: Sequence[Grant] = ()) -> TrialResult:
         return self._result(tuple(grants), ())
@@ -91,6 +108,7 @@ class Trials:
         check, policy = self.check, with_grants(self.policy, grants)
         label = f"{check.name} on the base" + (f", with {', '.join(map(str, grants))}" if grants else "")
         with open_runner(self.base, policy, self.state, self.progress) as runner:
+            runner.use_packages_of(self.day, RunJob(self.base.base, check.command, policy.tests.timeout, check.cwd))
             every = Tests(runner, check)
             suite = every.only(only).on(self.base.base, label)
             run, never_run = suite.run, policy.tests.never_run

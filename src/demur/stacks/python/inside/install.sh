@@ -7,6 +7,7 @@ python=$1 step=$2 lists=$(dirname "$0")
 [ ! -f "$lists/chosen" ] || python=$(cat "$lists/chosen")
 [ -x "$python" ] || python=python3
 unset PIP_REQUIRE_VIRTUALENV
+export UV_CACHE_DIR="$lists/cache" # a further attempt builds nothing twice
 if before=$(grep . "$lists/before.txt") && [ "$step" != build ]; then
     export UV_EXCLUDE_NEWER="$before" PIP_UPLOADED_PRIOR_TO="$before"
 fi
@@ -17,18 +18,31 @@ can_use_uv() {
         ! grep -qs 'index.url' /etc/pip.conf ~/.pip/pip.conf ~/.config/pip/pip.conf
 }
 
+# The files of an exact version may have been uploaded later, and uv builds with no setuptools from before 2019.
+exceptions_to_day() {
+    uv pip install --help | grep -q -e --exclude-newer-package || return 0
+    case $before in 20[01][0-8]* | 2019-0[12]*) echo --exclude-newer-package=setuptools=2019-03-01 ;; esac
+    sed -n 's/\[.*\]//; s/^\([A-Za-z0-9][A-Za-z0-9._-]*\)==[^*]*$/--exclude-newer-package=\1=2999-01-01/p' \
+        "$lists/wanted.txt" "$lists/locked.txt" "$lists/newest.txt"
+}
+
 with_uv() {
-    export UV_NO_CACHE=1 UV_LINK_MODE=copy UV_PYTHON_DOWNLOADS=never UV_INDEX_STRATEGY=unsafe-first-match
+    export UV_LINK_MODE=copy UV_PYTHON_DOWNLOADS=never UV_INDEX_STRATEGY=unsafe-first-match
     for link in ${PIP_FIND_LINKS-}; do
         case $link in http*) ;; *) [ -e "$link" ] || continue ;; esac
         set -- "$@" --find-links "$link"
     done
     case ${PIP_NO_INDEX-0} in 0 | false | no) ;; *) set -- "$@" --no-index ;; esac
     uv venv -q --no-project --python "$python" .venv
+    # What the change asks for anew gets the version of today, whatever the day of the other packages.
+    : >"$lists/newest.txt"
+    [ ! -s "$lists/edited.txt" ] ||
+        env -u UV_EXCLUDE_NEWER uv pip compile -q --python .venv --no-deps "$lists/edited.txt" "$@" >"$lists/newest.txt"
+    [ -z "$before" ] || set -- "$@" $(exceptions_to_day)
     # The tools come first, since uv starts the venv's Python to learn about it.
     [ ! -s "$lists/tools.txt" ] || uv pip install -q --python .venv --target .venv/build -r "$lists/tools.txt" "$@"
     uv pip install -q --python .venv -r "$lists/wanted.txt" -c "$lists/locked.txt" -c "$lists/hashes.txt" \
-        --override "$lists/overrides.txt" "$@"
+        -c "$lists/newest.txt" --override "$lists/overrides.txt" "$@"
     [ "$step" != only-wheels ] || { shift && has_newest "$@"; }
 }
 
@@ -50,6 +64,7 @@ pip() {
 }
 
 with_pip() {
+    [ ! -s "$lists/edited.txt" ] || exit 1 # pip has one day for all packages
     pip help 2>/dev/null | grep -q -e '--python ' || {
         "$python" -I -m venv "$lists/pip"
         pip install -q --only-binary :all: 'pip>=22.3'
@@ -97,7 +112,7 @@ with_older_wheels() {
 
 has_wheels() {
     if can_use_uv; then
-        UV_NO_CACHE=1 uv pip install -q --dry-run --no-build --python "$python" --target "$lists/probe" "$@"
+        uv pip install -q --dry-run --no-build --python "$python" --target "$lists/probe" "$@"
     else
         pip download -q --only-binary :all: --dest "$lists/probe" "$@"
     fi
@@ -105,6 +120,8 @@ has_wheels() {
 
 # A tool that no test uses, and that cannot be built here, is no reason to run no test.
 without_unbuilt_tools() {
+    unbuilt=$(sed -n 's/.*Failed to build `\([a-z0-9-]*\).*/^\1[^a-z0-9-]/p' "$lists/errors")
+    if [ -n "$unbuilt" ] && grep -vxFf "$lists/dispensable.txt" "$lists/wanted.txt" | grep -q "$unbuilt"; then return 1; fi
     cp "$lists/wanted.txt" "$lists/all.txt"
     while read -r line; do
         { grep '^-' "$lists/all.txt"; echo "$line"; } >"$lists/one.txt"
