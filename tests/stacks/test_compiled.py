@@ -73,6 +73,7 @@ def under(folder, files):
         (CRATE | ci("cargo test --features fast"), "src/a.rs", {".": f"{CARGO} --features fast"}),
         (CRATE | ci("cargo +nightly test --all-features"), "src/a.rs", {".": CARGO}),
         (FEATURES | ci("cargo test --all-features"), "src/a.rs", {".": f"{CARGO} --features fast,big,small,gpu"}),
+        (CRATE | ci("nix-shell --run 'cargo test --all-features -q'"), "src/a.rs", {".": CARGO}),
         (FEATURES | ci("cargo test -F drop"), "src/a.rs", {".": CARGO}),
         (FEATURES | ci("cargo hack --each-feature test --skip gpu"), "src/a.rs", {".": f"{CARGO} --features fast"}),
         (CRATE | under("derive", CRATE), "derive/src/a.rs", {".": CARGO, "derive": CARGO}),

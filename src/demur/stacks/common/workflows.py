@@ -12,6 +12,8 @@ from demur.stacks.common.targets import targets_in
 
 _FILES = r"(\.github/workflows/[^/]+|\.gitlab-ci|\.travis|\.circleci/config)\.ya?ml"
 _GUIDES = r"(?i)^(\.github/|docs/)?(readme|contributing|testing|develop)[^/]*$|^(scripts?/|hack/)?[^/]+\.sh$|^Taskfile"
+# What such a line runs may count on programs that only its own environment has.
+_ELSEWHERE = r"\b(nix-shell|nix develop|docker|podman) .*"
 
 
 class CiStep(NamedTuple):
@@ -38,7 +40,7 @@ def lines_running(project: Project, program: str) -> Iterator[str]:
         if (name := targets.for_tests())
         for line in targets.plain_lines(name) or targets.by_name[name].lines
     ]
-    return _starting(program, chain(scripts, _in_ci(project)))
+    return _starting(program, (re.sub(_ELSEWHERE, "", script) for script in chain(scripts, _in_ci(project))))
 
 
 def lines_anywhere(project: Project, program: str) -> Iterator[str]:
