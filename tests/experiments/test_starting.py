@@ -42,6 +42,23 @@ def test_a_project_at_the_root_does_not_claim_the_source_of_another_stack(tmp_pa
     assert sorted(started(tmp_path, files, {"shared/price.js": "new"})[0]) == [".", "web"]
 
 
+SERVICE = {"go.mod": "module a\n", "a_test.go": "", "web/package.json": TWO["web/package.json"]}
+WRAPPED = TWO | {"Cargo.toml": "[package]", "src/lib.rs": "#[test]", "api/src/lib.rs": ""}
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "folders"),
+    [
+        (SERVICE, "web/serve.go", [".", "web"]),
+        (SERVICE, "web/app.js", ["web"]),
+        (WRAPPED, "src/a.rs", [".", "api"]),
+        (WRAPPED, "api/src/a.rs", [".", "api"]),
+    ],
+)
+def test_source_starts_the_suites_of_every_stack_that_compiles_it(tmp_path, files, path, folders):
+    assert sorted(started(tmp_path, files, {path: "new"})[0]) == folders
+
+
 @pytest.mark.parametrize(("further", "count"), [({}, 1), ({"tests/test_shop.c": ""}, 2)])
 def test_a_test_target_runs_beside_a_stack_that_leaves_tests_over(tmp_path, further, count):
     files = BASE | further | {"Makefile": "test:\n\tpytest\n"}

@@ -14,7 +14,7 @@ from demur.core.policy import Check, Policy
 from demur.core.rules.paths import extension_of, folders_above, is_within, words_of
 from demur.core.runs import JUNIT
 from demur.experiments.checks.causes import first_and_more
-from demur.experiments.checks.detection import FURTHER, detect, escaped, test_programs
+from demur.experiments.checks.detection import FURTHER, OptionalCheck, detect, escaped, test_programs
 from demur.repo.pin import Change
 from demur.stacks import all_stacks, declares_dependencies, is_code, is_oracle, kind_of
 from demur.stacks.common.discovery import projects_of
@@ -38,11 +38,15 @@ def checks_for(change: Change, policy: Policy) -> tuple[Check, ...]:
     further = tuple(f"/{escaped(path)}" for path in sorted(strays - spared))
     started = (replace(check, paths=check.paths and check.paths + further) for check in checks)
     # A package that the change removes takes its check along; the oracle guard sees the tests go.
-    return tuple(
+    due = [
         check
         for check in started
         if covered(check, paths - spared)
         and (_has_folder(change, check, change.head) or not _has_folder(change, check, change.base))
+    ]
+    required = {(check.cwd, check.command) for check in due if not isinstance(check, OptionalCheck)}
+    return tuple(
+        each for each in due if not isinstance(each, OptionalCheck) or (each.cwd, each.command) not in required
     )
 
 

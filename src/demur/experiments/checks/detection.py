@@ -33,6 +33,8 @@ class _Found(NamedTuple):
     role: str
     command: str
     is_optional: bool = False
+    paths: tuple[str, ...] = ()
+    """What starts it, if not its own project's files."""
 
 
 def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")) -> tuple[Check, ...]:
@@ -53,15 +55,15 @@ def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")
             found.append(suite._replace(role=_LINT_STEPS, command=linters))
     if FURTHER in roles:
         found += _further(suites, projects[other], run_whole)
-        found += list(_further_steps(suites, found))
+        found += [*_further_steps(suites, found), *_bindings(suites)]
     places = {(each.stack, each.project.folder) for each in found}
     names: Counter[str] = Counter()
     checks: list[Check] = []
     found.sort(key=lambda each: (each.project.folder != ".", each.project.folder))
-    for stack, project, role, command, is_optional in found:
+    for stack, project, role, command, is_optional, paths in found:
         shared = sum(folder == project.folder for _, folder in places) > 1
         name = " ".join([project.folder] * (project.folder != ".") + [stack.name] * shared + [role])
-        paths = _paths(stack, project, projects[stack], places)
+        paths = paths or _paths(stack, project, projects[stack], places)
         names[name] += 1
         number = f" {names[name]}" if role == FURTHER and names[name] > 1 else ""
         checks.append((OptionalCheck if is_optional else Check)(name + number, command, project.folder, paths))
@@ -109,6 +111,21 @@ def _further_steps(suites: list[_Found], found: list[_Found]) -> Iterator[_Found
             yield _Found(here[0].stack, project, _LINT_STEPS, " && ".join(steps.linters), is_optional=True)
 
 
+def _bindings(suites: list[_Found]) -> Iterator[_Found]:
+    """A package with an extension module also tests the library that it wraps, which lies elsewhere in the tree."""
+    libraries = [suite for suite in suites if suite.stack.builds_inner and "native" in suite.stack.files.builds]
+    for suite in (each for each in suites if not each.stack.builds_inner and each.project.folder != "."):
+        own = set(map(extension_of, suite.project.files))
+        paths = tuple(
+            f"/{escaped(library.project.folder)}/**/*.{extension}".replace("/./", "/")
+            for library in libraries
+            if own.intersection(extensions := library.stack.files.source.split())
+            for extension in extensions
+        )
+        if paths:
+            yield suite._replace(role=FURTHER, is_optional=True, paths=paths)
+
+
 def test_programs(project: Project) -> Iterator[str]:
     """The source files that are named as tests, unlike the helpers and samples that may lie beside them."""
     for path in map(project.path, project.files):
@@ -147,6 +164,8 @@ def _paths(stack: Stack, project: Project, siblings: list[Project], places: set[
             continue
         if folder != project.folder and not any(s is stack and is_within(f, folder) for s, f in places):
             patterns.append(f"!{escaped(folder)}/**")
+            # A front end's folder often holds the server's code that serves it.
+            patterns += [f"{escaped(folder)}/**/*.{extension}" for extension in stack.files.source.split()]
         if other is not all_stacks()[-1]:
             patterns += [f"!*.{extension}" for extension in other.files.source.split()]
     return tuple(dict.fromkeys(patterns))
