@@ -124,6 +124,7 @@ COMMANDS = [
         "npm test",
     ),
     ({".gitlab-ci.yml": "a:\n  variables: {CC: tcc}\n  script: ./run_tests.sh\n"}, "./run_tests.sh"),
+    ({"Makefile": "test:\n\tpython3 a_test.py 9\n", "a_test.py": "run(sys.argv[1])\n"}, "make test"),
     ({"t/a.t": "", "dist.ini": ""}, "prove -lrv t"),
     (
         workflow("sudo apt-get install a", "mix deps.get", "mix compile", "mix test", "make docs"),

@@ -169,6 +169,8 @@ def _usual(project: Project) -> str | None:
     """The command of the runner that the tests are written for."""
     settings = project.text(*SETTINGS)
     named = project.having(TEST_FILE)
+    if not project.has(*SETTINGS) and all(_is_program(project.text(path)) for path in named):
+        named = []
     alike = sorted(set(project.having(r"(^|/)test[^/]*\.py$")) - set(named))
     others = [path for path in alike if has_tests(project.text(path))]
     configured = re.search(r"python_files|--doctest-", settings)
@@ -194,6 +196,11 @@ def _usual(project: Project) -> str | None:
 def has_tests(source: str) -> bool:
     """Whether it defines any, outside a long string such as a template's."""
     return bool(re.search(r"TestCase\):|(?m:^(async )?def test_)", re.sub(r"(?s)(\"{3}|'{3}).*?\1", "", source)))
+
+
+def _is_program(source: str) -> bool:
+    """Whether it is only named like a test, as a script is that drives a program in another language."""
+    return "sys.argv" in source and not re.search(r"(?i)\b(def|class) \w*test|unittest|pytest", source)
 
 
 def _own_runner(project: Project) -> str | None:
