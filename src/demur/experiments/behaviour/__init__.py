@@ -10,8 +10,9 @@ from demur.core.grouping import grouped
 from demur.core.objection import Objection, objection
 from demur.core.outcome import Comparison
 from demur.core.pin import ChangedFile
+from demur.experiments.behaviour.definitions import called_as
 from demur.experiments.behaviour.driving import Box, Compared, drive
-from demur.experiments.behaviour.functions import Edited, Function, called_as, edited_in
+from demur.experiments.behaviour.functions import Edited, Function, edited_in
 from demur.experiments.checks.suite import is_sound
 from demur.experiments.compare import Suite
 from demur.experiments.new_tests import changed_source

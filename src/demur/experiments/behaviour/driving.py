@@ -11,7 +11,9 @@ from demur.core.objection import DifferingCall, ProposedTest
 from demur.core.pin import Edit
 from demur.core.record import Record
 from demur.core.runs import JUNIT, Run, RunJob, TestCase
-from demur.experiments.behaviour.functions import Edited, Function, Watched, called_as
+from demur.experiments.behaviour.definitions import called_as
+from demur.experiments.behaviour.functions import Edited, Function
+from demur.experiments.behaviour.watched import Watched
 from demur.experiments.checks.steps import after_earlier_steps
 from demur.experiments.compare import Suite
 from demur.repo.pin import Change

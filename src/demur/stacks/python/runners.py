@@ -123,7 +123,10 @@ class _Driver(Driver, frozen=True):
         return f"{python_in(test_command)} {self.command}"
 
 
-_START = "import sys; sys.path[:1] = sys.argv[1:]; from demur_behaviour.main import main; main()"
+_START = (
+    "import sys; sys.version_info >= (3, 9) or sys.exit('it needs Python 3.9 or later'); "
+    "sys.path[:1] = sys.argv[1:]; from demur_behaviour.main import main; main()"
+)
 DRIVER = _Driver(Path(__file__).with_name("behaviour"), f'-c "{_START}" "$DEMUR_BEHAVIOUR"/..', comment="#")
 
 
