@@ -361,6 +361,15 @@ def test_tests_that_hang_with_other_values_are_named(tmp_path):
     assert "not_analysed" in project.check().notes
 
 
+@pytest.mark.slow
+def test_tests_that_load_with_other_values_only_on_the_base(tmp_path):
+    test = "import shop\n\nSIZE = shop.size(44)\n\n\ndef test_size():\n    assert SIZE > 0\n"
+    project = Project(tmp_path, {"shop.py": "def size(n):\n    return n * 2\n", "test_shop.py": test})
+    project.commit({"shop.py": "def size(n):\n    return [88][{22: 0}[n / 2]]\n"})
+    outcome = project.check()
+    assert outcome["status"] != "passed" and "not with those beside them" in str(outcome["objections"])
+
+
 def codec(top="", pack="", unpack="", number="int(text)"):
     return {"codec.py": CODEC.format(top=top, pack=pack, unpack=unpack, number=number)}
 

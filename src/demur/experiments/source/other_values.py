@@ -8,10 +8,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from demur.core.objection import Objection, objection
-from demur.core.runs import TestCase
+from demur.core.runs import SuiteRun, TestCase
 from demur.experiments.checks.suite import ended, failures
-from demur.experiments.compare import Suite, compare, results
+from demur.experiments.compare import Difference, Suite, compare, results
 from demur.experiments.results.old_failures import FailureMatcher
 from demur.experiments.source import variants
 from demur.experiments.source.canary import nearest_test_files
@@ -55,8 +57,8 @@ def try_other_values(change: Change, suites: Sequence[Suite]) -> Iterator[Object
 
 
 def _untried(place: Patch) -> Objection:
-    """Only a note, since the base may do no better with such values."""
-    message = "the old tests could not be compared with other values: they hang or do not start"
+    """Only a note, since the base does no better with such values."""
+    message = "the old tests could not be compared with other values: they hang or do not load"
     action = "Check that this line works for more than the tests' own values."
     return objection("not_analysed", message, action, path=place.source.path, line=place.line)
 
@@ -110,19 +112,36 @@ def _differing(change: Change, suite: Suite, tests: list[TestCase], patches: lis
         chosen = variants.boxed(suite, tests).again(attempt)
         label = f"{suite.head.check} with other values"
         difference = compare(patched(change.base, patches), patched(change.head, patches), chosen, label)
-        failing = [test for test in results(difference.after) if test.status == "failed"]
-        failing = [test for test in failing if not variants.meets_a_new_refusal(change, test)]
-        if not ended(difference.after) or (failing and difference.could_not_run):
-            raise NoAnswer
-        if not failing:
-            return []
-        matcher, before = FailureMatcher(change, suite.tests.check.cwd, difference.after), failures(difference.before)
-        now = {test.id: (test, "passed") for test in difference.broke if test in failing}
-        for old, new in ((before[test.id], test) for test in failing if test.id in before and difference.after.tests):
-            if not any(precedes_assertions(each.message) for each in (old, new)) and not matcher.fail_alike(old, new):
-                now[new.id] = new, old.message
+        now = _differences(change, suite, difference, tests, {each.source.path for each in patches})
+        matcher = FailureMatcher(change, suite.tests.check.cwd, difference.after)
         if attempt > 1:  # what a test prints may differ from run to run
             return [each for name, each in now.items() if name in found and matcher.fail_alike(found[name][0], each[0])]
         if not (found := now):
             break
     return []
+
+
+def _differences(
+    change: Change, suite: Suite, difference: Difference, tests: list[TestCase], altered: set[str]
+) -> dict[str, tuple[TestCase, str]]:
+    """For each test that differs, its failure on the change and what it said on the base."""
+
+    def breakdown(run: SuiteRun) -> str:
+        unloadable = (test for test in results(run) if test.status == "unloadable" and test.path in altered)
+        return next((test.message or "it cannot load" for test in unloadable), "" if ended(run) else run.run.ending)
+
+    if broke := breakdown(difference.after):
+        if difference.after.run.problem or breakdown(difference.before):
+            raise NoAnswer
+        return {test.id: (replace(test, status="failed", message=broke), "ran to its end") for test in tests}
+    failing = [test for test in results(difference.after) if test.status == "failed"]
+    if not (failing := [test for test in failing if not variants.meets_a_new_refusal(change, test)]):
+        return {}
+    if difference.could_not_run:
+        raise NoAnswer
+    matcher, before = FailureMatcher(change, suite.tests.check.cwd, difference.after), failures(difference.before)
+    found = {test.id: (test, "passed") for test in difference.broke if test in failing}
+    for old, new in ((before[test.id], test) for test in failing if test.id in before and difference.after.tests):
+        if not any(precedes_assertions(each.message) for each in (old, new)) and not matcher.fail_alike(old, new):
+            found[new.id] = new, old.message
+    return found
