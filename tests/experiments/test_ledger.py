@@ -4,8 +4,9 @@ import pytest
 from changes import open_change
 from harness import PYTEST, Project
 
+from demur.core.policy import Check
 from demur.core.runs import TestCase as Result
-from demur.experiments.compare import suites_of
+from demur.experiments.compare import Suite, Tests, suites_of
 from demur.experiments.replay import guard_oracle
 from demur.experiments.results import gather
 from demur.repo.git import Repository
@@ -64,6 +65,18 @@ def test_a_new_title_with_placeholders_runs_if_a_result_fits_it(tmp_path):
     base, head = {"a.test.js": tests[0]}, {"a.test.js": "".join(tests)}
     found = listing(tmp_path, base, head, results, lambda each: list(each.new_and_never_run()))
     assert [unit.title for unit, _ in found] == ["takes %s"]
+
+
+@pytest.mark.slow
+def test_files_that_another_suite_runs_need_no_run_of_the_base(tmp_path):
+    files = {f"test_{name}.py": f"import shop\n\n\ndef test_{name}():\n    assert shop.RATE\n" for name in "ab"}
+    project = Project(tmp_path, files | {"shop.py": "RATE = 1\n"})
+    project.commit({"shop.py": "RATE = 2\n"})
+    with open_change(project, PYTEST) as opened:
+        each_file = [Tests(opened.runner, Check(path, f"{PYTEST} {path}")) for path in files]
+        suites = [Suite(tests, tests.on(opened.change.head)) for tests in each_file]
+        assert [len(suite.head.tests) for suite in suites] == [1, 1] and not list(guard_oracle(opened.change, suites))
+        assert not any("on the base" in line for line in opened.progress.lines)
 
 
 @pytest.mark.slow

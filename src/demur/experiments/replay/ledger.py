@@ -41,7 +41,7 @@ def check_ledger(
         if cut_short(head.run, head.tests or ()) or _newly_fails(change, tests, head):
             continue  # that is objected to already, and explains the tests that the run lacks
         whole = recall(tests, tree_of(change.repository, change.pin.base))
-        known = whole.tests or () if whole else _find_out(change, tests, head)
+        known = whole.tests or () if whole else _find_out(change, tests, head, now)
         # An old ledger may come from other surroundings, and a selection may undo the command's own.
         if stopped(known) and (lost := stopped(_on_base(change, tests))):
             by_file = grouped((test.path, test) for test in lost)
@@ -64,15 +64,17 @@ def _newly_fails(change: Change, tests: Tests, head: SuiteRun) -> bool:
     return len(matcher.failed_in(tests.only(former.values()).on(change.base), failing)) < len(failing)
 
 
-def _find_out(change: Change, tests: Tests, head: SuiteRun) -> list[TestCase]:
-    """The base's results for the tests that may have stopped."""
+def _find_out(change: Change, tests: Tests, head: SuiteRun, now: list[TestCase]) -> list[TestCase]:
+    """The base's results for the tests that may have stopped. `now` has the results of every suite."""
     is_new = not _in_reach(tests, change.repository.entries(change.base.hash))
     if is_new or all(file.kind == "test" for file in change.files):  # then the replay's tree is the base
         return []
     from demur.scans.tests.listing import Listing
 
     paths = _in_reach(tests, change.repository.entries(change.pin.tree))
-    doubtful = Listing(change, paths, head.tests or ()).in_doubt()
+    own = head.tests or ()
+    elsewhere = set(paths) - {test.path for test in own}  # a file that another suite runs has not stopped
+    doubtful = Listing(change, paths, [*own, *(test for test in now if test.path in elsewhere)]).in_doubt()
     return [] if doubtful == [] else _on_base(change, tests.only(doubtful or ()))
 
 
