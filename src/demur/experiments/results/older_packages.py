@@ -10,7 +10,7 @@ from demur.experiments.checks.suite import failures, passes
 from demur.experiments.results.blind import blind_tests
 from demur.experiments.results.check_result import CheckResult
 from demur.repo.pin import Change
-from demur.stacks import declares_dependencies, kind_of
+from demur.stacks import all_stacks, any_of, declares_dependencies, kind_of
 
 _RECENT = timedelta(days=14)  # since then too little has been released to be worth a second install
 _LONG_BEFORE = timedelta(days=180)
@@ -57,8 +57,10 @@ def _is_hindered(result: CheckResult) -> bool:
     head, failing = result.head, failures(result.head)
     if head.run.exit_code == 0 or not (result.objections or failing):  # a linter's old failure is judged well enough
         return False
-    lacking = {each.test.id for each in blind_tests(result.change, result.tests, head) if each.withheld}
-    return not (failing and lacking.issuperset(failing)) and result.on_base(failing.values()).run.exit_code != 0
+    explained = {each.test.id for each in blind_tests(result.change, result.tests, head) if each.withheld}
+    linter = any_of(stack.linters for stack in all_stacks())  # one may run as a plugin, with a test for each file
+    explained |= {name for name in failing if linter.fullmatch("".join(name.split("::")[1:2]))}
+    return not (failing and explained.issuperset(failing)) and result.on_base(failing.values()).run.exit_code != 0
 
 
 def _why_it_fails(suite: SuiteRun) -> str:
