@@ -305,6 +305,8 @@ def test_commands(tmp_path, files, commands):
         ({"test": "xo", "unit": "ava"}, {}, ["npm run unit"], []),
         ({"test": "npm run unit", "unit": "ava", "test:types": "tsd", "test:watch": "ava -w"}, {}, [], []),
         ({"test": "jest", "test:ci": "CI=1 c8 jest --ci --coverage", "test:cart": "jest cart"}, {}, [], []),
+        ({"test": "vitest", "test:web": "vitest run --project web", "// test": "ava"}, {}, [], []),
+        ({"test": "vitest --project a", "test:b": "vitest --project b"}, {}, ["npm run test:b"], []),
         ({"test": "mocha", "test:slow": "mocha test/slow"}, {}, ["npm run test:slow"], []),
         ({"test": "jest", "test:e2e": "npm test -- --config e2e.json"}, {}, ["npm run test:e2e"], []),
         ({"test": "jest", "test:integration": "REAL=1 npm test"}, {}, ["npm run test:integration"], []),

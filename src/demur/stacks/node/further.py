@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from demur.stacks.common.project import Project, Sources
-from demur.stacks.common.runner import WORD
 from demur.stacks.common.stack import LeftOut
 from demur.stacks.node.manifest import call, manifest_of, members_of, root_of
 from demur.stacks.node.runners import RUNNERS
@@ -39,6 +38,7 @@ _VARIABLE = r"\b(?!(?:CI|DEBUG|NODE_\w+|\w*COLOR|TS_NODE_\w+)=)[A-Z_]+=\S*"
 _TEST_WORD = r"(?<!\S)(?:[^\s=]*[^\s=a-z])?(?:test|spec|e2e)[^\s=]*(?!\S)"
 _RUNS_NO_TESTS = r"\s*(run-[sp]|npm-run-all2?|concurrently|echo|rm|rimraf|mkdir|cd)\b"  # or only other scripts
 _FILTERING = ("jest", "vitest")  # their arguments narrow the tests that their settings name
+_FILTER = r" --(?:project|selectProjects|testPathPatterns?|testNamePattern|shard)[ =]\S+"
 
 
 class _Start(NamedTuple):
@@ -97,13 +97,20 @@ def _starts(scripts: Iterable[str]) -> Iterator[_Start]:
         if browser := re.search(_IN_BROWSER, step):
             yield _Start(browser[1])
         elif runner:
-            words = re.findall(WORD, re.sub(r"""['"]""", "", re.sub(_NOT_CHOOSING, "", step[runner.end() :])))
-            # Nothing tells an option's value from a file, so all that follows an option is a setting.
-            end = next((at for at, word in enumerate(words) if word.startswith("-")), len(words))
-            settings = (*re.findall(_VARIABLE, step[: runner.start()]), *words[end:])
-            yield _Start(name, frozenset(settings), frozenset(words[:end]), gives_results=True)
+            yield _start_of(name, step[: runner.start()], step[runner.end() :])
         elif not re.match(_RUNS_NO_TESTS, step) and (words := re.findall(_TEST_WORD, step)):
             yield _Start(" ".join(words))
+
+
+def _start_of(runner: str, before: str, after: str) -> _Start:
+    after = re.sub(r"['\"]", "", re.sub(_NOT_CHOOSING, "", after))
+    filters = re.findall(_FILTER, after)
+    words = re.sub(_FILTER, "", after).split()
+    # Nothing tells an option's value from a file, so all that follows an option is a setting.
+    end = next((at for at, word in enumerate(words) if word.startswith("-")), len(words))
+    settings = (*re.findall(_VARIABLE, before), *words[end:])
+    arguments = [" ".join((*words[:end], *filters))] if filters else words[:end]
+    return _Start(runner, frozenset(settings), frozenset(arguments), gives_results=True)
 
 
 def _needs_more_than_node(project: Project, script: str) -> bool:

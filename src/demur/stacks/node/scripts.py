@@ -195,7 +195,9 @@ def has_own_suite(project: Project) -> bool:
 def test_scripts(project: Project) -> list[str]:
     """The scripts whose names say that they run tests once. The usual names come first, then the widest."""
     scripts = manifest_of(project).scripts
-    named = (name for name in scripts if re.search(_NAMES_TESTS, name) and not re.search(_OTHER_PURPOSE, name))
+    hooks = {f"{when}{name}" for name in scripts for when in ("pre", "post")}
+    plain = (name for name in scripts if re.fullmatch(r"\w[\w:.-]*", name) and name not in hooks)
+    named = (name for name in plain if re.search(_NAMES_TESTS, name) and not re.search(_OTHER_PURPOSE, name))
     others = sorted(named, key=lambda name: (not name.endswith("all"), len(re.findall(r"\w+", name))))
     names = dict.fromkeys((*_USUAL_SCRIPTS, *others))
     return [name for name in names if scripts.get(name) and not re.fullmatch(_PLACEHOLDER, scripts[name])]
