@@ -48,6 +48,7 @@ def ci(*steps):
         (GO | {"hack/test.sh": "go test ./...\n./e2e.sh\n"}, ["./e2e.sh"]),
         (GO | ci({"run": "go test ./... && bats cli"}), ["bats cli"]),
         (FEATURES, ["behave"]),
+        ({"start.test.sh": ""} | ci({"run": "tox -e live"}), ["tox -e live"]),
         ({"package.json": '{"scripts": {"test": "node --test", "spec": "mocha"}}'}, ["npm run spec"]),
     ],
 )

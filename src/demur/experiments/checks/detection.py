@@ -10,6 +10,7 @@ from demur.core.grouping import grouped
 from demur.core.policy import Check
 from demur.core.rules.paths import extension_of, is_within, words_of
 from demur.experiments.checks.further import target_beyond
+from demur.experiments.checks.scripts import starts_a_suite, steps_in
 from demur.experiments.checks.tasks import steps_beyond
 from demur.stacks import all_stacks, is_code, kind_of
 from demur.stacks.common.discovery import projects_of
@@ -77,6 +78,7 @@ def _is_second_way(found: _Found, suites: list[_Found]) -> bool:
     scripts = set(re.findall(r"\./([\w./-]*test[\w./-]*)", found.command))
     is_started = bool(scripts) and all(found.project.has(path) and path in manifests for path in scripts)
     is_done = is_started or any(suite.stack.builds_inner for suite in at_root)
+    is_done |= bool(at_root) and all(map(starts_a_suite, steps_in(found.command)))
     return is_done and not any(targets.for_tests() for targets in targets_in(found.project))
 
 
