@@ -65,6 +65,17 @@ def test_a_project_with_no_test_file_still_has_tests(tmp_path, files, expected):
         assert [check.command for check in detect(Sources(repository, Tree("HEAD")))] == [expected]
 
 
+@pytest.mark.parametrize(
+    ("rule", "files", "start"),
+    [("test: shop\n\tpytest\n", {}, "make shop && "), ("", {}, "make && "), ("", {"shop.py": ""}, "")],
+)
+def test_a_program_is_built_before_pytest_tries_it(tmp_path, rule, files, start):
+    files = files | {"Makefile": f"shop: shop.c\n\t$(CC) -o $@ $^\n{rule}", "shop.c": "", "test_shop.py": TEST}
+    with Repository(Project(tmp_path, files).root) as repository:
+        checks = detect(Sources(repository, Tree("HEAD")), ["tests", FURTHER])
+    assert [check.command for check in checks] == [f"{start}python3 -m pytest"]
+
+
 def test_a_bug_that_only_a_step_of_the_test_script_catches(tmp_path):
     files = {
         "scripts/test.sh": "python3 -m unittest\npython smoke.py\n",

@@ -35,7 +35,9 @@ def target_beyond(project: Project, suites: Sequence[tuple[Stack, str]]) -> Targ
     for targets in targets_in(project):
         if not (name := targets.for_tests()):
             continue
-        steps = list(_steps(project, targets, name))
+        made = (each for names in re.findall(r"\bmake ([\w./ -]+)", commands) for each in names.split())
+        done = {target for each in made for target, _ in targets.likely_lines(each)}
+        steps = [(target, step) for target, step in _steps(project, targets, name) if target not in done]
         installing = sorted({target for target, step in steps if re.search(_INSTALLS, step)} - {name})
         kept = {step for target, step in steps if target not in installing and not re.search(_INSTALLS, step)}
         kept = {step for step in kept if not re.match(_JUDGES_NOTHING, bare(step)) and not linters.search(step)}

@@ -21,6 +21,7 @@ _VARIABLE = r"\$[({](\w+)[)}]"
 _DEEPEST_VARIABLE, _LONGEST_LINE = 3, 2000
 NOT_A_CHECK = r"^(echo|printf|docker|podman|which|command|type)\b| ((--)?install|get|add|--fix|--write|--version)\b"
 _COMPILER = r"(\$[({](CC|CXX|LD|AR|LINK\.\w+|COMPILE\.\w+)[)}]|g?cc|[cg]\+\+|clang(\+\+)?|ar)\s"
+_BUILDS = rf"(?<![\w.-]){_COMPILER}|\b(go|cargo) build\b|\bcmake --build\b"
 _PREPARATION = rf"{_COMPILER}|(cd|echo|printf|mkdir|rm|cp|chmod|\$[({{]RM[)}}])\s"
 
 
@@ -75,6 +76,11 @@ class Targets:
 
     def compiles(self) -> bool:
         return bool(re.search(rf"(?<![\w.-]){_COMPILER}|\w\.o\b", self._text))
+
+    def builds_for(self, name: str) -> list[str]:
+        """Of the targets that it needs, those that compile something."""
+        needs = (need for need in self.by_name[name].needs if re.fullmatch(r"\w[\w./-]*", need))
+        return [need for need in needs if any(re.search(_BUILDS, line) for line in self._expanded(need)[0])]
 
     def starts_a_program(self, name: str) -> bool:
         """Whether it, or a target that it needs, does more than build."""

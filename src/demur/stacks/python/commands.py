@@ -9,6 +9,7 @@ from demur.core.rules.paths import folders_above, is_within
 from demur.stacks import kind_of
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Commands
+from demur.stacks.common.targets import Targets
 from demur.stacks.common.tasks import ToolTask
 from demur.stacks.python.dependencies import Dependencies, workspace_of
 from demur.stacks.python.manifest import Manifest, name_in
@@ -48,7 +49,7 @@ _SETTINGS_NAME = r"""(?:DJANGO_SETTINGS_MODULE["']? *[=:,]|--settings|--ds)[= ]*
 def commands_of(project: Project) -> Commands:
     settings = project.text(*SETTINGS)
     if command := command_for_tests(project):
-        yield "tests", command
+        yield "tests", _building(project) + command
     if project.having(r"^\.?mypy\.ini$") or re.search(r"(?m)^\[(tool\.)?mypy\]", settings):
         named = re.search(r"(?m)^(files|packages|modules) *=", settings + project.text("mypy.ini", ".mypy.ini"))
         yield "types", "python3 -m mypy" if named else "python3 -m mypy ."
@@ -58,6 +59,17 @@ def commands_of(project: Project) -> Commands:
         yield "lint", "ruff check ."
     elif project.has(".flake8") or "[flake8]" in settings:
         yield "lint", "python3 -m flake8"
+
+
+def _building(project: Project) -> str:
+    """The start of the command, for tests of a program that make builds. A package's backend builds its own."""
+    targets, package = Targets(project, "make"), Manifest(project)
+    if package.compiles:
+        return ""
+    if (name := targets.for_tests()) and (needed := targets.builds_for(name)):
+        return f"make {' '.join(needed)} && "
+    is_only_tested_so = all(kind_of(path) == "test" or "test" in path for path in project.having(r"\.py$"))
+    return "make && " * (is_only_tested_so and targets.compiles())
 
 
 def command_for_tests(project: Project) -> str | None:
