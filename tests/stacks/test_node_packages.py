@@ -211,6 +211,22 @@ def test_install_scripts_run_only_offline(tmp_path):
 
 
 @pytest.mark.slow
+@needs("bwrap")
+@pytest.mark.parametrize(("kind", "is_installed"), [("optionalDependencies", True), ("dependencies", False)])
+def test_only_an_optional_package_that_does_not_build_is_dropped(tmp_path, kind, is_installed):
+    project = Project(tmp_path, {"package.json": package(dependencies={"addon": "file:addon.tar.gz"})})
+    (tmp_path / "package/node_modules/native").mkdir(parents=True)
+    addon = package(name="addon", version="1.0.0", bundleDependencies=["native"], **{kind: {"native": "1"}})
+    project.outside("package/package.json", addon)
+    native = package(name="native", version="1.0.0", scripts={"install": "exit 1"})
+    project.outside("package/node_modules/native/package.json", native)
+    shutil.make_archive(project.root / "addon", "gztar", tmp_path, "package")
+    project.commit({})
+    run = run_once(project, "bubblewrap", "node -v; test -e node_modules/addon/package.json")
+    assert (run.exit_code == 0) == is_installed, run
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("yarn", ["yarn@1.22.22", "yarn@4.9.1"])
 def test_a_runner_that_yarn_starts_gives_its_results(tmp_path, yarn):
     manifest = package(packageManager=yarn, scripts={"test": "yarn mocha"}, devDependencies={"mocha": "10.8.2"})

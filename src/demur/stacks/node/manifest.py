@@ -83,11 +83,18 @@ class Manager(NamedTuple):
 
 
 _NPM_INSTALL = "npm install --ignore-scripts --include=dev --no-audit --no-fund"
+# An install drops a package's optional dependency that does not build, while a rebuild stops at it.
+_NPM_BUILD = r"""until npm rebuild 2>~/errors; do
+    cat ~/errors >&2
+    failed=$(sed -n 's/^npm [^ ]* path //p' ~/errors | head -n 1)
+    npm query '.optional:not(:root > *)' | grep -qF "\"path\": \"$failed\"" || exit 1
+    rm -rf "$failed"
+done"""
 NPM = Manager(
     "npm",
     ("npm-shrinkwrap.json", "package-lock.json"),
     f"{_NPM_INSTALL} || {_NPM_INSTALL} --legacy-peer-deps",  # as developers do when peer dependencies conflict
-    "npm rebuild",
+    _NPM_BUILD,
     "npm",
 )
 PNPM = Manager(
@@ -102,7 +109,7 @@ YARN = Manager(
     "yarn",
     ("yarn.lock",),
     "yarn install --ignore-scripts --ignore-engines --non-interactive --production=false",
-    "npm rebuild",  # Yarn 1 can only build by installing again, into the same layout as npm's
+    _NPM_BUILD,  # Yarn 1 can only build by installing again, into the same layout as npm's
     "yarn",
     "1",
 )
@@ -114,7 +121,7 @@ BERRY = Manager(
     "@yarnpkg/cli-dist",
     "4",
 )
-BUN = Manager("bun", ("bun.lock", "bun.lockb"), "bun install --ignore-scripts", "npm rebuild", "bun", "1")
+BUN = Manager("bun", ("bun.lock", "bun.lockb"), "bun install --ignore-scripts", _NPM_BUILD, "bun", "1")
 
 _BY_LOCK_FORMAT = {"pnpm": {"5": "7", "6": "8"}, "yarn": {"4": "3", "5": "3", "6": "3"}}
 _VERSION = r"\d+\.\d+\.\d+(?:-(?:alpha|beta|rc)[.\d]*\d)?"
