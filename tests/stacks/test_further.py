@@ -31,6 +31,13 @@ def ci(*steps):
         ({"pyproject.toml": '[tool.poe.tasks]\nsmoke = "python smoke.py"\ntest = ["pytest", "smoke"]\n'}, [SMOKE]),
         ({"pyproject.toml": '[tool.pdm.scripts]\ntest = {shell = "mypy . && black . && pytest"}\n'}, ["mypy ."]),
         ({"noxfile.py": NOX}, [SMOKE]),
+        (
+            {
+                "Makefile": "test:\n\tpytest\n\tflake8 .\n\tflake8 shop\n",
+                ".flake8": "[flake8]\nextend-exclude =\n  old,\n",
+            },
+            ["flake8 --extend-exclude=old,.venv,venv . && flake8 shop"],
+        ),
         ({"Taskfile.yml": "tasks:\n  test: {cmds: [pytest, {task: smoke}]}\n  smoke: python smoke.py\n"}, [SMOKE]),
         ({"tox.ini": f"[tox]\nenvlist = py, docs\n[testenv:docs]\ncommands = {DOCTEST}\n"}, [DOCTEST]),
         ({"tox.ini": f"[tox]\nenvlist = py\n[testenv:docs]\ncommands = {DOCTEST}\n"}, []),
@@ -48,7 +55,7 @@ def ci(*steps):
         (GO | {"hack/test.sh": "go test ./...\n./e2e.sh\n"}, ["./e2e.sh"]),
         (GO | ci({"run": "go test ./... && bats cli"}), ["bats cli"]),
         (FEATURES, ["behave"]),
-        ({"start.test.sh": ""} | ci({"run": "tox -e live"}), ["tox -e live"]),
+        ({"start.test.sh": ""} | ci({"run": "hatch run test:live"}), ["hatch run test:live"]),
         ({"package.json": '{"scripts": {"test": "node --test", "spec": "mocha"}}'}, ["npm run spec"]),
     ],
 )

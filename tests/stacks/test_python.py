@@ -202,6 +202,19 @@ def test_the_version_file_metadata_and_scripts_are_the_snapshots(tmp_path, kind)
         assert run("shop").output == "1.2.0 1.2.0\n"
 
 
+@pytest.mark.parametrize("kind", SANDBOXES[:1])
+def test_the_metadata_has_the_manifests_fields_and_an_editable_installs_version(tmp_path, kind):
+    manifest = '[project]\nname = "shop"\nauthors = [{name = "A", email = "a@example.com"}]\nurls.Home = "/shop"\n'
+    manifest += '[tool.setuptools_scm]\nversion_file = "_version.py"\n'
+    main = "from importlib.metadata import metadata\n"
+    main += "print(*map(metadata('shop').get, ['Version', 'Author-email', 'Project-URL']))"
+    project = Project(tmp_path, SHOP | {"pyproject.toml": manifest, "shop.py": main})
+    (record := venv(project.root / ".venv") / "shop-1.0.post3.dist-info").mkdir()
+    (record / "direct_url.json").write_text('{"dir_info": {"editable": true}}')
+    with runs_of(project, kind) as run:
+        assert run("python3 shop.py").output == "1.0.post3 A <a@example.com> Home, /shop\n"
+
+
 def test_an_edit_to_a_package_of_the_python_on_path_is_noticed(tmp_path, monkeypatch):
     project, site = Project(tmp_path, SHOP), venv(tmp_path / "system", money="1")
     monkeypatch.setenv("PATH", f"{tmp_path}/system/bin:{os.environ['PATH']}")

@@ -174,6 +174,7 @@ def test_files_outside_the_given_paths_are_named(arguments, expected):
 
 
 WANTED = [
+    ({"pyproject.toml": NAMED + 'dependencies = ["a>=2"]\n', "Pipfile": '[packages]\na = "<1"\nb = "*"\n'}, "a>=2 b"),
     (
         {
             "pyproject.toml": NAMED + 'dependencies = ["A_b[x]>=1", "old; python_version < \'3\'"]\n'

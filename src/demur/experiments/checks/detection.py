@@ -65,6 +65,7 @@ def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")
         shared = sum(folder == project.folder for _, folder in places) > 1
         name = " ".join([project.folder] * (project.folder != ".") + [stack.name] * shared + [role])
         paths = paths or _paths(stack, project, projects[stack], places)
+        command = stack.without_packages(project, command) if role == _LINT_STEPS else command
         names[name] += 1
         number = f" {names[name]}" if role == FURTHER and names[name] > 1 else ""
         checks.append((OptionalCheck if is_optional else Check)(name + number, command, project.folder, paths))

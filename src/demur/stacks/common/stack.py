@@ -177,6 +177,10 @@ class Stack:
         """The command lines of each task for tests that the project gives to one of this stack's tools."""
         return ()
 
+    def without_packages(self, project: Project, linters: str) -> str:
+        """A command of its `linters`, told to pass over the installed packages that a run finds in the project."""
+        return linters
+
     def scripts(self, project: Project) -> Iterable[tuple[str, str]]:
         """The name of each of the project's own scripts, with the command that runs it."""
         return ()

@@ -146,6 +146,11 @@ class Python(Stack):
 
         return left_out(project, commands)
 
+    def without_packages(self, project: Project, linters: str) -> str:
+        from demur.stacks.python.commands import without_packages
+
+        return without_packages(project, linters)
+
     def tasks_for_tests(self, project: Project) -> Iterator[list[str]]:
         from demur.stacks.python.commands import lines_of_tasks
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from demur.core.rules.paths import folders_above, is_within
 from demur.stacks import kind_of
+from demur.stacks.common.parsing import parse_ini
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Commands
 from demur.stacks.common.targets import Targets
@@ -58,7 +59,16 @@ def commands_of(project: Project) -> Commands:
     if project.having(r"^\.?ruff\.toml$") or "[tool.ruff" in settings:
         yield "lint", "ruff check ."
     elif project.has(".flake8") or "[flake8]" in settings:
-        yield "lint", "python3 -m flake8"
+        yield "lint", without_packages(project, "python3 -m flake8")
+
+
+def without_packages(project: Project, linters: str) -> str:
+    """Of the linters only flake8 enters a venv. Its option takes the place of the setting, and so repeats it."""
+    sections = [parse_ini(project.text(name))["flake8"] for name in (".flake8", "setup.cfg", "tox.ini")]
+    listed = " ".join(section[key].text for section in sections for key in ("extend-exclude", "extend_exclude"))
+    folders = ",".join(dict.fromkeys([*re.findall(r"[^\s,]+", re.sub("#.*", "", listed)), ".venv", "venv"]))
+    on_everything = r"\bflake8(?=( +(\.|-\S+))* *($|[&)|]))(?![^&]*--extend-exclude)"
+    return re.sub(on_everything, lambda _: f"flake8 --extend-exclude={shlex.quote(folders)}", linters)
 
 
 def _building(project: Project) -> str:

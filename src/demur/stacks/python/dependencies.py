@@ -150,8 +150,9 @@ class Dependencies:
                 *_included(tool["setuptools.dynamic.dependencies.file"].lines),
                 *package.config["options.install_requires"].lines,
                 *package.setup["install_requires"].lines,
-                *requirements_in(package.pipfile["packages"]),
             ]
+            known = set(map(name_in, stated))  # a Pipfile may be left from earlier days, and contradict them
+            stated += (line for line in requirements_in(package.pipfile["packages"]) if name_in(line) not in known)
             self._add(stated or requirements_in(tool["poetry.dependencies"]), package, purpose)
             is_complete = stated or tool["poetry.dependencies"]
             if not (is_complete and self.lock):  # beside a lock file, it is only an export

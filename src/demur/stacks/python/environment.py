@@ -199,15 +199,16 @@ def _described(package: Manifest, here: str, installed: Installed, can_build: bo
     project, builds = package.project, can_build and package.needs_backend
     # The installed copy's other fields are seldom out of date, and say more than the manifest plainly does.
     known = installed.text(package.name, "METADATA").partition("\n\n")[0].splitlines()
-    stated = [f"Summary: {package.summary}"]
-    stated += (f"Requires-Dist: {line}" for line in package.pyproject["project.dependencies"].lines)
+    # The version that an editable install took from the tags is the one that the developer's tests see everywhere.
+    is_editable = re.search(r'"editable": *true', installed.text(package.name, "direct_url.json"))
+    kept = installed.version(package.name) if is_editable and package.version_files else ""
     return {
         "folder": posixpath.relpath(project.folder, here),
         "name": package.name,
-        "version": package.version,
+        "version": package.version or kept,
         "version_files": package.version_files,
         "metadata": [line for line in known if re.match(r"Author|License:|Summary|Home|Project|Requires", line)]
-        or stated,
+        or list(_stated_metadata(package)),
         "entry_points": package.entry_points,
         "backend": package.backend if builds else "",
         "path": package.pyproject["build-system.backend-path"].lines,
@@ -215,6 +216,22 @@ def _described(package: Manifest, here: str, installed: Installed, can_build: bo
         "compiles": package.compiles,
         "committed": Project.at(*project[:2]).having(r"\.so$"),
     }
+
+
+def _stated_metadata(package: Manifest) -> Iterator[str]:
+    """The fields that a package may read about itself, as a backend would write them."""
+    table = package.pyproject["project"]
+    yield f"Summary: {package.summary}"
+    yield from (f"Requires-Dist: {line}" for line in table["dependencies"].lines)
+    yield from (f"Project-URL: {name}, {url}" for name, url in table["urls"].texts.items())
+    if licence := table["license"].text or table["license.text"].text:
+        yield f"License: {licence.splitlines()[0]}"
+    for role in ("Author", "Maintainer"):
+        people = [(each["name"].text, each["email"].text) for each in table[f"{role.lower()}s"]]
+        if names := [name for name, address in people if not address]:
+            yield f"{role}: {', '.join(names)}"
+        if addresses := [f"{name} <{address}>" if name else address for name, address in people if address]:
+            yield f"{role}-email: {', '.join(addresses)}"
 
 
 def _sample_settings(project: Project) -> Iterator[str]:
