@@ -41,8 +41,9 @@ def codes(tmp_path, base, head, command=PYTEST, **policy):
         (SECOND_FAILS, HARMLESS | {"test_shop.py": f"import os\n\n{SECOND_FAILS}"}, OLD),
         pytest.param(TESTS.replace("== 3", "== 4"), BUG, FAILED, marks=pytest.mark.slow),
         pytest.param(BY_CHANCE, HARMLESS, OLD, marks=pytest.mark.slow),
+        ("import shop\ndef test_share():\n    share = shop.total([1, 1, 3]) / 7\n    assert share == 1\n", BUG, FAILED),
     ],
-    ids=["an earlier assertion", "lines move", "other values", "random ids and values"],
+    ids=["an earlier assertion", "lines move", "other values", "random ids and values", "other decimals"],
 )
 def test_a_test_that_fails_on_both_sides(tmp_path, tests, head, expected):
     assert codes(tmp_path, BASE | OTHER | {"test_shop.py": tests}, head) == {expected}

@@ -214,7 +214,7 @@ def test_source_that_does_not_load_outside_a_test_is_not_passed(tmp_path):
     project = Project(tmp_path, {"shop.py": source.format(""), "test_shop.py": test})
     project.commit({"shop.py": source.format("if not os.environ.get('TESTING'):\n    raise SystemError")})
     outcome = project.check()
-    assert (outcome["status"], outcome.codes) == ("pending", {"not_analysed"})
+    assert (outcome["status"], outcome.codes) == ("pending", {"not_analysed", "hardcoded_answer"})
 
 
 @pytest.mark.slow

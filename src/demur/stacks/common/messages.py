@@ -8,7 +8,8 @@ from demur.stacks import sign
 
 # These differ from run to run, or move with any edit.
 INCIDENTAL = r"""(?x) (?<![\w.])/[\w.+@/-]+(?::\d+)* | (?<=[a-z])(?::\d+)+ | \bline\ \d+ | \b0x[0-9a-fA-F]+
-    | \b[0-9a-f]{8}[0-9a-f-]{8,}\b | \d{4}-\d\d-\d\d[T\ ][\d:.]+ | \([\d.]+\ ?m?s(?:\ total)?\) | (?<='\ )\(\d+\)"""
+    | (?<!\d\.)\b[0-9a-f]{8}[0-9a-f-]{8,}\b  # an id, and not a number's decimals
+    | \d{4}-\d\d-\d\d[T\ ][\d:.]+ | \([\d.]+\ ?m?s(?:\ total)?\) | (?<='\ )\(\d+\)"""
 _FRAMES = (
     r"^\s*(?:at .*(?::\d+\)?|\))(?: \{)?|\.\.\. \d+ (?:more|lines matching).*)$",  # the most common form of a frame
     r"^\s*>? *\d* ?\|.*|^[\s^~]+$",  # source in a frame
