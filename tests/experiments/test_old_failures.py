@@ -68,10 +68,15 @@ def test_a_diagnostic_in_the_part_of_the_output_that_is_left_out(tmp_path):
     assert codes(tmp_path, base, head, "true", checks=[Check("lint", "cat a.txt; false")]) == {FAILED}
 
 
-def test_a_printed_failure_in_the_part_of_the_output_that_is_left_out(tmp_path):
+@pytest.mark.parametrize(
+    ("then", "expected"),
+    [("true", FAILED), ('[ ! -f /dev/stdout ] || rm "$HOME"/../out/junit.xml', NOT_RUN)],
+    ids=["read in full", "lost"],
+)
+def test_a_printed_failure_in_the_part_of_the_output_that_is_left_out(tmp_path, then, expected):
     many = "a test went well\n" * 2000
     base, head = {"a.txt": many * 2}, {"a.txt": f"{many}FAIL total\n{many}"}
-    assert codes(tmp_path, base, head, "cat a.txt") == {FAILED}
+    assert codes(tmp_path, base, head, f"cat a.txt; {then}") == {expected}
 
 
 @pytest.fixture(scope="module")

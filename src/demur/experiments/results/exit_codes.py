@@ -17,6 +17,7 @@ from demur.stacks.common.runner import printing_to_report
 
 _FOUND_NO_TEST = 5  # the exit code by which some runners say so
 _LEFT_OUT = r"(?m)^\[[\d,]+ (characters|lines) left out\]$"
+_CUT = r"(?m)^\[[\d,]+ characters left out\]$"  # where only lines are left out, those with a result are kept
 
 
 def judge_exit(result: CheckResult) -> None:
@@ -56,6 +57,10 @@ def judge_good_exit(result: CheckResult) -> None:
         return diagnostics.new_failure_lines(on_base(1), output, lambda: on_base(2))
 
     if not (new := new_in(head)):
+        if re.search(_CUT, whole_output(tests, change.head, head)):
+            result.not_run(
+                "may have printed a failure, and its output could not be read in full", "Make it print less."
+            )
         return
     if (again := tests.again().on(change.head)).run.exit_code == 0 and not new_in(again):
         result.flakiness.judge_command(again, "\n".join(new)[:OUTPUT_SHOWN])
