@@ -18,8 +18,19 @@ SMOKE, DOCTEST = "python3 smoke.py", "python3 -m doctest README.md"
 NOX = "def tests(session):\n    session.run('pytest', *session.posargs)\n    session.run('python', 'smoke.py')\n"
 
 
-def ci(*steps):
-    return {".github/workflows/ci.yml": json.dumps({"jobs": {"test": {"steps": steps}}})}
+OPTION = {"tests/conftest.py": 'def pytest_addoption(parser):\n    parser.addoption("--slow", action="store_true")\n'}
+READS = {"tests/test_b.py": 'import os\nMODE = os.environ.get("MODE")\n'}
+NOT_SLOW = {"pytest.ini": '[pytest]\naddopts = -m "not slow"\n'}
+PYTEST = "python3 -m pytest"
+
+
+def ci(*steps, on="push", **job):
+    steps = [{"run": step} if isinstance(step, str) else step for step in steps]
+    return {".github/workflows/ci.yml": json.dumps({"on": on, "jobs": {"test": {"steps": steps, **job}}})}
+
+
+def package(**scripts):
+    return {"package.json": json.dumps({"scripts": scripts}), "test/a.js": "process.env.MODE"}
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
@@ -50,7 +61,44 @@ def ci(*steps):
             ci({"run": "ruff check ."}, {"run": "pytest"}, {"run": "behave"}, {"run": "python smoke.py"}),
             ["behave", SMOKE],
         ),
-        (ci({"run": "python smoke.py"}), []),
+        (ci("python smoke.py"), [SMOKE]),
+        (ci("python smoke.py", on={"push": {"tags": ["v*"]}}), []),
+        (ci("python -m shop &", "python smoke.py"), []),
+        (GO | {"Makefile": "e2e: shop\n\t./e2e.sh\nshop:\n\tgo build\n"} | ci("make e2e"), ["make e2e"]),
+        (OPTION | ci("uv run pytest -v --slow"), ["pytest -v --slow"]),
+        (OPTION | ci("pytest --slow", on="schedule"), []),
+        (OPTION | {"Makefile": "test:\n\tpytest --slow\n"} | ci("make test"), []),
+        (READS | ci("pytest", {"run": "pytest", "env": {"MODE": "c", "UNREAD": "1"}}), ["MODE=c pytest"]),
+        (READS | ci("export MODE=c\ntox"), [f"export MODE=c && {PYTEST}"]),
+        (
+            READS | ci("MODE=${{ matrix.m }} pytest", strategy={"matrix": {"m": ["a"], "include": [{"m": "b"}]}}),
+            ["MODE=a pytest", "MODE=b pytest"],
+        ),
+        (NOT_SLOW | ci("pytest", "pytest -m slow"), [f"{PYTEST} -m '(slow) and not (not slow)'"]),
+        (NOT_SLOW | ci("pytest -m slow"), [f"{PYTEST} -m slow -m '(not slow) and not (slow)'"]),
+        (NOT_SLOW | ci("pytest"), []),
+        (
+            {"pytest.ini": "[pytest]\ntestpaths = tests\n", "e2e/test_b.py": TEST} | ci("pytest", "pytest e2e"),
+            [f"{PYTEST} ./e2e/test_b.py"],
+        ),
+        (
+            {"pytest.ini": "[pytest]\naddopts = --ignore=e2e\n", "e2e/test_b.py": TEST} | ci("pytest", "pytest e2e"),
+            [f"{PYTEST} ./e2e/test_b.py"],
+        ),
+        ({"Makefile": "test:\n\tpytest tests\n", "e2e/test_b.py": TEST} | ci("pytest"), [f"{PYTEST} ./e2e/test_b.py"]),
+        (GO | {"a_test.go": 'var a = flag.Bool("all", false, "")'} | ci("go test . -all"), ["go test . -all"]),
+        (
+            {"Cargo.toml": "[package]\n", "src/lib.rs": "#[test]\n#[ignore]\n"} | ci("cargo test -- --ignored"),
+            ["cargo test -- --ignored"],
+        ),
+        (
+            {"pom.xml": "", "src/test/java/ATest.java": 'Boolean.getBoolean("all")'} | ci("./mvnw test -Dall=true"),
+            ["mvn test -Dall=true"],
+        ),
+        (package(test="mocha") | ci("MODE=c npm test"), ["MODE=c npm test"]),
+        (package(test="mocha test/a.js", check="tsc && mocha e2e") | ci("npm run check"), ["npm run check"]),
+        (package(test="mocha", check="tsc && mocha") | ci("npm run check"), []),
+        (package(test="vitest") | ci("npx vitest -c e2e.ts"), ["npx vitest -c e2e.ts"]),
         ({"Makefile": f"test:\n\tpytest\n\t{SMOKE}\n"} | ci({"run": "pytest && python smoke.py"}), ["make test"]),
         (GO | {"hack/test.sh": "go test ./...\n./e2e.sh\n"}, ["./e2e.sh"]),
         (GO | ci({"run": "go test ./... && bats cli"}), ["bats cli"]),
@@ -94,3 +142,39 @@ def test_a_bug_that_only_a_step_of_the_test_script_catches(tmp_path):
     project.commit({"shop.py": "RATE = 2\n"})
     outcome = project.check(config=False)
     assert outcome["status"] == "failed" and "further tests newly exits" in str(outcome["objections"])
+
+
+UNIT = "import os, unittest, shop\nclass A(unittest.TestCase):\n    def test_a(self): pass\n"
+SWITCHED = f"{UNIT}    @unittest.skipUnless(os.getenv('ALL'), '')\n    def test_b(self): assert shop.RATE == 1\n"
+
+
+@pytest.mark.parametrize(
+    ("services", "status", "notes"), [({}, "failed", set()), ({"db": {}}, "passed", {"not_evaluated"})]
+)
+def test_tests_that_only_ci_switches_on_are_run_or_named(tmp_path, services, status, notes):
+    job = ci("ALL=1 python -m unittest", **({"services": services} if services else {}))
+    project = Project(tmp_path, {"shop.py": "RATE = 1\n", "tests.py": SWITCHED} | job)
+    project.commit({"shop.py": "RATE = 2\n"})
+    outcome = project.check(config=False)
+    assert (outcome["status"], outcome.notes & {"not_evaluated"}) == (status, notes)
+
+
+@pytest.mark.parametrize(("source", "status"), [("RATE = 1  # the same\n", "passed"), ("RATE = 2\n", "incomplete")])
+def test_a_further_step_that_cannot_finish_excuses_no_earlier_failure(tmp_path, source, status):
+    smoke = "import shop\nif shop.RATE != 1: raise ValueError('rate')\nimport absent\n"
+    project = Project(tmp_path, {"shop.py": "RATE = 1\n", "tests.py": UNIT, "smoke.py": smoke} | ci("python smoke.py"))
+    project.commit({"shop.py": source})
+    assert project.check(config=False)["status"] == status
+
+
+@pytest.mark.parametrize(("rate", "status"), [("1 + 0", "passed"), ("2", "failed")])
+def test_a_suite_that_gives_up_under_ci_runs_without(tmp_path, rate, status):
+    files = {
+        "fonts.py": "import os\nif 'CI' in os.environ: raise OSError('no fonts')\n",
+        "shop.py": "import fonts\nRATE = 1\n",
+        "tests.py": UNIT.replace("pass", "assert shop.RATE == 1"),
+    }
+    project = Project(tmp_path, files)
+    project.commit({"shop.py": f"import fonts\nRATE = {rate}\n"})
+    assert project.check(config=False)["status"] == status
+    assert project.run("doctor", "--fix", config=False).returncode == 0

@@ -92,6 +92,7 @@ class Runner:
         self._folders, self._slots = RunFolders(scratch), threading.Semaphore(_runs_at_once())
         self._bytecode = cache(partial(Bytecode, repository, base, self.cache))
         self._with_secrets: list[str] = []
+        self._without_ci: set[str] = set()
         self._choosing, self._alone = threading.Lock(), threading.Lock()
 
     @cached_property
@@ -141,6 +142,12 @@ class Runner:
         with self._choosing, suppress(UsageError):  # each run tells of a broken sandbox
             return not self.engine and self._environments.use_packages_of(day, job)
         return False
+
+    def use_ci(self, is_wanted: bool, cwd: str) -> bool:
+        """From now on, runs in that folder get the variable `CI` or do not. False if that would change nothing."""
+        before = self._has_ci(cwd)
+        (self._without_ci.discard if is_wanted else self._without_ci.add)(cwd)
+        return not self.engine and self._has_ci(cwd) != before
 
     @contextmanager
     def workspace(self, tree: Tree, timeout: float, network: bool) -> Iterator[Workspace]:
@@ -227,7 +234,7 @@ class Runner:
 
     def _key(self, job: RunJob, packages: Packages) -> str:
         files = self._checkouts.key(job.tree), self._ignored.stale(job.tree)
-        return digest("run", job, self._surroundings, self._is_without_ci, packages.identity, files)
+        return digest("run", job, self._surroundings, self._has_ci(job.cwd), packages.identity, files)
 
     @contextmanager
     def _new_sandbox(
@@ -247,7 +254,7 @@ class Runner:
         places = [folder.place for folder in packages.folders]
         placed = list(filter(sandbox.is_vacant, (*places, *self._ignored.carried, *self._ignored.granted)))
         set_variables(sandbox, self._tools)
-        if self._is_without_ci:
+        if not self._has_ci(job.cwd):
             del sandbox.env["CI"]
         packages.give(sandbox, self._tools)
         if packages.setup:
@@ -293,8 +300,11 @@ class Runner:
     def _ignored(self) -> IgnoredFiles:
         return IgnoredFiles(self.repository, self.policy, self.base, self._head)
 
+    def _has_ci(self, cwd: str) -> bool:
+        return cwd not in self._without_ci and not self._tests_ask_for_ci
+
     @cached_property
-    def _is_without_ci(self) -> bool:
+    def _tests_ask_for_ci(self) -> bool:
         return tests_ask_for_ci(self.repository, self.base)
 
     @cached_property

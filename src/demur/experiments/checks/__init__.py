@@ -15,6 +15,7 @@ from demur.core.rules.paths import extension_of, folders_above, is_within, words
 from demur.core.runs import JUNIT
 from demur.experiments.checks.causes import first_and_more
 from demur.experiments.checks.detection import FURTHER, OptionalCheck, detect, escaped, test_programs
+from demur.experiments.checks.tasks import steps_beyond
 from demur.repo.pin import Change
 from demur.stacks import all_stacks, declares_dependencies, is_code, is_oracle, kind_of
 from demur.stacks.common.discovery import projects_of
@@ -101,12 +102,14 @@ def _left_out(change: Change, suites: list[Check]) -> Iterator[str]:
     sources = Sources(change.repository, change.head)
     for suite in suites:
         runner = runner_in(suite.command)
-        commands = "\n".join(each.command for each in suites if each.cwd == suite.cwd)
+        commands = [each.command for each in suites if each.cwd == suite.cwd]
         for stack in all_stacks():
             if runner[0] in stack.runners if runner else re.match(rf"({stack.programs}) ", suite.command):
                 for project in (each for each in projects_of(stack, sources) if each.folder == suite.cwd):
-                    for each in stack.left_out(project, commands):
+                    for each in stack.left_out(project, "\n".join(commands)):
                         yield from map(project.path, each.files) if each.files else filter(None, [each.name])
+                    steps = steps_beyond(project, [stack], commands)
+                    yield from (f"`{command}`" for command in (*steps.tests, *steps.with_services))
 
 
 def _tests_not_run(change: Change, suites: list[Check], changed: set[str]) -> list[str]:

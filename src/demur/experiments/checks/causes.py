@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence, Sized
 from demur.core.runs import Run, TestCase
 from demur.repo.pin import Change
 from demur.stacks import all_stacks, any_of, declares_dependencies
-from demur.stacks.common.messages import first_line
+from demur.stacks.common.messages import INCIDENTAL, first_line
 
 _MISSING = any_of((stack.signs.missing for stack in all_stacks()), re.MULTILINE)
 _NO_PROGRAM = any_of([r": (command )?not found$", *(stack.signs.no_program for stack in all_stacks())], re.MULTILINE)
@@ -50,6 +50,11 @@ def last_words(run: Run) -> str:
 def where_it_ended(run: Run) -> tuple[int | None, list[str]]:
     """Its exit code, and the lines at which make or just gave up."""
     return run.exit_code, re.findall(r"(?m)^(?:g?make\S*: \*\*\* \[|error: Recipe ).*", run.output)
+
+
+def complaint(run: Run) -> str:
+    """Its last words, without what differs from run to run."""
+    return re.sub(r"\w*\d\w*", "", re.sub(INCIDENTAL, "", last_words(run)))
 
 
 def remedy(text: str, otherwise: str) -> str:

@@ -108,7 +108,8 @@ def _further_steps(suites: list[_Found], found: list[_Found]) -> Iterator[_Found
     for folder, here in grouped((suite.project.folder, suite) for suite in suites).items():
         known = [each for each in found if each.project.folder == folder]
         project = Project.at(here[0].project.sources, folder)
-        steps = steps_beyond(project, [suite.stack for suite in here], "\n".join(each.command for each in known))
+        commands = [each.command for each in (*here, *known)]
+        steps = steps_beyond(project, [suite.stack for suite in here], commands)
         yield from (_Found(here[0].stack, project, FURTHER, step, is_optional=True) for step in steps.tests)
         if steps.linters and all(each.role != _LINT_STEPS for each in known):
             yield _Found(here[0].stack, project, _LINT_STEPS, " && ".join(steps.linters), is_optional=True)

@@ -23,12 +23,23 @@ def bare(step: str) -> str:
     return re.sub(_LEADING, "", step)
 
 
+def variables_in(step: str) -> dict[str, str]:
+    """Those that it sets for its program, or exports."""
+    start = step if step.startswith("export ") else step.removesuffix(bare(step))
+    return {name: value for name, _, value in re.findall(r"""(\w+)=(["']?)([^\s"']*)\2(?!\S)""", start)}
+
+
 def words_in(step: str) -> list[str]:
     return [word.strip("'\"").removeprefix("./") for word in bare(step).split()]
 
 
 def starts_a_suite(step: str) -> bool:
     return bool(runner_in(step) or re.search(_STARTS_A_SUITE, step))
+
+
+def makes_environments(step: str) -> bool:
+    """Whether it installs packages before it tests, which it cannot do in a run."""
+    return bool(re.search(r"\b(tox|nox|hatch)\b", step))
 
 
 def own_program(project: Project, step: str) -> str:

@@ -2,16 +2,24 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from demur.experiments.checks.scripts import bare, own_program, starts_a_suite, steps_in
+from demur.experiments.checks.scripts import (
+    bare,
+    makes_environments,
+    own_program,
+    starts_a_suite,
+    steps_in,
+    variables_in,
+)
+from demur.experiments.checks.switches import Switches
 from demur.stacks import all_stacks, any_of
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import Stack
 from demur.stacks.common.targets import NOT_A_CHECK, targets_in
 from demur.stacks.common.tasks import common_tasks
-from demur.stacks.common.workflows import jobs_of
+from demur.stacks.common.workflows import CiJob, gating_jobs
 
 _NAMED_AS_TEST = r"(?i)(test|smoke|e2e|integration|spec\b)[^/]*$"
 _PREPARES = r"(?i)cov|install|set-?up|bootstrap|build|gen|clean|wait|start|serve|download|fetch|bench|format|upload"
@@ -21,44 +29,92 @@ _NEEDS_ITS_SCRIPT = r"[$`{}<>]|^[-!(]"
 class Steps(NamedTuple):
     tests: list[str]
     linters: list[str]
+    with_services: list[str]
+    """Tests that CI runs beside a service or a container, and that would wait for it here."""
 
 
-def steps_beyond(project: Project, stacks: Sequence[Stack], commands: str) -> Steps:
-    """The steps that these commands lack. CI does much else, so only what is plainly a test counts there."""
+class _Step(NamedTuple):
+    text: str
+    target: str = ""
+    """The command for the target that holds it, which also makes what it needs."""
+    env: Mapping[str, str] = {}
+    job: CiJob | None = None
+
+
+def steps_beyond(project: Project, stacks: Sequence[Stack], commands: Sequence[str]) -> Steps:
+    """The steps that these commands lack, of which the first is the usual one.
+
+    CI does much else, so only what is plainly a test counts there.
+    """
     stacks = [*stacks, all_stacks()[-1]]
     linters, runners = any_of(each.linters for each in stacks), any_of(each.further_runners for each in stacks)
-    tasks = [task.lines for task in common_tasks(project)]
-    tasks += (lines for stack in stacks for lines in stack.tasks_for_tests(project))
-    own, in_ci = list(_plain_steps(tasks, stacks)), list(_plain_steps(_jobs(project), stacks))
-    called = "\n".join([commands, *_lines_of_targets(project, commands)])
+    own = list(_of_tasks(project, stacks))
+    called = "\n".join([*commands, *(step.text for each in commands for step in _of_targets(project, each))])
+    switches = Switches(project, stacks, called)
 
-    def is_further_test(step: str) -> bool:
-        if not (path := own_program(project, step)):
-            return bool(runners.match(bare(step))) and step not in called
-        if path in called or re.search(_PREPARES, path) or any(map(starts_a_suite, steps_in(project.text(path)))):
-            return False
-        return not starts_a_suite(step) and (step in own or bool(re.search(_NAMED_AS_TEST, path)))
+    def further_test(step: _Step) -> str:
+        text, command, path = step.text, step.target or step.text, own_program(project, step.text)
+        if not path and runners.match(bare(text)):
+            return "" if text in called else command
+        if starts_a_suite(text) or text in commands:
+            variables = switches.variables(text, step.env)
+            if makes_environments(text):
+                return variables and f"export {variables}&& {commands[0]}"
+            return variables + bare(text) if variables or switches.has_option(text) else ""
+        if not path or path in called or re.search(_PREPARES, path):
+            return ""
+        if any(map(starts_a_suite, steps_in(project.text(path)))):
+            return ""
+        return command if not step.job or re.search(_NAMED_AS_TEST, path) else ""
 
     def is_linter(step: str) -> bool:
         return bool(linters.match(re.sub(r"^\S+ -m ", "", step))) and not re.search(NOT_A_CHECK, step)
 
-    tests = filter(is_further_test, dict.fromkeys([*own, *in_ci]))
-    return Steps(list(tests), list(filter(is_linter, dict.fromkeys(own))))
+    steps = (*own, *_of_ci(project, stacks))
+    found = [(test, step) for step in steps if (test := further_test(step)) and test not in commands]
+    tests = [test for test, step in found if not (step.job and step.job.has_services) or runners.match(test)]
+    rest = (test for test, _ in found if test not in tests)
+    lint_steps = filter(is_linter, (step.text for step in own))
+    return Steps(*(list(dict.fromkeys(each)) for each in (tests, lint_steps, rest)))
 
 
-def _jobs(project: Project) -> Iterator[list[str]]:
-    for job in jobs_of(project.sources):
-        here = (step.script for step in job if posixpath.normpath(step.folder) == project.folder)
-        yield [script for script in here if not re.search(r"\b(cd|pushd) ", script)]
-
-
-def _plain_steps(tasks: Iterable[list[str]], stacks: Sequence[Stack]) -> Iterator[str]:
-    """The steps that can run alone, of the tasks that run tests."""
+def _of_tasks(project: Project, stacks: Sequence[Stack]) -> Iterator[_Step]:
+    """The steps of the tasks that run tests."""
     runners = any_of(stack.further_runners for stack in stacks)
-    for lines in tasks:
+    tasks = [task.lines for task in common_tasks(project)]
+    for lines in (*tasks, *(lines for stack in stacks for lines in stack.tasks_for_tests(project))):
         steps = [_without_launcher(step, stacks) for step in steps_in("\n".join(lines))]
         if any(starts_a_suite(step) or runners.match(bare(step)) for step in steps):
-            yield from (step for step in steps if not re.search(_NEEDS_ITS_SCRIPT, step))
+            yield from (_Step(step) for step in steps if not re.search(_NEEDS_ITS_SCRIPT, step))
+
+
+def _of_ci(project: Project, stacks: Sequence[Stack]) -> Iterator[_Step]:
+    for job in gating_jobs(project.sources):
+        for script, folder, env in job.steps:
+            if posixpath.normpath(folder) == project.folder and not re.search(r"\b(cd|pushd) ", script):
+                steps = (
+                    step._replace(text=_without_launcher(step.text, stacks))
+                    for step in _of_script(script, env, project)
+                )
+                plain = (step for step in steps if not re.search(_NEEDS_ITS_SCRIPT, step.text))
+                yield from (step._replace(job=job) for step in plain)
+
+
+def _of_script(script: str, env: dict[str, str], project: Project) -> Iterator[_Step]:
+    """A script's own steps, and those of the targets that it makes."""
+    for text in steps_in(script):
+        given = env | variables_in(text)
+        yield from (step._replace(env=given) for step in (_Step(text), *_of_targets(project, text)))
+        if text.startswith("export "):
+            env = given
+
+
+def _of_targets(project: Project, command: str) -> Iterator[_Step]:
+    for targets in targets_in(project):
+        for name in re.findall(rf"^{targets.program} ([\w-]+)", bare(command)):
+            for target, line in targets.likely_lines(name):
+                if re.fullmatch(r"[\w./-]+", target) and not re.search(r"\b(cd|pushd|docker|podman) ", line):
+                    yield from (_Step(step, f"{targets.program} {target}") for step in steps_in(line))
 
 
 def _without_launcher(step: str, stacks: Iterable[Stack]) -> str:
@@ -66,9 +122,3 @@ def _without_launcher(step: str, stacks: Iterable[Stack]) -> str:
     for pattern, replacement in (each for stack in stacks for each in stack.launchers.items()):
         step = re.sub(rf"^((?:\w+=\S* )*)(?:{pattern}) ", rf"\g<1>{replacement} ", step).strip()
     return step
-
-
-def _lines_of_targets(project: Project, commands: str) -> Iterator[str]:
-    for targets in targets_in(project):
-        for name in re.findall(rf"(?m)^{targets.program} ([\w-]+)", commands):
-            yield from (line for _, line in targets.likely_lines(name))

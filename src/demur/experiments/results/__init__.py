@@ -21,7 +21,7 @@ from demur.experiments.earlier import EarlierRuns, recall, remember
 from demur.experiments.results.check_result import CheckResult
 from demur.experiments.results.exit_codes import judge_exit, judge_good_exit
 from demur.experiments.results.failing_tests import judge_tests
-from demur.experiments.results.older_packages import judged_with_fitting_packages
+from demur.experiments.results.other_environments import judged_in_fitting_environment
 from demur.repo.pin import Change
 from demur.sandbox.checkouts import UPDATE_SUBMODULES
 from demur.sandbox.runner import Runner
@@ -43,7 +43,7 @@ def gather(
     judged: list[CheckResult] = []
     raised: list[Objection] = []
     for tests in planned:
-        results = judged_with_fitting_packages(partial(_judge, change, tests, earlier))
+        results = judged_in_fitting_environment(partial(_judge, change, tests, earlier))
         if isinstance(tests.check, OptionalCheck) and (note := _cannot_run_here(tests.check, results)):
             raised.append(note)
         else:
@@ -63,19 +63,23 @@ def gather(
 def _cannot_run_here(check: Check, results: list[CheckResult]) -> Objection | None:
     """The note for a check whose only fault is that it does not run, if it gets no further on the base."""
     standing = [(result, each) for result in results for each in result.objections if each.effect != "note"]
-    for result, raised in standing:
-        if raised.code != "tests_not_run" or not ended(result.head):
-            return None
-        base = result.on_base()
-        if causes.where_it_ended(base.run) != causes.where_it_ended(result.head.run) or passes(base) & set(
-            failures(result.head)
-        ):
-            return None
-    if not standing:
+    if not standing or not all(raised.code == "tests_not_run" and _ends_alike(result) for result, raised in standing):
         return None
     first = standing[0][1]
     message = f"`{check.command}`{first.message.removeprefix(check.name)}"
     return objection("not_evaluated", message, first.action, subject=check.name, detail=first.detail)
+
+
+def _ends_alike(result: CheckResult) -> bool:
+    """Whether the head gets as far as the base."""
+    if not ended(head := result.head):
+        return False
+    base = result.on_base()
+    if causes.where_it_ended(base.run) != causes.where_it_ended(head.run) or passes(base) & failures(head).keys():
+        return False
+    if head.tests or (complaint := causes.complaint(base.run)) == causes.complaint(head.run):
+        return True
+    return complaint != causes.complaint(result.on_base(attempt=2).run)  # then it varies by itself
 
 
 def _notes(judged: list[CheckResult], base_name: str) -> Iterator[Objection]:

@@ -73,6 +73,7 @@ def parse_toml(text: str) -> Parsed:
     return Parsed()
 
 
+@lru_cache(16)
 def parse_yaml(text: str, typed: bool = False) -> Parsed:
     """Every scalar is a string, unless `typed` asks for numbers and booleans."""
     if text:

@@ -151,6 +151,8 @@ class Stack:
     """A pattern for the start of a command that lints or checks types, and edits nothing."""
     variants: str = ""
     """A pattern for the options and variables with which its runner tests other code, or runs other tests."""
+    own_options: str = ""
+    """A pattern for the place in a test that adds an option to the runner. The one group that matches is its name."""
     further_runners: str = ""
     """A pattern for the start of a command that runs tests of a kind that its usual runners do not find."""
     launchers: Mapping[str, str] = {}

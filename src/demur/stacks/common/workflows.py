@@ -14,6 +14,9 @@ _FILES = r"(\.github/workflows/[^/]+|\.gitlab-ci|\.travis|\.circleci/config)\.ya
 _GUIDES = r"(?i)^(\.github/|docs/)?(readme|contributing|testing|develop)[^/]*$|^(scripts?/|hack/)?[^/]+\.sh$|^Taskfile"
 # What such a line runs may count on programs that only its own environment has.
 _ELSEWHERE = r"\b(nix-shell|nix develop|docker|podman) .*"
+_STARTS_A_SERVICE = r"(?m)\b(docker|podman)\b| & *$"
+_ON_A_CHANGE = {"push", "pull_request", "merge_group", "workflow_call"}
+_OF_MATRIX = r"\$\{\{ *matrix\.([\w-]+) *\}\}"
 
 
 class CiStep(NamedTuple):
@@ -22,14 +25,59 @@ class CiStep(NamedTuple):
     env: dict[str, str]
 
 
+class CiJob(NamedTuple):
+    steps: list[CiStep]
+    has_services: bool
+
+
 def jobs_of(sources: Sources) -> Iterator[list[CiStep]]:
     """The steps of each job in GitHub Actions, GitLab, Travis or CircleCI."""
+    return (list(_steps(workflow, job)) for workflow, job in _jobs(sources))
+
+
+def gating_jobs(sources: Sources) -> Iterator[CiJob]:
+    """Those that run for every change, unlike a nightly one or a release. A step stands once for each matrix entry."""
+    for workflow, job in _jobs(sources):
+        events = {*workflow["on"].lines, *dict(workflow["on"].items())}
+        if workflow["on.push.tags"] and not workflow["on.push.branches"]:
+            events.remove("push")
+        if (not workflow["on"] or events & _ON_A_CHANGE) and job["when"].text != "manual":
+            steps = [each for step in _steps(workflow, job) for each in _for_each_entry(step, job["strategy.matrix"])]
+            starts_one = any(re.search(_STARTS_A_SERVICE, step.script) for step in steps)
+            yield CiJob(steps, starts_one or bool(job["services"] or workflow["services"]))
+
+
+def gating_lines(project: Project) -> Iterator[str]:
+    """What those of them that need no service run in the project's folder, with the lines of the targets they make."""
+    steps = (step for job in gating_jobs(project.sources) if not job.has_services for step in job.steps)
+    for script in (step.script for step in steps if posixpath.normpath(step.folder) == project.folder):
+        if not re.search(r"\b(cd|pushd) ", script):
+            yield from script.splitlines()
+            for targets in targets_in(project):
+                names = re.findall(rf"\b{targets.program} ([\w-]+)", script)
+                yield from (line for name in names for _, line in targets.likely_lines(name))
+
+
+def _for_each_entry(step: CiStep, matrix: Parsed) -> Iterator[CiStep]:
+    """Each value is used once, and not each combination. A key that only some entries have is empty in the others."""
+    keys = set(re.findall(_OF_MATRIX, " ".join([step.script, *step.env.values()])))
+    values = {key: matrix[key].lines or [""] for key in keys}
+    rows = range(max(map(len, values.values()), default=1))
+    entries = [{key: each[row % len(each)] for key, each in values.items()} for row in rows]
+    entries += (entries[0] | more.texts for more in list(matrix["include"]) if keys & more.texts.keys())
+
+    def filled(text: str, entry: dict[str, str]) -> str:
+        return re.sub(_OF_MATRIX, lambda use: entry[use[1]], text)
+
+    for entry in entries:
+        yield CiStep(filled(step.script, entry), step.folder, {name: filled(v, entry) for name, v in step.env.items()})
+
+
+def _jobs(sources: Sources) -> Iterator[tuple[Parsed, Parsed]]:
     for path in sorted(filter(re.compile(_FILES).fullmatch, sources.paths)):
         workflow = parse_yaml(sources.text(path))
         jobs = [("", workflow)] if workflow["script"] else workflow["jobs"].items() or workflow.items()
-        for _, job in jobs:
-            if not re.match("(?i)windows|macos", job["runs-on"].text):
-                yield list(_steps(workflow, job))
+        yield from ((workflow, job) for _, job in jobs if not re.match("(?i)windows|macos", job["runs-on"].text))
 
 
 def lines_running(project: Project, program: str) -> Iterator[str]:

@@ -59,6 +59,7 @@ class Go(Stack):
     runners = (TestRunner("go", r"go test(?!\S)", report.read, _select, report=lambda command: ["-json"], prints=True),)
     linters = "go vet|golangci-lint run|staticcheck|golint|revive|gofmt(?!.* -w)"
     variants = r"(?<![\w-])(?!GO|CGO|SHELL)[A-Z][A-Z_\d]+=\S+|-(?:fuzz|bench|args)\b"
+    own_options = r"""\bflag\.\w+\((?:&[\w.]+, *)?"([\w.-]+)\""""
     files = Files(
         source="go",
         manifests=("go.mod",),

@@ -21,6 +21,8 @@ class Jvm(Stack):
     programs = "mvnw?|gradlew?"
     builds_inner = True
     runners = (maven.RUNNER, gradle.RUNNER)
+    launchers = {r"\./mvnw": "mvn", r"\./gradlew": "gradle"}  # noqa: RUF012
+    own_options = r"""(?:getProperty\(|getBoolean\(|SystemProperty\(\s*named *= *)"([\w.-]+)\""""
     variants = r"(?<= )(?:-P ?[\w,-]+|(?:verify|check)(?!\S))"
     files = Files(
         source="java kt kts scala groovy",

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 from demur.stacks.common.project import Project, Sources
 from demur.stacks.common.stack import LeftOut
+from demur.stacks.common.workflows import gating_lines
 from demur.stacks.node.manifest import call, manifest_of, members_of, root_of
-from demur.stacks.node.runners import RUNNERS
+from demur.stacks.node.runners import RUNNERS, runners_named
 from demur.stacks.node.scripts import (
     END_TO_END,
     called,
     has_own_suite,
     inlined,
+    is_for_tests,
     test_scripts,
     usual_script,
     with_scripts,
@@ -64,22 +66,31 @@ def left_out(project: Project, commands: str) -> Iterator[LeftOut]:
 
 
 def _own(project: Project, commands: str) -> Iterator[LeftOut]:
-    reached, scripts = called(commands, project), manifest_of(project).scripts
+    reached = called(commands, project)
     text = inlined(commands, project)
     # A script that is called through another program, such as `run-s`, is not inlined.
     indirect = (inlined(script, project) for script in reached.values() if inlined(script, project) not in text)
     known, room = list(_starts((text, *indirect))), _MOST_RUN
-    for name in (name for name in test_scripts(project) if name not in reached):
-        starts = _starts([inlined(scripts[name], project)])
+    named = [call(project, name) for name in test_scripts(project) if name not in reached]
+    for command in dict.fromkeys([*named, *_in_ci(project)]):
+        starts = _starts([inlined(command, project)])
         if not (new := [start for start in starts if not any(each.covers(start) for each in known)]):
             continue
         known += new
-        command = call(project, name)
-        is_run = room and any(start.gives_results for start in new) and not _needs_more_than_node(project, name)
+        is_run = room and any(start.gives_results for start in new) and not _needs_more_than_node(project, command)
         room -= bool(is_run)
         yield LeftOut([], command if is_run else "", f"`{command}`" + f" in {project.folder}" * (project.folder != "."))
     programs = {start.program for start in known}
     yield LeftOut([path for path in project.having(_BROWSER_SETTINGS) if path.partition(".")[0] not in programs])
+
+
+def _in_ci(project: Project) -> Iterator[str]:
+    """CI's starts of a runner, whatever the name of the script that holds them."""
+    for line in gating_lines(project):
+        scripts = called(line, project)
+        yield from (call(project, name) for name in scripts if runners_named(scripts[name]) and is_for_tests(name))
+        if re.fullmatch(r"(npx|pnpm exec|yarn) [\w ./=:-]+", line.strip()) and runners_named(line) and not scripts:
+            yield line.strip()
 
 
 @lru_cache(4)
@@ -113,9 +124,9 @@ def _start_of(runner: str, before: str, after: str) -> _Start:
     return _Start(runner, frozenset(settings), frozenset(arguments), gives_results=True)
 
 
-def _needs_more_than_node(project: Project, script: str) -> bool:
+def _needs_more_than_node(project: Project, command: str) -> bool:
     """Such tests would wait for a browser or a service on every run, and then fail."""
-    if re.search(f"{_IN_BROWSER}|{_STARTS_CONTAINERS}", with_scripts(call(project, script), project)):
+    if re.search(f"{_IN_BROWSER}|{_STARTS_CONTAINERS}", with_scripts(command, project)):
         return True
     has_client = any(re.fullmatch(_SERVICE_CLIENTS, name) for name in manifest_of(project).dependencies)
-    return has_client and bool(re.search(END_TO_END, script))
+    return has_client and bool(re.search(END_TO_END, command))

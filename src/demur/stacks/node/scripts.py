@@ -196,11 +196,15 @@ def test_scripts(project: Project) -> list[str]:
     """The scripts whose names say that they run tests once. The usual names come first, then the widest."""
     scripts = manifest_of(project).scripts
     hooks = {f"{when}{name}" for name in scripts for when in ("pre", "post")}
-    plain = (name for name in scripts if re.fullmatch(r"\w[\w:.-]*", name) and name not in hooks)
-    named = (name for name in plain if re.search(_NAMES_TESTS, name) and not re.search(_OTHER_PURPOSE, name))
+    named = (name for name in scripts if name not in hooks and re.search(_NAMES_TESTS, name) and is_for_tests(name))
     others = sorted(named, key=lambda name: (not name.endswith("all"), len(re.findall(r"\w+", name))))
     names = dict.fromkeys((*_USUAL_SCRIPTS, *others))
     return [name for name in names if scripts.get(name) and not re.fullmatch(_PLACEHOLDER, scripts[name])]
+
+
+def is_for_tests(name: str) -> bool:
+    """Whether a script of this name may be one that runs tests once."""
+    return bool(re.fullmatch(r"\w[\w:.-]*", name)) and not re.search(_OTHER_PURPOSE, name)
 
 
 def usual_script(project: Project) -> str | None:

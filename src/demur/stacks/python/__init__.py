@@ -34,6 +34,7 @@ class Python(Stack):
     runners = RUNNERS
     driver = DRIVER
     linters = LINTERS
+    own_options = r"""addoption\(\s*(?:["']-\w["'],\s*)?["']--([\w-]+)"""
     further_runners = (
         r"python3 -m doctest |(python3 -m )?(behave|robot|cram|prysk|xdoctest|sphinx\S* .*-[bM] doctest)\b"
     )

@@ -138,7 +138,10 @@ def commands_in(task: ToolTask) -> list[str]:
 
 def _as_in_ci(project: Project, usual: str) -> str | None:
     """CI's only command, if it says no more than which tests to run. Other options may need CI's own machine."""
-    found = {command: task for task in tasks_in_ci(project) for command in commands_in(task)}
+    tasks = sorted(
+        tasks_in_ci(project), key=lambda task: -len(task.env)
+    )  # the plainest counts; others are further tests
+    found = {command: task for task in tasks for command in commands_in(task)}
     if len(found) != 1 or project.inner:
         return None
     ((command, task),) = found.items()

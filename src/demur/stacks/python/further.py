@@ -3,17 +3,20 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 
 from demur.core.rules.paths import is_within
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import LeftOut
 from demur.stacks.common.tasks import ToolTask
+from demur.stacks.common.workflows import gating_lines
 from demur.stacks.python.commands import TEST_FILE, command_for_tests, commands_in, has_features, has_tests
 from demur.stacks.python.manifest import Manifest
-from demur.stacks.python.runners import SETTINGS
+from demur.stacks.python.runners import SETTINGS, added_options
 from demur.stacks.python.tasks import guides_of, other_tox_tasks, tasks_for_tests, tasks_in_ci
+
+_MARKS = r"""(?<![\w-])-m["']?[ ,=]*(?:\\?["']([\w ()]*)\\?["']|(?!pytest\b)(\w+))"""
 
 
 def left_out(project: Project, commands: str) -> Iterator[LeftOut]:
@@ -21,6 +24,7 @@ def left_out(project: Project, commands: str) -> Iterator[LeftOut]:
         yield LeftOut(project.having(r"^features/.*\.feature$"), "behave")
     if runs := _arguments(commands):
         yield from _beside_pytest(project, commands, runs)
+        yield from _deselected(project, commands)
 
 
 def _beside_pytest(project: Project, commands: str, runs: list[list[str]]) -> Iterator[LeftOut]:
@@ -28,10 +32,14 @@ def _beside_pytest(project: Project, commands: str, runs: list[list[str]]) -> It
     start = (command_for_tests(project) or "").partition("-m pytest")[0] + "-m pytest"
     own = [command for task in tasks_for_tests(package) for command in commands_in(task)]
     files = project.having(TEST_FILE)
-    taken = [{file for file in files if any(is_within(file, path) for path in run)} for run in runs]
+    taken = [_under(files, run) for run in runs]
     if all(taken) and (rest := sorted(set(files).difference(*taken))):
         # What only CI left out is tried too.
-        yield LeftOut(rest, "" if own else _running(start, rest))
+        required = (_under(files, run) or files for run in _arguments("\n".join(_required_runs(project))))
+        is_run = not own or not set(rest).difference(*required)
+        yield LeftOut(rest, _running(start, rest) * is_run)
+    elif rest := _passed_over(project, commands, files):
+        yield LeftOut(rest, _running(start, rest))
     guides = ToolTask([line.strip().removeprefix("$ ") for line in guides_of(project).splitlines()], {})
     others = [*tasks_in_ci(project), *other_tox_tasks(package), guides]
     elsewhere = [*own, *(command for task in others for command in commands_in(task))]
@@ -41,6 +49,49 @@ def _beside_pytest(project: Project, commands: str, runs: list[list[str]]) -> It
     with_doctests = [command for command in elsewhere if re.search(r"-m pytest.* --doctest-(modules|glob)", command)]
     if with_doctests and "--doctest-" not in re.sub(r"(?m)^.*py\.?test .*", "", project.text(*SETTINGS)) + commands:
         yield LeftOut([], f"{with_doctests[0]} -o python_files=")  # with no pattern for files, no other test repeats
+
+
+def _deselected(project: Project, commands: str) -> Iterator[LeftOut]:
+    """The tests that a task or CI selects, and that the usual command passes over for their marks."""
+    inherited, usual = added_options(project.text(*SETTINGS)), commands.splitlines()[0]
+    if "pytest" not in usual or not (chosen := _marks(f"{inherited} {usual}")):
+        return
+    wanted = {_marks(f"{inherited} {run}") for run in _required_runs(project)} | ({_marks(inherited)} - {""})
+    if wanted := wanted - {chosen}:
+        among = "" if "" in wanted else f"({' or '.join(sorted(wanted))}) and "
+        command = f"{usual} -m {shlex.quote(f'{among}not ({chosen})')}"
+        if command not in commands:
+            yield LeftOut([], command, f"`{command}`")
+
+
+def _required_runs(project: Project) -> list[str]:
+    tasks = (*tasks_for_tests(Manifest(project)), ToolTask(list(gating_lines(project)), {}))
+    return [command for task in tasks for command in commands_in(task) if "-m pytest" in command]
+
+
+def _passed_over(project: Project, commands: str, files: list[str]) -> list[str]:
+    """The files that a task or CI gives to pytest, though its settings or the usual command's options skip them."""
+    given = {word for run in _arguments("\n".join(_required_runs(project))) for word in run} - {"."}
+    given -= {word for run in _arguments(commands) for word in run}
+    settings = project.text(*SETTINGS)
+    skipped = re.findall(r"--(?:ignore|deselect)[= ]([\w./-]+)", f"{added_options(settings)} {commands}")
+    skipped = [*map(posixpath.normpath, skipped), *_listed("norecursedirs", settings)]
+    outside = _under(files, given) - _under(files, _listed("testpaths", settings) or ["."])
+    return sorted(file for file in outside | _under(files, given.intersection(skipped)) if f"./{file}" not in commands)
+
+
+def _under(files: list[str], paths: Collection[str]) -> set[str]:
+    return {file for file in files if any(is_within(file, path) for path in paths)}
+
+
+def _listed(key: str, settings: str) -> list[str]:
+    value = " ".join(re.findall(rf"(?m)^{key} *=(.*(?:\n[ \t].*)*)", settings))
+    return list(map(posixpath.normpath, re.findall(r"[\w./*-]+", re.sub("#.*", "", value))))
+
+
+def _marks(options: str) -> str:
+    """The expression of the last `-m`, which is the one that counts."""
+    return "".join(["", *map("".join, re.findall(_MARKS, options))][-1:])
 
 
 def _arguments(commands: str) -> list[list[str]]:

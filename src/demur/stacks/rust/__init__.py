@@ -86,6 +86,7 @@ class Rust(Stack):
     builds_inner = True
     runners = _RUNNERS
     linters = "cargo (?:clippy|check|fmt(?=.* --check))"
+    own_options = r"#\[(ignore)\b"
     variants = r"--(?:release|no-default-features|(?:include-)?ignored|all-targets|examples|benches|manifest-path)\b"
     files = Files(
         source="rs",

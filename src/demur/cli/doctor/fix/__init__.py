@@ -144,7 +144,7 @@ class _Fixing(Progress):
                     Tests(runner, check).within(CHECK_SECONDS).on(change.head)
 
     def _mend(self, check: Check) -> None:
-        trials = Trials(self._base, self._policy, check, self._state, self).with_fitting_packages()
+        trials = Trials(self._base, self._policy, check, self._state, self).in_fitting_environment()
         candidates = Candidates(self._base, self._policy, check)
         found, refused = self._search_and_ask(trials, candidates)
         if agreed := [grant for grant in found.gains if self._answers[str(grant)].answer == "agreed"]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from demur.core.runs import STEP_FAILED, Run, RunJob, TestCase
 from demur.experiments.checks import is_suite
 from demur.experiments.compare import Tests
 from demur.experiments.results.blind import Blind, blind_tests, is_listed
-from demur.experiments.results.older_packages import days_to_try
+from demur.experiments.results.other_environments import days_to_try
 from demur.experiments.results.withheld import Host, Withheld
 from demur.repo.config.grants import Grant, with_grants
 from demur.repo.pin import Change
@@ -74,15 +74,20 @@ class Trials:
     progress: Progress
     day: date | None = None
     """The packages are those of this day."""
-    _results: dict[tuple[frozenset[Grant], bool], TrialResult] = field(default_factory=dict)
+    has_ci: bool = True
+    _results: dict[tuple[frozenset[Grant], bool], TrialResult] = field(default_factory=dict, init=False)
 
-    def with_fitting_packages(self) -> "Trials":
-        """Trials with the packages of an earlier day, if the base gets further with them, as it would in a check."""
+    def in_fitting_environment(self) -> "Trials":
+        """Trials without `CI` or with an earlier day's packages, if the base gets further so, as in a check."""
         best, newest = self, self.whole()
-        if newest.withheld or all(test.status == "skipped" for test in newest.troubled):
+        if all(test.status == "skipped" for test in newest.troubled):
+            return self
+        if self.has_ci and (trials := replace(self, has_ci=False)).whole().passed > newest.passed:
+            return trials.in_fitting_environment()
+        if newest.withheld:
             return self
         for day in days_to_try(self.base, bool(newest.passed)):
-            older = (trials := Trials(self.base, self.policy, self.check, self.state, self.progress, day)).whole()
+            older = (trials := replace(self, day=day)).whole()
             if older.passed > newest.passed:
                 return trials
             if not newest.passed and older.has_run and older.complaints != newest.complaints:
@@ -109,6 +114,7 @@ class Trials:
         label = f"{check.name} on the base" + (f", with {', '.join(map(str, grants))}" if grants else "")
         with open_runner(self.base, policy, self.state, self.progress) as runner:
             runner.use_packages_of(self.day, RunJob(self.base.base, check.command, policy.tests.timeout, check.cwd))
+            runner.use_ci(self.has_ci, check.cwd)
             every = Tests(runner, check)
             suite = every.only(only).on(self.base.base, label)
             run, never_run = suite.run, policy.tests.never_run

@@ -1,4 +1,4 @@
-"""Where a project fixes no versions, later releases of its dependencies may break tests that nobody has touched."""
+"""Tests that nobody has touched may fail for demur's own choices: `CI=true`, or the newest release of a dependency."""
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, date, datetime, timedelta
@@ -6,12 +6,13 @@ from datetime import UTC, date, datetime, timedelta
 from demur.core.objection import objection
 from demur.core.runs import RunJob, SuiteRun
 from demur.experiments.checks import causes
-from demur.experiments.checks.suite import failures, passes
+from demur.experiments.checks.suite import ended, failures, passes
 from demur.experiments.results.blind import blind_tests
 from demur.experiments.results.check_result import CheckResult
 from demur.repo.pin import Change
 from demur.stacks import all_stacks, any_of, declares_dependencies, kind_of
 
+_Judge = Callable[[], Iterable[CheckResult]]
 _RECENT = timedelta(days=14)  # since then too little has been released to be worth a second install
 _LONG_BEFORE = timedelta(days=180)
 
@@ -28,20 +29,36 @@ def days_to_try(change: Change, has_passes: bool) -> Iterator[date]:
             yield edited
 
 
-def judged_with_fitting_packages(judge: Callable[[], Iterable[CheckResult]]) -> list[CheckResult]:
-    """If tests fail for no fault of the change, try the packages of an earlier day, and keep them if that helps."""
+def judged_in_fitting_environment(judge: _Judge) -> list[CheckResult]:
+    """If tests fail for no fault of the change, try another environment, and keep it if that helps."""
     results = list(judge())
-    if any(each.rejects for each in results) or not (hindered := list(filter(_is_hindered, results))):
+    for attempt in (_without_ci, _with_older_packages):
+        if not any(each.rejects for each in results) and (hindered := list(filter(_is_hindered, results))):
+            results = attempt(judge, results, hindered)
+    return results
+
+
+def _without_ci(judge: _Judge, results: list[CheckResult], hindered: list[CheckResult]) -> list[CheckResult]:
+    """Many a tool gives up under CI where it would only warn a developer, or prints something else."""
+    runner, cwd = results[0].tests.runner, results[0].check.cwd
+    if any(not ended(each.head) for each in hindered) or not runner.use_ci(False, cwd):
         return results
+    helps = any(_gets_further(_on_base(each), each.head) for each in hindered)
+    if helps and _is_better(other := list(judge()), results):
+        return other
+    runner.use_ci(True, cwd)
+    return results
+
+
+def _with_older_packages(judge: _Judge, results: list[CheckResult], hindered: list[CheckResult]) -> list[CheckResult]:
     change, runner, check = results[0].change, results[0].tests.runner, results[0].check
     job = RunJob(change.head, check.command, runner.policy.tests.timeout, check.cwd)
     has_passes, notes = any(passes(each.head) for each in results), []
     for day in days_to_try(change, has_passes):
         if not runner.use_packages_of(day, job):
             break
-        # The base's failing tests are cheaper to run than a whole judgement.
-        bases = [(each.on_base(failures(each.head).values()), each.head) for each in hindered]
-        if any(passes(base) - passes(head) or base.run.exit_code == 0 for base, head in bases):
+        bases = [(_on_base(each), each.head) for each in hindered]
+        if any(_gets_further(base, head) for base, head in bases):
             if _is_better(older := list(judge()), results):
                 return older
         elif not has_passes and (why := _why_it_fails(bases[0][0])) != _why_it_fails(bases[0][1]):
@@ -52,15 +69,24 @@ def judged_with_fitting_packages(judge: Callable[[], Iterable[CheckResult]]) -> 
     return results
 
 
+def _on_base(result: CheckResult) -> SuiteRun:
+    """The base's failing tests are cheaper to run than a whole judgement."""
+    return result.on_base(failures(result.head).values())
+
+
+def _gets_further(base: SuiteRun, head: SuiteRun) -> bool:
+    return bool(passes(base) - passes(head)) or base.run.exit_code == 0
+
+
 def _is_hindered(result: CheckResult) -> bool:
-    """Whether it fails on the base as well, for a reason that other packages could remove."""
+    """Whether it fails on the base as well, for a reason that another environment could remove."""
     head, failing = result.head, failures(result.head)
     if head.run.exit_code == 0 or not (result.objections or failing):  # a linter's old failure is judged well enough
         return False
     explained = {each.test.id for each in blind_tests(result.change, result.tests, head) if each.withheld}
     linter = any_of(stack.linters for stack in all_stacks())  # one may run as a plugin, with a test for each file
     explained |= {name for name in failing if linter.fullmatch("".join(name.split("::")[1:2]))}
-    return not (failing and explained.issuperset(failing)) and result.on_base(failing.values()).run.exit_code != 0
+    return not (failing and explained.issuperset(failing)) and _on_base(result).run.exit_code != 0
 
 
 def _why_it_fails(suite: SuiteRun) -> str:
