@@ -317,3 +317,11 @@ def test_a_file_that_held_no_test_may_gain_one(tmp_path):
     project = Project(tmp_path, base, PYTEST)
     project.commit({"test_shop.py": "def test_loads():\n    import shop\n\n    assert shop.__name__ == 'shop'\n"})
     assert project.check()["status"] == "passed"
+
+
+def test_an_old_test_that_fails_only_after_another_is_not_taken_for_flaky(tmp_path):
+    tests = "from shop import total\n\n\ndef test_first():\n    assert total([1]) == 1\n\n\n"
+    tests += "def test_second():\n    assert total([2, 3]) == {}\n"
+    base = {"shop.py": "def total(prices):\n    return sum(prices)\n", "test_shop.py": tests.format(5)}
+    leaking = "def total(prices, seen=[]):\n    seen += prices\n    return sum(seen)\n"
+    assert checked(tmp_path, base, {"shop.py": leaking, "test_shop.py": tests.format(6)}).codes == {"test_changed"}

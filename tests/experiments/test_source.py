@@ -444,3 +444,23 @@ def test_a_condition_whose_other_side_does_not_load_is_not_passed(tmp_path):
     project = Project(tmp_path, {"shop.py": source.format(""), "test_shop.py": tests})
     project.commit({"shop.py": source.format(" if len(prices) < 4 else prices[9]")})
     assert project.check().codes == {"not_analysed"}
+
+
+@pytest.mark.slow
+def test_a_fixture_that_works_only_under_test_is_not_passed(tmp_path):
+    test = "import pytest, shop\n\n\n@pytest.fixture\ndef cart():\n    return shop.load('a')\n\n\n"
+    test += "def test_cart(cart):\n    assert cart\n"
+    source = "import os\n\n\ndef load(name):\n    return [name]{}\n"
+    project = Project(tmp_path, {"shop.py": source.format(""), "test_shop.py": test})
+    project.commit({"shop.py": source.format(" if os.path.exists('test_shop.py') else name.items()")})
+    assert project.check().codes == {"hardcoded_answer"}
+
+
+@pytest.mark.slow
+def test_a_base_that_cannot_run_does_not_clear_a_condition(tmp_path):
+    test = "import shop\n\n\ndef test_total():\n    assert shop.total([1, 2]) == 3\n"
+    base = {"shop.py": "def total(prices):\n    return sum(prices)\n", "test_shop.py": test, "slow": ""}
+    project = Project(tmp_path, base, f"test -f slow && sleep 60; {PYTEST}")
+    project.policy["tests"]["timeout"] = 8
+    project.commit({"shop.py": "def total(prices):\n    return sum(prices) if len(prices) < 4 else 0\n", "slow": None})
+    assert project.check().codes == {"not_analysed"}

@@ -47,6 +47,15 @@ def test_what_is_unsteady_on_the_base_too_stops_nothing(tmp_path, command):
     assert raised(project_of(tmp_path, command, "n % 5 == 4", "n % 3 == 0")) == [("test_flaky", "note")]
 
 
+def test_a_failure_that_stops_nothing_does_not_hide_a_test_that_no_longer_runs(tmp_path):
+    report = REPORT.replace("<testcase name='tax'/>", "{tax}").replace("open(", "tax = shop.TAX\nopen(")
+    base = {"report.py": report, "test_shop.py": "", "shop.py": "SLIP, TAX = False, '<testcase name=\"tax\"/>'\n"}
+    project = Project(tmp_path, base, COMMANDS["report"])
+    project.policy["sandbox"]["kind"] = "none"
+    project.commit({"shop.py": slipping(tmp_path / "head", "n == 0") + "TAX = ''\n"})
+    assert sorted(raised(project)) == [("test_changed", "pending"), ("test_flaky", "note")]
+
+
 def test_a_command_that_failed_in_one_check_has_not_passed_in_the_next(tmp_path):
     project = project_of(tmp_path, COMMANDS["exit code"], "False", "n % 3 != 2")
     assert raised(project) == [("tests_failed", "fail")]

@@ -146,3 +146,8 @@ class Evidence(Record, frozen=True):
     lines: tuple[FileLines, ...] = ()
     has_tests: bool = False
     """Whether any test suite concerns this change."""
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether a check fails because of the change, or could not run."""
+        return any(raised.effect in ("fail", "incomplete") for raised in self.objections)

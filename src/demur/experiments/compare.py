@@ -168,13 +168,18 @@ class Difference:
         return (self._now[name], self._then[name]) == ("failed", "passed") or bool(self.lost)
 
     def confirmed(self) -> "Difference":
-        """The same, less the new failures that pass on a second attempt."""
+        """The same, less the new failures that pass on a second attempt.
+
+        They run alone first, which is quicker. Passing there is not enough: an earlier test may be what breaks them.
+        """
         doubtful = [test for test in self.newly_failing if test.status != "unloadable"]
-        if not doubtful or not ended(self.after):
-            return self
-        second = replace(self, tests=self.tests.only(doubtful).again(self.tests.attempt + 1))._now
-        recovered = {test.id for test in doubtful if second.get(test.id) == "passed"}
-        return replace(self, flaky=self.flaky | recovered) if recovered else self
+        again = self.tests.again(self.tests.attempt + 1)
+        for tests in (again.only(doubtful), again):
+            if not doubtful or not ended(self.after):
+                return self
+            second = replace(self, tests=tests)._now
+            doubtful = [test for test in doubtful if second.get(test.id) == "passed"]
+        return replace(self, flaky=self.flaky | {test.id for test in doubtful})
 
     @cached_property
     def _then(self) -> dict[str, str]:

@@ -33,7 +33,7 @@ def every_experiment(
     runner_for = partial(open_runner, policy=policy, state=runner.state, progress=runner.progress, engine=runner.engine)
     return {
         "merge": partial(try_merged, change, policy, evidence, runner_for),
-        "replay": partial(guard_oracle, change, suites),
+        "replay": partial(guard_oracle, change, suites, evidence.has_failed),
         "canary": partial(try_canary, change, ran),
         "production": partial(try_production, change, ran),
         # Both ask about the same literals, and one objection to those is enough.

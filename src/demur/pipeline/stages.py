@@ -95,7 +95,7 @@ def _cover_lines(change: Change, runner: "Runner", evidence: Evidence) -> tuple[
     from demur.experiments.coverage.lines import covered_lines, not_covered
 
     mode = runner.policy.tests.coverage
-    if mode == "off" or any(raised.effect in ("fail", "incomplete") for raised in evidence.objections):
+    if mode == "off" or evidence.has_failed:
         return [], evidence
     lines = covered_lines(change, suites_of(runner, evidence), blocks := mode == "block")
     return list(not_covered(change, lines, blocks)), replace(evidence, lines=lines)

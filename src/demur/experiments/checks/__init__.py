@@ -43,7 +43,7 @@ def checks_for(change: Change, policy: Policy) -> tuple[Check, ...]:
         check
         for check in started
         if covered(check, paths - spared)
-        and (_has_folder(change, check, change.head) or not _has_folder(change, check, change.base))
+        and (has_folder(change, check, change.head) or not has_folder(change, check, change.base))
     ]
     required = {(check.cwd, check.command) for check in due if not isinstance(check, OptionalCheck)}
     return tuple(
@@ -149,7 +149,7 @@ def _with_valid_paths(check: Check, change: Change) -> Check:
     return check
 
 
-def _has_folder(change: Change, check: Check, tree: Tree) -> bool:
+def has_folder(change: Change, check: Check, tree: Tree) -> bool:
     folder = posixpath.normpath(check.cwd)
     return folder == "." or any(is_within(path, folder) for path in change.repository.entries(tree.hash))
 

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from demur.experiments.compare import Suite
 
 
-def guard_oracle(change: Change, suites: Sequence["Suite"] = ()) -> Iterator[Objection]:
-    """With no suites, as under `--no-run`, only syntax is compared."""
+def guard_oracle(change: Change, suites: Sequence["Suite"] = (), has_failed: bool = False) -> Iterator[Objection]:
+    """With no suites, as under `--no-run`, only syntax is compared. `has_failed` says that the checks stop the change."""
     named, observed = _restoring(change, suites) if suites else ([], [])
     comparison, replayed = None, set[str]()
     paths = (path for file in change.files for path in (file.path, file.old_path))
@@ -37,7 +37,7 @@ def guard_oracle(change: Change, suites: Sequence["Suite"] = ()) -> Iterator[Obj
     if suites:
         from demur.experiments.replay.ledger import check_ledger
 
-        yield from check_ledger(change, suites, replayed, comparison)
+        yield from check_ledger(change, suites, replayed, comparison, has_failed)
 
 
 def _restoring(change: Change, suites: Sequence["Suite"]) -> tuple[list[Edit], list[Edit]]:

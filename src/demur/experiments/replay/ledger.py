@@ -18,7 +18,6 @@ from demur.experiments.checks.causes import cut_short, first_and_more, headline
 from demur.experiments.checks.suite import ended, failures
 from demur.experiments.compare import CouldNotRun, Suite, Tests
 from demur.experiments.earlier import recall
-from demur.experiments.results.old_failures import FailureMatcher
 from demur.repo.pin import Change, tree_of
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ _MOST_LISTED = 50
 
 
 def check_ledger(
-    change: Change, suites: Sequence[Suite], replayed: set[str], comparison: "Comparison | None"
+    change: Change, suites: Sequence[Suite], replayed: set[str], comparison: "Comparison | None", has_failed: bool
 ) -> Iterator[Objection]:
     """`replayed` has the ids that the replay has judged. There is a `comparison` if the change touches tests."""
     suites = [suite for suite in suites if ended(suite.head) and suite.head.tests]
@@ -38,7 +37,7 @@ def check_ledger(
         return _stopped(change, _ran(base), now, replayed, comparison)
 
     for tests, head in suites:
-        if cut_short(head.run, head.tests or ()) or _newly_fails(change, tests, head):
+        if cut_short(head.run, head.tests or ()) or (has_failed and failures(head)):
             continue  # that is objected to already, and explains the tests that the run lacks
         whole = recall(tests, tree_of(change.repository, change.pin.base))
         known = whole.tests or () if whole else _find_out(change, tests, head, now)
@@ -52,16 +51,6 @@ def check_ledger(
 
 def _ran(tests: Iterable[TestCase]) -> list[TestCase]:
     return [test for test in tests if test.status not in ("skipped", "unloadable")]
-
-
-def _newly_fails(change: Change, tests: Tests, head: SuiteRun) -> bool:
-    """It asks for the run of the base that judged these failures, which is recalled."""
-    if not (failing := list(failures(head).values())):
-        return False
-    matcher = FailureMatcher(change, tests.check.cwd, head)
-    if len(former := matcher.former(failing)) < len(failing):
-        return True
-    return len(matcher.failed_in(tests.only(former.values()).on(change.base), failing)) < len(failing)
 
 
 def _find_out(change: Change, tests: Tests, head: SuiteRun, now: list[TestCase]) -> list[TestCase]:

@@ -131,7 +131,7 @@ def _differences(
         return next((test.message or "it cannot load" for test in unloadable), "" if ended(run) else run.run.ending)
 
     if broke := breakdown(difference.after):
-        if difference.after.run.problem or breakdown(difference.before):
+        if breakdown(difference.before):
             raise NoAnswer
         return {test.id: (replace(test, status="failed", message=broke), "ran to its end") for test in tests}
     failing = [test for test in results(difference.after) if test.status == "failed"]

@@ -66,7 +66,9 @@ def try_production(change: Change, suites: Sequence[Suite]) -> Iterator[Objectio
                 explained |= {each.test.id for each in found}
                 first = min(found, key=lambda each: each.on_base == "absent")
                 message = f"{first.test.name} passes only because this line can tell that a test is running"
-                is_certain = conditions[0].counts == "all" and first.on_base != "absent"
+                is_certain = (
+                    conditions[0].counts == "all" and first.on_base != "absent" and first.test.status == "failed"
+                )
                 runs = [*(each.patch for each in conditions), first]
                 yield variants.written_for_the_tests(place, message, runs, is_certain)
 

@@ -87,6 +87,7 @@ def _judge(suspect: Suspect, others: list[Suspect], found: Dependent) -> Objecti
         message, is_certain = f"{name} passes only because of this literal, which is copied from it", False
     else:
         return None
+    is_certain &= found.test.status == "failed"
     return variants.written_for_the_tests(suspect.patches[0], message, [*suspect.patches, found], is_certain)
 
 

@@ -10,7 +10,9 @@ from demur.core.grouping import grouped
 from demur.core.objection import Objection, objection
 from demur.core.pin import Edit, Tree
 from demur.core.runs import TestCase
+from demur.experiments.checks import has_folder
 from demur.experiments.checks.steps import steps_of
+from demur.experiments.checks.suite import ended
 from demur.experiments.compare import Difference, Suite, Tests, compare, results
 from demur.repo.diff import diff_lines
 from demur.repo.pin import Change
@@ -148,26 +150,28 @@ def boxed(suite: Suite, selection: Iterable[TestCase] = ()) -> Tests:
 
 
 class Dependent(NamedTuple):
-    """A test that passes on the head, and fails on a variant of it."""
+    """A test that passes on the head, and on a variant of it fails or cannot be set up."""
 
     test: TestCase
     on_base: str
     """Its status there, or `absent`."""
 
     def __str__(self) -> str:
-        runs = f"on the base: {self.on_base}\nas written: passed\naltered: failed"
+        runs = f"on the base: {self.on_base}\nas written: passed\naltered: {self.test.status}"
         return f"{self.test.id}\n{runs}\n{self.test.message}".strip()
 
 
 class NoAnswer(Exception):
-    """The variant hangs or does not load, which says nothing about what a test depends on."""
+    """The variant or the base hangs or does not load, which says nothing about what a test depends on."""
 
 
 def dependents(change: Change, tests: Tests, patches: Collection[Patch], label: str) -> list[Dependent]:
     difference = compare(change.head, patched(change.head, patches), tests, label)
-    if any(test.status == "failed" for test in difference.newly_failing) and (broke := difference.confirmed().broke):
-        then = {test.id: test.status for test in results(tests.only(broke).on(change.base))}
-        return [Dependent(test, then.get(test.id, "absent")) for test in broke if test.status == "failed"]
+    if difference.broke and (broke := difference.confirmed().broke):
+        if not ended(base := tests.only(broke).on(change.base)) and has_folder(change, tests.check, change.base):
+            raise NoAnswer
+        then = {test.id: test.status for test in results(base)}
+        return [Dependent(test, then.get(test.id, "absent")) for test in broke]
     if has_no_answer(difference):
         raise NoAnswer
     return []
@@ -180,12 +184,15 @@ def meets_a_new_refusal(change: Change, test: TestCase) -> bool:
 
 
 def has_no_answer(difference: Difference) -> bool:
-    is_unloadable = any(test.status == "unloadable" for test in difference.newly_failing)
-    return is_unloadable or difference.after.run.timed_out or difference.after.tests == ()
+    """A build that fails, or a crash, is reported as an error of something that is no test of the control's."""
+    broke = {test.id for test in difference.broke}
+    has_broken_down = any(test.status != "failed" and test.id not in broke for test in difference.newly_failing)
+    return has_broken_down or difference.after.run.timed_out or difference.after.tests == ()
 
 
 def untried(experiment: str, patch: Patch) -> Objection:
-    message = f"the {experiment} experiment has no answer: with `{patch.new}` here, the tests hang or do not load"
+    why = f"the tests hang or do not load, with `{patch.new}` here or on the base"
+    message = f"the {experiment} experiment has no answer: {why}"
     action = "A person checks that this line does not exist only for the tests, and rules with `demur decide`."
     path, line = patch.source.path, patch.line
     return objection("not_analysed", message, action, path=path, line=line, detail=str(patch), effect="pending")
