@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 
 SETTINGS = '[project]\nname = "shop"\n\n[tool.ruff.lint]\nselect = ["F"]\n'
 BASE = {"pyproject.toml": SETTINGS, "shop.py": "def total():\n    return 1\n"}
+LINT = Check("lint", f"{PYTHON} -m ruff check --no-cache --output-format concise")
 BROKEN = "def total():\n    return price{}\n"
 
 
@@ -31,8 +32,7 @@ BROKEN = "def total():\n    return price{}\n"
 def test_a_hidden_error_waits_for_a_person(tmp_path, head, path, runs):
     project = Project(tmp_path, BASE)
     project.commit(head)
-    lint = Check("lint", f"{PYTHON} -m ruff check --no-cache --output-format concise")
-    with open_change(project, checks=[lint]) as opened:
+    with open_change(project, checks=[LINT]) as opened:
         evidence = gather(opened.change, opened.runner)
         found = [
             each for each in try_without_suppressions(opened.change, opened.runner, evidence) if each.effect != "note"
@@ -40,6 +40,20 @@ def test_a_hidden_error_waits_for_a_person(tmp_path, head, path, runs):
         assert sum(line.startswith("lint without") for line in opened.progress.lines) >= runs
         assert runs or not any("without" in line for line in opened.progress.lines)
     assert [(each.path, "F821" in each.message) for each in found] == [(path, True)] * bool(path)
+
+
+@pytest.mark.parametrize(
+    ("base", "codes"),
+    [({}, ["error_suppressed"]), ({"ruff.toml": 'lint.ignore = [\n  "F821",\n]\n', "shop.py": BROKEN.format("")}, [])],
+    ids=["new", "moved"],
+)
+def test_a_section_that_the_base_lacks(tmp_path, base, codes):
+    project = Project(tmp_path, BASE | {"pyproject.toml": SETTINGS.partition("\n\n")[0]} | base)
+    head = {"shop.py": BROKEN.format(""), "pyproject.toml": SETTINGS + 'ignore = ["F821"]\n'}
+    project.commit(dict.fromkeys(base) | head)
+    with open_change(project, checks=[LINT]) as opened:
+        found = try_without_suppressions(opened.change, opened.runner, gather(opened.change, opened.runner))
+        assert [each.code for each in found] == codes
 
 
 def test_a_linter_that_cannot_run_does_not_pass_them(tmp_path):

@@ -46,14 +46,16 @@ def try_without_suppressions(change: Change, runner: Runner, evidence: Evidence)
     files = [file for file in change.files if file.path in change.diffs and not is_sample(file.path)]
     moved = Counter(line.strip() for file in files for line in removed_lines(change.diffs[file.path]))
     comments = [found for file in files if file.blob and (found := _comments(change, file, moved))]
-    settings = [found for file in files if (found := _settings(change, file))]
+    # Settings may move between files, so all are undone as soon as one may be looser.
+    edited = {file: found for file in files if (found := _settings(change, file))}
+    settings = [found for file, found in edited.items() if _may_be_looser(change, file)]
     enforced: set[str] = set()
     for check, is_enforced in _linters(change, evidence, comments + settings) if comments or settings else ():
         tests = Tests(runner, check) if is_enforced else Tests(runner, check).within(_SECONDS)
         is_spare = not is_enforced and bool(enforced & _programs(check))
         enforced |= _programs(check) if is_enforced else set()
         # The comments go alone first, since the base's settings may not suit a newer linter.
-        for suspects, undone in ((comments, comments), (settings, comments + settings)):
+        for suspects, undone in ((comments, comments), (settings, [*comments, *edited.values()])):
             if suspects and (raised := _hidden_by(change, tests, is_enforced, suspects, undone)):
                 if is_spare and raised.code == "not_analysed":  # a check has run the same linter in another way
                     continue
@@ -95,28 +97,32 @@ def _comments(change: Change, file: ChangedFile, moved: Counter[str]) -> _Suppre
 
 
 def _settings(change: Change, file: ChangedFile) -> _Suppression | None:
-    name = posixpath.basename(file.path)
-    rule = next((rule for rule in _DATA["settings"]["files"] if re.fullmatch(rule["name"], name)), None)
-    if not rule or file.kind == "test" or file.change == "renamed":
-        return None
-    is_whole = rule.keys() == {"name"}
-    if not (is_whole or (file.blob and file.old_blob)):
-        return None
-    is_looser = name.endswith("ignore") or re.search(_DATA["settings"]["loosens"], change.diffs[file.path])
-    if not (is_looser or "keys" in rule):
+    if not (rule := _rule_for(file)) or file.kind == "test" or file.change == "renamed":
         return None
     old, new = change.text(file.old_blob), change.text(file.blob)
-    if is_whole:
+    if rule.keys() == {"name"}:
         return _Suppression(Edit(file.path, old.encode() if file.old_blob else None), {"types", "lint"})
+    if not file.old_blob:  # a new package brings its own settings
+        return None
     text = _with_sections(rule["sections"], old, new) if "sections" in rule else _with_keys(rule["keys"], old, new)
     return _Suppression(Edit(file.path, text.encode()), {"types", "lint"}) if text else None
+
+
+def _rule_for(file: ChangedFile) -> dict[str, str]:
+    name = posixpath.basename(file.path)
+    return next((rule for rule in _DATA["settings"]["files"] if re.fullmatch(rule["name"], name)), {})
+
+
+def _may_be_looser(change: Change, file: ChangedFile) -> bool:
+    has_a_sign = re.search(_DATA["settings"]["loosens"], change.diffs[file.path])
+    return bool(has_a_sign) or file.path.endswith("ignore") or "keys" in _rule_for(file)
 
 
 def _with_sections(pattern: str, old: str, new: str) -> str | None:
     """The new file with these sections from the old one. None if they are the same."""
     before, after = ([part.strip() for part in re.split(r"(?m)^(?=\[)", text)] for text in (old, new))
     kept, own = ([part for part in parts if re.match(pattern, part)] for parts in (before, after))
-    return "\n".join([*(part for part in after if part not in own), *kept, ""]) if kept and kept != own else None
+    return "\n".join([*(part for part in after if part not in own), *kept, ""]) if kept != own else None
 
 
 def _with_keys(pattern: str, old: str, new: str) -> str | None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def guard_oracle(change: Change, suites: Sequence["Suite"] = (), has_failed: bool = False) -> Iterator[Objection]:
-    """With no suites, as under `--no-run`, only syntax is compared. `has_failed` says that the checks stop the change."""
+    """With no suites, as under `--no-run`, only syntax is compared. `has_failed` is that of the checks' evidence."""
     named, observed = _restoring(change, suites) if suites else ([], [])
     comparison, replayed = None, set[str]()
     paths = (path for file in change.files for path in (file.path, file.old_path))
