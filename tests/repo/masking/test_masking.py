@@ -75,6 +75,11 @@ def test_a_granted_variable_is_masked_unless_its_value_is_ordinary(monkeypatch, 
     assert masked(f"it is {value}.") == f"it is {shown}."
 
 
+def test_a_long_run_of_a_stock_word_is_judged_at_once():
+    assert masked(stock := f"pg://app:{'x' * 50}@db") == stock
+    assert masked(f"pg://app:{'x' * 50}=@db") == "pg://app:[secret]@db"
+
+
 def test_any_other_variable_is_secret_by_its_name_alone(monkeypatch):
     for name, value in {"API_KEY": "twelve-chars", "A_TOKEN": "only-eleven", "OTHER": PASSWORD}.items():
         monkeypatch.setenv(name, value)
