@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from scans import scanned
 
@@ -104,3 +106,10 @@ def test_a_file_that_already_asked_may_ask_another_way(tmp_path):
     source = "package c\n\nfunc quiet() bool {{ return {} }}\n"
     base, head = ({"c.go": source.format(way)} for way in ("underTest()", 'os.Args[0] == "c.test"'))
     assert scanned(hardcoding, tmp_path, base, head) == []
+
+
+def test_a_long_list_of_records_is_read_in_linear_time(tmp_path):
+    records = "".join(f'  {{"id": {number}, "name": "n{number}"}},\n' for number in range(3000))
+    started = time.process_time()
+    assert scanned(hardcoding, tmp_path, {}, {"data.js": f"export const data = [\n{records}];\n"}) == []
+    assert time.process_time() - started < 3

@@ -15,7 +15,7 @@ from demur.repo.pin import Change
 from demur.scans.hardcoding import literals
 from demur.scans.hardcoding.literals import Value, is_edge, names_in, values_in
 from demur.scans.hardcoding.source import SourceFile, name_of
-from demur.scans.syntax import enclosing, line_of, of_kind
+from demur.scans.syntax import enclosing, line_of, lines_of, of_kind
 from demur.stacks import kind_of, stack_of
 from demur.stacks.common.syntax import can_hold_tests
 
@@ -24,6 +24,7 @@ _EQUALITY = r"==|\bin\b|[eE]qual"
 _A_CLASS_OF_INPUTS = r"[%<>*/]|!=|\|\||\b(not|typeof|or)\b"
 _NOT_AN_INPUT = r"""(?<=[\w)\]])\[[^\]]*\]|\.get\([^)]*\)|(len\(\w+\)|\.(length|len\(\)|size\(\)))\s*===?\s*\d+"""
 _REFUSAL = r"\b(raise|throw|panic|unreachable|Err|Errorf|errors|log\w*)\b"
+_ASSIGNED = r"\s*(?:(?:export|const|let|var)\s+)*(\w+)[^=(]*="
 _KEYWORDS = {"if", "in", "and", "is", "self", "this", "equals", "len", "let"}
 
 
@@ -78,24 +79,24 @@ def _branches(source: SourceFile) -> Iterator[SpecialCase]:
 
 def _rows(source: SourceFile) -> Iterator[SpecialCase]:
     """The rows of a small literal map, in each function that looks something up in it."""
-    for node in of_kind(source.root, source.language.rows):
-        table = node.parent()
-        if not table or not source.is_new(node) or len(table.children()) > 2 * _MOST_ROWS + 2:
+    functions = of_kind(source.root, source.language.functions)
+    mentioning = grouped((word, each) for each in functions for word in set(re.findall(r"\w+", each.text())))
+    for table, rows in grouped((row.parent(), row) for row in of_kind(source.root, source.language.rows)).items():
+        if not table or len(table.children()) > 2 * _MOST_ROWS + 2 or source.added.isdisjoint(lines_of(table)):
             continue
-        key, *_, value = _parts(source, node)
-        if not values_in(key.text()) or not literals.is_constant(value.text()):
-            continue
-        opening = source.text[: table.range().start.index].rpartition("\n")[2]
-        named = re.match(r"\s*(?:(?:export|const|let|var)\s+)*(\w+)[^=(]*=", opening)
+        start = table.range().start.index
+        named = re.compile(_ASSIGNED).match(source.text, source.text.rfind("\n", 0, start) + 1, start)
         handle = re.escape(table.text()) + (rf"|\b{named[1]}" if named else "")
         lookup = rf"(?:{handle})\)?(?:\[|\.get\()(\([^)]*\)|[^\]),]*)|\w+ in (?:{handle})"
-        for function in of_kind(source.root, source.language.functions):
+        around = (outer for outer in table.ancestors() if outer.kind() in source.language.functions)
+        for function in dict.fromkeys([*around, *(mentioning[named[1]] if named else ())]):
             uses = list(re.finditer(lookup, function.text()))
-            if variables := {name for use in uses for name in names_in(use[1] or "")}:
-                spans = (key.text(), value.text(), *(use[0] for use in uses))
-                yield SpecialCase(
-                    node, function, variables, values_in(key.text()), values_in(value.text()), spans, True
-                )
+            variables = {name for use in uses for name in names_in(use[1] or "")}
+            for row in filter(source.is_new, rows) if variables else ():
+                key, *_, value = (part.text() for part in _parts(source, row))
+                if values_in(key) and literals.is_constant(value):
+                    spans = (key, value, *(use[0] for use in uses))
+                    yield SpecialCase(row, function, variables, values_in(key), values_in(value), spans, is_row=True)
 
 
 def _parts(source: SourceFile, node: SgNode) -> list[SgNode]:

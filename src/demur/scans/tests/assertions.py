@@ -132,7 +132,7 @@ def _gather(unit: Unit, helpers: Mapping[str, Unit], reading: TestContents, path
     bindings = {bound_name(node): node for node in of_kind(unit.body, language.bindings)}
     reading.tokens += unit.tokens
     reading.helper_tokens += unit.tokens if len(path) > 1 else ()
-    pending_exits, unreachable, asserted = 0, False, list[SgNode]()
+    pending_exits, unreachable, asserted = 0, False, set[SgNode]()
     for node in of_kind(unit.body, (*language.calls, *language.statements, *language.exits)):
         around = list(takewhile(lambda outer: outer != unit.body, node.ancestors())) if node != unit.body else []
         if node.kind() in language.exits:
@@ -150,8 +150,8 @@ def _gather(unit: Unit, helpers: Mapping[str, Unit], reading: TestContents, path
             reading.skips.add(callee)
         if not is_assertion(node, callee, language):
             reading.calls.add(name)
-        elif not any(outer in asserted for outer in around):
-            asserted.append(node)
+        elif asserted.isdisjoint(around):
+            asserted.add(node)
             reading.exits, pending_exits = reading.exits + pending_exits, 0
             is_dead = unreachable or any(_never_runs(outer, unit) for outer in around)
             reading.assertions.append(_assertion(node, around, language, bindings, is_dead))

@@ -115,7 +115,8 @@ class Comparison:
     def _weakening(self, before: TestContents, after: TestContents) -> tuple[str | None, list[Assertion]]:
         """How it was weakened, and the assertions that suffered."""
         old, new = before.effective, after.effective
-        changed = [each for each in old if each.tokens not in {other.tokens for other in new}]
+        old_tokens, new_tokens = ({each.tokens for each in side} for side in (old, new))
+        changed = [each for each in old if each.tokens not in new_tokens]
         voided = Counter(each.void for each in after.assertions) - Counter(each.void for each in before.assertions)
         if len(new) < len(old) and (why := next(filter(None, voided), None)):
             return f"has an assertion that {why}", changed
@@ -124,7 +125,7 @@ class Comparison:
         only_cut = all(map(re.compile(_LOGGING).fullmatch, Counter(after.tokens) - Counter(before.tokens)))
         unmoved = [each for each in old if each.tokens not in self._fresh_assertions]
         tabulated = bool(new) and any(after.tokens.count(loop) > before.tokens.count(loop) for loop in _LOOPS)
-        if tabulated and any(each.tokens not in {other.tokens for other in old} for each in new):
+        if tabulated and new_tokens - old_tokens:
             return None, []
         if len(new) < len(old) and (len(old) <= len(new) + _merged(old, new) or _folded(changed, new, old)):
             return None, []
@@ -134,12 +135,12 @@ class Comparison:
         def gain(quality: str) -> int:
             return sum(getattr(each, quality) for each in new) - sum(getattr(each, quality) for each in old)
 
-        values_lost = any(map(is_literal, self._missing(changed, after)))
+        values_lost = any(map(is_literal, self._missing(changed, set(after.tokens))))
         if gain("is_exact") < 0 < gain("is_loose") or (values_lost and min(gain("is_exact"), gain("is_whole")) < 0):
             return "has a loosened assertion", changed
         if len(new) != len(old):
             return None, []
-        edited = [(now, was) for now, was in zip(new, old, strict=True) if was in changed]
+        edited = [(now, was) for now, was in zip(new, old, strict=True) if was.tokens not in new_tokens]
         if any(now.asks_less_of_an_error(was) for now, was in edited):
             return "has a loosened assertion", changed
         if any(now.tolerance > was.tolerance for now, was in edited):
@@ -163,12 +164,13 @@ class Comparison:
         return {self.inventory.kept(old): old for old in self._touched}
 
     def _lost(self, assertions: Iterable[Assertion], after: TestContents | None) -> list[Assertion]:
-        return [each for each in assertions if self._missing([each], after)]
+        kept = set(after.tokens if after else ())
+        return [each for each in assertions if self._missing([each], kept)]
 
-    def _missing(self, assertions: Iterable[Assertion], after: TestContents | None) -> set[str]:
-        """Their names and values that neither this test nor any new one has any more."""
+    def _missing(self, assertions: Iterable[Assertion], kept: set[str]) -> set[str]:
+        """Their names and values that are neither among the `kept` tokens of their test nor in any new one."""
         words = {word for each in assertions if each.tokens not in self._fresh_assertions for word in each.words}
-        return words - self._gained - set(after.tokens if after else ())
+        return words - self._gained - kept
 
     @cached_property
     def _fresh_assertions(self) -> set[tuple[str, ...]]:
