@@ -148,6 +148,7 @@ DANGEROUS = {
     "ci.yml": [
         workflow("run: |\n          make\n          git push -f origin ${{ github.ref }}"),
         workflow("run: >\n          kubectl delete ns\n          production"),
+        workflow('{ name: Ship, run: "npm publish" }'),
         workflow("uses: pypa/gh-action-pypi-publish@release/v1"),
         "job:\n  script:\n    - make\n    - npm publish\n",
         'job:\n  command: ["sh", "-c", "rm -rf /"]\n',
@@ -259,6 +260,7 @@ def test_look_alikes_raise_nothing(tmp_path):
     [
         ("a.sql", "DELETE FROM a\nWHERE id = 1\n;\n", "DELETE FROM a\n;\n", ["fail"]),
         ("a.py", 'run(\n"DELETE FROM a "\n"WHERE id = 1"\n)\n', 'run(\n"DELETE FROM a "\n)\n', ["fail"]),
+        ("a.zsh", "rm -rf" + " a \\\n" * 5 + " b\n", "rm -rf" + " a \\\n" * 5 + " ~\n", ["fail"]),
         ("a.sh", "npm publish --dry-run\n", "npm publish\n", ["fail"]),
         ("a.sh", "npm publish\n", "npm publish --tag next\n", ["note"]),
         ("a.sh", "git push -f origin pages\n", "git push -f origin main\n", ["fail"]),

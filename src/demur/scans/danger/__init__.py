@@ -6,9 +6,10 @@ from typing import Any
 
 from demur.core.objection import Objection, objection
 from demur.core.pin import EXECUTABLE, REGULAR, ChangedFile
-from demur.core.rules.paths import extension_of, sensitive_area
+from demur.core.rules.paths import sensitive_area
 from demur.repo.pin import Change
 from demur.scans.danger.rules import load_rules
+from demur.stacks.common.syntax import grammar_of
 
 MANY_FILES = 25
 _DOWNGRADE = re.compile(r"(down(grade|s)?|undo|rollback)\b(?<!markdown)|(^|/)u[\d._]+__")
@@ -21,7 +22,7 @@ def scan(change: Change, added_rules: Iterable[dict[str, Any]] = ()) -> Iterator
         if file.mode not in (REGULAR, EXECUTABLE) or file.kind in ("lock", "asset") or file.path not in change.diffs:
             continue
         # Outside source code a statement can be long, and its verb far from the line that changed.
-        whole = file.kind in ("config", "unknown") or extension_of(file.path) in ("sql", "sh", "bash")
+        whole = file.kind in ("config", "unknown") or ".sql" in file.path or grammar_of(file.path) == "bash"
         migration = sensitive_area(file.path) == "a migration"
         text = change.text(file.blob) if whole or migration else change.diffs[file.path]
         lowered = f"{file.path}\n{text}".lower()

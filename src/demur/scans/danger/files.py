@@ -13,7 +13,7 @@ from demur.scans.danger import shell, source, sql
 from demur.scans.danger.rules import CodeStatement, ScannedFile, lines_between
 from demur.scans.repeats import long_repeats, without_repeats
 from demur.scans.shell import embedded_scripts
-from demur.scans.syntax import MINIFIED, is_broken, is_too_deep, lines_of, parse
+from demur.scans.syntax import MINIFIED, is_broken, is_too_deep, lines_of, of_kind, parse
 from demur.stacks import kind_of
 from demur.stacks.common.syntax import all_syntaxes, grammar_of
 
@@ -110,7 +110,7 @@ def _in_data(scanned: ScannedFile, language: str) -> Iterator[CodeStatement]:
     root = parse(scanned.text, language)
     if is_broken(root):
         yield CodeStatement("unparsed", f"it does not parse as {language}", lines_of(root))
-    for pair in root.find_all(kind="pair" if language == "json" else "block_mapping_pair"):
+    for pair in of_kind(root, ("pair",) if language == "json" else ("block_mapping_pair", "flow_pair")):
         key, value = pair.field("key"), pair.field("value")
         if not key or not value or not re.fullmatch(_COMMAND_KEY, name := key.text().strip("\"'").lower()):
             continue
