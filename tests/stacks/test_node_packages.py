@@ -17,7 +17,7 @@ from demur.repo.git import Repository
 from demur.stacks.common import project as trees
 from demur.stacks.common.environment import Place
 from demur.stacks.node import STACK
-from demur.stacks.node.locks import excludes, versions_in
+from demur.stacks.node.locks import excludes, series_below, versions_in
 
 pytestmark = needs("npm")
 LOCKS = {
@@ -62,6 +62,36 @@ def test_lock_file_gives_its_versions(kind):
 )
 def test_ranges(wanted, inside, outside):
     assert (excludes(wanted, inside), excludes(wanted, outside)) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "newest"),
+    [
+        (">=22.x", ["20", "21"]),
+        ("^18 || ^20.1 || >=22", ["21", "20.0"]),
+        (">=2 <99", ["0", "1"]),
+        ("*", []),
+        ("lts", []),
+    ],
+)
+def test_series_that_are_too_old(wanted, newest):
+    assert series_below(wanted)[-2:] == newest
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("wanted", [">=99", ">=8"])
+def test_too_old_a_node_is_named_when_the_tests_cannot_run(tmp_path, wanted):
+    manifest = package(scripts={"test": "node --test"}, engines={"node": wanted})
+    files = {"package.json": manifest, "a.test.js": "require('./a');", "a.js": "require('node:future');"}
+    project = Project(tmp_path, files, "npm test")
+    project.commit({"a.js": "require('node:future'); // edited"})
+    outcome = project.check()
+    told = [
+        str(outcome["objections"]),
+        *(project.run("doctor", *args).stdout for args in [[], ["--fix"]] * ("9" in wanted)),
+    ]
+    assert outcome["status"] == "incomplete"
+    assert {f"asks for Node {wanted}, but this is v" in " ".join(text.split()) for text in told} == {"9" in wanted}
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)

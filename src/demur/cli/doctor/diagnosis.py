@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from msgspec.structs import replace
+
 from demur.cli.doctor.needs import try_needs
 from demur.core.errors import UsageError
 from demur.core.policy import Check, Policy, Reviewer, SandboxPolicy
@@ -147,7 +149,8 @@ def _checks(change: Change, policy: Policy, progress: Progress) -> Iterator[Diag
         used: dict[str, None] = {}
         for check in checks:
             # Making an environment is bounded by `tests.timeout`, and not by these seconds.
-            yield _judge(check, Tests(runner, check).within(seconds).on(change.head), seconds)
+            found = _judge(check, suite := Tests(runner, check).within(seconds).on(change.head), seconds)
+            yield replace(found, remedy=found.remedy and causes.toolchain_first(suite.run, found.remedy))
             chosen = runner.environments(RunJob(change.head, check.command, seconds, check.cwd))
             used |= dict.fromkeys(_described(each) for each in ([] if isinstance(chosen, Run) else chosen))
         if described := "; ".join(filter(None, used)):

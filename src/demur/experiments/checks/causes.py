@@ -12,6 +12,7 @@ from demur.stacks.common.messages import INCIDENTAL, first_line
 _MISSING = any_of((stack.signs.missing for stack in all_stacks()), re.MULTILINE)
 _NO_PROGRAM = any_of([r": (command )?not found$", *(stack.signs.no_program for stack in all_stacks())], re.MULTILINE)
 _CUT_SHORT = any_of((stack.signs.cut_short for stack in all_stacks()), re.MULTILINE)
+_OLD_TOOLCHAIN = any_of((stack.signs.old_toolchain for stack in all_stacks()), re.MULTILINE)
 _TELLING = (
     r"^(E  |error\b|\w*Error\b)|: error\b| \(\w+Error\)$|: command not found$",
     r"(?i)(error|fail)(?![\w/-]{0,99}\.[a-z])|not found|no module|cannot|denied|refused",  # but not in a file's name
@@ -59,6 +60,12 @@ def complaint(run: Run) -> str:
 
 def remedy(text: str, otherwise: str) -> str:
     return next((action for sign, action in _REMEDIES.items() if re.search(sign, text)), otherwise)
+
+
+def toolchain_first(run: Run, action: str) -> str:
+    """Too old a toolchain can fail in any way, so it comes before the remedy that the failure itself suggests."""
+    found = _OLD_TOOLCHAIN.search(run.output)
+    return f"{found[0]} If that does not mend it: {action}" if found else action
 
 
 def detail(tests: Iterable[TestCase]) -> str:

@@ -185,6 +185,9 @@ def _judged(result: CheckResult) -> CheckResult:
     result.objections += result.flakiness.found.values()
     if head.tests is not None and all(raised.effect == "note" for raised in result.objections):
         _judge_completeness(result)
+    for at, raised in enumerate(result.objections):
+        if raised.code == "tests_not_run":
+            result.objections[at] = msgspec.structs.replace(raised, action=causes.toolchain_first(run, raised.action))
     return result
 
 

@@ -103,6 +103,8 @@ class Signs(Record, frozen=True):
     """A test failed before its own body began."""
     no_program: str = ""
     """The command never started, since the program that it names is not installed."""
+    old_toolchain: str = ""
+    """The sentences, in a run's output, which say that the project asks for a newer toolchain than the run had."""
     remedies: dict[str, str] = field(default_factory=dict)
     """For a pattern in a failure, what mends it."""
     not_started: str = ""

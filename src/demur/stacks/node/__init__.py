@@ -77,6 +77,7 @@ class Node(Stack):
         r"""['"]?((?:@[\w.-]+/)?\w[\w.-]*)""",
         # Yarn 1 cannot be told to go on to the next package. Of Nx's tasks, one may have failed without a report.
         cut_short=r"^Arguments: \S*yarn\S* run test.*|Failed tasks:\s+- \S+\s+- \S+|Tasks not run because.*",
+        old_toolchain=r"^package\.json asks for Node .{1,99}, but this is v[\d.]+\. Put a newer one first on PATH\.$",
         in_set_up="^hookFailed$|to be called but received zero assertion calls"
         "|^Received promise rejected instead of resolved|promise rejected .* instead of resolving",
         exception=r"^(?:Error: )?(?:thrown: |Timeout of \d|[Tt]est timed out )"

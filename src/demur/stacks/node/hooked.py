@@ -16,7 +16,8 @@ from demur.stacks.common.project import Project
 from demur.stacks.common.runner import Reader, RunPlan, Selection, files_of
 from demur.stacks.node import jest
 from demur.stacks.node.generation import builds
-from demur.stacks.node.manifest import MANIFEST
+from demur.stacks.node.locks import series_below
+from demur.stacks.node.manifest import MANIFEST, manifest_of, root_of
 from demur.stacks.node.runners import runners_named, titles_in
 from demur.stacks.node.scripts import delegated, delegates, with_scripts
 
@@ -35,6 +36,7 @@ def plan(command: str, locator: Locator, only: Selection) -> RunPlan:
     # The hook's `node` starts the next one on PATH.
     chosen = re.match(r"(/[\w./@+-]+)/(node .*)", command, re.S)
     lines = [
+        *_warn_of_old_node(project),
         *builds(project, text),
         f"mkdir -p {_HOOK}" + "/reports" * (not is_own_report),
         *(f"printf %s {shlex.quote(path.read_text())} >{_HOOK}/{path.name}" for path in sorted(hooked)),
@@ -48,6 +50,15 @@ def plan(command: str, locator: Locator, only: Selection) -> RunPlan:
     lines.append(f'code=$?; set -- {_HOOK}/reports/*; [ ! -e "$1" ] || cat "$@" >{JUNIT}; exit $code')
     is_due = runners or any(runners_named(with_scripts("npm test", member)) for member in delegated(text, project))
     return RunPlan("\n".join(lines), read, is_optional=not is_due)
+
+
+def _warn_of_old_node(project: Project) -> list[str]:
+    """The run has to ask, since a version manager or a container may choose its Node."""
+    wanted = manifest_of(project)["engines"]["node"].text or manifest_of(root_of(project))["engines"]["node"].text
+    if not (older := "|".join(f"v{series}.*" for series in series_below(wanted))):
+        return []
+    words = shlex.quote("package.json asks for Node %s, but this is %s. Put a newer one first on PATH.\\n")
+    return [f'case $(node --version) in {older}) printf {words} {shlex.quote(wanted)} "$(node --version)";; esac']
 
 
 def read(text: str, locator: Locator) -> list[TestCase]:

@@ -90,6 +90,15 @@ def excludes(wanted: str, version: str) -> bool:
     return True
 
 
+def series_below(wanted: str) -> list[str]:
+    """The series, such as `18` or `20.3`, that the range rules out in favour of a later one."""
+    bounds = [(int(major), int(minor or 0)) for major, minor in re.findall(r"(?<![\d.])(\d\d?)(?:\.(\d\d?))?", wanted)]
+    allowed = [(major, minor) for major, minor in bounds if not excludes(wanted, f"{major}.{minor}.999")]
+    majors = (str(major) for major in range(max(allowed, default=(0, 0))[0]))
+    minors = (f"{major}.{each}" for major, minor in allowed for each in range(minor))
+    return [series for series in (*majors, *minors) if excludes(wanted, f"{series}.999.999")]
+
+
 def _holds(operator: str, parts: list[str], version: tuple[int, ...]) -> bool:
     bound = tuple(int(part) for part in parts if part.isdigit())
     own = version[: len(bound)]

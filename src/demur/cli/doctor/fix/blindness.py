@@ -54,7 +54,8 @@ def causes_of(
             else:
                 why = _explained(result.blind.get(name, blind), result, candidates, sources)
             groups[why].append(name)
-        yield from (Obstacle(check, tuple(filter(None, names)), *why) for why, names in groups.items())
+        for (cause, remedy), names in groups.items():
+            yield Obstacle(check, tuple(filter(None, names)), cause, causes.toolchain_first(run, remedy))
 
 
 def never_run_entries(result: TrialResult) -> list[str]:
