@@ -4,18 +4,19 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from demur.core.errors import UsageError
 from demur.core.pin import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, Tree
 from demur.core.rules.paths import stays_inside
 from demur.repo.git import Repository
 from demur.repo.git_folder import History, SharedObjects, write_git_folder
+from demur.repo.objects import blob_stream, next_blob
 from demur.repo.snapshot import Snapshot, Stamp, stamp_of
 from demur.stacks import is_stale_output
 
@@ -207,9 +208,9 @@ def materialise(repository: Repository, tree: Tree, folder: Path) -> None:
         (folder / name).mkdir(parents=True, exist_ok=True)
     paths = sorted((path for path in modes if modes[path] != SUBMODULE), key=lambda path: modes[path] == SYMLINK)
     edited = {edit.path: edit.content or b"" for edit in tree.edits}
-    with repository.batch(entries[path].blob for path in paths if path not in edited) as blobs:
+    with blob_stream(repository.root, (entries[path].blob for path in paths if path not in edited)) as blobs:
         for path in paths:
-            _write(f"{folder}/{path}", modes[path], [edited[path]] if path in edited else _next_blob(blobs, path))
+            _write(f"{folder}/{path}", modes[path], [edited[path]] if path in edited else next_blob(blobs, path))
 
 
 def checked_modes(repository: Repository, tree: Tree) -> dict[str, str]:
@@ -217,19 +218,6 @@ def checked_modes(repository: Repository, tree: Tree) -> dict[str, str]:
     if outside := next((path for path in modes if not stays_inside(path)), None):
         raise OSError(f"{outside} would leave the snapshot")
     return modes
-
-
-def _next_blob(blobs: IO[bytes], path: str) -> Iterator[bytes]:
-    header = blobs.readline().split()
-    if header[1:2] != [b"blob"]:
-        raise OSError(f"git does not have the content of {path}")
-    left = int(header[2])
-    while left:
-        if not (chunk := blobs.read(min(left, _BUFFER_BYTES))):
-            raise OSError(f"git broke off in the content of {path}")
-        left -= len(chunk)
-        yield chunk
-    blobs.readline()
 
 
 def _write(target: str, mode: str, content: Iterable[bytes]) -> None:

@@ -44,7 +44,7 @@ def changed_files(repository: Repository, base: str, tree: str) -> tuple[list[Ch
     large = {blob for blob, size in sizes.items() if size > MAX_FILE_BYTES}
     small = [blob for blob in sizes if blob and blob not in large]
     totals = accumulate(sizes[blob] for blob in small)
-    repository.load([blob for blob, total in zip(small, totals, strict=True) if total <= _KEPT_BYTES])
+    repository.objects.load([blob for blob, total in zip(small, totals, strict=True) if total <= _KEPT_BYTES])
     skipped = [path for file in files if {file.old_blob, file.blob} & large for path in {file.old_path, file.path}]
     excluded = [f":(exclude,literal){path}" for path in skipped if path]
     sections = _sections(repository.run(*_DIFF, *_RENAMES, *_PATCH, base, tree, "--", *excluded))

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from datetime import UTC, date, datetime
 from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from demur.core.errors import UsageError
 from demur.core.pin import REGULAR, SUBMODULE, Tree
@@ -22,6 +22,7 @@ from demur.repo.fingerprint import foreign_checkout
 from demur.repo.git_process import start_git
 from demur.repo.limits import MAX_FILE_BYTES
 from demur.repo.masking.formats import Secret
+from demur.repo.objects import ObjectReader
 from demur.repo.scratch import scratch_folder
 
 OLDEST_VERSION = "2.31"
@@ -34,33 +35,15 @@ _FETCH_OBJECTS = (
     *("--recurse-submodules=no", "--filter=blob:none", "--stdin", "--"),
 )
 _DEFAULT_BRANCHES = ("origin/HEAD", "main", "master", "origin/main", "origin/master")
-_AT_ONCE = 200  # so many hashes fit any pipe, so asking never waits for the answers to be read
 
 
 class _TooOld(UsageError):
-    """Git cannot say where a repository is, which is not to say that there is none."""
+    """Git is too old to say whether the folder lies in a repository."""
 
 
 class Entry(NamedTuple):
     mode: str
     blob: str
-
-
-class _Object(NamedTuple):
-    hash: str | None = None
-    kind: str = "missing"
-    content: bytes = b""
-
-
-def _next_object(answer: IO[bytes]) -> _Object:
-    if not (header := answer.readline().split()):
-        raise ChildProcessError("`git cat-file` ended early")
-    if not header[-1].isdigit():
-        return _Object()
-    content = answer.read(int(header[-1]))
-    if not answer.read(1):
-        raise ChildProcessError("`git cat-file` ended early")
-    return _Object(header[0].decode(), header[1].decode(), content)
 
 
 def _verb(args: Sequence[str]) -> str:
@@ -104,9 +87,7 @@ class Repository:
         self._fetched: set[str] = set()
         self.secrets: dict[tuple[str, str], list[Secret]] = {}
         """What was found in each blob under each path, so that none is searched twice."""
-        self._loaded: dict[str | None, _Object] = {}
-        self._reader = start_git(self.root, "cat-file", "--batch", stderr=subprocess.DEVNULL)
-        self._reading, self._fetching = threading.Lock(), threading.RLock()
+        self.objects, self._fetching = ObjectReader(self.root), threading.RLock()
         self.cleanup = ExitStack()
         """Holds the temporary folders that last until the repository is closed."""
 
@@ -132,8 +113,7 @@ class Repository:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._reader.kill()
-        self._reader.communicate()
+        self.objects.close()
         self.cleanup.close()
 
     def run(
@@ -218,7 +198,7 @@ class Repository:
         """The hash of the commit, tree or object that a revision leads to, if there is one."""
         name = f"{revision}^{{{kind}}}"
         if re.fullmatch(r"[\w./~^-]+", revision):
-            return self._objects(name)[0].hash
+            return self.objects.get(name).hash
         # A form such as @{upstream} that leads nowhere is fatal to git, and would end the reader.
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", name, no=(1, 128))
 
@@ -248,7 +228,7 @@ class Repository:
 
     @cached_property
     def _drivers(self) -> tuple[Path, tuple[str, ...]]:
-        """They start in an empty folder, or in a copy of the default branch if one of them needs the project."""
+        """Their folder and its options. It is empty, or a copy of the default branch if a driver needs the project."""
         from demur.repo.checkout import materialise
 
         found = drivers.drivers_in(self.ask(*drivers.QUERY) or "", self.root, self.common_dir)
@@ -317,13 +297,8 @@ class Repository:
 
     def blob(self, name: str) -> bytes | None:
         """A blob as stored. Unlike a checkout or an archive, this obeys no attribute."""
-        found = self._loaded.get(name) or self._objects(name)[0]
+        found = self.objects.get(name)
         return found.content if found.kind == "blob" else None
-
-    def load(self, blobs: Sequence[str]) -> None:
-        """Keep these in place of the last. On a busy machine, a round trip for each takes longer than the scans."""
-        groups = (blobs[start : start + _AT_ONCE] for start in range(0, len(blobs), _AT_ONCE))
-        self._loaded = {found.hash: found for group in groups for found in self._objects(*group)}
 
     def sizes(self, blobs: Iterable[str]) -> dict[str, int]:
         answer = self.run("cat-file", "--batch-check", stdin="".join(f"{blob}\n" for blob in blobs).encode())
@@ -341,28 +316,6 @@ class Repository:
             yield from iter(partial(process.stdout.read, MAX_FILE_BYTES), b"")
         if process.returncode:
             raise UsageError(f"git could not read the blob {blob}.", "Run `git fsck`, and mend what it reports.")
-
-    def _objects(self, *names: str) -> list[_Object]:
-        ask, answer = self._reader.stdin, self._reader.stdout
-        assert ask and answer
-        with self._reading:
-            ask.write("".join(f"{name}\n" for name in names).encode())
-            ask.flush()
-            return [_next_object(answer) for _ in names]
-
-    @contextmanager
-    def batch(self, names: Iterable[str]) -> Iterator[IO[bytes]]:
-        """Many objects, with no round trip for each: a line `name type size`, the content and a newline."""
-        with start_git(self.root, "cat-file", "--batch", "--buffer") as process:
-            assert process.stdin and process.stdout
-            pipe, process.stdin = process.stdin, None
-
-            def ask() -> None:
-                with suppress(BrokenPipeError), pipe:
-                    pipe.write("".join(f"{name}\n" for name in names).encode())
-
-            threading.Thread(target=ask, daemon=True).start()
-            yield process.stdout
 
     def read(self, tree: Tree, path: str) -> bytes | None:
         for edit in reversed(tree.edits):
