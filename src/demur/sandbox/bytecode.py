@@ -10,7 +10,7 @@ import re
 import shlex
 import struct
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -73,11 +73,9 @@ class Bytecode:
         size = sum(stamp.size for source in lacked.values() if (stamp := files[source].stamp))
         return lacked if size >= _LEAST_BYTES else {}
 
-    def compile(
-        self, wanted: dict[str, str], job: RunJob, empty: Callable[[], AbstractContextManager[Sandbox]]
-    ) -> None:
+    def compile(self, wanted: dict[str, str], job: RunJob, empty: AbstractContextManager[Sandbox]) -> None:
         """`empty` opens a sandbox with the job's packages and no tree. Where this fails, runs are only slower."""
-        with self._compiling, suppress(OSError, ValueError), empty() as sandbox:
+        with self._compiling, suppress(OSError, ValueError), empty as sandbox:
             tree = str(sandbox.inside("tree"))
             for source in set(wanted.values()):
                 sandbox.write(f"~/sources/{source}", self._repository.blob(self._sources[source]) or b"")
