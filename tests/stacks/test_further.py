@@ -77,6 +77,7 @@ def package(**scripts):
         (NOT_SLOW | ci("pytest", "pytest -m slow"), [f"{PYTEST} -m '(slow) and not (not slow)'"]),
         (NOT_SLOW | ci("pytest -m slow"), [f"{PYTEST} -m slow -m '(not slow) and not (slow)'"]),
         (NOT_SLOW | ci("pytest"), []),
+        ({"Makefile": "test:\n\tuv run --python 3.11 pytest\n\tuv run --python 3.12 pytest\n"}, []),
         (
             {"pytest.ini": "[pytest]\ntestpaths = tests\n", "e2e/test_b.py": TEST} | ci("pytest", "pytest e2e"),
             [f"{PYTEST} ./e2e/test_b.py"],

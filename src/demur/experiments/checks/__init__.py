@@ -109,7 +109,7 @@ def _left_out(change: Change, suites: list[Check]) -> Iterator[str]:
                     for each in stack.left_out(project, "\n".join(commands)):
                         yield from map(project.path, each.files) if each.files else filter(None, [each.name])
                     steps = steps_beyond(project, [stack], commands)
-                    yield from (f"`{command}`" for command in (*steps.tests, *steps.with_services))
+                    yield from (f"`{command}`" for command in (*steps.tests, *steps.only_in_ci))
 
 
 def _tests_not_run(change: Change, suites: list[Check], changed: set[str]) -> list[str]:

@@ -19,6 +19,7 @@ from demur.stacks.common.stack import Stack
 from demur.stacks.common.targets import linters_in_test_target, targets_in
 
 _COPIED = r"(^|/)(deps|_?vendor(ed)?|third[-_]?party|extern(al)?)/[^/]+/(.*/)?tests?/"  # another project's tests
+_SAMPLE = r"(^|/)(tests?|spec)/(.*/)?(files|data|fixtures?|samples?|resources|cases|templates)/"
 _TEST_WORDS = {"test", "tests", "spec"}
 FURTHER = "further tests"
 _LINT_STEPS = "lint steps"
@@ -146,7 +147,7 @@ def _is_left_over(project: Project, suites: list[_Found]) -> bool:
 
     folders = (each.project.folder for each in suites)
     is_alone = not any(is_within(project.folder, folder) or is_within(folder, project.folder) for folder in folders)
-    own = (path for path in test_programs(project) if not re.search(_COPIED, path))
+    own = (path for path in test_programs(project) if not re.search(f"{_COPIED}|{_SAMPLE}", path))
     return is_alone or not all(map(is_run, own))
 
 

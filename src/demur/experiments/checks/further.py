@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from demur.core.rules.paths import extension_of, is_within
-from demur.experiments.checks.scripts import bare, own_program, starts_a_suite, steps_in, words_in
+from demur.experiments.checks.scripts import bare, own_program, starts_a_suite, steps_in, without_launcher, words_in
 from demur.stacks import all_stacks, any_of, kind_of
 from demur.stacks.common.planning import runner_in
 from demur.stacks.common.project import Project
@@ -42,9 +42,12 @@ def target_beyond(project: Project, suites: Sequence[tuple[Stack, str]]) -> Targ
         kept = {step for target, step in steps if target not in installing and not re.search(_INSTALLS, step)}
         kept = {step for step in kept if not re.match(_JUDGES_NOTHING, bare(step)) and not linters.search(step)}
         runs = set(filter(starts_a_suite, kept))
+        different = {without_launcher(step, (stack for stack, _ in suites)) for step in runs}
         is_varied = any(found[0] not in commands for step in runs for found in variants.finditer(step))
         others = {step for step in kept - runs if bare(step) and bare(step) not in commands}
-        if (others or is_varied or len(runs) > len(suites)) and (runs or name != "check"):  # that one may only lint
+        if (others or is_varied or len(different) > len(suites)) and (
+            runs or name != "check"
+        ):  # that one may only lint
             skipped = [f"-o {target}" for target in installing if re.fullmatch(r"[\w./-]+", target)]
             command = " ".join([targets.program, name, *skipped * (targets.program == "make")])
             return Target(command, any(_is_own_test(project, step) for step in others))

@@ -1,10 +1,12 @@
 """Read the simple commands of a shell script or a task, without running it."""
 
 import re
+from collections.abc import Iterable
 
 from demur.stacks import declares_dependencies
 from demur.stacks.common.planning import runner_in
 from demur.stacks.common.project import Project
+from demur.stacks.common.stack import Stack
 
 _LEADING = r"""^(?:[\s@+({]+|(?:do|then|else|time|env|exec)\s|\w+=(?:"[^"]*"|'[^']*'|\S)*(?:\s|$))*"""
 _STEP = r"""(?:"[^"\n]*"|'[^'\n]*'|\$\([^()\n]*\)|`[^`\n]*`|[<>]&|[^;&|\n])+"""
@@ -21,6 +23,14 @@ def steps_in(script: str) -> list[str]:
 def bare(step: str) -> str:
     """From its program on, without variables and the shell's keywords."""
     return re.sub(_LEADING, "", step)
+
+
+def without_launcher(step: str, stacks: Iterable[Stack]) -> str:
+    """A run has one environment, so what only chooses one is left out."""
+    step = re.sub(r"^(then|else|do|time|exec) ", "", re.sub("  +", " ", step))
+    for pattern, replacement in (each for stack in stacks for each in stack.launchers.items()):
+        step = re.sub(rf"^((?:\w+=\S* )*)(?:{pattern}) ", rf"\g<1>{replacement} ", step).strip()
+    return step
 
 
 def variables_in(step: str) -> dict[str, str]:

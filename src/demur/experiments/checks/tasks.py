@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from demur.experiments.checks.scripts import (
@@ -12,6 +12,7 @@ from demur.experiments.checks.scripts import (
     starts_a_suite,
     steps_in,
     variables_in,
+    without_launcher,
 )
 from demur.experiments.checks.switches import Switches
 from demur.stacks import all_stacks, any_of
@@ -29,8 +30,8 @@ _NEEDS_ITS_SCRIPT = r"[$`{}<>]|^[-!(]"
 class Steps(NamedTuple):
     tests: list[str]
     linters: list[str]
-    with_services: list[str]
-    """Tests that CI runs beside a service or a container, and that would wait for it here."""
+    only_in_ci: list[str]
+    """Tests that are only named."""
 
 
 class _Step(NamedTuple):
@@ -72,10 +73,15 @@ def steps_beyond(project: Project, stacks: Sequence[Stack], commands: Sequence[s
 
     steps = (*own, *_of_ci(project, stacks))
     found = [(test, step) for step in steps if (test := further_test(step)) and test not in commands]
-    tests = [test for test, step in found if not (step.job and step.job.has_services) or runners.match(test)]
+    tests = [test for test, step in found if _is_affordable(step) or runners.match(test)]
     rest = (test for test, _ in found if test not in tests)
     lint_steps = filter(is_linter, (step.text for step in own))
     return Steps(*(list(dict.fromkeys(each)) for each in (tests, lint_steps, rest)))
+
+
+def _is_affordable(step: _Step) -> bool:
+    """Not if it would wait for a service here, or needs a second, optimised build."""
+    return not (step.job and (step.job.has_services or " --release" in step.text))
 
 
 def _of_tasks(project: Project, stacks: Sequence[Stack]) -> Iterator[_Step]:
@@ -83,7 +89,7 @@ def _of_tasks(project: Project, stacks: Sequence[Stack]) -> Iterator[_Step]:
     runners = any_of(stack.further_runners for stack in stacks)
     tasks = [task.lines for task in common_tasks(project)]
     for lines in (*tasks, *(lines for stack in stacks for lines in stack.tasks_for_tests(project))):
-        steps = [_without_launcher(step, stacks) for step in steps_in("\n".join(lines))]
+        steps = [without_launcher(step, stacks) for step in steps_in("\n".join(lines))]
         if any(starts_a_suite(step) or runners.match(bare(step)) for step in steps):
             yield from (_Step(step) for step in steps if not re.search(_NEEDS_ITS_SCRIPT, step))
 
@@ -93,8 +99,7 @@ def _of_ci(project: Project, stacks: Sequence[Stack]) -> Iterator[_Step]:
         for script, folder, env in job.steps:
             if posixpath.normpath(folder) == project.folder and not re.search(r"\b(cd|pushd) ", script):
                 steps = (
-                    step._replace(text=_without_launcher(step.text, stacks))
-                    for step in _of_script(script, env, project)
+                    step._replace(text=without_launcher(step.text, stacks)) for step in _of_script(script, env, project)
                 )
                 plain = (step for step in steps if not re.search(_NEEDS_ITS_SCRIPT, step.text))
                 yield from (step._replace(job=job) for step in plain)
@@ -115,10 +120,3 @@ def _of_targets(project: Project, command: str) -> Iterator[_Step]:
             for target, line in targets.likely_lines(name):
                 if re.fullmatch(r"[\w./-]+", target) and not re.search(r"\b(cd|pushd|docker|podman) ", line):
                     yield from (_Step(step, f"{targets.program} {target}") for step in steps_in(line))
-
-
-def _without_launcher(step: str, stacks: Iterable[Stack]) -> str:
-    step = re.sub(r"^(then|else|do|time|exec) ", "", re.sub("  +", " ", step))
-    for pattern, replacement in (each for stack in stacks for each in stack.launchers.items()):
-        step = re.sub(rf"^((?:\w+=\S* )*)(?:{pattern}) ", rf"\g<1>{replacement} ", step).strip()
-    return step

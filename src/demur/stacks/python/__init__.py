@@ -39,7 +39,7 @@ class Python(Stack):
         r"python3 -m doctest |(python3 -m )?(behave|robot|cram|prysk|xdoctest|sphinx\S* .*-[bM] doctest)\b"
     )
     launchers = {  # noqa: RUF012
-        r"(uv|poetry|pdm|pipenv|hatch) run( --(frozen|locked|no-sync|all-\w+|dev))*": "",
+        r"(uv|poetry|pdm|pipenv|hatch) run( --(frozen|locked|no-sync|all-\w+|dev)| --(group|extra|python)[ =]\S+)*": "",
         r"(python[\d.]* -m )?coverage run( -[ap]| --\S+)*|\{env_?python\}|python[\d.]*": "python3",
     }
     files = Files(
