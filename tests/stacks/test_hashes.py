@@ -60,3 +60,10 @@ def test_a_package_manager_must_have_the_hash_that_names_it(tmp_path, manager, i
     run = run_once(Project(tmp_path, {"package.json": manifest}), "auto", "yarn --version")
     assert (run.exit_code == 0) == is_right, run
     assert is_right or "does not have the hash" in run.output
+
+
+@needs("npm")
+def test_a_pnpm_that_needs_a_newer_node_still_installs(tmp_path):
+    manifest = json.dumps({"packageManager": "pnpm@11.3.0", "dependencies": {"ms": "2.1.3"}})
+    run = run_once(Project(tmp_path, {"package.json": manifest}), "auto", """pnpm exec node -p 'require("ms")("1s")'""")
+    assert run.output.strip().endswith("1000"), run

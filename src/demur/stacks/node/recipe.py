@@ -18,6 +18,7 @@ from demur.stacks.node.manifest import (
     BERRY,
     MANIFEST,
     NPM,
+    PNPM,
     PNPM_WORKSPACE,
     Manager,
     PackageJson,
@@ -125,6 +126,8 @@ def _install_manager(manager: Manager) -> list[str]:
         steps = [f"npm pack --silent {wanted}", f"node -e {shlex.quote(_VERIFY)} {manager.checksum} *.tgz"]
         wanted = "./*.tgz"
     steps.append(f"npm install --no-audit --no-fund {wanted}")
+    if manager.is_pinned and manager.program == PNPM.program:  # a newer one may not start on this Node
+        steps.append(f"pnpm store path >/dev/null || npm install --no-audit --no-fund pnpm@{PNPM.version}")
     return [f"mkdir {MANAGER_FOLDER}; (cd {MANAGER_FOLDER}; echo {{}} >{MANIFEST}; {'; '.join(steps)})"]
 
 
