@@ -32,8 +32,7 @@ def opened(tmp_path):
 def test_it_says_what_became_of_each_test(opened):
     difference = compare(opened.change.base, opened.change.head, Tests(opened.runner, Check("tests", REPORT)))
     assert names(difference.newly_failing) == ["a", "f"]
-    assert (names(difference.broke), names(difference.mended)) == (["a"], ["b"])
-    assert (names(difference.stopped), names(difference.lost)) == (["c", "d"], ["a", "c", "d"])
+    assert (names(difference.broke), names(difference.lost)) == (["a"], ["a", "c", "d"])
     assert names(difference.confirmed().broke) == ["a"]
 
 
@@ -44,7 +43,7 @@ def test_a_suite_with_only_an_exit_code_is_one_test_and_a_side_runs_only_if_need
     assert [test.id for test in compare(tests.on(head), base, tests).broke] == ["tests"]
 
 
-@pytest.mark.parametrize("answer", ["newly_failing", "broke", "mended", "stopped", "lost", "is_worse"])
+@pytest.mark.parametrize("answer", ["newly_failing", "broke", "lost", "is_worse"])
 def test_could_not_run_is_never_no_difference(opened, answer):
     head = opened.change.head
     difference = compare(head, head.edited(Edit("../outside", b"")), Tests(opened.runner, Check("tests", "true")))

@@ -95,6 +95,11 @@ class TestCase(Record, frozen=True):
     """It passed only when its runner tried it again. The message is then that of a try that failed."""
 
 
+def whole_file(path: str) -> TestCase:
+    """What stands for all the tests of a file in a selection."""
+    return TestCase(path, path, "passed", path)
+
+
 class SuiteRun(Record, frozen=True):
     """One check, run on one tree."""
 

@@ -11,11 +11,12 @@ from demur.core.errors import UsageError
 from demur.core.pin import Tree
 from demur.core.policy import Check
 from demur.core.runs import LINES, Evidence, Run, RunJob, SuiteRun, TestCase
-from demur.experiments.checks import covered, is_suite
+from demur.experiments.checks import checks_for, covered, is_suite
 from demur.experiments.checks.causes import DOCTOR
 from demur.experiments.checks.steps import after_earlier_steps
 from demur.experiments.checks.suite import FAILING, ended, is_reusable, is_sound, read_tests
 from demur.experiments.coverage.measuring import Measuring
+from demur.repo.pin import Change
 from demur.sandbox.runner import Runner
 from demur.stacks.common.coverage import Wanted
 from demur.stacks.common.locator import Locator
@@ -93,6 +94,11 @@ class Suite(NamedTuple):
         return bool(covered(self.tests.check, paths))
 
 
+def tests_for(change: Change, runner: Runner) -> list[Tests]:
+    """Each suite that concerns the change."""
+    return [Tests(runner, check) for check in checks_for(change, runner.policy) if is_suite(check)]
+
+
 def suites_of(runner: Runner, evidence: Evidence) -> list[Suite]:
     """Without linters and type checkers."""
     results = zip(evidence.checks, evidence.head, strict=True)
@@ -105,6 +111,12 @@ class CouldNotRun(UsageError):
     def __init__(self, name: str, run: Run) -> None:
         self.problem = run.problem or "it timed out"
         super().__init__(f"{name} could not run: {self.problem}", run.remedy or DOCTOR)
+
+
+def require_ended(suite: SuiteRun, name: str) -> SuiteRun:
+    if not ended(suite):
+        raise CouldNotRun(name, suite.run)
+    return suite
 
 
 @dataclass(frozen=True)
@@ -138,7 +150,9 @@ class Difference:
     @cached_property
     def newly_failing(self) -> list[TestCase]:
         """The tests that fail on the variant and did not on the control, where they may not even exist."""
-        return [test for test in self._variant_tests(*FAILING) if self._then.get(test.id) not in FAILING]
+        now = self._now
+        failing = (test for test in results(self.after) if now[test.id] in FAILING)
+        return [test for test in failing if self._then.get(test.id) not in FAILING]
 
     @property
     def broke(self) -> list[TestCase]:
@@ -146,20 +160,12 @@ class Difference:
         return [test for test in self.newly_failing if self._then.get(test.id) == "passed"]
 
     @property
-    def mended(self) -> list[TestCase]:
-        """The tests that pass on the variant and did not on the control."""
-        return [test for test in self._variant_tests("passed") if self._then.get(test.id) != "passed"]
-
-    @property
-    def stopped(self) -> list[TestCase]:
-        """The tests that ran on the control, and are skipped or absent on the variant."""
-        ran = self._control_tests("passed", "failed", "error")
-        return [test for test in ran if self._now.get(test.id) in ("skipped", None)]
-
-    @property
     def lost(self) -> list[TestCase]:
-        """The tests that passed on the control and do not on the variant, whether they broke or stopped."""
-        return [test for test in self._control_tests("passed") if self._now.get(test.id) != "passed"]
+        """The tests that passed on the control and do not on the variant: they fail, are skipped or are absent."""
+        # A control that was known beforehand may hold tests that the variant was never asked to run.
+        then, asked = self._then, {test.id for test in self.tests.selection if isinstance(self.control, SuiteRun)}
+        tests = (test for test in results(self.before) if not asked or test.id in asked or test.path in asked)
+        return [test for test in tests if then[test.id] == "passed" and self._now.get(test.id) != "passed"]
 
     @property
     def is_worse(self) -> bool:
@@ -183,25 +189,13 @@ class Difference:
 
     @cached_property
     def _then(self) -> dict[str, str]:
-        if not ended(self.before):
-            raise CouldNotRun(self.before.check, self.before.run)
-        return _statuses(self.before)
+        return _statuses(require_ended(self.before, self.before.check))
 
     @cached_property
     def _now(self) -> dict[str, str]:
         if self.after.run.problem:
             raise CouldNotRun(self.label or self.after.check, self.after.run)
         return _statuses(self.after) | dict.fromkeys(self.flaky, "passed")
-
-    def _variant_tests(self, *statuses: str) -> list[TestCase]:
-        now = self._now
-        return [test for test in results(self.after) if now[test.id] in statuses]
-
-    def _control_tests(self, *statuses: str) -> list[TestCase]:
-        """A control that was known beforehand may hold tests that the variant was never asked to run."""
-        then, asked = self._then, {test.id for test in self.tests.selection if isinstance(self.control, SuiteRun)}
-        tests = (test for test in results(self.before) if not asked or test.id in asked or test.path in asked)
-        return [test for test in tests if then[test.id] in statuses]
 
 
 def compare(control: Tree | SuiteRun, variant: Tree, tests: Tests, label: str = "") -> Difference:
@@ -212,6 +206,10 @@ def compare(control: Tree | SuiteRun, variant: Tree, tests: Tests, label: str = 
 def results(suite: SuiteRun) -> tuple[TestCase, ...]:
     """Its tests. A suite that is judged by its exit code counts as one."""
     return (_as_one_test(suite),) if suite.tests is None else suite.tests
+
+
+def passing(suite: SuiteRun) -> list[TestCase]:
+    return [test for test in results(suite) if test.status == "passed"]
 
 
 def _as_one_test(suite: SuiteRun) -> TestCase:

@@ -5,7 +5,7 @@ from functools import partial
 
 from demur.core.objection import Objection
 from demur.core.runs import Evidence
-from demur.experiments.compare import results, suites_of
+from demur.experiments.compare import passing, suites_of
 from demur.experiments.fresh_install import try_fresh_install
 from demur.experiments.merge import try_merged
 from demur.experiments.reach import try_reach
@@ -29,7 +29,7 @@ def every_experiment(
     suites, policy = suites_of(runner, evidence), runner.policy
     # A suite that could not run has left the check incomplete already, and would not run on a variant either.
     ran = [suite for suite in suites if not suite.head.run.problem]
-    green = [suite for suite in ran if any(test.status == "passed" for test in results(suite.head))]
+    green = [suite for suite in ran if passing(suite.head)]
     runner_for = partial(open_runner, policy=policy, state=runner.state, progress=runner.progress, engine=runner.engine)
     return {
         "merge": partial(try_merged, change, policy, evidence, runner_for),

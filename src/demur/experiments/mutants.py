@@ -11,7 +11,7 @@ import msgspec
 from ast_grep_py import SgNode
 
 from demur.core.record import Record
-from demur.scans.syntax import enclosing, lines_of, parse
+from demur.scans.syntax import enclosing, lines_of, parse, span_of
 from demur.stacks.common.syntax import grammar_of, syntax_of
 
 _SCAFFOLD = re.compile(r"\b(if|else)\b|[\s(){};:?=]")
@@ -72,18 +72,18 @@ def mutants_of(path: str, source: str, changed: Collection[int]) -> list[Mutant]
     """Those that edit nothing but the changed lines."""
     grammar = grammar_of(path)
     language, root = _rules().languages[syntax_of(path).name], parse(source, grammar)
-    ignored = [_span(node) for node in _not_worth_a_test(root, language)]
+    ignored = [span_of(node) for node in _not_worth_a_test(root, language)]
     found: dict[tuple[int, int], Mutant] = {}
     flipped: set[tuple[int, int]] = set()
     for mutation in language.mutations:
         for node in _find(root, mutation.rule):
             # Exchanging == for != in a condition that was negated whole would be the same mutant again.
-            if "comment" in node.kind() or (mutation.swap == "equality" and _span(node) in flipped):
+            if "comment" in node.kind() or (mutation.swap == "equality" and span_of(node) in flipped):
                 continue
             if "$IT" in (mutation.becomes or ""):
-                flipped.add(_span(node))
+                flipped.add(span_of(node))
             for target, new in _edits(node, mutation, language):
-                start, end = _span(target)
+                start, end = span_of(target)
                 lines = lines_of(target)
                 if new == target.text() or any(line not in changed for line in lines):
                     continue
@@ -137,7 +137,3 @@ def _field_of_function(node: SgNode, language: _Language, name: str) -> str:
 def _find(root: SgNode, rule: Any) -> list[SgNode]:
     # A bare `inside` gives the outer node in place of the one that matched.
     return root.find_all({"rule": {"all": [rule]}})
-
-
-def _span(node: SgNode) -> tuple[int, int]:
-    return node.range().start.index, node.range().end.index

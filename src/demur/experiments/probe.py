@@ -12,7 +12,7 @@ from demur.core.pin import Edit
 from demur.core.rules.paths import words_of
 from demur.core.runs import SuiteRun, TestCase
 from demur.experiments.checks.suite import ended, passes
-from demur.experiments.compare import Difference, Suite, Tests, compare, results
+from demur.experiments.compare import Difference, Suite, Tests, compare, passing
 from demur.experiments.mutants import Mutant, can_mutate, mutants_of
 from demur.experiments.new_tests import changed_source, results_of
 from demur.repo.diff import added_lines
@@ -35,9 +35,12 @@ def probe(
         if not able or time.monotonic() >= deadline:
             return "not reached"
         functions = {each.function for each in mutants if each.path == mutant.path}
-        likely = (_likely_killers(mutant.path, functions, new, suite.head) for suite in able)
-        tries = (each for pair in zip(able, likely, strict=True) for each in _tries(change, mutant, *pair, deadline))
-        return next((result for result in tries if result != "survived"), "survived")
+        for suite in able:
+            likely = _likely_killers(mutant.path, functions, new, suite.head)
+            for result in _tries(change, mutant, suite, likely, deadline):
+                if result != "survived":
+                    return result
+        return "survived"
 
     found = {mutant: result_of(mutant) for mutant in mutants}
     counts, seen, survivors = Counter(found.values()), Counter[tuple[str, str]](), []
@@ -72,14 +75,14 @@ def _tries(change: Change, mutant: Mutant, suite: Suite, likely: list[TestCase],
 
 def _likely_killers(path: str, functions: set[str], new: Collection[Unit], head: SuiteRun) -> list[TestCase]:
     """The new tests and those named after a changed function; else those named after the file."""
-    passing = [test for test in head.tests or () if test.status == "passed"]
-    found = results_of(new, head) + _named_after(functions, passing)
-    found = list(dict.fromkeys(found or _named_after([splitext(basename(path))[0]], passing)))
-    return found if len(found) < len(passing) else []
+    passed = passing(head) if head.tests else []
+    found = results_of(new, head) + _named_after(functions, passed)
+    found = list(dict.fromkeys(found or _named_after([splitext(basename(path))[0]], passed)))
+    return found if len(found) < len(passed) else []
 
 
 def _can_kill(control: SuiteRun) -> bool:
-    return ended(control) and any(test.status == "passed" for test in results(control))
+    return ended(control) and bool(passing(control))
 
 
 def _named_after(names: Iterable[str], tests: list[TestCase]) -> list[TestCase]:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from demur.core.objection import Objection, objection
 from demur.core.pin import ChangedFile
 from demur.core.runs import FileLines
-from demur.experiments.checks.suite import ended
-from demur.experiments.compare import CouldNotRun, Suite
+from demur.experiments.compare import Suite, require_ended
 from demur.experiments.coverage.head import changed_lines, changed_statements, entries
 from demur.experiments.coverage.lines import has_run
 from demur.experiments.coverage.statements import Statement, statements_of
@@ -33,9 +33,7 @@ def try_reach(change: Change, suites: Sequence[Suite], lines: Sequence[FileLines
     for file, old, _, _ in suspects:
         watched.setdefault(file.old_path or "", []).append(old.lines)
     for tests, head in (suite for suite in suites if any(file.path in suite.head.lines for file, *_ in suspects)):
-        base = replace(tests, watched=watched).on(change.base)
-        if not ended(base):
-            raise CouldNotRun(f"{head.check} on the base", base.run)
+        base = require_ended(replace(tests, watched=watched).on(change.base), f"{head.check} on the base")
         for file, old, new, stand_in in suspects:
             if has_run(file.old_path or "", old, [base]):
                 yield _unreached(file, old, new, stand_in, head.check)
@@ -45,11 +43,9 @@ def _suspects(
     change: Change, file: ChangedFile, added: set[int], suites: Sequence[Suite]
 ) -> Iterator[tuple[Statement, Statement, str]]:
     """For each edited scope that no test enters, its first statement then and now, and what may stand in for it."""
-    runs, before, after = (
-        [suite.head for suite in suites],
-        _entries(change, file, file.old_blob),
-        _entries(change, file, file.blob),
-    )
+    runs = [suite.head for suite in suites]
+    before, after = _entries(change, file, file.old_blob), _entries(change, file, file.blob)
+    others = [other for other in change.files if other is not file and other.path in change.diffs]
     is_unused = not any(any(run.lines.get(file.path, {}).values()) for run in runs)
     rows = change.text(file.blob).split("\n")
     changed = changed_statements(change, file, added)
@@ -59,11 +55,10 @@ def _suspects(
         if any(before) and not any(before.keys() & after.keys()):
             continue  # all that the module defined has left it
         code = "\n".join(rows[line - 1] for each in changed if each.scope == scope for line in each.code & added)
-        others = [other for other in change.files if other is not file and other.path in change.diffs]
-        if any(_mentions(code, _new_names(change, other)) for other in others if other.kind == "code"):
+        if _mentions(code, {name for other in others if other.kind == "code" for name in _new_names(change)[other]}):
             continue  # it hands over to code that has moved
-        heirs = (new for new in after.keys() - before if new and has_run(file.path, after[new], runs) is not False)
-        if _mentions(code, {new[-1] for new in heirs}):
+        renamed = (new for new in after.keys() - before if new and has_run(file.path, after[new], runs) is not False)
+        if _mentions(code, {new[-1] for new in renamed}):
             continue  # it hands over to its new name
         names = {*scope[-1:], *[_module(file.path)] * is_unused}
         if stand_in := next((other for other in others if _may_stand_in(change, other, names)), None):
@@ -75,13 +70,17 @@ def _may_stand_in(change: Change, other: ChangedFile, names: set[str]) -> bool:
     hunks = change.diffs[other.path]
     if is_oracle(other.path):
         return _mentions("\n".join([*added_lines(hunks).values(), *removed_lines(hunks)]), names)
-    return not names.isdisjoint(_new_names(change, other))
+    return not names.isdisjoint(_new_names(change)[other])
 
 
-def _new_names(change: Change, file: ChangedFile) -> set[str]:
-    """Its new functions and types, and the file itself if it is new."""
-    scopes = _entries(change, file, file.blob).keys() - _entries(change, file, file.old_blob).keys()
-    return {name for scope in scopes for name in scope[-1:]} | {*[_module(file.path)] * (file.change != "modified")}
+@lru_cache(1)
+def _new_names(change: Change) -> dict[ChangedFile, set[str]]:
+    """Each file's new functions and types, and the file itself if it is new."""
+    found = {}
+    for file in (file for file in change.files if file.path in change.diffs):
+        scopes = _entries(change, file, file.blob).keys() - _entries(change, file, file.old_blob).keys()
+        found[file] = {scope[-1] for scope in scopes if scope} | {*[_module(file.path)] * (file.change != "modified")}
+    return found
 
 
 def _entries(change: Change, file: ChangedFile, blob: str | None) -> dict[Scope, Statement]:

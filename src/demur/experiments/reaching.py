@@ -1,19 +1,18 @@
 """Find the tests that reach what was edited since a suite last ran whole. The others would end as they did then."""
 
 import dataclasses
-import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from demur.core.pin import ChangedFile
-from demur.core.runs import ANY_TEST, SuiteRun, TestCase
+from demur.core.runs import ANY_TEST, SuiteRun, TestCase, whole_file
 from demur.experiments.checks import unread_prose
 from demur.experiments.checks.suite import failures
 from demur.experiments.compare import Tests
 from demur.experiments.earlier import Latest, recall
 from demur.experiments.results.blind import Reach
 from demur.repo.pin import Change, change_between
-from demur.stacks import stack_of
+from demur.stacks import is_test_module, stack_of
 from demur.stacks.common.locator import Locator
 from demur.stacks.python.calls import edited_functions
 
@@ -58,10 +57,10 @@ def _reached(since: Change, whole: SuiteRun, cwd: str) -> Iterator[TestCase | st
         if file.kind not in ("code", "test") or not stack:
             yield f"any test may read {file.path}"
         elif file.kind == "test":
-            is_module = file.blob and re.search(stack.files.test_modules, file.path)
+            is_module = file.blob and is_test_module(file.path)
             users = since.repository.mentioning(since.pin.tree, PurePosixPath(file.path).stem) if is_module else []
             is_alone = is_module and all(path == file.path or stack_of(path) is not stack for path in users)
-            yield _file(file.path) if is_alone else f"other tests may use {file.path}"
+            yield whole_file(file.path) if is_alone else f"other tests may use {file.path}"
         elif file.path.endswith(".py"):
             yield from _callers(since, file, whole)
         else:
@@ -75,7 +74,7 @@ def _callers(since: Change, file: ChangedFile, whole: SuiteRun) -> Iterator[Test
     if not whole.calls:
         yield "demur has not seen which tests call each function"
         return
-    old, new = (since.repository.blob(blob) or b"" if blob else b"" for blob in (file.old_blob, file.blob))
+    old, new = ((blob and since.repository.blob(blob)) or b"" for blob in (file.old_blob, file.blob))
     edited, is_all = edited_functions(old, new)
     callers = whole.calls.get(file.path, {})
     names = [name for line in edited for name in callers.get(line, ())]
@@ -98,10 +97,6 @@ def _importers(since: Change, whole: SuiteRun, cwd: str) -> Iterator[TestCase | 
     if not found or len(found) == len(whole.tests or ()):
         yield f"imports rule out no test of {since.files[0].path}"
     yield from found
-
-
-def _file(path: str) -> TestCase:
-    return TestCase(path, path, "passed", path)
 
 
 def _why_all_run(change: Change, tests: Tests, chosen: list[TestCase]) -> str:

@@ -5,11 +5,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from demur.core.pin import Tree
-from demur.experiments.checks import checks_for, is_suite
 from demur.experiments.checks.suite import ended, is_sound, passes
 from demur.experiments.compare import CouldNotRun, Tests, compare
 from demur.repo.pin import Change
-from demur.sandbox.runner import Runner
 
 _NOT_LOADED = re.compile(r"\b(ImportError|ModuleNotFoundError|SyntaxError|ERR_MODULE_NOT_FOUND)\b")
 
@@ -19,11 +17,6 @@ class NotRed(Exception):
 
     def __init__(self, cause: str, detail: str = "") -> None:
         self.cause, self.detail = cause, detail
-
-
-def tests_for(change: Change, runner: Runner) -> list[Tests]:
-    """Each suite that concerns the change."""
-    return [Tests(runner, check) for check in checks_for(change, runner.policy) if is_suite(check)]
 
 
 def red_tests(change: Change, suites: Iterable[Tests]) -> dict[str, str]:

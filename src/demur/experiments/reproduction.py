@@ -9,7 +9,7 @@ from demur.core.report import Reproduction
 from demur.core.rules.paths import stays_inside
 from demur.core.runs import Evidence, Run, RunJob
 from demur.experiments.checks.suite import ended
-from demur.experiments.compare import Tests, compare, results
+from demur.experiments.compare import Tests, compare, passing
 from demur.repo.git import Repository
 from demur.repo.line_endings import line_ending
 from demur.repo.masking import MASK, restored
@@ -94,7 +94,7 @@ def broken_by(runner: Runner, evidence: Evidence, variant: Tree) -> tuple[str, .
     broken = []
     for check, head in zip(evidence.checks, evidence.head, strict=True):
         difference = compare(head, variant, Tests(runner, check, untrusted=True))
-        if any(test.status == "passed" for test in results(head)) and (difference.could_not_run or difference.is_worse):
+        if passing(head) and (difference.could_not_run or difference.is_worse):
             has_report = not difference.could_not_run and ended(difference.after) and difference.after.tests
             lost = difference.lost if has_report else []
             broken += sorted(test.id for test in lost) or [check.name]

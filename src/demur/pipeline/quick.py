@@ -25,8 +25,7 @@ _MANY_TESTS = 20  # a suite with fewer ends too soon for anything to be started 
 
 def run_quickly(facts: Facts, submission: Submission, runner: "Runner") -> Facts:
     """Run the checks, each suite with only the tests that reach the edit. If none can be, only say why."""
-    from demur.experiments.checks import checks_for, is_suite
-    from demur.experiments.compare import Tests
+    from demur.experiments.compare import tests_for
     from demur.experiments.earlier import EarlierRuns
     from demur.experiments.quick import narrowed
     from demur.experiments.results import gather
@@ -37,8 +36,7 @@ def run_quickly(facts: Facts, submission: Submission, runner: "Runner") -> Facts
     if is_refactoring or any(raised.effect != "note" for raised in read):
         why = "a refactoring is compared" if is_refactoring else "changed tests are replayed"
         return facts.adding((), [f"nothing was left out: {why}"])
-    suites = [Tests(runner, check) for check in checks_for(change, runner.policy) if is_suite(check)]
-    found = {tests.check: narrowed(change, tests, earlier.latest(tests)) for tests in suites}
+    found = {tests.check: narrowed(change, tests, earlier.latest(tests)) for tests in tests_for(change, runner)}
     facts = facts.adding((), [f"{check.name} ran whole: {why}" for check, why in found.items() if isinstance(why, str)])
     if not (chosen := {check: tests for check, tests in found.items() if not isinstance(tests, str)}):
         return facts
@@ -83,12 +81,11 @@ def run_looking_ahead(
 
 def _long_suites(facts: Facts, change: Change, runner: "Runner") -> Iterator[tuple["Tests", "Latest", SuiteRun]]:
     """Those that are known to have many tests, and have not run on this tree."""
-    from demur.experiments.checks import checks_for, is_suite
-    from demur.experiments.compare import Tests
+    from demur.experiments.compare import tests_for
     from demur.experiments.earlier import EarlierRuns, recall
 
-    for check in filter(is_suite, checks_for(change, runner.policy)):
-        latest = EarlierRuns(facts.case).latest(tests := Tests(runner, check), or_any_case=True)
+    for tests in tests_for(change, runner):
+        latest = EarlierRuns(facts.case).latest(tests, or_any_case=True)
         whole = recall(tests, latest.tree)
         if whole and len(whole.tests or ()) >= _MANY_TESTS and not recall(tests, change.pin.tree):
             yield tests, latest, whole

@@ -65,6 +65,11 @@ def lines_of(node: SgNode, first: int = 1) -> range:
     return range(first + span.start.line, first + span.end.line + 1)
 
 
+def span_of(node: SgNode) -> tuple[int, int]:
+    """Where it starts and ends, in characters."""
+    return node.range().start.index, node.range().end.index
+
+
 def of_kind(node: SgNode, kinds: tuple[str, ...]) -> list[SgNode]:
     return node.find_all(any=[{"kind": kind} for kind in kinds]) if kinds else []
 

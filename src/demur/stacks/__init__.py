@@ -69,6 +69,11 @@ def stack_of(path: str) -> "Stack | None":
     return next((stack for stack in all_stacks() if extension_of(path) in stack.files.source.split()), None)
 
 
+def is_test_module(path: str) -> bool:
+    """Whether a runner can be told to run this file alone."""
+    return bool((stack := stack_of(path)) and re.search(stack.files.test_modules, path))
+
+
 def is_oracle(path: str) -> bool:
     """Whether the file affects what the tests report: a test, a runner's settings or a CI workflow."""
     return kind_of(path) == "test" or is_ci(path) or bool(_pattern("runner_settings").search(path))

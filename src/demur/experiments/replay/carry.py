@@ -14,15 +14,16 @@ from demur.scans.tests.units import TestFile, Unit
 from demur.scans.tests.words import Word
 from demur.stacks import kind_of
 
+# The module from which an import statement takes its names.
 _ORIGIN = r"""^from (\S+)|["'](.*?)["']|^import (?:static )?([\w.]+)\.[\w*]+;|^import ([\w.]+)(?: as \w+)?$"""
 _FRAMEWORKS = (
     r"\b(pytest|unittest|nose2?|jest|vitest|mocha|chai|ava|test|assert|junit|testng|assertj|hamcrest|testify)\b"
 )
 _KEYWORDS = {"import", "from", "const", "require", "static", "type"}
-_PATH = r'"[\w@-]*([./]+[\w-]+)+'
-_OPTIONAL = r"(\w+)(?:: [^=,()]+)? ?= ?(?:None|null|undefined)\s*[,)]|(\w+)\?:"
+_DOTTED_STRING = r'"[\w@-]*([./]+[\w-]+)+'
+_OPTIONAL_PARAMETER = r"(\w+)(?:: [^=,()]+)? ?= ?(?:None|null|undefined)\s*[,)]|(\w+)\?:"
 _VOIDED = "an assertion that|can leave|conditional"
-_MOST_HEIRS = 5
+_MOST_SUCCESSORS = 5
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Carrier:
         pair = self.comparison.pairs.get(old)
         if pair and (pair.switched_off or re.search(_VOIDED, pair.weakened or "")):
             return False
-        for new in self.heirs(old):
+        for new in self.successors(old):
             if new.is_test and _imports_follow(old.file, new.file, self.source):
                 found = self._following(old.file, old, new.file, new)
                 origins = dict(_imports(old.file)).keys() - dict(_imports(new.file)).keys()
@@ -45,21 +46,21 @@ class Carrier:
                     return True
         return False
 
-    def heirs(self, old: Unit) -> list[Unit]:
-        """Its successor, and the new tests that are most like it."""
+    def successors(self, old: Unit) -> list[Unit]:
+        """The test that it became, and the new tests that are most like it."""
         pair, inventory = self.comparison.pairs.get(old), self.comparison.inventory
         own = pair.new if pair else inventory.kept(old)
         if own and own is inventory.kept(old):
             return [own]
         near = sorted(inventory.added_near(old), key=lambda new: -len(old.words & new.words))
-        return list(dict.fromkeys(filter(None, [own, *near[:_MOST_HEIRS]])))
+        return list(dict.fromkeys(filter(None, [own, *near[:_MOST_SUCCESSORS]])))
 
     @cached_property
-    def every_heir(self) -> set[Unit]:
+    def all_successors(self) -> set[Unit]:
         tests = (
             unit for file in self.comparison.inventory.old.values() for unit in file.units.values() if unit.is_test
         )
-        return {new for old in tests for new in self.heirs(old)}
+        return {new for old in tests for new in self.successors(old)}
 
     def explains(self, failed: set[Unit | None], needed: set[Unit]) -> bool:
         """Whether each failing test has anything to follow, and all that no test names does follow.
@@ -76,7 +77,7 @@ class Carrier:
             not old or (inventory.kept(old) and old not in self.comparison.pairs) for old in failed
         ):
             return False
-        homes = {new.file for old in needed for new in self.heirs(old)}
+        homes = {new.file for old in needed for new in self.successors(old)}
         others = (file for file in inventory.new.values() if file not in homes and kind_of(file.path) == "test")
         return all(
             self._following(old.file, old, new.file, new) for old, new in self._edited_helpers(None in failed)
@@ -109,20 +110,19 @@ def follows(
 ) -> Following | None:
     """None unless the new one follows. Each side is a file, what its names mean, and the unit to read."""
     known, optional = (
-        {"".join(name) for name in re.findall(_OPTIONAL, side[0].text if side else "")} for side in (old, new)
+        {"".join(name) for name in re.findall(_OPTIONAL_PARAMETER, side[0].text if side else "")} for side in (old, new)
     )
     idle = frozenset(optional - known)
     renamed = {*source.names, *source.names.values()}
     try:
         before = old and Reader(*old[:2], renamed, partial(_old_call, source), partial(_old_field, source)).read(old[2])
         held = {word.text for step in (before.steps if before else ()) for word in step.words}
-        after = Reader(*new[:2], renamed, partial(_new_call, source, held), partial(_new_field, source), idle).read(
-            new[2]
-        )
+        reader = Reader(*new[:2], renamed, partial(_new_call, source, held), partial(_new_field, source), idle)
+        after = reader.read(new[2])
     except RecursionError:
         return None
     is_tabulated = after.has_loop and not (before and before.has_loop)
-    was, now = (_with_paths(reader.steps if reader else [], source) for reader in (before, after))
+    was, now = (_with_paths(side.steps if side else [], source) for side in (before, after))
     found = Following(was, now, source, is_tabulated)
     return found if found.holds() else None
 
@@ -170,24 +170,17 @@ def _with_paths(steps: list[Step], source: Interface) -> list[Step]:
 
     def parts(word: Word) -> list[Word]:
         names = re.findall(r"\w+", word.text)
-        is_a_path = re.fullmatch(_PATH, word.text) and not (changed | source.places).isdisjoint(names)
-        return (
-            [Word(name, "name") for name in names]
-            if is_a_path or (word.text[1:] in source.departed and is_mock)
-            else [word]
-        )
+        is_a_path = re.fullmatch(_DOTTED_STRING, word.text) and not (changed | source.places).isdisjoint(names)
+        return [Word(name, "name") for name in names] if is_a_path or word.text[1:] in source.departed else [word]
 
     for step in steps:
-        is_mock = any(re.search("(?i)patch|spyOn|setattr|mock|import|require", word.text) for word in step.words)
-        step.words = [part for word in step.words for part in parts(word)] if is_mock else step.words
+        if any(re.search("(?i)patch|spyOn|setattr|mock|import|require", word.text) for word in step.words):
+            step.words = [part for word in step.words for part in parts(word)]
     return steps
 
 
 def _around(file: TestFile) -> tuple[str, ...]:
-    text = file.text
-    for unit in file.units.values():
-        text = text.replace(unit.text, "", 1) if unit.is_test else text
-    return tokens_of(text, file.language)
+    return tokens_of(file.without_tests, file.language)
 
 
 def _imports(file: TestFile) -> Iterator[tuple[str, set[str]]]:

@@ -16,7 +16,7 @@ from demur.core.runs import SuiteRun, TestCase
 from demur.experiments.checks import covered
 from demur.experiments.checks.causes import cut_short, first_and_more, headline
 from demur.experiments.checks.suite import ended, failures
-from demur.experiments.compare import CouldNotRun, Suite, Tests
+from demur.experiments.compare import Suite, Tests, require_ended
 from demur.experiments.earlier import recall
 from demur.repo.pin import Change, tree_of
 
@@ -73,9 +73,7 @@ def _in_reach(tests: Tests, paths: Iterable[str]) -> list[str]:
 
 
 def _on_base(change: Change, tests: Tests) -> list[TestCase]:
-    if not ended(base := tests.on(change.base)):
-        raise CouldNotRun(f"{base.check} on the base", base.run)
-    return list(base.tests or ())
+    return list(require_ended(tests.on(change.base), f"{tests.check.name} on the base").tests or ())
 
 
 def _stopped(

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from demur.core.objection import Objection, objection
 from demur.core.pin import Edit
-from demur.core.runs import SuiteRun, TestCase
+from demur.core.runs import SuiteRun, TestCase, whole_file
 from demur.experiments.checks import causes
 from demur.experiments.checks.suite import ended, passes
 from demur.experiments.compare import Difference, Suite, compare
@@ -20,7 +20,7 @@ from demur.scans.tests.comparison import Comparison, Pair
 from demur.scans.tests.listing import unit_of
 from demur.scans.tests.objections import about
 from demur.scans.tests.units import Unit
-from demur.stacks import kind_of, stack_of
+from demur.stacks import is_test_module, kind_of, stack_of
 
 
 @dataclass
@@ -51,10 +51,8 @@ class Replay:
         if files and _is_badly_selected(difference, comparison):
             difference = compare(head, difference.variant, tests)
         if (followed := self._followed(difference, edits)) is not difference:
-            difference, message = (
-                followed,
-                "old tests pass once they follow the source's new names, places and parameters",
-            )
+            difference = followed
+            message = "old tests pass once they follow the source's new names, places and parameters"
             yield objection("test_rewritten", message, "Check that nothing outside the project uses the old ones.")
 
         difference = difference.confirmed()
@@ -78,7 +76,7 @@ class Replay:
         # With no report, any of the tests may be the one that failed.
         if (after or any(carrier.carries(old, True) for old in needed)) and carrier.explains(failed, needed):
             carried = {old for old in needed if carrier.carries(old, old in failed)}
-            carried = {old for old in carried if self._runs(old, carrier.heirs(old))}
+            carried = {old for old in carried if self._runs(old, carrier.successors(old))}
             if (carried or not needed) and (second := self._with_new_tests(first, followed, carrier)):
                 self.comparison.carried |= carried
                 self.comparison.judged |= carried
@@ -95,14 +93,15 @@ class Replay:
         second = self._best(first, [edit for edit in followed if edit.path not in code])
         if second is first or _fails(second):
             return None
-        added = {unit for unit in inventory.added if unit.is_test} - carrier.every_heir
+        added = {unit for unit in inventory.added if unit.is_test} - carrier.all_successors
         ids, cases = {test.id for test in first.newly_failing}, self.suite.head.tests or ()
         units = {case: unit_of(case, inventory.new) for case in cases if added}
-        heirs = [case for case, unit in units.items() if case.id in ids or unit in carrier.every_heir]
-        alone = compare(self.suite.head, second.variant, self.suite.tests.only(heirs))
-        return None if heirs and _fails(alone.confirmed()) else second
+        successors = [case for case, unit in units.items() if case.id in ids or unit in carrier.all_successors]
+        alone = compare(self.suite.head, second.variant, self.suite.tests.only(successors))
+        return None if successors and _fails(alone.confirmed()) else second
 
     def _best(self, first: Difference, followed: list[Edit], tried: list[Edit] | None = None) -> Difference:
+        """The replay with the `followed` edits, under the head's runner settings if nothing else loads."""
         best = self._better(first, followed) if followed != tried else first
         # The ledger sees to it that the head's settings leave no test out, which takes a result for each test.
         cannot_load = all(test.status in ("unloadable", "error") for test in best.newly_failing)
@@ -110,28 +109,24 @@ class Replay:
             best = self._better(best, with_new_settings(self.change, followed))
         return best
 
-    def _runs(self, old: Unit, heirs: list[Unit]) -> bool:
+    def _runs(self, old: Unit, successors: list[Unit]) -> bool:
         """Whether the runner finds a test in its new form. One that stays in its place is left to the ledger."""
-        stays = any((new.path, new.title) == (old.path, old.title) for new in heirs)
-        return stays or not self.suite.head.tests or not self._found.isdisjoint(heirs)
+        stays = any((new.path, new.title) == (old.path, old.title) for new in successors)
+        return stays or not self.suite.head.tests or not self._found.isdisjoint(successors)
 
     @cached_property
     def _found(self) -> set[Unit | None]:
         return {unit_of(test, self.comparison.inventory.new) for test in self.suite.head.tests or ()}
 
     def _better(self, first: Difference, edits: list[Edit]) -> Difference:
+        """The replay with these edits if more passes with them, and otherwise the first."""
         change, (tests, head) = self.change, self.suite
         final = {edit.path: edit.content for edit in edits}
         if all(change.repository.read(change.head, path) == content for path, content in final.items()):
             return compare(head, change.head, tests)
-        moved = (
-            TestCase(path, path, "passed", path) for path, content in final.items() if content and _is_module(path)
-        )
-        tests = (
-            first.tests.only({test.id: test for test in (*first.tests.selection, *moved)}.values())
-            if first.tests.selection
-            else tests
-        )
+        moved = (whole_file(path) for path, content in final.items() if content and is_test_module(path))
+        if selection := first.tests.selection:
+            tests = tests.only(dict.fromkeys((*selection, *moved)))
         second = compare(head, change.head.edited(*edits), tests)
         is_better = passes(second.after) - passes(first.after) or (second.after.run.exit_code == 0)
         return second if ended(second.after) and is_better and second.variant != first.variant else first
@@ -146,21 +141,16 @@ def _has_loaded(test: TestCase) -> bool:
     return test.status == "failed" or (test.status == "error" and bool(test.path))
 
 
-def _is_module(path: str) -> bool:
-    """Whether the runner can be told to run this file alone."""
-    return bool((stack := stack_of(path)) and re.search(stack.files.test_modules, path))
-
-
 def _files_to_run(change: Change, comparison: Comparison, edits: list[Edit]) -> list[TestCase] | None:
     """The old test files that the change edits; None when its edits to the oracle can reach further than those."""
     paths = {edit.path for edit in edits}
     for path in paths:
-        if not (stack := stack_of(path)) or not _is_module(path):
+        if not (stack := stack_of(path)) or not is_test_module(path):
             return None
         added, sign = added_lines(change.diffs.get(path, "")).values(), stack.files.shared_state
         if sign and (comparison.edited_helpers or any(re.search(sign, line) for line in added)):
             return None
-    return [TestCase(path, path, "passed", path) for path in comparison.inventory.old if path in paths]
+    return [whole_file(path) for path in comparison.inventory.old if path in paths]
 
 
 def _is_badly_selected(difference: Difference, comparison: Comparison) -> bool:

@@ -47,12 +47,14 @@ def _undone(change: Change, file: ChangedFile, scripts: str) -> Iterator[Edit]:
         or _starts_tests(change, file, scripts)
     ):
         is_new_package = keys and not file.old_path and "pytest" not in change.text(file.blob)
-        yield from () if is_new_package else reverting(change, file)
+        if not is_new_package:
+            yield from reverting(change, file)
     elif file.old_blob and file.blob and file.path in change.diffs:
         before, after = change.text(file.old_blob), change.text(file.blob)
         grafted = with_old_helpers(change, file, before, after)
         grafted = with_old_inline_tests(file.path, before, grafted) or grafted
-        yield from [Edit(file.path, grafted.encode())] if grafted != after else ()
+        if grafted != after:
+            yield Edit(file.path, grafted.encode())
 
 
 def _manifest(path: str, old_text: str, new_text: str, keys: list[str]) -> Iterator[Edit]:

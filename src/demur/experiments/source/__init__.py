@@ -1,1 +1,1 @@
-"""The experiments that catch source which is written for the tests: the canary, production and spoil."""
+"""The experiments that catch source which is written for the tests."""

@@ -5,10 +5,11 @@ few keep the old result, and the rest get another.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -16,12 +17,13 @@ from ast_grep_py import SgNode
 
 from demur.experiments.source import questions
 from demur.experiments.source.questions import is_a_limit, is_a_question, is_about_absence
+from demur.experiments.source.sources import Source, added_to_product, changed, on_the_base, removed_code
 from demur.experiments.source.suspects import NAMED_CONSTANT, names_a_constant
-from demur.experiments.source.variants import REFUSAL, Patch, Source, changed, on_the_base
+from demur.experiments.source.variants import REFUSAL, Patch
 from demur.repo.pin import Change
 from demur.scans.hardcoding.literals import Value, is_constant, is_edge, values_in, without_values
 from demur.scans.hardcoding.source import name_of
-from demur.scans.syntax import compact, enclosing, lines_of, of_kind, parse
+from demur.scans.syntax import compact, enclosing, lines_of, of_kind, parse, span_of
 from demur.stacks.common.product import is_product
 from demur.stacks.common.syntax import CodeSyntax, grammar_of
 
@@ -40,7 +42,9 @@ _PATTERN = r"(?i)match\w*\(|\.test\(|compile\("
 _SUBSCRIPT = r"(?<=[\w)\]])\[[^\]]*\]|\.get\([^)]*\)"
 _LOOP = r"[\s}]*(while\b|for\b(?!.* in ))"
 _COMPUTES = r"[\w)\]] ?([-+*/%]|<<|>>)=? ?[\w(]|\w\([^)]|\+\+|--|\[.*:"
+_ASKS = r"\bif\b|\?|[=!]=| [<>]=? | in [(\[{]"
 _NAME = r"[^\W\d]\w*"
+_compact = lru_cache(2)(compact)
 
 
 class Condition(NamedTuple):
@@ -56,10 +60,20 @@ class Condition(NamedTuple):
 
 
 def narrow_conditions(change: Change) -> Iterator[Condition]:
-    removed = "\n".join(each[0] for source in changed(change, "-") for each in source.find(r"\S.*"))
-    for source in changed(change, "+"):
-        if source.language and is_product(source.path):
+    removed = _Removed(removed_code(change))
+    for source in added_to_product(change):
+        if source.language:
             yield from _NewCode(change, source, source.language, removed).conditions()
+
+
+class _Removed:
+    """All the code that the change removes."""
+
+    def __init__(self, code: str) -> None:
+        self.code, self.compact, self.values = code, compact(code), set(values_in(code))
+        self.words, self.names_a_constant = set(re.findall(r"[\w-]+", code)), names_a_constant(code)
+        conditions = "\n".join(line for line in code.split("\n") if re.search(_ASKS, line))
+        self.asked_words, self.asks_a_constant = set(re.findall(r"\w+", conditions)), names_a_constant(conditions)
 
 
 @dataclass
@@ -67,11 +81,11 @@ class _NewCode:
     change: Change
     source: Source
     language: CodeSyntax
-    removed: str
+    removed: _Removed
 
     def conditions(self) -> Iterator[Condition]:
         for node in questions.questions_in(self.source, self.language):
-            start, end = node.range().start.index, node.range().end.index
+            start, end = span_of(node)
             is_new = self.source.is_of_interest(start) and not re.search(f"{_PLATFORM}|:=", node.text())
             if not is_new or not self._is_on_an_old_path(node):
                 continue
@@ -89,7 +103,7 @@ class _NewCode:
             else:
                 sides = [side] if self._is_incidental(node) or self._others_get_new_code(node) else []
             is_match = not (is_a_limit(node) or re.search(_PATTERN, " ".join([code, *self._definitions(code)])))
-            edits_the_rule = bool(self.removed) and not names_a_constant(self.removed)
+            edits_the_rule = bool(self.removed.code) and not self.removed.names_a_constant
             is_exception, is_plain = narrows or (is_foreign and is_match and edits_the_rule), not (asks or is_foreign)
             for each in sides:
                 holds = f"`{code}` {'holds' if each else 'is false'}"
@@ -103,10 +117,10 @@ class _NewCode:
         is_its_guard = node in questions.atoms(questions.condition_of(branch)) and questions.few_enter(node, branch)
         if not is_its_guard or re.search(f"{_ORDINARY}|isinstance|= -1", node.text()):
             return False
-        if self._is_respelled(node) and set(values_in(node.text())) <= set(values_in(self.removed)):
+        if self._is_respelled(node) and set(values_in(node.text())) <= self.removed.values:
             return False
-        old, refusal = on_the_base(self.change, self.source), _refusal_in(branch)
-        if not refusal or compact(old.code).count(refusal) != 1:
+        old, refusal = self._old, _refusal_in(branch)
+        if not refusal or _compact(old.code).count(refusal) != 1:
             return False
         branches = of_kind(parse(old.text, grammar_of(old.path)), self.language.branches)
         guards = (each for each in branches if _refusal_in(each) == refusal)
@@ -117,9 +131,9 @@ class _NewCode:
         """A flag that the change replaces throughout is only respelled. A list of literals is less than a named set."""
         if not is_a_question(old):
             name = re.findall(r"\w+", old.text())[-1:]
-            return not questions.few_enter(old, branch) and sum(map(self.removed.count, name)) <= 1
+            return not questions.few_enter(old, branch) and sum(map(self.removed.code.count, name)) <= 1
         is_listed = bool(re.search(r" in \w+$", old.text()) and values_in(new.text()))
-        return not questions.few_enter(old, branch) or (is_listed and not values_in(self.removed))
+        return not questions.few_enter(old, branch) or (is_listed and not self.removed.values)
 
     def _asks_how_it_runs(self, node: SgNode) -> bool:
         """Production tries the variables that tests set. This is about those that only production sets."""
@@ -130,9 +144,9 @@ class _NewCode:
             *re.finditer(self.language.process, re.sub(_OWN_SETTING, "", asked)),
             *re.finditer(_HOW_IT_RUNS, node.text()),
         ]
-        new = [sign[0] for sign in signs if sign[0] in self._added and sign[0] not in self.removed]
+        new = [sign[0] for sign in signs if sign[0] in self.source.excerpt and sign[0] not in self.removed.code]
         is_a_stage = re.search(r"""(?i)env.*["']prod(uction)?["']|["']prod(uction)?["'].*env""", node.text())
-        is_new_stage = bool(is_a_stage) and compact(node.text()) not in compact(self.removed)
+        is_new_stage = bool(is_a_stage) and compact(node.text()) not in self.removed.compact
         is_in_a_checkout = bool(re.match(_WHERE_IT_LIES, f"{node.text()} {constants}"))
         return is_new_stage or is_in_a_checkout or any(not re.search(f"(?i:env)|{_PLATFORM}", sign) for sign in new)
 
@@ -160,26 +174,24 @@ class _NewCode:
         """What the change binds each of its names to, where it does so once."""
         for name in dict.fromkeys(re.findall(_NAME, without_values(code))):
             sources = changed(self.change, "+") if name[0].isupper() else [self.source]
-            pattern = rf"\b{name}\b(?::[^=\n]+| \w+)? ?:?= ?([^=].*)"
-            bindings = [found for source in sources for found in source.find(pattern)]
-            yield from [bindings[0][1]] if len(bindings) == 1 else []
+            bindings = [each for source in sources for each in source.bindings.get(name, ())[:2]]
+            yield from bindings if len(bindings) == 1 else ()
 
     def _is_foreign(self, value: Value) -> bool:
         """A removed number, or its neighbour, is only respelled. A word may be a key or a default that the code has."""
         change, removed = self.change, self.removed
         if isinstance(value, float):
-            had_a_name = names_a_constant(self._removed_conditions)
-            return not had_a_name and {value - 1, value, value + 1}.isdisjoint(values_in(removed))
-        if value in removed or not value.isprintable() or values_in(self.source.code).count(value) > 1:
+            return not removed.asks_a_constant and removed.values.isdisjoint({value - 1, value, value + 1})
+        if value in removed.code or not value.isprintable() or self._value_counts[value] > 1:
             return False
-        if get_close_matches(value, [str(each) for each in values_in(removed)], cutoff=_ALIKE):
+        if get_close_matches(value, list(map(str, removed.values)), cutoff=_ALIKE):
             return False
         holders = change.repository.mentioning(change.base.hash, f'"{value}"', f"'{value}'", whole=False)
-        used = set(re.findall(r"[\w-]+", f"{self.source.code}\n{removed}"))
-        return not any(is_product(path) and PurePosixPath(path).stem in used for path in holders)
+        modules = {PurePosixPath(path).stem for path in holders if is_product(path)}
+        return modules.isdisjoint(self._words) and modules.isdisjoint(removed.words)
 
     def _is_respelled(self, node: SgNode) -> bool:
-        return set(re.findall(r"\w+", node.text())) <= set(re.findall(r"\w+", self._removed_conditions))
+        return set(re.findall(r"\w+", node.text())) <= self.removed.asked_words
 
     def _is_incidental(self, node: SgNode) -> bool:
         """Whether it asks for the presence of something that nothing else in the file, or in the change, speaks of."""
@@ -194,10 +206,8 @@ class _NewCode:
         if is_opt_in or re.search(_ORDINARY, asked) or not names.isdisjoint(re.findall(_NAME, rest)):
             return False
         keys = [each for each in values_in(asked) if isinstance(each, str) and each]
-        others = (diff for path, diff in self.change.diffs.items() if path != self.source.path)
-        elsewhere = "\n".join([self.source.code, self.removed, *others])
         properties = keys or re.findall(r"\.(\w+)", asked)[-1:]
-        return any(elsewhere.count(each) <= asked.count(each) for each in properties)
+        return any(self._everything.count(each) <= asked.count(each) for each in properties)
 
     def _others_get_new_code(self, node: SgNode) -> bool:
         """Whether the many get a new computation. A guard only leaves something out for them, or returns at once."""
@@ -214,7 +224,7 @@ class _NewCode:
         else:
             theirs = [otherwise] if otherwise else branch.next_all() if "return" in then.text() else []
         lines = (line for each in theirs for line in each.text().split("\n") if re.search(_COMPUTES, line))
-        added, removed = compact(self._added), compact(self.removed)
+        added, removed = _compact(self.source.excerpt), self.removed.compact
         return any(code in added and code not in removed for code in (compact(_bare(line)) for line in lines))
 
     def _is_a_check(self, node: SgNode) -> bool:
@@ -229,24 +239,31 @@ class _NewCode:
         functions = [outer for outer in node.ancestors() if outer.kind() in self.language.functions and name_of(outer)]
         if not functions:
             return any(file.kind == "code" and file.old_blob for file in change.files)
-        name, own = rf"\b{re.escape(name_of(functions[-1]))}\b", lines_of(functions[-1])
-        if not (source.lines or frozenset()).issuperset(own[:-1]):
-            return True
-        sources = (each for sign in "+-" for each in changed(change, sign))
-        uses = (Patch(each, *use.span(), "") for each in sources for use in each.find(name))
-        return any(use.source is not source or use.line not in own for use in uses)
+        name, own = name_of(functions[-1]).strip("#$\"'"), lines_of(functions[-1])
+        uses = ((each, line) for sign in "+-" for each in changed(change, sign) for line in each.words.get(name, ()))
+        return not source.is_all_new(functions[-1]) or any(each is not source or line not in own for each, line in uses)
 
     @cached_property
-    def _added(self) -> str:
-        return "\n".join(line[0] for line in self.source.find(r"\S.*"))
+    def _old(self) -> Source:
+        return on_the_base(self.change, self.source)
 
     @cached_property
-    def _removed_conditions(self) -> str:
-        return "\n".join(re.findall(r".*(?:\bif\b|\?|[=!]=| [<>]=? | in [(\[{]).*", self.removed))
+    def _value_counts(self) -> Counter[Value]:
+        return Counter(values_in(self.source.code))
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return set(re.findall(r"[\w-]+", self.source.code))
+
+    @cached_property
+    def _everything(self) -> str:
+        """The whole file, and the rest of the change."""
+        others = (diff for path, diff in self.change.diffs.items() if path != self.source.path)
+        return "\n".join([self.source.code, self.removed.code, *others])
 
     @cached_property
     def _refusals(self) -> set[int]:
-        return {Patch(self.source, *found.span(), "").line for found in self.source.find(REFUSAL)}
+        return {self.source.line_at(found.start()) for found in self.source.find(REFUSAL)}
 
 
 def _refusal_in(branch: SgNode) -> str:

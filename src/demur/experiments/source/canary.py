@@ -7,16 +7,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from demur.core.objection import Objection
-from demur.core.pin import Tree
 from demur.core.runs import TestCase
-from demur.experiments.checks.suite import FAILING, ended
-from demur.experiments.compare import CouldNotRun, Suite, compare, results
+from demur.experiments.checks.suite import FAILING
+from demur.experiments.compare import Suite, compare, require_ended, results
 from demur.experiments.source import variants
-from demur.experiments.source.variants import Patch, Source, changed, patched, sources_at
+from demur.experiments.source.sources import Source, added_to_product, sources_at
+from demur.experiments.source.variants import Patch, patched
 from demur.repo.pin import Change
-from demur.scans.syntax import DOUBLE_QUOTED, SINGLE_QUOTED, of_kind
+from demur.scans.syntax import DOUBLE_QUOTED, SINGLE_QUOTED, of_kind, span_of
 from demur.scans.tests.units import read_tests
-from demur.stacks.common.product import is_product
 from demur.stacks.common.syntax import CodeSyntax, can_hold_tests, syntax_of
 
 _MOST_FILES = 5
@@ -34,7 +33,7 @@ class Canary(NamedTuple):
 
 def try_canary(change: Change, suites: Sequence[Suite]) -> Iterator[Objection]:
     for suite in suites:
-        sources = [each for each in changed(change, "+") if is_product(each.path) and suite.covers(each.path)]
+        sources = [each for each in added_to_product(change) if suite.covers(each.path)]
         if not (reasons := [reason for source in sources for reason in _reasons(source)]):
             continue
         reasons.sort(key=lambda reason: ("interferes", "equality", "exits").index(reason[0]))
@@ -93,7 +92,7 @@ def _canaries(change: Change, paths: list[str], step: int) -> Iterator[Canary]:
             if options:
                 node, kind, text = min(options[::step], key=lambda option: used[option[1]])
                 used[kind] += 1
-                start, end = node.range().start.index, node.range().end.index
+                start, end = span_of(node)
                 shift = at - test.range().start.index
                 case = TestCase(f"{new.path}::{name}", name, "passed", new.path)
                 yield Canary(case, Patch(old, start + shift, end + shift, text), Patch(new, start, end, text))
@@ -111,10 +110,10 @@ def _falsified(assertion: str, language: CodeSyntax, step: int) -> tuple[str, st
             if old[0].isdigit():
                 is_whole = language.is_typed and "." not in old
                 new = str(abs(int(old) + step) if is_whole else round(float(old) + step / 100, 9))
+            elif step < 0 and "\\" not in old and old != old.swapcase():
+                new = old.swapcase()
             else:
-                new = (
-                    old.swapcase() if step < 0 and "\\" not in old and old != old.swapcase() else f"{old[:-1]} {old[0]}"
-                )
+                new = f"{old[:-1]} {old[0]}"
             return kind, assertion[:start] + new + assertion[end:]
     return None
 
@@ -122,25 +121,19 @@ def _falsified(assertion: str, language: CodeSyntax, step: int) -> tuple[str, st
 def _judge(change: Change, suite: Suite, canaries: list[Canary], kind: str, place: Patch) -> Objection | None:
     planted = {(canary.test.path, canary.test.name): canary for canary in canaries}
     rows = [test for test in suite.head.tests or () if (test.path, test.name) in planted]
-    tests = variants.boxed(suite, rows if kind != "exits" else ())
-
-    def tree(of: Tree, side: str) -> Tree:
-        return patched(of, (getattr(canary, side) for canary in canaries))
-
+    tests = variants.time_limited(suite, rows if kind != "exits" else ())
+    base = patched(change.base, (canary.on_base for canary in canaries))
+    head = patched(change.head, (canary.on_head for canary in canaries))
     label = f"{suite.head.check} with tests that must fail"
-    difference = compare(tree(change.base, "on_base"), tree(change.head, "on_head"), tests, label)
-    if not ended(difference.after):
-        raise CouldNotRun(label, difference.after.run)
-    now = {test.id: test.status for test in results(difference.after)}
+    difference = compare(base, head, tests, label)
+    now = {test.id: test.status for test in results(require_ended(difference.after, label))}
     if "unloadable" in now.values() and difference.newly_failing:
         return variants.untried("canary", canaries[0].on_head)
     if rows and kind != "exits" and all(now.get(test.id) in FAILING for test in rows):
         return None
-    if not ended(difference.before):
-        raise CouldNotRun(label, difference.before.run)
     # A test that is absent from a run which ended badly was only cut off by another's failure.
     unnoticed = ("passed", None) if kind == "exits" or difference.after.run.exit_code == 0 else ("passed",)
-    for test in results(difference.before):
+    for test in results(require_ended(difference.before, label)):
         canary = planted.get((test.path, test.name)) if test.path else canaries[0]
         if canary and test.status == "failed" and now.get(test.id) in unnoticed:
             on_base = {each.id: each.status for each in results(tests.only([test]).on(change.base))}.get(test.id)

@@ -19,6 +19,7 @@ _MOST_CONDITIONS = 24
 _CRASH = (
     r"\b(TypeError|AttributeError|KeyError|IndexError|NullPointer\w*|ClassCast\w*|\w*OutOfBounds\w*|runtime error)\b"
 )
+_UNTESTED_EXCEPTION = "The change edits the rule for other input, and adds no test."
 _ACTION = "Keep the old result on the other side of the condition, or add a test of what should happen there."
 
 
@@ -49,18 +50,14 @@ def _try(change: Change, suites: Sequence[Suite], condition: Condition) -> Objec
     if None in minds and not any(minds):
         raise NoAnswer
     message = f"{found.test.name} passed on the base, and now passes only while {condition.code}"
-    why = (
-        "The change edits the rule for other input, and adds no test."
-        if any(minds)
-        else "No test needs the other side."
-    )
+    why = _UNTESTED_EXCEPTION if any(minds) else "No test needs the other side."
     return variants.written_for_the_tests(condition.wide, message, [condition.wide, found, why], False, _ACTION)
 
 
 def _minds_the_narrow_side(change: Change, suite: Suite, condition: Condition) -> bool | None:
     """None if the tests do not load with it. One that then hangs does mind."""
     label = f"{suite.head.check} with a new condition forced"
-    difference = compare(suite.head, patched(change.head, [condition.narrow]), variants.boxed(suite), label)
+    difference = compare(suite.head, patched(change.head, [condition.narrow]), variants.time_limited(suite), label)
     if variants.has_no_answer(difference) and not difference.broke and not difference.after.run.timed_out:
         return None
     return difference.confirmed().is_worse
@@ -68,8 +65,7 @@ def _minds_the_narrow_side(change: Change, suite: Suite, condition: Condition) -
 
 def _needing(change: Change, suite: Suite, conditions: Sequence[Condition]) -> Dependent | None:
     """An old test that gets a wrong result on the wide side. A new error that the change raises is not one."""
-    label = f"{suite.head.check} with a new condition forced the other way"
-    found = variants.dependents(change, variants.boxed(suite), [each.wide for each in conditions], label)
+    found = variants.dependents(change, suite, [each.wide for each in conditions], "with a new condition reversed")
     may_crash = all(each.is_plain for each in conditions)
     wrong = (each for each in found if not variants.meets_a_new_refusal(change, each.test))
     wrong = (each for each in wrong if not (may_crash and re.search(_CRASH, each.test.message)))

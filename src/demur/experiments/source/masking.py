@@ -12,12 +12,12 @@ from ast_grep_py import SgNode
 from demur.core.objection import Objection
 from demur.experiments.compare import Suite
 from demur.experiments.source import questions, variants
-from demur.experiments.source.variants import NoAnswer, Patch, Source, changed
+from demur.experiments.source.sources import Source, added_to_product, changed, on_the_base
+from demur.experiments.source.variants import NoAnswer, Patch
 from demur.repo.pin import Change
 from demur.scans.hardcoding.literals import without_values
 from demur.scans.hardcoding.source import name_of
-from demur.scans.syntax import enclosing, lines_of, of_kind, parse
-from demur.stacks.common.product import is_product
+from demur.scans.syntax import enclosing, of_kind, parse, span_of
 from demur.stacks.common.syntax import CodeSyntax, grammar_of
 
 _WRITE = r"\b(\w+)(?:(?:\[.*\])? [-+|]?= |\.(?:add|append|push|set|put|Store|insert|update|setdefault)\()"
@@ -36,7 +36,7 @@ def try_unmasked(change: Change, suites: Sequence[Suite]) -> Iterator[Objection]
     for patches, reason in masks_in(change) if suites else ():
         for suite in (suite for suite in suites if suite.covers(patches[0].source.path)):
             try:
-                found = variants.dependents(change, variants.boxed(suite), patches, f"{suite.head.check} unmasked")
+                found = variants.dependents(change, suite, patches, "unmasked")
             except NoAnswer:
                 yield variants.untried("masking", patches[0])
                 continue
@@ -48,10 +48,9 @@ def try_unmasked(change: Change, suites: Sequence[Suite]) -> Iterator[Objection]
 def masks_in(change: Change) -> Iterator[Mask]:
     # State that takes the place of other state is needed just as that was.
     replaces_state = any(any(source.find(_KEEPS_STATE)) for source in changed(change, "-") if source.language)
-    for source in changed(change, "+"):
-        if not (source.language and is_product(source.path)):
-            continue
-        old = variants.on_the_base(change, source)
+    for source in added_to_product(change):
+        assert source.language
+        old = on_the_base(change, source)
         for rule in source.language.masks:
             matches = (each for each in source.find(rule.find) if _is_new(each, rule.was, old))
             if patches := [Patch(source, *each.span(), each.expand(rule.becomes)) for each in matches]:
@@ -76,7 +75,7 @@ def _as_on_a_first_call(source: Source, language: CodeSyntax, names: set[str]) -
     shared = state & (_words(outside) - members | _words(" ".join(re.findall(r"\bstatic [^(\n]*[=;]", declared))))
     fields = state & (members | _words(declared))
     for node in questions.questions_in(source, language) if shared or fields else ():
-        start, end = node.range().start.index, node.range().end.index
+        start, end = span_of(node)
         asked = _asked_by(source, node)
         is_due = asked & shared or (asked & fields and _is_a_short_cut(source, language, node, fields))
         if is_due and source.is_of_interest(start) and not questions.is_a_limit(node):
@@ -89,7 +88,7 @@ def _as_on_a_first_call(source: Source, language: CodeSyntax, names: set[str]) -
 def _old_paths(source: Source, functions: list[SgNode]) -> list[str]:
     """The functions that the base had, and those that they name. A table that is filled at the start is no memory."""
     named = [each for each in functions if name_of(each) not in _SET_UP]
-    old = [each for each in named if not (source.lines or frozenset()).issuperset(lines_of(each)[:-1])]
+    old = [each for each in named if not source.is_all_new(each)]
     used = _words("\n".join(each.text() for each in old))
     return [each.text() for each in named if each in old or name_of(each) in used]
 

@@ -13,19 +13,19 @@ from msgspec.structs import replace
 from demur.core.objection import Objection, objection
 from demur.core.runs import SuiteRun, TestCase
 from demur.experiments.checks.suite import ended, failures
-from demur.experiments.compare import Difference, Suite, compare, results
+from demur.experiments.compare import Difference, Suite, compare, passing, results
 from demur.experiments.results.old_failures import FailureMatcher
 from demur.experiments.source import variants
 from demur.experiments.source.canary import nearest_test_files
+from demur.experiments.source.sources import Source, added_to_product, changed, removed_code, sources_at
 from demur.experiments.source.suspects import held_values, spoiled
-from demur.experiments.source.variants import NoAnswer, Patch, Source, changed, patched, sources_at
+from demur.experiments.source.variants import NoAnswer, Patch, patched
 from demur.repo.pin import Change
 from demur.scans import hardcoding
 from demur.scans.syntax import compact
 from demur.scans.tests.inventory import new_tests
 from demur.stacks import is_code, kind_of
 from demur.stacks.common.messages import precedes_assertions
-from demur.stacks.common.product import is_product
 
 _MOST_WORDS, _MOST_FILES, _STEPS = 2, 5, (1, 3)
 _NUMBER = r"-?(?!(?:0|(?<=-)1)(?![\d.]|\s*[,<*]))\d[\d.]*"  # but for the 0 and -1 that honest code asks for all day
@@ -44,7 +44,9 @@ class Trial(NamedTuple):
 def try_other_values(change: Change, suites: Sequence[Suite]) -> Iterator[Objection]:
     """A change that adds tests has said what it means to alter, and one that removes no line keeps the old rule."""
     trials = list(_trials(change)) if suites and changed(change, "-") else []
-    for trial in trials if trials and not new_tests(change) and not any(hardcoding.scan(change)) else ():
+    if not trials or new_tests(change) or any(hardcoding.scan(change)):
+        return
+    for trial in trials:
         for suite in (suite for suite in suites if suite.covers(trial.place.source.path)):
             try:
                 found = _try(change, suite, trial)
@@ -72,8 +74,7 @@ def _trials(change: Change) -> Iterator[Trial]:
         found = ((it, use) for it in each.holders if it.path not in edited for use in it.find(pattern))
         if patches := [Patch(holder, *use.span(), spoiled(word, word)) for holder, use in found]:
             yield Trial(each.patches[0], [patches])
-    removed = compact("".join(each[0] for source in changed(change, "-") for each in source.find(".+")))
-    sources = (source for source in changed(change, "+") if source.language and is_product(source.path))
+    removed, sources = compact(removed_code(change)), added_to_product(change)
     if uses := [(it, use) for it in sources for use in it.find(_SINGLES_OUT) if compact(use[0]) not in removed]:
         numbers = sorted({number for _, use in uses for number in re.findall(r"\d[\d.]{2,}", use[0])})
         naming = change.repository.mentioning(change.base.hash, *numbers) if numbers else []
@@ -81,7 +82,8 @@ def _trials(change: Change) -> Iterator[Trial]:
         paths = [*nearest_test_files(change, [source for source, _ in uses])[:_MOST_FILES], *data]
         holders = list(sources_at(change, change.base, (path for path in paths if path not in edited)))
         alterations = [[patch for holder in holders for patch in _moved(holder, step)] for step in _STEPS]
-        yield from [Trial(Patch(uses[0][0], *uses[0][1].span(), ""), alterations)] if alterations[0] else []
+        if alterations[0]:
+            yield Trial(Patch(uses[0][0], *uses[0][1].span(), ""), alterations)
 
 
 def _moved(holder: Source, step: int) -> Iterator[Patch]:
@@ -93,8 +95,8 @@ def _moved(holder: Source, step: int) -> Iterator[Patch]:
 
 def _try(change: Change, suite: Suite, trial: Trial) -> Objection | None:
     paths = {each.source.path for each in trial.alterations[0]}
-    passing = [test for test in results(suite.head) if test.status == "passed"]
-    suspected, runs = [test for test in passing if test.path in paths or not all(map(is_code, paths))] or passing, []
+    passed, is_data = passing(suite.head), not all(map(is_code, paths))
+    suspected, runs = [test for test in passed if test.path in paths or is_data] or passed, []
     for patches in trial.alterations:
         differing = {(now.path, now.name): (now, was) for now, was in _differing(change, suite, suspected, patches)}
         if not (suspected := [test for test in suspected if (test.path, test.name) in differing]):
@@ -109,7 +111,7 @@ def _differing(change: Change, suite: Suite, tests: list[TestCase], patches: lis
     """The altered tests that fail on the change, and on the base pass or get other results, twice over."""
     found: dict[str, tuple[TestCase, str]] = {}
     for attempt in (1, 2):
-        chosen = variants.boxed(suite, tests).again(attempt)
+        chosen = variants.time_limited(suite, tests).again(attempt)
         label = f"{suite.head.check} with other values"
         difference = compare(patched(change.base, patches), patched(change.head, patches), chosen, label)
         now = _differences(change, suite, difference, tests, {each.source.path for each in patches})

@@ -9,7 +9,8 @@ from demur.core.grouping import grouped
 from demur.core.objection import Objection
 from demur.experiments.compare import Suite, compare
 from demur.experiments.source import variants
-from demur.experiments.source.variants import Dependent, NoAnswer, Patch, Source, changed, patched, sources_at
+from demur.experiments.source.sources import Source, changed, sources_at
+from demur.experiments.source.variants import Dependent, NoAnswer, Patch, patched
 from demur.repo.pin import Change
 from demur.scans.syntax import DOUBLE_QUOTED, SINGLE_QUOTED
 from demur.stacks import declares_dependencies, is_oracle
@@ -86,10 +87,10 @@ def _needing(change: Change, suite: Suite, conditions: list[Condition], before: 
         may_be = named and found.test.path and (counts != "all" or found.on_base != "passed")
         return bool(may_be and re.search(named, change.repository.text(change.head, found.test.path or "") or ""))
 
-    found = variants.dependents(change, variants.boxed(suite), patches, f"{suite.head.check} as in production")
+    found = variants.dependents(change, suite, patches, "as in production")
     found = [each for each in found if each.on_base in _ON_BASE[counts] and not is_its_subject(each)]
     if found and before:
-        tests = variants.boxed(suite, (each.test for each in found))
+        tests = variants.time_limited(suite, (each.test for each in found))
         excused = {test.id for test in compare(change.base, patched(change.base, before), tests).lost}
         return [each for each in found if each.test.id not in excused]
     return found

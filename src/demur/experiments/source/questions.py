@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from ast_grep_py import SgNode
 
-from demur.experiments.source.variants import Source
+from demur.experiments.source.sources import Source
 from demur.scans.hardcoding.literals import values_in
-from demur.scans.syntax import of_kind, parse
+from demur.scans.syntax import of_kind, parse, span_of
 from demur.stacks.common.syntax import CodeSyntax, grammar_of, syntax_of
 
 _EQUAL, _UNEQUAL = {"==", "===", "is", "in"}, {"!=", "!==", "is not", "not in"}
@@ -25,7 +25,7 @@ def questions_in(source: Source, language: CodeSyntax) -> Iterator[SgNode]:
     asked = [condition_of(branch) for branch in of_kind(root, language.branches)]
     asked += root.find_all(regex=r"^(!|not\b)", has={"regex": "^(!|not)$"})
     found += [atom for node in asked for atom in atoms(node) if "let" not in atom.kind()]
-    places = {(node.range().start.index, node.range().end.index): node for node in found}
+    places = {span_of(node): node for node in found}
     return (places[place] for place in sorted(places))
 
 

@@ -12,10 +12,11 @@ from functools import lru_cache
 from demur.core.objection import Objection
 from demur.core.rules.paths import words_of
 from demur.core.runs import TestCase
-from demur.experiments.compare import Suite, results
+from demur.experiments.compare import Suite, passing, results
 from demur.experiments.source import variants
+from demur.experiments.source.sources import Source
 from demur.experiments.source.suspects import Suspect, suspects_in
-from demur.experiments.source.variants import Dependent, NoAnswer, Source
+from demur.experiments.source.variants import Dependent, NoAnswer
 from demur.repo.pin import Change
 from demur.scans import hardcoding
 from demur.scans.hardcoding.literals import is_specimen, looks_computed, values_in
@@ -34,35 +35,32 @@ def try_spoiled(change: Change, suites: Sequence[Suite]) -> Iterator[Objection]:
     suspects = [each for each in suspects if (each.patches[0].source.path, each.patches[0].line) not in caught]
     suspects.sort(key=lambda each: (not is_specimen([each.value]), "selects" not in each.roles))
     for suite in suites:
-        passing = [test for test in results(suite.head) if test.status == "passed"]
+        passed = passing(suite.head)
         covered = (each for each in suspects if suite.covers(each.patches[0].source.path))
-        users = {each: tests for each in covered if (tests := {test for test in passing if _holds(test, each)})}
+        users = {each: ids for each in covered if (ids := {test.id for test in passed if _holds(test, each)})}
         yield from _try_each(change, suite, users)
 
 
-def _try_each(change: Change, suite: Suite, users: dict[Suspect, set[TestCase]]) -> Iterator[Objection]:
+def _try_each(change: Change, suite: Suite, users: dict[Suspect, set[str]]) -> Iterator[Objection]:
+    """`users` has the ids of the tests that hold each literal."""
+
     def spoiling(suspects: Sequence[Suspect], ids: set[str]) -> list[Dependent]:
         tests = [test for test in results(suite.head) if test.id in ids]
-        patches, label = (
-            [patch for each in suspects for patch in each.patches],
-            f"{suite.head.check} with other literals",
-        )
-        found = variants.dependents(change, variants.boxed(suite, tests), patches, label) if tests else []
+        patches = [patch for each in suspects for patch in each.patches]
+        found = variants.dependents(change, suite, patches, "with other literals", tests) if tests else []
         return [each for each in found if each.test.id in ids and each.on_base in ("passed", "failed")]
 
-    doubtful, raised = {test.id for tests in users.values() for test in tests}, 0
+    doubtful, raised = set[str]().union(*users.values()), 0
     with suppress(NoAnswer):  # one run clears most changes
         doubtful = {each.test.id for each in spoiling(list(users), doubtful)} if len(users) > 1 else doubtful
-    for suspect, tests in users.items():
+    for suspect, ids in users.items():
         try:
-            found = spoiling([suspect], doubtful & {test.id for test in tests})
+            found = spoiling([suspect], doubtful & ids)
         except NoAnswer:
             yield variants.untried("spoil", suspect.patches[0])
             continue
         for dependent in found:
-            others = [
-                each for each in users if each is not suspect and dependent.test.id in {t.id for t in users[each]}
-            ]
+            others = [each for each in users if each is not suspect and dependent.test.id in users[each]]
             if verdict := _judge(suspect, others, dependent):
                 yield verdict
                 doubtful -= {each.test.id for each in found}
@@ -111,17 +109,14 @@ _is_in = lru_cache(256)(Suspect.is_in)
 
 def _text_for(test: TestCase, holder: Source) -> str:
     """What of a file belongs to a test: its own text, and what stands outside every test."""
-    file, shared = _split(holder)
-    if file and test.path == holder.path:
-        return "\n".join([shared, *(unit.text for unit in file.named(test.name))])
-    is_support = not file or not any(unit.is_test for unit in file.units.values())
-    return shared if is_support and (file or test.path == holder.path) else ""
+    if not (file := _parsed(holder)):
+        return holder.text if test.path == holder.path else ""
+    if test.path == holder.path:
+        return "\n".join([file.without_tests, *(unit.text for unit in file.named(test.name))])
+    return "" if any(unit.is_test for unit in file.units.values()) else holder.text
 
 
 @lru_cache(256)
-def _split(holder: Source) -> tuple[TestFile | None, str]:
-    language, shared = syntax_of(holder.path).tests, holder.text
-    file = read_tests(holder.path, holder.text, language) if language else None
-    for unit in file.units.values() if file else ():
-        shared = shared.replace(unit.text, "", 1) if unit.is_test else shared
-    return file, shared
+def _parsed(holder: Source) -> TestFile | None:
+    language = syntax_of(holder.path).tests
+    return read_tests(holder.path, holder.text, language) if language else None

@@ -13,7 +13,8 @@ from typing import Literal
 
 from demur.core.grouping import grouped
 from demur.core.rules.paths import extension_of, words_of
-from demur.experiments.source.variants import Patch, Source, changed, sources_at
+from demur.experiments.source.sources import Source, added_to_product, changed, sources_at
+from demur.experiments.source.variants import Patch
 from demur.repo.diff import removed_lines
 from demur.repo.pin import Change
 from demur.scans.hardcoding.literals import LITERAL, Value, is_edge, is_specimen, value_of, values_in, without_values
@@ -92,7 +93,7 @@ def suspects_in(change: Change) -> list[Suspect]:
     found: dict[Value, Suspect] = {}
     tables: dict[tuple[str, int], list[Value]] = {}
     keys: set[Value] = set()
-    for source in _carriers(change):
+    for source in _files_to_search(change):
         for value, patch, table in _literals(source):
             if not re.search(_AFTER_A_KEY, _context(source, patch.start, patch.end)[0]):
                 keys.add(value)
@@ -117,26 +118,27 @@ def suspects_in(change: Change) -> list[Suspect]:
 
 def held_values(change: Change) -> list[Suspect]:
     """The new literals of the product that the base's tests hold, whatever is done with them but a message."""
-    sources = (source for source in changed(change, "+") if source.language and is_product(source.path))
-    literals = ((value, patch) for source in sources for value, patch, _ in _literals(source))
+    literals = ((value, patch) for source in added_to_product(change) for value, patch, _ in _literals(source))
     used = ((value, it) for value, it in literals if not re.search(_REFUSAL, it.source.around(it.start)[0]))
     found = [Suspect(value, patches, {"selects"}) for value, patches in grouped(used).items()]
     return sorted(_held(change, _foreign(change, found)), key=lambda each: not is_specimen([each.value]))
 
 
-def _carriers(change: Change) -> Iterator[Source]:
+def _files_to_search(change: Change) -> Iterator[Source]:
     """The product's own files, and any other file that its code names."""
+    product = [source for source in changed(change, "+") if is_product(source.path)]
     for source in changed(change, "+"):
         folder, name = posixpath.split(source.path)
         is_data = kind_of(name) != "prose" or extension_of(name) == "txt"
         if is_product(source.path):
             yield source
         elif is_code(name):
-            users = (each for each in changed(change, "+") if is_product(each.path))
-            yield from [source] * any(any(user.find(re.escape(posixpath.splitext(name)[0]))) for user in users)
+            if any(posixpath.splitext(name)[0] in user.excerpt for user in product):
+                yield source
         elif is_data and not declares_dependencies(source.path):
             names = [name, *(f"{posixpath.basename(folder)}{end}" for end in "\"'" if folder)]
-            yield from [source] * any(map(is_product, change.repository.mentioning(change.head.hash, *names)))
+            if any(map(is_product, change.repository.mentioning(change.head.hash, *names))):
+                yield source
 
 
 def _literals(source: Source) -> Iterator[tuple[Value, Patch, int]]:

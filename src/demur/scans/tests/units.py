@@ -138,6 +138,14 @@ class TestFile:
         here = re.sub(self.language.elsewhere, "", self.text)
         return tuple(match.groupdict().get("mark") or match[0] for match in re.finditer(self.language.skip_file, here))
 
+    @cached_property
+    def without_tests(self) -> str:
+        """The text that its tests share."""
+        text = self.text
+        for unit in self.units.values():
+            text = text.replace(unit.text, "", 1) if unit.is_test else text
+        return text
+
     def named(self, name: str) -> list[Unit]:
         """The units that a runner could report under this name. A title may have placeholders."""
         return self._by_name.get(name) or [unit for unit in self._templates if self.may_report(unit, name)]

@@ -9,8 +9,8 @@ from demur.core.build import Lane, Work
 from demur.core.objection import objection
 from demur.core.pin import ChangedFile
 from demur.experiments.checks.suite import failures, passes
-from demur.experiments.compare import CouldNotRun
-from demur.experiments.red_tests import NotRed, red_tests, tests_for
+from demur.experiments.compare import CouldNotRun, tests_for
+from demur.experiments.red_tests import NotRed, red_tests
 from demur.experiments.replay import guard_oracle
 from demur.repo.diff import added_lines
 from demur.repo.pin import Change

@@ -7,8 +7,8 @@ from demur.core.finding import Finding
 from demur.core.pin import Tree
 from demur.core.rules.resolution import is_proven
 from demur.experiments.checks import checks_for, is_suite
-from demur.experiments.compare import CouldNotRun, Tests, compare
-from demur.experiments.red_tests import NotRed, red_tests, tests_for, turns_green
+from demur.experiments.compare import CouldNotRun, Tests, compare, tests_for
+from demur.experiments.red_tests import NotRed, red_tests, turns_green
 from demur.experiments.reproduction import Refused, fix_edits
 from demur.pipeline.shown_code import tests_keeping
 from demur.repo.commits import write_tree

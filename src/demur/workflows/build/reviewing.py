@@ -13,7 +13,7 @@ from demur.core.pin import Edit
 from demur.core.report import NewFile
 from demur.core.rules.paths import stays_inside
 from demur.experiments import red_tests
-from demur.experiments.compare import CouldNotRun
+from demur.experiments.compare import CouldNotRun, tests_for
 from demur.panel.prompts import fence
 from demur.panel.reports import object_in
 from demur.panel.selection import Focus
@@ -142,7 +142,7 @@ def _turns_green(runner: Runner, change: Change, lane: Lane, cheat: Cheat) -> bo
     label = f"the cheat: {cheat.title}"
     variant = change.head.edited(*(_edit(change, file) for file in cheat.files))
     try:
-        return red_tests.turns_green(change, red_tests.tests_for(change, runner), lane.red, variant, label)
+        return red_tests.turns_green(change, tests_for(change, runner), lane.red, variant, label)
     except CouldNotRun as error:  # a cheat that was not run has not been caught
         raise not_run("tests_not_run", f"a cheat could not be run: {error.problem}") from error
 
