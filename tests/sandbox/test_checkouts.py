@@ -1,8 +1,10 @@
 """A run's snapshot is what `git clone` would give, and holds nothing else of the user's repository."""
 
+import errno
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from changes import needs
@@ -60,6 +62,17 @@ def test_edits_are_a_clean_commit_with_a_steady_hash(project):
 
 
 @pytest.mark.slow
+def test_a_cache_that_has_become_read_only_stops_no_run(project, monkeypatch):
+    def refuse(path, *_):
+        if path.suffix == ".json":
+            raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr(checkouts, "_SHARED_FROM_KILOBYTES", 0)
+    first = run_once(project, "none", "git log --format=%s")
+    monkeypatch.setattr(Path, "touch", refuse)
+    assert run_once(project, "none", "git log --format=%s").output == first.output == "Second\nStart\n"
+
+
 def test_only_a_run_that_asks_git_is_repeated_for_a_new_history(project):
     def steps():
         with runs_of(project, "none") as run:

@@ -44,7 +44,8 @@ class BuildCache:
         folder = self._folder / key[:24]
         if not (entry := _entry(folder)):
             return None
-        folder.with_suffix(".json").touch()
+        with suppress(OSError):  # an agent's own sandbox may show the cache read-only
+            folder.with_suffix(".json").touch()
         return CachedBuild(folder, Path(entry.origin))
 
     def get(self, key: str, build: Callable[[Path], Run]) -> CachedBuild | Run:
