@@ -20,6 +20,13 @@ def set_ups(run):
     return run.steps.count("Installing dependencies")
 
 
+@pytest.mark.parametrize("pattern", ["gen/**.json", "**/a.json", "gen/***"])
+def test_two_stars_are_read_as_a_shell_does(tmp_path, pattern):
+    project = Project(tmp_path, {".gitignore": "gen\n"})
+    project.write({"gen/a.json": "1"})
+    assert run_once(project, "none", "cat gen/a.json", tests={"carry": [pattern]}).output == "1"
+
+
 @pytest.mark.parametrize("kind", SANDBOXES)
 def test_what_setup_writes_reaches_the_tests(tmp_path, kind):
     project = Project(tmp_path, {"src/a": "old\n", "gone": "", ".gitignore": "_version\n"})

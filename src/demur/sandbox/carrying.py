@@ -24,6 +24,7 @@ from demur.stacks.common.preparation import HEADER_BYTES, built_from
 
 _LONG_AGO = 1_000_000_000
 _FEW_FILES = 100
+_STARS_IN_A_NAME = r"(?<=[^/])\*{2,}|\*{2,}(?=[^/])"  # one star to a shell, and an error to Python before 3.13
 
 
 class IgnoredFiles:
@@ -52,6 +53,7 @@ def carried_files(repository: Repository, patterns: Iterable[str]) -> dict[str, 
     for pattern in patterns:
         if not stays_inside(plain := pattern.removeprefix("./").strip("/")):
             raise UsageError(f"tests.carry names {pattern!r}.", "Give a path or glob from the repository's root.")
+        plain = re.sub(_STARS_IN_A_NAME, "*", plain)
         found = ({name: root / name for name in _ignored_files(root, plain, ignored)} for root in repository.checkouts)
         carried |= next(filter(None, found), {})
     return dict(sorted(carried.items()))
