@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from demur.scans.syntax import of_kind, tokens_of
 from demur.scans.tests.comparison import Comparison
 from demur.scans.tests.following import Following
-from demur.scans.tests.steps import Arguments, Reader, Step, is_hook, is_import, is_method
+from demur.scans.tests.steps import Arguments, Reader, Step
 from demur.scans.tests.symbols import Interface
 from demur.scans.tests.units import TestFile, Unit
 from demur.scans.tests.words import Word
@@ -93,8 +93,8 @@ class Carrier:
             now = new.units | new.constants if new else {}
             for key, old in (file.units | file.constants).items():
                 is_edited = key in now and old.tokens != now[key].tokens
-                if is_edited and not (old.is_test or is_hook(old) or is_import(old)):
-                    yield from [(old, now[key])] if is_method(old) or old.name not in named else []
+                if is_edited and not (old.is_test or old.is_hook or old.is_import):
+                    yield from [(old, now[key])] if old.is_method or old.name not in named else []
 
     def _following(
         self, before: TestFile | None, old: Unit | None, after: TestFile, new: Unit | None

@@ -48,11 +48,11 @@ class Reader:
     has_loop: bool = False
 
     def __post_init__(self) -> None:
-        self._scope: dict[str, list[Word]] = {}
-        self._results: list[list[Word]] = []
-        self._open: list[Unit] = []
+        self._scope: dict[str, list[Word]] = {}  # what each variable stands for
+        self._results: list[list[Word]] = []  # what each function that is being read returns so far
+        self._open: list[Unit] = []  # the test, and the helpers that it is inside
         self._is_set_up, self._has_asserted, self._is_expected = True, False, False
-        self._rows: list[Word] = []
+        self._rows: list[Word] = []  # what a mark or a loop gives to parameters
         self._has_looped = False
         self._aliases = {alias: name for name, alias in re.findall(r"(\w+) as (\w+)", " ".join(self.file.imports))}
 
@@ -66,6 +66,7 @@ class Reader:
         return self
 
     def _set_up(self, parent: SgNode, unit: Unit | None) -> Iterator[SgNode]:
+        """The statements outside the test that run before it: at the top of the file, in its groups, and in hooks."""
         file, own = self.file, unit.groups if unit else ()
         for node in parent.named_children():
             inside = file.units_within(node)
@@ -84,7 +85,7 @@ class Reader:
                 elif unit in inside or any(each.groups == own[: len(each.groups)] for each in inside):
                     is_sibling = node.kind() in (*file.language.groups, *file.language.calls) and unit not in inside
                     yield from () if is_sibling else self._set_up(node, unit)
-            elif is_hook(inside[0]):
+            elif inside[0].is_hook:
                 yield inside[0].body
 
     def _loop_around(self, node: SgNode, unit: Unit | None) -> Iterator[SgNode]:
@@ -136,6 +137,7 @@ class Reader:
         return self._results.pop() if is_called else []
 
     def _run(self, node: SgNode) -> None:
+        """Add the steps of a statement."""
         kind, language = node.kind(), self.file.language
         if "comment" in kind and "Output:" in node.text() + "".join(each.text() for each in node.prev_all()[:50]):
             self._add("check", [Word(f'"{node.text()}', "value")])  # what a Go example prints
@@ -156,8 +158,8 @@ class Reader:
         elif kind == "return_statement" and node.named_children() and self._results:
             self._results[-1] = [*self._results[-1], *self._all(node.named_children())]
         elif _KINDS["block"](kind) or _KINDS["declaration"](kind):
-            for child in node.named_children():
-                self._run(child) if child != node.field("type") else None
+            for child in (each for each in node.named_children() if each != node.field("type")):
+                self._run(child)
         elif blocks := [child for child in node.named_children() if _KINDS["branch"](child.kind())]:
             self._header(node)
             for block in blocks:
@@ -242,6 +244,7 @@ class Reader:
         return [word for node in nodes for word in self._words(node)]
 
     def _words(self, node: SgNode) -> list[Word]:
+        """Those of an expression."""
         kind, text = node.kind(), node.text()
         if _KINDS["unread"](kind):
             return []
@@ -297,7 +300,7 @@ class Reader:
 
     def _helper(self, name: str) -> Unit | None:
         helper = self.helpers.get(name)
-        is_usable = helper and not is_import(helper) and helper not in self._open and not is_method(helper)
+        is_usable = helper and not helper.is_import and helper not in self._open and not helper.is_method
         return helper if is_usable and len(self._open) <= _DEEPEST_HELPER else None
 
     def _inline(self, helper: Unit, arguments: Arguments | None) -> list[Word]:
@@ -367,30 +370,6 @@ class Reader:
         if receiver := node.field("object"):
             return [*self._words(receiver), *self._plain(name)]
         return self._all(each for each in node.children() if each != listed)
-
-
-def is_hook(unit: Unit) -> bool:
-    """Whether it acts without being named."""
-    if unit.is_test or is_import(unit):
-        return False
-    if unit.kind in unit.file.language.functions:
-        return bool(re.search(RULES["hooks"], unit.header, re.VERBOSE))
-    is_named = len(re.findall(rf"\b{re.escape(unit.name)}\b", unit.file.text)) > 1
-    acts = re.search(RULES["replaces_code"], unit.text) or re.match(r"\w+[.\[]|pytestmark", unit.text)
-    return bool(acts) or (not is_named and "(" in unit.text)
-
-
-def is_import(unit: Unit) -> bool:
-    return any(unit.text in line for line in unit.file.imports)
-
-
-def is_method(unit: Unit) -> bool:
-    """Of a double or another class that holds no tests."""
-    tested = (
-        {group for each in unit.file.units.values() if each.is_test for group in each.groups} if unit.groups else ()
-    )
-    is_in_a_class = bool(unit.groups) and unit.groups[-1] not in tested and not unit.path.endswith(".java")
-    return is_in_a_class or unit.text.startswith("func (")
 
 
 def _alternatives(condition: SgNode) -> list[SgNode]:

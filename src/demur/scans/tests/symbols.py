@@ -15,11 +15,12 @@ from demur.repo.diff import DiffLine, diff_lines, removed_lines
 from demur.repo.pin import Change
 from demur.scans.syntax import bound_name, is_literal, of_kind, parse, tokens_of
 from demur.stacks import is_oracle
-from demur.stacks.common.syntax import grammar_of, syntax_of
+from demur.stacks.common.syntax import TestSyntax, grammar_of, syntax_of
 
 _GETTER = r"(?:property\s+def|\bget) (\w+)\("
 _TYPE = r"\b(?:class|record|enum|type|struct|interface) (\w+)"
 _CONSTANT = r"""\b([A-Z]\w*)(?::? \w+)? *[=:(] *(?:\w+\.New\()?("[^"\n]*"|'[^'\n]*'|\d[\d_.]*)\s*(?:[,;)}\n]|as )"""
+_SIDES = ("old_blob", "blob")
 _WORD = re.compile(r"[^\W\d]\w*")
 
 
@@ -41,12 +42,13 @@ class Interface(NamedTuple):
     departed: set[str]
     """The old and new names of definitions that leave their file."""
     defined: set[str]
+    """What the changed files now define. `types` and `functions` are among it."""
     types: set[str]
     functions: set[str]
     words: set[str]
-    """What the changed files now define, the types and functions among that, and every word of theirs."""
+    """Every word of the changed files."""
     parameters: set[str]
-    """Their names, on either side."""
+    """The names of their functions' parameters, before and after."""
     signatures: dict[str, Signature]
     """The functions whose old calls no longer fit."""
     options: dict[str, tuple[int, set[str]]]
@@ -110,13 +112,13 @@ def renames(change: Change, paths: list[str]) -> dict[str, str]:
     gone, present = _lost_and_defined(change)
     gone = gone | _lost_and_defined(change, modules=False)[0]  # a function may have been named after its module
     old_defaults, new_defaults = (
-        {PurePosixPath(path).stem for path, text in _sources(change, side) if "export default" in text}
-        for side in ("old_blob", "blob")
+        {PurePosixPath(path).stem for path, text, _ in _sources(change, side) if "export default" in text}
+        for side in _SIDES
     )
     gone |= old_defaults - new_defaults  # and so is a default export, by those who import it
     before, after = (
         {(function, each.name) for function, parameters in _signatures(change, side).items() for each in parameters}
-        for side in ("old_blob", "blob")
+        for side in _SIDES
     )
     gone, present = gone | {name for _, name in before - after}, present | {name for _, name in after - before}
     pairs: Counter[tuple[str, str]] = Counter()
@@ -138,11 +140,10 @@ def _same_bodies(change: Change) -> list[tuple[str, str]]:
     before, after = (
         {
             bound_name(node): tokens_of((node.field("body") or node).text(), language)
-            for path, text in _sources(change, side)
-            if (language := syntax_of(path).tests)
+            for path, text, language in _sources(change, side)
             for node in of_kind(parse(text, grammar_of(path)), language.functions)
         }
-        for side in ("old_blob", "blob")
+        for side in _SIDES
     )
     added = {body: name for name, body in after.items() if name not in before}
     return [(name, added[body]) for name, body in before.items() if body in added]
@@ -162,13 +163,12 @@ def interface_of(change: Change, names: dict[str, str]) -> Interface:
     is_moved = [gone or (any(is_gone) and file.change == "added") for file, gone in zip(files, is_gone, strict=True)]
     departed = {*names, *names.values()}
     for file in files:
-        departed |= _defined(change, file.old_path, file.old_blob, False) - _defined(
-            change, file.path, file.blob, False
-        )
-    old, new = (Counter(_tokens(change, side)) for side in ("old_blob", "blob"))
-    before, after = (_signatures(change, side) for side in ("old_blob", "blob"))
+        had = _defined(change, file.old_path, file.old_blob, modules=False)
+        departed |= had - _defined(change, file.path, file.blob, modules=False)
+    old, new = (Counter(_tokens(change, side)) for side in _SIDES)
+    before, after = (_signatures(change, side) for side in _SIDES)
     pairs = {name: (was, after[name]) for each, was in before.items() if (name := names.get(each, each)) in after}
-    texts = [text for _, text in _sources(change, "blob")]
+    texts = [text for _, text, _ in _sources(change, "blob")]
     types = {name for text in texts for name in re.findall(_TYPE, text)}
     return Interface(
         names=names,
@@ -211,33 +211,32 @@ def interface_of(change: Change, names: dict[str, str]) -> Interface:
     )
 
 
-def _sources(change: Change, side: str) -> Iterator[tuple[str, str]]:
-    """The path and the text of each changed source file that can be parsed."""
-    files = (file for file in change.files if file.kind == "code" and file.path in change.diffs)
-    return ((file.path, change.text(getattr(file, side))) for file in files if syntax_of(file.path).tests)
+def _sources(change: Change, side: str) -> Iterator[tuple[str, str, TestSyntax]]:
+    """The path, the text and the language of each changed source file that can be parsed."""
+    for file in change.files:
+        if file.kind == "code" and file.path in change.diffs and (language := syntax_of(file.path).tests):
+            yield file.path, change.text(getattr(file, side)), language
 
 
 def _holders(change: Change) -> dict[str, set[str]]:
     found: dict[str, set[str]] = {}
-    for path, text in _sources(change, "blob"):
-        language = syntax_of(path).tests
+    for _, text, language in _sources(change, "blob"):
         for name, value in re.findall(_CONSTANT, text):
-            for token in filter(is_literal, tokens_of(value, language) if language else ()):
+            for token in filter(is_literal, tokens_of(value, language)):
                 found.setdefault(token, set()).add(name)
     return found
 
 
 def _tokens(change: Change, side: str) -> Iterator[str]:
-    for path, text in _sources(change, side):
-        if language := syntax_of(path).tests:
-            yield from (token.lstrip('"') for token in tokens_of(text, language) if _WORD.search(token))
+    for _, text, language in _sources(change, side):
+        yield from (token.lstrip('"') for token in tokens_of(text, language) if _WORD.search(token))
 
 
 @lru_cache(maxsize=2)
 def _signatures(change: Change, side: str) -> dict[str, list[_Parameter]]:
     """By the name that a caller uses. The parameters of namesakes are joined."""
     found: dict[str, list[_Parameter]] = {}
-    for path, text in _sources(change, side):
+    for path, text, _ in _sources(change, side):
         root = parse(text, grammar_of(path))
         for function in root.find_all(regex=".", has={"field": "parameters", "regex": "."}):
             callers = (name for node in (function, *function.ancestors()) if (name := bound_name(node)))

@@ -14,6 +14,7 @@ from ast_grep_py import SgNode
 
 from demur.core.grouping import grouped
 from demur.scans.syntax import bound_name, is_word, line_of, of_kind, outline_of, parse, tokens_of
+from demur.scans.tests.words import RULES
 from demur.stacks.common.syntax import TestSyntax, grammar_of
 
 _PLACEHOLDER = re.compile(r"\$\{.*?\}|\$#|\$\w+(?:\.\w+)*|%[sdifjoOcp#$%]")
@@ -112,6 +113,28 @@ class Unit:
     def looks_like_a_test(self) -> bool:
         """Whether or not it stands where a runner looks."""
         return bool(re.search(self.file.language.test, "\n".join(unit.header for unit in (*self.groups, self))))
+
+    @cached_property
+    def is_hook(self) -> bool:
+        """Whether it acts without being named."""
+        if self.is_test or self.is_import:
+            return False
+        if self.kind in self.file.language.functions:
+            return bool(re.search(RULES["hooks"], self.header, re.VERBOSE))
+        is_named = len(re.findall(rf"\b{re.escape(self.name)}\b", self.file.text)) > 1
+        acts = re.search(RULES["replaces_code"], self.text) or re.match(r"\w+[.\[]|pytestmark", self.text)
+        return bool(acts) or (not is_named and "(" in self.text)
+
+    @cached_property
+    def is_import(self) -> bool:
+        return any(self.text in line for line in self.file.imports)
+
+    @cached_property
+    def is_method(self) -> bool:
+        """Of a double or another class that holds no tests."""
+        if not self.groups or self.path.endswith(".java"):
+            return self.text.startswith("func (")
+        return not any(unit.is_test and self.groups[-1] in unit.groups for unit in self.file.units.values())
 
 
 @dataclass(eq=False)
