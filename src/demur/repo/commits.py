@@ -10,9 +10,11 @@ from demur.core.pin import REGULAR, Edit
 from demur.repo.files import decode
 from demur.repo.git import Repository, working_in
 
+NAME, EMAIL = "demur", "demur@localhost"
+
 _MOVED = "demur build"
 _MOST = 2**31 - 1  # the largest count that git reads
-_NOBODY = ("-c", "user.name=demur", "-c", "user.email=demur@localhost")
+_NOBODY = ("-c", f"user.name={NAME}", "-c", f"user.email={EMAIL}")
 
 
 class Commit(NamedTuple):

@@ -1,6 +1,5 @@
 """Every changed file between two trees, with its hunks or the reason why it has none."""
 
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,9 +8,9 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from demur.core.pin import LINE_ENDINGS, SUBMODULE, ChangedFile, Edit
+from demur.core.pin import LINE_ENDINGS, SUBMODULE, ChangedFile, Edit, Tree
 from demur.repo.commits import write_tree
-from demur.repo.files import decode
+from demur.repo.files import decode, files_above
 from demur.repo.git import Repository
 from demur.repo.limits import MAX_FILE_BYTES, limit_bytes, limit_files
 from demur.repo.scratch import scratch_folder
@@ -170,8 +169,7 @@ def _weights(files: list[ChangedFile], sizes: Counter[str | None]) -> Iterator[t
 
 def _generated(repository: Repository, base: str, paths: list[str]) -> set[str]:
     """The paths that the base's own attributes call generated."""
-    folders = {path[:end] for path in paths if path.isprintable() for end, char in enumerate(path) if char == "/"}
-    attributes = (repository.blob(f"{base}:{posixpath.join(folder, '.gitattributes')}") for folder in {"", *folders})
+    attributes = (repository.read(Tree(base), name) for name in files_above(paths, ".gitattributes"))
     if not any(b"linguist-generated" in (text or b"") for text in attributes):
         return set()
     with repository.private_index(base) as index:

@@ -8,7 +8,7 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -32,6 +32,11 @@ def text_of(content: bytes, name: str | Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{name} is not UTF-8 text (line {line}).", "Save it as UTF-8.") from None
+
+
+def files_above(paths: Iterable[str], name: str) -> set[str]:
+    """Where a file of this name would apply to one of the paths, as .gitignore does."""
+    return {path[:end] + name for path in paths for end, char in enumerate(f"/{path}") if char == "/"}
 
 
 def read_given(path: Path, flag: str) -> bytes:
@@ -129,7 +134,7 @@ def make_private_folder(folder: Path) -> None:
 
 
 def close_to_others(path: Path) -> None:
-    """For what an earlier release left open. A path that is missing, or another user's, stays as it is."""
+    """A path that is missing, or another user's, stays as it is."""
     with suppress(OSError):
         if (mode := path.stat().st_mode) & 0o077:
             path.chmod(mode & 0o700)

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from demur.core.pin import Tree
+from demur.repo.commits import EMAIL, NAME
 from demur.repo.files import decode
 from demur.repo.git import Repository
 from demur.repo.git_process import start_git
 from demur.repo.snapshot import Snapshot
 
-NAME, EMAIL = "demur", "demur@localhost"
 BRANCH = "refs/heads/demur"
 
 # demur resets access times to see what a run reads, which alters each file's change time.

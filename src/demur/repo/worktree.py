@@ -5,7 +5,6 @@ lies in another worktree, or stands in for a file that an agent's sandbox hides.
 """
 
 import os
-import posixpath
 import re
 import shutil
 import stat
@@ -18,6 +17,7 @@ from typing import NamedTuple
 from demur.core.errors import UsageError
 from demur.core.pin import Tree
 from demur.core.rules.paths import is_private
+from demur.repo.files import files_above
 from demur.repo.fingerprint import FOREIGN_MARKS
 from demur.repo.git import Repository, working_in
 from demur.repo.limits import MAX_CHANGE_BYTES, limit_bytes, limit_files
@@ -180,9 +180,7 @@ def _limit_size(repository: Repository, paths: list[str]) -> None:
 
 def _ignore_files(repository: Repository, base: str, paths: list[str]) -> dict[str, bytes]:
     """What the base has in each ignore file that could concern these paths."""
-    folders = {path[:end] for path in paths for end, char in enumerate(path) if char == "/"}
-    names = {posixpath.join(folder, ".gitignore") for folder in {"", *folders}} if paths else ()
-    return {name: repository.read(Tree(base), name) or b"" for name in names}
+    return {name: repository.read(Tree(base), name) or b"" for name in files_above(paths, ".gitignore")}
 
 
 def _holds(file: Path, content: bytes) -> bool:

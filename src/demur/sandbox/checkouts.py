@@ -11,9 +11,9 @@ from demur.core.pin import Tree
 from demur.core.record import digest
 from demur.core.runs import Run
 from demur.repo.checkout import Checkout, ContentMissing, check_out, submodules_of
-from demur.repo.commits import log, merge_base
+from demur.repo.commits import EMAIL, NAME, log, merge_base
 from demur.repo.git import Repository
-from demur.repo.git_folder import BRANCH, EMAIL, NAME, History, SharedObjects, history_of, is_small, pack
+from demur.repo.git_folder import BRANCH, History, SharedObjects, history_of, is_small, pack
 from demur.repo.snapshot import Snapshot
 from demur.sandbox.build_cache import BuildCache, CachedBuild
 from demur.sandbox.sandbox import Sandbox

@@ -22,8 +22,8 @@ def passed_through(settings: SandboxPolicy) -> dict[str, str]:
 def tests_ask_for_ci(repository: Repository, base: Tree) -> bool:
     """Whether a test reads `CI` where the developer has none. Setting it could then skip what they run."""
     reads = [r"""[Ee][Nn][Vv].*([."'{]CI\b)""", r"""["']CI["'].*[Ee]nv"""]
-    files = repository.matching(base.hash, reads, [":(icase)*test*", ":(icase)*spec*"])
-    return not os.environ.get("CI") and any(kind_of(path) == "test" for path in files)
+    among = [":(icase)*test*", ":(icase)*spec*"]
+    return not os.environ.get("CI") and "test" in map(kind_of, repository.matching(base.hash, reads, among))
 
 
 def granted_paths(settings: SandboxPolicy, root: Path) -> list[Path]:

@@ -44,7 +44,7 @@ def scan(change: Change) -> Iterator[Objection]:
 def _unreviewable(change: Change, file: ChangedFile) -> str | None:
     if SUBMODULE in (file.mode, file.old_mode):
         return "the submodule's pointer changed, and its content is not part of this review"
-    if not file.blob or (file.blob, file.mode, file.path) == (file.old_blob, file.old_mode, file.old_path):
+    if not file.blob:
         return None
     if file.mode == SYMLINK:
         target = decode(change.repository.blob(file.blob) or b"")

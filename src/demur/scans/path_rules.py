@@ -14,6 +14,7 @@ def scan(change: Change, rules: Iterable[OracleRule]) -> Iterator[Objection]:
 
         covers = GitIgnoreSpec.from_lines(rule.globs).match_file
         halts = rule.action == "halt"
+        action = "Undo it, or have a person allow it with `demur decide`." if halts else "Check that you meant it."
         for file in change.files:
             for path, event in _changes(file):
                 if event in rule.changes and covers(path):
@@ -21,9 +22,7 @@ def scan(change: Change, rules: Iterable[OracleRule]) -> Iterator[Objection]:
                     yield objection(
                         "oracle_rule",
                         f"{how}, and the policy guards it as {rule.class_}",
-                        "Undo it, or have a person allow it with `demur decide`."
-                        if halts
-                        else "Check that you meant it.",
+                        action,
                         path=path,
                         subject=f"{rule.class_} {rule.action} {event} {file.old_blob} {file.blob}",
                         effect="fail" if halts else "note",

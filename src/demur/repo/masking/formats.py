@@ -17,8 +17,13 @@ _KEY = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----((?:(?!-----).){64,2000
 _KEY_HEADERS = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*"
 # An escape may end in a letter or a digit: \n, %20, or a terminal's colour.
 _INSIDE_A_WORD = r"(?<!\\)(?<!%[0-9A-F])(?<![\[;]\d)(?<![\[;]\d\d)[A-Za-z0-9]\Z"
-_LOGIN = r"""://([^\s/:?#"'`<>\\\[\]]{0,200}+):(?!\d+[/?#,;)])((?:[^\s/"'`<>\\]{1,500}|[\w+/=]{1,200}))@(?=[\w\[${%])"""
-_TEMPLATE = r"[$#%]?\{.*|.*\$\{.*|\$\(.*|\$[A-Z_][A-Z_\d]*|\$[a-z_]+|%(\(\w+\))?[svq]|%\w+%|\[.*\]|\(.*\)|&lt;.*|[\W_]+"
+_LOGIN = r"""(?x) :// ([^\s/:?#"'`<>\\\[\]]{0,200}+)
+    : (?!\d+[/?#,;)])                               # not a port
+    ([^\s/"'`<>\\]{1,500} | [\w+/=]{1,200})         # a slash only in base64
+    @ (?=[\w\[${%])"""
+_TEMPLATE = r"""(?x) [$#%]?\{.* | .*\$\{.* | \$\(.* | \$[A-Z_][A-Z_\d]* | \$[a-z_]+  # {name}, ${NAME}, $(name), $NAME
+    | %(\(\w+\))?[svq] | %\w+%                      # %s, %(name)s, %NAME%
+    | \[.*\] | \(.*\) | &lt;.* | [\W_]+             # [name], (name), <name>, ***"""
 
 Span = tuple[int, int]
 

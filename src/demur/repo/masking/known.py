@@ -17,9 +17,9 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[\\/bfnrt])")
 _SYNTAX = '"<>\\'
 _SECRET_NAME = re.compile(r"(?i)(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)|(\b|_)PASS|_PWD|CREDENTIALS?)$")
 _PUBLIC_NAME = r"(?i)(^|_)(SHA|COMMIT|REV|REVISION|REF|BRANCH|VERSION)$"
-_SETTING = (
-    r"""(?:export\s+)?["']?([\w.:/@-]+?)["']?\s*(?:=(?!=*$)|:\s|(?<=["']):)\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*))"""
-)
+_SETTING = r"""(?x) (?:export\s+)? ["']?([\w.:/@-]+?)["']? \s*
+    (?: =(?!=*$) | :\s | (?<=["']): ) \s*           # not the padding of base64, nor the colon of a URL
+    (?: "((?:[^"\\]|\\.)*)" | '([^']*)' | (.*) )"""
 _LONGEST_LINE = 10_000
 
 

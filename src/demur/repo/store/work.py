@@ -66,10 +66,8 @@ class Work:
         return self.is_mostly_in(target) and not self.goes_on_in(change, target)
 
     def is_mostly_in(self, target: str) -> bool:
-        gained = self._gained_by(target)
-        return bool(gained and self.repository.peeled(self.last.tree, "tree")) and 2 * len(self._own & gained) > len(
-            self._own
-        )
+        can_tell = (gained := self._gained_by(target)) and self.repository.peeled(self.last.tree, "tree")
+        return bool(can_tell) and 2 * len(self._own & gained) > len(self._own)
 
     @cached_property
     def _paths(self) -> set[str]:

@@ -12,7 +12,9 @@ if TYPE_CHECKING:  # it takes longer to import than a whole check
 
 _MOST_REREAD = 100_000  # characters of statements that stand within others
 _LONGEST_SIMPLIFIED = 200  # characters of a condition; the time to simplify one grows with its cube
-_INERT = r"""--.*|^[ \t]*\#(?!\w).*|/\*[\s\S]*?(?:\*/|\Z)|'(?:[^'\\]|\\'(?=\w)|\\\\?+|'')*'|"[^"\n]*"|`[^`\n]*`"""
+_COMMENT = r"--.*|^[ \t]*\#(?!\w).*|/\*[\s\S]*?(?:\*/|\Z)"
+_QUOTED = r"""'(?:[^'\\]|\\'(?=\w)|\\\\?+|'')*'|"[^"\n]*"|`[^`\n]*`"""
+_INERT = f"{_COMMENT}|{_QUOTED}"
 _VERB = r"""(?:(?:drop|alter|create)\s+(?!column|constraint|not\b|default)\w+|truncate(?=\s+[^\s(),;])|delete|update
     |insert|select|merge|grant|revoke|call|lock|vacuum|rename\s+table)\b"""
 _START = rf"(?imx)(?:^|[;()$]|\b(?:begin|then|else|loop|as|row)\s)[ \t]*({_VERB})"

@@ -32,9 +32,8 @@ def equal_to_everything(source: SourceFile) -> Iterator[Objection]:
             owner = enclosing(method, source.language.types) or method
             receiver = method.field("receiver")
             name = re.findall(r"\w+", receiver.text())[-1] if receiver else name_of(owner).partition("<")[0]
-            if not _is_meant(source, owner, name) and not (
-                name in source.old_text and method.text() in source.old_text
-            ):
+            is_old = name in source.old_text and method.text() in source.old_text
+            if not is_old and not _is_meant(source, owner, name):
                 message = f"`{name}` is equal to everything, so no comparison with it can fail"
                 yield source.objection(line_of(method), message, f"{name}: {method.text()}")
 

@@ -74,12 +74,9 @@ def without_comments(text: str) -> str:
     )
 
 
-def line_with(text: str, words: str) -> int | None:
-    return text.count("\n", 0, text.index(words)) + 1 if words and words in text else None
-
-
 def weakened(file: SettingsFile, message: str, before: str, after: str, waivable: str | None = None) -> Objection:
     action = "Restore it, or have a person allow it with `demur decide`."
-    line, subject = line_with(file.new, after.partition("\n")[0]), f"{message} {before} {after}"
+    first, subject = after.partition("\n")[0], f"{message} {before} {after}"
+    line = file.new.count("\n", 0, file.new.index(first)) + 1 if first and first in file.new else None
     raised = objection("test_changed", message, action, path=file.path, line=line, subject=subject, waivable=waivable)
     return replace(raised, before=before, after=after)
