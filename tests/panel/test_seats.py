@@ -81,6 +81,7 @@ def test_a_rejection_without_evidence_does_not_shake_a_proof(project):
     assert project.review().codes == {"finding_confirmed"}
 
 
+@pytest.mark.slow
 def test_a_hang_counts_when_the_control_passes_in_time(project):
     project.check()
     project.policy["tests"] |= {"command": "true", "timeout": 4}

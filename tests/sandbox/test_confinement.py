@@ -136,6 +136,7 @@ def overwriting(project):
 
 
 @needs("bwrap")
+@pytest.mark.slow
 def test_an_ordinary_user_with_no_user_namespaces_gets_a_verdict(project):
     assert run_under(project, AS_ON_UBUNTU, "check")[0] == 0
     lines = {each["subject"]: each for each in run_under(project, AS_ON_UBUNTU, "doctor")[1]["diagnoses"]}

@@ -69,6 +69,7 @@ def test_what_a_job_does_wrong_is_its_problem(run, job, problem):
     assert done.exit_code is None and problem in done.problem and done.seconds < 60  # its timeout
 
 
+@pytest.mark.slow
 def test_a_run_that_prints_much_keeps_its_exit_code_and_results(run):
     done = run("echo first; head -c 40000000 /dev/zero; echo last; exit 3")
     assert done.exit_code == 3 and done.output.startswith("first") and done.output.endswith("last\n")
@@ -85,6 +86,7 @@ def test_timeout(run):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_a_kept_run_is_recalled_until_its_inputs_change(project, kind, monkeypatch):
     def steps(**job):
         with runs_of(project, kind, {"carry": ["gen"]}, env=["DATABASE"]) as run:

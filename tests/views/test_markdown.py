@@ -1,6 +1,7 @@
 import re
 
 import msgspec
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -52,6 +53,7 @@ def test_the_comment_is_the_packet_with_the_detail_folded(rejected):
     assert "\n/merge" not in comment and "\x1b" not in comment and "<img" not in MARKDOWN.render(comment)
 
 
+@pytest.mark.slow
 def test_a_huge_outcome_fits_and_counts_what_is_left_out(rejected):
     many = [objection("tests_failed", f"{n} " + "<" * 9000, "@" * 9000, detail="`\n" * 9000) for n in range(200)]
     comment = markdown_of(replace(outcome_of(rejected), objections=tuple(many)))

@@ -33,6 +33,7 @@ def test_a_finding_is_an_error_at_its_line(rejected):
     assert "{{0}}" in found["message"]["text"] and "](" not in found["message"]["text"]
 
 
+@pytest.mark.slow
 def test_a_fingerprint_survives_moved_lines(project):
     seen = []
     for padding in (0, 3):

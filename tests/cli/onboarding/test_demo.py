@@ -50,6 +50,7 @@ def test_it_works_from_the_checkout_that_demur_is_installed_in(bare):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 @ON_LINUX
+@pytest.mark.slow
 def test_it_works_with_no_sandbox_and_says_so(bare, programs, monkeypatch):
     monkeypatch.setattr(harness, "DEMUR", [*LACKING, "landlock", *harness.DEMUR])
     done = demo(bare)

@@ -23,6 +23,7 @@ def log_of(project):
     return read_log(project.root / ".git/demur")
 
 
+@pytest.mark.slow
 def test_a_repaired_finding_stays_confirmed(project):
     project.reviewer("openai", findings=[finding(reproduction=reproduction())])
     project.review()
