@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from changes import needs, open_change
-from harness import PYTHON, Project
+from harness import PYTEST, PYTHON, Project
 from runs import SANDBOXES, runs_of
 
 from demur.core.policy import Check
@@ -401,3 +401,10 @@ def test_an_extension_is_built_from_the_snapshot(tmp_path):
     project.commit({"fast.c": EXTENSION.replace("* 3", "* 4")})
     (failed,) = (each for each in project.check()["objections"] if each["effect"] != "note")
     assert failed["code"] == "tests_failed" and "8 != 6" in failed["message"]
+
+
+def test_a_failed_example_is_told_by_its_values(tmp_path):
+    source = 'def total():\n    """\n    >>> total()\n    2\n    """\n    return 2\n'
+    project = Project(tmp_path, {"shop.py": source}, f"{PYTEST} --doctest-modules")
+    project.commit({"shop.py": source.replace("return 2", "return 3")})
+    assert "shop.total fails: expected 2, got 3" in project.run("check").stdout

@@ -16,6 +16,7 @@ _FRAMES = (
     r"^ok \d+.*",  # a program's other tests
 )
 _EXCEPTION = r"^\s*[\w.:$]*\w(?:Error|Exception)\b(?!\.)"
+_EXPECTED_AND_GOT = r"(?m)^Expected(?::\n +(.*)(?:\n .*)*| nothing)\nGot(?::\n +(.*)| nothing)"
 _ASSERTION = r"(?i:assert|\bexpect)"
 # One test's verdict, as a hand-written runner prints it, or a count of such verdicts that is not zero.
 FAILURE_COUNT = r"""(?ix: \bfail(?:ed|ures?)\ *[:=]\ *([1-9]\d{0,8})\s*(?:$|[,;])
@@ -32,6 +33,8 @@ def said(message: str) -> list[str]:
 
 def first_line(message: str) -> str:
     """The message in one line: its first, unless that is only a runner's heading."""
+    if example := re.search(_EXPECTED_AND_GOT, message):
+        return f"expected {example[1] or 'nothing'}, got {example[2] or 'nothing'}"
     lines = [line.strip() for line in message.splitlines() if line.strip()]
     if lines and sign("heading").match(lines[0]):
         lines = _marked(message)[-1:] or lines[1:] or lines
