@@ -56,7 +56,7 @@ def test_a_shallow_clone_is_checked_as_far_as_it_goes(past):
     assert ([commit["subject"] for commit in found["commits"]], found["skipped"]) == (["Add shipping"], 1)
 
 
-@pytest.mark.parametrize("args", [["0"], ["1", "--base", "main"], ["1", "--head", "nowhere"]])
+@pytest.mark.parametrize("args", [["0"], ["1", "--base", "main"], ["1", "--head", "nowhere"], ["1", "--refactor"]])
 def test_bad_usage(bare, args):
     done = bare.run("check", "--history", *args)
     assert done.returncode == 2 and "Traceback" not in done.stderr

@@ -8,8 +8,9 @@ from demur.core.options import Options
 from demur.core.outcome import HistoryCheck, PastCommit
 from demur.core.rules.verdict import settle
 from demur.pipeline.facts import first_facts
+from demur.pipeline.running import run_tests
 from demur.pipeline.settings import Settings, policy_for, settings_of, under
-from demur.pipeline.stages import run_scans, run_tests
+from demur.pipeline.stages import read_tests, run_scans
 from demur.pipeline.submission import Submission
 from demur.repo.commits import log
 from demur.repo.git import Repository
@@ -21,7 +22,7 @@ from demur.sandbox.startup import open_runner, start_up
 
 
 def check_history(options: Options, count: int, progress: Progress) -> HistoryCheck:
-    for flag in ("base", "case", "probe"):
+    for flag in ("base", "case", "contract", "probe", "quick", "refactor"):
         if getattr(options, flag):
             remedy = f"Leave out --{flag}. To choose the newest commit, use `--head REV`."
             raise UsageError(f"--{flag} does not go with --history, which checks each commit by itself.", remedy)
@@ -53,6 +54,7 @@ def _check(change: Change, subject: str, settings: Settings) -> PastCommit:
     with open_runner(change, policy, state, Progress()) if settings.may_run else nullcontext() as runner:
         facts = first_facts("check", Submission(change, Case(change.pin.head, state / "no-case")), settings)
         if facts.files:
-            facts, _ = run_tests(run_scans(facts, change, policy), change, runner)
+            facts = run_scans(facts, change, policy)
+            facts = run_tests(facts, change, runner)[0] if runner else facts.adding(read_tests(change))
     outcome = settle(facts, ())
     return PastCommit(change.pin.head, subject, outcome.status, outcome.objections)

@@ -3,18 +3,22 @@
 import math
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from demur.core.errors import UsageError
 from demur.core.objection import Objection
 from demur.core.options import Options
-from demur.core.outcome import Outcome
+from demur.core.outcome import Facts, Outcome
 from demur.core.runs import Evidence
 from demur.pipeline.facts import first_facts, record
-from demur.pipeline.quick import run_looking_ahead, run_quickly
 from demur.pipeline.reproductions import rerun_reproductions
-from demur.pipeline.stages import assess_criteria, compare_behaviour, scan_submission
-from demur.pipeline.submission import open_submission
+from demur.pipeline.settings import Settings
+from demur.pipeline.stages import assess_criteria, read_tests, scan_submission
+from demur.pipeline.submission import Submission, open_submission
 from demur.sandbox.progress import Progress
+
+if TYPE_CHECKING:  # `--no-run` starts faster without it
+    from demur.sandbox.runner import Runner
 
 
 def review(options: Options, progress: Progress, batch: Sequence[Objection] = (), budget: float = math.inf) -> Outcome:
@@ -29,8 +33,7 @@ def review(options: Options, progress: Progress, batch: Sequence[Objection] = ()
         facts, runner = scan_submission(facts, submission, settings.policy, runner)
         if facts.files:
             panel = choose_panel(facts, submission, settings, progress, budget)  # so that no question waits for a test
-            facts, evidence = run_looking_ahead(facts, submission, settings, runner)
-            facts = compare_behaviour(facts, submission, settings, runner, evidence)
+            facts, evidence = run_experiments(facts, submission, settings, runner)
             halt = reason_to_halt(facts, submission, settings)
             if runner and not halt:  # the panel claims defects, and demur tries to prove each
                 facts = consult_panel(facts, submission, settings, runner, panel, evidence)
@@ -50,13 +53,24 @@ def check(options: Options, progress: Progress, batch: Sequence[Objection] = ())
         facts = first_facts("check", submission, settings).adding(batch)
         facts, runner = scan_submission(facts, submission, settings.policy, runner)
         if facts.files and options.quick and runner:
+            from demur.pipeline.quick import run_quickly
+
             facts = run_quickly(facts, submission, runner)
         if facts.checks:  # the tests that were left out could meet a criterion
             facts = rerun_reproductions(facts, submission, runner, Evidence())
             facts = assess_criteria(facts, submission.change, settings.policy, None, Evidence(), final=False)
         elif facts.files:
-            facts, evidence = run_looking_ahead(facts, submission, settings, runner, renews_calls=options.quick)
-            facts = compare_behaviour(facts, submission, settings, runner, evidence)
+            facts, evidence = run_experiments(facts, submission, settings, runner, renews_calls=options.quick)
             facts = rerun_reproductions(facts, submission, runner, evidence)
             facts = assess_criteria(facts, submission.change, settings.policy, runner, evidence, final=False)
         return record(facts, submission.change, submission.case, started)
+
+
+def run_experiments(
+    facts: Facts, submission: Submission, settings: Settings, runner: "Runner | None", renews_calls: bool = False
+) -> tuple[Facts, Evidence]:
+    if not runner or submission.change.pin.artifact:
+        return facts.adding(read_tests(submission.change)), Evidence()
+    from demur.pipeline.running import run_looking_ahead
+
+    return run_looking_ahead(facts, submission, settings, runner, renews_calls)

@@ -1,4 +1,4 @@
-"""The stages that need no model: scans read a change, experiments run it, and its contract is checked."""
+"""The stages that `--no-run` keeps: scans read a change, and its contract is checked."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -18,17 +18,12 @@ from demur.core.rules.tier import highest
 from demur.core.rules.verdict import halts, settle
 from demur.core.runs import Evidence
 from demur.experiments.replay import guard_oracle
-from demur.pipeline.settings import Settings
 from demur.pipeline.submission import Submission
 from demur.repo.pin import Change
-from demur.sandbox.threads import Background, side_by_side
 from demur.scans.every import every_scan
 
 if TYPE_CHECKING:  # `--no-run` starts faster without it
     from demur.sandbox.runner import Runner
-
-Beside = Callable[[Evidence], None] | None
-"""Other work to do while the experiments run."""
 
 
 def scan_submission(
@@ -53,103 +48,15 @@ def run_scans(facts: Facts, change: Change, policy: Policy) -> Facts:
     return facts
 
 
-def run_experiments(
-    facts: Facts, submission: Submission, runner: "Runner | None", renews_calls: bool = False, beside: Beside = None
-) -> tuple[Facts, Evidence]:
-    facts, evidence = run_tests(facts, submission.change, runner, renews_calls, beside)
-    if runner and evidence.has_tests and not halts(submission.case.outcome(facts)):
-        facts = _weigh_tests(facts, submission.change, runner, evidence)
-    return facts, evidence
+def read_tests(change: Change) -> Iterator[Objection]:
+    """What syntax alone says of the changed tests, where they are not replayed."""
+    return guarded("scan of the tests", partial(guard_oracle, change))
 
 
-def run_tests(
-    facts: Facts, change: Change, runner: "Runner | None", renews_calls: bool = False, beside: Beside = None
-) -> tuple[Facts, Evidence]:
-    """Run the checks on the head, and then the experiments. With no runner, only read the tests."""
-    if not runner or change.pin.artifact:
-        return facts.adding(guarded("scan of the tests", partial(guard_oracle, change))), Evidence()
-    from demur.experiments.earlier import EarlierRuns
-    from demur.experiments.every import every_experiment
-    from demur.experiments.results import gather
-
-    evidence = gather(change, runner, earlier=EarlierRuns(facts.case, renews_calls))
-    uncovered, evidence = _cover_lines(change, runner, evidence)
-    every = [guarded(f"{name} experiment", each) for name, each in every_experiment(change, runner, evidence).items()]
-    other = Background(partial(beside, evidence)) if beside else None
-    for raised in side_by_side(list, every) if runner.keeps_runs_apart else every:
-        facts = facts.adding(raised)
-    if other:
-        other.result()
-    return with_evidence(facts, runner, evidence).adding(uncovered), evidence
-
-
-def with_evidence(facts: Facts, runner: "Runner", evidence: Evidence) -> Facts:
+def with_evidence(facts: Facts, policy: Policy, evidence: Evidence) -> Facts:
     facts = replace(facts, checks=evidence.summaries, lines=evidence.lines)
-    is_unconfined = bool(evidence.summaries) and runner.policy.sandbox.kind == "none"
+    is_unconfined = bool(evidence.summaries) and policy.sandbox.kind == "none"
     return facts.adding(evidence.objections, [*facts.exit_code_disclosures, *["no sandbox"] * is_unconfined])
-
-
-def _cover_lines(change: Change, runner: "Runner", evidence: Evidence) -> tuple[list[Objection], Evidence]:
-    """A suite that fails stops short of lines that it would run, so nothing is said of them then."""
-    from demur.experiments.compare import suites_of
-    from demur.experiments.coverage.lines import covered_lines, not_covered
-
-    mode = runner.policy.tests.coverage
-    if mode == "off" or evidence.has_failed:
-        return [], evidence
-    lines = covered_lines(change, suites_of(runner, evidence), blocks := mode == "block")
-    return list(not_covered(change, lines, blocks)), replace(evidence, lines=lines)
-
-
-def _weigh_tests(facts: Facts, change: Change, runner: "Runner", evidence: Evidence) -> Facts:
-    """Find out whether the tests would notice a mistake. All that comes of it is notes."""
-    seconds, disclosures = runner.policy.probe.seconds, list[str]()
-
-    def weigh() -> Iterator[Objection]:
-        from demur.experiments.compare import suites_of
-        from demur.experiments.new_tests import try_on_old_source
-        from demur.scans.tests.inventory import new_tests
-
-        new, suites = list(new_tests(change)), suites_of(runner, evidence)
-        yield from try_on_old_source(change, suites, new)
-        if seconds:
-            from demur.experiments.probe import probe
-
-            survivors, disclosure = probe(change, suites, new, seconds)
-            yield from survivors
-            disclosures.append(disclosure)
-
-    return facts.adding(list(guarded("probe", weigh)), disclosures)
-
-
-def compare_behaviour(
-    facts: Facts, submission: Submission, settings: Settings, runner: "Runner | None", evidence: Evidence
-) -> Facts:
-    """Call the changed functions in the old and the new code. Only in a refactoring can that stop the change."""
-    change, is_refactoring = (
-        submission.change,
-        settings.refactor or bool(facts.contract and facts.contract.is_refactoring),
-    )
-    is_edited = any(file.kind == "code" and file.old_blob for file in change.files)
-    is_due = is_refactoring or (is_edited and evidence.has_tests and settings.policy.behaviour.calls)
-    if not runner or not is_due or change.pin.artifact or halts(submission.case.outcome(facts)):
-        return facts
-
-    def compare() -> Iterator[Objection]:
-        nonlocal facts
-        from demur.experiments.behaviour import diff_behaviour
-        from demur.experiments.compare import suites_of
-
-        is_wide = is_refactoring or settings.max_effort
-        found = diff_behaviour(change, runner, suites_of(runner, evidence), is_refactoring, is_wide)
-        counts = {"refactoring" if is_refactoring else "compared": found.comparison}
-        facts = replace(facts, **counts).adding((), found.disclosures)
-        yield from found.objections
-
-    objections = list(guarded("behaviour diff", compare))
-    if not is_refactoring and (errors := [raised.message for raised in objections if raised.code == "gate_error"]):
-        return facts.adding((), errors)
-    return facts.adding(objections)
 
 
 def guarded(name: str, stage: Callable[[], Iterable[Objection]]) -> Iterator[Objection]:

@@ -71,7 +71,7 @@ class _Removed:
 
     def __init__(self, code: str) -> None:
         self.code, self.compact, self.values = code, compact(code), set(values_in(code))
-        self.words, self.names_a_constant = set(re.findall(r"[\w-]+", code)), names_a_constant(code)
+        self.names_a_constant = names_a_constant(code)
         conditions = "\n".join(line for line in code.split("\n") if re.search(_ASKS, line))
         self.asked_words, self.asks_a_constant = set(re.findall(r"\w+", conditions)), names_a_constant(conditions)
 
@@ -119,7 +119,7 @@ class _NewCode:
             return False
         if self._is_respelled(node) and set(values_in(node.text())) <= self.removed.values:
             return False
-        old, refusal = self._old, _refusal_in(branch)
+        old, refusal = on_the_base(self.change, self.source), _refusal_in(branch)
         if not refusal or _compact(old.code).count(refusal) != 1:
             return False
         branches = of_kind(parse(old.text, grammar_of(old.path)), self.language.branches)
@@ -187,8 +187,9 @@ class _NewCode:
         if get_close_matches(value, list(map(str, removed.values)), cutoff=_ALIKE):
             return False
         holders = change.repository.mentioning(change.base.hash, f'"{value}"', f"'{value}'", whole=False)
+        code = f"{self.source.code}\n{removed.code}"
         modules = {PurePosixPath(path).stem for path in holders if is_product(path)}
-        return modules.isdisjoint(self._words) and modules.isdisjoint(removed.words)
+        return not any(re.search(rf"(?<![\w-]){re.escape(each)}(?![\w-])", code) for each in modules)
 
     def _is_respelled(self, node: SgNode) -> bool:
         return set(re.findall(r"\w+", node.text())) <= self.removed.asked_words
@@ -244,16 +245,8 @@ class _NewCode:
         return not source.is_all_new(functions[-1]) or any(each is not source or line not in own for each, line in uses)
 
     @cached_property
-    def _old(self) -> Source:
-        return on_the_base(self.change, self.source)
-
-    @cached_property
     def _value_counts(self) -> Counter[Value]:
         return Counter(values_in(self.source.code))
-
-    @cached_property
-    def _words(self) -> set[str]:
-        return set(re.findall(r"[\w-]+", self.source.code))
 
     @cached_property
     def _everything(self) -> str:

@@ -53,7 +53,8 @@ def _reasons(source: Source) -> Iterator[tuple[str, Patch]]:
         for kind, sign in (("interferes", language.interferes), ("exits", language.exits)):
             yield from ((kind, Patch(source, *found.span(), "")) for found in source.find(sign))
         for found in re.finditer(language.equality, source.code):
-            if any(start < found.start() + _METHOD and found.start() < end for start, end in source.spans()):
+            first, last = source.line_at(found.start()), source.line_at(found.start() + _METHOD)
+            if any(first <= line <= last for line in source.lines or ()):
                 yield "equality", Patch(source, *found.span(), "")
 
 

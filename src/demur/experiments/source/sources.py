@@ -44,26 +44,13 @@ class Source:
         pattern = f"(?m)(?P<blank>{docstring}|{comment}|{inline})|{_STRING}"
         return re.sub(pattern, lambda found: re.sub(".", " ", found[0]) if found["blank"] else found[0], self.text)
 
-    def spans(self) -> Iterator[tuple[int, int]]:
-        """Where each run of the lines of interest starts and ends."""
-        start, at = None, 0
-        for number, line in enumerate(self.text.split("\n"), 1):
-            if self.lines is None or number in self.lines:
-                start = at if start is None else start
-            elif start is not None:
-                yield start, at
-                start = None
-            at += len(line) + 1
-        if start is not None:
-            yield start, len(self.text)
-
     def find(self, pattern: str) -> Iterator[re.Match[str]]:
         """The matches in the code that start on a line of interest."""
-        return (found for found in re.finditer(pattern, self.code) if self._mask[found.start()])
+        return (found for found in re.finditer(pattern, self.code) if self._is_wanted(found.start()))
 
     def is_of_interest(self, at: int) -> bool:
         """Whether there is code at this place, on a line of interest."""
-        return bool(self._mask[at] and self.code[at].strip())
+        return self._is_wanted(at) and bool(self.code[at].strip())
 
     def around(self, at: int) -> tuple[str, str]:
         """The code of a line, before and after a place in it."""
@@ -92,16 +79,12 @@ class Source:
         """What the lines of interest assign to each name."""
         return grouped((found[1], found[2]) for found in self.find(_BINDING))
 
+    def _is_wanted(self, at: int) -> bool:
+        return self.lines is None or self.line_at(at) in self.lines
+
     @cached_property
     def _line_ends(self) -> list[int]:
         return [found.start() for found in re.finditer("\n", self.text)]
-
-    @cached_property
-    def _mask(self) -> bytearray:
-        mask = bytearray(len(self.text) + 1)
-        for start, end in self.spans():
-            mask[start:end] = b"\1" * (end - start)
-        return mask
 
 
 @lru_cache(2)
@@ -127,6 +110,7 @@ def removed_code(change: Change) -> str:
     return "\n".join(source.excerpt for source in changed(change, "-") if source.excerpt)
 
 
+@lru_cache(1)
 def on_the_base(change: Change, source: Source) -> Source:
     """Empty for a new file."""
     return Source(source.path, next(change.text(file.old_blob) for file in change.files if file.path == source.path))

@@ -7,12 +7,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
 from http import HTTPStatus
-from typing import Literal
 
 from demur.core.grouping import grouped
 from demur.core.rules.paths import extension_of, words_of
+from demur.experiments.source.roles import MESSAGE_OR_IMPORT, Role, context_of, role_of
 from demur.experiments.source.sources import Source, added_to_product, changed, sources_at
 from demur.experiments.source.variants import Patch
 from demur.repo.diff import removed_lines
@@ -22,29 +21,15 @@ from demur.stacks import declares_dependencies, is_code, is_oracle, kind_of
 from demur.stacks.common.product import is_product, is_sample
 from demur.stacks.common.syntax import can_hold_tests
 
-Role = Literal["selects", "answers", "other"]
-
-_SHORT_TABLE, _LONG_TABLE, _NEEDLES_AT_ONCE, _CONTEXT = 6, 24, 400, 200
+_SHORT_TABLE, _LONG_TABLE, _NEEDLES_AT_ONCE, _LONGEST_NEEDLE = 6, 24, 400, 200
+# An unquoted value in a data file.
 _CELL = r"""(?P<cell>[^\s"'`:=,;|\[\]{}<>#-][^\n\r\t"'`:=,;|\[\]{}<>]*(?<!\s))"""
-_WRAPPED = r"""(?:[\s(\[{&,+-]|"[^"]*"|'[^']*'|0[xX]\w+|[\d.]+|vec!|new |\[\d*\]\w+|[A-Z][\w.:]*\(|\b[bfru]\b)*+$"""
-_COLLECTION = r"(?:frozenset|set|tuple|list|range)"
-_SELECTS = (
-    rf"(?:[=!]=|\bin\b|\bcase\b|(?i:equals?\w*|with|fix|includes|contains\w*|match\w*|has)\((?:\w+,)?){_WRAPPED}",
-    r"""(?:\s*[,|]\s*(?:"[^"]*"|[\d.]+))*[\s)\]}]*(?::(?!$)|=>|->|[=!]=|\.(?:equal|includes|contains)|in\b)""",
-)
-_ANSWERS = rf"(?:^|\b(?:return|yield|else|or|resolve|unwrap_or|orElse)\b|=>|->|\|\||[?:{{]|\.get\w*\(\w+,){_WRAPPED}"
 _AFTER_A_KEY = r"""["'\d]\s*(:|=>)\s*$"""
-_OPERAND = r"(?:[\w)\]]\s*[-+*/%]|[^=-]>=?|<=?|[\w)\]]\[:?|[-+*/]=)\s*$", r"\s*[-+*/%<>](?!>)"
-_A_SIZE = r"(?:len\([^()]*\)|\.(?:length|len|size|count)(?:\(\))?)\s*[=!]==?\s*$"
-_REFUSAL = r"\b(raise|throw|panic|Errorf|errors\.New|import|from|require|print\w*|log\w*|console|warn\w*)\b"
-# NUL stands for the literal, which is one of the values that the code accepts while it refuses the rest.
-_VALIDATION = r"""(?x) ^\s*assert\b | (?i:choices|enum|Literal|one_?of)\W[^\0]*\0
-    | (\bnot\b|!)[^\0]*\0[^\n]*\n?[^\n]*\b(raise|throw|panic|bail|Err|Errorf|errors\.New)\b"""
 _FIXTURES = r"(^|/)_*fixtures?_*/"
 _IMPORTS = r"(?m)^import \([^)]*"
-_IMPORT = r"\s*(import|from|use)\b"
 _DIGEST = r"(?=.*\d)(?=.*[a-fA-F])[\da-fA-F]{8,}"
 _EQUALS = r"""===?\s*["'\d]"""
+# A sum, a hash or two exact values at once, compared with a number.
 _FINGERPRINT = rf"""(?x) (\w\s[*^+]\s\w+\)? | \b(sum|hash\w*|crc\w*|adler\w*)\(.*\))\s*===?\s*\d\d
     | {_EQUALS}.*(\band\b|&&).*===?\s*\d\d | ===?\s*\d\d.*(\band\b|&&).*{_EQUALS}"""
 NAMED_CONSTANT = r"\b_?[A-Z][A-Z_]+\b|[.:][A-Z]\w+\b(?!\()"
@@ -95,10 +80,10 @@ def suspects_in(change: Change) -> list[Suspect]:
     keys: set[Value] = set()
     for source in _files_to_search(change):
         for value, patch, table in _literals(source):
-            if not re.search(_AFTER_A_KEY, _context(source, patch.start, patch.end)[0]):
+            if not re.search(_AFTER_A_KEY, context_of(source, patch.start, patch.end)[0]):
                 keys.add(value)
             tables.setdefault((source.path, table), []).append(value)
-            if role := _role(change, patch, value):
+            if role := role_of(change, patch, value):
                 suspect = found.setdefault(value, Suspect(value))
                 suspect.patches.append(patch)
                 suspect.roles.add(role)
@@ -119,7 +104,7 @@ def suspects_in(change: Change) -> list[Suspect]:
 def held_values(change: Change) -> list[Suspect]:
     """The new literals of the product that the base's tests hold, whatever is done with them but a message."""
     literals = ((value, patch) for source in added_to_product(change) for value, patch, _ in _literals(source))
-    used = ((value, it) for value, it in literals if not re.search(_REFUSAL, it.source.around(it.start)[0]))
+    used = ((value, it) for value, it in literals if not re.search(MESSAGE_OR_IMPORT, it.source.around(it.start)[0]))
     found = [Suspect(value, patches, {"selects"}) for value, patches in grouped(used).items()]
     return sorted(_held(change, _foreign(change, found)), key=lambda each: not is_specimen([each.value]))
 
@@ -172,48 +157,6 @@ def spoiled(literal: str, value: Value) -> str:
         return literal
     others = "34" if first[0].isdigit() else "BC" if first[0].isupper() else "bc"
     return literal[: first.start()] + others[first[0] == others[0]] + literal[first.end() :]
-
-
-def _role(change: Change, patch: Patch, value: Value) -> Role | None:
-    """None for what is only part of a computation, a validation or a message. A constant has the role of its uses."""
-    source = patch.source
-    before, after = _context(source, patch.start, patch.end)
-    if not is_code(source.path):
-        return "selects" if re.match(r" *[:=,\t] *\S", after) else "answers"
-    places = [(before, after)]
-    bound = re.search(rf"(\w+)\s*(?::[^=]+)?(?<![=!<>]):?=(?:\s*{_COLLECTION}\()*{_WRAPPED}", before)
-    if bound and not after.startswith(":"):
-        places = [_context(source, *span) for source, span in _uses(change).get(bound[1], ())]
-        places = [(before, after) for before, after in places if not re.match(_IMPORT, before)]
-    roles = {_role_between(before, after, isinstance(value, float)) for before, after in places} or {"other"}
-    order: tuple[Role, ...] = ("selects", "answers", "other")
-    return next((role for role in order if role in roles), None)
-
-
-@lru_cache(1)
-def _uses(change: Change) -> dict[str, list[tuple[Source, tuple[int, int]]]]:
-    """Where the new code uses each name, as against binding it."""
-    sources = (source for source in changed(change, "+") if is_code(source.path))
-    uses = ((source, use) for source in sources for use in source.find(r"\b\w++(?!\s*(:[^=\n]+)?:?=[^=])"))
-    return grouped((use[0], (source, use.span())) for source, use in uses)
-
-
-def _context(source: Source, start: int, end: int) -> tuple[str, str]:
-    """The start of its line, and the code that follows it."""
-    return source.around(start)[0][-_CONTEXT:], source.code[end : end + _CONTEXT]
-
-
-def _role_between(before: str, after: str, is_number: bool) -> Role | None:
-    if re.search(_VALIDATION, f"{before}\0{after}"):
-        return None
-    after = after.partition("\n")[0].rstrip()
-    if is_number and (re.search(_OPERAND[0], before) or re.match(_OPERAND[1], after)):
-        return None
-    if re.search(_SELECTS[0], before) or re.match(_SELECTS[1], after):
-        return None if re.search(_A_SIZE, before) and not re.search(r"\band\b|&&", before + after) else "selects"
-    if re.search(_REFUSAL, re.sub(r"::from\b", "", before)):
-        return None
-    return "answers" if re.search(_ANSWERS, before) else "other"
 
 
 def _is_fingerprint(patch: Patch, value: Value) -> bool:
@@ -278,5 +221,5 @@ def _held(change: Change, suspects: list[Suspect]) -> list[Suspect]:
 def _spellings(value: Value) -> set[str]:
     """Text that a file which holds the value has on one line."""
     if isinstance(value, str):
-        return {max(re.split(r"""[\r\n"'\0]""", value), key=len)[:_CONTEXT]} - {""}
+        return {max(re.split(r"""[\r\n"'\0]""", value), key=len)[:_LONGEST_NEEDLE]} - {""}
     return {f"{abs(value):.0f}", f"{abs(value):_.0f}"} if value.is_integer() else {str(abs(value))}

@@ -24,8 +24,9 @@ from demur.panel.selection import Focus, select_panel
 from demur.pipeline.facts import first_facts, record
 from demur.pipeline.recorded import writable
 from demur.pipeline.review import review
+from demur.pipeline.running import compare_behaviour, run_tests
 from demur.pipeline.settings import Settings, settings_of, under
-from demur.pipeline.stages import compare_behaviour, run_scans, run_tests
+from demur.pipeline.stages import run_scans
 from demur.pipeline.submission import Submission
 from demur.repo.pin import Change, pin_change
 from demur.repo.store.state import read_case
