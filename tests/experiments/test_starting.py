@@ -128,6 +128,18 @@ def test_the_merge_is_what_must_pass(tmp_path, theirs, status, words):
     assert found == status and words in said
 
 
+def test_an_overruled_failure_does_not_spare_the_merge(tmp_path):
+    test = "import tax\n\n\ndef test_{}():\n    assert tax.rate() == 20\n"
+    project = Project(tmp_path, {"tax.py": "def rate():\n    return 20\n", "test_old.py": test.format("old")} | BASE)
+    project.git("checkout", "-q", "main")
+    project.commit({"test_new.py": test.format("new")})
+    project.git("checkout", "-q", "work")
+    project.commit({"tax.py": "def rate():\n    return 21\n"})
+    project.run("decide", "allow", project.check().id_of("tests_failed"), "--reason", "meant", config=False)
+    outcome = project.check()
+    assert outcome["status"] == "failed" and "merged with main: test_new" in str(outcome["objections"])
+
+
 @pytest.mark.parametrize(("verb", "head"), [("merge-tree", {"a.py": ""}), ("grep", {"docs/guide.md": "new"})])
 def test_a_git_that_fails_spares_no_check(bare, verb, head):
     bare.git("checkout", "-q", "main")

@@ -151,8 +151,14 @@ class Evidence(Record, frozen=True):
     lines: tuple[FileLines, ...] = ()
     has_tests: bool = False
     """Whether any test suite concerns this change."""
+    overruled: frozenset[str] = frozenset()
+    """The keys of the objections that a person has allowed. What they would have made needless is needed again."""
+
+    @property
+    def effects(self) -> set[str]:
+        return {raised.effect for raised in self.objections if raised.key not in self.overruled}
 
     @property
     def has_failed(self) -> bool:
         """Whether a check fails because of the change, or could not run."""
-        return any(raised.effect in ("fail", "incomplete") for raised in self.objections)
+        return not self.effects.isdisjoint(("fail", "incomplete"))

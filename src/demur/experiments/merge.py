@@ -20,7 +20,7 @@ def try_merged(
 ) -> Iterator[Objection]:
     """The merge is judged against the branch's tip, so what that branch broke by itself is not the change's fault."""
     repository = change.repository
-    if not change.target or not evidence.checks or any(raised.effect == "fail" for raised in evidence.objections):
+    if not change.target or not evidence.checks or "fail" in evidence.effects:
         return
     name, tip = change.target
     if not (tree := merged_tree(repository, tip, commit(repository, change.pin.tree, "The change", change.pin.head))):

@@ -7,9 +7,10 @@ from functools import partial
 from msgspec.structs import replace
 
 from demur.core.errors import UsageError
+from demur.core.events import History
 from demur.core.objection import Objection
 from demur.core.outcome import Facts
-from demur.core.rules.verdict import halts
+from demur.core.rules.verdict import halts, settle
 from demur.core.runs import Evidence, SuiteRun
 from demur.experiments.compare import Tests, suites_of, tests_for
 from demur.experiments.coverage.lines import covered_lines, not_covered
@@ -37,7 +38,7 @@ def run_looking_ahead(
 
     def compare_ahead(evidence: Evidence) -> None:
         is_large = sum(len(run.tests or ()) for run in evidence.head) >= _MANY_TESTS
-        if is_large and runner.keeps_runs_apart and all(raised.effect == "note" for raised in evidence.objections):
+        if is_large and runner.keeps_runs_apart and evidence.effects <= {"note"}:
             compare_behaviour(facts, submission, settings, runner, evidence)
 
     def look_ahead() -> None:
@@ -52,7 +53,8 @@ def run_looking_ahead(
     if ahead and not runner.keeps_runs_apart:
         ahead.result()
     # With no earlier run to go by, the behaviour diff has to wait until the tests are known.
-    found, evidence = run_tests(facts, submission.change, runner, renews_calls, None if ahead else compare_ahead)
+    beside = None if ahead else compare_ahead
+    found, evidence = run_tests(facts, submission.change, runner, submission.case.history, renews_calls, beside)
     if evidence.has_tests and not halts(submission.case.outcome(found)):
         found = _try_new_tests(found, submission.change, runner, evidence)
     if ahead:
@@ -73,11 +75,15 @@ def run_tests(
     facts: Facts,
     change: Change,
     runner: Runner,
+    history: History = (),
     renews_calls: bool = False,
     beside: Callable[[Evidence], None] | None = None,
 ) -> tuple[Facts, Evidence]:
     """Run the checks on the head, and then the experiments, with any other work `beside` those."""
     evidence = gather(change, runner, earlier=EarlierRuns(facts.case, renews_calls))
+    if evidence.has_failed:
+        ruled = settle(facts.adding(evidence.objections), history).objections
+        evidence = replace(evidence, overruled=frozenset(each.key for each in ruled if each.effect == "note"))
     uncovered, evidence = _cover_lines(change, runner, evidence)
     every = [guarded(f"{name} experiment", each) for name, each in every_experiment(change, runner, evidence).items()]
     other = Background(partial(beside, evidence)) if beside else None

@@ -62,7 +62,7 @@ class Stages:
     def check(self, change: Change) -> tuple[list[Objection], Evidence]:
         """The scans and the tests."""
         facts = run_scans(self.facts(change, "check"), change, self._runner.policy)
-        facts, evidence = run_tests(facts, change, self._runner)
+        facts, evidence = run_tests(facts, change, self._runner, self._state.case.history)
         if self._settings.refactor:
             submission = Submission(change, self._state.case)
             facts = compare_behaviour(facts, submission, self._settings, self._runner, evidence)
