@@ -129,6 +129,12 @@ MEMBER = {"Cargo.toml": '[workspace]\nmembers = ["crates/*"]'} | under(
     },
 )
 SLOW = '#[cfg(not(feature = "fast"))]\n'
+IS_FAST, ALL = 'cfg!(feature = "fast")', {"README.md": "`cargo test --all-features`"}
+WRAPPER = {"src/macros.rs": f"macro_rules! if_fast {{ ($($item:item)*) => {{ $({FAST} $item)* }} }}"}
+
+
+def within_test(code):
+    return CRATE | {"src/a.rs": f'#[test]\nfn a() {{\n    b("}}", c[0] + 1);\n    {code}\n}}\n'}
 
 
 @pytest.mark.parametrize(
@@ -159,7 +165,23 @@ SLOW = '#[cfg(not(feature = "fast"))]\n'
         (CRATE | {"src/a.rs": f"{FAST}fn a() {{\n    b();\n}}\n#[test]\nfn c() {{}}"}, [], ""),
         (CRATE | {"src/a.rs": f"#[test]\n{FAST}fn a() {{}}\n"}, [], "src/a.rs"),
         (CRATE | {"src/a.rs": f"{FAST}mod a {{\n    use b;\n    #[test]\n}}\n"}, [], "src/a.rs"),
-        (CRATE | REQUIRED | {"README.md": "`cargo test --all-features`"}, WITH_FAST, ""),
+        (within_test(f"{FAST}assert!(b());") | ALL, WITH_FAST, ""),
+        (within_test(f"if !{IS_FAST} {{ return; }}"), [], "src/a.rs"),
+        (within_test(f"if {IS_FAST} {{ return; }}"), [], ""),
+        (within_test(f"if !{IS_FAST} {{ b() }} else {{ c() }}"), [], "src/a.rs"),
+        (within_test(f"assert_eq!(b(), {IS_FAST});"), [], "src/a.rs"),
+        (within_test(f"{FAST}use b::c; // {IS_FAST}"), [], ""),
+        (CRATE | {"src/a.rs": f"#[test]\nfn a() {{}}\nfn b() {{ if {IS_FAST} {{ c() }} }}"}, [], ""),
+        (CRATE | {"src/a.rs": '#[test]\n#[cfg_attr(not(feature = "fast"), ignore)]\nfn a() {}'}, [], "src/a.rs"),
+        (CRATE | {"src/a.rs": f"/// ```\n/// # {FAST}/// a();\n/// ```\nfn a() {{}}"}, [], "src/a.rs"),
+        (
+            CRATE | {"src/a.rs": f"macro_rules! case {{ () => {{ #[test] fn a() {{}} }} }}\n{FAST}case!();"},
+            [],
+            "src/a.rs",
+        ),
+        (GATED | WRAPPER | {"src/lib.rs": "if_fast! {\n    pub mod fast;\n}"}, [], "src/fast/deep.rs"),
+        (GATED | {"src/lib.rs": f"cfg_if! {{ if {SLOW} {{}} else {{ mod fast; }} }}"}, [], "src/fast/deep.rs"),
+        (CRATE | REQUIRED | ALL, WITH_FAST, ""),
         (MEMBER | ci("cargo test -p a -F serde"), [f"{CARGO} --features a/serde"], ""),
         (CRATE | {"src/a.rs": f"{SLOW}fn a() {{}}"} | ci("cargo test --all-features"), [CARGO], ""),
     ],

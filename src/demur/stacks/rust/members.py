@@ -49,14 +49,18 @@ class Member:
         return names
 
     def conditions(self) -> Iterator[Condition]:
-        for path in self._workspace.having(r"(^|/)(src|tests)/.*\.rs$") if self.features() else ():
-            above = folders_above(posixpath.dirname(path))
-            if next((each for each in above if self._workspace.has(f"{each}/Cargo.toml")), "") == self.folder:
-                yield from conditions_in(self._workspace, path)
+        own = self.features()
+        paths = filter(self._owns, self._workspace.having(r"(^|/)(src|tests)/.*\.rs$") if own else ())
+        # One that names none of the crate's own features is most often sample code that a test is given.
+        yield from (each for each in conditions_in(self._workspace, list(paths)) if own & features_in(each.text))
         for target in self._manifest["test"]:
             path = target["path"].text or f"tests/{target['name'].text}.rs"
             terms = ", ".join(f'feature = "{name}"' for name in target["required-features"].lines)
             yield Condition(f"all({terms})", (posixpath.normpath(f"{self.folder}/{path}"),))
+
+    def _owns(self, path: str) -> bool:
+        above = folders_above(posixpath.dirname(path))
+        return next((each for each in above if self._workspace.has(f"{each}/Cargo.toml")), "") == self.folder
 
     def _named_in(self, attribute: str) -> set[str]:
         inside = f"{self.folder}/".removeprefix("./")
