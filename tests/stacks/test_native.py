@@ -428,6 +428,23 @@ def test_gems_are_found_or_else_installed(tmp_path, installed):
     assert outcome["status"] == "passed", outcome["objections"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "status", "code"),
+    [("development", "passed", "other_packages"), ("runtime", "incomplete", "tests_not_run")],
+)
+def test_an_installed_gem_outside_the_range_that_is_asked_for(tmp_path, kind, status, code):
+    files = RUBY | {
+        "Gemfile": "gemspec\n",
+        "shop.gemspec": 'Gem::Specification.new("shop", "1") { |s| s.summary, s.authors = "a", ["a"]\n'
+        f's.add_{kind}_dependency "minitest", "~> 1.0" }}',
+        "test/shop_test.rb": 'require "shop"\nexit total(2) == 6\n',
+    }
+    outcome = edit(Project(tmp_path, files), files, "* 3", "* (3)")
+    said = str(outcome["objections"])
+    assert outcome["status"] == status and code in said and "minitest" in said and "~> 1.0" in said, said
+
+
 def test_markup_that_a_test_prints_is_not_the_reports():
     printed = "<?xml?><testsuite><!-- <![CDATA[ --><a/><system-out><![CDATA[<br/><br/>]]></system-out></testsuite>"
     assert markup_of(printed) == "<<testsuite><<a/><system-out><</system-out></testsuite>"

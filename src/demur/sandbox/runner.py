@@ -183,7 +183,7 @@ class Runner:
 
         def afresh() -> tuple[Run, str]:
             done, has_asked_git = self._afresh(job, label, packages)
-            return replace(done, caveats=packages.caveats), with_history if has_asked_git else key
+            return replace(done, caveats=packages.caveats(done.output)), with_history if has_asked_git else key
 
         run = self._runs.get([key, with_history], afresh, keep, packages.watched)
         return self._here(job, label, keep) if self._environments.has_another(job, packages.chosen, run) else run

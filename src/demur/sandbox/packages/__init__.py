@@ -7,6 +7,7 @@
 """
 
 import posixpath
+import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -62,9 +63,10 @@ class Packages(NamedTuple):
         placed = [Watched(folder.source, folder.caches) for each in found for folder in each.folders]
         return placed + [Watched(folder, each.unwatched) for each in found for folder in each.watched]
 
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        return tuple(caveat for each in self.chosen if each.is_needed for caveat in each.environment.caveats)
+    def caveats(self, output: str) -> tuple[str, ...]:
+        needed = [each for each in self.chosen if each.is_needed]
+        said = (how for each in needed if (sign := each.stack.signs.caveat) for how in re.findall(sign, output, re.M))
+        return (*(caveat for each in needed for caveat in each.environment.caveats), *said)
 
     @property
     def homes(self) -> list[Path]:

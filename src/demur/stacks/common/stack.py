@@ -95,6 +95,8 @@ class Signs(Record, frozen=True):
     """A package is not installed. The one group that matches is its name."""
     not_downloaded: str = ""
     """The tool itself found that a dependency is not in the environment, and may not fetch it."""
+    caveat: str = ""
+    """Only the run can tell that its packages differ from a contributor's. The one group says how."""
     cut_short: str = ""
     """The runner stopped before its last test."""
     printed: str = ""

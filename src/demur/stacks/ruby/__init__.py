@@ -23,9 +23,6 @@ from demur.stacks.ruby import report
 _STARTS_RUBY = r"(^|[;&|(] *)(\w+=\S* +)*(bundle exec +)?(\S*/)?(ruby|rake|rspec|rails)(\s|$)"
 _RUNS_TESTS = r"\brake( (test|spec|default))?$|\brspec\b|\brails test\b"
 _NO_BUNDLE = "Bundler has not installed this Gemfile, so the installed gems are used"
-_SYSTEM_GEMS = f"""[ -f Gemfile.lock ] || bundle check >/dev/null 2>&1 || {{
-echo '{_NO_BUNDLE}.'; bundle() {{ shift; "$@"; }}; }}
-"""
 _LOCK = "Gemfile.lock"
 _VENDORED = "vendor/bundle"
 _SETTINGS = ("BUNDLE_PATH", "BUNDLE_WITH", "BUNDLE_WITHOUT", "BUNDLE_ONLY", "BUNDLE_FORCE_RUBY_PLATFORM")
@@ -39,6 +36,10 @@ _TEST_FILE = (
     r"^(tests?|specs?)/(.*/)?((test|spec|tc)_(?!helper)[^/]*|[^/]*_(test|spec))\.rb$|^[^/]*(test|spec)[^/]*\.rb$"
 )
 _NOT_TESTS = r"cop|standard|lint|style|format|yard|doc|steep|rbs|sorbet|reek|audit|spell|coverage|install|release"
+# Where the versions do not fit, the real Bundler runs and says what it lacks.
+_SYSTEM_GEMS = f"""[ -f Gemfile.lock ] || bundle check >/dev/null 2>&1 || ! ruby ~/.versions.rb || {{
+echo '{_NO_BUNDLE}.'; bundle() {{ shift; "$@"; }}; }}
+"""
 _DEFAULT = r"""\btask[ (]+:?["']?default["']?\s*(?::|=>)\s*(%[iIwW][\[(][^\])]*|\[[^\]]*|[^\n#]*)"""
 _DEFAULT_BLOCK = r"""(?ms)^task[ (]+:?["']?default["']?\)? do$(.*?)^end"""
 _STOCK_TASK = r"""(?m)RSpec::Core::RakeTask\.new[ (]*:?["']?(\w*)["']?\)?\s*$"""
@@ -82,6 +83,7 @@ class Ruby(Stack):
         not_downloaded=r"Bundler::(GemNotFound|GitError)|^Could not find (gem '|\S+-\d.* in )|is not yet checked out"
         rf"|^{_NO_BUNDLE}(?s:.*)(LoadError:\s+cannot load such file -- \w|-- \w\S* \(LoadError\)$"
         r"|(rake|rspec): (command )?not found$|Don't know how to build task)",
+        caveat=r"^The tests run (with the installed .+)",
         cut_short=r"^rake stopped before .+",
         heading=r"RSpec::\S+:$",
         in_set_up=r"\.rb:\d+:in [`'](\S+#)?(before_)?setup'",
@@ -107,8 +109,8 @@ class Ruby(Stack):
         if not _is_ruby(project):
             return Environment()
         found = _gems(project, places) if project.has("Gemfile") else Environment()
-        hook = {"~/.report.rb": Path(__file__).with_name("report.rb").read_text(), "RUBYOPT": "-r{home}/.report.rb"}
-        return replace(found, env=found.env | hook)
+        scripts = {f"~/.{name}": Path(__file__).with_name(name).read_text() for name in ("report.rb", "versions.rb")}
+        return replace(found, env=found.env | scripts | {"RUBYOPT": "-r{home}/.report.rb"})
 
     def locked(self, name: str, text: str) -> Iterator[Package]:
         for section in text.split("\n\n") if name == _LOCK else ():
