@@ -227,7 +227,7 @@ def test_each_kind_of_difference_is_found_and_can_be_pasted(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_constant_is_compared_through_the_tests_of_a_module_that_uses_it(tmp_path):
+def test_a_constant_is_compared_through_the_tests_of_a_module_that_uses_it_with_their_variables(tmp_path):
     tests = """
         import pytest
         from till import Till
@@ -240,9 +240,11 @@ def test_a_constant_is_compared_through_the_tests_of_a_module_that_uses_it(tmp_p
             till.prices = prices
             assert till.due() == due
         """
-    till = "from shop import FREE\nclass Till:\n    def due(self): return (n := sum(self.prices)) + 5 * (n < FREE)\n"
+    till = "import os\nFEE = int(os.environ['FEE'])\nfrom shop import FREE\n"
+    till += "class Till:\n    def due(self): return (n := sum(self.prices)) + FEE * (n < FREE)\n"
     project = Project(tmp_path, {"shop.py": "FREE = 50\n", "till.py": till, "test_till.py": dedent(tests)})
     del project.policy["behaviour"]
+    project.policy["tests"]["command"] = f"SHOP='a b' FEE=5 {project.policy['tests']['command']}"
     project.commit({"shop.py": "FREE = 51\n"})
     outcome = project.check("--refactor")
     assert outcome.codes == {"behaviour_changed", "behaviour_not_compared"}

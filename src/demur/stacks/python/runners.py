@@ -110,17 +110,24 @@ RUNNERS = (
 )
 
 
+_STARTED = rf"""(?<![^\s;&|(])(?:({FOLDER}python[\d.]*|['"][^'"]*/python[\d.]*['"])|({FOLDER})py\.?test)(?!\S)"""
+_ASSIGNMENT = r"""(?<![^\s;&|(])\w+=(?:'[^']*'|"[^"]*"|[^\s;&|()'"`])* +"""
+
+
 def python_in(command: str) -> str:
     """The shell's word for the Python that a command runs on."""
-    python = rf"""{FOLDER}python[\d.]*|['"][^'"]*/python[\d.]*['"]"""
-    named = re.search(rf"(?<![^\s;&|(])(?:({python})|({FOLDER})py\.?test)(?!\S)", command)
+    named = re.search(_STARTED, command)
     return named[1] or f"{named[2]}python3" if named else "python3"
 
 
 class _Driver(Driver, frozen=True):
     def beside(self, test_command: str) -> str:
-        """On the Python that runs the tests."""
-        return f"{python_in(test_command)} {self.command}"
+        """On the Python that runs the tests, and with their variables, without which the code may not load."""
+        before = re.split(_STARTED, test_command, maxsplit=1)[0]
+        variables = re.findall(_ASSIGNMENT, re.findall(rf"(?:{_ASSIGNMENT})*\Z", before)[0])
+        # Those for the interpreter itself, such as PYTHONWARNINGS, would act on the driver too.
+        kept = (each for each in variables if not re.match("PYTHON(?!PATH)|PYTEST_", each))
+        return f"{''.join(kept)}{python_in(test_command)} {self.command}"
 
 
 _START = (
