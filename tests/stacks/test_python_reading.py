@@ -16,6 +16,7 @@ CASE = "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): pass
 DJANGO = {"manage.py": "import django\n", "shop/tests.py": CASE}
 TEST_SETTINGS = {"site/settings/test.py": "from .base import *\n"}
 NAMED = '[project]\nname = "shop"\nversion = "1"\n'
+APART = PYTEST | {"pyproject.toml": NAMED, "config/pytest.ini": "[pytest]\naddopts = --cov\nasyncio_mode = auto\n"}
 
 
 class Files(dict):
@@ -57,6 +58,10 @@ COMMANDS = [
     ),
     (PYTEST | ci({"run": "pytest tests/a"}, {"run": "pytest tests/b"}), "python3 -m pytest"),
     (PYTEST | ci({"run": "pytest --live tests"}), "python3 -m pytest"),
+    (APART, "python3 -m pytest -c config/pytest.ini --rootdir=."),
+    (APART | {"pyproject.toml": "[tool.pytest.ini_options]\n"}, "python3 -m pytest"),
+    (PYTEST | {"tests/pytest.ini": "[pytest]\n"}, "python3 -m pytest -c tests/pytest.ini"),
+    (PYTEST | {"tests/pytest.ini": "[pytest]\n", "test_b.py": CASE}, "python3 -m pytest"),
     ({"tests.py": CASE}, "python3 -m unittest"),
     ({"tests/test_a.py": CASE}, "python3 -m unittest discover -s tests"),
     ({"tests/test_a.py": CASE, "tests/deep/test_b.py": CASE}, "python3 -m pytest"),
@@ -217,6 +222,7 @@ WANTED = [
         "a c d pytest pytest-mock",
     ),
     ({"pytest.ini": "[pytest]\naddopts =\n  --cov=shop\n  -n 2\n"} | PYTEST, "pytest pytest-cov pytest-xdist"),
+    (APART, "pytest pytest-asyncio pytest-cov"),
     ({"pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = settings\n"} | PYTEST, "pytest pytest-django"),
     ({"tox.ini": "[testenv]\nsetenv =\n  DJANGO_SETTINGS_MODULE = settings\n"} | PYTEST, "pytest"),
     (

@@ -159,6 +159,8 @@ class Python(Stack):
 
     def includes(self, outer: Project, inner: Project) -> bool:
         """A package may hold a list of requirements or a module named manage or setup, and is no project for that."""
+        if inner.has("pytest.ini") and not Project.at(inner.sources, inner.folder).having(r"\.py$"):
+            return outer.has(*self.files.manifests)  # only its settings are kept there
         is_script = "django" in inner.text("manage.py") or re.search("setuptools|distutils", inner.text("setup.py"))
         is_project = inner.has("pyproject.toml", "pytest.ini") or is_script
         return inner.has("__init__.py") and outer.has("pyproject.toml", "setup.py") and not is_project

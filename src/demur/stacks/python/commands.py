@@ -44,6 +44,7 @@ _NEEDLESS = (
 )
 _IN_A_FOLDER = r"^cd (tests?)/? *&& *(.*py\.?test)( +-.*|)$"  # as from the root, where the snapshot's code is imported
 _CHOOSING = r"""-m +('[^']*'|"[^"]*")|-[vqsm]+|-r\w+|--(doctest-|ignore|verbos|tb|color|durations)\S*|[\w.][\w./-]*"""
+_PYTEST_SECTION = r"\[(tool[.:])?pytest"
 _SETTINGS_NAME = r"""(?:DJANGO_SETTINGS_MODULE["']? *[=:,]|--settings|--ds)[= ]*["']?([\w.]+)"""
 
 
@@ -60,6 +61,26 @@ def commands_of(project: Project) -> Commands:
         yield "lint", "ruff check ."
     elif project.has(".flake8") or "[flake8]" in settings:
         yield "lint", without_packages(project, "python3 -m flake8")
+
+
+def settings_of(project: Project) -> tuple[str, ...]:
+    """The files that may hold pytest's settings."""
+    return (*SETTINGS, *_settings_apart(project))
+
+
+def _settings_apart(project: Project) -> list[str]:
+    """Its only file of settings for pytest, if that is in a folder, where a plain run does not look."""
+    found = project.having(r"^[\w.-]+/pytest\.ini$")
+    return found if len(found) == 1 and not re.search(_PYTEST_SECTION, project.text(*SETTINGS)) else []
+
+
+def _naming_settings(project: Project, tests: list[str]) -> list[str]:
+    """The arguments with which pytest reads settings that lie with all of the tests, or with none."""
+    for path in _settings_apart(project):
+        among = {is_within(test, posixpath.dirname(path)) for test in tests}
+        if len(among) == 1:
+            return ["-c", path, *["--rootdir=."] * (False in among)]
+    return []
 
 
 def without_packages(project: Project, linters: str) -> str:
@@ -192,7 +213,7 @@ def _assignments(task: ToolTask) -> str:
 
 def _usual(project: Project) -> str | None:
     """The command of the runner that the tests are written for."""
-    settings = project.text(*SETTINGS)
+    settings = project.text(*settings_of(project))
     named = project.having(TEST_FILE)
     if not project.has(*SETTINGS) and all(_is_program(project.text(path)) for path in named):
         named = []
@@ -206,12 +227,12 @@ def _usual(project: Project) -> str | None:
     if scripts or "django" in project.text("manage.py"):
         if "pytest-django" not in _declared(project) and not re.search(r"DJANGO_SETTINGS_MODULE|--ds\b", settings):
             return f"python3 {scripts[0]}" if scripts else "python3 manage.py test"
-    elif not re.search(r"\[(tool[.:])?pytest", settings):
+    elif not re.search(_PYTEST_SECTION, settings):
         if _django_settings(project) and not _needs_pytest(project, named):
             return "python3 -m django test"
         if command := _unittest(project, [*named, *others]):
             return _own_runner(project) or command
-    words = [f"--ignore={folder}" for folder in project.inner]
+    words = [f"--ignore={folder}" for folder in project.inner] + _naming_settings(project, [*named, *others])
     # pytest imports each file that matches, which goes wrong for source that is only named like a test.
     patterns = ["test*.py"] if others == alike else ["test_*.py", *others]
     words += ["-o", f"python_files={' '.join(patterns)} *_test.py"] if others and not configured else []

@@ -13,10 +13,10 @@ from demur.stacks.common.parsing import parse_ini, parse_toml, read_file
 from demur.stacks.common.project import Project
 from demur.stacks.common.targets import linters_in_test_target
 from demur.stacks.python import STACK
-from demur.stacks.python.commands import command_for_tests
+from demur.stacks.python.commands import command_for_tests, settings_of
 from demur.stacks.python.dependencies import Dependencies, NeededTo, imports_in, workspace_of
 from demur.stacks.python.manifest import canonical, name_in
-from demur.stacks.python.runners import LINTER_NAMES, LINTERS, SETTINGS, added_options
+from demur.stacks.python.runners import LINTER_NAMES, LINTERS, added_options
 
 if TYPE_CHECKING:  # slow to load, and a project with no dependencies does without it
     from packaging.requirements import Requirement
@@ -86,7 +86,7 @@ class Needs:
     def runners(self) -> list[str]:
         """The runners and linters that the commands start, with the plugins without which they do not."""
         commands = " ".join(filter(None, map(command_for_tests, self._tested)))
-        options = " ".join(added_options(project.text(*SETTINGS)) for project in self._tested)
+        options = " ".join(added_options(project.text(*settings_of(project))) for project in self._tested)
         plugins = [name for name, option in _PLUGIN_OPTIONS.items() if re.search(option, options)]
         runners = ["pytest", *plugins] * ("-m pytest" in commands) + ["django"] * ("manage.py test" in commands)
         steps = " ".join(linters_in_test_target(project, LINTERS) for project in self._tested)
@@ -195,7 +195,8 @@ def _modules_of(name: str) -> set[str]:
 def _implied_plugins(project: Project) -> list[str]:
     """The plugins that pytest's settings are written for. It starts without them, and the tests then fail."""
     sections = [parse_toml(project.text("pyproject.toml"))[key] for key in ("tool.pytest", "tool.pytest.ini_options")]
-    sections += (parse_ini(project.text(name))[key] for name in SETTINGS for key in ("pytest", "tool:pytest"))
+    files = (parse_ini(project.text(name)) for name in settings_of(project))
+    sections += (file[key] for file in files for key in ("pytest", "tool:pytest"))
     keys = {key.lower() for section in sections for key, _ in section.items()}
     required = [name for section in sections for line in section["required_plugins"].lines for name in line.split()]
     return [*required, *(plugin for key, plugin in _PLUGIN_KEYS.items() if key in keys)]
