@@ -56,6 +56,10 @@ BROKEN = {
         "  [Symbol.for('nodejs.util.inspect.custom')]() { return 'a tally'; }\n}",
         "new Tally(1)",
     ),
+    "route": Edit(
+        "const route = (name) => ({ name, pattern: new RegExp(`^/${name}/(\\\\d{1,«12¦11»})/?$`) });", "route('a')"
+    ),
+    "dated": Edit("const dated = () => /^(?<«year¦y»>\\d{4})/;", "dated()"),
     "initials": Edit("function initials(name) { return name.«trim().¦»split(' ').map((word) => word[0]).join(''); }"),
 }
 SOUND = {
@@ -75,6 +79,10 @@ SOUND = {
         "class Tags {\n  constructor() { this.all = «[]¦new Set()»; }\n"
         "  add(tag) { this.all.«push¦add»(tag); return this; }\n  has(tag) { return this.all.«includes¦has»(tag); }\n}",
         "new Tags().add('a').has('a')",
+    ),
+    "folder": Edit(
+        "const folder = (size) => [new RegExp(«`^(?:\\\\d{1,${size}}\\\\/?)$`¦`^[0-9]{1,${size}}[/]{0,1}$`»)];",
+        "folder(3)",
     ),
     "steps": Edit("function steps(n) { let k = 0; while (n !== 0) { «n--¦n -= 1»; k++; } return k; }", "steps(3)"),
     "quit": Edit("function quit(n) { if (n > 9) process.exit(1); return «n + n¦2 * n»; }", "quit(1)"),

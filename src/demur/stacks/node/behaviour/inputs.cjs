@@ -85,6 +85,7 @@ const nodeOf = (text) =>
     : code(text);
 
 const list = (node) => node.items.map(source).join(", ");
+const fieldSource = (key) => (isName(key) ? `.${key}` : `[${/^\d+$/.test(key) ? key : quoted(key)}]`);
 const keySource = (key) => (key === "__proto__" ? '["__proto__"]' : isName(key) ? key : quoted(key));
 const SOURCES = {
   string: ({ value }) => quoted(value),
@@ -123,7 +124,7 @@ function chainSource({ root, steps, watch, read, field = "", setup = [] }, keep)
     const receiver = step.name
       ? pass(subject.startsWith("await ") ? `(${subject})` : subject, -1)
       : subject.replace(/^await .*/, "($&)");
-    const member = !step.name ? "" : isName(step.name) ? `.${step.name}` : `[${quoted(step.name)}]`;
+    const member = step.name ? fieldSource(step.name) : "";
     const callee = step.isNew && !isName(receiver) ? `(${receiver}${member})` : receiver + member;
     const call = `${step.awaited ? "await " : ""}${step.isNew ? "new " : ""}${callee}${args ? `(${args.map(pass).join(", ")})` : ""}`;
     if (step.aside) lines.push(`${call};`);
@@ -139,4 +140,4 @@ function chainSource({ root, steps, watch, read, field = "", setup = [] }, keep)
 const within = (node) => node.steps?.flatMap((step) => step.args ?? []).concat(node.setup ?? []) ?? node.items ?? [];
 const rootsOf = (node) => [...(node.root ? [node.root] : []), ...within(node).flatMap(rootsOf)];
 
-module.exports = { describe, nodeOf, source, chainSource, rootsOf, isName, isPlain };
+module.exports = { describe, nodeOf, source, chainSource, fieldSource, quoted, rootsOf, isName, isPlain };

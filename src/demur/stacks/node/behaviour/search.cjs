@@ -1,8 +1,9 @@
 // Looks for inputs on which the two versions differ, makes them small, and confirms them in new processes.
 "use strict";
 const { EXITS, HANGS } = require("./confine.cjs");
-const { chainSource, isName, source } = require("./inputs.cjs");
+const { chainSource, fieldSource, source } = require("./inputs.cjs");
 const { unique } = require("./job.cjs");
+const { telling } = require("./patterns.cjs");
 const { LONGEST } = require("./report.cjs");
 const { Version, secondsLeft } = require("./versions.cjs");
 
@@ -80,7 +81,9 @@ class Search {
     const suspects = trials.flatMap((trial) => {
       if (differs(trial)) return trial.input;
       const [watch] = trial.was.kept?.find(([, key], at) => trial.now.kept && key !== trial.now.kept[at]?.[1]) ?? [];
-      return watch === undefined ? [] : { ...trial.input, watch };
+      if (watch !== undefined) return { ...trial.input, watch };
+      const field = telling(trial.was.patterns, trial.now.patterns);
+      return field ? { ...trial.input, field } : [];
     });
     const first = new Map(trials.map((trial) => [trial.input, trial]));
     const again = await this.both(suspects.map(plain), 1);
@@ -118,7 +121,7 @@ class Search {
     if (!was?.parts || !now.parts || (was.text !== now.text && was.text.length <= LONGEST)) return trial;
     const key = Object.keys({ ...was.parts, ...now.parts }).find((each) => was.parts[each] !== now.parts[each]);
     if (key === undefined) return trial;
-    const field = `${trial.input.field ?? ""}${isName(key) ? `.${key}` : `[${/^\d+$/.test(key) ? key : JSON.stringify(key)}]`}`;
+    const field = `${trial.input.field ?? ""}${fieldSource(key)}`;
     const [part] = await this.both([plain({ ...trial.input, field })], 1);
     return differs(part) && !part.now.lost ? this.narrowed(part) : trial;
   }

@@ -2,7 +2,7 @@
 "use strict";
 const { inspect, types } = require("util");
 const { attempt, confine, reply } = require("./confine.cjs");
-const { isPlain } = require("./inputs.cjs");
+const { fieldSource, isPlain } = require("./inputs.cjs");
 const { inTree } = require("./job.cjs");
 const { install, load } = require("./load.cjs");
 const { INSPECT } = require("./report.cjs");
@@ -13,15 +13,24 @@ const MARKUP = Symbol(); // two trees of components can differ and draw the same
 const evaluate = eval; // under another name it sees none of the variables here
 const modules = new Map();
 const isIterator = (value) => typeof value?.next === "function" && Symbol.iterator in value;
+const isData = (value) => isPlain(value) && !Object.values(value).some((each) => typeof each === "function");
+
+// Each regular expression in a result, with its field, unless it keeps a position from one match to the next.
+function patternsIn(value, field = "", depth = 2) {
+  if (types.isRegExp(value)) return value.global || value.sticky ? [] : [[field, value]];
+  if (!depth || Object(value) !== value || !(Array.isArray(value) ? value.length < 100 : isData(value))) return [];
+  return Object.entries(value).flatMap(([key, each]) => patternsIn(each, field + fieldSource(key), depth - 1));
+}
 
 // The same for two values that a caller would take to be the same. It leaves out the order of keys, the wording of
-// errors, and how an object of a class keeps its state.
-function essence(value, outer = []) {
+// errors, how an object of a class keeps its state, and the `patterns`, which are compared by what they match.
+function essence(value, patterns = [], outer = []) {
   if (typeof value === "function") return value.name === "spy" && !outer.length ? essence(value.calls) : "function";
   if (Object(value) !== value) return `${typeof value}:${String(value)}`;
   if (outer.includes(value) || outer.length > 30) return "nested";
   if (value.$$typeof) throw MARKUP;
-  const of = (inner) => essence(inner, [...outer, value]);
+  if (patterns.includes(value)) return "pattern";
+  const of = (inner) => essence(inner, patterns, [...outer, value]);
   if (value instanceof Error) return "error";
   if (types.isDate(value)) return `date ${value.getTime()}`;
   if (Array.isArray(value)) return value.length > 1e5 ? ["long", value.length] : Array.from(value, of);
@@ -29,34 +38,37 @@ function essence(value, outer = []) {
     return { [value[Symbol.toStringTag]]: [...value].map((each) => JSON.stringify(of(each))).sort() };
   if (types.isTypedArray(value) || types.isRegExp(value) || value instanceof URL || value instanceof URLSearchParams)
     return `text ${value}`;
-  const isData = isPlain(value) && !Object.values(value).some((each) => typeof each === "function");
+  const isOpen = isData(value);
   const isPublic = (key) =>
-    isData || (!key.startsWith("_") && !hidden.has(key) && (Object(value[key]) !== value[key] || tested.has(key)));
+    isOpen || (!key.startsWith("_") && !hidden.has(key) && (Object(value[key]) !== value[key] || tested.has(key)));
   const keys = Object.keys(value)
     .filter((key) => value[key] !== undefined && isPublic(key))
     .sort();
   return { kind: value instanceof Promise ? "promise" : "object", fields: keys.map((key) => [key, of(value[key])]) };
 }
 
-const digest = (value) => {
-  const text = JSON.stringify(essence(value));
+const digest = (value, patterns) => {
+  const text = JSON.stringify(essence(value, patterns));
   return text.length < 1000
     ? text
     : text.slice(0, 200) + require("crypto").createHash("sha1").update(text).digest("hex");
 };
 
 // The digest of each of an object's compared fields, or of an array's items.
-function partsOf(value) {
+function partsOf(value, patterns) {
   const whole = essence(value);
   const parts = whole.fields ?? (Array.isArray(value) ? [...whole.entries()] : []);
-  return Object.fromEntries(parts.slice(0, 1000).map(([key]) => [key, digest(value[key])]));
+  return Object.fromEntries(parts.slice(0, 1000).map(([key]) => [key, digest(value[key], patterns)]));
 }
 
 function describeResult(value, kept, isShown) {
+  const fields = patternsIn(value);
+  const patterns = fields.map(([, pattern]) => pattern);
   const outcome = {
-    key: digest(value),
+    key: digest(value, patterns),
+    patterns: Object.fromEntries(fields.map(([field, { source, flags }]) => [field, [source, flags]])),
     text: isShown ? inspect(value, INSPECT).slice(0, 20_000) : undefined,
-    parts: isShown ? partsOf(value) : undefined,
+    parts: isShown ? partsOf(value, patterns) : undefined,
     kept: kept.map(([at, each]) => [at, digest(each)]),
     isPrimitive: Object(value) !== value,
     isFunction: typeof value === "function",
