@@ -1,5 +1,6 @@
 """A fleet that cannot do a job says why, and never passes it."""
 
+import json
 import shutil
 import socket
 import subprocess
@@ -55,6 +56,18 @@ def test_a_missing_extra(project, fleet, args):
 def test_a_wrong_setting(project, fleet, args, settings, said):
     project.policy["engine"] |= settings
     assert said in refusal(project.run(*args))
+
+
+def test_the_doctor_says_what_a_fleet_lacks(project, fleet):
+    def said():
+        found = json.loads(project.run("doctor", "--json").stdout)["diagnoses"]
+        return [(each["status"], each["message"].partition(",")[0]) for each in found if each["subject"] == "fleet"]
+
+    fleet.worker("runs")
+    until(lambda: said() == [("ok", "1 worker for runs"), ("fail", "no worker takes calls")])
+    project.policy["engine"]["namespace"] = "absent"
+    [(status, message)] = said()
+    assert status == "fail" and "Namespace absent is not found" in message
 
 
 def test_a_server_that_is_down(project, fleet):

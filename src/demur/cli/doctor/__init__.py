@@ -24,7 +24,7 @@ _COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
 @click.option("--yes", is_flag=True, help="With --fix, agree to all but a file or variable that holds a secret.")
 @json_flag
 def doctor_command(base: str | None, config: str | None, fixing: bool, yes: bool, as_json: bool) -> int:
-    """Test git, the policy, the sandbox, the checks and the logins.
+    """Test git, the policy, the sandbox, the checks, a fleet and the logins.
 
     Spends nothing. Exits with 1 when something needs mending.
     """

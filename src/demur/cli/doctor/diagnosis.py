@@ -1,15 +1,16 @@
 """Try everything that a review needs, spending nothing, and say what mends each fault."""
 
+import asyncio
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec.structs import replace
 
 from demur.cli.doctor.needs import try_needs
 from demur.core.errors import UsageError
-from demur.core.policy import Check, Policy, Reviewer, SandboxPolicy
+from demur.core.policy import Check, EnginePolicy, Policy, Reviewer, SandboxPolicy
 from demur.core.record import Record
 from demur.core.rules.seating import Roster, eligible
 from demur.core.runs import JUNIT, Run, RunJob, SuiteRun
@@ -27,6 +28,7 @@ from demur.repo.config.user import is_trusted
 from demur.repo.files import read_file
 from demur.repo.git import Repository, git_version
 from demur.repo.pin import Change, pin_change
+from demur.repo.remote import JobRemote
 from demur.repo.scratch import scratch_folder
 from demur.repo.store.state import require_writable_state, state_folder
 from demur.sandbox.isolation import NoSandbox, choose_sandbox, diagnose
@@ -84,6 +86,9 @@ def _in_repository(change: Change, config: Path | None, progress: Progress) -> I
         yield Diagnosis("check", "fail", "none can start without the chosen sandbox", "Mend the sandbox first.")
     except UsageError as error:
         yield _fault("check", error)
+    if policy.engine.address:
+        with progress.step("the fleet"):
+            yield from _fleet(policy.engine, change.repository)
     with progress.step("reviewers"):
         lines, roster = _listed(policy) if policy.reviewers else _detected()
     yield from lines
@@ -194,6 +199,20 @@ def _judge(check: Check, suite: SuiteRun, seconds: float) -> Diagnosis:
     if is_suite(check) and not suite.tests:
         result = f"is judged by its exit code alone, and {result}"
     return Diagnosis(subject, "ok", f"{result} in {run.seconds:.1f} s: {check.command}")
+
+
+def _fleet(engine: EnginePolicy, repository: Repository) -> Iterator[Diagnosis]:
+    try:
+        from demur.sandbox.fleet.protocol import Kind, count_workers
+
+        JobRemote(repository, engine.remote).check()
+        for kind in get_args(Kind):
+            if workers := asyncio.run(count_workers(engine, kind)):
+                yield Diagnosis("fleet", "ok", f"{count(workers, 'worker')} for {kind}, at {engine.address}")
+            else:
+                yield Diagnosis("fleet", "fail", f"no worker takes {kind}", f"Start `demur worker {kind}`.")
+    except UsageError as error:
+        yield _fault("fleet", error)
 
 
 def _listed(policy: Policy) -> tuple[list[Diagnosis], Roster]:

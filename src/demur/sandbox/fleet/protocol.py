@@ -4,9 +4,13 @@ from datetime import timedelta
 from functools import cache
 from typing import Literal
 
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
 from temporalio.runtime import Runtime, TelemetryConfig
+from temporalio.service import RPCError
 
 from demur.core.calls import Answer, Failure
 from demur.core.errors import UsageError
@@ -55,6 +59,20 @@ async def connect(engine: EnginePolicy, quiet: bool) -> Client:
         settings["target_host"], settings["namespace"] = engine.address or "", engine.namespace
         return await Client.connect(**settings, connect_timeout=_CONNECTING, runtime=_silent() if quiet else None)
     except (RuntimeError, ValueError) as error:
+        raise unreachable(engine, error) from None
+
+
+async def count_workers(engine: EnginePolicy, kind: Kind) -> int:
+    """Those that have asked for a job in the last few minutes."""
+    client = await connect(engine, quiet=True)
+    request = DescribeTaskQueueRequest(
+        namespace=engine.namespace,
+        task_queue=TaskQueue(name=queue_of(engine, kind)),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
+    )
+    try:
+        return len((await client.workflow_service.describe_task_queue(request, timeout=_CONNECTING)).pollers)
+    except RPCError as error:
         raise unreachable(engine, error) from None
 
 
