@@ -63,7 +63,7 @@ class Remote:
         helper = f'!f() {{ echo username=x-access-token; echo "password=${self.token_variable}"; }}; f'
         login = ("-c", f"{key}=", "-c", f"{key}={helper}") if self.token_variable else ()
         try:
-            return self.repository.line(*self.repository.apart(), *login, verb, *args)
+            return decode(self.repository.run(*self.repository.apart(), *login, verb, *args, timeout=GIT_SECONDS))
         except UsageError as error:
             remedy = f"Check the branch, and that the token in {self.login} may {verb}. Then run this again."
             raise UsageError(error.cause, remedy) from None
