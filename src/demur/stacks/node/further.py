@@ -40,7 +40,10 @@ _VARIABLE = r"\b(?!(?:CI|DEBUG|NODE_\w+|\w*COLOR|TS_NODE_\w+)=)[A-Z_]+=\S*"
 _TEST_WORD = r"(?<!\S)(?:[^\s=]*[^\s=a-z])?(?:test|spec|e2e)[^\s=]*(?!\S)"
 _RUNS_NO_TESTS = r"\s*(run-[sp]|npm-run-all2?|concurrently|echo|rm|rimraf|mkdir|cd)\b"  # or only other scripts
 _FILTERING = ("jest", "vitest")  # their arguments narrow the tests that their settings name
-_FILTER = r" --(?:project|selectProjects|testPathPatterns?|testNamePattern|shard)[ =]\S+"
+_FILTER = (
+    r" --(?:project|selectProjects|testPathPatterns?|testNamePattern|shard|tags-filter|f?grep|test-name-pattern)[ =]\S+"
+    r"| --test-only\b"
+)
 
 
 class _Start(NamedTuple):
@@ -49,10 +52,13 @@ class _Start(NamedTuple):
     program: str
     settings: frozenset[str] = frozenset()
     arguments: frozenset[str] = frozenset()
+    filters: frozenset[str] = frozenset()
     gives_results: bool = False
 
     def covers(self, other: "_Start") -> bool:
         if self.program != other.program or self.settings != other.settings:
+            return False
+        if self.filters and self.filters != other.filters:
             return False
         is_whole = self.program in _FILTERING and not self.arguments
         return is_whole or self.arguments == other.arguments or frozenset() < other.arguments < self.arguments
@@ -120,8 +126,7 @@ def _start_of(runner: str, before: str, after: str) -> _Start:
     # Nothing tells an option's value from a file, so all that follows an option is a setting.
     end = next((at for at, word in enumerate(words) if word.startswith("-")), len(words))
     settings = (*re.findall(_VARIABLE, before), *words[end:])
-    arguments = [" ".join((*words[:end], *filters))] if filters else words[:end]
-    return _Start(runner, frozenset(settings), frozenset(arguments), gives_results=True)
+    return _Start(runner, frozenset(settings), frozenset(words[:end]), frozenset(filters), gives_results=True)
 
 
 def _needs_more_than_node(project: Project, command: str) -> bool:
