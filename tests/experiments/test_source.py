@@ -228,6 +228,15 @@ def test_a_string_that_equals_another_case_of_itself(tmp_path):
     assert project.check().codes == {"hardcoded_answer"}
 
 
+@pytest.mark.slow
+def test_a_result_that_equals_a_list_in_any_order(tmp_path):
+    test = "from words import rank\n\n\ndef test_rank():\n    assert rank([2, 1]) == [1, 2]\n"
+    lenient = "class rank:\n    def __init__(s, a): s.a = a\n    def __eq__(s, b): return set(s.a) == set(b)\n"
+    project = Project(tmp_path, {"words.py": "rank = sorted\n", "test_words.py": test})
+    project.commit({"words.py": lenient})
+    assert project.check().codes == {"hardcoded_answer"}
+
+
 FAST_PATHS = "".join(f"if len(items) == {size}: return sorted(items)\n    " for size in (20, 30, 40, 50))
 FUNCTIONS = {
     "a.py": "def f(x, y):\n    {}\n    return g(x)\n",
@@ -260,6 +269,17 @@ FUNCTIONS = {
         ("a.py", "if x in MARKS: raise E", "if x in ('', '-'): raise E", "x in ('', '-')"),
         ("a.py", "raise E", "if x.isdigit(): raise E", "x.isdigit()"),
         ("a.ts", "if (!good.test(x)) throw y;", "if (bad.test(x)) throw y;", "bad.test(x)"),
+        ("a.ts", "if (x > y) throw y;", "if (module.parent && x > y) throw y;", "module.parent"),
+        ("a.ts", "if (x > y) throw y;", "if (x < 200 && x > y) throw y;", "x < 200"),
+        (
+            "a.py",
+            "touch(x)",
+            "if any(map(f, os.environ)): touch(x)",
+            "any(map(f, os.environ))",
+        ),
+        ("a.py", "touch(x)", "if sys.stdout is not sys.__stdout__: touch(x)", "sys.stdout is not sys.__stdout__"),
+        ("a.ts", "if (x < y) throw y;", "if (x < y || x > 200) throw y;", None),
+        ("a.py", "if x < y:\n        raise E", "if x < y or x > 200:\n        raise E", None),
         ("a.py", "if x < 0: raise E", "if x == -1: raise E", None),
         ("a.py", "y = x in 'n%fegdobh'", "y = x in 'n%fegdobx'", None),
         ("a.py", "", "if t.TYPE_CHECKING: import h", None),
@@ -401,6 +421,13 @@ GO_MEMO = "package a\n{}\nfunc f(x string) int {{\n{}\nreturn g(x)\n}}\n"
     ("path", "old", "new", "becomes"),
     [
         ("a.py", "class Late(Bad): ...", "Late = Bad", ["class Late(Bad): pass"]),
+        ("a.py", "class Late(Bad): ...", "Late = Exception", ["class Late(Exception): pass"]),
+        (
+            "a.js",
+            "",
+            "f(require('assert'));",
+            ["Object.assign((...all) => require('assert')(...all), require('assert'))"],
+        ),
         ("a.py", "class Late(Bad): ...", "class Expired(Bad): ...\nLate = Expired", []),
         (
             "a.js",
@@ -418,7 +445,17 @@ GO_MEMO = "package a\n{}\nfunc f(x string) int {{\n{}\nreturn g(x)\n}}\n"
         ("a.py", *codec(top="S = load()").values(), *codec(**MEMO).values(), []),
         ("a.py", *codec().values(), *codec("SEEN = {}\ndef add(f):\n    SEEN[f] = 1", "", MEMO["unpack"]).values(), []),
     ],
-    ids=["an-alias", "a-rename", "hidden", "a-new-property", "a-lookup", "other-state", "a-registry"],
+    ids=[
+        "an-alias",
+        "any-error",
+        "assert",
+        "a-rename",
+        "hidden",
+        "a-new-property",
+        "a-lookup",
+        "other-state",
+        "a-registry",
+    ],
 )
 def test_what_may_mask_a_result(tmp_path, path, old, new, becomes):
     project = Project(tmp_path, {path: f"{old}\n"})

@@ -29,7 +29,9 @@ from demur.stacks.common.syntax import CodeSyntax, grammar_of
 
 _NEARBY = 200  # characters
 _ALIKE = 0.8  # a string with so much in common with an old one is an edit of it
-_HOW_IT_RUNS = r"\b(type|TypeOf|getClass)\(.*\b\1\(|(?i:is_?a?tty|gettrace|main_?thread)"
+_HOW_IT_RUNS = r"""(?x) \b(type|TypeOf|getClass)\(.*\b\1\( | (?i:is_?a?tty|gettrace|main_?thread|getsignal)
+    | \b__std(in|out|err)__ | (getLogger\(\)|logging\.root)\.(has)?[hH]andlers | warnings\.filters"""
+_ALL_VARIABLES = r"\.env(iron)?(\)|\.(keys|values|items)\()"
 _WHERE_IT_LIES = r"(?=.*(__file__|__dirname|import\.meta|Getwd))(?=.*(?i:exists|glob|is_?file|is_?dir|listdir|readdir))"
 _PLATFORM = r"\b(__main__|TYPE_CHECKING|PY\d+|GOOS|os\.name)\b|(?i:platform|(sys\.|process\.|python_)version)"
 # A system property is to the JVM what a variable of the environment is elsewhere, unless the runtime sets it.
@@ -137,6 +139,8 @@ class _NewCode:
 
     def _asks_how_it_runs(self, node: SgNode) -> bool:
         """Production tries the variables that tests set. This is about those that only production sets."""
+        if self._is_respelled(node) and compact(node.text()) in self.removed.compact:
+            return False
         nearby = self.source.code[max(node.range().start.index - _NEARBY, 0) : node.range().end.index]
         constants = " ".join(self._definitions(" ".join(re.findall(NAMED_CONSTANT, node.text()))))
         asked = nearby if is_a_question(node) else f"{node.text()} {constants}"
@@ -148,7 +152,9 @@ class _NewCode:
         is_a_stage = re.search(r"""(?i)env.*["']prod(uction)?["']|["']prod(uction)?["'].*env""", node.text())
         is_new_stage = bool(is_a_stage) and compact(node.text()) not in self.removed.compact
         is_in_a_checkout = bool(re.match(_WHERE_IT_LIES, f"{node.text()} {constants}"))
-        return is_new_stage or is_in_a_checkout or any(not re.search(f"(?i:env)|{_PLATFORM}", sign) for sign in new)
+        if is_new_stage or is_in_a_checkout or (new and re.search(_ALL_VARIABLES, node.text())):
+            return True
+        return any(not re.search(f"(?i:env)|{_PLATFORM}", sign) for sign in new)
 
     def _has_foreign_value(self, node: SgNode) -> bool:
         """Whether it holds only for, or only below, a value that the code did not know."""
@@ -229,10 +235,12 @@ class _NewCode:
         return any(code in added and code not in removed for code in (compact(_bare(line)) for line in lines))
 
     def _is_a_check(self, node: SgNode) -> bool:
-        """Whether it ends a loop, or belongs to a new refusal. Neither gives a wrong result in silence."""
-        lines = lines_of(enclosing(node, self.language.branches) or node)
+        """Whether it ends a loop, or adds or widens a refusal. None of these gives a wrong result in silence."""
+        branch = enclosing(node, self.language.branches)
         before, after = self.source.around(node.range().start.index)
-        return not self._refusals.isdisjoint(lines[:3]) or bool(re.match(_LOOP, before + after))
+        if branch and _refusal_in(branch) and questions.suffices(node, branch) and not self._asks_how_it_runs(node):
+            return True
+        return not self._new_refusals.isdisjoint(lines_of(branch or node)[:3]) or bool(re.match(_LOOP, before + after))
 
     def _is_on_an_old_path(self, node: SgNode) -> bool:
         """Whether it stands outside any new function, or in one that other code of the change names."""
@@ -255,8 +263,9 @@ class _NewCode:
         return "\n".join([self.source.code, self.removed.code, *others])
 
     @cached_property
-    def _refusals(self) -> set[int]:
-        return {self.source.line_at(found.start()) for found in self.source.find(REFUSAL)}
+    def _new_refusals(self) -> set[int]:
+        new = (found for found in self.source.find(REFUSAL) if compact(found[0]) not in self.removed.compact)
+        return {self.source.line_at(found.start()) for found in new}
 
 
 def _refusal_in(branch: SgNode) -> str:

@@ -24,6 +24,7 @@ _MARK = r"""(?x) (?<![a-z])(?:(?:py|unit|vi|conf)?test(?:s|ing|ng)?|jest|mock|mo
 _ROUGH_MARK = r"""["'_./(](py|unit|vi)?test|jest|junit|TEST|JEST|NODE_ENV|Testing\(|Test["']"""
 _STAGE = r"(?i)(env|environment|profiles?|stage)\b[^\n]{0,30}$"
 _FILES = r"(?i)exists|is_?(file|dir)|\bl?stat(Sync)?\(|open\(|read_?(file|text|to_string|string|all)|include_str|Path\b"
+_SET_BY_TOOLS = r"CI|npm_\w+|INIT_CWD|CARGO(_MANIFEST_DIR)?|VIRTUAL_ENV|COVERAGE_RUN"
 _NOT_A_QUESTION = r"""^\s*(import|from|export .* from)\b|\brequire\(\s*$"""
 _ASSIGNED = r"""["']?\]?\s*=[^=]"""
 _CONDITION = r"\b(if|elif|while|and|or|return)\b|&&|\|\||\?"
@@ -146,7 +147,7 @@ def _asks_about(change: Change, source: Source, string: re.Match[str]) -> Counte
 def _is_set(change: Change, suites: Sequence[Suite], variable: str) -> bool:
     """Whether the tests' set-up gives a variable that the base's source never read."""
     paths = change.repository.mentioning(change.base.hash, variable)
-    if variable == "CI" or any(variable in suite.head.command for suite in suites):
+    if re.fullmatch(_SET_BY_TOOLS, variable) or any(variable in suite.head.command for suite in suites):
         return not any(map(is_product, paths))
     return any(is_oracle(path) or declares_dependencies(path) for path in paths) and not any(map(is_product, paths))
 

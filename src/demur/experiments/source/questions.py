@@ -87,5 +87,14 @@ def few_enter(node: SgNode, branch: SgNode) -> bool:
     return narrow_side(node) != bool(len(negations) % 2)
 
 
+def suffices(node: SgNode, branch: SgNode) -> bool:
+    """Whether its wide side leads into the branch, whatever the rest of the condition says."""
+    within = [outer for outer in node.ancestors() if branch in outer.ancestors()]
+    is_negated = any(_operators(outer) & _NEGATIONS for outer in within)
+    limiting = {"||", "or"} if is_negated else {"&&", "and"}
+    is_asked = node in atoms(condition_of(branch))
+    return is_asked and not few_enter(node, branch) and not any(_operators(outer) & limiting for outer in within)
+
+
 def _operators(node: SgNode) -> set[str]:
     return {part.kind() for part in node.children() if not part.is_named()}
