@@ -141,7 +141,13 @@ def within_test(code):
     ("files", "further", "left_out"),
     [
         (TAGGED, [], "db_test.go"),
-        (TAGGED | {"README.md": "Run `go test -tags=integration .`"}, ["go test -tags integration ./..."], ""),
+        (TAGGED | {"README.md": "Run `go test -tags=integration .`"}, ["go test -tags integration ./"], ""),
+        (
+            TAGGED | {"README.md": "Run `go test -tags=integration .`", "db/db.go": TAGGED["db_test.go"]},
+            ["go test -tags integration ./..."],
+            "",
+        ),
+        (TAGGED | {"Makefile": "it: a\n\tgo test -tags integration .\na:\n\tgo build\n"}, ["make it"], ""),
         (GO | {"a_test.go": "// +build !fast,linux go1.9\n\npackage a\n"}, [], ""),
         (E2E | {"Makefile": "test:\n\tgo test . ./pkg/...\n"}, [APART], ""),
         (E2E | {"Makefile": "ALL = $(shell go list ./... | grep -v /e2e)\ntest:\n\tgo test $(ALL)\n"}, [APART], ""),

@@ -157,7 +157,9 @@ class Go(Stack):
     def precompiled(self, project: Project, command: str, can_mount: bool) -> Precompiled | None:
         if not (project.has(*_MANIFESTS) and re.search(r"\b(go +test|gotestsum|make)\b", command)):
             return None
-        flags = shlex.join(shlex.split(" ".join(re.findall(_BUILD_FLAGS, command))))
+        # The tags of a few packages' tests seldom touch a dependency, and are not worth compiling them all again.
+        kept = (flag for flag in re.findall(_BUILD_FLAGS, command) if "..." in command or "-tags" not in flag)
+        flags = shlex.join(shlex.split(" ".join(kept)))
         compilers = (Path(project.sources.which("go") or "/").resolve(),)
         return Precompiled((*_MANIFESTS, "modules.txt"), f"set -- {flags}{_PRECOMPILE}", "~/.cache/go-build", compilers)
 
