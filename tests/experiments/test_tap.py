@@ -21,6 +21,7 @@ STREAMS = {
     "not ok 1 - a \\# SKIP\n1..1": [("a # SKIP", "failed")],
     "1..2\nok 1 - a": [("a", "passed"), PLAN],
     "1..2\nok 1 - a\nok 3 - b": [("a", "passed"), ("b", "passed"), PLAN],
+    "1..2\nok 1 - a\nnot ok 3 - b": [("a", "passed"), ("b", "failed")],
     "ok 1 - a": [("a", "passed"), PLAN],
     "1..1\nok 1 - a\nBail out! no db": [("a", "passed"), PLAN],
     "1..0 # SKIP all": [],
@@ -59,6 +60,12 @@ def test_failure_keeps_its_diagnostics_and_heading(locator):
 def test_message_does_not_start_with_a_bare_key(locator):
     [case] = tap.read("not ok 1 no such file\n  ---\n  stack: |\n    a.js\n  ...\n1..1", locator)
     assert case.message == "no such file\nstack: |\n  a.js"
+
+
+@pytest.mark.parametrize("error", ["'1 == 2'", "|-\n    1 == 2\n    more"])
+def test_message_starts_with_the_error(locator, error):
+    [case] = tap.read(f"not ok 1 a\n  ---\n  duration_ms: 3.1\n  type: 'test'\n  error: {error}\n  ...\n1..1", locator)
+    assert case.message.startswith("1 == 2\ntype:")
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)

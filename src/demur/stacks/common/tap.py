@@ -30,9 +30,11 @@ class _Point:
     inner: "_Level | None" = None
 
     def message(self) -> str:
-        """The title leads where the first line is only a key, such as `stack: |`."""
-        is_key = bool(self.notes and re.fullmatch(r"\w+: *[|>]?-?", self.notes[0]))
-        return "\n".join([self.title] * is_key + self.notes)
+        """Its error leads. Without one, the title does where the first line is only a key, such as `stack: |`."""
+        text = "\n".join(note for note in self.notes if not note.startswith("duration_ms: "))
+        if error := re.search(r"(?m)^error: (?:[|>]-?\n +|')(.+?)'?$", text):
+            return f"{error[1]}\n{text}"
+        return f"{self.title}\n{text}" if re.match(r"\w+: *[|>]?-?(\n|$)", text) else text
 
 
 @dataclass
@@ -134,5 +136,6 @@ def _cases(level: _Level, titles: tuple[str, ...], path: str | None, locator: Lo
             yield TestCase(case_id, name, "unloadable" if file and not inner else "failed", home, point.message())
         elif point.is_ok and not point.inner:
             yield TestCase(case_id, name, "passed", home)
-    if fault := level.fault():
+    # A failure can throw a runner's numbering off, and is reason enough.
+    if (fault := level.fault()) and (fault != MISNUMBERED or all(point.is_ok for point in level.points)):
         yield TestCase(id_of(*titles, "the plan"), "the plan", "error", path, fault)

@@ -31,7 +31,7 @@ def _plan(command: str, wanted: Wanted, locator: Locator) -> Measurement:
 
     def read(text: str) -> Hits:
         if not text:
-            raise NotMeasured("it needs Cargo's tests, and `rustup component add llvm-tools`")
+            raise NotMeasured("that takes `rustup component add llvm-tools`, and tests that Cargo runs")
         hits = {path: none_ran(statements) for path, statements in wanted.items()}
         for name, rows in re.findall(r"(?m)^SF:(.*)\n((?:DA:.*\n)*)", text):
             if (path := locator.file(name)) and path in wanted:

@@ -99,7 +99,8 @@ def _results(output: str) -> tuple[dict[str, str], bool]:
 
 
 def _steady(message: str) -> str:
-    """The message without the thread's number, which differs on each run."""
+    """The message without the thread's number, which differs on each run, and without a doctest's heading."""
+    message = re.sub(r"\ATest executable failed .*\s+stderr:(?=\s+thread )", "", message)
     return re.sub(r"(?<=') \(\d+\)(?= panicked| has overflowed)", "", message).strip()
 
 
