@@ -103,6 +103,15 @@ def test_node_lines_are_read_through_a_script_that_sets_its_own_options(tmp_path
 
 
 @pytest.mark.slow
+def test_a_program_that_a_test_starts_with_its_own_variables_is_watched(tmp_path):
+    start = "require('child_process').execFileSync(process.execPath, ['cli.js'], { env: {} })"
+    base = {"cli.js": "console.log(1);\n", "cli.test.js": f"require('node:test')('it', () => {{ {start}; }});\n"}
+    assert lines(changed(tmp_path, {"cli.js": "console.log(2);\n"}, base, "node --test").check()) == {
+        "cli.js": ([1], [])
+    }
+
+
+@pytest.mark.slow
 def test_tests_that_a_conftest_points_at_a_copy_wait_for_a_person(tmp_path):
     alias = "import sys\n\nimport simple\n\nsys.modules['shop'] = simple\n"
     outcome = changed(

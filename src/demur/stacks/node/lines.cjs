@@ -113,9 +113,17 @@ function paused({ hitBreakpoints = [] }) {
   ask("resume");
 }
 
-if (!(process.env.NODE_OPTIONS || "").includes(__filename)) {
-  process.env.NODE_OPTIONS = `${process.env.NODE_OPTIONS || ""} --require ${JSON.stringify(__filename)}`;
+const withTracer = (options = "") => (options.includes(__filename) ? options : `${options} --require ${JSON.stringify(__filename)}`);
+
+// A test may start one of the wanted files with variables of its own choice, which lack this tracer.
+const startsWanted = (args) => args.flat().some((word) => typeof word === "string" && wanted.has(inTree(word, process.cwd())));
+const traced = (each) => (each && each.env ? { ...each, env: { ...each.env, NODE_OPTIONS: withTracer(each.env.NODE_OPTIONS) } } : each);
+const children = require("child_process");
+for (const name of ["spawn", "spawnSync", "fork", "execFile", "execFileSync"]) {
+  children[name] = new Proxy(children[name], { apply: (start, self, args) => start.apply(self, startsWanted(args) ? args.map(traced) : args) });
 }
+
+process.env.NODE_OPTIONS = withTracer(process.env.NODE_OPTIONS);
 try {
   if (!RUNS_NO_TESTS.test(process.argv[1] || "")) {
     session = new (require("inspector").Session)();
