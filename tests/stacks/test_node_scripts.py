@@ -215,6 +215,15 @@ def test_one_packages_old_failure_does_not_hide_the_next_package(tmp_path, manag
     assert code in [each["code"] for each in project.check()["objections"]]
 
 
+@pytest.mark.slow
+def test_pnpm_is_given_no_option_that_hides_a_failure(tmp_path):
+    scripts = {"test": "pnpm run -r /^test:/", "test:a": "node a.js", "test:b": "true"}
+    project = Project(tmp_path, {"package.json": package(packageManager="pnpm@9.15.9", scripts=scripts), "a.js": ""})
+    del project.policy["tests"]
+    project.commit({"a.js": "process.exit(1);"})
+    assert project.check().codes == {"tests_failed"}
+
+
 @pytest.mark.parametrize(
     ("fields", "files", "is_built"),
     [

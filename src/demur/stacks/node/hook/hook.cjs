@@ -107,8 +107,8 @@ const LOADERS = /\/ts-node\/dist\/bin(-cwd|-script|-transpile)?\.js$|\/_babel-no
 const ORCHESTRATORS = [
   { program: /\/turbo\/bin\/turbo$/, call: /^(?!.* --continue)/, option: "--continue" },
   { program: /\/lerna\/(dist\/)?cli\.js$/, call: / run /, option: "--no-bail" },
-  // Only for a call that spans packages: in any other, the option makes pnpm hide the failure.
-  { program: /\/pnpm(\.[cm]?js)?$/, call: /^( -\S+| run)* (-r|--recursive|--filter|-F)[ =]/, option: "--no-bail" },
+  // Only for one script across packages: in any other call, the option makes pnpm hide the failure.
+  { program: /\/pnpm(\.[cm]?js)?$/, call: /^(?!.* \/\S+\/ )( -\S+| run)* (-r|--recursive|--filter|-F)[ =]/, option: "--no-bail" },
 ];
 
 // Reports are joined in the order of their names, each after a line with its format and folder.
