@@ -3,9 +3,11 @@
 import json
 
 import pytest
+from changes import open_change
 from harness import Project
 
 from demur.core.pin import Tree
+from demur.experiments.checks import checks_for
 from demur.experiments.checks.detection import FURTHER, detect
 from demur.repo.git import Repository
 from demur.stacks.common.project import Sources
@@ -21,6 +23,7 @@ NOX = "def tests(session):\n    session.run('pytest', *session.posargs)\n    ses
 OPTION = {"tests/conftest.py": 'def pytest_addoption(parser):\n    parser.addoption("--slow", action="store_true")\n'}
 READS = {"tests/test_b.py": 'import os\nMODE = os.environ.get("MODE")\n'}
 NOT_SLOW = {"pytest.ini": '[pytest]\naddopts = -m "not slow"\n'}
+TYPED = {"tests/typing/api.py": "", "noxfile.py": 'def types(session):\n    session.run("mypy", "tests/typing")\n'}
 PYTEST = "python3 -m pytest"
 
 
@@ -61,6 +64,15 @@ def package(**scripts):
             ci({"run": "ruff check ."}, {"run": "pytest"}, {"run": "behave"}, {"run": "python smoke.py"}),
             ["behave", SMOKE],
         ),
+        (
+            {"tox.ini": "[testenv]\nchangedir = .tox\ncommands = pytest --doctest-modules {envsitepackagesdir}/shop\n"}
+            | {"shop/a.py": '"""\n>>> 1\n1\n"""\n', "shop/b.py": ""},
+            [f"{PYTEST} --doctest-modules ./shop/a.py -o python_files="],
+        ),
+        (TYPED, ["python3 -m mypy tests/typing"]),
+        ({"tests/typing/api.py": ""}, []),
+        (package(test="eslint .", **{"test:unit": "tsx node_modules/uvu/bin.js test"}), ["npm run test:unit"]),
+        (package(test="borp", ci="borp --check-coverage") | ci("npm run ci"), []),
         (ci("python smoke.py"), [SMOKE]),
         (ci("python smoke.py", on={"push": {"tags": ["v*"]}}), []),
         (ci("python -m shop &", "python smoke.py"), []),
@@ -143,6 +155,26 @@ def test_a_bug_that_only_a_step_of_the_test_script_catches(tmp_path):
     project.commit({"shop.py": "RATE = 2\n"})
     outcome = project.check(config=False)
     assert outcome["status"] == "failed" and "further tests newly exits" in str(outcome["objections"])
+
+
+@pytest.mark.parametrize(("edit", "checks"), [(("rate: int", "rate: str"), 2), (("return rate", "return +rate"), 1)])
+def test_the_tests_of_types_run_for_an_edit_that_a_caller_can_see(tmp_path, edit, checks):
+    source = "def fee(\n    rate: int,\n):\n    return rate\n"
+    project = Project(tmp_path, FILES | TYPED | {"shop.py": source})
+    del project.policy["tests"]
+    project.commit({"shop.py": source.replace(*edit)})
+    with open_change(project) as opened:
+        assert len(checks_for(opened.change, opened.policy)) == checks
+
+
+@pytest.mark.parametrize(
+    ("step", "status"), [("sh tests/fee.sh", "passed"), ("find none -exec sh {} + || :", "incomplete")]
+)
+def test_a_suite_that_runs_nothing_does_not_pass(tmp_path, step, status):
+    files = {"Makefile": f"test:\n\t{step}\n", "fee.sh": "FEE=1\n", "tests/fee.sh": ". ./fee.sh; [ $FEE = 1 ]\n"}
+    project = Project(tmp_path, files)
+    project.commit({"fee.sh": "FEE=1  # the same\n"})
+    assert project.check(config=False)["status"] == status
 
 
 UNIT = "import os, unittest, shop\nclass A(unittest.TestCase):\n    def test_a(self): pass\n"

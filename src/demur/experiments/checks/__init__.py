@@ -16,6 +16,7 @@ from demur.core.runs import JUNIT
 from demur.experiments.checks.causes import first_and_more
 from demur.experiments.checks.detection import FURTHER, OptionalCheck, detect, escaped, test_programs
 from demur.experiments.checks.tasks import steps_beyond
+from demur.repo.diff import added_lines, removed_lines
 from demur.repo.pin import Change
 from demur.stacks import all_stacks, declares_dependencies, is_code, is_oracle, kind_of
 from demur.stacks.common.discovery import projects_of
@@ -31,7 +32,7 @@ def checks_for(change: Change, policy: Policy) -> tuple[Check, ...]:
     """The checks that concern this change. A file that belongs to none of them concerns them all."""
     checks = all_checks(change, policy)
     paths = {path for file in change.files for path in (file.path, file.old_path) if path}
-    if _is_configured(policy):  # what its `paths` take or leave out is the person's choice, prose included
+    if is_configured(policy):  # what its `paths` take or leave out is the person's choice, prose included
         strays = _outside((replace(each, paths=tuple(p.lstrip("!") for p in each.paths)) for each in checks), paths)
         spared = unread_prose(change, strays)
     else:
@@ -42,7 +43,7 @@ def checks_for(change: Change, policy: Policy) -> tuple[Check, ...]:
     due = [
         check
         for check in started
-        if covered(check, paths - spared)
+        if _is_affected(check, change, covered(check, paths - spared))
         and (has_folder(change, check, change.head) or not has_folder(change, check, change.base))
     ]
     required = {(check.cwd, check.command) for check in due if not isinstance(check, OptionalCheck)}
@@ -51,8 +52,18 @@ def checks_for(change: Change, policy: Policy) -> tuple[Check, ...]:
     )
 
 
+def _is_affected(check: Check, change: Change, paths: set[str]) -> bool:
+    if not (isinstance(check, OptionalCheck) and check.lines) or not all(map(change.diffs.get, paths)):
+        return bool(paths)
+    return any(re.search(check.lines, line) for path in paths for line in _edited_lines(change.diffs[path]))
+
+
+def _edited_lines(diff: str) -> list[str]:
+    return [*added_lines(diff).values(), *removed_lines(diff)]
+
+
 def all_checks(change: Change, policy: Policy) -> tuple[Check, ...]:
-    if not _is_configured(policy):
+    if not is_configured(policy):
         return _detected(change)
     command = policy.tests.command
     listed = (_with_valid_paths(check, change) for check in policy.checks)
@@ -81,7 +92,7 @@ def untested(change: Change, policy: Policy) -> Iterator[Objection]:
     paths = {file.path for file in change.files if file.change != "deleted"}
     bare = _outside(suites, paths)
     source = sorted(path for path in bare if kind_of(path) == "code")
-    if not _is_configured(policy) and (tests := _tests_not_run(change, suites, bare - unread_prose(change, bare))):
+    if not is_configured(policy) and (tests := _tests_not_run(change, suites, bare - unread_prose(change, bare))):
         message = f"The project has tests, such as {tests[0]}, and demur does not know how to run them"
         action = "Set `tests.command` in demur.toml to the command that does."
         yield objection("tests_not_run", message, action, path=tests[0], subject="unknown runner")
@@ -122,7 +133,7 @@ def _tests_not_run(change: Change, suites: list[Check], changed: set[str]) -> li
     return sorted(path for path in tests if not suites or extension_of(path) in languages)
 
 
-def _is_configured(policy: Policy) -> bool:
+def is_configured(policy: Policy) -> bool:
     return bool(policy.tests.command or policy.checks)
 
 

@@ -10,7 +10,7 @@ import msgspec
 from demur.core.objection import Objection, objection
 from demur.core.policy import Check
 from demur.core.runs import JUNIT, Evidence, SuiteRun
-from demur.experiments.checks import causes, checks_for, is_suite, untested
+from demur.experiments.checks import causes, checks_for, is_configured, is_suite, untested
 from demur.experiments.checks.causes import DOCTOR, first_and_more
 from demur.experiments.checks.detection import OptionalCheck
 from demur.experiments.checks.steps import steps_of
@@ -21,6 +21,7 @@ from demur.experiments.earlier import EarlierRuns, recall, remember
 from demur.experiments.results.check_result import CheckResult
 from demur.experiments.results.exit_codes import judge_exit, judge_good_exit
 from demur.experiments.results.failing_tests import judge_tests
+from demur.experiments.results.idle import judge_idle_suites
 from demur.experiments.results.other_environments import judged_in_fitting_environment
 from demur.repo.pin import Change
 from demur.sandbox.checkouts import UPDATE_SUBMODULES
@@ -48,7 +49,9 @@ def gather(
             raised.append(note)
         else:
             judged += results
-            raised += (each for result in results for each in result.objections)
+    if not is_configured(runner.policy):  # a person who names a command has chosen what it checks
+        judge_idle_suites(judged)
+    raised[:0] = (each for result in judged for each in result.objections)
     raised += [*_notes(judged, base_name), *untested(change, runner.policy)]
     raised += [each for result in judged for each in _other_files_were_judged(result)]
     return Evidence(

@@ -33,7 +33,7 @@ _SERVICE_CLIENTS = r"pg|postgres|mysql2?|mssql|mongodb|mongoose|(io)?redis|amqpl
 _NOT_CHOOSING = (
     r" (--reporters?|-R|--timeout|--testTimeout|--maxWorkers|--outputFile\S*|--test-reporter[\w-]*)[ =][^ -]\S*"
     r"| (run|-[ib]|--|--(no-)?(run|ci|bail|colors?|silent|verbose|json|runInBand|cache|(force)?[eE]xit|watch\w*"
-    r"|\w*[cC]overage\S*|experimental-test-coverage|detectOpenHandles|passWithNoTests|check-leaks|forbid-only))"
+    r"|[\w-]*[cC]overage\S*|detectOpenHandles|passWithNoTests|check-leaks|forbid-only))"
     r"(=\S*)?(?!\S)"
 )
 _VARIABLE = r"\b(?!(?:CI|DEBUG|NODE_\w+|\w*COLOR|TS_NODE_\w+)=)[A-Z_]+=\S*"

@@ -16,11 +16,11 @@ _TITLE = r"""(?:\b(?:test|it|describe|suite)(?:\.\w+)*)\(\s*(['"`])(?P<name>(?:\
 _PROGRAMS = {
     "node": rf"(?:node|tsx)(?: +(?:--import|--require|--loader|-r) +(?!-){WORD}| +-{WORD})*? +--test",
     "jest": r"(?:jest(?:\.js)?|(?:react-scripts|craco|react-app-rewired) +test)",
-    "vitest": "vitest",
-    "mocha": "_?mocha",
+    "vitest": r"vitest(?:\.mjs)?",
+    "mocha": r"(?:_?mocha|bin/mocha\.js)",
     "ava": "ava",
     "jasmine": "jasmine",
-    "uvu": "uvu",
+    "uvu": r"uvu(?:/bin\.js)?",
     "tap": "(?:tape?|borp)",
     "bun": "bun +test",
 }

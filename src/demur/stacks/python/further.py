@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 
 from demur.core.rules.paths import is_within
+from demur.stacks.common.product import is_product
 from demur.stacks.common.project import Project
 from demur.stacks.common.stack import LeftOut
 from demur.stacks.common.tasks import ToolTask
@@ -14,17 +15,35 @@ from demur.stacks.common.workflows import gating_lines
 from demur.stacks.python.commands import TEST_FILE, command_for_tests, commands_in, has_features, has_tests
 from demur.stacks.python.manifest import Manifest
 from demur.stacks.python.runners import SETTINGS, added_options
-from demur.stacks.python.tasks import guides_of, other_tox_tasks, tasks_for_tests, tasks_in_ci
+from demur.stacks.python.tasks import guides_of, other_tox_tasks, steps_of, tasks_for_tests, tasks_in_ci
 
+_TYPE_TESTS = r"^(tests?/(typing|type[-_]?check\w*|type[-_]?tests?|mypy)|(typing|type)[-_]tests?|tests?[-_]typing)/"
+# A line that may be part of what a type checker sees of a module from outside.
+_DECLARES = r"^[^\s#]|^\s*(@|class |(async )?def |\) *(->|:)|\**\w+: |self\.\w+ *[:=]|[\w*/]+(=.*)?,$)"
 _MARKS = r"""(?<![\w-])-m["']?[ ,=]*(?:\\?["']([\w ()]*)\\?["']|(?!pytest\b)(\w+))"""
 
 
 def left_out(project: Project, commands: str) -> Iterator[LeftOut]:
     if has_features(project) and "behave" not in commands:
         yield LeftOut(project.having(r"^features/.*\.feature$"), "behave")
+    yield from _type_tests(project, commands)
     if runs := _arguments(commands):
         yield from _beside_pytest(project, commands, runs)
         yield from _deselected(project, commands)
+
+
+def _type_tests(project: Project, commands: str) -> Iterator[LeftOut]:
+    """Files that are never run. They pass if mypy accepts the way that they use the package."""
+    files = project.having(rf"{_TYPE_TESTS}.*\.pyi?$")
+    folders = sorted({found[0].rstrip("/") for path in files if (found := re.match(_TYPE_TESTS, path))})
+    if folders and "mypy" not in commands:
+        words = _own_words(project)
+        is_run = "mypy" in words and all(folder in words for folder in folders)
+        yield LeftOut(files, f"python3 -m mypy {' '.join(folders)}" * is_run, lines=_DECLARES)
+
+
+def _own_words(project: Project) -> str:
+    return steps_of(project) + project.text(*SETTINGS, "tox.toml", "noxfile.py", "mypy.ini")
 
 
 def _beside_pytest(project: Project, commands: str, runs: list[list[str]]) -> Iterator[LeftOut]:
@@ -47,8 +66,15 @@ def _beside_pytest(project: Project, commands: str, runs: list[list[str]]) -> It
     if named and "python_files" not in commands + project.text(*SETTINGS):
         yield LeftOut(named, _running(start, named))
     with_doctests = [command for command in elsewhere if re.search(r"-m pytest.* --doctest-(modules|glob)", command)]
+    if not with_doctests and "--doctest-modules" in _own_words(project):  # in a form that could not be read
+        with_doctests = _doctests_of(project, start)
     if with_doctests and "--doctest-" not in re.sub(r"(?m)^.*py\.?test .*", "", project.text(*SETTINGS)) + commands:
         yield LeftOut([], f"{with_doctests[0]} -o python_files=")  # with no pattern for files, no other test repeats
+
+
+def _doctests_of(project: Project, start: str) -> list[str]:
+    modules = [path for path in project.having(r"\.py$") if is_product(path) and ">>> " in project.text(path)]
+    return [_running(f"{start} --doctest-modules", modules)] if modules else []
 
 
 def _deselected(project: Project, commands: str) -> Iterator[LeftOut]:
