@@ -53,7 +53,8 @@ def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")
     found = [each for stack in known for each in commands(stack, projects[stack])]
     suites = [each for each in found if each.role == "tests"]
     for each in commands(other, [project for project in projects[other] if _is_left_over(project, suites)]):
-        further = [each._replace(role=FURTHER, is_optional=True)] * (FURTHER in roles)
+        is_new = FURTHER in roles and not _calls_only_scripts(each, suites)
+        further = [each._replace(role=FURTHER, is_optional=True)] * is_new
         found += further if _is_second_way(each, suites) else [each]
     run_whole = {each.project.folder for each in found if each.stack is other}
     for suite in (each for each in suites if each.project.folder not in run_whole):
@@ -87,6 +88,13 @@ def _is_second_way(found: _Found, suites: list[_Found]) -> bool:
     is_done = is_started or any(suite.stack.builds_inner for suite in at_root)
     is_done |= bool(at_root) and all(map(starts_a_suite, steps_in(found.command)))
     return is_done and not any(targets.for_tests() for targets in targets_in(found.project))
+
+
+def _calls_only_scripts(found: _Found, suites: list[_Found]) -> bool:
+    """A stack knows best which of its project's scripts its usual command leaves out."""
+    at_root = (suite for suite in suites if suite.project.folder == ".")
+    scripts = {command for suite in at_root for _, command in suite.stack.scripts(suite.project)}
+    return scripts.issuperset(steps_in(found.command))
 
 
 def _needs_containers(project: Project, tests: list[str]) -> bool:

@@ -113,7 +113,8 @@ def _settings(project: Project, code: str) -> dict[str, str]:
 
 def _in_ci(project: Project, options: set[str]) -> set[tuple[str, str]]:
     """The settings on which all of CI's builds that set the project's options agree."""
-    scripts = (step.script for job in jobs_of(project.sources) for step in job if "cmake" in step.script.lower())
+    steps = (step for job in jobs_of(project.sources) for step in job.steps)
+    scripts = (step.script for step in steps if "cmake" in step.script.lower())
     lines = (line for script in scripts for line in script.splitlines())
     builds = [found for line in lines if (found := set(re.findall(r"""-D ?(\w+)(?::\w+)?=["']?([\w$]+)""", line)))]
     builds = [{(option, value.upper()) for option, value in settings} for settings in builds]

@@ -30,9 +30,9 @@ class CiJob(NamedTuple):
     has_services: bool
 
 
-def jobs_of(sources: Sources) -> Iterator[list[CiStep]]:
-    """The steps of each job in GitHub Actions, GitLab, Travis or CircleCI."""
-    return (list(_steps(workflow, job)) for workflow, job in _jobs(sources))
+def jobs_of(sources: Sources) -> Iterator[CiJob]:
+    """Each job in GitHub Actions, GitLab, Travis or CircleCI."""
+    return (_job(workflow, job, list(_steps(workflow, job))) for workflow, job in _jobs(sources))
 
 
 def gating_jobs(sources: Sources) -> Iterator[CiJob]:
@@ -43,8 +43,12 @@ def gating_jobs(sources: Sources) -> Iterator[CiJob]:
             events.remove("push")
         if (not workflow["on"] or events & _ON_A_CHANGE) and job["when"].text != "manual":
             steps = [each for step in _steps(workflow, job) for each in _for_each_entry(step, job["strategy.matrix"])]
-            starts_one = any(re.search(_STARTS_A_SERVICE, step.script) for step in steps)
-            yield CiJob(steps, starts_one or bool(job["services"] or workflow["services"]))
+            yield _job(workflow, job, steps)
+
+
+def _job(workflow: Parsed, job: Parsed, steps: list[CiStep]) -> CiJob:
+    starts_one = any(re.search(_STARTS_A_SERVICE, step.script) for step in steps)
+    return CiJob(steps, starts_one or bool(job["services"] or workflow["services"]))
 
 
 def gating_lines(project: Project) -> Iterator[str]:
@@ -98,7 +102,7 @@ def lines_anywhere(project: Project, program: str) -> Iterator[str]:
 
 
 def _in_ci(project: Project) -> Iterator[str]:
-    steps = (step for job in jobs_of(project.sources) for step in job)
+    steps = (step for job in jobs_of(project.sources) for step in job.steps)
     return (step.script for step in steps if posixpath.normpath(step.folder) == project.folder)
 
 

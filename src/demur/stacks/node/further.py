@@ -32,12 +32,14 @@ _SERVICE_CLIENTS = r"pg|postgres|mysql2?|mssql|mongodb|mongoose|(io)?redis|amqpl
 # What changes how a runner works or reports, and not which tests it runs.
 _NOT_CHOOSING = (
     r" (--reporters?|-R|--timeout|--testTimeout|--maxWorkers|--outputFile\S*|--test-reporter[\w-]*)[ =][^ -]\S*"
+    r"| --(lines|functions|branches|statements)[ =]\d+"
     r"| (run|-[ib]|--|--(no-)?(run|ci|bail|colors?|silent|verbose|json|runInBand|cache|(force)?[eE]xit|watch\w*"
     r"|[\w-]*[cC]overage\S*|detectOpenHandles|passWithNoTests|check-leaks|forbid-only))"
     r"(=\S*)?(?!\S)"
 )
 _VARIABLE = r"\b(?!(?:CI|DEBUG|NODE_\w+|\w*COLOR|TS_NODE_\w+)=)[A-Z_]+=\S*"
-_TEST_WORD = r"(?<!\S)(?:[^\s=]*[^\s=a-z])?(?:test|spec|e2e)[^\s=]*(?!\S)"
+_TEST_WORD = r"(?<!\S)(?:[^\s=]*[^\s=a-z])?(?:test|spec|e2e|smoke)[^\s=]*(?!\S)"
+_OWN_TEST = r"(node|tsx) (?!.*(bench|build|gen|update))[\w./-]*\b(tests?|smoke|e2e|spec)\b[\w./-]*"
 _RUNS_NO_TESTS = r"\s*(run-[sp]|npm-run-all2?|concurrently|echo|rm|rimraf|mkdir|cd)\b"  # or only other scripts
 _FILTERING = ("jest", "vitest")  # their arguments narrow the tests that their settings name
 _FILTER = (
@@ -78,12 +80,14 @@ def _own(project: Project, commands: str) -> Iterator[LeftOut]:
     indirect = (inlined(script, project) for script in reached.values() if inlined(script, project) not in text)
     known, room = list(_starts((text, *indirect))), _MOST_RUN
     named = [call(project, name) for name in test_scripts(project) if name not in reached]
-    for command in dict.fromkeys([*named, *_in_ci(project)]):
+    in_ci = list(_in_ci(project))
+    for command in dict.fromkeys([*named, *in_ci]):
         starts = _starts([inlined(command, project)])
         if not (new := [start for start in starts if not any(each.covers(start) for each in known)]):
             continue
         known += new
-        is_run = room and any(start.gives_results for start in new) and not _needs_more_than_node(project, command)
+        is_suite = command in in_ci or any(start.gives_results for start in new)
+        is_run = room and is_suite and not _needs_more_than_node(project, command)
         room -= bool(is_run)
         yield LeftOut([], command if is_run else "", f"`{command}`" + f" in {project.folder}" * (project.folder != "."))
     programs = {start.program for start in known}
@@ -91,10 +95,11 @@ def _own(project: Project, commands: str) -> Iterator[LeftOut]:
 
 
 def _in_ci(project: Project) -> Iterator[str]:
-    """CI's starts of a runner, whatever the name of the script that holds them."""
+    """CI's starts of a runner or of a test program of the project's, whatever the name of the script."""
     for line in gating_lines(project):
         scripts = called(line, project)
-        yield from (call(project, name) for name in scripts if runners_named(scripts[name]) and is_for_tests(name))
+        suites = (name for name, text in scripts.items() if runners_named(text) or re.fullmatch(_OWN_TEST, text))
+        yield from (call(project, name) for name in suites if is_for_tests(name))
         if re.fullmatch(r"(npx|pnpm exec|yarn) [\w ./=:-]+", line.strip()) and runners_named(line) and not scripts:
             yield line.strip()
 

@@ -89,7 +89,7 @@ def delegates(text: str) -> bool:
 def delegated(text: str, root: Project) -> list[Project]:
     """The packages of the workspace whose tests these commands may run."""
     # A step that only builds the packages runs none of their tests.
-    text = "\n".join(part for part in re.split(r"[\n;]|&&", text) if re.search(r"\btest|\bcd ", part))
+    text = "\n".join(part for part in re.split(r"[\n;]|&&", text) if re.search(r"\btest(?!ing)|\bcd ", part))
     if not delegates(text):
         return []
     if not re.search(_NARROWS, text):

@@ -4,6 +4,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterable
+from functools import lru_cache
 
 from demur.core.rules.paths import extension_of
 from demur.core.runs import JUNIT
@@ -85,7 +86,7 @@ class Other(Stack):
         commands = [command for way in ways if (command := way(project))]
         # Beside another stack's suite, these would most often be that suite once more.
         likely = [command for way in (_named_targets, _script, _from_readme, _interpreted) if (command := way(project))]
-        commands += likely if likely and not _has_other_suite(project.sources) else ()
+        commands += likely if likely and not _other_suites(project.sources) else ()
         if command := min(commands, key=lambda command: _needs_docker(command, project), default=None):
             yield "tests", command
 
@@ -143,9 +144,11 @@ def _test_programs(project: Project) -> str | None:
     return " && ".join(steps) if names else None
 
 
-def _has_other_suite(sources: Sources) -> bool:
+@lru_cache(2)
+def _other_suites(sources: Sources) -> set[str]:
+    """The folders in which another stack has tests to run."""
     projects = ((stack, project) for stack in all_stacks()[:-1] for project in projects_of(stack, sources))
-    return any(role == "tests" for stack, project in projects for role, _ in stack.commands(project))
+    return {project.folder for stack, project in projects if "tests" in dict(stack.commands(project))}
 
 
 def _needs_docker(command: str, project: Project) -> bool:
@@ -228,10 +231,13 @@ def _perl(project: Project) -> str | None:
 
 def _from_ci(sources: Sources) -> str | None:
     """The test steps of the first CI job that has any, after its steps that build."""
-    for job in jobs_of(sources):
+    for job, has_services in jobs_of(sources):
         if "CMakeLists.txt" in sources.paths and any(re.search(_OTHER_BUILD, step.script) for step in job):
             continue
-        steps = [local for step in job if (local := _local(step))]
+        if has_services and _other_suites(sources):  # its tests would wait for those on every run
+            continue
+        own = (step for step in job if step.folder == "." or step.folder.strip("./") not in _other_suites(sources))
+        steps = [local for step in own if (local := _local(step))]
         if tests := [index for index, step in enumerate(steps) if _runs_tests(step.script)]:
             wanted = (step for step in steps[: tests[-1] + 1] if _runs_tests(step.script) or _builds(step.script))
             return " && ".join(map(_as_command, wanted))

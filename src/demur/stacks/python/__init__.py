@@ -40,7 +40,8 @@ class Python(Stack):
     )
     launchers = {  # noqa: RUF012
         r"(uv|poetry|pdm|pipenv|hatch) run( --(frozen|locked|no-sync|all-\w+|dev)| --(group|extra|python)[ =]\S+)*": "",
-        r"(python[\d.]* -m )?coverage run( -[ap]| --\S+)*|\{env_?python\}|python[\d.]*": "python3",
+        r"(python[\d.]* -m )?coverage run( -[ap]| --\S+)*|\{env_?python\}": "python3",
+        r"(\.?venv/bin/)?python[\d.]*": "python3",
     }
     files = Files(
         source="py pyi pyx pxd ipynb",

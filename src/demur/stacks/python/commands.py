@@ -44,6 +44,7 @@ _NEEDLESS = (
 )
 _IN_A_FOLDER = r"^cd (tests?)/? *&& *(.*py\.?test)( +-.*|)$"  # as from the root, where the snapshot's code is imported
 _CHOOSING = r"""-m +('[^']*'|"[^"]*")|-[vqsm]+|-r\w+|--(doctest-|ignore|verbos|tb|color|durations)\S*|[\w.][\w./-]*"""
+_TASK_FILES = ("tox.ini", "noxfile.py", "tasks.py", "Taskfile.yml", "package.json", "gulpfile.js")
 _PYTEST_SECTION = r"\[(tool[.:])?pytest"
 _SETTINGS_NAME = r"""(?:DJANGO_SETTINGS_MODULE["']? *[=:,]|--settings|--ds)[= ]*["']?([\w.]+)"""
 
@@ -124,7 +125,7 @@ def _django_settings(project: Project) -> str:
     if not files or not (project.has("manage.py") or "django" in project.text(*files, *SETTINGS).lower()):
         return ""
     modules = [path.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for path in files]
-    named = re.findall(_SETTINGS_NAME, steps_of(project) + guides_of(project))
+    named = re.findall(_SETTINGS_NAME, steps_of(project) + guides_of(project) + project.text(*_TASK_FILES))
     only = modules if len(modules) == 1 and not project.has("manage.py") else []
     return next((name for name in (*named, *only) if name in modules and re.fullmatch(r"[\w.]+", name)), "")
 

@@ -82,7 +82,7 @@ def _tox_task(tox: Parsed) -> ToolTask:
 def tasks_in_ci(project: Project) -> Iterator[ToolTask]:
     """None if CI starts services, since its commands and variables then lead to those."""
     if not re.search(r"(?m)^ *services:", steps_of(project)):
-        for step in (step for job in jobs_of(project.sources) for step in job):
+        for step in (step for job in jobs_of(project.sources) for step in job.steps):
             if posixpath.normpath(step.folder) == project.folder and not re.search(r"\bcd ", step.script):
                 yield ToolTask(step.script.splitlines(), step.env)
 
