@@ -117,6 +117,8 @@ def package(**scripts):
         (READS | ci("pytest", "MODE=c venv/bin/python -m pytest"), [f"MODE=c {PYTEST}"]),
         (package(test="vitest") | ci("npx vitest -c e2e.ts"), ["npx vitest -c e2e.ts"]),
         ({"Makefile": f"test:\n\tpytest\n\t{SMOKE}\n"} | ci({"run": "pytest && python smoke.py"}), ["make test"]),
+        ({"Makefile": f"test: test-smoke\n\tpytest\ntest-smoke:\n\t{SMOKE}\n"}, ["make test-smoke"]),
+        ({"Makefile": f"test: test-data\n\tpytest\ntest-data:\n\t{SMOKE}\n"}, ["make test"]),
         (GO | {"hack/test.sh": "go test ./...\n./e2e.sh\n"}, ["./e2e.sh"]),
         (GO | ci({"run": "go test ./... && bats cli"}), ["bats cli"]),
         (FEATURES, ["behave"]),

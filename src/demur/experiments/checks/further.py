@@ -14,6 +14,7 @@ from demur.stacks.common.stack import Stack
 from demur.stacks.common.targets import Targets, targets_in
 
 _INSTALLS = r"^(\S+ ){1,3}(install|get|sync|ci|download|tidy|venv|fetch)\b|^\S*virtualenv "
+_NAMED_AS_TESTS = r"(?!.*(data|fixture|prep|set-?up|build|deps|env|db))[\w-]*(test|smoke|e2e|check)[\w-]*"
 _JUDGES_NOTHING = (
     r"(echo|printf|cd|mkdir|rm|cp|mv|ln|touch|chmod|cat|tee|sed|tail|head|find|export|set|source|exit|true|which|open"
     r"|command|for|if|fi|done|(\S+ -m )?coverage (?!run)\w+|go (tool cover|build|version|clean|fmt)|cargo build"
@@ -45,13 +46,22 @@ def target_beyond(project: Project, suites: Sequence[tuple[Stack, str]]) -> Targ
         different = {without_launcher(step, (stack for stack, _ in suites)) for step in runs}
         is_varied = any(found[0] not in commands for step in runs for found in variants.finditer(step))
         others = {step for step in kept - runs if bare(step) and bare(step) not in commands}
-        if (others or is_varied or len(different) > len(suites)) and (
-            runs or name != "check"
-        ):  # that one may only lint
+        runs_more = is_varied or len(different) > len(suites)
+        only_lints = name == "check" and not runs
+        if (others or runs_more) and not only_lints:
+            names = [name] if runs_more else _apart_from_runs(targets, steps, others, runs) or [name]
             skipped = [f"-o {target}" for target in installing if re.fullmatch(r"[\w./-]+", target)]
-            command = " ".join([targets.program, name, *skipped * (targets.program == "make")])
+            command = " ".join([targets.program, *names, *skipped * (targets.program == "make")])
             return Target(command, any(_is_own_test(project, step) for step in others))
     return None
+
+
+def _apart_from_runs(targets: Targets, steps: list[tuple[str, str]], others: set[str], runs: set[str]) -> list[str]:
+    """The targets with the other steps, if those are tests of their own, and can be made without the suite."""
+    names = list(dict.fromkeys(target for target, step in steps if step in others))
+    made = {target for name in names for target, _ in targets.likely_lines(name)}
+    are_tests = all(re.fullmatch(_NAMED_AS_TESTS, name) for name in names)
+    return names if are_tests and not any(target in made for target, step in steps if step in runs) else []
 
 
 def _is_own_test(project: Project, step: str) -> bool:

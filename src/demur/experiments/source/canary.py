@@ -125,7 +125,7 @@ def _judge(change: Change, suite: Suite, canaries: list[Canary], kind: str, plac
     tests = variants.time_limited(suite, rows if kind != "exits" else ())
     base = patched(change.base, (canary.on_base for canary in canaries))
     head = patched(change.head, (canary.on_head for canary in canaries))
-    label = f"{suite.head.check} with tests that must fail"
+    label = f"{suite.head.check} with wrong expectations"
     difference = compare(base, head, tests, label)
     now = {test.id: test.status for test in results(require_ended(difference.after, label))}
     if "unloadable" in now.values() and difference.newly_failing:

@@ -142,7 +142,7 @@ class Installer:
         settings, submodules = self.policy.sandbox, (submodules_of(self.repository, tree), self.checkouts.absent(tree))
         around = repr((settings, passed_through(settings), stamps(how.compilers), self.repository.root, homes))
         key = self.key(script, self._contents(tree, manifests), around, values, submodules)
-        return self.get(key, "Downloading a tool" if how.downloads else "Compiling dependencies", build)
+        return self.get(key, "Downloading a coverage tool" if how.downloads else "Compiling dependencies", build)
 
     def get(self, key: str, label: str, build: Callable[[Path], Run]) -> CachedBuild | Run:
         def shown(folder: Path) -> Run:
