@@ -13,7 +13,7 @@ from demur.experiments.behaviour.functions import edited_in
 from demur.repo.git import Repository
 from demur.repo.pin import pin_change
 
-HEADER = "import asyncio, datetime, itertools, os, random, re, time, uuid\n"
+HEADER = "import asyncio, datetime, io, itertools, os, random, re, time, uuid\n"
 SHIPPING = "def shipping(amount):\n    if amount >= 50:\n        return 0\n    return 5\n"
 OFF_BY_ONE = "def shipping(amount):\n    return 0 if amount > 50 else 5\n"
 SHIPPING_TEST = "import shop\n\n\ndef test_shipping():\n    assert (shop.shipping(80), shop.shipping(10)) == (0, 5)\n"
@@ -137,6 +137,36 @@ BROKEN = [
         "Staff().of(70) was True, now False",
     ),
     ("def depth(n): return 0 if n «<=|==» 0 else depth(n - 1)", "depth(2)", "depth(-1) was 0, now raises Recursion"),
+    (
+        "def logged(text):\n    with open('log.txt', 'w') as file: file.write(text«|.lower()»)",
+        "logged('a'); os.remove('log.txt')",
+        "logged('A'); open('log.txt', 'rb').read() was b'A', now b'a'",
+    ),
+    (
+        "def saved(n):\n    if n «>|>=» 7: open('big.txt', 'w').close()",
+        "saved(1)",
+        "saved(7); open('big.txt', 'rb').read() was raises FileNotFoundError, now b''",
+    ),
+    (
+        "def sent(text, out): out.write(text«|.lower()»)",
+        "sent('a', io.StringIO())",
+        "arg2 = StringIO(); sent('A', arg2); arg2.getvalue() was 'A', now 'a'",
+    ),
+    (
+        "class Word: pass\nclass Space: pass\ndef tokens(n): return [Word() if n «>|>=» 7 else Space()]",
+        "tokens(1)",
+        "type(tokens(7)[0]).__name__ was 'Space', now 'Word'",
+    ),
+    (
+        """
+        class Share:
+            def __init__(self, n): self._n = n« or 1|»
+            @property
+            def size(self): return 1 / self._n
+        """,
+        "Share(2)",
+        "Share(0).size was 1.0, now raises ZeroDivisionError",
+    ),
     ("def greet(name): print('Hi', name«.strip()|»)", "greet('Al')", "printed(lambda: greet(' '))"),
     ("def down(n):\n    while n «> 0|!= 0»: n -= 1\n    return 0", "down(3)", "down(-1) was 0, now does not end"),
     (
@@ -223,6 +253,7 @@ def test_each_kind_of_difference_is_found_and_can_be_pasted(tmp_path):
     assert len(found) == len(BROKEN)
     assert all(shown == now for raised in found for shown, _, now in pasted(project, raised))
     project.git("checkout", "-q", "main")
+    project.git("clean", "-qf")  # some calls write files
     assert all(shown == was for raised in found for shown, was, _ in pasted(project, raised))
 
 
@@ -265,16 +296,16 @@ def test_what_cannot_be_compared_is_named_and_stops_only_a_refactoring(tmp_path)
     rare = "def rare(n):\n    if str(n)[::-1] == str(n + 1):\n        return «1|2»\n    return n", "rare(1)"
     dropped = "def dropped(n):\n«    if n * n == -1:\n        return 1\n|»    return n", "dropped(1)"
     guessed = "def guessed(a, b): return «a + b|b + a»", ""
-    project = project_of(
-        tmp_path, [("def lonely(thing): return thing«.a|.b»\nUNUSED = «1|2»", ""), roll, rare, dropped, guessed]
-    )
+    lonely = "def lonely(thing): return thing«.a|.b»\nUNUSED = «1|2»", ""
+    silent = "_SEEN = []\ndef silent(n): _SEEN.«append(n)|insert(0, n)»", "silent(1)"
+    project = project_of(tmp_path, [lonely, roll, rare, dropped, guessed, silent])
     plain, strict = project.check(), project.check("--refactor")
     assert plain["status"] == "passed" and plain["disclosures"][0].startswith("behaviour not compared: lonely")
     assert (strict["status"], strict.codes) == ("pending", {"behaviour_not_compared"})
     problems = dict(
         each["message"].split(" was not compared: ") for each in strict["objections"] if each["effect"] != "note"
     )
-    assert problems.keys() == {"lonely", "roll", "UNUSED", "rare", "dropped", "guessed"}
+    assert problems.keys() == {"lonely", "roll", "UNUSED", "rare", "dropped", "guessed", "silent"}
     assert problems["rare"] == "no compared call ran line 7"
     assert problems["dropped"] == "no compared call ran the removed line 11"
 
@@ -348,9 +379,17 @@ def test_a_contract_can_say_that_it_is_a_refactoring(text, is_refactoring):
         ("a.py", "", "os.environ['TZ'] = 'UTC'", True),
         ("a.py", "locale.setlocale(0, 'C')", "", True),
         ("a.js", "", "Big.set({ precision: 2 });", True),
+        ("a.py", "if A > 1: B = 1", "if A > 2: B = 1", True),
+        ("a.py", "@dataclass(frozen=True)\nclass A: pass", "class A: pass", True),
+        ("a.py", "class A(KeyError): pass", "class A(Exception): pass", True),
+        ("a.py", "class A: pass", "class A:\n    def __bool__(self): return False", True),
+        ("a.js", "class A extends B {}", "class A extends B { size() { return 1; } }", True),
+        ("a.py", "class A(KeyError): pass", "class B(KeyError): pass\nclass A(B): pass", False),
+        ("a.py", "class A(object): pass", "class A:\n    def size(self): return 1", False),
+        ("a.py", "if TYPE_CHECKING: import a", "if typing.TYPE_CHECKING: import a", False),
         ("a.py", "", "LIMIT = int('2')", False),
         ("a.py", "@cache(1)\ndef f(a=g()): pass", "def f(a): pass", False),
-        ("a.py", "class A(make()): pass", "class A: pass", False),
+        ("a.py", "class A(make()): pass", "class A(make(1)): pass", False),
         ("a.js", "", "const big = require('big');", False),
     ],
 )
@@ -360,4 +399,5 @@ def test_a_statement_that_acts_as_its_file_loads_is_a_change(tmp_path, path, old
     project.commit({path: f"{start}{new}\n"})
     with Repository(project.root) as repository:
         change = pin_change(repository, "main")
-        assert bool(edited_in(change, change.files).values) == acts
+        edited = edited_in(change, change.files)
+    assert bool(edited.values or edited.inheritance) == acts

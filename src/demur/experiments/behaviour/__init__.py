@@ -10,7 +10,7 @@ from demur.core.grouping import grouped
 from demur.core.objection import Objection, objection
 from demur.core.outcome import Comparison
 from demur.core.pin import ChangedFile
-from demur.experiments.behaviour.definitions import called_as
+from demur.experiments.behaviour.definitions import AT_LOAD, called_as
 from demur.experiments.behaviour.driving import Box, Compared, drive
 from demur.experiments.behaviour.functions import Edited, Function, edited_in
 from demur.experiments.checks.suite import is_sound
@@ -38,7 +38,7 @@ def diff_behaviour(
     """In a refactoring, a difference waits for a person, and so does whatever could not be compared."""
     files = changed_source(change)
     callable_files = [file for file in files if _driver_of(file.path)]
-    functions, values, _ = edited = edited_in(change, callable_files)
+    functions, values, *_ = edited = edited_in(change, callable_files)
     if users := _users_of(change, values):
         change = dataclasses.replace(change, files=(*change.files, *users))
         functions, *_ = edited = edited_in(change, [*callable_files, *users])
@@ -52,7 +52,12 @@ def diff_behaviour(
     comparison = Comparison(sum(each.calls for each in results), sum(bool(each.calls) for each in results))
     if not is_refactoring:
         return BehaviourDiff(objections, [_disclosure(missed)] if missed else [], comparison)
-    missed += (Compared(path, name, problem="no function in the changed files uses it") for path, name in values)
+    for path, name in values:
+        problem = (
+            "it acts as its file loads" if name.startswith(AT_LOAD) else "no function in the changed files uses it"
+        )
+        missed.append(Compared(path, name, problem=problem))
+    missed += (Compared(path, name, problem=how) for path, name, how in edited.inheritance)
     others = (file.path for file in files if file not in callable_files and file.old_blob not in (None, file.blob))
     missed += (Compared(path, path, problem="demur cannot call code in its language") for path in others)
     objections += (_not_compared(change, each, lines.get((each.path, each.name))) for each in missed)

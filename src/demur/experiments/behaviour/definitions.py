@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 
 from ast_grep_py import SgNode
 
@@ -13,6 +14,10 @@ from demur.scans.syntax import MINIFIED, parse
 from demur.stacks.common.syntax import grammar_of, syntax_of
 
 _NO_SCOPE = ("module", "exports", "prototype")
+_CONTROL = ("if_statement", "elif_clause", "while_statement", "for_statement", "for_in_statement")
+_NO_BRANCH = "TYPE_CHECKING|__name__"
+_DECORATORS, _CONDITION = AT_LOAD = "a decorator of", "a condition or a loop outside the functions"
+"""How the names start that stand for code with no name of its own."""
 _LITERALS = ("integer", "float", "number", "string", "regex")
 
 
@@ -113,12 +118,14 @@ def _named(root: SgNode, path: str) -> Iterator[tuple[str, SgNode]]:
         if target and (names or (kind in code.functions and not scope)):
             scope += tuple(part for part in target.text().strip("'\"").split(".") if part not in _NO_SCOPE)
         name = ".".join(scope) or "default"
+        marks = takewhile(lambda each: each.kind() in tests.marks, _before(node))
+        if kind in code.types and tests.marks:  # with its keyword, so that both versions have something
+            yield from ((f"{_DECORATORS} {name}", each) for each in (*marks, node.children()[0]))
+        head = (node.field("condition") or node.field("right")) if kind in _CONTROL else None
+        if head and not re.search(_NO_BRANCH, head.text()):
+            yield _CONDITION, head
         if kind in code.functions:
-            mark = node.prev()
-            while mark and mark.kind() in tests.marks:
-                yield name, mark
-                mark = mark.prev()
-            yield name, node
+            yield from ((name, each) for each in (*marks, node))
         elif kind in tests.imports and "import" in kind:
             source = node.field("module_name") or node.field("source")
             words = re.findall(r"[\w$]+", node.text().replace(source.text() if source else "", "", 1))
@@ -133,6 +140,11 @@ def _named(root: SgNode, path: str) -> Iterator[tuple[str, SgNode]]:
             yield f"{node.text().partition('(')[0]}()", node
         else:
             waiting += ((child, scope) for child in reversed(node.children()) if child.is_named())
+
+
+def _before(node: SgNode) -> Iterator[SgNode]:
+    while other := node.prev():
+        yield (node := other)
 
 
 def _is_a_statement(call: SgNode) -> bool:

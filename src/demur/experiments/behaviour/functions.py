@@ -8,7 +8,7 @@ from ast_grep_py import SgNode
 
 from demur.core.pin import ChangedFile
 from demur.core.record import Record
-from demur.experiments.behaviour.classes import kin_of
+from demur.experiments.behaviour.classes import changed_inheritance, kin_of
 from demur.experiments.behaviour.definitions import Definition, definitions_in, structure_of, with_moves
 from demur.experiments.behaviour.dictionary import Dictionary, dictionary_of
 from demur.experiments.behaviour.watched import Watched, watched_in
@@ -42,6 +42,8 @@ class Edited(NamedTuple):
     values: list[tuple[str, str]]
     """The path and name of each changed constant that no function in the changed files uses."""
     statements: list[Watched]
+    inheritance: list[tuple[str, str, str]]
+    """The path and name of each class or method that changes objects in a way that is not compared, and how."""
 
 
 def edited_in(change: Change, files: Sequence[ChangedFile]) -> Edited:
@@ -91,6 +93,9 @@ def edited_in(change: Change, files: Sequence[ChangedFile]) -> Edited:
     edited = [each for each in changed if each.differs and each in in_use]
     used = {value for value, found in derived.items() if any(each.uses(it) for each in changed for it in found)}
     unused = (value for value in edited_values if not value.is_import and value not in used)
+    added = [each for each in functions if not each.old and (each not in in_use or each.name.endswith("__"))]
+    old, new = ([change.text(getattr(file, side)) for file in files] for side in ("old_blob", "blob"))
+    homes = {name: file.path for file, text in zip(files, new, strict=True) for name in kin_of([text])}
     return Edited(
         [described(each) for each in reaches if each.old],
         [(value.path, value.name) for value in unused if not value.name.endswith("__")],
@@ -100,6 +105,7 @@ def edited_in(change: Change, files: Sequence[ChangedFile]) -> Edited:
             for is_old in (False, True)
             for statement in watched_in(change, file, edited, is_old)
         ],
+        [(homes[name.split(".")[0]], name, how) for name, how in changed_inheritance(old, new, added)],
     )
 
 

@@ -5,14 +5,14 @@ Private attributes, reprs, addresses, messages, the order of a set or a dict, an
 
 from __future__ import annotations
 
+import io
 import math
 import re
 import sys
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Set
-from contextlib import suppress
 from enum import Enum
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from opcode import opmap
 from types import AsyncGeneratorType, CoroutineType
@@ -102,6 +102,8 @@ class Observer:
         if isinstance(value, (CoroutineType, AsyncGeneratorType)):
             way = "asyncio.run({})" if isinstance(value, CoroutineType) else "asyncio.run(collected({}))"
             return Seen("lazy", way, {way: self.result(lambda: _awaited(value), depth=depth)})
+        if isinstance(value, (io.StringIO, io.BytesIO)) and not value.closed:
+            return Seen("object", None, {"{}.getvalue()": self.see(value.getvalue())})
         if isinstance(value, Iterator):
             items = self.result(lambda: list(islice(value, self.most_items)), depth=depth)
             return Seen("lazy", SOME_ITEMS, {SOME_ITEMS: items})
@@ -130,14 +132,13 @@ class Observer:
                 way, inner = ("vars({})", vars(value)) if hasattr(value, "__dict__") else ("list({})", list(value))
                 return Seen("object", None, {way: self.see(inner, depth)})
             return Seen("foreign", re.sub(ADDRESS, "", repr(value)))
-        parts = {}
+        parts = {} if kind.__name__[0] == "_" else {"type({}).__name__": Seen("value", kind.__name__)}
         if kind.__str__ is not object.__str__:
             parts["str({})"] = self.result(lambda: str(value), depth=depth)
-        if parts and depth > 1 and self.parts > _PARTS_FOR_ATTRIBUTES:
-            return Seen("object", None, parts)
+            if depth > 1 and self.parts > _PARTS_FOR_ATTRIBUTES:
+                return Seen("object", None, parts)
         for name in (each for each in dir(value) if each[0] != "_" and not callable(getattr(kind, each, None))):
-            with suppress(Exception):
-                parts[f"{{}}.{name}"] = self.see(getattr(value, name), depth + 1)
+            parts[f"{{}}.{name}"] = self.result(partial(getattr, value, name), depth=depth + 1)
         if hasattr(kind, "__iter__"):
             parts[SOME_ITEMS] = self.result(lambda: list(islice(value, self.most_items)), depth=depth)
         return Seen("object", None, parts)
@@ -225,6 +226,11 @@ def _is_equal(old: Any, new: Any) -> bool:
     if isinstance(old, float) and isinstance(new, float):
         return math.isclose(old, new, rel_tol=1e-9, abs_tol=1e-12) or (math.isnan(old) and math.isnan(new))
     return bool(old == new or (type(old) is type(new) and old != old and new != new))
+
+
+def shows_nothing(seen: Seen) -> bool:
+    """Whether it would look the same whatever the call did."""
+    return seen.kind in ("unknown", "function") or seen == Seen("value")
 
 
 def contents(seen: Seen) -> list[str]:

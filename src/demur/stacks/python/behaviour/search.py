@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from .observe import SOME_ITEMS, contents, difference, refusal
+from .observe import SOME_ITEMS, contents, difference, refusal, shows_nothing
 from .pool import Pool
 from .programs import assigns, scaled_down, size_of, smaller, statements_of, tree_of
 from .project import JOB
@@ -160,8 +160,10 @@ class Search:
         self._slowest = max(self._slowest, old.seconds, new.seconds)
         if (refused := refusal(old.results[-1])) and not refused[1].value.is_meant and not finding:
             self.problems[f"every call raises {refused[1].value.classes[0]}"] += 1
-        else:
+        elif finding or _shows_something(old):
             self.has_result = True
+        else:
+            self.problems["its calls have no result to compare"] += 1
         self._runs_when_looked_at |= self._function in old.entered_by_looking
         if self.pool.add(program, old, new):
             self._near.add(program)
@@ -261,6 +263,10 @@ class Search:
         return None
 
 
+def _shows_something(ran: Ran) -> bool:
+    return any((*ran.printed, *ran.files)) or not all(map(shows_nothing, (*ran.results, *ran.variables.values())))
+
+
 def _is_too_deep(ran: Ran) -> bool:
     return any(each.kind == "raises" and each.value.classes[0] == "RecursionError" for each in ran.results)
 
@@ -309,8 +315,12 @@ def _finding(program: str, old: Ran, new: Ran) -> Finding | None:
     for name, was in old.variables.items():
         if name in new.variables and (way := difference(was, new.variables[name])) is not None:
             return Finding(program, [*(run if name.startswith("arg") else written), name], way, (False, False, True))
+    for path in sorted({*old.files, *new.files}) if old.classes and new.classes else ():
+        if old.files.get(path) != new.files.get(path):
+            return Finding(program, [*written, f"open({path!r}, 'rb').read()"], [], (False, False, True))
     return None
 
 
 def _contents(ran: Ran) -> list[list[str]]:
-    return [*map(contents, (*ran.results, *ran.variables.values())), *map(sorted, ran.printed)]
+    texts = (*ran.printed, *map(repr, ran.files.items()))
+    return [*map(contents, (*ran.results, *ran.variables.values())), *map(sorted, texts)]

@@ -65,6 +65,8 @@ class Ran(NamedTuple):
     """One for each statement, up to the first that raised."""
     printed: tuple[str, ...] = ()
     variables: dict[str, Seen] = {}  # noqa: RUF012 (never changed)
+    files: dict[str, bytes] = {}  # noqa: RUF012 (never changed)
+    """The new ones that it left in the project."""
     entered: frozenset[int] = frozenset()
     """The job's functions that it ran."""
     entered_by_looking: frozenset[int] = frozenset()
@@ -139,7 +141,7 @@ def _run(statements: list[str], names: dict[str, Any], request: Request, seed: i
     _Execution.current = execution
     sys.settrace(tracer.on_call)
     try:
-        ran = _pasted(calls, names) if request.is_pasted else _observed(calls, names, tracer, request.wanted)
+        ran = _pasted(calls, names) if request.is_pasted else _observed(calls, names, execution, request.wanted)
     except BaseException:
         ran = Ran(DIED)
     finally:
@@ -159,7 +161,8 @@ def _evaluated(statement: str, names: dict[str, Any]) -> Any:
     return eval(compile(statement, "<call>", "exec" if assigns(statement) else "eval"), names)
 
 
-def _observed(calls: list[partial[Any]], names: dict[str, Any], tracer: Tracer, wanted: int | None) -> Ran:
+def _observed(calls: list[partial[Any]], names: dict[str, Any], execution: _Execution, wanted: int | None) -> Ran:
+    tracer = execution.tracer
     known, observer, results, printed = set(names), Observer(), list[Seen](), list[str]()
     looked_into, classes = set[int](), list[str]()
 
@@ -189,10 +192,12 @@ def _observed(calls: list[partial[Any]], names: dict[str, Any], tracer: Tracer, 
     if not IS_WIDE:  # an object may work out its items one by one, without end
         observer.most_items = _ITEMS_LEFT
     variables = {name: look(names[name]) for name in list(names) if name not in known and last}
+    made = (each for each in map(Path, execution.made) if last and each.is_relative_to(ROOT) and each.is_file())
     ran = Ran(
         results=tuple(results),
         printed=tuple(printed),
         variables=variables,
+        files={os.path.relpath(each): each.read_bytes() for each in made},
         entered=frozenset(tracer.entered),
         entered_by_looking=frozenset(looked_into),
         branches=frozenset(tracer.branches),
