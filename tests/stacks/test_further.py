@@ -23,6 +23,7 @@ NOX = "def tests(session):\n    session.run('pytest', *session.posargs)\n    ses
 OPTION = {"tests/conftest.py": 'def pytest_addoption(parser):\n    parser.addoption("--slow", action="store_true")\n'}
 READS = {"tests/test_b.py": 'import os\nMODE = os.environ.get("MODE")\n'}
 NOT_SLOW = {"pytest.ini": '[pytest]\naddopts = -m "not slow"\n'}
+NOX_SLOW = {"noxfile.py": 'def slow(session):\n    session.run("pytest", "-m", "slow")\n'}
 TYPED = {"tests/typing/api.py": "", "noxfile.py": 'def types(session):\n    session.run("mypy", "tests/typing")\n'}
 PYTEST = "python3 -m pytest"
 
@@ -45,6 +46,8 @@ def package(**scripts):
         ({"pyproject.toml": '[tool.poe.tasks]\nsmoke = "python smoke.py"\ntest = ["pytest", "smoke"]\n'}, [SMOKE]),
         ({"pyproject.toml": '[tool.pdm.scripts]\ntest = {shell = "mypy . && black . && pytest"}\n'}, ["mypy ."]),
         ({"noxfile.py": NOX}, [SMOKE]),
+        (NOT_SLOW | NOX_SLOW | ci("nox -s lint slow"), [f"{PYTEST} -m '(slow) and not (not slow)'"]),
+        (NOT_SLOW | NOX_SLOW | ci("nox -s lint"), []),
         (
             {
                 "Makefile": "test:\n\tpytest\n\tflake8 .\n\tflake8 shop\n",
@@ -163,14 +166,14 @@ def test_a_bug_that_only_a_step_of_the_test_script_catches(tmp_path):
     assert outcome["status"] == "failed" and "further tests newly exits" in str(outcome["objections"])
 
 
-@pytest.mark.parametrize(("edit", "checks"), [(("rate: int", "rate: str"), 2), (("return rate", "return +rate"), 1)])
-def test_the_tests_of_types_run_for_an_edit_that_a_caller_can_see(tmp_path, edit, checks):
-    source = "def fee(\n    rate: int,\n):\n    return rate\n"
+@pytest.mark.parametrize("edit", [("rate: int", "rate: str"), ("LIMIT = 1", "LIMIT = ''"), ('"Fee",', '"fee",')])
+def test_the_tests_of_types_run_for_any_edit(tmp_path, edit):
+    source = '__all__ = [\n    "Fee",\n]\nclass Fee:\n    LIMIT = 1\n    rate: int\n'
     project = Project(tmp_path, FILES | TYPED | {"shop.py": source})
     del project.policy["tests"]
     project.commit({"shop.py": source.replace(*edit)})
     with open_change(project) as opened:
-        assert len(checks_for(opened.change, opened.policy)) == checks
+        assert len(checks_for(opened.change, opened.policy)) == 2
 
 
 @pytest.mark.parametrize(
@@ -181,6 +184,15 @@ def test_a_suite_that_runs_nothing_does_not_pass(tmp_path, step, status):
     project = Project(tmp_path, files)
     project.commit({"fee.sh": "FEE=1  # the same\n"})
     assert project.check(config=False)["status"] == status
+
+
+@pytest.mark.slow
+def test_a_suite_whose_run_on_broken_code_times_out_does_not_pass(tmp_path):
+    files = {"fee.sh": "FEE=1\n", "tests/fee.sh": "", "tests/run": "grep -q FEE fee.sh || sleep 600\n"}
+    project = Project(tmp_path, files | {"Makefile": "test:\n\tsh tests/run\n"})
+    project.policy["tests"] = {"timeout": 3}
+    project.commit({"fee.sh": "FEE=2\n"})
+    assert [project.check()["status"] for _ in range(2)] == ["incomplete", "incomplete"]
 
 
 UNIT = "import os, unittest, shop\nclass A(unittest.TestCase):\n    def test_a(self): pass\n"

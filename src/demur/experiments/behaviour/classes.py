@@ -21,26 +21,40 @@ def kin_of(sources: Iterable[str]) -> dict[str, frozenset[str]]:
 def changed_inheritance(
     old: Sequence[str], new: Sequence[str], added: Iterable[Definition]
 ) -> Iterator[tuple[str, str]]:
-    """The names of classes that lost a base, and of `added` methods that may replace one's, each with the reason."""
+    """The names of classes with other bases, and of `added` methods that may replace a base's, each with the reason."""
     before, after = _ancestors(old), _ancestors(new)
-    renamed = before.keys() - after.keys()
-    lost = {name: before[name] - after[name] - renamed for name in before if name in after}
-    for name, bases in lost.items():
-        if own := bases.difference(*(lost.get(each, ()) for each in after[name])):
-            yield name, f"it no longer inherits from {min(own)}"
+    # The members of a class that only one version has are compared, or are among `added`.
+    one_sided = before.keys() ^ after.keys()
+
+    def lasting(names: list[str]) -> list[str]:
+        return [name for name in names if name not in one_sided]
+
+    kept = [name for name in before if name in after]
+    changed = dict.fromkeys(name for name in kept if lasting(before[name]) != lasting(after[name]))
+    yield from (
+        (name, "what it inherits from has changed") for name in changed if changed.keys().isdisjoint(after[name])
+    )
+    inherited_by_kept = {base for name in kept for base in after[name]}
     for each in added:
-        if each.owner in lost and (each.name.endswith("__") or after[each.owner]):
+        owner = each.owner.rpartition(".")[2]
+        is_in_use = owner in after and (owner in before or owner in inherited_by_kept)
+        if is_in_use and (each.name.endswith("__") or after[owner] or owner not in before):
             yield each.name, "it is new, and may replace what its class inherits"
 
 
-def _ancestors(sources: Iterable[str]) -> dict[str, set[str]]:
-    bases: dict[str, set[str]] = defaultdict(set)
+def _ancestors(sources: Iterable[str]) -> dict[str, list[str]]:
+    """For each class, the words of its bases in their order, each followed by those of its own."""
+    bases: dict[str, list[str]] = defaultdict(list)
     for name, inherited in (found for text in sources for found in re.findall(_CLASS, text)):
-        bases[name].update(set(re.findall(r"[\w$]+(?![\w$.])", inherited)) - {"object", "extends"})
+        bases[name] += (
+            word for word in re.findall(r"[\w$]+(?![\w$.])", inherited) if word not in ("object", "extends")
+        )
     ancestors = {}
     for name in bases:
-        line = [name]
-        for each in line:
-            line += bases.get(each, set()).difference(line)
-        ancestors[name] = set(line[1:])
+        seen, waiting = dict[str, None](), [name]
+        while waiting:
+            if (each := waiting.pop()) not in seen:
+                seen[each] = None
+                waiting += reversed(bases.get(each, []))
+        ancestors[name] = list(seen)[1:]
     return ancestors

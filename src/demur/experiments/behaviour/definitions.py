@@ -15,8 +15,9 @@ from demur.stacks.common.syntax import grammar_of, syntax_of
 
 _NO_SCOPE = ("module", "exports", "prototype")
 _CONTROL = ("if_statement", "elif_clause", "while_statement", "for_statement", "for_in_statement")
-_NO_BRANCH = "TYPE_CHECKING|__name__"
-_DECORATORS, _CONDITION = AT_LOAD = "a decorator of", "a condition or a loop outside the functions"
+_FALSE_ON_IMPORT = "TYPE_CHECKING|__main__"
+_DECORATORS, _CONDITION = "a decorator of", "a condition or a loop outside the functions"
+AT_LOAD = _DECORATORS, _CONDITION
 """How the names start that stand for code with no name of its own."""
 _LITERALS = ("integer", "float", "number", "string", "regex")
 
@@ -122,7 +123,7 @@ def _named(root: SgNode, path: str) -> Iterator[tuple[str, SgNode]]:
         if kind in code.types and tests.marks:  # with its keyword, so that both versions have something
             yield from ((f"{_DECORATORS} {name}", each) for each in (*marks, node.children()[0]))
         head = (node.field("condition") or node.field("right")) if kind in _CONTROL else None
-        if head and not re.search(_NO_BRANCH, head.text()):
+        if head and not re.search(_FALSE_ON_IMPORT, head.text()):
             yield _CONDITION, head
         if kind in code.functions:
             yield from ((name, each) for each in (*marks, node))

@@ -96,6 +96,7 @@ def edited_in(change: Change, files: Sequence[ChangedFile]) -> Edited:
     added = [each for each in functions if not each.old and (each not in in_use or each.name.endswith("__"))]
     old, new = ([change.text(getattr(file, side)) for file in files] for side in ("old_blob", "blob"))
     homes = {name: file.path for file, text in zip(files, new, strict=True) for name in kin_of([text])}
+    homes |= {each.name: each.path for each in added}
     return Edited(
         [described(each) for each in reaches if each.old],
         [(value.path, value.name) for value in unused if not value.name.endswith("__")],
@@ -105,7 +106,7 @@ def edited_in(change: Change, files: Sequence[ChangedFile]) -> Edited:
             for is_old in (False, True)
             for statement in watched_in(change, file, edited, is_old)
         ],
-        [(homes[name.split(".")[0]], name, how) for name, how in changed_inheritance(old, new, added)],
+        [(homes[name], name, how) for name, how in changed_inheritance(old, new, added)],
     )
 
 

@@ -16,7 +16,6 @@ from demur.core.runs import JUNIT
 from demur.experiments.checks.causes import first_and_more
 from demur.experiments.checks.detection import FURTHER, OptionalCheck, detect, escaped, test_programs
 from demur.experiments.checks.tasks import steps_beyond
-from demur.repo.diff import added_lines, removed_lines
 from demur.repo.pin import Change
 from demur.stacks import all_stacks, declares_dependencies, is_code, is_oracle, kind_of
 from demur.stacks.common.discovery import projects_of
@@ -43,23 +42,13 @@ def checks_for(change: Change, policy: Policy) -> tuple[Check, ...]:
     due = [
         check
         for check in started
-        if _is_affected(check, change, covered(check, paths - spared))
+        if covered(check, paths - spared)
         and (has_folder(change, check, change.head) or not has_folder(change, check, change.base))
     ]
     required = {(check.cwd, check.command) for check in due if not isinstance(check, OptionalCheck)}
     return tuple(
         each for each in due if not isinstance(each, OptionalCheck) or (each.cwd, each.command) not in required
     )
-
-
-def _is_affected(check: Check, change: Change, paths: set[str]) -> bool:
-    if not (isinstance(check, OptionalCheck) and check.lines) or not all(map(change.diffs.get, paths)):
-        return bool(paths)
-    return any(re.search(check.lines, line) for path in paths for line in _edited_lines(change.diffs[path]))
-
-
-def _edited_lines(diff: str) -> list[str]:
-    return [*added_lines(diff).values(), *removed_lines(diff)]
 
 
 def all_checks(change: Change, policy: Policy) -> tuple[Check, ...]:

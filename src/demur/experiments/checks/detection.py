@@ -28,9 +28,6 @@ _LINT_STEPS = "lint steps"
 class OptionalCheck(Check, frozen=True):
     """Tests that the developer's usual command leaves out, or repeats. If they cannot run, the verdict only says so."""
 
-    lines: str = ""
-    """A pattern for the changed lines that start it, if not all do."""
-
 
 class _Found(NamedTuple):
     stack: Stack
@@ -40,7 +37,6 @@ class _Found(NamedTuple):
     is_optional: bool = False
     paths: tuple[str, ...] = ()
     """What starts it, if not its own project's files."""
-    lines: str = ""
 
 
 def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")) -> tuple[Check, ...]:
@@ -67,15 +63,14 @@ def detect(sources: Sources, roles: Collection[str] = ("tests", "types", "lint")
     names: Counter[str] = Counter()
     checks: list[Check] = []
     found.sort(key=lambda each: (each.project.folder != ".", each.project.folder))
-    for stack, project, role, command, is_optional, paths, lines in found:
+    for stack, project, role, command, is_optional, paths in found:
         shared = sum(folder == project.folder for _, folder in places) > 1
         name = " ".join([project.folder] * (project.folder != ".") + [stack.name] * shared + [role])
         paths = paths or _paths(stack, project, projects[stack], places)
         command = stack.without_packages(project, command) if role == _LINT_STEPS else command
         names[name] += 1
         number = f" {names[name]}" if role == FURTHER and names[name] > 1 else ""
-        fields = name + number, command, project.folder, paths
-        checks.append(OptionalCheck(*fields, lines) if is_optional else Check(*fields))
+        checks.append((OptionalCheck if is_optional else Check)(name + number, command, project.folder, paths))
     return tuple(checks)
 
 
@@ -107,9 +102,9 @@ def _needs_containers(project: Project, tests: list[str]) -> bool:
 def _further(suites: list[_Found], roots: list[Project], run_whole: set[str]) -> Iterator[_Found]:
     """The tests that the usual commands leave out, and the test targets that do more than those commands."""
     for suite in suites:
-        for files, command, _, lines in suite.stack.left_out(suite.project, suite.command):
+        for files, command, _ in suite.stack.left_out(suite.project, suite.command):
             if command and not _needs_containers(suite.project, files):
-                yield suite._replace(role=FURTHER, command=command, is_optional=True, lines=lines)
+                yield suite._replace(role=FURTHER, command=command, is_optional=True)
     for folder in sorted({each.folder for each in (*roots, *(suite.project for suite in suites))} - run_whole):
         within = [suite for suite in suites if is_within(suite.project.folder, folder)]
         project = Project.at(suites[0].project.sources, folder) if within else None

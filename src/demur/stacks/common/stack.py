@@ -39,8 +39,6 @@ class LeftOut(NamedTuple):
     """What runs them, if the project's own words say so."""
     name: str = ""
     """What to call them, if their files are not known."""
-    lines: str = ""
-    """A pattern for the changed lines that can affect them, if not all can."""
 
 
 class Files(Record, frozen=True):

@@ -236,7 +236,7 @@ def _from_ci(sources: Sources) -> str | None:
             continue
         if has_services and _other_suites(sources):  # its tests would wait for those on every run
             continue
-        own = (step for step in job if step.folder == "." or step.folder.strip("./") not in _other_suites(sources))
+        own = (step for step in job if posixpath.normpath(step.folder) not in _other_suites(sources) - {"."})
         steps = [local for step in own if (local := _local(step))]
         if tests := [index for index, step in enumerate(steps) if _runs_tests(step.script)]:
             wanted = (step for step in steps[: tests[-1] + 1] if _runs_tests(step.script) or _builds(step.script))

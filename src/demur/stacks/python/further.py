@@ -15,11 +15,16 @@ from demur.stacks.common.workflows import gating_lines
 from demur.stacks.python.commands import TEST_FILE, command_for_tests, commands_in, has_features, has_tests
 from demur.stacks.python.manifest import Manifest
 from demur.stacks.python.runners import SETTINGS, added_options
-from demur.stacks.python.tasks import guides_of, other_tox_tasks, steps_of, tasks_for_tests, tasks_in_ci
+from demur.stacks.python.tasks import (
+    guides_of,
+    nox_tasks_in_ci,
+    other_tox_tasks,
+    steps_of,
+    tasks_for_tests,
+    tasks_in_ci,
+)
 
 _TYPE_TESTS = r"^(tests?/(typing|type[-_]?check\w*|type[-_]?tests?|mypy)|(typing|type)[-_]tests?|tests?[-_]typing)/"
-# A line that may be part of what a type checker sees of a module from outside.
-_DECLARES = r"^[^\s#]|^\s*(@|class |(async )?def |\) *(->|:)|\**\w+: |self\.\w+ *[:=]|[\w*/]+(=.*)?,$)"
 _MARKS = r"""(?<![\w-])-m["']?[ ,=]*(?:\\?["']([\w ()]*)\\?["']|(?!pytest\b)(\w+))"""
 
 
@@ -39,7 +44,7 @@ def _type_tests(project: Project, commands: str) -> Iterator[LeftOut]:
     if folders and "mypy" not in commands:
         words = _own_words(project)
         is_run = "mypy" in words and all(folder in words for folder in folders)
-        yield LeftOut(files, f"python3 -m mypy {' '.join(folders)}" * is_run, lines=_DECLARES)
+        yield LeftOut(files, f"python3 -m mypy {' '.join(folders)}" * is_run)
 
 
 def _own_words(project: Project) -> str:
@@ -60,7 +65,7 @@ def _beside_pytest(project: Project, commands: str, runs: list[list[str]]) -> It
     elif rest := _passed_over(project, commands, files):
         yield LeftOut(rest, _running(start, rest))
     guides = ToolTask([line.strip().removeprefix("$ ") for line in guides_of(project).splitlines()], {})
-    others = [*tasks_in_ci(project), *other_tox_tasks(package), guides]
+    others = [*tasks_in_ci(project), *other_tox_tasks(package), *nox_tasks_in_ci(project), guides]
     elsewhere = [*own, *(command for task in others for command in commands_in(task))]
     named = _oddly_named(project, runs, _arguments("\n".join(elsewhere)))
     if named and "python_files" not in commands + project.text(*SETTINGS):
@@ -91,7 +96,7 @@ def _deselected(project: Project, commands: str) -> Iterator[LeftOut]:
 
 
 def _required_runs(project: Project) -> list[str]:
-    tasks = (*tasks_for_tests(Manifest(project)), ToolTask(list(gating_lines(project)), {}))
+    tasks = (*tasks_for_tests(Manifest(project)), *nox_tasks_in_ci(project), ToolTask(list(gating_lines(project)), {}))
     return [command for task in tasks for command in commands_in(task) if "-m pytest" in command]
 
 

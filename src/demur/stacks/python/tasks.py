@@ -10,7 +10,7 @@ from demur.stacks.common.parsing import Parsed, parse_ini, parse_toml
 from demur.stacks.common.project import Project
 from demur.stacks.common.targets import targets_in
 from demur.stacks.common.tasks import TEST_SCRIPT, ToolTask, common_tasks
-from demur.stacks.common.workflows import jobs_of
+from demur.stacks.common.workflows import gating_lines, jobs_of
 from demur.stacks.python.manifest import Manifest, canonical
 
 _NAMES = ("test", "tests")
@@ -50,7 +50,7 @@ def tasks_of_tools(package: Manifest) -> Iterator[ToolTask]:
     for environment in _hatch(package):
         yield _script(environment["scripts"], environment["env-vars"], (*_NAMES, "run"))
     yield from common_tasks(package.project)
-    yield ToolTask(list(_nox_lines(package.project)), {})
+    yield ToolTask(list(_nox_lines(package.project, "tests?")), {})
     yield _tox_task(_tox(package))
 
 
@@ -61,9 +61,16 @@ def other_tox_tasks(package: Manifest) -> Iterator[ToolTask]:
     return (_tox_task(section) for name, section in sections.items() if name.removeprefix("testenv:") in listed)
 
 
-def _nox_lines(project: Project) -> Iterator[str]:
-    """What the session for tests runs. An argument that is computed stands as `{}`, as a template's would."""
-    session = re.search(r"(?m)^def tests?\(.*\n((?:[ \t].*\n|\s*\n)*)", project.text("noxfile.py") + "\n")
+def nox_tasks_in_ci(project: Project) -> Iterator[ToolTask]:
+    """Those of the sessions that CI names."""
+    for line in gating_lines(project) if project.has("noxfile.py") else ():
+        for name in re.findall(r"\w+", " ".join(re.findall(r"\bnox\b.* (?:-[se]|--sessions?)[ =](.*)", line))):
+            yield ToolTask(list(_nox_lines(project, name)), {})
+
+
+def _nox_lines(project: Project, name: str) -> Iterator[str]:
+    """What a session runs. An argument that is computed stands as `{}`, as a template's would."""
+    session = re.search(rf"(?m)^def {name}\(.*\n((?:[ \t].*\n|\s*\n)*)", project.text("noxfile.py") + "\n")
     if session and not re.search(r"\.(chdir|cd)\(|\benv\b", session[1]):
         for call in re.findall(r"\.run\(([^)]*)", session[1]):
             words = [
