@@ -18,6 +18,8 @@ from demur.stacks.common.project import Project as Folder
 from demur.stacks.jvm import gradle, maven
 from demur.stacks.rust import report as libtest
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def tree(tmp_path):
@@ -326,7 +328,6 @@ test result: FAILED. 2 passed; 1 failed; 0 ignored
 
 
 @needs("cargo")
-@pytest.mark.slow
 @pytest.mark.parametrize("flags", ["--verbose -- --nocapture --test-threads=1", "--quiet"])
 def test_cargo_names_each_test_however_it_is_told_to_print(tmp_path, flags):
     files = {

@@ -12,6 +12,8 @@ from demur.experiments.checks.detection import FURTHER, detect
 from demur.repo.git import Repository
 from demur.stacks.common.project import Sources
 
+pytestmark = pytest.mark.slow
+
 TEST = "def test_a(): pass\n"
 FILES = {"tests/test_a.py": TEST, "smoke.py": "", "README.md": "", "scripts/build.sh": "", "checks/fee.py": TEST}
 GO = {"go.mod": "module shop\n", "shop_test.go": "package shop\n", "e2e.sh": "./shop\n"}
@@ -186,7 +188,6 @@ def test_a_suite_that_runs_nothing_does_not_pass(tmp_path, step, status):
     assert project.check(config=False)["status"] == status
 
 
-@pytest.mark.slow
 def test_a_suite_whose_run_on_broken_code_times_out_does_not_pass(tmp_path):
     files = {"fee.sh": "FEE=1\n", "tests/fee.sh": "", "tests/run": "grep -q FEE fee.sh || sleep 600\n"}
     project = Project(tmp_path, files | {"Makefile": "test:\n\tsh tests/run\n"})

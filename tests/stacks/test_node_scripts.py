@@ -17,7 +17,7 @@ from demur.repo.git import Repository
 from demur.stacks.common.locator import Locator
 from demur.stacks.node import STACK
 
-pytestmark = needs("npm")
+pytestmark = [needs("npm"), pytest.mark.slow]
 with_tools = pytest.mark.skipif(not JS_TOOLS.exists(), reason="run `npm ci` in tests/tools/js")
 NODE_TEST = "require('node:test')('adds', () => require('node:assert').equal(require('core'), 3));\n"
 
@@ -44,7 +44,6 @@ MOCHA = {
 }
 
 
-@pytest.mark.slow
 @with_tools
 def test_mocha_behind_other_steps_runs_past_its_first_failure(tmp_path):
     script, unit = "true && npm run unit && true", "NODE_OPTIONS=--no-warnings BIN/mocha --bail -R dot"
@@ -58,7 +57,6 @@ def test_mocha_behind_other_steps_runs_past_its_first_failure(tmp_path):
     assert list(statuses(tmp_path / "some", MOCHA, script, ["test/b.js"], unit=unit)) == ["test/b.js::path::is clean"]
 
 
-@pytest.mark.slow
 @with_tools
 def test_jasmine_runs_past_its_first_failure(tmp_path):
     files = {
@@ -77,7 +75,6 @@ def test_jasmine_runs_past_its_first_failure(tmp_path):
     assert statuses(tmp_path / "some", files, script, ["b.spec.js"]) == {"b.spec.js::alone": "passed"}
 
 
-@pytest.mark.slow
 @with_tools
 def test_uvu_reports_the_tests_that_a_failed_hook_keeps_from_starting(tmp_path):
     test = """const { test, suite } = require('TOOLS/uvu'), db = suite('db');
@@ -90,7 +87,6 @@ def test_uvu_reports_the_tests_that_a_failed_hook_keeps_from_starting(tmp_path):
     }
 
 
-@pytest.mark.slow
 @with_tools
 def test_jest_reports_when_a_toolkit_starts_it_through_its_api(tmp_path):
     files = {
@@ -109,7 +105,6 @@ def test_a_prompt_takes_the_keys_that_a_test_presses(tmp_path):
     assert statuses(tmp_path, {"a.test.js": test}, "node --test") == {"a.test.js::moves": "passed"}
 
 
-@pytest.mark.slow
 @with_tools
 def test_each_runner_of_a_script_reports(tmp_path):
     tape = "const test = require('TOOLS/tape'); test('%s', (t) => { t.equal(1, %d, 'same'); t.end(); });"
@@ -127,7 +122,6 @@ def test_each_runner_of_a_script_reports(tmp_path):
     }
 
 
-@pytest.mark.slow
 @with_tools
 def test_a_title_that_two_files_have_keeps_its_file(tmp_path):
     files = {
@@ -139,7 +133,6 @@ def test_a_title_that_two_files_have_keeps_its_file(tmp_path):
     assert {"tests/a.js::shared::fine", "tests/b.js::shared::fine"} < set(ids)
 
 
-@pytest.mark.slow
 @with_tools
 def test_vitest_with_an_output_file_reports_an_unhandled_error(tmp_path):
     test = "test('leaks', async () => { Promise.reject(Error('lost')); await new Promise((r) => setTimeout(r, 20)); });"
@@ -150,7 +143,6 @@ def test_vitest_with_an_output_file_reports_an_unhandled_error(tmp_path):
     }
 
 
-@pytest.mark.slow
 @with_tools
 @pytest.mark.parametrize(
     ("script", "name", "settings", "start"),
@@ -170,7 +162,6 @@ def test_a_runner_whose_settings_stop_it_runs_past_its_first_failure(tmp_path, s
     assert statuses(tmp_path, files, script) == {"a.test.js::old": "failed", "a.test.js::new": "failed"}
 
 
-@pytest.mark.slow
 @with_tools
 @pytest.mark.parametrize(
     ("script", "test"),
@@ -192,7 +183,6 @@ def test_a_test_that_hangs_or_asserts_nothing_is_blind(tmp_path, script, test):
     assert [never_asserted(test) for test in suite.tests if test.name in ("waits", "starts")] == [True], suite
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("manager", "script", "code"),
     [("pnpm@9.15.9", "pnpm -r test", "tests_failed"), ("yarn@1.22.22", "yarn workspaces run test", "tests_not_run")],
@@ -215,7 +205,6 @@ def test_one_packages_old_failure_does_not_hide_the_next_package(tmp_path, manag
     assert code in [each["code"] for each in project.check()["objections"]]
 
 
-@pytest.mark.slow
 def test_pnpm_is_given_no_option_that_hides_a_failure(tmp_path):
     scripts = {"test": "pnpm run -r /^test:/", "test:a": "node a.js", "test:b": "true"}
     project = Project(tmp_path, {"package.json": package(packageManager="pnpm@9.15.9", scripts=scripts), "a.js": ""})
@@ -245,7 +234,6 @@ def test_a_package_is_built_if_its_tests_use_the_output(tmp_path, fields, files,
         ) == is_built
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", SANDBOXES)
 def test_a_siblings_build_is_made_from_the_change(tmp_path, kind):
     core = {"build": "cp -r src dist", "prepare": "husky && cp rate.txt src/rate.json"}
@@ -339,7 +327,6 @@ def test_scripts_that_test_leaves_out_are_run_or_named(tmp_path, scripts, files,
         assert [line for each in notes for line in each.detail.splitlines()] == named
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("client", "rate", "status"), [("", 3, "passed"), ("", 4, "failed"), ("pg", 4, "passed")])
 def test_a_bug_that_only_a_further_script_catches(tmp_path, client, rate, status):
     scripts = {"test": "node --test unit.js", "test:e2e": "node --test e2e.js"}
