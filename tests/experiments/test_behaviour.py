@@ -145,7 +145,7 @@ BROKEN = [
     (
         "def saved(n):\n    if n «>|>=» 7: open('big.txt', 'w').close()",
         "saved(1)",
-        "saved(7); open('big.txt', 'rb').read() was raises FileNotFoundError, now b''",
+        "saved(7); open('big.txt', 'rb').read() raised FileNotFoundError, now b''",
     ),
     (
         "def sent(text, out): out.write(text«|.lower()»)",

@@ -83,7 +83,7 @@ class _PlainProgress(Progress):
         started, ended = time.monotonic(), threading.Event()
 
         def remind() -> None:
-            while not ended.wait(_REMINDER_SECONDS):
+            while not ended.wait(max(_REMINDER_SECONDS, (time.monotonic() - started) / 2)):
                 self.say(f"{label}: {duration(time.monotonic() - started)} so far{_last_time(last)}")
 
         self.say(label + _last_time(last))
