@@ -403,6 +403,22 @@ def test_an_extension_is_built_from_the_snapshot(tmp_path):
     assert failed["code"] == "tests_failed" and "8 != 6" in failed["message"]
 
 
+@pytest.mark.slow
+@needs("cc")
+def test_an_optional_extension_is_built_whatever_asks_for_it(tmp_path):
+    files = {
+        "setup.py": "import setuptools, native\nsetuptools.setup(name='shop', packages=['shop'], **native.OPTIONS)\n",
+        "native.py": "from setuptools import Extension\n"
+        "OPTIONS = {'ext_modules': [Extension('shop._fast', ['shop/fast.c'])]}\n",
+        "shop/fast.c": EXTENSION,
+        "shop/__init__.py": "try:\n    from ._fast import total\nexcept ImportError:\n    total = lambda n: n * 3\n",
+    }
+    project = make(tmp_path, files)
+    project.policy = {}
+    project.commit({"shop/fast.c": EXTENSION.replace("* 3", "* 4")})
+    assert project.check().codes == {"tests_failed"}
+
+
 def test_a_failed_example_is_told_by_its_values(tmp_path):
     source = 'def total():\n    """\n    >>> total()\n    2\n    """\n    return 2\n'
     project = Project(tmp_path, {"shop.py": source}, f"{PYTEST} --doctest-modules")

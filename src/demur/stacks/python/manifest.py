@@ -13,6 +13,7 @@ from demur.stacks.common.project import Project
 
 _COMPILES = r"ext[_-]modules|cythonize|cffi_modules|rust_extensions|maturin|mesonpy|scikit_build|skbuild"
 _VERSION = r"""(?im)^(?:__version__|version)\b[^=\n]*= *["']v?(\d[\w.!+-]*)["']|\A\s*v?(\d[\w.!+-]*)\s*\Z"""
+_NOT_SHIPPED = "test|bench|example|doc"
 _SAMPLE = 40
 # What a backend asks for only once it has started, when the network is closed.
 _BACKEND_NEEDS = {"hatchling": ["editables"], "mesonpy": ["ninja", "patchelf"], "scikit_build_core": ["cmake", "ninja"]}
@@ -133,13 +134,20 @@ class Manifest:
     @cached_property
     def compiles(self) -> bool:
         is_stated = self.tool["setuptools.ext-modules"] or self.tool["setuptools-rust"] or self.tool["poetry.build"]
-        return bool(is_stated or re.search(_COMPILES, self.backend + self.project.text("setup.py")))
+        return bool(is_stated or re.search(_COMPILES, self.backend + self.project.text("setup.py")) or self._has("pyx"))
 
-    @property
+    @cached_property
     def needs_backend(self) -> bool:
-        """Whether its build makes files that nothing else can."""
+        """Whether its build may make files that nothing else can."""
         hooks = (self.tool["hatch.build.hooks.custom"], self.tool["hatch.build.targets.wheel.hooks.custom"])
-        return self.compiles or any(hooks)
+        has_own_backend = self.pyproject["build-system.backend-path"] or self.project.has("pdm_build.py")
+        return bool(self.compiles or any(hooks) or has_own_backend or self._has("c|cc|cpp|cxx"))
+
+    def _has(self, extensions: str) -> bool:
+        """Whether such a source lies in a package that it ships, however its build comes to compile that."""
+        paths = self.name and self.project.having(rf"^(src/|lib/)?(?!{_NOT_SHIPPED})\w+/.*\.({extensions})$")
+        packages = (re.match(r"(src/|lib/)?\w+", path) for path in paths)
+        return any(found and self.project.has(f"{found[0]}/__init__.py") for found in packages)
 
     @property
     def build_requirements(self) -> list[str]:
@@ -148,7 +156,7 @@ class Manifest:
         stated = self.pyproject["build-system.requires"].lines
         implied = ["setuptools", *["cython"] * ("Cython" in self.project.text("setup.py"))]
         more = _BACKEND_NEEDS.get(self.backend.partition(".")[0], [])
-        return [*(stated or implied), *self.setup["setup_requires"].lines, *more]
+        return [*(stated or implied), *self.setup["setup_requires"].lines, *more, *["cython"] * self._has("pyx")]
 
 
 @lru_cache(16)
