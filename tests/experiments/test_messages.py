@@ -2,7 +2,7 @@
 
 import pytest
 
-from demur.stacks.common.messages import lines_in, precedes_assertions, reasons, said
+from demur.stacks.common.messages import first_line, lines_in, precedes_assertions, reasons, said
 
 UNITTEST = 'Traceback (most recent call last):\n  File "/r/t.py", line 7, in test_a\n    {}\n    ~~^^\n{}'
 NODE = "{}\n    at total (/r/shop.js:3:9)\n    at Context.<anonymous> (/r/t.js:7:5)"
@@ -33,6 +33,17 @@ FAILURES = {
 def test_where_a_test_failed_and_whether_at_an_assertion(path, message, is_early):
     assert (lines_in(message, path), precedes_assertions(message)) == ([7], is_early)
     assert said(message) == said(message.replace("shop.js:3", "tax.js:40").replace("A.c (0", "A.d (5"))
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Rule 0: RequireMavenVersion failed with message:\nthe cause",
+        "ValidationError: 1 validation error for Settings\nthe cause\n  field required",
+    ],
+)
+def test_a_first_line_that_only_announces_the_cause_goes_on_to_it(message):
+    assert "the cause" in first_line(message)
 
 
 def test_a_failing_example_says_the_same_when_its_lines_move():

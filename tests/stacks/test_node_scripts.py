@@ -164,9 +164,47 @@ def test_a_runner_whose_settings_stop_it_runs_past_its_first_failure(tmp_path, s
 
 @with_tools
 @pytest.mark.parametrize(
+    ("script", "start"),
+    [
+        ("BIN/mocha", ""),
+        ("BIN/vitest --globals", ""),
+        ("BIN/jest", ""),
+        ("node --test", "const { it } = require('node:test');"),
+    ],
+)
+def test_a_plain_error_is_an_assertion_only_if_the_test_throws_it(tmp_path, script, start):
+    tests = "it('starts', () => { require('../lib/shop.js').open(); }); it('adds', () => { throw Error('not 3'); });"
+    files = {
+        "lib/shop.js": "exports.open = () => { throw Error('no licence'); };",
+        "test/a.test.js": start + tests,
+        "package.json": package(scripts={"test": script.replace("BIN", f"{JS_TOOLS}/.bin")}),
+    }
+    with open_change(Project(tmp_path, files)) as opened:
+        suite = Tests(opened.runner, Check("tests", "npm test")).on(opened.change.head)
+    assert {test.name: never_asserted(test) for test in suite.tests} == {"starts": True, "adds": False}, suite.tests
+
+
+@with_tools
+def test_vitest_files_that_never_start_are_no_old_failure(tmp_path):
+    files = {
+        "shop.js": "export const fee = 1;",
+        "a.test.js": "test('adds', () => {});",
+        "page.test.js": "// @vitest-environment absent\nimport './shop.js'; test('shows', () => {});",
+        "package.json": package(scripts={"test": f"{JS_TOOLS}/.bin/vitest --globals"}),
+    }
+    project = Project(tmp_path, files, "npm test")
+    project.policy["sandbox"]["read"].append(str(JS_TOOLS))
+    project.commit({"shop.js": "export const fee = 2;"})
+    assert project.check().codes == {"tests_not_run"}
+
+
+@with_tools
+@pytest.mark.parametrize(
     ("script", "test"),
     [
         ("ava --timeout 4s", "require('TOOLS/ava/entrypoints/main.cjs')('waits', () => new Promise(WAIT));"),
+        ("ava", "require('TOOLS/ava/entrypoints/main.cjs')('starts', () => null.open());"),
+        ("ava", "require('TOOLS/ava/entrypoints/main.cjs')('starts', () => Promise.reject(Error('down')));"),
         ("mocha --timeout 10 --exit", "it('waits', () => new Promise(WAIT));"),
         ("vitest --globals --testTimeout 10", "it('waits', () => new Promise(WAIT));"),
         ("jest --testTimeout 10 --forceExit", "it('waits', () => new Promise(WAIT));"),

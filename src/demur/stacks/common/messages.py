@@ -17,6 +17,7 @@ _FRAMES = (
 )
 _EXCEPTION = r"^\s*[\w.:$]*\w(?:Error|Exception)\b(?!\.)"
 _EXPECTED_AND_GOT = r"(?m)^Expected(?::\n +(.*)(?:\n .*)*| nothing)\nGot(?::\n +(.*)| nothing)"
+_CONTINUES = r"message:$|validation errors? for \w+$"
 _ASSERTION = r"(?i:assert|\bexpect)"
 # One test's verdict, as a hand-written runner prints it, or a count of such verdicts that is not zero.
 FAILURE_COUNT = r"""(?ix: \bfail(?:ed|ures?)\ *[:=]\ *([1-9]\d{0,8})\s*(?:$|[,;])
@@ -32,13 +33,13 @@ def said(message: str) -> list[str]:
 
 
 def first_line(message: str) -> str:
-    """The message in one line: its first, unless that is only a runner's heading."""
+    """The message in one line: its first, unless that is only a heading."""
     if example := re.search(_EXPECTED_AND_GOT, message):
         return f"expected {example[1] or 'nothing'}, got {example[2] or 'nothing'}"
     lines = [line.strip() for line in message.splitlines() if line.strip()]
     if lines and sign("heading").match(lines[0]):
         lines = _marked(message)[-1:] or lines[1:] or lines
-    return lines[0] if lines else ""
+    return " ".join(lines[: 3 if lines and re.search(_CONTINUES, lines[0]) else 1])
 
 
 def reasons(message: str) -> list[str]:
@@ -58,7 +59,7 @@ def precedes_assertions(message: str) -> bool:
     statement = "\n".join(said(message))
     # The name of a frame, such as a runner's own `assertion/rewrite`, is no assertion.
     shown = re.findall(r"(?m)^[> ] {3,}(?!at |File )\S.*", message)
-    is_raised = sign("exception", _EXCEPTION).search(statement)
+    is_raised = sign("exception", _EXCEPTION).search(statement) or sign("exception_by_frames").search(message)
     return bool(is_raised) and not sign("assertion", _ASSERTION).search("\n".join([statement, *shown]))
 
 

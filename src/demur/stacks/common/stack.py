@@ -119,6 +119,8 @@ class Signs(Record, frozen=True):
     """The runner marks this line as what went wrong. The one group that matches is the line without its mark."""
     exception: str = ""
     """The start of a line that tells of an exception, if it is not a name that ends in Error or Exception."""
+    exception_by_frames: str = ""
+    """Only a message's frames tell this exception from an assertion that was written by hand."""
     assertion: str = ""
     """An assertion failed, if the words "assert" and "expect" do not show that."""
     around_reason: str = ""

@@ -70,8 +70,9 @@ class Jvm(Stack):
         assertion="ComparisonFailure",
         around_reason=r"^[\w.]+Exception: (?:Assumption failed: )?",
         remedies={
+            r"Detected (?:Maven|JDK) [Vv]ersion.* not in the allowed range": "Put one in that range first on PATH.",
             r"SocketException: Operation not permitted": "It opens a UDP socket, as Gradle always does, and Landlock "
-            'denies those. Install bubblewrap, and leave `sandbox.kind = "auto"` in demur.toml.'
+            'denies those. Install bubblewrap, and leave `sandbox.kind = "auto"` in demur.toml.',
         },
     )
 

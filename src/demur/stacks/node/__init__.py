@@ -19,6 +19,9 @@ from demur.stacks.node.runners import RUNNERS, runners_named, with_files
 NODE_MODULES = "node_modules"
 
 _STARTS_NODE = r"(?:^|[;&|(\n])\s*(?:\w+=\S* +)*(?:node|npm|npx|pnpm|yarn|bunx?|tsx|turbo|nx|lerna|nyc|c8|run-[sp]) "
+_TEST_FRAME = (
+    r"(?i:(?:test|spec)[^/]*|/_*(?:test|spec)s?_*/(?:[^/]+/)?[^/]+)$|/node_modules/@?(?:vitest|jest|expect|chai|should)"
+)
 _SPECIFIER = r"""\b(?:from|import|require|[mM]ock|\w+Actual)\s*\(?\s*(['"])([^'"\n]+)\1"""
 _INDIRECT = r"""\b(?:require|import)\s*\(\s*(?!['"][^'"\n]*['"]\s*\))|child_process|worker_threads|execa|meta\.glob"""
 _BUILT_IN = """assert async_hooks buffer bun child_process cluster console constants crypto dgram diagnostics_channel
@@ -79,9 +82,12 @@ class Node(Stack):
         cut_short=r"^Arguments: \S*yarn\S* run test.*|Failed tasks:\s+- \S+\s+- \S+|Tasks not run because.*",
         old_toolchain=r"^package\.json asks for Node .{1,99}, but this is v[\d.]+\. Put a newer one first on PATH\.$",
         in_set_up="^hookFailed$|to be called but received zero assertion calls"
-        "|^Received promise rejected instead of resolved|promise rejected .* instead of resolving",
+        "|^Received promise rejected instead of resolved|promise rejected .* instead of resolving"
+        r"|^ *'(?:Error thrown in test|Rejected promise returned by test\. Reason):': \|-\n *(?!Assert)\w*Error \{",
         exception=r"^(?:Error: )?(?:thrown: |Timeout of \d|[Tt]est timed out )"
         "|No test ended in time|no new tests completed",
+        exception_by_frames=rf"\AError: .*(?:\n(?!\s*at ).*){{0,40}}\n\s*at (?!.*(?:{_TEST_FRAME}))",
+        remedies={r"Executable doesn't exist at \S*ms-playwright": "Run `npx playwright install` in the project."},
         frames=r"^\s*\u276f .*",
         heading="●",
     )

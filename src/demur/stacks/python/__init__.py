@@ -99,6 +99,9 @@ class Python(Stack):
         no_program=r"^\S*python[\d.]*: No module named \S+$",
         remedies={
             "No module named pytest": "Install pytest beside the project, or set `tests.command` in demur.toml.",
+            r"validation errors? for \w*Settings\b": (
+                "Set those settings as variables or in an ignored `.env`, then run `demur doctor --fix` to grant them."
+            ),
             r"\[Errno 18\]": (
                 "The sandbox mounts the checkout and the temporary folder apart, so no file can be renamed from one to "
                 "the other. Use `shutil.move`, or list the test in `tests.never_run`."

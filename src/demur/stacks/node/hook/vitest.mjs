@@ -46,7 +46,8 @@ export default class Reporter {
       assertionResults: [
         {
           title: `unhandled error: ${String(error?.message ?? error).split("\n")[0]}`,
-          status: "failed",
+          // One that no test file caused, such as a browser that does not start, may have kept tests from running.
+          status: error?.VITEST_TEST_PATH ? "failed" : "error",
           failureMessages: [describe(error)],
         },
       ],
