@@ -100,6 +100,7 @@ COMMANDS = [
     ({"Makefile": "test: test.c\n\t$(CC) -o $@ $<\n"}, "make test && ./test"),
     ({"Makefile": "a-test: a.c\n\t$(CC) -o a-test a.c\ntest-all:\n\t./deploy\n"}, "make a-test && ./a-test"),
     ({"test/shop.bats": "", "test/bats/test/own.bats": ""}, "bats test"),
+    ({"test/shop.bats": ""} | workflow("git clone https://example.org/b.git bats", "bats/bin/bats test"), "bats test"),
     (
         workflow("CC='gcc -g' cmake .", "./run_tests.sh"),
         f"bash -e -o pipefail -c {shlex.quote('''CC='gcc -g' cmake .''')} && ./run_tests.sh",

@@ -237,11 +237,18 @@ def _from_ci(sources: Sources) -> str | None:
         if has_services and _other_suites(sources):  # its tests would wait for those on every run
             continue
         own = (step for step in job if posixpath.normpath(step.folder) not in _other_suites(sources) - {"."})
-        steps = [local for step in own if (local := _local(step))]
+        steps = [local for step in own if (local := _local(step)) and not _starts_a_clone(local, job)]
         if tests := [index for index, step in enumerate(steps) if _runs_tests(step.script)]:
             wanted = (step for step in steps[: tests[-1] + 1] if _runs_tests(step.script) or _builds(step.script))
             return " && ".join(map(_as_command, wanted))
     return None
+
+
+def _starts_a_clone(step: CiStep, job: Iterable[CiStep]) -> bool:
+    """Whether its program lies in a folder that the job fetches, and that a checkout therefore lacks."""
+    folder = re.match(r"(?:\./)?(\w[\w.-]*)/", step.script)
+    clone = rf"(?m)\bgit clone .*[ /]{re.escape(folder[1])}(\.git)?( |$)" if folder else "(?!)"
+    return any(re.search(clone, each.script) for each in job)
 
 
 def _local(step: CiStep) -> CiStep | None:
