@@ -1,5 +1,7 @@
 """What the runs of the head and the base add up to."""
 
+import shlex
+
 import pytest
 from changes import open_change
 from harness import PYTEST, PYTHON, Project
@@ -14,6 +16,7 @@ OLD = {"test_old.py": "def test_old():\n    assert 1 == 2\n"}
 BUG = {"shop.py": SOURCE.replace("sum", "len")}
 EXIT_CODE = f"{PYTHON} -c 'import shop; assert shop.total([1, 2]) == 3'"
 DATABASE = "import pytest\n@pytest.fixture\ndef db(): raise ConnectionRefusedError\ndef test_db(db): pass\n"
+ANY_WORDS = "import random, string; exit('cannot fetch ' + ''.join(random.sample(string.ascii_uppercase, 9)))"
 ALONE = "def test_luck(request):\n    assert request.config.option.keyword\n"  # passes only when it is selected
 
 
@@ -75,6 +78,7 @@ def test_who_is_to_blame(tmp_path, base, head, expected):
         (EXIT_CODE, BUG, [FAILED]),
         ("false", CHANGE, [NOT_RUN]),
         (f"{PYTEST} && false", CHANGE, [ALREADY]),
+        (f"{PYTEST} && {PYTHON} -c {shlex.quote(ANY_WORDS)}", CHANGE, [NOT_RUN]),
         (f"{PYTEST} && ! grep -q shipping shop.py", CHANGE, [FAILED]),
     ],
 )

@@ -65,7 +65,11 @@ def has_positions(output: str) -> bool:
 
 def is_crash(output: str, tree: Locator) -> bool:
     """Whether the tool itself raised an exception, and so found nothing in any file."""
-    return precedes_assertions(output) and not any(path for path, _, _ in _located(output, tree, {}))
+    return precedes_assertions(output) and not names_a_file(output, tree)
+
+
+def names_a_file(output: str, tree: Locator) -> bool:
+    return any(path for path, _, _ in _located(output, tree, {}))
 
 
 def shortfalls(output: str) -> dict[str, tuple[float, str]]:

@@ -88,11 +88,17 @@ def _on_both_sides(result: CheckResult, base: SuiteRun) -> None:
     else:
         runs_tests = is_suite(check)
     is_comparable = ended(base) and result.head.tests is None and not runs_tests
-    if is_comparable and (new := _new_diagnostics(result, base, before, after)):
+    withheld = Host(change, result.tests.runner.policy, check.cwd).withheld_in("\n".join(said(run.output)))
+    new = _new_diagnostics(result, base, before, after) if is_comparable else []
+    # Words that point at no file may only tell which download or worker happened to fail first.
+    is_chance = new and not diagnostics.names_a_file(run.output, after) and (withheld or _varies(result, base, before))
+    if new and not is_chance:
         what = f"fails on the base too, and newly says: {causes.headline(new[0])}{causes.more(new)}"
         return result.failed(what, "Mend what is new.", "\n".join(new))
-    if withheld := Host(change, result.tests.runner.policy, check.cwd).withheld_in("\n".join(said(run.output))):
+    if withheld:
         return result.not_run(f"fails without {withheld}")
+    if is_chance:
+        return result.not_run(f"fails on the base too, with other words each time: {causes.last_words(run)}")
     if not is_comparable:
         hint = f"Mend the command, or have it write JUnit XML to {JUNIT} so that old failures can be told from new."
         return result.not_run(f"fails on the base too, and {_exit(run)}", hint if result.head.tests is None else None)
@@ -107,6 +113,10 @@ def _new_diagnostics(result: CheckResult, base: SuiteRun, before: Locator, after
     old, new = whole_output(result.tests, before.tree, base), whole_output(result.tests, after.tree, result.head)
     old_paths = {file.path: file.old_path for file in result.change.files if file.old_path}
     return diagnostics.new_shortfalls(old, new) or diagnostics.new_diagnostics(old, new, before, after, old_paths)
+
+
+def _varies(result: CheckResult, base: SuiteRun, tree: Locator) -> bool:
+    return bool(diagnostics.new_diagnostics(base.run.output, result.on_base(attempt=2).run.output, tree, tree, {}))
 
 
 def whole_output(tests: Tests, tree: Tree, suite: SuiteRun) -> str:
