@@ -9,6 +9,7 @@ from changes import needs
 from harness import JS_TOOLS, Project
 
 pytestmark = [pytest.mark.slow, needs("node")]
+ROLLDOWN = JS_TOOLS.parents[1] / "rolldown" / "node_modules"
 
 
 class Edit(NamedTuple):
@@ -231,3 +232,16 @@ def test_typescript_is_called_only_as_its_types_allow(tmp_path):
     calls = [call for call, _, _ in differences(outcome)]
     assert "postage({ weight: 20, express: true })" in calls
     assert any(".top()" in call for call in calls) and not any("grams" in call for call in calls)
+
+
+@pytest.mark.skipif(not ROLLDOWN.exists(), reason="run `npm install` in tests/tools/rolldown")
+def test_typescript_is_compiled_by_rolldown_where_there_is_nothing_else(tmp_path):
+    source = """import limit, { Size } from "./sizes.js";
+const FEE: number = 5;
+export default function postage(weight: number): number { return weight >= limit() ? FEE * Size.Large : FEE; }"""
+    sizes = "export enum Size { Small = 1, Large }\nexport default (): number => 20;"
+    project = Project(tmp_path, {"shop.ts": source, "sizes.ts": sizes, "package.json": '{"type": "module"}'}, "true")
+    project.commit({"shop.ts": source.replace("weight >= limit()", "weight >= limit() && weight !== 70")})
+    project.policy["sandbox"] |= {"read": [str(ROLLDOWN)], "env": ["NODE_PATH"]}
+    project.env["NODE_PATH"] = str(ROLLDOWN)
+    assert differences(project.check("--refactor")) == [("postage(70)", "10", "5")]

@@ -17,17 +17,17 @@ const COMPILERS = [
   {
     name: "esbuild",
     through: [[], ["vite"], ["vitest", "vite"], ["tsx"], ["tsup"]],
-    compile(esbuild, text, file, compilerOptions) {
+    compile(entry, text, file, compilerOptions) {
       const loader = /\.[cm]?ts$/.test(file) ? "ts" : file.endsWith(".tsx") ? "tsx" : "jsx";
       const target = `node${process.versions.node}`;
       const options = { loader, target, format: "cjs", jsx: "automatic", supported: { "dynamic-import": false } };
-      return esbuild.transformSync(text, { ...options, tsconfigRaw: { compilerOptions } }).code;
+      return require(entry).transformSync(text, { ...options, tsconfigRaw: { compilerOptions } }).code;
     },
   },
   {
     name: "typescript",
     through: [[]],
-    compile(typescript, text, file, given) {
+    compile(entry, text, file, given) {
       const compilerOptions = {
         ...given,
         module: "commonjs",
@@ -35,14 +35,15 @@ const COMPILERS = [
         jsx: "react-jsx",
         esModuleInterop: true,
       };
-      return typescript.transpileModule(text, { compilerOptions, fileName: file.replace(/\.m([jt]s)$/, ".$1") })
+      return require(entry).transpileModule(text, { compilerOptions, fileName: file.replace(/\.m([jt]s)$/, ".$1") })
         .outputText;
     },
   },
+  { name: "rolldown", through: [[], ["vite"], ["vitest", "vite"], ["tsdown"]], compile: require("./rolldown.cjs").compile },
   {
     name: "@babel/core",
     through: [["babel-jest"], ["jest", "jest-cli", "jest-config"], ["@babel/register"]],
-    compile: (babel, text, filename) => babel.transformSync(text, { filename, envName: "test" }).code,
+    compile: (entry, text, filename) => require(entry).transformSync(text, { filename, envName: "test" }).code,
   },
 ];
 
@@ -101,7 +102,7 @@ function compiled(text, file) {
     .replace(/^const require = createRequire\(.*/m, "");
   const find = (from, name) => Module.createRequire(from).resolve(name);
   const ways = COMPILERS.flatMap(({ name, through, compile }) =>
-    through.map((chain) => () => compile(require([...chain, name].reduce(find, file)), source, file, options)),
+    through.map((chain) => () => compile([...chain, name].reduce(find, file), source, file, options)),
   );
   const code = `"use strict";${firstThatWorks(ways)
     .replace(/^#!.*/, "")
@@ -167,7 +168,7 @@ const load = (file) =>
       const exports = await import(pathToFileURL(file)).catch((native) => {
         if (!/Cannot find module 'esbuild'/.test(error.message)) throw error;
         throw native.code === "ERR_UNKNOWN_FILE_EXTENSION"
-          ? new Error("the project has no typescript, esbuild or Babel")
+          ? new Error("the project has no typescript, esbuild, Rolldown or Babel")
           : native;
       });
       return { exports };
