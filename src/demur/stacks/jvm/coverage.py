@@ -30,6 +30,8 @@ cd ~/.jacoco; "${{JAVA_HOME:+$JAVA_HOME/bin/}}jar" xf org.jacoco.agent-*.jar jac
 """
 JACOCO = Precompiled((), _DOWNLOAD, "~/.jacoco", downloads=True)
 
+# A property such as `commons.jacoco.lineRatio` sets up one that a parent's POM starts.
+_OWN_AGENT = r"""prepare-agent|["'\s]jacoco["')\s]|<\w+\.jacoco\.\w+>"""
 _AGENT = """agent=$HOME/.jacoco/jacocoagent.jar
 [ ! -f "$agent" ] || export JAVA_TOOL_OPTIONS="$JAVA_TOOL_OPTIONS -javaagent:$agent=destfile=$here/own.exec,includes="%s
 """
@@ -46,7 +48,7 @@ def _plan(command: str, wanted: Wanted, locator: Locator) -> Measurement:
     includes = ":".join(sorted({f"{package}.*".lstrip(".") for package in packages.values()}))
     # Two agents cannot share a JVM, so a project that has its own is read from that one's records.
     builds = locator.files_named("pom.xml", "build.gradle", "build.gradle.kts")
-    has_agent = any(re.search(r"""prepare-agent|["'\s]jacoco["')\s]""", locator.text(path)) for path in builds)
+    has_agent = any(re.search(_OWN_AGENT, locator.text(path)) for path in builds)
 
     def read(text: str) -> Hits:
         if "<report" not in text:

@@ -87,7 +87,7 @@ class Other(Stack):
         # Beside another stack's suite, these would most often be that suite once more.
         likely = [command for way in (_named_targets, _script, _from_readme, _interpreted) if (command := way(project))]
         commands += likely if likely and not _other_suites(project.sources) else ()
-        if command := min(commands, key=lambda command: _needs_docker(command, project), default=None):
+        if command := min(commands, key=lambda command: _needs_more(command, project), default=None):
             yield "tests", command
 
     def scripts(self, project: Project) -> Iterable[tuple[str, str]]:
@@ -149,6 +149,13 @@ def _other_suites(sources: Sources) -> set[str]:
     """The folders in which another stack has tests to run."""
     projects = ((stack, project) for stack in all_stacks()[:-1] for project in projects_of(stack, sources))
     return {project.folder for stack, project in projects if "tests" in dict(stack.commands(project))}
+
+
+def _needs_more(command: str, project: Project) -> bool:
+    """Whether it needs Docker, or starts with a program that CI fetches and a checkout lacks."""
+    folder = re.match(r"(?:\./)?(\w[\w.-]*/)", command)
+    is_fetched = folder and not any(path.startswith(project.path(folder[1])) for path in project.sources.paths)
+    return bool(is_fetched) or _needs_docker(command, project)
 
 
 def _needs_docker(command: str, project: Project) -> bool:
@@ -237,18 +244,11 @@ def _from_ci(sources: Sources) -> str | None:
         if has_services and _other_suites(sources):  # its tests would wait for those on every run
             continue
         own = (step for step in job if posixpath.normpath(step.folder) not in _other_suites(sources) - {"."})
-        steps = [local for step in own if (local := _local(step)) and not _starts_a_clone(local, job)]
+        steps = [local for step in own if (local := _local(step))]
         if tests := [index for index, step in enumerate(steps) if _runs_tests(step.script)]:
             wanted = (step for step in steps[: tests[-1] + 1] if _runs_tests(step.script) or _builds(step.script))
             return " && ".join(map(_as_command, wanted))
     return None
-
-
-def _starts_a_clone(step: CiStep, job: Iterable[CiStep]) -> bool:
-    """Whether its program lies in a folder that the job fetches, and that a checkout therefore lacks."""
-    folder = re.match(r"(?:\./)?(\w[\w.-]*)/", step.script)
-    clone = rf"(?m)\bgit clone .*[ /]{re.escape(folder[1])}(\.git)?( |$)" if folder else "(?!)"
-    return any(re.search(clone, each.script) for each in job)
 
 
 def _local(step: CiStep) -> CiStep | None:

@@ -45,10 +45,10 @@ export default class Reporter {
       status: "failed",
       assertionResults: [
         {
-          title: `unhandled error: ${String(error?.message ?? error).split("\n")[0]}`,
+          title: `unhandled error${error?.VITEST_TEST_PATH ? `: ${error.message?.split("\n")[0]}` : ""}`,
           // One that no test file caused, such as a browser that does not start, may have kept tests from running.
           status: error?.VITEST_TEST_PATH ? "failed" : "error",
-          failureMessages: [describe(error)],
+          failureMessages: [error?.cause, error].filter(Boolean).map(describe),
         },
       ],
     }));
