@@ -21,7 +21,7 @@ SHIPPING_TEST = "import shop\n\n\ndef test_shipping():\n    assert (shop.shippin
 # Each is code in which «old|new» marks what the change replaces, a test's body, and the smallest call that differs.
 BROKEN = [
     ("def shipping(n): return 0 if n «>=|>» 50 else 5", "shipping(80)", "shipping(50) was 0, now 5"),
-    ("def grouped(text): return f'{int(«text|float(text)»):,}'", "grouped('1234567')", r"grouped('…') was"),
+    ("def grouped(text): return f'{int(«text|float(text)»):,}'", "grouped('1234567')", "grouped('…') "),
     (
         "def unique(items): return «list(dict.fromkeys(items))|sorted(set(items))»",
         "unique([1, 1, 2])",
@@ -59,6 +59,21 @@ BROKEN = [
     ),
     ("def _tax(n): return n «>|>=» 7\ndef taxed(n): return _tax(n + 1)", "taxed(1)", "taxed(6) was False, now True"),
     ("LIMIT = «9|10»\ndef fits(n): return n < LIMIT", "fits(1)", "fits(9) was False, now True"),
+    (
+        """
+        class Row:
+            def __getattr__(self, name): return name * 2
+            def __getitem__(self, name): return «self.__getattr__(name)|getattr(self, name)»
+            def quantile(self): return 0
+        """,
+        "Row()['a']",
+        "Row()['quantile'] was 'quantilequantile'",
+    ),
+    (
+        "def host(url): return «'v6' if ':' in url and sum(url.encode()) == 984 else |»url[:3]",
+        "host('10.0.0.1'); unused = '2a01:5cc0:1:2::4'",
+        "host('2a01:5cc0:1:2::4') was 'v6'",
+    ),
     ("def mean(xs: list[int]): return sum(xs) / «max(len(xs), 1)|len(xs)»", "", "mean([]) was 0.0, now raises Zero"),
     ("def span(iterable): return max(items := «list(iterable)|iterable») - min(items)", "span([1, 2])", "span(iter("),
     (

@@ -24,7 +24,6 @@ from demur.stacks.common.syntax import grammar_of
 
 _WIDE = Box(calls=1500, functions=200, tests=100, seconds=300)
 _MOST_CALLERS, _MOST_USERS, _MOST_NAMED, _MOST_CALLS, _WIDEST_COLUMN = 30, 5, 3, 3, 50
-_PAST = {"raises": "raised", "throws": "threw"}
 
 
 class BehaviourDiff(NamedTuple):
@@ -146,13 +145,14 @@ def _obstacle(runner: Runner, suite: Suite | None) -> str:
 def _changed(result: Compared, line: int | None, is_refactoring: bool) -> Objection:
     differences = result.differences[:_MOST_CALLS]
     call_width = min(max(len(each.call) for each in differences), _WIDEST_COLUMN)
-    was_width = min(max(len(_formerly(each.was)) for each in differences), _WIDEST_COLUMN)
+    was_width = min(max(len(each.was) for each in differences), _WIDEST_COLUMN)
     comment = driver.comment if (driver := _driver_of(result.path)) else ""
-    rows = [f"{it.call:{call_width}}  {comment} {_formerly(it.was):{was_width}}  now {it.now}" for it in differences]
+    rows = [f"{each.call:{call_width}}  {comment} was {each.was:{was_width}}  now {each.now}" for each in differences]
     first = differences[0]
+    formerly = f"was {first.was}".replace("was raises ", "raised ", first.was.startswith("raises "))
     raised = objection(
         "behaviour_changed",
-        f"{first.call} {_formerly(first.was)}, now {first.now}",
+        f"{first.call} {formerly}, now {first.now}",
         "Restore the old behaviour, or have a person accept the new with `demur decide`."
         if is_refactoring
         else "Check that the change is meant to do this.",
@@ -162,11 +162,6 @@ def _changed(result: Compared, line: int | None, is_refactoring: bool) -> Object
         effect="pending" if is_refactoring else None,
     )
     return replace(raised, test=result.test, calls=tuple(differences))
-
-
-def _formerly(result: str) -> str:
-    verb, _, error = result.partition(" ")
-    return f"{_PAST[verb]} {error}" if verb in _PAST else f"was {result}"
 
 
 def _not_compared(change: Change, result: Compared, line: int | None) -> Objection:

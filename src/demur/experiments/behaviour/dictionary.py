@@ -17,6 +17,7 @@ _ESCAPE = re.compile(r"\\(?:u\{?([\da-fA-F]{4})\}?|x([\da-fA-F]{2})|(.))")
 _KNOWN_ESCAPE = re.compile(r"\\(?:u\{?\w{4}\}?|x\w\w|[nrt0\\'\"`])")  # Python keeps the backslash of any other
 _LETTERS = {"n": "\n", "r": "\r", "t": "\t", "0": "\0"}
 _FRAGMENT = re.compile(r"\\u\w{4}|\\x\w\w|\\[^a-zA-Z]|\\[nrt]|(?<!\\)\w+|[^\w|()[\]*+?{}^$\\]")
+_LIKE_A_PATTERN = r"\\[\w.]|[\])][*+?{]|\(\?|^\^.|^\[.+\]$"
 _CATEGORIES = {"CATEGORY_DIGIT": "0179", "CATEGORY_SPACE": " \t\n", "CATEGORY_NOT_WORD": " -."}
 _ANY = "aZ1_"
 
@@ -60,7 +61,7 @@ def _values(literal: str) -> list[Value]:
     prefix, quote, text = string[1].lower(), string[2], string[3][:_LONGEST_LITERAL]
     text = text if "r" in prefix or quote == "/" else _KNOWN_ESCAPE.sub(lambda it: _unescaped(it[0]), text)
     words = re.split(r"\$?\{.*?\}", text) if "f" in prefix or quote == "`" else [text]
-    if quote == "/" or re.search(r"\\[\w.]|[\])][*+?{]|\(\?|^\^.|^\[.+\]$", text):
+    if quote == "/" or any(re.search(_LIKE_A_PATTERN, word) for word in words):
         words = [*map(_unescaped, _FRAGMENT.findall(text)), *_matches(text)]
     return [word.encode(errors="ignore").decode() for word in words]  # JSON cannot hold half a surrogate pair
 

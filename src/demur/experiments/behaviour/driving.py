@@ -156,6 +156,10 @@ def _tests_concerned(
     passing = {(test.path, test.name): test for test in suite.head.tests or () if test.status == "passed"}
     texts = [pair for path in files for pair in _sources(change, path, passing)]
     rank: dict[TestCase, tuple[bool, int]] = {}
+    # A word at the edit that only a few tests have, such as an option's name, shows which of them come there.
+    for word in dict.fromkeys(word for each in functions if each.changed for word in each.dictionary.near):
+        if len(having := [test for test, text in texts if word in text]) <= most // 4:
+            rank |= {test: min(rank.get(test, (False, at)), (False, at)) for at, test in enumerate(having)}
     for word in words:
         pattern, is_wider = re.compile(rf"\b{re.escape(word)}\b"), word not in called
         for number, test in enumerate(test for test, text in texts if word in text and pattern.search(text)):

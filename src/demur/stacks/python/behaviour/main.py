@@ -135,6 +135,7 @@ class Driver:
         makers = {name: self._fair(target, entries, found[:20]) for name, found in self._sides.makers.items()}
         variations = Variations(target, forms, self._fair(target, entries, steps), makers)
         variations.learn_values([*known, *search.seeds])
+        variations.learn_strings([*self._passages.strings(dictionary["edited"]), *target.attributes_by_name])
         if differences := search.differences(variations):
             target.result.update(self._report(target, differences))
         elif not is_known:  # calls with guessed types can show a difference, but not that there is none

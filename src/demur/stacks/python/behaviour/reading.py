@@ -18,7 +18,8 @@ from .programs import tree_of, unpacked
 from .project import JOB, ROOT
 from .written import Reader
 
-_MOST_FILES, _MOST_PROGRAMS = 150, 60
+_MOST_FILES, _MOST_PROGRAMS, _MOST_STRINGS = 150, 60, 30
+_STRING = r"""(["'])((?:(?!\1)[^\\\n]){1,200})\1"""
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}")
 
 
@@ -64,6 +65,14 @@ class Passages:
 
         return sorted(self._words, key=score, reverse=True)
 
+    def strings(self, words: list[str]) -> list[str]:
+        """Those in the tests' files that hold the rarest of these words, in whatever table or call they stand."""
+        texts = (_text_of(path) for path in JOB["test_files"] if path.endswith(".py"))
+        found = list(dict.fromkeys(each[2] for text in texts for each in re.finditer(_STRING, text)))
+        counts = {word: sum(word in each for each in found) for word in words}
+        scores = {each: sum(1 / count for word, count in counts.items() if word in each) for each in found}
+        return sorted(filter(scores.get, found), key=lambda each: -scores[each])[:_MOST_STRINGS]
+
     def programs(self, passage: Passage) -> list[str]:
         if passage not in self._programs:
             self._programs[passage] = []
@@ -91,12 +100,15 @@ class Passages:
 
 def _passages(path: str, start: str) -> Iterator[Passage]:
     """Found without parsing, since most files will not be needed."""
-    file = ROOT / path
-    text = file.read_text("utf-8-sig", "replace") if file.is_file() else ""
+    text = _text_of(path)
     starts, line, counted = list(re.finditer(start, text, re.MULTILINE)), 1, 0
     for found, end in zip(starts, [*(each.start() for each in starts[1:]), None]):
         line, counted = line + text.count("\n", counted, found.end()), found.end()
         yield Passage(path, line, text[found.start() : end])
+
+
+def _text_of(path: str) -> str:
+    return (ROOT / path).read_text("utf-8-sig", "replace") if (ROOT / path).is_file() else ""
 
 
 def _words_in(text: str) -> set[str]:

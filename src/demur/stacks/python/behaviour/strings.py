@@ -20,6 +20,8 @@ class Strings:
         """`edit` is the code of the edited statements, and `lengths` are those that the code may tell apart."""
         self.known: list[str] = []
         """Those that the tests use."""
+        self.likely: list[str] = []
+        """Whole values that the edit may tell apart from others."""
         self._words: list[str] = dictionary["words"]
         self._edited = list(dict.fromkeys([*dictionary["edited"], *(it for it in self._words if repr(it) in edit)]))
         self._pieces = list(dict.fromkeys(piece for each in self._words for piece in re.findall(_TOKEN, each)))[:60]
@@ -63,7 +65,8 @@ class Strings:
         mixed = [each for it in pieces for each in (text[:at] + it + text[at:], it + text, text + it, it)]
         mixed += ["".join([*tokens[:token], piece, *tokens[token + 1 :]]) for piece in ("", *pieces)]
         shared = self._random.sample(beside, min(len(beside), 6)) if len(tokens) == 1 else []
-        turns = zip_longest(shared, usual, named, numbers, mixed, (self._spliced(tokens) for _ in range(16)))
+        likely = self._random.sample(self.likely, min(len(self.likely), 8))
+        turns = zip_longest(shared, likely, usual, named, numbers, mixed, (self._spliced(tokens) for _ in range(16)))
         return (each for turn in turns for each in turn if each not in (None, text))
 
     def reworded(self, text: str, beside: list[str]) -> str:

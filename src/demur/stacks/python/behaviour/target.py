@@ -74,6 +74,13 @@ class Target:
         methods = (each for each in body_of(definition(self.module, self.owner)) if isinstance(each, FUNCTIONS))
         return any(re.search(_CHANGES_ITSELF, ast.unparse(each)) for each in methods if each.name not in _MAKING)
 
+    @cached_property
+    def attributes_by_name(self) -> list[str]:
+        """Its class's public methods, if the edit looks up an attribute by a name that may be data."""
+        looks_up = any(re.search(r"\b(get|has|set)attr\(self, \w", each.text) for each in self.aims)
+        methods = (each for each in body_of(definition(self.module, self.owner)) if isinstance(each, FUNCTIONS))
+        return [each.name for each in methods if looks_up and each.name[0] != "_"]
+
     def from_hints(self, receivers: list[str], is_guessing: bool = False) -> list[str]:
         """`receivers` are programs that make an object of its class."""
         function = self.new or (self.old if self.owner else None)  # a method that is gone may be inherited

@@ -83,6 +83,9 @@ class Variations:
                 for keyword in getattr(node, "keywords", ()):
                     self._keywords.setdefault(type_of(node), {})[text_of(program, keyword)] = None
 
+    def learn_strings(self, strings: list[str]) -> None:
+        self._strings.likely += strings
+
     def learn_steps(self, seeds: list[str]) -> None:
         steps = {
             *self._given_steps,

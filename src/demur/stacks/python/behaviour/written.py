@@ -15,7 +15,7 @@ from .examples import FUNCTIONS, Function, decorators
 from .literal import Unwritable
 from .names import Names, Source, substituted
 
-_MOST_ROWS, _MOST_STEPS, _DEEPEST = 40, 14, 3
+_MOST_ROWS, _MOST_STEPS, _MOST_TURNS, _DEEPEST = 40, 14, 3, 3
 _VARIABLE = r"\b__obj\d+\b"
 _CHECK = r"(?i)\b(assert\w*|raises|warns|deprecated_call|print|eq_|ok_)$"
 
@@ -107,7 +107,7 @@ class Reader:
                 yield from self.block(node.body)
         else:
             steps = len(self._steps)
-            yield from self.block(getattr(node, "body", ()))
+            yield from self.block([*getattr(node, "body", ()), *getattr(node, "orelse", ())])
             if any("raises" in ast.unparse(each).lower() for each in getattr(node, "items", ())):
                 del self._steps[steps:]
 
@@ -213,6 +213,8 @@ class Reader:
             return self._items(value) if value and not isinstance(value, (ast.Name, ast.Attribute)) else []
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "zip":
             return [ast.Tuple(list(each)) for each in zip(*map(self._items, node.args))]
+        if count := re.fullmatch(r"range\((\d+)\)", ast.unparse(node)):
+            return [ast.Constant(each) for each in range(min(int(count[1]), _MOST_TURNS))]
         return list(getattr(node, "elts", ()))
 
     def _value(self, name: str) -> str:
