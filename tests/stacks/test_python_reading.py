@@ -200,6 +200,15 @@ WANTED = [
     ),
     ({"Pipfile": '[packages]\na = "*"\n[dev-packages]\nb = {version = "==2"}\n'}, "a b==2"),
     ({"Pipfile": '[dev-packages]\nb = "*"\n', "Pipfile.lock": "{}", "requirements/dev.txt": "b==1\n"}, "b"),
+    (
+        {
+            "requirements.txt": "# For the host\n-r requirements/production.txt\n",
+            "requirements/production.txt": "-r base.txt\nserver\n",
+            "requirements/base.txt": "a\n",
+            "requirements/local.txt": "-r base.txt\nb\n",
+        },
+        "a b",
+    ),
     ({"setup.py": 'BASE = ["a"]\nsetup(install_requires=BASE + ["b"], extras_require={"tests": ["c"]})\n'}, "a b c"),
     ({"setup.cfg": "[options]\ninstall_requires =\n  a\n[options.extras_require]\ntesting = b\n"}, "a b"),
     (

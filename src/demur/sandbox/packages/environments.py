@@ -217,7 +217,7 @@ def _failed(what: str, run: Run, remedy: str = "") -> Run:
     why = run.problem or ("it timed out" if run.timed_out else f"exit code {run.exit_code}")
     causes = re.findall(r"(?m)^\s*cause: (.*)", run.output)  # what comes before such a line is only a heading
     causes += re.findall(r"(?m)^(\w*Error\b.*: .*)\n +at ", run.output)  # and what comes after this one only frames
-    causes += re.findall(r"(?m)^\W*(ERR_[A-Z\d_]+\s.*)", run.output)
+    causes += re.findall(r"(?m)^\W*(ERR_[A-Z\d_]+\s.*|npm error (?:network request|404|notarget) .*)", run.output)
     output = run.output.strip()
     ending = output if len(output) <= 500 else output[-500:].split("\n", 1)[-1].lstrip()  # from the start of a line
     problem = f"{what} failed ({why}): {causes[0] if causes else ending}"

@@ -48,6 +48,16 @@ def _extends(above: Project, project: Project) -> bool:
     return bool(re.search(rf"(?m)^-r *(\./)?{path}", above.text(*lists)))
 
 
+def _main_files(project: Project) -> list[str]:
+    """Without a requirements.txt that only points a host at the list for production, if developers have their own."""
+    lines = re.findall(r"(?m)^[^#\s].*", project.text("requirements.txt"))
+    is_for_a_host = all(re.match(r"-r *\S*(prod|heroku|deploy)", line) for line in lines)
+    has_own = "-r" in project.text(*_files(project, _GROUP_FILE.format(f"{_TEST}|{_DEVELOP}")))
+    return [
+        path for path in _files(project, _MAIN_FILE) if not (path == "requirements.txt" and is_for_a_host and has_own)
+    ]
+
+
 def _is_member(folder: str, root: Project) -> bool:
     workspace = parse_toml(root.text("pyproject.toml"))["tool.uv.workspace"]
     listed, excluded = (
@@ -156,7 +166,7 @@ class Dependencies:
             self._add(stated or requirements_in(tool["poetry.dependencies"]), package, purpose)
             is_complete = stated or tool["poetry.dependencies"]
             if not (is_complete and self.lock):  # beside a lock file, it is only an export
-                self._add(_included(_files(project, _MAIN_FILE)), package, "develop" if is_complete else purpose)
+                self._add(_included(_main_files(project)), package, "develop" if is_complete else purpose)
         for extra in map(canonical, extras):
             if self._is_new("extra", project.folder, extra):
                 self._add(extras_of(package).get(extra, ()), package, purpose)
