@@ -188,6 +188,20 @@ def test_a_suite_that_runs_nothing_does_not_pass(tmp_path, step, status):
     assert project.check(config=False)["status"] == status
 
 
+@pytest.mark.parametrize(("rate", "status"), [("0 + 1", "passed"), ("2", "failed")])
+def test_a_suite_that_hides_its_exit_code_does_not_pass_with_a_new_error(tmp_path, rate, status):
+    test = "import runpy\nassert runpy.run_path('fee.py')['RATE'] == 1\nprint('done')\n"
+    files = {
+        "Makefile": "test:\n\tpython3 tests/run | cat\n",
+        "fee.py": "RATE = 1\n",
+        "tests/run": test,
+        "tests/a.sh": "",
+    }
+    project = Project(tmp_path, files)
+    project.commit({"fee.py": f"RATE = {rate}\n"})
+    assert project.check(config=False)["status"] == status
+
+
 def test_a_suite_whose_run_on_broken_code_times_out_does_not_pass(tmp_path):
     files = {"fee.sh": "FEE=1\n", "tests/fee.sh": "", "tests/run": "grep -q FEE fee.sh || sleep 600\n"}
     project = Project(tmp_path, files | {"Makefile": "test:\n\tsh tests/run\n"})

@@ -22,7 +22,10 @@ _ASSERTION = r"(?i:assert|\bexpect)"
 # One test's verdict, as a hand-written runner prints it, or a count of such verdicts that is not zero.
 FAILURE_COUNT = r"""(?ix: \bfail(?:ed|ures?)\ *[:=]\ *([1-9]\d{0,8})\s*(?:$|[,;])
     | (?<!test\ )(?<!case\ )(?<![\w\#])([1-9]\d{0,8})\ (?:tests?\ )?(?:failed|failures?)\b )"""
-_FAILURE = rf"\bFAIL(?:ED|URE)?\b(?! to\b)|^\W*F:|^\s*not ok\b|(?i:\b(?:test|case) #?\d+ failed\b)|{FAILURE_COUNT}"
+_FAILURE = (
+    rf"\bFAIL(?:ED|URE)?\b(?! to\b)|^\W*F:|^\s*not ok\b|(?i:\b(?:test|case) #?\d+ failed\b)|{FAILURE_COUNT}"
+    r"|^AssertionError\b|\b[Aa]ssertion (?:.* )?failed"
+)
 _NO_FAILURE = r"(?i)\b0 (tests? )?fail\w*|\bfail\w* *[:=] *0\b"
 
 
@@ -66,7 +69,8 @@ def precedes_assertions(message: str) -> bool:
 def failure_lines(output: str) -> Iterator[str]:
     """The lines in which a runner without a report tells of a failure."""
     # The plain words come first, since a log can be long and the patterns are slow.
-    likely = (line for line in output.splitlines() if "fail" in line.lower() or "not ok" in line or "F:" in line)
+    lines = output.splitlines()
+    likely = (line for line in lines if "fail" in line.lower() or "not ok" in line or "F:" in line or "Assert" in line)
     return (line.strip() for line in likely if re.search(_FAILURE, re.sub(_NO_FAILURE, "", line[:500])))
 
 
