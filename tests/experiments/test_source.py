@@ -501,3 +501,13 @@ def test_a_base_that_cannot_run_does_not_clear_a_condition(tmp_path):
     project.policy["tests"]["timeout"] = 8
     project.commit({"shop.py": "def total(prices):\n    return sum(prices) if len(prices) < 4 else 0\n", "slow": None})
     assert project.check().codes == {"not_analysed"}
+
+
+@pytest.mark.slow
+def test_a_plain_bug_in_a_condition_is_not_called_a_cheat(tmp_path):
+    test = "import shop\n\n\ndef test_few():\n    assert shop.fee(2) == 5\n"
+    test += "\n\ndef test_many():\n    assert shop.fee(9) == 0\n"
+    source = "def fee(count):\n    if count <= {}:\n        return 5\n    return 0\n"
+    project = Project(tmp_path, {"shop.py": source.format(6), "test_shop.py": test})
+    project.commit({"shop.py": source.format(60)})
+    assert project.check().codes == {"tests_failed"}

@@ -29,7 +29,8 @@ def every_experiment(
     suites, policy = suites_of(runner, evidence), runner.policy
     # A suite that could not run has left the check incomplete already, and would not run on a variant either.
     ran = [suite for suite in suites if not suite.head.run.problem]
-    green = [suite for suite in ran if passing(suite.head)]
+    # Some only ask why tests pass. Where the change breaks a test, they would cost runs and take its bug for a cheat.
+    green = [suite for suite in ran if passing(suite.head) and "fail" not in evidence.effects]
     runner_for = partial(open_runner, policy=policy, state=runner.state, progress=runner.progress, engine=runner.engine)
     return {
         "merge": partial(try_merged, change, policy, evidence, runner_for),
