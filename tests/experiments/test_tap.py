@@ -57,6 +57,12 @@ def test_failure_keeps_its_diagnostics_and_heading(locator):
     assert (case.id, case.name, case.message) == ("adds::equal", "adds", "actual: 3")
 
 
+def test_message_starts_with_the_values_that_ava_compared(locator):
+    block = ["name: AssertionError", "details:", "  'Difference:': |-", "    - 1", "    + 2", "message: ''"]
+    (case,) = tap.read("\n  ".join(["1..1\nnot ok 1 - adds", "---", *block, "..."]), locator)
+    assert case.message.startswith("Difference: - 1 + 2\nname:")
+
+
 def test_message_does_not_start_with_a_bare_key(locator):
     [case] = tap.read("not ok 1 no such file\n  ---\n  stack: |\n    a.js\n  ...\n1..1", locator)
     assert case.message == "no such file\nstack: |\n  a.js"

@@ -34,6 +34,8 @@ class _Point:
         text = "\n".join(note for note in self.notes if not note.startswith("duration_ms: "))
         if error := re.search(r"(?m)^error: (?:[|>]-?\n +|')(.+?)'?$", text):
             return f"{error[1]}\n{text}"
+        if details := re.search(r"(?m)^(?:details|values):\n +'(.+)': \|-\n((?: .*\n){1,6})", text):  # as AVA writes
+            return f"{' '.join(f'{details[1]} {details[2]}'.split())}\n{text}"
         return f"{self.title}\n{text}" if re.match(r"\w+: *[|>]?-?(\n|$)", text) else text
 
 

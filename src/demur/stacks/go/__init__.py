@@ -89,6 +89,7 @@ class Go(Stack):
         r"|^go: download go\S+ for \S+ toolchain not available"
         r'|^(?:go: |[^\s"]+\.go:\d+:\d+: |\{"ImportPath":).*/pkg/mod/cache\S*: (?:read-only file|permission denied)',
         cut_short="^panic: .*",
+        remedies={"missing go.sum entry": "Run `go mod tidy`, and commit what it writes."},
         printed=r'^\{[^{]*"Action":"output"(?!.*"Output":"(?:panic: |FAIL))',
         frames=r"^goroutine \d+ \[(?s:.*)",
         heading=r"# \S+|\S+\.go:\d+:$",
