@@ -70,7 +70,8 @@ class Jvm(Stack):
         assertion="ComparisonFailure",
         around_reason=r"^[\w.]+Exception: (?:Assumption failed: )?",
         remedies={
-            r"Detected (?:Maven|JDK) [Vv]ersion.* not in the allowed range": "Put one in that range first on PATH.",
+            r"Detected (?:Maven|JDK) [Vv]ersion.* not in the allowed range": "Put the Maven or JDK that the project "
+            "asks for first on PATH, and point JAVA_HOME at that JDK.",
             r"SocketException: Operation not permitted": "It opens a UDP socket, as Gradle always does, and Landlock "
             'denies those. Install bubblewrap, and leave `sandbox.kind = "auto"` in demur.toml.',
         },
