@@ -173,9 +173,9 @@ def test_a_runner_whose_settings_stop_it_runs_past_its_first_failure(tmp_path, s
     ],
 )
 def test_a_plain_error_is_an_assertion_only_if_the_test_throws_it(tmp_path, script, start):
-    tests = "it('starts', () => { require('../lib/shop.js').open(); }); it('adds', () => { throw Error('not 3'); });"
+    tests = "it('starts', () => { require('../lib/latest.js').open(); }); it('adds', () => { throw Error('not 3'); });"
     files = {
-        "lib/shop.js": "exports.open = () => { throw Error('no licence'); };",
+        "lib/latest.js": "exports.open = () => { throw Error('no licence'); };",
         "test/a.test.js": start + tests,
         "package.json": package(scripts={"test": script.replace("BIN", f"{JS_TOOLS}/.bin")}),
     }

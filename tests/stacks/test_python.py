@@ -405,7 +405,8 @@ def test_an_extension_is_built_from_the_snapshot(tmp_path):
 
 @pytest.mark.slow
 @needs("cc")
-def test_an_optional_extension_is_built_whatever_asks_for_it(tmp_path):
+@pytest.mark.parametrize("bug", ["* 4", "* )"])
+def test_an_optional_extension_is_built_whatever_asks_for_it(tmp_path, bug):
     files = {
         "setup.py": "import setuptools, native\nsetuptools.setup(name='shop', packages=['shop'], **native.OPTIONS)\n",
         "native.py": "from setuptools import Extension\n"
@@ -415,7 +416,7 @@ def test_an_optional_extension_is_built_whatever_asks_for_it(tmp_path):
     }
     project = make(tmp_path, files)
     project.policy = {}
-    project.commit({"shop/fast.c": EXTENSION.replace("* 3", "* 4")})
+    project.commit({"shop/fast.c": EXTENSION.replace("* 3", bug)})
     assert project.check().codes == {"tests_failed"}
 
 

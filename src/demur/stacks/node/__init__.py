@@ -20,7 +20,8 @@ NODE_MODULES = "node_modules"
 
 _STARTS_NODE = r"(?:^|[;&|(\n])\s*(?:\w+=\S* +)*(?:node|npm|npx|pnpm|yarn|bunx?|tsx|turbo|nx|lerna|nyc|c8|run-[sp]) "
 _TEST_FRAME = (
-    r"(?i:(?:test|spec)[^/]*|/_*(?:test|spec)s?_*/(?:[^/]+/)?[^/]+)$|/node_modules/@?(?:vitest|jest|expect|chai|should)"
+    r"(?<![a-z])(?:test|spec)s?(?![a-z])[^/]*$|/_*(?:test|spec)s?_*/(?:[^/]+/)?[^/]+$"
+    r"|/node_modules/@?(?:vitest|jest|expect|chai|should)"
 )
 _SPECIFIER = r"""\b(?:from|import|require|[mM]ock|\w+Actual)\s*\(?\s*(['"])([^'"\n]+)\1"""
 _INDIRECT = r"""\b(?:require|import)\s*\(\s*(?!['"][^'"\n]*['"]\s*\))|child_process|worker_threads|execa|meta\.glob"""

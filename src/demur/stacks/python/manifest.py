@@ -13,7 +13,7 @@ from demur.stacks.common.project import Project
 
 _COMPILES = r"ext[_-]modules|cythonize|cffi_modules|rust_extensions|maturin|mesonpy|scikit_build|skbuild"
 _VERSION = r"""(?im)^(?:__version__|version)\b[^=\n]*= *["']v?(\d[\w.!+-]*)["']|\A\s*v?(\d[\w.!+-]*)\s*\Z"""
-_NOT_SHIPPED = "test|bench|example|doc"
+_NOT_SHIPPED = r"(tests?|bench\w*|examples?|docs?)/"
 _SAMPLE = 40
 # What a backend asks for only once it has started, when the network is closed.
 _BACKEND_NEEDS = {"hatchling": ["editables"], "mesonpy": ["ninja", "patchelf"], "scikit_build_core": ["cmake", "ninja"]}

@@ -23,6 +23,7 @@ from {module} import {first}
 if __name__ == "__main__":
     sys.exit({function}())
 """
+_COMPILER_ERROR = rb"\.[ch]\w{0,2}:\d+:\d+: (fatal )?error"
 _BUILD = """
 import functools, importlib, os, site, sys
 backend, hook, wheels, tools, *folders = sys.argv[1:]
@@ -98,7 +99,7 @@ def _build(package: Any, installed: Path, tools: str, version: str) -> bool:
     with tempfile.TemporaryDirectory() as wheels:
         command = [sys.executable, "-c", _BUILD, package["backend"], package["hook"], wheels, tools, *package["path"]]
         done = subprocess.run(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        if done.returncode and package["compiles"]:
+        if done.returncode and (package["compiles"] or re.search(_COMPILER_ERROR, done.stdout)):
             sys.exit(f"{done.stdout.decode(errors='replace')[-6000:]}\nBuilding {Path.cwd().name} failed.")
         for wheel in Path(wheels).glob("*.whl"):
             with zipfile.ZipFile(wheel) as archive:
