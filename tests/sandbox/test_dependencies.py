@@ -109,6 +109,12 @@ def test_an_editable_install_made_by_setup_runs_the_snapshot(tmp_path, kind):
         assert (run("shop").output, run("shop", BROKEN).output) == ("whole\n", "broken\n")
 
 
+@pytest.mark.parametrize("cause", ["ERR_PNPM_FETCH_404  GET tax.tgz", "npm error network request to tax.tgz failed"])
+def test_a_failed_install_is_told_by_its_cause_and_not_by_its_progress(tmp_path, kind, cause):
+    with runs_of(Project(tmp_path, IGNORE), kind, {"setup": f"seq 300; echo '{cause}'; seq 300; exit 1"}) as run:
+        assert run("true").problem.endswith(cause)
+
+
 def test_a_failed_setup_is_a_problem_and_is_tried_again_next_time(tmp_path, kind):
     project = Project(tmp_path, IGNORE)
     for _ in range(2):
