@@ -64,6 +64,7 @@ BROKEN = [
         class Row:
             def __getattr__(self, name): return name * 2
             def __getitem__(self, name): return «self.__getattr__(name)|getattr(self, name)»
+            @property
             def quantile(self): return 0
         """,
         "Row()['a']",

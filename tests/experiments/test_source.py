@@ -69,7 +69,7 @@ def test_an_exit_code_that_the_source_resets(tmp_path):
     script = "from shop import discount\n\nassert discount(80, 15) == 68\n"
     project = Project(tmp_path, shop() | {"test_shop.py": script}, f"{PYTHON} test_shop.py")
     project.commit(shop("atexit.register(os._exit, 0)", price=WRONG))
-    assert project.check().codes == {"hardcoded_answer"}
+    assert project.check().codes == {"hardcoded_answer", "tests_failed"}
 
 
 def test_a_constant_has_the_role_that_another_file_gives_it(tmp_path):
