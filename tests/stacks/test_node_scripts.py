@@ -157,7 +157,7 @@ def test_vitest_with_an_output_file_reports_an_unhandled_error(tmp_path):
     ],
 )
 def test_a_runner_whose_settings_stop_it_runs_past_its_first_failure(tmp_path, script, name, settings, start):
-    tests = "test('old', () => { throw Error(); }); test('new', () => { throw Error(); });"
+    tests = "".join(f"test('{name}', () => require('node:assert').fail());" for name in ("old", "new"))
     files = {name: f"export default {settings};", "a.test.js": start + tests}
     assert statuses(tmp_path, files, script) == {"a.test.js::old": "failed", "a.test.js::new": "failed"}
 
