@@ -82,7 +82,8 @@ def _ends_alike(result: CheckResult) -> bool:
         return False
     if head.tests or (complaint := causes.complaint(base.run)) == causes.complaint(head.run):
         return True
-    return complaint != causes.complaint(result.on_base(attempt=2).run)  # then it varies by itself
+    again = result.on_base(attempt=2)
+    return ended(again) and complaint != causes.complaint(again.run)  # then it varies by itself
 
 
 def _notes(judged: list[CheckResult], base_name: str) -> Iterator[Objection]:

@@ -116,7 +116,8 @@ def _new_diagnostics(result: CheckResult, base: SuiteRun, before: Locator, after
 
 
 def _varies(result: CheckResult, base: SuiteRun, tree: Locator) -> bool:
-    return bool(diagnostics.new_diagnostics(base.run.output, result.on_base(attempt=2).run.output, tree, tree, {}))
+    again = result.on_base(attempt=2)
+    return ended(again) and bool(diagnostics.new_diagnostics(base.run.output, again.run.output, tree, tree, {}))
 
 
 def whole_output(tests: Tests, tree: Tree, suite: SuiteRun) -> str:
